@@ -1,0 +1,28 @@
+"""Runs the tests, setting up what they need: python3 scripts/check.py [--lint] [pytest arguments]"""
+
+import shutil
+import subprocess
+import sys
+import tomllib
+
+from environment import ROOT, prepare
+
+project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))
+extras = ",".join(project["project"]["optional-dependencies"])
+programs = prepare(".venv-dev", "--editable", f".[{extras}]", *project["dependency-groups"]["dev"])
+# The published SDK also imports as `graphmind`, so it needs an environment of its own.
+prepare(".venv-peer", "graphmind-ai")
+if npm := shutil.which("npm"):
+    subprocess.run([npm, "install", "--no-package-lock", "--no-audit", "--no-fund", "--silent"], cwd=ROOT, check=True)
+
+arguments = sys.argv[1:]
+commands = [[programs / "pytest", "--numprocesses=2", *(argument for argument in arguments if argument != "--lint")]]
+if "--lint" in arguments:
+    commands[:0] = [
+        [programs / "ruff", "check"],
+        [programs / "ruff", "format", "--check"],
+        [programs / "mypy", "--strict"],
+        [programs / "lint-imports"],
+        [npm or "npm", "run", "--silent", "types"],
+    ]
+sys.exit(max(subprocess.call(command, cwd=ROOT) != 0 for command in commands))

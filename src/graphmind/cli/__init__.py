@@ -1,0 +1,50 @@
+"""The `graphmind` command."""
+
+from importlib import import_module
+
+import click
+
+from graphmind import __version__
+from graphmind.cli.output import printable
+from graphmind.errors import GraphmindError, InputError
+
+# A command's module loads only when it runs, so `graphmind read` pays for none of the others.
+COMMANDS = {
+    "config": "config:config",
+    "debug": "debug:debug",
+    "demo": "serve:demo",
+    "import": "runs:import_files",
+    "mcp": "mcp:mcp",
+    "mcp-proxy": "proxy:mcp_proxy",
+    "memory": "memory:memory",
+    "read": "memory:read",
+    "recall": "memory:recall",
+    "runs": "runs:runs",
+    "search": "memory:search",
+    "serve": "serve:serve",
+}
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        module, _, attribute = COMMANDS[cmd_name].partition(":")
+        command: click.Command = getattr(import_module(f"graphmind.cli.{module}"), attribute)
+        return command
+
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except GraphmindError as error:
+            click.echo(f"Error: {printable(str(error))}", err=True)
+            ctx.exit(2 if isinstance(error, InputError) else 1)
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, message="graphmind %(version)s")
+def main() -> None:
+    """A local memory for AI agents: what they know, and what they did."""

@@ -1,0 +1,17 @@
+"""The errors that Graphmind raises, divided by who can fix the problem."""
+
+
+class GraphmindError(Exception):
+    """The message says what is wrong, where, and what to do next."""
+
+
+class InputError(GraphmindError, ValueError):
+    """The caller can fix it: a bad argument, setting or request."""
+
+
+class NotFoundError(GraphmindError, LookupError):
+    """The caller named an entity, change, run or node that is not there."""
+
+
+class StoreError(GraphmindError):
+    """The machine's owner can fix it: a file or database cannot be read or written."""

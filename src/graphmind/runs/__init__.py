@@ -1,0 +1,1 @@
+"""What an agent did: recorded runs, their store and the questions asked of them."""

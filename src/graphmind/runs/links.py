@@ -1,0 +1,19 @@
+"""Addresses of runs and nodes in the viewer."""
+
+from urllib.parse import quote
+
+
+class Links:
+    def __init__(self, base: str) -> None:
+        self.base = base
+
+    def run(self, run_id: str) -> str:
+        return f"{self.base}/#/run/{_component(run_id)}"
+
+    def node(self, run_id: str, node_id: str) -> str:
+        return f"{self.run(run_id)}/node/{_component(node_id)}"
+
+
+def _component(text: str) -> str:
+    """What JavaScript's encodeURIComponent gives."""
+    return quote(text, safe="!'()*")
