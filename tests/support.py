@@ -1,10 +1,12 @@
 """Ways to drive the product as its users do."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
 import time
+from contextlib import asynccontextmanager
 from pathlib import Path
 
 import pytest
@@ -23,6 +25,34 @@ def cli(*arguments, code=0, **options):
 
 def cli_json(*arguments, **options):
     return json.loads(cli(*arguments, **options).stdout)
+
+
+@asynccontextmanager
+async def mcp_client(*arguments, mode="legacy", env=None, **options):
+    """The SDK's client on `graphmind mcp`. `mode` is "legacy" (a handshake) or "auto" (the stateless revision)."""
+    from mcp import Client, StdioServerParameters
+
+    server = StdioServerParameters(
+        command=GRAPHMIND[0], args=[*GRAPHMIND[1:], "mcp", *map(str, arguments)], env=os.environ | (env or {})
+    )
+    async with Client(server, mode=mode, **options) as client:
+        yield client
+
+
+async def call(client, tool, /, **arguments):
+    """A tool's answer, which must be the same as structured content and as text."""
+    result = await client.call_tool(tool, arguments)
+    assert not result.is_error, result.content[0].text
+    assert json.loads(result.content[0].text) == result.structured_content
+    return result.structured_content
+
+
+async def refusal(client, tool, /, **arguments):
+    """The message of a call that must fail."""
+    result = await client.call_tool(tool, arguments)
+    assert result.is_error, result.content[0].text
+    assert "fault in Graphmind" not in result.content[0].text
+    return result.content[0].text
 
 
 def eventually(check, seconds=20):

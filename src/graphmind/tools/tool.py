@@ -40,11 +40,10 @@ class Tool:
         return _flatten(schema, schema["$defs"])
 
     def call(self, workspace: Workspace, arguments: Mapping[str, object] | None) -> Answer:
-        # Models send null for an argument that they mean to leave out.
-        given = {name: self._unquoted(name, value) for name, value in (arguments or {}).items() if value is not None}
+        given = _tidied(dict(arguments or {}), self.input_schema)
         try:
             checked = msgspec.convert(given, self._arguments, strict=False)
-        except msgspec.ValidationError as error:
+        except (msgspec.ValidationError, UnicodeError) as error:
             cause = str(error).replace("`$.", "`").replace(" | null", "")
             cause = re.sub(
                 r"^Object (contains )?(.*?)field", r"\2argument" if " - at " not in cause else r"\2key", cause
@@ -59,12 +58,19 @@ class Tool:
         fields = [(p.name, p.annotation, msgspec.NODEFAULT if p.default is p.empty else p.default) for p in parameters]
         return msgspec.defstruct(self.name, fields, rename="camel", forbid_unknown_fields=True)
 
-    def _unquoted(self, name: str, value: object) -> object:
-        """Some clients send an array as a JSON string."""
-        if isinstance(value, str) and self.input_schema["properties"].get(name, {}).get("type") == "array":
-            with contextlib.suppress(msgspec.DecodeError, RecursionError):
-                return msgspec.json.decode(value)
-        return value
+
+def _tidied(value: object, schema: Schema) -> object:
+    """Some clients send an array as a JSON string, and models send null for what they mean to leave out."""
+    if isinstance(value, str) and schema.get("type") in ("array", "object"):
+        with contextlib.suppress(msgspec.DecodeError, RecursionError, UnicodeError):
+            value = msgspec.json.decode(value)
+    if isinstance(value, list) and "items" in schema:
+        return [_tidied(item, schema["items"]) for item in value]
+    if isinstance(value, dict) and "properties" in schema:
+        return {
+            key: _tidied(part, schema["properties"].get(key, {})) for key, part in value.items() if part is not None
+        }
+    return value
 
 
 def _flatten(schema: Schema, definitions: Schema) -> Schema:
@@ -81,7 +87,8 @@ def _flatten(schema: Schema, definitions: Schema) -> Schema:
     if flat["type"] == "array":
         flat["items"] = _flatten(schema["items"], definitions)
     if flat["type"] == "object":
-        flat["properties"] = {name: _flatten(field, definitions) for name, field in schema["properties"].items()}
+        advertised = {name: field for name, field in schema["properties"].items() if not field.get("deprecated")}
+        flat["properties"] = {name: _flatten(field, definitions) for name, field in advertised.items()}
     return flat
 
 

@@ -1,0 +1,99 @@
+"""The MCP server: a table of tools on the SDK's low-level `Server`."""
+
+import logging
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import anyio
+import mcp_types as types
+import msgspec
+from mcp.server.context import ServerRequestContext
+from mcp.server.lowlevel import Server
+from mcp.server.stdio import stdio_server
+from mcp.shared.exceptions import MCPError
+
+from graphmind import __version__
+from graphmind.errors import GraphmindError
+from graphmind.mcp.instructions import instructions
+from graphmind.mcp.resource import GraphResource
+from graphmind.tools.tool import Tool
+from graphmind.workspace import Workspace
+
+logger = logging.getLogger(__name__)
+
+_TRACEPARENT = re.compile(r"[0-9a-f]{2}-(?!0{32})([0-9a-f]{32})-[0-9a-f]{16}-[0-9a-f]{2}")
+
+
+def build_server(workspace: Workspace, tools: Mapping[str, Tool]) -> Server[Any]:
+    """One server can hold many connections, over any transport."""
+
+    async def list_tools(_: ServerRequestContext[Any], params: object) -> types.ListToolsResult:
+        return types.ListToolsResult(tools=[_declaration(tool) for tool in tools.values()])
+
+    async def call_tool(
+        context: ServerRequestContext[Any], params: types.CallToolRequestParams
+    ) -> types.CallToolResult:
+        if params.name not in tools:
+            raise MCPError(types.INVALID_PARAMS, f"Unknown tool {params.name!r}. This server has: {', '.join(tools)}.")
+        with workspace.memory.attributed(*_caller(context)):
+            return await anyio.to_thread.run_sync(_result, tools[params.name], workspace, params.arguments)
+
+    return Server(
+        "graphmind",
+        version=__version__,
+        title="Graphmind",
+        instructions=instructions(workspace, tools),
+        on_list_tools=list_tools,
+        on_call_tool=call_tool,
+        get_tool_input_schema=lambda name: tools[name].input_schema if name in tools else None,
+        **(GraphResource(workspace.memory).handlers() if "read_graph" in tools else {}),
+    )
+
+
+def serve_stdio(server: Server[Any]) -> None:
+    async def serve() -> None:
+        async with stdio_server() as (incoming, outgoing):
+            await server.run(incoming, outgoing, server.create_initialization_options())
+
+    anyio.run(serve)
+
+
+def _declaration(tool: Tool) -> types.Tool:
+    return types.Tool(
+        name=tool.name,
+        description=tool.description,
+        input_schema=tool.input_schema,
+        annotations=types.ToolAnnotations(
+            read_only_hint=not tool.writes,
+            destructive_hint=tool.destructive,
+            idempotent_hint=tool.idempotent,
+            open_world_hint=False,
+        ),
+    )
+
+
+def _caller(context: ServerRequestContext[Any]) -> tuple[str | None, str | None]:
+    """The client's name, and the run that the call is part of."""
+    client = context.session.client_params
+    trace = _TRACEPARENT.match(str((context.meta or {}).get("traceparent")))
+    return client.client_info.name[:200] if client else None, f"run_{trace[1]}" if trace else None
+
+
+def _result(tool: Tool, workspace: Workspace, arguments: Mapping[str, object] | None) -> types.CallToolResult:
+    try:
+        answer = tool.call(workspace, arguments)
+        text = msgspec.json.encode(answer).decode()
+    except GraphmindError as error:
+        return _failure(str(error))
+    except Exception as error:
+        logger.exception("%s failed", tool.name)
+        return _failure(f"{tool.name} failed on a fault in Graphmind: {error!r}. The server's log has the details.")
+    return types.CallToolResult(content=[types.TextContent(text=text)], structured_content=answer)
+
+
+def _failure(message: str) -> types.CallToolResult:
+    # A path may hold bytes that are not text, which the wire cannot carry.
+    return types.CallToolResult(
+        content=[types.TextContent(text=message.encode(errors="replace").decode())], is_error=True
+    )

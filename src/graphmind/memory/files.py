@@ -1,0 +1,156 @@
+"""Reading and replacing a file that editors, git and other processes also use."""
+
+import errno
+import os
+import stat
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+import xxhash
+
+from graphmind.errors import StoreError
+from graphmind.memory.limits import FILE_LIMIT, MAX_FILE_BYTES
+
+T = TypeVar("T")
+
+LOCK_SECONDS = 60
+
+
+class Stamp(NamedTuple):
+    inode: int
+    size: int
+    modified: int
+    changed: int
+
+
+@contextmanager
+def reporting(action: str, path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        where = f" ({error.filename})" if error.filename and Path(error.filename) != path else ""
+        raise StoreError(f"Cannot {action} {path}: {error.strerror or error}{where}. Nothing was changed.") from None
+
+
+def digest_of(pieces: Iterable[bytes]) -> str:
+    digest = xxhash.xxh3_128()
+    for piece in pieces:
+        digest.update(piece)
+    return digest.hexdigest()
+
+
+def stamp_of(path: Path) -> Stamp | None:
+    """What tells this state of the file from any later one; None while only its content can."""
+    now = time.time_ns()
+    try:
+        status = path.stat()
+    except FileNotFoundError:
+        return None
+    # Two writes within one tick of the file system's clock get the same time. Some clocks tick in whole seconds.
+    tick = 30_000_000 if status.st_mtime_ns % 10**9 else 2_100_000_000
+    if abs(now - status.st_mtime_ns) < tick or abs(now - status.st_ctime_ns) < tick:
+        return None
+    return Stamp(status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+
+
+def pieces_of(path: Path, size: int = -1) -> Iterator[bytes]:
+    """The content, `size` bytes at a time. A missing file has none."""
+    try:
+        status = path.stat()
+        if not stat.S_ISREG(status.st_mode):
+            raise OSError(errno.EINVAL, "it is a folder" if stat.S_ISDIR(status.st_mode) else "it is not a plain file")
+        if status.st_size > MAX_FILE_BYTES:
+            raise OSError(errno.EFBIG, f"it is over {FILE_LIMIT}")
+        file = patiently(lambda: path.open("rb", buffering=0))
+    except FileNotFoundError:
+        return
+    with file:
+        while piece := file.read(size):
+            yield piece
+
+
+def patiently(action: Callable[[], T]) -> T:
+    """Windows refuses to replace a file that a reader or a virus scanner has open, and to open one being replaced."""
+    for pause in (0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1) if sys.platform == "win32" else ():
+        with suppress(PermissionError):
+            return action()
+        time.sleep(pause)
+    return action()
+
+
+def side_folder(graph: Path) -> Path:
+    """Holds the lock, the history and files being written. It ignores itself, so git never sees deleted facts."""
+    return graph.with_name(f".{graph.name}.local")
+
+
+def can_lock(graph: Path) -> bool:
+    """Whether `locked` would work without creating anything."""
+    return os.access(side_folder(graph) / "lock", os.W_OK)
+
+
+@contextmanager
+def locked(graph: Path) -> Iterator[None]:
+    """Keeps other writers out. The path must be the real one, or a symlink would let a second writer in."""
+    import filelock
+
+    folder = side_folder(graph)
+    if not (folder / ".gitignore").exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        share_like(graph.parent, folder)
+        (folder / ".gitignore").write_bytes(b"*\n")
+    try:
+        # The folder decides who may write; the lock must not be the private file of whoever came first.
+        with filelock.FileLock(folder / "lock", mode=0o666).acquire(LOCK_SECONDS, poll_interval=0.003):
+            for leftover in folder.glob("*.tmp"):
+                leftover.unlink(missing_ok=True)
+            yield
+    except filelock.Timeout:
+        raise OSError(errno.EBUSY, f"another process has held its lock for {LOCK_SECONDS} seconds") from None
+
+
+def share_like(model: Path, path: Path) -> None:
+    """Gives `path` the owner and mode of `model`, as far as this user and this file system can."""
+    with suppress(OSError):
+        status = model.stat()
+        if sys.platform != "win32":
+            with suppress(OSError):
+                os.chown(path, status.st_uid if os.geteuid() == 0 else -1, status.st_gid)
+        path.chmod(stat.S_IMODE(status.st_mode))
+
+
+def create_like(model: Path, path: Path) -> None:
+    """An empty file that is at no moment more readable than `model`."""
+    path.touch(0o600 if model.exists() else 0o666, exist_ok=False)
+    share_like(model, path)
+
+
+@contextmanager
+def staged(target: Path, pieces: Iterable[bytes], folder: Path) -> Iterator[Path]:
+    """A file in `folder` that durably holds the next content of `target`."""
+    if target.exists() and not os.access(target, os.W_OK):
+        raise OSError(errno.EACCES, "Permission denied: the file is read-only")
+    path = folder / f"{os.urandom(8).hex()}.tmp"
+    try:
+        create_like(target, path)
+        with path.open("wb") as file:
+            file.writelines(pieces)
+            file.flush()
+            os.fsync(file.fileno())
+        yield path
+    finally:
+        path.unlink(missing_ok=True)
+
+
+def replace(target: Path, source: Path) -> None:
+    patiently(lambda: source.replace(target))
+    # Windows and some network file systems cannot sync a folder.
+    with suppress(OSError):
+        folder = os.open(target.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)

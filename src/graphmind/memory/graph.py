@@ -1,0 +1,116 @@
+"""The graph in memory. Nothing here is changed in place, so readers need no lock and a failed edit leaves no trace."""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Generic, Literal, TypeVar
+
+import msgspec
+
+K = TypeVar("K")
+V = TypeVar("V")
+
+Layout = Literal["json", "jsonl"]
+Triple = tuple[str, str, str]  # from, to, relationType
+Extra = tuple[tuple[str, str], ...]  # Keys that other programs wrote, each with its value as JSON text.
+
+
+class Entity(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
+    type: str
+    observations: tuple[str, ...] = ()
+    extra: Extra = ()
+
+    def holding(self, observations: Iterable[str]) -> "Entity":
+        return Entity(self.type, tuple(dict.fromkeys(observations)), self.extra)
+
+    def united(self, *others: "Entity") -> "Entity":
+        """The observations of all; for anything else the first value wins."""
+        parts = (self, *others)
+        return Entity(
+            next((part.type for part in parts if part.type), ""),
+            tuple(dict.fromkeys(text for part in parts for text in part.observations)),
+            united_extra(*(part.extra for part in parts)),
+        )
+
+
+def united_extra(*extras: Extra) -> Extra:
+    united: dict[str, str] = {}
+    for extra in extras:
+        for key, value in extra:
+            united.setdefault(key, value)
+    return tuple(united.items())
+
+
+class Links:
+    """The relations at each name, found without a scan and given in the file's order."""
+
+    def __init__(self, relations: Iterable[Triple]) -> None:
+        self._triples = list(relations)
+        self._places: dict[str, list[int]] = defaultdict(list)
+        for place, (source, target, _) in enumerate(self._triples):
+            self._places[source].append(place)
+            if target != source:
+                self._places[target].append(place)
+
+    def degree(self, name: str) -> int:
+        return len(self._places.get(name, ()))
+
+    def touching(self, names: Iterable[str]) -> list[Triple]:
+        places = {place for name in names for place in self._places.get(name, ())}
+        return [self._triples[place] for place in sorted(places)]
+
+    def between(self, names: Collection[str]) -> list[Triple]:
+        return [triple for triple in self.touching(names) if triple[0] in names and triple[1] in names]
+
+
+@dataclass(frozen=True)
+class Graph:
+    entities: Mapping[str, Entity] = field(default_factory=dict)
+    relations: Mapping[Triple, Extra] = field(default_factory=dict)
+    layout: Layout = "json"
+    extra: Extra = ()
+    foreign: tuple[str, ...] = ()  # JSON Lines records of other programs.
+    repeated: tuple[str, ...] = ()  # Names that the file lists more than once.
+
+    def edited(
+        self, entities: Mapping[str, Entity] | None = None, relations: Mapping[Triple, Extra] | None = None
+    ) -> "Graph":
+        graph = replace(
+            self,
+            entities=self.entities if entities is None else entities,
+            relations=self.relations if relations is None else relations,
+        )
+        if relations is None and "links" in vars(self):
+            vars(graph)["links"] = self.links
+        return graph
+
+    def as_written(self) -> "Graph":
+        """A write lists each name once."""
+        return replace(self, repeated=()) if self.repeated else self
+
+    @cached_property
+    def links(self) -> Links:
+        return Links(self.relations)
+
+    @cached_property
+    def places(self) -> dict[str, int]:
+        return dict(zip(self.entities, range(len(self.entities)), strict=True))
+
+    def dangles(self, triple: Triple) -> bool:
+        return triple[0] not in self.entities or triple[1] not in self.entities
+
+
+class Derived(Generic[K, V]):
+    """Bytes made from each record of a table, made again only for the records that changed."""
+
+    def __init__(self, make: Callable[[K, V], bytes]) -> None:
+        self._make = make
+        self._last: tuple[Mapping[K, V], dict[K, bytes]] = {}, {}
+
+    def of(self, table: Mapping[K, V]) -> Collection[bytes]:
+        old, made = self._last
+        if table is not old:
+            made = {key: made[key] if old.get(key) == value else self._make(key, value) for key, value in table.items()}
+            self._last = table, made
+        return made.values()

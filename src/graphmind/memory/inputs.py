@@ -1,0 +1,77 @@
+"""What callers send, and the checks on it."""
+
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, TypeVar
+
+import msgspec
+
+from graphmind.errors import InputError
+from graphmind.memory.graph import Triple
+from graphmind.memory.limits import STRING_LIMIT, quoted, too_long
+
+T = TypeVar("T")
+
+Items = Sequence[T | Mapping[str, object]]
+Count = Annotated[int, msgspec.Meta(ge=1)]
+Depth = Annotated[int, msgspec.Meta(ge=0)]
+Budget = Annotated[int, msgspec.Meta(ge=200)]
+
+
+class _Item(msgspec.Struct, rename="camel", forbid_unknown_fields=True, kw_only=True):
+    """An unknown key is refused: it is most often a misspelt one, whose facts would be lost."""
+
+    # Clients of the official server copy this key from its file. It is accepted, and not advertised.
+    type: Annotated[str, msgspec.Meta(extra_json_schema={"deprecated": True})] = ""
+
+
+class NewEntity(_Item):
+    name: str
+    entity_type: str
+    observations: list[str] | None = None
+
+
+class Relation(_Item):
+    source: str = msgspec.field(name="from")
+    target: str = msgspec.field(name="to")
+    relation_type: str
+
+    @property
+    def triple(self) -> Triple:
+        return self.source, self.target, self.relation_type
+
+
+class Addition(_Item):
+    entity_name: str
+    contents: list[str]
+
+
+class Deletion(_Item):
+    entity_name: str
+    observations: list[str]
+
+
+def checked(argument: str, value: object, kind: Any) -> Any:
+    try:
+        value = msgspec.convert(value, kind)
+    except (msgspec.ValidationError, UnicodeEncodeError) as error:
+        raise InputError(f"Bad {argument}: {str(error).replace('`$', f'`{argument}')}.") from None
+    _check_strings(argument, value)
+    return value
+
+
+def check_name(name: str) -> None:
+    if not name.strip():
+        raise InputError("An entity's name cannot be blank.")
+
+
+def _check_strings(argument: str, value: object) -> None:
+    if isinstance(value, str):
+        try:
+            value.isascii() or value.encode()
+        except UnicodeEncodeError:
+            raise InputError(f"Bad {argument}: {value[:120]!r} holds a lone surrogate, which is not text.") from None
+        if too_long(value):
+            raise InputError(f"Bad {argument}: {quoted(value, 40)} is over {STRING_LIMIT}. Split it up.")
+    elif isinstance(value, list | _Item):
+        for part in value if isinstance(value, list) else msgspec.structs.astuple(value):
+            _check_strings(argument, part)

@@ -1,0 +1,22 @@
+"""How much a graph may hold."""
+
+MAX_FILE_BYTES = 256 * 2**20
+MAX_STRING_BYTES = 2**20
+MAX_DEPTH = 100
+
+FILE_LIMIT = "the limit of 256 MB a file"
+STRING_LIMIT = "the limit of 1 MB a string"
+DEPTH_LIMIT = "the limit of 100 levels of nesting"
+
+
+def too_long(text: str) -> bool:
+    return len(text) > MAX_STRING_BYTES // 4 and len(text[: MAX_STRING_BYTES + 1].encode()) > MAX_STRING_BYTES
+
+
+def quoted(text: str, most: int = 120) -> str:
+    """A user's text as it appears in a message."""
+    return f'"{text}"' if len(text) <= most else f'"{text[:most]}…"'
+
+
+def listed(parts: list[str], most: int = 10, separator: str = ", ") -> str:
+    return separator.join(parts[:most]) + (f" and {len(parts) - most} more" if len(parts) > most else "")

@@ -1,0 +1,83 @@
+"""The bytes of a graph's file, laid out for people and for git."""
+
+from collections.abc import Collection
+from contextlib import suppress
+
+import msgspec
+from msgspec.json import encode
+
+from graphmind.memory.graph import Derived, Entity, Extra, Graph, Layout, Triple
+from graphmind.memory.parse import EMPTY_MARKER
+
+
+class Renderer:
+    """Keeps what it encoded, so that a write encodes only the records that changed."""
+
+    def __init__(self, layout: Layout) -> None:
+        self.layout = layout
+        self._entities = Derived(_entity_block if layout == "json" else _entity_line)
+        self._relations = Derived(_relation_block if layout == "json" else _relation_line)
+
+    def render(self, graph: Graph) -> list[bytes]:
+        """The file in a few pieces; joining them would copy it once more."""
+        entities, relations = self._entities.of(graph.entities), self._relations.of(graph.relations)
+        if self.layout == "json":
+            # A document has no place of its own for the records that other programs put among JSON Lines.
+            extra = graph.extra + ((("records", f"[{','.join(graph.foreign)}]"),) if graph.foreign else ())
+            head = b"{" + _members(extra, b"\n  ", end=b",") + b'\n  "entities": '
+            return [head, *_array(entities), b',\n  "relations": ', *_array(relations), b"\n}\n"]
+        lines = [record.encode() + b"\n" for record in graph.foreign]
+        if graph.extra:
+            lines.append(b'{"type":"_meta"' + _line_members(graph.extra) + b"}\n")
+        if not entities and not relations:
+            lines.append(encode(EMPTY_MARKER) + b"\n")
+        return [b"".join(lines), b"".join(entities), b"".join(relations)]
+
+
+def _array(items: Collection[bytes]) -> list[bytes]:
+    return [b"[\n", b",\n".join(items), b"\n  ]"] if items else [b"[]"]
+
+
+def _entity_block(name: str, entity: Entity) -> bytes:
+    texts = b",\n        ".join(map(encode, entity.observations))
+    return b'    {\n      "name": %b,\n      "entityType": %b,\n      "observations": %b%b\n    }' % (
+        encode(name),
+        encode(entity.type),
+        b"[\n        %b\n      ]" % texts if texts else b"[]",
+        b"," + _members(entity.extra, b"\n      ", end=b",")[:-1] if entity.extra else b"",
+    )
+
+
+def _members(extra: Extra, margin: bytes, end: bytes) -> bytes:
+    return b"".join(margin + encode(key) + b": " + _indented(text).replace(b"\n", margin) + end for key, text in extra)
+
+
+def _indented(text: str) -> bytes:
+    # Python programs write NaN, which is kept though it is not JSON.
+    with suppress(msgspec.DecodeError):
+        text = msgspec.json.format(text)
+    return text.encode()
+
+
+def _relation_block(triple: Triple, extra: Extra) -> bytes:
+    more = b"".join(b", %b: %b" % (encode(key), text.encode()) for key, text in extra) if extra else b""
+    return b'    {"from": %b, "to": %b, "relationType": %b%b}' % (*map(encode, triple), more)
+
+
+def _entity_line(name: str, entity: Entity) -> bytes:
+    record = {"type": "entity", "name": name, "entityType": entity.type, "observations": entity.observations}
+    return encode(record)[:-1] + _line_members(entity.extra) + b"}\n"
+
+
+def _relation_line(triple: Triple, extra: Extra) -> bytes:
+    record = {"type": "relation", "from": triple[0], "to": triple[1], "relationType": triple[2]}
+    return encode(record)[:-1] + _line_members(extra) + b"}\n"
+
+
+def _line_members(extra: Extra) -> bytes:
+    """In JSON Lines `type` says what a record is, so a document's own key of that name steps aside."""
+    return b"".join(
+        b",%b:%b" % (encode("originalType" if key == "type" else key), text.encode())
+        for key, text in extra
+        if key != "type" or text not in ('"entity"', '"relation"')
+    )
