@@ -5,7 +5,7 @@ from importlib import import_module
 import click
 
 from graphmind import __version__
-from graphmind.cli.output import printable
+from graphmind.cli.output import print_error
 from graphmind.errors import GraphmindError, InputError
 
 # A command's module loads only when it runs, so `graphmind read` pays for none of the others.
@@ -13,14 +13,14 @@ COMMANDS = {
     "config": "config:config",
     "debug": "debug:debug",
     "demo": "serve:demo",
-    "import": "runs:import_files",
+    "import": "imports:import_files",
     "mcp": "mcp:mcp",
     "mcp-proxy": "proxy:mcp_proxy",
     "memory": "memory:memory",
-    "read": "memory:read",
-    "recall": "memory:recall",
+    "read": "graph:read",
+    "recall": "graph:recall",
     "runs": "runs:runs",
-    "search": "memory:search",
+    "search": "graph:search",
     "serve": "serve:serve",
 }
 
@@ -40,7 +40,7 @@ class Commands(click.Group):
         try:
             return super().invoke(ctx)
         except GraphmindError as error:
-            click.echo(f"Error: {printable(str(error))}", err=True)
+            print_error(error)
             ctx.exit(2 if isinstance(error, InputError) else 1)
 
 

@@ -3,13 +3,20 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from graphmind import settings
 from graphmind.errors import InputError
-from graphmind.memory import answers, changes, edits, history, queries
+from graphmind.memory import answers, changes, check, edits, files, history, merge, queries
 from graphmind.memory.closest import suggestions
+from graphmind.memory.export import Format, export
 from graphmind.memory.inputs import Addition, Count, Deletion, Depth, Items, NewEntity, Relation, checked
-from graphmind.memory.store import Store
+from graphmind.memory.store import Store, load_existing
+
+if TYPE_CHECKING:
+    from graphmind.memory.recall import Finder
 
 _HISTORY_OFF = "History is off (GRAPHMIND_HISTORY=0), so changes are not recorded."
 
@@ -67,11 +74,30 @@ class Memory:
         paging = checked("limit", limit, Count | None), checked("cursor", cursor, str | None)
         return queries.read_graph(self._store.graph(), *paging, checked("namesOnly", names_only, bool))
 
-    def search_nodes(self, query: str) -> answers.Matches:
-        """Entities with `query` in their name, their type or one observation, ignoring case."""
+    def search_nodes(self, query: str, *, suggest: bool = True) -> answers.Matches:
+        """Entities with `query` in their name, their type or one observation, ignoring case.
+
+        When there is none, `suggest` adds the `closest` facts.
+        """
         graph = self._store.graph()
         names = self._scanner.matching(graph, checked("query", query, str))
-        return {**queries.subgraph(graph, names)}
+        found = queries.subgraph(graph, names)
+        answer: answers.Matches = {"entities": found["entities"], "relations": found["relations"]}
+        if suggest and not names:
+            answer["closest"] = self._finder.recall(graph, query, 5, None, 2000, by_meaning=False)["facts"]
+        return answer
+
+    def recall(
+        self, query: str, limit: int = 10, entity_type: str | None = None, max_chars: int = 8000
+    ) -> answers.Recalled:
+        """The single facts that best answer a question, best first, in at most `max_chars` characters of JSON."""
+        return self._finder.recall(
+            self._store.graph(),
+            checked("query", query, str),
+            checked("limit", limit, Count),
+            checked("entityType", entity_type, str | None),
+            checked("maxChars", max_chars, Count),
+        )
 
     def open_nodes(self, names: Sequence[str], depth: int = 0) -> answers.Opened:
         """The named entities, their neighbours up to `depth` hops away, and the relations between all these."""
@@ -120,6 +146,39 @@ class Memory:
             lambda graph: changes.undo(graph, self._changes(), number),
             undoes=lambda answer: answer["undone"],
         )
+
+    def check(self, fix: bool = False) -> answers.Problems:
+        """Dangling relations, and duplicate and near-duplicate names. `fix` mends those that are certain."""
+        if checked("fix", fix, bool):
+            return self._store.change("check", check.fix)
+        return check.problems(self._store.graph())
+
+    def import_graph(self, path: str | os.PathLike[str]) -> answers.Imported:
+        """Adds what the graph in another file has and this one lacks."""
+        other = load_existing(Path(path).expanduser())
+        return self._store.change("import", lambda graph: merge.import_graph(graph, other))
+
+    def export(self, format: Format = "json") -> str:
+        return export(self._store.graph(), checked("format", format, Format))
+
+    def purge(self) -> list[Path]:
+        """Erases the history and every cache, and returns the files that held them."""
+        from graphmind.memory.vector_cache import VectorCache
+
+        vars(self).pop("_finder", None)
+        target = self._store.real_path
+        with files.reporting("purge the history of", self.path):
+            erased = VectorCache(target).erase()
+            if files.side_folder(target).exists():
+                with files.locked(target):
+                    erased += history.History(target).erase()
+        return erased
+
+    @cached_property
+    def _finder(self) -> "Finder":
+        from graphmind.memory.recall import Finder
+
+        return Finder(self.path)
 
     def _changes(self) -> Iterator[history.Change]:
         return history.History(self._store.real_path).changes(self.revision())

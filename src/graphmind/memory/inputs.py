@@ -14,7 +14,6 @@ T = TypeVar("T")
 Items = Sequence[T | Mapping[str, object]]
 Count = Annotated[int, msgspec.Meta(ge=1)]
 Depth = Annotated[int, msgspec.Meta(ge=0)]
-Budget = Annotated[int, msgspec.Meta(ge=200)]
 
 
 class _Item(msgspec.Struct, rename="camel", forbid_unknown_fields=True, kw_only=True):

@@ -1,5 +1,6 @@
 """The tools over the knowledge graph."""
 
+from graphmind.memory.answers import Changes
 from graphmind.memory.inputs import Addition, Count, Deletion, Depth, NewEntity, Relation
 from graphmind.tools.tool import Answer, Tool
 from graphmind.workspace import Workspace
@@ -56,6 +57,14 @@ def open_nodes(workspace: Workspace, names: list[str], depth: Depth = 0) -> Answ
     return workspace.memory.open_nodes(names, depth)
 
 
+def recall(
+    workspace: Workspace, query: str, limit: Count = 10, entity_type: str | None = None, max_chars: Count = 8000
+) -> Answer:
+    """Start here. The facts that best answer a question or loose keywords, best first, with their entities'
+    relations. Forgives word forms, accents and typos. entityType keeps to one type; maxChars bounds the answer."""
+    return workspace.memory.recall(query, limit, entity_type, max_chars)
+
+
 def update_observation(workspace: Workspace, entity_name: str, old: str, new: str) -> Answer:
     """Correct a fact in place. old is its exact text."""
     return workspace.memory.update_observation(entity_name, old, new)
@@ -66,7 +75,7 @@ def rename_entity(workspace: Workspace, name: str, new_name: str, merge: bool = 
     return workspace.memory.rename_entity(name, new_name, merge)
 
 
-def memory_history(workspace: Workspace, entity_name: str | None = None, limit: Count = 20) -> Answer:
+def memory_history(workspace: Workspace, entity_name: str | None = None, limit: Count = 20) -> Changes:
     """Changes to the graph or to one entity, newest first: who added and removed what, and when."""
     answer = workspace.memory.memory_history(entity_name, limit)
     for change in answer["changes"]:
@@ -91,6 +100,7 @@ TOOLS = [
     Tool(read_graph),
     Tool(search_nodes),
     Tool(open_nodes),
+    Tool(recall),
     Tool(update_observation, writes=True, destructive=True),
     Tool(rename_entity, writes=True, destructive=True),
     Tool(memory_history),

@@ -1,0 +1,178 @@
+"""Graphmind beside the official MCP memory server, over stdio: python benchmarks/memory.py [ENTITIES ...]
+
+Calls to the two alternate and each figure is a median, so other load on the machine falls on both alike.
+Exits with 1 if a target is missed. Needs Node.js and `npm install`.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+import memory_graphs
+import psutil
+
+ROOT = Path(__file__).resolve().parent.parent
+OFFICIAL = ["node", str(ROOT / "node_modules/@modelcontextprotocol/server-memory/dist/index.js")]
+GRAPHMIND = [str(Path(sys.executable).with_name("graphmind"))]
+EMPTY_SERVER = [sys.executable, "-c", "from mcp.server import MCPServer; MCPServer('empty').run()"]
+# How many times faster than the official server, at 10,000 entities.
+TARGETS = {"open_nodes": 20, "search_nodes": 15, "recall": 4, "add_observations": 6}
+
+Call = tuple[str, dict[str, Any]]
+
+
+class Server:
+    """The least that a client can do, so that the time is the server's."""
+
+    def __init__(self, command: Sequence[str], graph: Path) -> None:
+        environment = {key: value for key, value in os.environ.items() if not key.startswith("GRAPHMIND_")}
+        self.process = subprocess.Popen(
+            command,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            env=environment | {"MEMORY_FILE_PATH": str(graph), "GRAPHMIND_DB": str(graph.with_name("runs.db"))},
+        )
+        client = {"name": "benchmark", "version": "1"}
+        self.request("initialize", {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client})
+        self._send({"method": "notifications/initialized"})
+
+    def request(self, method: str, params: dict[str, Any]) -> dict[str, Any]:
+        self._send({"id": 1, "method": method, "params": params})
+        return json.loads(self.process.stdout.readline())["result"]
+
+    def call(self, tool: str, arguments: dict[str, Any]) -> None:
+        result = self.request("tools/call", {"name": tool, "arguments": arguments})
+        if result.get("isError") or not any(result["structuredContent"].values()):
+            sys.exit(f"{tool} did not do its job: {result}")
+
+    def megabytes(self) -> float:
+        """The most memory that it has held, where the system keeps that, or else what it holds now."""
+        status = Path(f"/proc/{self.process.pid}/status")
+        if status.exists():
+            return int(status.read_text().partition("VmHWM:")[2].split()[0]) / 1024
+        return psutil.Process(self.process.pid).memory_info().rss / 2**20
+
+    def stop(self) -> None:
+        self.process.kill()
+        self.process.wait()
+
+    def _send(self, message: dict[str, Any]) -> None:
+        self.process.stdin.write(json.dumps({"jsonrpc": "2.0", **message}).encode() + b"\n")
+        self.process.stdin.flush()
+
+
+def milliseconds(action: Callable[..., object], *arguments: object) -> float:
+    began = time.perf_counter()
+    action(*arguments)
+    return (time.perf_counter() - began) * 1000
+
+
+def alternating(rounds: int, *actions: Callable[[int], object], burst: int = 1) -> list[float]:
+    times: list[list[float]] = [[] for _ in actions]
+    for start in range(0, rounds, burst):
+        for action, taken in zip(actions, times, strict=True):
+            taken += [milliseconds(action, number) for number in range(start, start + burst)]
+    return [median(taken) for taken in times]
+
+
+def row(label: str, figures: str, met: bool | None = None, target: str = "") -> bool:
+    print(f"  {label:24}{figures}" + ("" if met is None else f"  (target {target}: {'met' if met else 'MISSED'})"))
+    return met is not False
+
+
+def compare(size: int, folder: Path) -> list[bool]:
+    document, lines = folder / "graph.json", folder / "graph.jsonl"
+    memory_graphs.write(size, document, lines)
+    words = memory_graphs.words()
+    print(f"{size:,} entities ({lines.stat().st_size / 2**20:.1f} MB): Graphmind, the official server, the ratio")
+
+    def call(tool: str, number: int) -> Call:
+        picked = number * 7919 % size
+        return tool, {
+            "open_nodes": {"names": [memory_graphs.name(picked)]},
+            "search_nodes": {"query": f"ticket t{picked}x"},
+            "recall": {
+                "query": f"What {words[number % 9]} did project {picked} {words[number + 50]} the {words[picked % 5000]}?"
+            },
+            "add_observations": {
+                "observations": [{"entityName": memory_graphs.name(picked), "contents": [f"Fact {number}"]}]
+            },
+        }[tool]
+
+    ours, theirs = Server([*GRAPHMIND, "mcp"], document), Server(OFFICIAL, lines)
+    rounds, results = 60 if size <= 10_000 else 10, []
+    try:
+        ours.call(*call("open_nodes", 0))
+        first = milliseconds(ours.call, *call("recall", 0))
+        results.append(row("first recall", f"{first:9.0f} ms", first < 1000 if size == 10_000 else None, "1 s"))
+        for tool, target in TARGETS.items():
+            peer = "search_nodes" if tool == "recall" else tool
+            mine, other = alternating(
+                rounds,
+                lambda number, tool=tool: ours.call(*call(tool, number)),
+                lambda number, peer=peer: theirs.call(*call(peer, number)),
+                burst=5,
+            )
+            met = other / mine >= target if size == 10_000 else None
+            results.append(row(tool, f"{mine:9.1f} ms {other:9.1f} ms {other / mine:7.1f}x", met, f"{target}x"))
+        _, after = alternating(
+            10, lambda n: ours.call(*call("add_observations", rounds + n)), lambda n: ours.call(*call("recall", n))
+        )
+        row("recall after a write", f"{after:9.1f} ms")
+        peak = ours.megabytes()
+        met = peak < 600 if size == 100_000 else None
+        results.append(row("peak memory", f"{peak:9.0f} MB {theirs.megabytes():9.0f} MB", met, "600 MB"))
+    finally:
+        ours.stop()
+        theirs.stop()
+    if size == 10_000:
+        results.append(start_up(document, call("open_nodes", 1)))
+    return results
+
+
+def start_up(graph: Path, first_call: Call) -> bool:
+    def start(command: Sequence[str], call: Call | None, _: int) -> None:
+        server = Server(command, graph)
+        if call:
+            server.call(*call)
+        server.stop()
+
+    mine, empty = alternating(9, partial(start, [*GRAPHMIND, "mcp"], first_call), partial(start, EMPTY_SERVER, None))
+    figures = f"{mine:9.0f} ms {empty:9.0f} ms {mine / empty:7.2f}x an empty SDK server's start"
+    return row("spawn to first answer", figures, mine / empty <= 1.3, "1.3x")
+
+
+def command_line(folder: Path) -> bool:
+    memory_graphs.write(10, folder / "small.json", folder / "small.jsonl")
+    commands = [[*GRAPHMIND, "read", "--file", str(folder / "small.json")], [sys.executable, "-c", "pass"]]
+    mine, bare = alternating(31, *(lambda _, c=c: subprocess.run(c, capture_output=True, check=True) for c in commands))
+    print("10 entities")
+    return row(
+        "graphmind read", f"{mine:9.0f} ms {bare:9.0f} ms {mine / bare:7.1f}x bare Python", mine / bare <= 8, "8x"
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("sizes", metavar="ENTITIES", type=int, nargs="*", default=[1_000, 10_000, 100_000])
+    results = []
+    for size in parser.parse_args().sizes:
+        with tempfile.TemporaryDirectory() as folder:
+            results += compare(size, Path(folder))
+    with tempfile.TemporaryDirectory() as folder:
+        results.append(command_line(Path(folder)))
+    sys.exit(not all(results))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,57 @@
+"""How much of the evidence for a question `recall` finds: python benchmarks/recall.py FOLDER
+
+FOLDER holds pairs of N.graph.json, a graph, and N.questions.json, a list of {"question", "evidence"} whose evidence
+is observations of that graph. The score is the mean share of a question's evidence among the ten facts returned.
+Set GRAPHMIND_SEMANTIC=1 to measure with embeddings.
+"""
+
+import argparse
+import json
+import os
+import sys
+import time
+from pathlib import Path
+from statistics import mean, median
+
+from graphmind import Memory, settings
+
+
+def measure(graph: Path) -> tuple[list[float], list[float]]:
+    """Each question's score and seconds."""
+    memory = Memory(graph)
+    questions = json.loads(graph.with_name(graph.name.replace(".graph.", ".questions.")).read_bytes())
+    # A note says that vectors are missing, which would make this a measure of something else.
+    while note := memory.recall("warm up").get("note"):
+        if "still" not in note:
+            sys.exit(note)
+        time.sleep(1)
+    scores, seconds = [], []
+    for question in questions:
+        began = time.perf_counter()
+        facts = memory.recall(question["question"], limit=10)["facts"]
+        seconds.append(time.perf_counter() - began)
+        found = {fact["observation"] for fact in facts}
+        scores.append(mean(text in found for text in question["evidence"]))
+    return scores, seconds
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("folder", type=Path)
+    folder = parser.parse_args().folder
+    graphs = sorted(folder.glob("*.graph.json"))
+    if not graphs:
+        parser.error(f"{folder}{os.sep} holds no N.graph.json")
+    scores, seconds = [], []
+    for graph in graphs:
+        graph_scores, graph_seconds = measure(graph)
+        print(f"{graph.name}: {mean(graph_scores):.3f} on {len(graph_scores)} questions")
+        scores += graph_scores
+        seconds += graph_seconds
+    target = 0.80 if settings.switch("GRAPHMIND_SEMANTIC") else 0.75
+    print(f"recall@10: {mean(scores):.3f} (target {target:.2f}), {median(seconds) * 1000:.1f} ms a question")
+    sys.exit(mean(scores) < target)
+
+
+if __name__ == "__main__":
+    main()

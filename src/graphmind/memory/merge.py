@@ -1,0 +1,135 @@
+"""Two graphs into one, fact by fact: with a common ancestor for git, and without one for an import."""
+
+from collections.abc import Collection, Hashable, Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import TypeVar
+
+from graphmind.memory import answers, files
+from graphmind.memory.graph import Entity, Extra, Graph, Triple
+from graphmind.memory.limits import quoted
+from graphmind.memory.queries import totals
+from graphmind.memory.render import Renderer
+from graphmind.memory.store import load_existing
+
+T = TypeVar("T", bound=Hashable)
+
+
+def merge_files(base: Path, ours: Path, theirs: Path) -> list[str]:
+    """Writes the merged graph over `ours`, and returns the conflicts."""
+    graph, conflicts = merge(*map(load_existing, (base, ours, theirs)))
+    target = ours.resolve()
+    with (
+        files.reporting("write", ours),
+        files.staged(target, Renderer(graph.layout).render(graph), target.parent) as new,
+    ):
+        files.replace(target, new)
+    return conflicts
+
+
+def import_graph(graph: Graph, other: Graph) -> tuple[Graph, answers.Imported]:
+    merger = _Merger()
+    merged = graph.edited(*merger.tables(Graph(), graph, other))
+    before, after = totals(graph), totals(merged)
+    added: answers.Totals = {
+        "entities": after["entities"] - before["entities"],
+        "observations": after["observations"] - before["observations"],
+        "relations": after["relations"] - before["relations"],
+    }
+    return merged, {"added": added, "conflicts": merger.conflicts}
+
+
+def merge(base: Graph, ours: Graph, theirs: Graph) -> tuple[Graph, list[str]]:
+    """Where the sides truly conflict, the data is kept."""
+    merger = _Merger()
+    entities, relations = merger.tables(base, ours, theirs)
+    # A side that has no facts says nothing of the layout.
+    layout = theirs.layout if ours.layout == base.layout and theirs.entities else ours.layout
+    extra = merger.extra("the graph", base.extra, ours.extra, theirs.extra)
+    foreign = tuple(_merged(base.foreign, ours.foreign, theirs.foreign))
+    return replace(ours.edited(entities, relations), layout=layout, extra=extra, foreign=foreign), merger.conflicts
+
+
+def _merged(base: Collection[T], ours: Collection[T], theirs: Collection[T], keep: Iterable[T] = ()) -> list[T]:
+    """An ordered set with both sides' additions and removals, in our order unless only they changed it."""
+    dropped = set(base).difference(set(ours).intersection(theirs), keep)
+    first, second = (theirs, ours) if list(ours) == list(base) else (ours, theirs)
+    return [item for item in dict.fromkeys([*first, *second]) if item not in dropped]
+
+
+class _Merger:
+    def __init__(self) -> None:
+        self.conflicts: list[str] = []
+
+    def tables(self, base: Graph, ours: Graph, theirs: Graph) -> tuple[dict[str, Entity], dict[Triple, Extra]]:
+        relations = {
+            triple: self._relation(triple, base.relations, ours.relations, theirs.relations)
+            for triple in _merged(base.relations, ours.relations, theirs.relations)
+        }
+        contested = [*self._contested(base, ours, theirs, "theirs"), *self._contested(base, theirs, ours, "ours")]
+        entities = {
+            name: self._entity(name, base.entities.get(name), ours.entities.get(name), theirs.entities.get(name))
+            for name in _merged(base.entities, ours.entities, theirs.entities, keep=contested)
+        }
+        for name in contested:
+            # The relations went only because the entity did.
+            keeper = ours if name in ours.entities else theirs
+            for triple in keeper.links.touching([name]):
+                if triple[0] in entities and triple[1] in entities:
+                    relations.setdefault(triple, keeper.relations[triple])
+        return entities, relations
+
+    def extra(self, owner: str, base: Extra, ours: Extra, theirs: Extra) -> Extra:
+        if ours == theirs:
+            return ours
+        was, mine, other = dict(base), dict(ours), dict(theirs)
+        values = {
+            key: self._value(f"{quoted(key)} of {owner}", was.get(key), mine.get(key), other.get(key))
+            for key in (other | mine if ours == base else mine | other)
+        }
+        return tuple((key, value) for key, value in values.items() if value is not None)
+
+    def _contested(self, base: Graph, editor: Graph, deleter: Graph, deleting_side: str) -> list[str]:
+        """Entities that one side deleted while the other gave them something new."""
+        names = []
+        for name, was in base.entities.items():
+            if name not in deleter.entities and (now := editor.entities.get(name)):
+                grew = set(now.observations).difference(was.observations) or (now.type, now.extra) != (
+                    was.type,
+                    was.extra,
+                )
+                if grew or any(
+                    t not in base.relations and t not in deleter.relations for t in editor.links.touching([name])
+                ):
+                    self.conflicts.append(
+                        f"{quoted(name)} was deleted in {deleting_side} but edited in the other; kept."
+                    )
+                    names.append(name)
+        return names
+
+    def _entity(self, name: str, base: Entity | None, ours: Entity | None, theirs: Entity | None) -> Entity:
+        if ours is None or theirs is None or ours == theirs:
+            return ours or theirs or Entity("")
+        base = base or Entity("")
+        return Entity(
+            self._value(f"The type of {quoted(name)}", base.type, ours.type, theirs.type) or "",
+            tuple(_merged(base.observations, ours.observations, theirs.observations)),
+            self.extra(quoted(name), base.extra, ours.extra, theirs.extra),
+        )
+
+    def _relation(self, triple: Triple, *sides: Mapping[Triple, Extra]) -> Extra:
+        base, ours, theirs = (side.get(triple, ()) for side in sides)
+        if ours == theirs:
+            return ours
+        return self.extra(f"the relation from {quoted(triple[0])} to {quoted(triple[1])}", base, ours, theirs)
+
+    def _value(self, what: str, base: str | None, ours: str | None, theirs: str | None) -> str | None:
+        if theirs in (base, ours):
+            return ours
+        if ours == base:
+            return theirs
+        self.conflicts.append(
+            f"{what} is {quoted(ours or '')} in ours and {quoted(theirs or '')} in theirs; "
+            f"kept {'ours' if ours else 'theirs'}."
+        )
+        return ours or theirs

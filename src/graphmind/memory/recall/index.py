@@ -1,0 +1,114 @@
+"""A graph as arrays of numbers. Only changed entities are analysed again; a search is a few passes over the arrays."""
+
+from array import array
+from collections import defaultdict
+from itertools import repeat
+from operator import itemgetter
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from graphmind.memory.graph import Derived, Entity, Graph
+from graphmind.memory.recall.words import Vocabulary
+
+Scores = NDArray[np.float32]
+Places = NDArray[np.intp]
+Rows = NDArray[np.int32]
+
+# An entity is one run of terms, in which these mark where each of its strings starts.
+_NAME, _TYPE, _FACT = -1, -2, -3
+_NAME_MARK, _TYPE_MARK, _FACT_MARK = (array("i", [mark]).tobytes() for mark in (_NAME, _TYPE, _FACT))
+
+
+class Matches(NamedTuple):
+    rows: Rows  # The strings that hold a term,
+    repeats: Places  # how often each of those does,
+    opening: Rows  # and the strings that start with one.
+
+
+class Texts:
+    """Many strings as one array of terms."""
+
+    def __init__(self, terms: NDArray[np.int32], lengths: Places) -> None:
+        self.terms = terms
+        self.lengths = lengths
+        self.starts = np.cumsum(lengths) - lengths
+        self.owners = np.repeat(np.arange(len(lengths), dtype=np.int32), lengths)
+
+    def matches(self, terms: list[int]) -> Matches:
+        wanted = self.terms == terms[0]
+        for term in terms[1:]:
+            wanted |= self.terms == term
+        places = np.flatnonzero(wanted)
+        owners = self.owners[places]
+        firsts = np.flatnonzero(np.diff(owners, prepend=-1))
+        return Matches(owners[firsts], np.diff(firsts, append=len(owners)), owners[self.starts[owners] == places])
+
+
+class Entities:
+    """Facts are numbered in the file's order. An entity without observations has one blank fact, to be found by."""
+
+    def __init__(self, names: list[str], encoded: bytes) -> None:
+        self.names = names
+        stream = np.frombuffer(encoded, np.int32)
+        marked = np.flatnonzero(stream < 0)
+        marks = stream[marked].astype(np.int8)
+        lengths = np.diff(marked, append=len(stream)) - 1
+        kinds = np.repeat(marks, lengths + 1)
+        kinds[marked] = 0
+        self.name_texts, self.type_texts, self.fact_texts = (
+            Texts(stream[kinds == kind], lengths[marks == kind]) for kind in (_NAME, _TYPE, _FACT)
+        )
+        self.owners = (np.cumsum(marks == _NAME) - 1)[marks == _FACT]
+        self.fact_counts = np.bincount(self.owners, minlength=len(names))
+        self.first_facts = np.cumsum(self.fact_counts) - self.fact_counts
+
+    def spread(self, scores: Scores) -> Scores:
+        """From a score for each entity to a score for each fact."""
+        return scores.take(self.owners)
+
+
+class Relations:
+    """The ends of each relation as places among the entities; a missing end is one past the last."""
+
+    def __init__(self, graph: Graph, vocabulary: Vocabulary) -> None:
+        self.triples = list(graph.relations)
+        self.sources, self.targets = (
+            np.fromiter(map(graph.places.get, map(itemgetter(end), self.triples), repeat(len(graph.entities))), np.intp)
+            for end in (0, 1)
+        )
+        numbers: dict[str, int] = defaultdict(lambda: len(numbers))
+        self.types = np.fromiter(map(numbers.__getitem__, map(itemgetter(2), self.triples)), np.intp)
+        encoded = [vocabulary.encode(kind) for kind in numbers]
+        lengths = np.array([len(terms) // 4 for terms in encoded], np.intp)
+        self.type_texts = Texts(np.frombuffer(b"".join(encoded), np.int32), lengths)
+
+
+class Index:
+    def __init__(self) -> None:
+        self.vocabulary = Vocabulary()
+        self.graph = Graph()
+        self.entities = Entities([], b"")
+        self.relations = Relations(self.graph, self.vocabulary)
+        self._encoded = Derived(self._encode)
+
+    def follow(self, graph: Graph) -> None:
+        entities = self.entities
+        if graph.entities is not self.graph.entities:
+            entities = Entities(list(graph.entities), b"".join(self._encoded.of(graph.entities)))
+        if graph.relations is not self.graph.relations or entities.names != self.entities.names:
+            self.relations = Relations(graph, self.vocabulary)
+        self.graph, self.entities = graph, entities
+
+    def fact(self, number: int) -> tuple[str, Entity, str | None]:
+        owner = self.entities.owners[number]
+        name = self.entities.names[owner]
+        entity = self.graph.entities[name]
+        place = number - self.entities.first_facts[owner]
+        return name, entity, entity.observations[place] if entity.observations else None
+
+    def _encode(self, name: str, entity: Entity) -> bytes:
+        encode = self.vocabulary.encode
+        facts = _FACT_MARK.join(map(encode, entity.observations))
+        return b"".join((_NAME_MARK, encode(name), _TYPE_MARK, encode(entity.type), _FACT_MARK, facts))
