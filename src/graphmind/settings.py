@@ -7,6 +7,8 @@ from pathlib import Path
 from graphmind.errors import InputError
 
 DEFAULT_PORT = 4747
+# Up to the last `@`, since people paste passwords without escaping them.
+_PASSWORD = re.compile(r"(://[^:/?]*:)(?!\d+/[^@]*\?)(.*)(?=@)|([?&]\w*password=)([^&]*)", re.S)
 
 
 def graph_path(given: str | os.PathLike[str] | None = None) -> Path:
@@ -23,15 +25,24 @@ def database(given: str | os.PathLike[str] | None = None) -> Path | str:
     return _path(location)
 
 
+def without_password(url: str) -> str:
+    return _PASSWORD.sub(lambda match: f"{match[1] or match[3]}***", url)
+
+
+def passwords_in(url: str) -> list[str]:
+    return [match[2] or match[4] or "" for match in _PASSWORD.finditer(url)]
+
+
 def data_folder() -> Path:
     import platformdirs
 
     return platformdirs.user_data_path("graphmind", appauthor=False)
 
 
-def base_url(port: int = DEFAULT_PORT) -> str:
+def base_url(port: int = DEFAULT_PORT, host: str = "127.0.0.1") -> str:
     """Where links to the viewer point."""
-    url = os.getenv("GRAPHMIND_BASE_URL") or f"http://127.0.0.1:{port}"
+    reachable = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(host) or (f"[{host}]" if ":" in host else host)
+    url = os.getenv("GRAPHMIND_BASE_URL") or f"http://{reachable}:{port}"
     if not re.match(r"https?://[^/\s]+", url):
         raise InputError(f"GRAPHMIND_BASE_URL must start with http:// or https:// and a host, but is {url!r}.")
     return url.rstrip("/")

@@ -1,0 +1,50 @@
+"""Payloads to JSON and back."""
+
+import json
+from typing import Any
+
+import msgspec
+
+MAX_DEPTH = 100
+
+_encode = msgspec.json.Encoder().encode
+decode = msgspec.json.Decoder().decode
+
+
+def encode(value: object) -> bytes:
+    try:
+        return _encode(value)
+    except UnicodeEncodeError:
+        # Half an emoji, as JavaScript leaves when it cuts a string, has no UTF-8 form.
+        return json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=str).encode(errors="replace")
+
+
+def text(value: object) -> str:
+    return encode(value).decode()
+
+
+def parsed(value: Any) -> Any:
+    """The object or array that a string holds as JSON; anything else as it is."""
+    if isinstance(value, str) and value[:1] in ("{", "["):
+        try:
+            structure = decode(value)
+        except (ValueError, RecursionError):
+            return value
+        if value.count("{") + value.count("[") <= MAX_DEPTH or not too_deep(structure):
+            return structure
+    return value
+
+
+def too_deep(value: object) -> bool:
+    level = [value]
+    for _ in range(MAX_DEPTH):
+        level = [
+            child
+            for parent in level
+            if isinstance(parent, dict | list)
+            for child in (parent.values() if isinstance(parent, dict) else parent)
+            if isinstance(child, dict | list)
+        ]
+        if not level:
+            return False
+    return True

@@ -1,0 +1,71 @@
+"""The database of runs. All SQL is in this package."""
+
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from itertools import chain, islice
+from pathlib import Path
+
+from graphmind.runs.model import Batch
+from graphmind.runs.privacy import Privacy
+from graphmind.runs.store import removal
+from graphmind.runs.store.database import Database
+from graphmind.runs.store.prepared import prepare
+from graphmind.runs.store.reader import Reader
+from graphmind.runs.store.sqlite import SQLite
+from graphmind.runs.store.writer import write
+
+__all__ = ["Reader", "Store"]
+
+
+class Store:
+    """Safe to share between threads. Nothing is opened until it is used, and only a write creates the database."""
+
+    def __init__(self, location: Path | str) -> None:
+        self.database = _database(location)
+        self.privacy = Privacy()
+
+    @contextmanager
+    def reading(self) -> Iterator[Reader]:
+        """A view of the runs at one moment."""
+        with self.database.reading() as session:
+            yield Reader(session)
+
+    def write(self, batch: Batch) -> None:
+        self.write_all([batch])
+
+    def write_all(self, batches: Iterable[Batch]) -> list[str]:
+        """Commits all of the batches or none, and returns the ids of their runs."""
+        prepared = (prepare(batch, self.privacy) for batch in batches)
+        # The first is made ready before the lock is taken, which for most writes is all the slow work.
+        first = list(islice(prepared, 1))
+        if not first:
+            return []
+        with self.database.writing() as session:
+            return list(dict.fromkeys(run_id for batch in chain(first, prepared) for run_id in write(session, batch)))
+
+    def delete(self, run_id: str) -> None:
+        with self.reading() as reader:
+            number = reader.run(run_id).number
+        removal.remove(self.database, [number])
+
+    def prune(self, keep: int | None = None, older_than: int | None = None) -> int:
+        """Removes the runs beyond the latest `keep` and those that began over `older_than` nanoseconds ago."""
+        with self.database.reading() as session:
+            numbers = removal.outdated(
+                session, keep, None if older_than is None else max(0, time.time_ns() - older_than)
+            )
+        removal.remove(self.database, numbers)
+        return len(numbers)
+
+    def close(self) -> None:
+        """Closes idle connections. The store opens new ones if it is used again."""
+        self.database.close()
+
+
+def _database(location: Path | str) -> Database:
+    if isinstance(location, Path):
+        return SQLite(location)
+    from graphmind.runs.store.postgres import PostgreSQL
+
+    return PostgreSQL(location)

@@ -1,0 +1,76 @@
+"""What the store needs from a database engine. Queries are written once, with `?` for parameters."""
+
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Sequence
+from contextlib import AbstractContextManager
+from typing import Any
+
+Rows = list[tuple[Any, ...]]
+Documents = Sequence[tuple[int, str]]
+
+# How long a writer waits for its turn.
+LOCK_SECONDS = 20
+_MOST_PARAMETERS = 500
+
+
+class Session(ABC):
+    """One transaction."""
+
+    @abstractmethod
+    def execute(self, sql: str, *parameters: object) -> Rows: ...
+
+    @abstractmethod
+    def insert(self, table: str, rows: Sequence[Sequence[object]]) -> None:
+        """Each row has a value for every column, in the table's order."""
+
+    @abstractmethod
+    def index_words(self, documents: Documents) -> None: ...
+
+    @abstractmethod
+    def unindex_words(self, documents: Documents) -> None: ...
+
+    @abstractmethod
+    def find_words(self, words: Collection[str], before: int, limit: int) -> list[int]:
+        """The highest ids below `before` of the documents that have all of the words."""
+
+    def execute_in(self, sql: str, values: Collection[object], *parameters: object) -> Rows:
+        """Runs `sql` with the values in place of `{}`, which must come after its other parameters."""
+        rows: Rows = []
+        listed = list(values)
+        for start in range(0, len(listed), _MOST_PARAMETERS):
+            some = listed[start : start + _MOST_PARAMETERS]
+            rows += self.execute(sql.format(", ".join("?" * len(some))), *parameters, *some)
+        return rows
+
+    def counter(self, name: str) -> int:
+        ((value,),) = self.execute("select value from counters where name = ?", name)
+        return int(value)
+
+    def advance(self, name: str, by: int = 1) -> int:
+        """Adds to a counter. Writers take turns, so its values also give the order of commits."""
+        self.execute("update counters set value = value + ? where name = ?", by, name)
+        return self.counter(name)
+
+
+class Database(ABC):
+    # Safe to show: it holds no password.
+    name: str
+
+    @abstractmethod
+    def reading(self) -> AbstractContextManager[Session]:
+        """A database that does not exist yet reads as an empty one, and is not created."""
+
+    @abstractmethod
+    def writing(self) -> AbstractContextManager[Session]:
+        """Waits until no other thread or process is writing, and commits at the end."""
+
+    @abstractmethod
+    def release_space(self) -> None: ...
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    def give_way(self) -> None:
+        """Between the steps of a long job. Writers waiting for SQLite's lock try it only ten times a second."""
+        time.sleep(0.11)

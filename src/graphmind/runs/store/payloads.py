@@ -1,0 +1,193 @@
+"""Payloads on disk: compressed, indexed by their words, and with what they repeat stored once.
+
+A short payload is one compressed blob. A long one is cut into pieces at places that depend on the content alone, so a
+resent conversation yields the same pieces again. Lists of pieces are cut the same way, which makes a tree: each call
+adds its new text and a few short lists. Executions have even ids and pieces odd ones, so the index can hold both.
+"""
+
+import hashlib
+import zlib
+from collections.abc import Collection, Iterator
+
+import msgspec
+from msgspec import Struct
+
+from graphmind.runs import words
+from graphmind.runs.store.database import Session
+
+_TEXT, _LIST = b"t", b"l"
+_SHORT = 2048
+_USUAL_PIECE = 1024
+_LONGEST_PIECE = 65536
+_USUAL_LIST = 8
+_CUT_AFTER = (b"},", b". ", b"\\n\\n")
+
+_decode_ids = msgspec.msgpack.Decoder(list[int]).decode
+
+
+class Piece(Struct, gc=False):
+    digest: bytes
+    content: "bytes | list[Piece]"
+
+
+class Packed(Struct, gc=False):
+    """A payload made ready to store: a blob and its words, or pieces."""
+
+    blob: bytes = b""
+    words: str = ""
+    pieces: list[Piece] = []
+
+
+def is_piece(id: int) -> bool:
+    return id % 2 == 1
+
+
+def pack(data: bytes, indexed: bool) -> Packed:
+    if len(data) <= _SHORT:
+        return Packed(_compressed(data), words.of_json(data) if indexed else "")
+    kind = b"indexed" if indexed else b""
+    pieces = [Piece(_digest(text, kind), text) for text in _cut(data)]
+    while len(pieces) > _USUAL_LIST:
+        pieces = [Piece(_digest(b"".join(p.digest for p in group), b"list"), group) for group in _grouped(pieces)]
+    return Packed(pieces=pieces)
+
+
+def _compressed(data: bytes) -> bytes:
+    # Setting up the compressor is most of its cost for short texts, and a small window makes that cheap.
+    compressor = zlib.compressobj(1, wbits=-12, memLevel=4)
+    return _TEXT + compressor.compress(data) + compressor.flush()
+
+
+def _text(blob: bytes) -> bytes:
+    return zlib.decompress(blob[1:], wbits=-15)
+
+
+def _digest(data: bytes, kind: bytes) -> bytes:
+    return hashlib.blake2b(data, digest_size=16, person=kind).digest()
+
+
+def _cut(data: bytes) -> Iterator[bytes]:
+    for mark in _CUT_AFTER:
+        data = data.replace(mark, mark + b"\0")  # JSON never holds a bare NUL.
+    pending: list[bytes] = []
+    size = 0
+    for part in data.split(b"\0"):
+        start = 0
+        while len(part) - start > _LONGEST_PIECE:
+            end = part.rfind(b" ", start + _SHORT, start + _LONGEST_PIECE) + 1 or start + _LONGEST_PIECE
+            yield b"".join([*pending, part[start:end]])
+            pending, size, start = [], 0, end
+        pending.append(part[start:])
+        size += len(part) - start
+        if size > _LONGEST_PIECE or (size > _USUAL_PIECE // 8 and zlib.crc32(part) % _USUAL_PIECE < len(part)):
+            yield b"".join(pending)
+            pending, size = [], 0
+    if size:
+        yield b"".join(pending)
+
+
+def _grouped(pieces: list[Piece]) -> Iterator[list[Piece]]:
+    group: list[Piece] = []
+    for piece in pieces:
+        group.append(piece)
+        if len(group) == 8 * _USUAL_LIST or (len(group) > 1 and piece.digest[0] % _USUAL_LIST == 0):
+            yield group
+            group = []
+    if group:
+        yield group
+
+
+def store(session: Session, payloads: list[tuple[int, Packed, Packed | None]]) -> None:
+    """Stores the content and the attributes of each execution."""
+    tops = [piece for _, *pair in payloads for packed in pair if packed for piece in packed.pieces]
+    ids, new = _look_up(session, tops)
+    if new:
+        first = session.advance("id", len(new)) - len(new) + 1
+        ids.update((digest, 2 * number + 1) for number, digest in enumerate(new, first))
+    pieces: list[tuple[int, bytes, int, bytes]] = []
+    uses: set[tuple[int, int]] = set()
+    documents = [(id, content.words) for id, content, _ in payloads if content.blob]
+
+    def listed(owner: int, parts: list[Piece], indexed: bool) -> bytes:
+        for part in parts:
+            id = ids[part.digest]
+            uses.add((id, owner))
+            if new.pop(part.digest, None) is None:
+                continue
+            if isinstance(part.content, list):
+                pieces.append((id, part.digest, 0, listed(id, part.content, indexed)))
+            else:
+                pieces.append((id, part.digest, int(indexed), _compressed(part.content)))
+                if indexed:
+                    documents.append((id, words.of_json(part.content)))
+        return _LIST + msgspec.msgpack.encode([ids[part.digest] for part in parts])
+
+    rows = [
+        (
+            id,
+            content.blob or listed(id, content.pieces, True),
+            (attributes.blob or listed(id, attributes.pieces, False)) if attributes else b"",
+        )
+        for id, content, attributes in payloads
+    ]
+    session.insert("payloads", rows)
+    session.insert("pieces", sorted(pieces))
+    session.insert("piece_uses", sorted(uses))
+    session.index_words(documents)
+
+
+def _look_up(session: Session, level: list[Piece]) -> tuple[dict[bytes, int], dict[bytes, Piece]]:
+    """The ids of stored pieces, and the pieces that are new. Below a stored list, all is stored."""
+    ids: dict[bytes, int] = {}
+    new: dict[bytes, Piece] = {}
+    while asked := {piece.digest: piece for piece in level if piece.digest not in ids and piece.digest not in new}:
+        ids.update(session.execute_in("select digest, id from pieces where digest in ({})", asked))
+        missing = [piece for digest, piece in asked.items() if digest not in ids]
+        new.update((piece.digest, piece) for piece in missing)
+        level = [part for piece in missing if isinstance(piece.content, list) for part in piece.content]
+    return ids, new
+
+
+def load(session: Session, column: str, ids: Collection[int]) -> dict[int, bytes]:
+    """The JSON in `column`, `content` or `attributes`, of each execution that has any."""
+    blobs = {
+        id: blob
+        for id, blob in session.execute_in(f"select id, {column} from payloads where id in ({{}})", ids)
+        if blob
+    }
+    pieces: dict[int, bytes] = {}
+    level = list(blobs.values())
+    while wanted := {id for blob in level for id in _parts(blob) if id not in pieces}:
+        found: dict[int, bytes] = dict(session.execute_in("select id, data from pieces where id in ({})", wanted))
+        pieces |= found
+        level = list(found.values())
+    texts = {id: _text(blob) for id, blob in pieces.items() if blob.startswith(_TEXT)}
+
+    def whole(blob: bytes) -> bytes:
+        if blob.startswith(_TEXT):
+            return _text(blob)
+        return b"".join(texts.get(id) or whole(pieces[id]) for id in _parts(blob))
+
+    return {id: whole(blob) for id, blob in blobs.items()}
+
+
+def _parts(blob: bytes) -> list[int]:
+    return _decode_ids(blob[1:]) if blob.startswith(_LIST) else []
+
+
+def remove(session: Session, ids: Collection[int]) -> None:
+    """Removes the payloads of executions, and the pieces that nothing else uses."""
+    rows = session.execute_in("delete from payloads where id in ({}) returning id, content, attributes", ids)
+    documents = [(id, words.of_json(_text(content))) for id, content, _ in rows if content.startswith(_TEXT)]
+    owners = [(id, _parts(content) + _parts(attributes)) for id, content, attributes in rows]
+    while released := {piece for _, parts in owners for piece in parts}:
+        for owner, parts in owners:
+            session.execute_in("delete from piece_uses where owner = ? and piece in ({})", parts, owner)
+        unused = session.execute_in(
+            "delete from pieces where id in ({}) and not exists (select 1 from piece_uses where piece = pieces.id) "
+            "returning id, indexed, data",
+            released,
+        )
+        documents += [(id, words.of_json(_text(data))) for id, indexed, data in unused if indexed]
+        owners = [(id, _parts(data)) for id, _, data in unused]
+    session.unindex_words(documents)

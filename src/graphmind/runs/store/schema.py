@@ -1,0 +1,60 @@
+"""The tables, and the steps that bring an older database up to them."""
+
+from graphmind.errors import StoreError
+from graphmind.runs.store.database import Session
+
+# `{key}`, `{bytes}`, `{clustered}` and `{words}` are each engine's own. A released step never changes: add another.
+_STEPS = [
+    """
+    create table counters (name text primary key, value bigint not null);
+    insert into counters values ('id', 0), ('revision', 0);
+
+    create table runs (
+        number {key}, id text not null unique, app text not null, status text not null, started bigint not null,
+        alive_until bigint not null, errors bigint not null, revision bigint not null, facts {bytes} not null
+    );
+    create index runs_by_start on runs (started, number);
+    create index runs_by_app on runs (app, started, number);
+    create index runs_by_status on runs (status, started, number);
+    create index runs_by_app_and_status on runs (app, status, started, number);
+    create index runs_unfinished on runs (alive_until) where status = 'running';
+    create index runs_failing on runs (started, number) where errors > 0;
+    create index runs_failing_by_app on runs (app, started, number) where errors > 0;
+    create table run_totals (app text, status text, count bigint not null, primary key (app, status));
+
+    create table executions (
+        id {key}, run bigint not null, key text not null, parent text not null, node text not null,
+        started bigint not null, finished bigint not null, status text not null, response text not null,
+        twin_of text not null, waits_for text not null, signature text not null, facts {bytes} not null,
+        unique (run, key)
+    );
+    create index executions_by_parent on executions (run, parent);
+    create index executions_by_response on executions (run, response, id) where response <> '';
+    create index executions_hidden on executions (run, twin_of) where twin_of <> '';
+    create index executions_waiting on executions (run, waits_for) where waits_for <> '';
+    create index executions_failed on executions (run, finished) where status = 'error';
+    create index failures_by_run on executions (run, finished) where signature <> '';
+    create index failures_by_signature on executions (signature, finished) where signature <> '';
+    create table failure_totals (signature text primary key, count bigint not null);
+
+    create table payloads (id {key}, content {bytes} not null, attributes {bytes} not null);
+    create table pieces (id {key}, digest {bytes} not null unique, indexed integer not null, data {bytes} not null);
+    create table piece_uses (piece bigint, owner bigint, primary key (piece, owner)) {clustered};
+    {words}
+    """,
+]
+VERSION = len(_STEPS)
+
+
+def check(version: int, name: str) -> None:
+    if version > VERSION:
+        raise StoreError(
+            f"The runs database {name} has format {version}, from a newer Graphmind; this one reads up to {VERSION}. "
+            "Upgrade Graphmind, or choose another database with --db."
+        )
+
+
+def upgrade(session: Session, version: int, dialect: dict[str, str]) -> None:
+    for step in _STEPS[version:]:
+        for statement in step.format_map(dialect).split(";"):
+            session.execute(statement)

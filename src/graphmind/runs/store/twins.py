@@ -1,0 +1,74 @@
+"""One call that two libraries each reported is one execution: the better report stands for both.
+
+Each pair is judged once, from what both rows say, so the order in which they arrive makes no difference.
+"""
+
+from collections import defaultdict
+
+from graphmind.runs.store.family import Family
+from graphmind.runs.store.rows import Row
+
+# Some servers give every response the same id, so a call is compared only with its nearest namesakes.
+_NEAREST = 8
+
+
+def hide_twins(family: Family, arrived: list[Row]) -> None:
+    calls = {row.key: row for row in arrived if row.facts.kind in ("llm", "tool")}
+    if not calls:
+        return
+    family.load_keys([row.parent for row in calls.values()])
+    family.load_children(calls)
+    family.load_responses({row.response for row in calls.values() if row.response}, _NEAREST)
+
+    by_response: defaultdict[str, list[Row]] = defaultdict(list)
+    for row in family.rows.values():
+        outer = family.rows.get(row.parent)
+        if outer and (row.key in calls or outer.key in calls) and _wraps(outer, row):
+            _hide(family, *((outer, row) if outer.running or _worth(row) >= _worth(outer) else (row, outer)))
+        if row.response and not row.running:
+            by_response[row.response].append(row)
+
+    for namesakes in by_response.values():
+        namesakes.sort(key=lambda row: (row.started, row.key))
+        for index, later in enumerate(namesakes):
+            for earlier in namesakes[max(0, index - _NEAREST) : index]:
+                if (earlier.key in calls or later.key in calls) and _same_response(earlier, later):
+                    _hide(family, *((earlier, later) if _worth(later) >= _worth(earlier) else (later, earlier)))
+
+
+def _wraps(outer: Row, inner: Row) -> bool:
+    if outer.facts.kind != inner.facts.kind or outer is inner or (inner.running and not outer.running):
+        return False
+    if inner.facts.kind == "tool":
+        # From one library it is a tool that calls itself.
+        return outer.node == inner.node and outer.facts.reporter != inner.facts.reporter
+    if inner.facts.kind != "llm" or (outer.response and inner.response and outer.response != inner.response):
+        return False
+    if inner.facts.error:
+        # A failed attempt inside a call that went on to succeed is a call of its own.
+        return outer.running or outer.facts.error is not None
+    return not (outer.facts.error and inner.facts.usage and not outer.facts.usage)
+
+
+def _same_response(earlier: Row, later: Row) -> bool:
+    if earlier.key == later.parent or later.key == earlier.parent:
+        return False  # Already judged as a nested pair.
+    if later.started < earlier.finished or later.started == earlier.started:
+        return True
+    a, b = earlier.facts, later.facts
+    counts_differ = a.usage and b.usage and a.usage.total != b.usage.total
+    inputs_differ = a.reporter == b.reporter and a.input_digest and b.input_digest and a.input_digest != b.input_digest
+    return not (counts_differ or inputs_differ)
+
+
+def _worth(row: Row) -> tuple[bool, bool, bool]:
+    """A failure must stay in sight, and tokens must stay counted."""
+    usage = row.facts.usage
+    if row.facts.error:
+        return True, True, True
+    return False, bool(usage and usage.total), bool(usage and usage.cache_read_tokens)
+
+
+def _hide(family: Family, hidden: Row, shown: Row) -> None:
+    if shown.twin_of != hidden.key and (not hidden.twin_of or shown.key < hidden.twin_of):
+        family.edit(hidden).twin_of = shown.key
