@@ -1,0 +1,100 @@
+"""Importing trace files, each recognised by its content."""
+
+import gzip
+import json
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import IO, Any, cast
+
+from graphmind.errors import InputError, StoreError
+from graphmind.intake import archive, console, otlp
+from graphmind.intake.documents import MAX_DOCUMENT_BYTES, documents
+from graphmind.runs.model import Execution, RunUpdate, batches
+from graphmind.runs.store import Store
+
+Reports = Iterator[Execution | RunUpdate]
+
+_FORMATS = "OTLP in protobuf, JSON or JSON Lines, the console exporter's output, or a Graphmind export"
+
+
+def import_file(store: Store, path: Path, stream: IO[bytes]) -> list[str]:
+    """Stores all of the file or none of it, and returns the ids of its runs. `stream` is the open file."""
+    try:
+        if run_ids := store.write_all(batches(_File().read(stream), "import")):
+            return run_ids
+        raise InputError("It holds no spans, and no log records with GenAI messages.")
+    except InputError as error:
+        raise StoreError(f"Cannot import {path}. {error}") from None
+
+
+class _File:
+    def __init__(self) -> None:
+        self._traced: dict[str, None] = {}
+
+    def read(self, stream: IO[bytes]) -> Reports:
+        try:
+            yield from self._recognized(stream)
+        except (OSError, EOFError, zlib.error) as error:
+            raise InputError(f"It cannot be read to its end: {error}.") from None
+        # Last, when the roots have had every chance to appear.
+        yield from (RunUpdate(id=run_id, closed=True) for run_id in self._traced)
+
+    def _recognized(self, stream: IO[bytes]) -> Reports:
+        if _head(stream).startswith(b"\x1f\x8b"):
+            stream = cast(IO[bytes], gzip.GzipFile(fileobj=stream))
+        head = _head(stream)
+        encoding = json.detect_encoding(head)
+        text = head.decode(encoding, errors="ignore")
+        # Protobuf starts with a newline, and its next byte may be a brace; only text is free of control characters.
+        if head.startswith(b"\n") and not "".join(text.split()).isprintable():
+            return self._from_protobuf(stream.read(MAX_DOCUMENT_BYTES + 1))
+        if text.lstrip()[:1] in ("{", "[", ""):
+            return self._from_json(documents(stream, encoding))
+        raise InputError(f"It is none of the formats that can be imported: {_FORMATS}.")
+
+    def _from_protobuf(self, body: bytes) -> Reports:
+        if len(body) > MAX_DOCUMENT_BYTES:
+            raise InputError("It is over the limit of 256 MB for one request.")
+        # Nothing in the bytes says whether they are spans or log records, but neither reads as valid ones of the other.
+        with suppress(InputError):
+            if logged := list(otlp.from_protobuf("logs", body)):
+                return iter(logged)
+        return self._from_request(otlp.from_protobuf("traces", body))
+
+    def _from_json(self, found: Iterable[tuple[int, Any]]) -> Reports:
+        for line, value in found:
+            for document in value if isinstance(value, list) else [value]:
+                try:
+                    yield from self._from_document(document if isinstance(document, dict) else {})
+                except InputError as error:
+                    raise InputError(f"Line {line}: {error}") from None
+
+    def _from_document(self, document: dict[str, Any]) -> Reports:
+        if signal := otlp.signal_of(document):
+            received = otlp.from_document(signal, document)
+            yield from self._from_request(received) if signal == "traces" else received
+        elif console.recognizes(document):
+            yield from self._spans(console.executions(document))
+        elif archive.recognizes(document):
+            yield archive.read(document)
+        elif "resourceMetrics" not in document:  # The Collector writes those to the same file.
+            raise InputError(f"It is JSON, but none of the formats that can be imported: {_FORMATS}.")
+
+    def _from_request(self, received: otlp.Received) -> Reports:
+        yield from self._spans(received)
+        if received.rejected:
+            raise InputError(f"{received.rejected} of its spans cannot be stored. {received.reason}")
+
+    def _spans(self, executions: Iterable[Execution]) -> Reports:
+        for execution in executions:
+            if not execution.logged_for:
+                self._traced[execution.run_id] = None
+            yield execution
+
+
+def _head(stream: IO[bytes]) -> bytes:
+    head = stream.read(16)
+    stream.seek(0)
+    return head
