@@ -1,9 +1,10 @@
-"""Both halves opened together, and the places where they meet."""
+"""Both halves opened together, and the place where they meet."""
 
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from graphmind import settings
+from graphmind.errors import StoreError
 from graphmind.memory import Memory
 from graphmind.runs.links import Links
 
@@ -12,14 +13,25 @@ if TYPE_CHECKING:
 
 
 class Workspace:
-    def __init__(self, file: str | None = None, db: str | None = None, port: int = settings.DEFAULT_PORT) -> None:
+    def __init__(
+        self, file: str | None = None, db: str | None = None, port: int = settings.DEFAULT_PORT, host: str = "127.0.0.1"
+    ) -> None:
         self.memory = Memory(file)
         self.database = settings.database(db)
-        self.links = Links(settings.base_url(port))
+        self.links = Links(settings.base_url(port, host))
 
     @cached_property
     def runs(self) -> "Runs":
         # Imported late: a client that only uses the graph starts sooner.
         from graphmind.runs.queries import Runs
+        from graphmind.runs.store import Store
 
-        return Runs(self.database, self.links)
+        return Runs(Store(self.database), self.links, self.notes)
+
+    def notes(self, app: str, node_id: str) -> list[str]:
+        """What the graph knows about a node, in this app and in any."""
+        try:
+            return self.memory.observations_of([f"{app}/{node_id}", node_id])
+        except StoreError as error:
+            # A broken graph file must not hide why a run failed.
+            return [f"(Notes cannot be read. {error})"]

@@ -12,7 +12,7 @@ from graphmind.errors import GraphmindError, InputError
 COMMANDS = {
     "config": "config:config",
     "debug": "debug:debug",
-    "demo": "serve:demo",
+    "demo": "demo:demo",
     "import": "imports:import_files",
     "mcp": "mcp:mcp",
     "mcp-proxy": "proxy:mcp_proxy",

@@ -1,5 +1,7 @@
 """Options that several commands share."""
 
+import re
+
 import click
 
 from graphmind.settings import DEFAULT_PORT
@@ -10,7 +12,7 @@ file_option = click.option(
 db_option = click.option(
     "--db",
     metavar="PATH|URL",
-    help="The runs database: a SQLite file or a postgresql:// URL.  [default: GRAPHMIND_DB, or runs.db in your data folder]",
+    help="The runs database, SQLite or PostgreSQL.  [default: GRAPHMIND_DB, or runs.db in your data folder]",
 )
 port_option = click.option(
     "--port", type=click.IntRange(0, 65535), default=DEFAULT_PORT, show_default=True, help="The viewer's port."
@@ -24,3 +26,16 @@ tools_option = click.option(
 )
 read_only_option = click.option("--read-only", is_flag=True, help="Offer only the tools that write nothing.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print what the tool returns, as JSON.")
+
+
+def _nanoseconds(_context: click.Context, _option: click.Parameter, age: str | None) -> int | None:
+    if age is None:
+        return None
+    if not (match := re.fullmatch(r"([0-9]{1,9}(?:\.[0-9]+)?) ?([smhdw])", age.strip().lower())):
+        raise click.BadParameter(f"{age!r} is not a number with a unit (s, m, h, d or w), such as 30d.")
+    return int(float(match[1]) * {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}[match[2]] * 10**9)
+
+
+older_than_option = click.option(
+    "--older-than", metavar="AGE", callback=_nanoseconds, help="Remove runs that began longer ago, such as 30d or 12h."
+)

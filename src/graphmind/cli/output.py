@@ -19,6 +19,10 @@ def print_text(text: str) -> None:
     click.echo(printable(text).encode())
 
 
+def print_error(error: Exception) -> None:
+    click.echo(f"Error: {printable(str(error))}", err=True)
+
+
 def print_json(value: object) -> None:
     print_text(json.dumps(value, ensure_ascii=False, indent=2))
 

@@ -1,0 +1,214 @@
+"""The shapes of the answers about runs, which every front end shows."""
+
+from datetime import UTC, datetime, timedelta
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from graphmind.runs.model import MILLISECOND, Failure, Kind, Source, Status, Usage
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+def moment(nanoseconds: int) -> datetime:
+    return _EPOCH + timedelta(microseconds=nanoseconds // 1000)
+
+
+def iso(nanoseconds: int) -> str:
+    return moment(nanoseconds).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def milliseconds(nanoseconds: int) -> float:
+    return round(nanoseconds / MILLISECOND, 3)
+
+
+class Answer(Struct, omit_defaults=True, rename="camel"):
+    """A field with a default is left out until it has something to say."""
+
+
+class FirstError(Answer):
+    node_id: str
+    message: str
+
+
+class RunSummary(Answer):
+    id: str
+    app: str
+    status: Status
+    source: Source
+    started_at: str
+    finished_at: str | None
+    event_count: int
+    error_count: int
+    link: str
+    name: str = ""
+    duration_ms: float | None = None
+    tokens: Usage | None = None
+    conversation_id: str = ""
+    incomplete: bool = False
+    first_error: FirstError | None = None
+    cost_usd: float | None = None
+    # Model calls that `cost_usd` leaves out, for want of a price.
+    unpriced_calls: int = 0
+
+
+class RunList(Answer):
+    total: int
+    runs: list[RunSummary]
+    note: str = ""
+
+
+class NodeSummary(Answer):
+    node_id: str
+    kind: Kind
+    name: str
+    parent_id: str | None
+    status: Status
+    executions: int
+    duration_ms: float
+    link: str
+    error_message: str | None = None
+    # Those that arose here. A node that only passed one on has an error status and none.
+    error_count: int = 0
+    tokens: Usage | None = None
+    cost_usd: float | None = None
+
+
+class Finding(Answer):
+    type: Literal["loop", "tokens", "cost", "time", "redacted"]
+    node_id: str
+    message: str
+    link: str
+
+
+class RunDetail(Answer):
+    run: RunSummary
+    nodes: list[NodeSummary]
+    findings: list[Finding]
+    nodes_omitted: int = 0
+    note: str = ""
+
+
+class Instance(Answer):
+    instance_id: str
+    started_at: str
+    status: Status
+    duration_ms: float | None
+    input: Any
+    output: Any
+    model: str = ""
+    usage: Usage | None = None
+    error: Failure | None = None
+    held_ms: float = 0
+    injected: bool = False
+    attributes: Any = None
+
+
+class NodeDetail(NodeSummary, kw_only=True):
+    run_id: str
+    instances: list[Instance]
+    notes: list[str]
+    instances_omitted: int = 0
+    note: str = ""
+
+
+class FoundError(Answer):
+    run_id: str
+    app: str
+    run_status: Status
+    node_id: str
+    node_kind: Kind
+    node_name: str
+    instance_id: str
+    error_name: str
+    message: str
+    at: str
+    link: str
+    occurrences: int
+    first_seen: str
+    notes: list[str]
+    hint: str = ""
+
+
+class ErrorList(Answer):
+    errors: list[FoundError]
+    note: str = ""
+
+
+class Match(Answer):
+    run_id: str
+    app: str
+    node_id: str
+    instance_id: str
+    snippet: str
+    link: str
+
+
+class MatchList(Answer):
+    matches: list[Match]
+    note: str = ""
+
+
+class Divergence(Answer):
+    node_id: str
+    # `execution`: only one of the runs made this call, and `a` or `b` is its input.
+    field: Literal["input", "execution", "output", "error"]
+    path: str
+    a: Any
+    b: Any
+    link: str
+    instance_a: str | None
+    instance_b: str | None
+
+
+class NodeCount(Answer):
+    node_id: str
+    executions: int
+    link: str
+
+
+class Pair(Answer):
+    a: Any
+    b: Any
+
+
+class NodeChange(Answer):
+    node_id: str
+    link: str
+    status: Pair | None = None
+    tokens: Pair | None = None
+    duration_ms: Pair | None = None
+
+
+class Comparison(Answer):
+    run_a: RunSummary
+    run_b: RunSummary
+    first_divergence: Divergence | None
+    added: list[NodeCount]
+    gone: list[NodeCount]
+    changes: list[NodeChange]
+    # Before the inputs parted, the first call that answered the same input differently: often the cause.
+    earlier_output: Divergence | None = None
+    note: str = ""
+
+
+class Step(Struct, array_like=True):
+    """An execution on the viewer's timeline. An array, since a run may have very many."""
+
+    instance_id: str
+    # Places in the timeline's lists; -1 for no parent.
+    node: int
+    parent: int
+    start_ms: float
+    duration_ms: float
+    status: Status
+    failure_arose: bool
+    tokens: int
+
+
+class Timeline(Answer):
+    run: RunSummary
+    nodes: list[NodeSummary]
+    findings: list[Finding]
+    planned: list[str]
+    steps: list[Step]
