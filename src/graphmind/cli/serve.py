@@ -1,0 +1,61 @@
+"""`graphmind serve`."""
+
+import threading
+import webbrowser
+from typing import TYPE_CHECKING
+
+import click
+
+from graphmind.cli.options import db_option, file_option, older_than_option, port_option, read_only_option, tools_option
+from graphmind.cli.output import print_text, printable
+
+if TYPE_CHECKING:
+    from graphmind.web.server import Server
+
+no_open_option = click.option("--no-open", is_flag=True, help="Do not open a browser.")
+
+
+@click.command()
+@port_option
+@click.option(
+    "--host", default="127.0.0.1", show_default=True, help="Any but a loopback address needs GRAPHMIND_TOKEN."
+)
+@db_option
+@file_option
+@no_open_option
+@older_than_option
+@tools_option
+@read_only_option
+def serve(
+    port: int,
+    host: str,
+    db: str | None,
+    file: str | None,
+    no_open: bool,
+    older_than: int | None,
+    tools: str,
+    read_only: bool,
+) -> None:
+    """Serve the viewer, and receive runs from agents."""
+    from graphmind.web.app import Options
+    from graphmind.web.server import Server
+
+    server = Server(host, port, file, db)
+    announce(server, f"{server.workspace.links.base}/", no_open)
+    server.run(Options(tools=tools, read_only=read_only, older_than=older_than))
+
+
+def announce(server: "Server", link: str, no_open: bool) -> None:
+    workspace = server.workspace
+    lines = [
+        f"Memory:  {workspace.memory.path}",
+        f"Runs:    {workspace.runs.store.database.name}",
+        f"Record:  OTEL_EXPORTER_OTLP_ENDPOINT={workspace.links.base}",
+        *([f"MCP:     {workspace.links.base}/mcp"] if server.access.token else []),
+        "Open the viewer here, and press Ctrl-C to stop:",
+    ]
+    click.echo(printable("\n".join(lines)), err=True)
+    print_text(link := server.owners_link(link))
+    if not no_open:
+        # A text browser would hold up the server.
+        threading.Thread(target=webbrowser.open, args=[link], daemon=True).start()

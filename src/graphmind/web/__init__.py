@@ -1,0 +1,1 @@
+"""The viewer, its API and the receivers, on one port."""

@@ -1,0 +1,96 @@
+"""What the viewer asks for. It calls the same tools as assistants do, and has a few views of its own."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+from starlette.concurrency import run_in_threadpool
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from graphmind import __version__, tools
+from graphmind.errors import InputError, NotFoundError, StoreError
+from graphmind.intake import archive
+from graphmind.web import export
+from graphmind.web.guard import require_owner
+from graphmind.web.replies import answer, json_body
+from graphmind.workspace import Workspace
+
+
+def routes(workspace: Workspace, read_only: bool) -> list[Route]:
+    runs, store, memory = workspace.runs, workspace.runs.store, workspace.memory
+    offered = tools.offered()
+
+    def status(request: Request) -> Response:
+        return answer(
+            {
+                "version": __version__,
+                "file": str(memory.path),
+                "database": store.database.name,
+                "baseUrl": workspace.links.base,
+                "signedIn": request.state.signed_in,
+                "readOnly": read_only,
+            }
+        )
+
+    def changes(_: Request) -> Response:
+        """Polled. Each value changes when its store does; a store that cannot be read gives its error instead."""
+        return answer({"runs": _or_error(runs.revision), "memory": _or_error(memory.revision)})
+
+    async def call_tool(request: Request) -> Response:
+        if (tool := offered.get(request.path_params["name"])) is None:
+            raise NotFoundError(f"There is no such tool. The tools are: {', '.join(offered)}.")
+        if tool.writes:
+            require_owner(request)
+            if read_only:
+                raise HTTPException(403, "This server was started with --read-only.")
+        arguments = await json_body(request, dict[str, Any])
+        with memory.attributed("viewer"):
+            return answer(await run_in_threadpool(tool.call, workspace, arguments))
+
+    def apps(_: Request) -> Response:
+        return answer(runs.apps())
+
+    def timeline(request: Request) -> Response:
+        return answer(runs.timeline(_run_id(request)))
+
+    def instances(request: Request) -> Response:
+        return answer(runs.instances(_run_id(request), request.query_params.getlist("instanceId")))
+
+    def download(request: Request) -> Response:
+        run_id, as_page = _run_id(request), request.query_params.get("format") == "html"
+        name = re.sub(r"[^A-Za-z0-9_-]", "_", run_id)[:100] + (".html" if as_page else ".jsonl")
+        content = export.page(runs, run_id) if as_page else b"".join(archive.lines(store, run_id))
+        return Response(
+            content, 200, {"content-disposition": f'attachment; filename="{name}"'}, "application/octet-stream"
+        )
+
+    def overview(_: Request) -> Response:
+        return answer(memory.overview())
+
+    return [
+        Route("/api/status", status),
+        Route("/api/changes", changes),
+        Route("/api/tools/{name}", call_tool, methods=["POST"]),
+        Route("/api/apps", apps),
+        Route("/api/timeline", timeline),
+        Route("/api/instances", instances),
+        Route("/api/export", download),
+        Route("/api/overview", overview),
+    ]
+
+
+def _run_id(request: Request) -> str:
+    # In the query, since an id may hold a slash.
+    if "runId" not in request.query_params:
+        raise InputError("The query needs a `runId`.")
+    return request.query_params["runId"]
+
+
+def _or_error(revision: Callable[[], str]) -> str:
+    try:
+        return revision()
+    except StoreError as error:
+        return str(error)

@@ -1,0 +1,91 @@
+"""All routes behind the guard, and the work that goes on between requests."""
+
+import logging
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+import anyio
+from msgspec import Struct
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import FileResponse, Response
+from starlette.routing import BaseRoute, Mount, Route
+from starlette.staticfiles import StaticFiles
+
+from graphmind import tools
+from graphmind.errors import GraphmindError, InputError, NotFoundError, StoreError
+from graphmind.runs.model import SECOND
+from graphmind.runs.store import Store
+from graphmind.web import api, receivers, replies, sign_in
+from graphmind.web.access import Access
+from graphmind.web.guard import Guard
+from graphmind.web.mcp_mount import McpMount
+from graphmind.workspace import Workspace
+
+logger = logging.getLogger(__name__)
+
+STATIC = Path(__file__).parent / "static"
+
+
+class Options(Struct, kw_only=True):
+    tools: str = "all"
+    read_only: bool = False
+    # In nanoseconds.
+    older_than: int | None = None
+
+
+def create_app(workspace: Workspace, access: Access, options: Options) -> Starlette:
+    store = workspace.runs.store
+
+    @asynccontextmanager
+    async def lifespan(_: Starlette) -> AsyncIterator[dict[str, object]]:
+        async with anyio.create_task_group() as background:
+            if options.older_than is not None:
+                background.start_soon(_keep_pruning, store, options.older_than)
+            yield {"background": background}
+            background.cancel_scope.cancel()
+        store.close()
+
+    routes: list[BaseRoute] = [
+        Route("/", lambda _: FileResponse(STATIC / "index.html")),
+        Route("/health", _health),
+        Mount("/static", StaticFiles(directory=STATIC)),
+        *sign_in.routes(access),
+        *receivers.routes(store),
+        *api.routes(workspace, options.read_only),
+    ]
+    if access.token:
+        routes.append(Route("/mcp", McpMount(workspace, tools.offered(options.tools, options.read_only))))
+    return Starlette(
+        routes=routes,
+        middleware=[Middleware(Guard, access)],
+        exception_handlers=dict.fromkeys((GraphmindError, HTTPException, ClientDisconnect), _failure),
+        lifespan=lifespan,
+    )
+
+
+async def _health(_: Request) -> Response:
+    return replies.answer({"status": "ok"})
+
+
+async def _failure(request: Request, error: Exception) -> Response:
+    if isinstance(error, HTTPException):
+        return replies.failure(request, error.status_code, error.detail, error.headers)
+    if isinstance(error, StoreError):
+        if request.url.path.startswith("/v1/"):
+            logger.warning("%s", error)  # Exporters seldom show a reply's text.
+        return replies.failure(request, 503, str(error), {"retry-after": "1"})
+    message = str(error) if isinstance(error, InputError | NotFoundError) else "The request was cut short."
+    return replies.failure(request, 404 if isinstance(error, NotFoundError) else 400, message)
+
+
+async def _keep_pruning(store: Store, older_than: int) -> None:
+    while True:
+        try:
+            await anyio.to_thread.run_sync(store.prune, None, older_than)
+        except StoreError as error:
+            logger.warning("%s", error)
+        await anyio.sleep(min(max(1, older_than / SECOND / 10), 3600))

@@ -1,0 +1,64 @@
+"""Listening on a port."""
+
+import errno
+import mimetypes
+import socket
+from contextlib import suppress
+from urllib.parse import quote
+
+import uvicorn
+
+from graphmind.errors import StoreError
+from graphmind.web.access import Access
+from graphmind.web.app import Options, create_app
+from graphmind.web.replies import MAX_BODY_BYTES
+from graphmind.workspace import Workspace
+
+
+class Server:
+    """Takes its port when it is made, so that a request sent from then on waits and is answered."""
+
+    def __init__(self, host: str, port: int, file: str | None, db: str | None) -> None:
+        self.access = Access(host)
+        self._socket = _listen(host, port)
+        self.workspace = Workspace(file, db, self._socket.getsockname()[1], host)
+        # A database that can never work is better refused now than on each request.
+        self.workspace.runs.revision()
+
+    def owners_link(self, link: str) -> str:
+        """A link to the viewer that also allows changes. With a token, signing in does that instead."""
+        base, mark, place = link.partition("#")
+        return link if self.access.token else f"{base.rstrip('/')}/sign-in?key={quote(self.access.key)}{mark}{place}"
+
+    def run(self, options: Options) -> None:
+        # Windows may have `.js` registered as plain text, which browsers refuse as a module.
+        mimetypes.add_type("text/javascript", ".js")
+        config = uvicorn.Config(
+            create_app(self.workspace, self.access, options),
+            # Above "info", where uvicorn would log a WebSocket's address with its token.
+            log_level="warning",
+            access_log=False,
+            server_header=False,
+            proxy_headers=False,
+            ws_max_size=MAX_BODY_BYTES,
+            timeout_graceful_shutdown=2,
+            # Longer than exporters and proxies keep an idle connection, so that they never write to a closing one.
+            timeout_keep_alive=120,
+        )
+        with suppress(KeyboardInterrupt):
+            uvicorn.Server(config).run([self._socket])
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        if error.errno == errno.EADDRINUSE:
+            raise StoreError(
+                f"Port {port} is already in use, perhaps by another `graphmind serve`. "
+                "Stop that, or choose another with --port."
+            ) from None
+        raise StoreError(f"Cannot listen on {host}, port {port}: {error.strerror}.") from None
+    # Connections inherit it. asyncio sets it only on sockets that it made itself.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener

@@ -1,0 +1,94 @@
+"""A real `graphmind serve` in a process of its own."""
+
+import http.client
+import json
+import os
+import subprocess
+import tempfile
+from collections import namedtuple
+from urllib.parse import urlsplit
+
+from tests.support import DATA, GRAPHMIND
+
+Reply = namedtuple("Reply", "status headers body")
+
+
+class Served:
+    """`link` is the printed one, which signs a browser in; `url` is the plain address."""
+
+    def __init__(self, *arguments, command="serve", port=0, env=None):
+        self._errors = tempfile.TemporaryFile()  # noqa: SIM115 - closed on exit
+        self.process = subprocess.Popen(
+            [*GRAPHMIND, command, "--no-open", "--port", str(port), *map(str, arguments)],
+            stdout=subprocess.PIPE,
+            stderr=self._errors,
+            env=os.environ | (env or {}),
+            text=True,
+        )
+        self.link = self.process.stdout.readline().strip()
+        assert self.link, self.stderr
+        self.port = port or urlsplit(self.link).port
+        self.url = f"http://127.0.0.1:{self.port}"
+        token = (env or {}).get("GRAPHMIND_TOKEN")
+        self.credentials = {"authorization": f"Bearer {token}"} if token else {}
+        assert self.request("GET", "/health").status == 200
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+        stderr = self.stderr
+        self._errors.close()
+        self.process.stdout.close()
+        assert "Traceback" not in stderr, stderr
+
+    def stop(self):
+        self.process.terminate()
+        self.process.wait(20)
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    @property
+    def stderr(self):
+        return os.pread(self._errors.fileno(), 1_000_000, 0).decode()
+
+    def request(self, method, path, body=None, headers=None):
+        connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=60)
+        try:
+            connection.request(method, path, body, self.credentials if headers is None else headers)
+            reply = connection.getresponse()
+            return Reply(reply.status, reply.headers, reply.read())
+        finally:
+            connection.close()
+
+    def sign_in(self):
+        """Later requests carry the owner's cookie."""
+        link = urlsplit(self.link)
+        cookie = self.request("GET", f"{link.path}?{link.query}").headers["set-cookie"]
+        self.credentials = {"cookie": cookie.partition(";")[0]}
+
+    def post(self, path, value):
+        return self.request("POST", path, json.dumps(value), self.credentials | {"content-type": "application/json"})
+
+    def tool(self, name, /, **arguments):
+        reply = self.post(f"/api/tools/{name}", arguments)
+        assert reply.status == 200, reply.body
+        return json.loads(reply.body)
+
+    def send(self, body, path="/v1/traces"):
+        return self.request("POST", path, body, self.credentials | {"content-type": "application/x-protobuf"})
+
+    def send_capture(self, name):
+        """Replays what a framework sent, with its own headers."""
+        folder = DATA / "traces" / name
+        for sent in json.loads((folder / "requests.json").read_text()):
+            body = (folder / sent["file"]).read_bytes()
+            headers = {"content-type": sent["content_type"], "content-encoding": sent["content_encoding"]}
+            headers = {name: value for name, value in headers.items() if value} | self.credentials
+            reply = self.request(
+                "POST", sent["path"], iter([body[:99], body[99:]]) if sent["transfer_encoding"] else body, headers
+            )
+            assert reply.status == 200, reply.body
