@@ -3,6 +3,8 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.postgres import Postgres, programs
+
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
@@ -18,6 +20,23 @@ def scratch_home(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "data"))
     monkeypatch.setenv("GRAPHMIND_DB", str(tmp_path / "runs.db"))
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    if not programs():
+        pytest.skip("needs PostgreSQL's server programs: on Debian, apt-get install postgresql")
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def db(request, scratch_home, tmp_path, monkeypatch):
+    """The location of an empty runs database, on each engine in turn. Commands use it unless told otherwise."""
+    on_postgres = request.param == "postgres"
+    location = request.getfixturevalue("postgres").new_database() if on_postgres else str(tmp_path / "runs.db")
+    monkeypatch.setenv("GRAPHMIND_DB", location)
+    return location
 
 
 @pytest.fixture
