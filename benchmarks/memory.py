@@ -98,12 +98,11 @@ def compare(size: int, folder: Path) -> list[bool]:
 
     def call(tool: str, number: int) -> Call:
         picked = number * 7919 % size
+        question = f"What {words[number % 9]} did project {picked} {words[number + 50]} the {words[picked % 5000]}?"
         return tool, {
             "open_nodes": {"names": [memory_graphs.name(picked)]},
             "search_nodes": {"query": f"ticket t{picked}x"},
-            "recall": {
-                "query": f"What {words[number % 9]} did project {picked} {words[number + 50]} the {words[picked % 5000]}?"
-            },
+            "recall": {"query": question},
             "add_observations": {
                 "observations": [{"entityName": memory_graphs.name(picked), "contents": [f"Fact {number}"]}]
             },
@@ -165,11 +164,13 @@ def command_line(folder: Path) -> bool:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("sizes", metavar="ENTITIES", type=int, nargs="*", default=[1_000, 10_000, 100_000])
-    results = []
-    for size in parser.parse_args().sizes:
-        with tempfile.TemporaryDirectory() as folder:
-            results += compare(size, Path(folder))
+    sizes = parser.parse_args().sizes
     with tempfile.TemporaryDirectory() as folder:
+        # An installed package has its bytecode, which a checkout may lack.
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+        os.environ["PYTHONPYCACHEPREFIX"] = folder
+        subprocess.run([sys.executable, "-c", "import graphmind.memory.recall, filelock"], check=True)
+        results = [met for size in sizes for met in compare(size, Path(folder))]
         results.append(command_line(Path(folder)))
     sys.exit(not all(results))
 

@@ -27,6 +27,8 @@ _TRACEPARENT = re.compile(r"[0-9a-f]{2}-(?!0{32})([0-9a-f]{32})-[0-9a-f]{16}-[0-
 
 def build_server(workspace: Workspace, tools: Mapping[str, Tool]) -> Server[Any]:
     """One server can hold many connections, over any transport."""
+    # Writes take turns in the order that they arrived, so a relation sent just after its entity finds it.
+    writing = anyio.CapacityLimiter(1)
 
     async def list_tools(_: ServerRequestContext[Any], params: object) -> types.ListToolsResult:
         return types.ListToolsResult(tools=[_declaration(tool) for tool in tools.values()])
@@ -36,8 +38,10 @@ def build_server(workspace: Workspace, tools: Mapping[str, Tool]) -> Server[Any]
     ) -> types.CallToolResult:
         if params.name not in tools:
             raise MCPError(types.INVALID_PARAMS, f"Unknown tool {params.name!r}. This server has: {', '.join(tools)}.")
+        tool = tools[params.name]
         with workspace.memory.attributed(*_caller(context)):
-            return await anyio.to_thread.run_sync(_result, tools[params.name], workspace, params.arguments)
+            limiter = writing if tool.writes else None
+            return await anyio.to_thread.run_sync(_result, tool, workspace, params.arguments, limiter=limiter)
 
     return Server(
         "graphmind",

@@ -46,7 +46,9 @@ def _part_data(part: Part, first: str | None = None) -> answers.PartData:
     relations = sorted(part.relations, key=lambda item: first not in item[1][:2])[:_SHOWN_ITEMS]
     data: answers.PartData = {}
     if entities:
-        data["entities"] = [entity_data(name, entity) for _, name, entity in entities]
+        data["entities"] = [
+            entity_data(name, entity.holding(entity.observations[:_SHOWN_ITEMS])) for _, name, entity in entities
+        ]
     if observations:
         data["observations"] = [
             {"entityName": name, "observations": [text for _, text in placed]}
@@ -54,7 +56,9 @@ def _part_data(part: Part, first: str | None = None) -> answers.PartData:
         ]
     if relations:
         data["relations"] = relation_data(triple for _, triple, _ in relations)
-    if omitted := sum(max(len(all_) - _SHOWN_ITEMS, 0) for all_ in (part.entities, part.observations, part.relations)):
+    sizes = [len(part.entities), len(part.observations), len(part.relations)]
+    sizes += [len(entity.observations) for _, _, entity in entities]
+    if omitted := sum(max(size - _SHOWN_ITEMS, 0) for size in sizes):
         data["omitted"] = omitted
     return data
 

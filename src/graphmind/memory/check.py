@@ -15,6 +15,7 @@ from graphmind.memory.limits import quoted
 _IGNORED = re.compile(r"[\u0300-\u036f'’]|(?<!\d)[\s_.,-]+|[\s_.,-]+(?![\d\s_.,-])")
 # Shorter names that are a letter apart are mostly different names.
 _MISSPELLABLE = re.compile(r"[^\W\d]{7,40}")
+_LONGEST_COMPARED = 1000
 
 
 def problems(graph: Graph) -> answers.Problems:
@@ -58,6 +59,8 @@ def fix(graph: Graph) -> tuple[Graph, answers.Problems]:
 
 
 def _key(name: str) -> str:
+    if len(name) > _LONGEST_COMPARED:
+        return name
     return _IGNORED.sub("", unicodedata.normalize("NFKD", name).casefold()) or name
 
 

@@ -1,10 +1,10 @@
 """What one change added and removed, with the places that let an undo put everything back where it was."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import msgspec
 
-from graphmind.memory.graph import Entity, Extra, Graph, K, Triple, V
+from graphmind.memory.graph import Entity, Extra, Graph, Triple, V, unlike
 
 
 class Part(msgspec.Struct, omit_defaults=True):
@@ -36,13 +36,14 @@ def difference(before: Graph, after: Graph) -> Delta:
     added, removed = _part(after, before), _part(before, after)
     exposed = [triple for _, triple, _ in removed.relations]
     if added.entities:
-        exposed += before.links.touching(name for _, name, _ in added.entities)
+        new = {name for _, name, _ in added.entities}
+        exposed += [triple for triple in before.relations if triple[0] in new or triple[1] in new]
     return Delta(added, removed, [triple for triple in exposed if before.dangles(triple)])
 
 
 def _part(graph: Graph, other: Graph) -> Part:
-    part = Part(relations=_unlike(graph.relations, other.relations))
-    for place, name, entity in _unlike(graph.entities, other.entities):
+    part = Part(relations=list(unlike(graph.relations, other.relations)))
+    for place, name, entity in unlike(graph.entities, other.entities):
         twin = other.entities.get(name)
         if twin is None or (twin.type, twin.extra) != (entity.type, entity.extra) or _reordered(entity, twin):
             part.entities.append((place, name, entity))
@@ -50,12 +51,6 @@ def _part(graph: Graph, other: Graph) -> Part:
             known = set(twin.observations)
             part.observations += [(at, name, text) for at, text in enumerate(entity.observations) if text not in known]
     return part
-
-
-def _unlike(table: Mapping[K, V], other: Mapping[K, V]) -> list[tuple[int, K, V]]:
-    if table is other:
-        return []
-    return [(place, key, value) for place, (key, value) in enumerate(table.items()) if other.get(key) != value]
 
 
 def _reordered(one: Entity, other: Entity) -> bool:

@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import BinaryIO, NamedTuple, TypeVar
 
 import xxhash
 
@@ -98,9 +98,14 @@ def locked(graph: Path) -> Iterator[None]:
     import filelock
 
     folder = side_folder(graph)
-    if not (folder / ".gitignore").exists():
+    if not folder.is_dir():
         folder.mkdir(parents=True, exist_ok=True)
-        share_like(graph.parent, folder)
+        if not graph.parent.stat().st_mode & stat.S_ISVTX:  # In a folder such as /tmp, users do not share.
+            share_like(graph.parent, folder)
+    # A cloned repository could bring links that lead our writes to any of the user's files.
+    if link := next((path for path in (folder, *folder.iterdir()) if path.is_symlink()), None):
+        raise OSError(errno.ELOOP, "a side file is a symbolic link; remove it", str(link))
+    if not (folder / ".gitignore").exists():
         (folder / ".gitignore").write_bytes(b"*\n")
     try:
         # The folder decides who may write; the lock must not be the private file of whoever came first.
@@ -129,20 +134,29 @@ def create_like(model: Path, path: Path) -> None:
 
 
 @contextmanager
-def staged(target: Path, pieces: Iterable[bytes], folder: Path) -> Iterator[Path]:
-    """A file in `folder` that durably holds the next content of `target`."""
+def staged(target: Path, pieces: Iterable[bytes], folder: Path) -> Iterator[tuple[Path, str]]:
+    """A file in `folder` that durably holds the next content of `target`, and its digest."""
     if target.exists() and not os.access(target, os.W_OK):
         raise OSError(errno.EACCES, "Permission denied: the file is read-only")
     path = folder / f"{os.urandom(8).hex()}.tmp"
     try:
         create_like(target, path)
         with path.open("wb") as file:
-            file.writelines(pieces)
+            digest = digest_of(_written(pieces, file))
             file.flush()
             os.fsync(file.fileno())
-        yield path
+        yield path, digest
     finally:
         path.unlink(missing_ok=True)
+
+
+def _written(pieces: Iterable[bytes], file: BinaryIO) -> Iterator[bytes]:
+    size = 0
+    for piece in pieces:
+        if (size := size + len(piece)) > MAX_FILE_BYTES:
+            raise OSError(errno.EFBIG, f"it would be over {FILE_LIMIT}")
+        file.write(piece)
+        yield piece
 
 
 def replace(target: Path, source: Path) -> None:

@@ -1,9 +1,10 @@
 """The graph in memory. Nothing here is changed in place, so readers need no lock and a failed edit leaves no trace."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import count
 from typing import Generic, Literal, TypeVar
 
 import msgspec
@@ -14,6 +15,8 @@ V = TypeVar("V")
 Layout = Literal["json", "jsonl"]
 Triple = tuple[str, str, str]  # from, to, relationType
 Extra = tuple[tuple[str, str], ...]  # Keys that other programs wrote, each with its value as JSON text.
+
+_RUN = 256
 
 
 class Entity(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
@@ -85,6 +88,10 @@ class Graph:
             vars(graph)["links"] = self.links
         return graph
 
+    def sharing(self, older: "Graph") -> "Graph":
+        """The same graph, made of the older one's objects where they are equal, so that memory holds them once."""
+        return self.edited(_shared(self.entities, older.entities), _shared(self.relations, older.relations))
+
     def as_written(self) -> "Graph":
         """A write lists each name once."""
         return replace(self, repeated=()) if self.repeated else self
@@ -101,16 +108,39 @@ class Graph:
         return triple[0] not in self.entities or triple[1] not in self.entities
 
 
+def _shared(table: Mapping[K, V], older: Mapping[K, V]) -> Mapping[K, V]:
+    return _updated(older, {key: value for _, key, value in unlike(table, older)}, order=table) if older else table
+
+
+def _updated(table: Mapping[K, V], changed: dict[K, V], order: Iterable[K]) -> Mapping[K, V]:
+    if changed:
+        table = {**table, **changed}
+    return table if list(table) == list(order) else {key: table[key] for key in order}
+
+
+def unlike(table: Mapping[K, V], other: Mapping[K, V]) -> Iterator[tuple[int, K, V]]:
+    """The records of `table`, with their places, that `other` lacks or has with another value."""
+    if table is other:
+        return
+    keys, values, other_keys, other_values = list(table), list(table.values()), list(other), list(other.values())
+    for start in range(0, len(keys), _RUN):
+        # An edit leaves most runs of records as the same objects in the same places, which compare at once.
+        run = slice(start, start + _RUN)
+        if keys[run] != other_keys[run] or values[run] != other_values[run]:
+            records = zip(count(start), keys[run], values[run])
+            yield from (record for record in records if other.get(record[1]) != record[2])
+
+
 class Derived(Generic[K, V]):
     """Bytes made from each record of a table, made again only for the records that changed."""
 
     def __init__(self, make: Callable[[K, V], bytes]) -> None:
         self._make = make
-        self._last: tuple[Mapping[K, V], dict[K, bytes]] = {}, {}
+        self._last: tuple[Mapping[K, V], Mapping[K, bytes]] = {}, {}
 
     def of(self, table: Mapping[K, V]) -> Collection[bytes]:
         old, made = self._last
         if table is not old:
-            made = {key: made[key] if old.get(key) == value else self._make(key, value) for key, value in table.items()}
+            made = _updated(made, {key: self._make(key, value) for _, key, value in unlike(table, old)}, order=table)
             self._last = table, made
         return made.values()

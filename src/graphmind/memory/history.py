@@ -67,7 +67,7 @@ class History:
         self, tool: str, delta: Delta, undoes: int | None, *, before: str, after: str
     ) -> Iterator[Callable[[], None]]:
         """Under the lock: notes a change that is about to be made, and gives the function that says it was."""
-        if not delta or not enabled():
+        if not enabled():
             yield lambda: None
             return
         self._prepare(before)

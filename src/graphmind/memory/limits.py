@@ -3,6 +3,7 @@
 MAX_FILE_BYTES = 256 * 2**20
 MAX_STRING_BYTES = 2**20
 MAX_DEPTH = 100
+SURELY_SHORT = MAX_STRING_BYTES // 4  # In characters, each of which takes at most four bytes.
 
 FILE_LIMIT = "the limit of 256 MB a file"
 STRING_LIMIT = "the limit of 1 MB a string"
@@ -10,7 +11,7 @@ DEPTH_LIMIT = "the limit of 100 levels of nesting"
 
 
 def too_long(text: str) -> bool:
-    return len(text) > MAX_STRING_BYTES // 4 and len(text[: MAX_STRING_BYTES + 1].encode()) > MAX_STRING_BYTES
+    return len(text) > SURELY_SHORT and len(text[: MAX_STRING_BYTES + 1].encode()) > MAX_STRING_BYTES
 
 
 def quoted(text: str, most: int = 120) -> str:

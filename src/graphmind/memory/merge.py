@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from graphmind.memory import answers, files
-from graphmind.memory.graph import Entity, Extra, Graph, Triple
+from graphmind.memory.graph import Entity, Extra, Graph, Triple, unlike
 from graphmind.memory.limits import quoted
 from graphmind.memory.queries import totals
 from graphmind.memory.render import Renderer
@@ -19,11 +19,9 @@ def merge_files(base: Path, ours: Path, theirs: Path) -> list[str]:
     """Writes the merged graph over `ours`, and returns the conflicts."""
     graph, conflicts = merge(*map(load_existing, (base, ours, theirs)))
     target = ours.resolve()
-    with (
-        files.reporting("write", ours),
-        files.staged(target, Renderer(graph.layout).render(graph), target.parent) as new,
-    ):
-        files.replace(target, new)
+    pieces = Renderer(graph.layout).render(graph)
+    with files.reporting("write", ours), files.staged(target, pieces, target.parent) as (staged, _):
+        files.replace(target, staged)
     return conflicts
 
 
@@ -54,7 +52,17 @@ def _merged(base: Collection[T], ours: Collection[T], theirs: Collection[T], kee
     """An ordered set with both sides' additions and removals, in our order unless only they changed it."""
     dropped = set(base).difference(set(ours).intersection(theirs), keep)
     first, second = (theirs, ours) if list(ours) == list(base) else (ours, theirs)
-    return [item for item in dict.fromkeys([*first, *second]) if item not in dropped]
+    # What the second side added goes before the old item that follows it there, so a correction keeps its place.
+    known, old = set(first), set(base)
+    before: dict[T, list[T]] = {}
+    added: list[T] = []
+    for item in second:
+        if item not in known:
+            added.append(item)
+        elif added and item in old:
+            before[item], added = added, []
+    merged = [*(each for item in first for each in (*before.get(item, ()), item)), *added]
+    return [item for item in merged if item not in dropped]
 
 
 class _Merger:
@@ -62,10 +70,9 @@ class _Merger:
         self.conflicts: list[str] = []
 
     def tables(self, base: Graph, ours: Graph, theirs: Graph) -> tuple[dict[str, Entity], dict[Triple, Extra]]:
-        relations = {
-            triple: self._relation(triple, base.relations, ours.relations, theirs.relations)
-            for triple in _merged(base.relations, ours.relations, theirs.relations)
-        }
+        sides = base.relations, ours.relations, theirs.relations
+        edited = [triple for side in sides[1:] for _, triple, _ in unlike(side, base.relations)]
+        relations = {triple: self._relation(triple, *sides) for triple in _merged(*sides, keep=edited)}
         contested = [*self._contested(base, ours, theirs, "theirs"), *self._contested(base, theirs, ours, "ours")]
         entities = {
             name: self._entity(name, base.entities.get(name), ours.entities.get(name), theirs.entities.get(name))
@@ -118,10 +125,15 @@ class _Merger:
         )
 
     def _relation(self, triple: Triple, *sides: Mapping[Triple, Extra]) -> Extra:
-        base, ours, theirs = (side.get(triple, ()) for side in sides)
+        base, ours, theirs = (side.get(triple) for side in sides)
         if ours == theirs:
-            return ours
-        return self.extra(f"the relation from {quoted(triple[0])} to {quoted(triple[1])}", base, ours, theirs)
+            return ours or ()
+        what = f"relation from {quoted(triple[0])} to {quoted(triple[1])}"
+        if ours is not None and theirs is not None:
+            return self.extra(f"the {what}", base or (), ours, theirs)
+        if base is not None:
+            self.conflicts.append(f"The {what} was deleted on one side but edited on the other; kept.")
+        return ours or theirs or ()
 
     def _value(self, what: str, base: str | None, ours: str | None, theirs: str | None) -> str | None:
         if theirs in (base, ours):

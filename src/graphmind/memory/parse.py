@@ -4,14 +4,14 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Set
-from itertools import chain
+from itertools import chain, islice
 from sys import intern
 from typing import Any
 
 import msgspec
 
 from graphmind.memory.graph import Entity, Extra, Graph, Layout, Triple, united_extra
-from graphmind.memory.limits import DEPTH_LIMIT, MAX_DEPTH, MAX_STRING_BYTES, STRING_LIMIT, quoted, too_long
+from graphmind.memory.limits import DEPTH_LIMIT, MAX_DEPTH, STRING_LIMIT, SURELY_SHORT, quoted, too_long
 
 Record = dict[str, Any]
 
@@ -31,21 +31,18 @@ class Malformed(Exception):
     """Why the bytes are not a graph, and where."""
 
 
-def parse(data: bytes, blank_layout: Layout = "json") -> Graph:
-    text = _decode(data)
+def parse(text: str, blank_layout: Layout = "json") -> Graph:
     values = _values(text)
-    start, first = next(values, (0, None))
-    if first is None:
+    head = list(islice(values, 2))
+    if not head:
         return Graph(layout=blank_layout)
-    if _kind(first) != "graph" and first:
-        return _from_lines(text, chain([(start, first)], values))
-    if second := next(values, None):
-        raise Malformed(f"line {_line(text, second[0])}: more JSON follows the end of the graph")
-    del text, values
-    return _from_document(first)
+    _, first = head[0]
+    if len(head) == 1 and (not first or _kind(first) == "graph"):
+        return _from_document(first)
+    return _from_lines(text, chain(head, values))
 
 
-def _decode(data: bytes) -> str:
+def decode(data: bytes) -> str:
     try:
         text = data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
@@ -93,10 +90,11 @@ def _kind(record: Record) -> str | None:
     kind = record.get("type")
     if kind in ("entity", "relation"):
         return str(kind)
-    if kind is None and "name" in record and ("entityType" in record or "observations" in record):
-        return "entity"
-    if kind is None and "from" in record and "to" in record and "relationType" in record:
-        return "relation"
+    if kind is None and ("entityType" in record or "entities" not in record):
+        if "name" in record and ("entityType" in record or "observations" in record or len(record) == 1):
+            return "entity"
+        if "from" in record and "to" in record and ("relationType" in record or len(record) == 2):
+            return "relation"
     return "graph" if "entities" in record or "relations" in record else None
 
 
@@ -125,7 +123,7 @@ def _from_lines(text: str, records: Iterator[tuple[int, Record]]) -> Graph:
         kind = _kind(record)
         try:
             if kind == "graph" and "type" not in record:
-                raise Malformed("a whole graph stands among single records")
+                raise Malformed('an object with "entities" or "relations" must be the only JSON in the file')
             if kind in ("entity", "relation"):
                 record.pop("type", None)
                 (tables.add_entity if kind == "entity" else tables.add_relation)(record)
@@ -178,13 +176,13 @@ class _Tables:
 
 def _string(record: Record, key: str, required: bool = True) -> str:
     value = record.get(key)
-    if not isinstance(value, str):
-        if value is None and not required:
-            return ""
-        raise Malformed(f'"{key}" is missing' if value is None else f'"{key}" must be a string')
-    if too_long(value):
-        raise Malformed(f'"{key}" is over {STRING_LIMIT}')
-    return intern(value)
+    if isinstance(value, str):
+        if len(value) > SURELY_SHORT and too_long(value):
+            raise Malformed(f'"{key}" is over {STRING_LIMIT}')
+        return intern(value)
+    if value is None and not required:
+        return ""
+    raise Malformed(f'"{key}" is missing' if value is None else f'"{key}" must be a string')
 
 
 def _observations(record: Record) -> tuple[str, ...]:
@@ -193,7 +191,7 @@ def _observations(record: Record) -> tuple[str, ...]:
         return ()
     if not isinstance(texts, list) or not all(map(str.__instancecheck__, texts)):
         raise Malformed('"observations" must be a list of strings')
-    if sum(map(len, texts)) > MAX_STRING_BYTES // 4 and any(map(too_long, texts)):
+    if sum(map(len, texts)) > SURELY_SHORT and any(map(too_long, texts)):
         raise Malformed(f"an observation is over {STRING_LIMIT}")
     return tuple(dict.fromkeys(texts))
 

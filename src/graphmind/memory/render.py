@@ -1,7 +1,8 @@
 """The bytes of a graph's file, laid out for people and for git."""
 
-from collections.abc import Collection
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import chain, islice
 
 import msgspec
 from msgspec.json import encode
@@ -18,38 +19,45 @@ class Renderer:
         self._entities = Derived(_entity_block if layout == "json" else _entity_line)
         self._relations = Derived(_relation_block if layout == "json" else _relation_line)
 
-    def render(self, graph: Graph) -> list[bytes]:
-        """The file in a few pieces; joining them would copy it once more."""
+    def render(self, graph: Graph) -> Iterator[bytes]:
+        """The file piece by piece, so that it is never in memory whole."""
         entities, relations = self._entities.of(graph.entities), self._relations.of(graph.relations)
         if self.layout == "json":
             # A document has no place of its own for the records that other programs put among JSON Lines.
             extra = graph.extra + ((("records", f"[{','.join(graph.foreign)}]"),) if graph.foreign else ())
-            head = b"{" + _members(extra, b"\n  ", end=b",") + b'\n  "entities": '
-            return [head, *_array(entities), b',\n  "relations": ', *_array(relations), b"\n}\n"]
-        lines = [record.encode() + b"\n" for record in graph.foreign]
+            yield b"{" + _members(extra, b"\n  ") + b'\n  "entities": ['
+            yield from _joined(entities, b",")
+            yield b'\n  ],\n  "relations": [' if entities else b'],\n  "relations": ['
+            yield from _joined(relations, b",")
+            yield b"\n  ]\n}\n" if relations else b"]\n}\n"
+            return
+        yield "".join(f"{record}\n" for record in graph.foreign).encode()
         if graph.extra:
-            lines.append(b'{"type":"_meta"' + _line_members(graph.extra) + b"}\n")
+            yield b'{"type":"_meta"' + _line_members(graph.extra) + b"}\n"
         if not entities and not relations:
-            lines.append(encode(EMPTY_MARKER) + b"\n")
-        return [b"".join(lines), b"".join(entities), b"".join(relations)]
+            yield encode(EMPTY_MARKER) + b"\n"
+        yield from _joined(chain(entities, relations), b"")
 
 
-def _array(items: Collection[bytes]) -> list[bytes]:
-    return [b"[\n", b",\n".join(items), b"\n  ]"] if items else [b"[]"]
+def _joined(records: Iterable[bytes], separator: bytes) -> Iterator[bytes]:
+    rest, opening = iter(records), list[bytes]()
+    while run := list(islice(rest, 1024)):
+        yield separator.join(opening + run)
+        opening = [b""]
 
 
 def _entity_block(name: str, entity: Entity) -> bytes:
     texts = b",\n        ".join(map(encode, entity.observations))
-    return b'    {\n      "name": %b,\n      "entityType": %b,\n      "observations": %b%b\n    }' % (
+    return b'\n    {\n      "name": %b,\n      "entityType": %b,\n      "observations": %b%b\n    }' % (
         encode(name),
         encode(entity.type),
         b"[\n        %b\n      ]" % texts if texts else b"[]",
-        b"," + _members(entity.extra, b"\n      ", end=b",")[:-1] if entity.extra else b"",
+        b"," + _members(entity.extra, b"\n      ")[:-1] if entity.extra else b"",
     )
 
 
-def _members(extra: Extra, margin: bytes, end: bytes) -> bytes:
-    return b"".join(margin + encode(key) + b": " + _indented(text).replace(b"\n", margin) + end for key, text in extra)
+def _members(extra: Extra, margin: bytes) -> bytes:
+    return b"".join(margin + encode(key) + b": " + _indented(text).replace(b"\n", margin) + b"," for key, text in extra)
 
 
 def _indented(text: str) -> bytes:
@@ -61,7 +69,7 @@ def _indented(text: str) -> bytes:
 
 def _relation_block(triple: Triple, extra: Extra) -> bytes:
     more = b"".join(b", %b: %b" % (encode(key), text.encode()) for key, text in extra) if extra else b""
-    return b'    {"from": %b, "to": %b, "relationType": %b%b}' % (*map(encode, triple), more)
+    return b'\n    {"from": %b, "to": %b, "relationType": %b%b}' % (*map(encode, triple), more)
 
 
 def _entity_line(name: str, entity: Entity) -> bytes:

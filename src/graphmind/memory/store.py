@@ -5,7 +5,7 @@ import os
 import threading
 import time
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -14,8 +14,7 @@ from graphmind.memory import files
 from graphmind.memory.delta import Delta, difference
 from graphmind.memory.graph import Graph, Layout
 from graphmind.memory.history import History
-from graphmind.memory.limits import FILE_LIMIT, MAX_FILE_BYTES
-from graphmind.memory.parse import Malformed, parse
+from graphmind.memory.parse import Malformed, decode, parse
 from graphmind.memory.render import Renderer
 
 T = TypeVar("T")
@@ -23,7 +22,7 @@ T = TypeVar("T")
 _BLANK = files.digest_of(())
 _ATTEMPTS = 20
 # How long an editor may take between emptying a file and filling it again.
-_SAVE_SECONDS = 0.5
+_SAVE_SECONDS = 1
 
 
 class Snapshot(NamedTuple):
@@ -42,7 +41,9 @@ def load(path: Path, blank_layout: Layout = "json") -> Snapshot:
         data = b"".join(files.pieces_of(path))
     digest = files.digest_of([data])
     try:
-        return Snapshot(digest, parse(data, blank_layout))
+        text = decode(data)
+        del data  # Parsing is the peak of a server's memory.
+        return Snapshot(digest, parse(text, blank_layout))
     except Malformed as error:
         return Snapshot(digest, Graph(), f"Cannot read {path}: {error}. The file is untouched; mend it and try again.")
 
@@ -57,7 +58,7 @@ class Store:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._blank_layout: Layout = "jsonl" if path.suffix.lower() in (".jsonl", ".ndjson") else "json"
-        self._snapshot = Snapshot(_BLANK, Graph(layout=self._blank_layout))
+        self._snapshot = Snapshot("", Graph())
         self._stamp: files.Stamp | None = None
         self._renderer = Renderer(self._blank_layout)
         self._looking = threading.Lock()
@@ -106,12 +107,8 @@ class Store:
     def _save(self, target: Path, base: Snapshot, graph: Graph, tool: str, delta: Delta, undoes: int | None) -> bool:
         if self._renderer.layout != graph.layout:
             self._renderer = Renderer(graph.layout)
-        pieces = self._renderer.render(graph)
-        if sum(map(len, pieces)) > MAX_FILE_BYTES:
-            raise OSError(errno.EFBIG, f"it would be over {FILE_LIMIT}")
-        digest = files.digest_of(pieces)
         with (
-            files.staged(target, pieces, files.side_folder(target)) as staged,
+            files.staged(target, self._renderer.render(graph), files.side_folder(target)) as (staged, digest),
             History(target).recording(tool, delta, undoes, before=base.digest, after=digest) as confirm,
         ):
             # Editors and git ignore the lock.
@@ -128,11 +125,17 @@ class Store:
 
     def _reload(self) -> Snapshot:
         """A good graph that is suddenly empty or cut short may be in the middle of being saved, so look again."""
-        had_facts = self._snapshot.graph.entities or self._snapshot.graph.relations
-        deadline = time.monotonic() + (_SAVE_SECONDS if had_facts else 0)
+        expected = self._snapshot.graph.entities or self._snapshot.graph.relations or self._just_saved()
         snapshot = load(self._path, self._blank_layout)
+        deadline = time.monotonic() + (_SAVE_SECONDS if expected else 0)
         while (snapshot.fault or snapshot.digest == _BLANK) and time.monotonic() < deadline:
             time.sleep(0.02)
             if self._digest() != snapshot.digest:
                 snapshot = load(self._path, self._blank_layout)
-        return snapshot
+        return snapshot._replace(graph=snapshot.graph.sharing(self._snapshot.graph))
+
+    def _just_saved(self) -> bool:
+        """Whether a graph that an earlier process wrote was touched a moment ago."""
+        with suppress(OSError):
+            return files.can_lock(self.real_path) and 0 <= time.time() - self._path.stat().st_mtime < _SAVE_SECONDS
+        return False

@@ -11,7 +11,7 @@ STOP_WORDS = frozenset(
     theirs them themselves then there these they this those through to too under until up upon us very was we were what
     whatever when where whether which while who whom whose why will with within without would yet you your yours
     yourself aren couldn didn doesn don hadn hasn haven isn shouldn wasn weren wouldn
-    """.split()  # noqa: SIM905 - a list would take a line a word
+    """.split()
 )
 
 _FORMS = """

@@ -66,7 +66,8 @@ class Entities:
 
     def spread(self, scores: Scores) -> Scores:
         """From a score for each entity to a score for each fact."""
-        return scores.take(self.owners)
+        spread: Scores = scores.take(self.owners)
+        return spread
 
 
 class Relations:

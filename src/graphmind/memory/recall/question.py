@@ -4,9 +4,6 @@ from collections.abc import Iterator
 from itertools import islice, pairwise
 from typing import NamedTuple
 
-from rapidfuzz import process
-from rapidfuzz.distance import OSA
-
 from graphmind.memory.recall.english import STOP_WORDS
 from graphmind.memory.recall.index import Index
 from graphmind.memory.recall.words import words
@@ -77,8 +74,10 @@ def _present(index: Index, word: str) -> int | None:
 
 
 def _guesses(index: Index, word: str) -> list[Sought]:
-    spellings = index.vocabulary.spellings
-    known = list(spellings)
+    from rapidfuzz import process
+    from rapidfuzz.distance import OSA
+
+    known = list(index.vocabulary.spellings)
     near = process.extract(word, known, scorer=OSA.distance, score_cutoff=1 if len(word) < 9 else 2, limit=None)
     misspelt = [other for other, _, _ in near if _likely_slip(index, word, other)]
     longer = sorted((other for other in known if other.startswith(word)), key=len)

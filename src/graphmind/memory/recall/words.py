@@ -29,8 +29,10 @@ _CACHED_CHUNKS = 100_000
 
 def words(chunk: str) -> list[str]:
     """The words of text without spaces, in lower case and without accents. A compound gives its parts and itself."""
+    chunk = chunk.rstrip(".,:;!?")
     if not chunk.isascii():
-        chunk = unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", chunk)))
+        # In slices, since normalising a run of combining marks takes the square of its length.
+        chunk = "".join(_unaccented(chunk[at : at + 1000]) for at in range(0, len(chunk), 1000))
     elif chunk.isdigit() or (chunk.isalpha() and chunk[1:].islower()):
         return [chunk.lower()]
     found: list[str] = []
@@ -43,6 +45,10 @@ def words(chunk: str) -> list[str]:
         else:
             found.append(run or symbol)
     return found
+
+
+def _unaccented(text: str) -> str:
+    return unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text)))
 
 
 def _folded(word: str) -> str:

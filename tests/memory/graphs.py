@@ -1,0 +1,73 @@
+"""Short ways to write graphs, and random calls on them."""
+
+import json
+from contextlib import suppress
+
+from hypothesis import strategies as st
+
+from graphmind import InputError, NotFoundError
+
+
+def entity(name, *observations, kind="thing"):
+    return {"name": name, "entityType": kind, "observations": list(observations)}
+
+
+def relation(source, target, kind="knows"):
+    return {"from": source, "to": target, "relationType": kind}
+
+
+def add(memory, name, *contents):
+    return memory.add_observations([{"entityName": name, "contents": list(contents)}])
+
+
+def names_in(answer):
+    return [item["name"] for item in answer["entities"]]
+
+
+def save(path, entities=(), relations=(), **more):
+    path.write_text(json.dumps({**more, "entities": list(entities), "relations": list(relations)}), "utf-8")
+    return path
+
+
+NAMES = st.sampled_from(["a", "A", "b", "Straße", "名"])
+TEXTS = st.sampled_from(["x", "X", "y", "STRASSE", 'q"\\\n', ""])
+KINDS = st.sampled_from(["t", "u"])
+
+
+def _some(strategy):
+    return st.lists(strategy, max_size=4)
+
+
+ENTITIES = _some(st.fixed_dictionaries({"name": NAMES, "entityType": KINDS, "observations": _some(TEXTS)}))
+RELATIONS = _some(st.builds(relation, NAMES, NAMES, KINDS))
+_ARGUMENTS = {
+    "create_entities": [ENTITIES],
+    "create_relations": [RELATIONS],
+    "add_observations": [_some(st.fixed_dictionaries({"entityName": NAMES, "contents": _some(TEXTS)}))],
+    "delete_entities": [st.lists(NAMES, max_size=2)],
+    "delete_observations": [_some(st.fixed_dictionaries({"entityName": NAMES, "observations": _some(TEXTS)}))],
+    "delete_relations": [RELATIONS],
+    "update_observation": [NAMES, TEXTS, TEXTS],
+    "rename_entity": [NAMES, NAMES, st.booleans()],
+}
+CALLS = st.one_of(st.tuples(st.just(tool), st.tuples(*arguments)) for tool, arguments in _ARGUMENTS.items())
+
+
+def _annotated(items):
+    notes = st.dictionaries(st.sampled_from(["by", "at"]), st.integers(0, 1))
+    return st.tuples(items, notes).map(lambda pair: [item | pair[1] for item in pair[0]])
+
+
+# Untidy as files are: with repeats, dangling relations and the keys of other programs.
+GRAPHS = st.fixed_dictionaries(
+    {
+        "entities": st.tuples(_annotated(ENTITIES), _annotated(ENTITIES)).map(lambda pair: pair[0] + pair[1]),
+        "relations": st.tuples(_annotated(RELATIONS), RELATIONS).map(lambda pair: pair[0] + pair[1]),
+    }
+)
+
+
+def attempt(memory, call):
+    tool, arguments = call
+    with suppress(InputError, NotFoundError):
+        getattr(memory, tool)(*arguments)

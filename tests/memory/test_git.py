@@ -1,0 +1,71 @@
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.memory.graphs import add, entity, relation
+from tests.support import ROOT
+
+
+def run(command, code=0):
+    environment = os.environ | {
+        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+        "GIT_CONFIG_GLOBAL": os.devnull,
+    }
+    done = subprocess.run(command, shell=True, capture_output=True, text=True, env=environment)
+    assert done.returncode == code, done.stdout + done.stderr
+    return done.stdout + done.stderr
+
+
+@pytest.fixture
+def merged(people):
+    """Merges two branches, in a repository set up by the manual's own lines."""
+    setup = re.search(r"```sh\n(echo .*merge=graphmind.*\n.*\n)```", (ROOT / "docs" / "memory.md").read_text("utf-8"))[
+        1
+    ]
+    run("git init -b main && git config user.name Test && git config user.email test@example.com")
+    run(f"{setup}git add -A && git commit -m base")
+
+    def merge(ours, theirs, code=0):
+        run("git switch -c other")
+        theirs()
+        run("git commit -am theirs && git switch main")
+        ours()
+        return run("git commit -am ours && git merge --no-edit other", code)
+
+    return merge
+
+
+def test_two_branches_that_add_facts_to_one_entity_merge_clean(people, merged):
+    merged(lambda: add(people, "Bob", "Ours"), lambda: add(people, "Bob", "Theirs"))
+    assert people.observations_of(["Bob"]) == ["Works on billing", "Ours", "Theirs"]
+    assert run("git status --porcelain") == ""
+    assert run("git ls-files").split() == [".gitattributes", "graphmind.json"]
+
+
+def test_deletions_on_both_branches_are_both_made(people, merged):
+    merged(lambda: people.delete_entities(["Bob"]), lambda: people.update_observation("Alice", "Plays oboe", "Sings"))
+    assert people.observations_of(["Alice", "Bob"]) == ["Lives in Lisbon", "Sings", "Drinks tea"]
+
+
+@pytest.mark.parametrize(
+    "edit", [lambda m: add(m, "Bob", "New"), lambda m: m.create_relations([relation("Lisbon", "Bob")])]
+)
+def test_a_delete_against_an_edit_keeps_the_entity_with_its_relations_and_is_a_conflict(people, merged, edit):
+    output = merged(lambda: people.delete_entities(["Bob"]), lambda: edit(people), code=1)
+    assert 'Conflict: "Bob" was deleted in ours' in output
+    assert "Works on billing" in people.observations_of(["Bob"])
+    assert relation("Bob", "Alice") in people.read_graph()["relations"]
+
+
+def test_two_types_are_a_conflict_that_keeps_all_facts(people, merged):
+    output = merged(
+        lambda: people.create_entities([entity("Cy", "Barks", kind="dog")]),
+        lambda: people.create_entities([entity("Cy", "Purrs", kind="cat")]),
+        code=1,
+    )
+    assert '"dog" in ours and "cat" in theirs' in output
+    assert people.open_nodes(["Cy"])["entities"] == [entity("Cy", "Barks", "Purrs", kind="dog")]

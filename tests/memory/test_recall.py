@@ -1,0 +1,203 @@
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from graphmind import Memory
+from tests.memory.graphs import add, entity, relation, save
+from tests.support import cli, cli_json
+
+ENTITIES = [
+    entity("Alice", "Plays the oboe", "Lives in Lisbon", "Cannot eat peanuts", "Bought a house in 2021", kind="person"),
+    entity("Bob", "Visited Lisbon once", "Writes C++ at work", "Reviews pull requests on Fridays", kind="person"),
+    entity("José García", "Leads the data team", "Learned C at university", "Teaches C# on weekends", kind="person"),
+    entity("Will", "Runs the IT helpdesk", kind="person"),
+    entity("Søren Łukasz", "Keeps bees", kind="person"),
+    entity("Postgres", "Version 15", "Listens on port 5433", "Backed up nightly", kind="database"),
+    entity("Redis", "Listens on port 6379", "Caches sessions", kind="database"),
+    entity("AuthService", "Issues tokens", "Reads MAX_RETRY_COUNT at start", "Deployed on Kubernetes", kind="service"),
+    entity("Office", "The Wi-Fi router is at 10.0.0.1", "The whiteboard is by the door", kind="place"),
+    entity("王伟", "他住在北京市朝阳区", "喜欢吃四川火锅", "用Python写爬虫", kind="person"),
+    entity("田中", "東京でラーメン屋を経営している", kind="person"),
+    entity("민수", "서울에서 일합니다", kind="person"),
+    entity("Иван", "Живёт в Москве", "हिन्दी बोलता है", kind="person"),
+    entity("Acme", kind="company"),
+    entity("The Who", kind="band"),
+]
+RELATIONS = [
+    relation("Bob", "Alice", "mentors"),
+    relation("Alice", "Acme", "employed_by"),
+    relation("AuthService", "Redis", "uses"),
+]
+
+
+@pytest.fixture
+def everyday(memory):
+    save(memory.path, ENTITIES, RELATIONS)
+    return memory
+
+
+def best(answer):
+    fact = answer["facts"][0]
+    return f"{fact['entityName']}: {fact['observation']}"
+
+
+@pytest.mark.parametrize(
+    ("query", "expected"),
+    [
+        ("Alice Lisbon", "Alice: Lives in Lisbon"),
+        ("Where does Alice live?", "Alice: Lives in Lisbon"),
+        ("When did Alice buy her house?", "Alice: Bought a house"),
+        ("What is Bob's review day?", "Bob: Reviews"),
+        ("postgres port", "Postgres: Listens on port 5433"),
+        ("Which port does Redis use?", "Redis: Listens on port 6379"),
+        ("PostgreSQL port", "Postgres: Listens"),
+        ("Jose Garcia", "José García"),
+        ("Jose\u0301 team", "José García: Leads"),
+        ("soren lukasz", "Søren"),
+        ("Postgress", "Postgres"),
+        ("Alcie oboe", "Alice: Plays"),
+        ("Alise", "Alice"),
+        ("Kuberntes", "AuthService: Deployed"),
+        ("kube", "AuthService: Deployed"),
+        ("auth service", "AuthService"),
+        ("auth-service tokens", "AuthService: Issues"),
+        ("maxRetryCount", "AuthService: Reads"),
+        ("wifi", "Office: The Wi-Fi"),
+        ("10.0.0.1", "Office: The Wi-Fi"),
+        ("white board", "Office: The whiteboard"),
+        ("datateam", "José García: Leads"),
+        ("C++", "Bob: Writes C++"),
+        ("who knows c#?", "José García: Teaches C#"),
+        ("C", "José García: Learned C"),
+        ("Who is Will?", "Will"),
+        ("Who handles IT?", "Will"),
+        ("the who", "The Who: None"),
+        ("company", "Acme: None"),
+        ("火锅", "王伟: 喜欢吃四川火锅"),
+        ("谁住在北京？", "王伟: 他住在"),
+        ("python", "王伟: 用Python"),
+        ("ラーメン", "田中"),
+        ("서울", "민수"),
+        ("живет", "Иван: Живёт"),
+        ("हिन्दी", "Иван: हिन्दी"),
+        ('"postgres" AND (port* OR NEAR/2 -x:^y) NOT \\ \'; DROP TABLE --', "Postgres: Listens"),
+    ],
+)
+def test_the_best_fact_comes_first(everyday, query, expected):
+    assert best(everyday.recall(query)).startswith(expected)
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "quantum chromodynamics",
+        "What is the capital of Mars?",
+        "horse",
+        "what is the",
+        "",
+        ' "*( ',
+        "AND OR NOT",
+        "天气是怎么样的",
+    ],
+)
+def test_nothing_relevant_gives_no_facts(everyday, query):
+    assert everyday.recall(query) == {"facts": [], "relations": []}
+
+
+def test_a_keyword_gives_the_facts_that_hold_it_and_not_their_neighbours(everyday):
+    assert [fact["observation"] for fact in everyday.recall("peanuts")["facts"]] == ["Cannot eat peanuts"]
+
+
+def test_a_relation_type_finds_both_ends_and_its_relation_comes_first(everyday):
+    answer = everyday.recall("Who is Alice employed by?")
+    assert answer["relations"][0] == RELATIONS[1]
+    assert {fact["entityName"] for fact in everyday.recall("employed_by")["facts"]} == {"Alice", "Acme"}
+
+
+def test_limit_and_type_narrow_the_answer(everyday):
+    assert len(everyday.recall("person", limit=3)["facts"]) == 3
+    assert {f["entityName"] for f in everyday.recall("Lisbon port", entity_type="Database")["facts"]} == {
+        "Postgres",
+        "Redis",
+    }
+    assert '"person"' in everyday.recall("Lisbon", entity_type="persons")["note"]
+
+
+@pytest.mark.parametrize("budget", [60, 200, 1000, 8000])
+def test_the_answer_fits_its_budget_and_a_long_fact_is_cut_around_the_match(everyday, budget):
+    add(everyday, "Acme", 'pad "\n' * 9000 + "the zeppelin hangar" + " pad" * 9000, "zeppelin tours")
+    answer = everyday.recall("zeppelin hangar", max_chars=budget)
+    assert len(json.dumps(answer, ensure_ascii=False, separators=(",", ":"))) <= budget
+    assert answer["truncated"]
+    if budget >= 1000:
+        assert all("zeppelin" in fact["observation"] for fact in answer["facts"][:2])
+
+
+def test_a_very_long_question_says_how_much_was_used(everyday):
+    answer = everyday.recall("oboe " + " ".join(f"w{n}" for n in range(100_000)))
+    assert best(answer) == "Alice: Plays the oboe"
+    assert "first 64 words" in answer["note"]
+
+
+def test_recall_follows_writes_other_processes_and_hand_edits(everyday):
+    assert best(everyday.recall("oboe")) == "Alice: Plays the oboe"
+    everyday.rename_entity("Alice", "Alicia")
+    assert best(everyday.recall("oboe")) == "Alicia: Plays the oboe"
+    Memory().create_relations([relation("Will", "Acme", "sues")])
+    assert everyday.recall("sues")["relations"][0]["from"] == "Will"
+    everyday.path.write_bytes(everyday.path.read_bytes().replace(b"oboe", b"tuba"))
+    assert (everyday.recall("oboe")["facts"], best(everyday.recall("tuba"))) == ([], "Alicia: Plays the tuba")
+
+
+class TestByMeaning:
+    @pytest.fixture(autouse=True)
+    def semantic(self, monkeypatch, tmp_path):
+        # Imported first, so that the downloaded model stays in the user's cache and is fetched once.
+        constants = pytest.importorskip("huggingface_hub.constants")
+        monkeypatch.setenv("HF_HUB_CACHE", constants.HF_HUB_CACHE)
+        monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+        monkeypatch.setenv("GRAPHMIND_SEMANTIC", "1")
+
+    @pytest.fixture
+    def model(self, tmp_path, monkeypatch):
+        monkeypatch.setenv("HF_HUB_DISABLE_TELEMETRY", "1")
+        from huggingface_hub import hf_hub_download
+
+        try:
+            return [hf_hub_download("Xenova/all-MiniLM-L6-v2", name) for name in ("onnx/model.onnx", "tokenizer.json")]
+        except OSError as error:
+            pytest.skip(f"needs the embedding model: {error}")
+
+    def test_a_fact_is_found_that_shares_no_word_with_the_question(self, everyday, model):
+        answer = everyday.recall("food allergies")
+        assert (best(answer), answer.get("note")) == ("Alice: Cannot eat peanuts", None)
+        assert best(everyday.recall("postgres port")) == "Postgres: Listens on port 5433"
+        assert everyday.recall("quantum chromodynamics")["facts"] == []
+        add(everyday, "Bob", "Owns a golden retriever")
+        assert best(everyday.recall("pet dog")) == "Bob: Owns a golden retriever"
+
+    def test_vectors_are_made_once_kept_away_from_the_graph_and_purged(self, everyday, model, tmp_path):
+        first = cli_json("recall", "food allergies", "--json")
+        (cache,) = tmp_path.glob("cache/graphmind/vectors/*")
+        written = cache.stat().st_mtime_ns
+        assert everyday.recall("food allergies") == first
+        assert cache.stat().st_mtime_ns == written
+        assert sorted(path.name for path in tmp_path.iterdir()) == ["cache", "graphmind.json"]
+        cli("memory", "purge")
+        assert not cache.exists()
+
+    def test_a_model_may_be_a_folder(self, everyday, model, monkeypatch, tmp_path):
+        (tmp_path / "model").mkdir()
+        for file in model:
+            shutil.copyfile(file, tmp_path / "model" / Path(file).name)
+        monkeypatch.setenv("GRAPHMIND_SEMANTIC_MODEL", "model")
+        assert best(everyday.recall("food allergies")) == "Alice: Cannot eat peanuts"
+
+    def test_without_its_model_recall_still_answers_and_says_so(self, everyday, monkeypatch, tmp_path):
+        monkeypatch.setenv("GRAPHMIND_SEMANTIC_MODEL", str(tmp_path / "missing"))
+        answer = everyday.recall("peanuts")
+        assert best(answer) == "Alice: Cannot eat peanuts"
+        assert "words only" in answer["note"]
+        assert "missing" in answer["note"]

@@ -1,0 +1,136 @@
+import pytest
+
+from graphmind import InputError, Memory, NotFoundError
+from tests.memory.graphs import add, entity, names_in, relation, save
+
+
+def test_a_known_name_is_skipped_with_a_pointer_when_facts_were_left_out(people):
+    answer = people.create_entities([entity("Alice", "Has a cat"), entity("Bob"), {"name": "Cy", "entityType": "dog"}])
+    assert answer["entities"] == [entity("Cy", kind="dog")]
+    assert answer["skipped"] == ["Alice", "Bob"]
+    assert "add_observations" in answer["message"]
+    assert "Bob" not in answer["message"]
+    assert "Has a cat" not in people.observations_of(["Alice"])
+
+
+@pytest.mark.parametrize(
+    ("item", "cause"),
+    [
+        (entity(" \n"), "blank"),
+        ({"name": "B", "entityType": "t", "observation": ["lost"]}, "`observation`"),
+        ({"name": "B"}, "entityType"),
+        ({"name": "B", "entityType": "t", "observations": "one"}, r"entities\[1\].observations"),
+        (entity("B", 7), "str"),
+        (entity("B", "é" * (2**19 + 1)), "1 MB"),
+        (entity("B", "half \ud83d"), "surrogate"),
+    ],
+)
+def test_one_bad_item_fails_the_whole_call_and_is_named(memory, tmp_path, item, cause):
+    with pytest.raises(InputError, match=cause):
+        memory.create_entities([entity("A"), item])
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_the_type_key_of_the_official_file_is_accepted(memory):
+    memory.create_entities([{"type": "entity", **entity("A")}])
+    assert memory.create_relations([{"type": "relation", **relation("A", "A")}]) == {"relations": [relation("A", "A")]}
+
+
+def test_a_string_is_not_taken_for_a_list_of_names(people):
+    with pytest.raises(InputError, match="array"):
+        people.delete_entities("Alice")
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda memory: memory.create_relations([relation("Bob", "Lisbon"), relation("Bob", "alise")]),
+        lambda memory: add(memory, "alise", "x"),
+        lambda memory: memory.update_observation("alise", "a", "b"),
+        lambda memory: memory.rename_entity("alise", "Al"),
+    ],
+)
+def test_an_unknown_name_fails_a_write_with_the_closest_names(people, call):
+    before = people.path.read_bytes()
+    with pytest.raises(NotFoundError, match=r'"alise" \(closest: "Alice"'):
+        call(people)
+    assert people.path.read_bytes() == before
+
+
+def test_reads_and_deletes_report_unknown_names_with_the_closest(people):
+    people.create_entities([entity("Carla Fernandes da Silva")])
+    for answer in (
+        people.open_nodes(["carla", "zzzz"]),
+        people.delete_entities(["carla", "zzzz"]),
+        people.delete_observations([{"entityName": "carla", "observations": ["x"]}]),
+        people.delete_relations([relation("carla", "Bob")]),
+    ):
+        assert answer["notFound"]
+        assert answer["didYouMean"] == {"carla": ["Carla Fernandes da Silva"]}
+
+
+def test_a_delete_tells_what_it_did_and_did_not_find(people):
+    answer = people.delete_entities(["Alice", "Alice", "Zed"])
+    assert (answer["deleted"], answer["notFound"]) == (1, ["Zed"])
+    assert answer["message"] == "Deleted 1 entity and 2 relations. 1 not found."
+
+
+def test_an_update_of_a_fact_that_is_not_there_shows_the_closest(people):
+    with pytest.raises(NotFoundError, match='Closest: "Plays oboe"'):
+        people.update_observation("Alice", "plays the oboe", "Plays flute")
+
+
+def test_answers_share_nothing_with_the_graph(people):
+    people.read_graph()["entities"][0]["observations"].clear()
+    assert len(people.open_nodes(["Alice"])["entities"][0]["observations"]) == 3
+
+
+def test_a_search_never_matches_across_two_strings(people):
+    for query in ("oboeDrinks", "oboe Drinks", "oboe\nDrinks", "Aliceperson", "teaBob"):
+        assert people.search_nodes(query)["entities"] == []
+
+
+def test_a_search_that_matches_nothing_offers_the_closest_facts(people):
+    assert people.search_nodes("Alice Lisbon")["closest"][0]["observation"] == "Lives in Lisbon"
+    assert "closest" not in people.search_nodes("Alice")
+
+
+def test_depth_adds_neighbours_in_both_directions_nearest_first(people):
+    assert names_in(people.open_nodes(["Lisbon"], depth=1)) == ["Lisbon", "Alice"]
+    whole = people.open_nodes(["Lisbon"], depth=10**12)
+    assert (names_in(whole), len(whole["relations"])) == (["Lisbon", "Alice", "Bob"], 2)
+
+
+def test_names_only_leaves_out_observations(people):
+    page = people.read_graph(limit=1, names_only=True)
+    assert page["entities"] == [{"name": "Alice", "entityType": "person"}]
+    assert page["totals"] == {"entities": 3, "observations": 4, "relations": 2}
+
+
+@pytest.mark.parametrize(("deleted", "rest"), [("ab", "cd"), ("c", "d"), ("a", "cd")])
+def test_a_cursor_outlives_deletions(memory, deleted, rest):
+    memory.create_entities([entity(name) for name in "abcd"])
+    cursor = memory.read_graph(limit=2)["nextCursor"]
+    memory.delete_entities(list(deleted))
+    assert names_in(memory.read_graph(limit=2, cursor=cursor)) == list(rest)
+
+
+def test_a_made_up_cursor_is_refused(people):
+    with pytest.raises(InputError, match="nextCursor"):
+        people.read_graph(cursor="2")
+
+
+def test_the_overview_of_a_large_graph_is_its_connected_part(tmp_path):
+    entities = [entity(f"lone {n}") for n in range(50)] + [entity(f"n{n}", kind="node") for n in range(30)]
+    overview = Memory(save(tmp_path / "g.json", entities, [relation("n0", f"n{n}") for n in range(1, 30)])).overview(10)
+    assert (len(overview["entities"]), len(overview["relations"])) == (10, 9)
+    assert overview["types"] == {"thing": 50, "node": 30}
+    assert overview["totals"] == {"entities": 80, "observations": 0, "relations": 29}
+
+
+def test_the_revision_changes_only_with_the_graph(people):
+    before = people.revision()
+    add(people, "Bob", "Works on billing")
+    assert people.revision() == before
+    add(Memory(), "Bob", "New")
+    assert people.revision() != before
