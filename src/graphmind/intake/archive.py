@@ -1,4 +1,4 @@
-"""Graphmind's own export: JSON Lines, a run's header and then its executions as they were reported."""
+"""Graphmind's own export: JSON Lines, with a run's header, its executions as they were reported, and an end mark."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -19,23 +19,38 @@ def lines(store: Store, run_id: str) -> Iterator[bytes]:
         yield jsontext.encode({"graphmind": VERSION, "run": run}) + b"\n"
         for execution in executions:
             yield jsontext.encode({"execution": execution}) + b"\n"
+        yield jsontext.encode({"graphmind": VERSION, "end": run.id}) + b"\n"
 
 
 def recognizes(document: dict[str, Any]) -> bool:
     return "graphmind" in document or document.keys() == {"execution"}
 
 
-def read(document: dict[str, Any]) -> Execution | RunUpdate:
-    try:
-        if "execution" in document:
-            return msgspec.convert(document["execution"], Execution)
-        if document["graphmind"] != VERSION:
-            raise InputError(
-                f"It is an export in format {document['graphmind']!r}, and this Graphmind reads {VERSION}. Upgrade it."
-            )
-        return msgspec.convert(document.get("run"), RunUpdate)
-    except msgspec.ValidationError as error:
-        raise InputError(f"It is a damaged export: {error}.") from None
+class Export:
+    """Reads the lines of one file, which may hold several exports one after another."""
+
+    def __init__(self) -> None:
+        self._open_run: str | None = None
+
+    def read(self, document: dict[str, Any]) -> Iterator[Execution | RunUpdate]:
+        if (version := document.get("graphmind", VERSION)) != VERSION:
+            raise InputError(f"It is an export in format {version!r}, and this Graphmind reads {VERSION}. Upgrade it.")
+        try:
+            if "execution" in document:
+                yield msgspec.convert(document["execution"], Execution)
+            elif "end" in document:
+                self._open_run = None
+            else:
+                self.check_ended()
+                run = msgspec.convert(document.get("run"), RunUpdate)
+                self._open_run = run.id
+                yield run
+        except msgspec.ValidationError as error:
+            raise InputError(f"It is a damaged export: {error}.") from None
+
+    def check_ended(self) -> None:
+        if self._open_run is not None:
+            raise InputError(f"The export of {self._open_run} is cut short: its end mark is missing.")
 
 
 def copy(source: Store, target: Store) -> int:

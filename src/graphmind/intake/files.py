@@ -1,12 +1,14 @@
 """Importing trace files, each recognised by its content."""
 
 import gzip
+import io
 import json
+import re
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import IO, Any, cast
+from typing import IO, Any
 
 from graphmind.errors import InputError, StoreError
 from graphmind.intake import archive, console, otlp
@@ -16,6 +18,7 @@ from graphmind.runs.store import Store
 
 Reports = Iterator[Execution | RunUpdate]
 
+_PROTOBUF = re.compile(rb"\n.*?[\x00-\x08\x0e-\x1f]", re.S)
 _FORMATS = "OTLP in protobuf, JSON or JSON Lines, the console exporter's output, or a Graphmind export"
 
 
@@ -32,25 +35,27 @@ def import_file(store: Store, path: Path, stream: IO[bytes]) -> list[str]:
 class _File:
     def __init__(self) -> None:
         self._traced: dict[str, None] = {}
+        self._export = archive.Export()
 
     def read(self, stream: IO[bytes]) -> Reports:
         try:
             yield from self._recognized(stream)
         except (OSError, EOFError, zlib.error) as error:
             raise InputError(f"It cannot be read to its end: {error}.") from None
+        self._export.check_ended()
         # Last, when the roots have had every chance to appear.
         yield from (RunUpdate(id=run_id, closed=True) for run_id in self._traced)
 
     def _recognized(self, stream: IO[bytes]) -> Reports:
-        if _head(stream).startswith(b"\x1f\x8b"):
-            stream = cast(IO[bytes], gzip.GzipFile(fileobj=stream))
-        head = _head(stream)
+        stream = io.BufferedReader(stream)  # type: ignore[type-var]
+        if stream.peek().startswith(b"\x1f\x8b"):
+            stream = io.BufferedReader(gzip.GzipFile(fileobj=stream))
+        head = stream.peek()[:512]
         encoding = json.detect_encoding(head)
-        text = head.decode(encoding, errors="ignore")
         # Protobuf starts with a newline, and its next byte may be a brace; only text is free of control characters.
-        if head.startswith(b"\n") and not "".join(text.split()).isprintable():
+        if encoding == "utf-8" and _PROTOBUF.match(head):
             return self._from_protobuf(stream.read(MAX_DOCUMENT_BYTES + 1))
-        if text.lstrip()[:1] in ("{", "[", ""):
+        if head.decode(encoding, errors="ignore").lstrip()[:1] in ("{", "[", ""):
             return self._from_json(documents(stream, encoding))
         raise InputError(f"It is none of the formats that can be imported: {_FORMATS}.")
 
@@ -78,7 +83,7 @@ class _File:
         elif console.recognizes(document):
             yield from self._spans(console.executions(document))
         elif archive.recognizes(document):
-            yield archive.read(document)
+            yield from self._export.read(document)
         elif "resourceMetrics" not in document:  # The Collector writes those to the same file.
             raise InputError(f"It is JSON, but none of the formats that can be imported: {_FORMATS}.")
 
@@ -92,9 +97,3 @@ class _File:
             if not execution.logged_for:
                 self._traced[execution.run_id] = None
             yield execution
-
-
-def _head(stream: IO[bytes]) -> bytes:
-    head = stream.read(16)
-    stream.seek(0)
-    return head

@@ -41,7 +41,7 @@ def steady(value: Any, depth: int = 0) -> Any:
         return [
             item for results, items in groups for item in (sorted(items, key=jsontext.encode) if results else items)
         ]
-    return value
+    return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 def _is_tool_result(item: Any) -> bool:

@@ -1,6 +1,7 @@
 """Finding the executions that mention some words."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from itertools import chain, islice
 from typing import Any
@@ -28,8 +29,9 @@ def search(reader: Reader, links: Links, query: str, app: str | None, limit: int
         return MatchList([], note="The query has no letters or digits to search for.")
 
     runs: dict[int, RunRow] = {}
-    found: dict[tuple[int, str], tuple[Row, str]] = {}
+    found: defaultdict[int, dict[str, tuple[Row, str]]] = defaultdict(dict)
     read: set[int] = set()
+    more = False
     for row in _candidates(reader, terms):
         if row.run not in runs:
             runs[row.run] = reader.run_of(row)
@@ -37,21 +39,29 @@ def search(reader: Reader, links: Links, query: str, app: str | None, limit: int
         if row.id in read or run.status == PENDING or (app is not None and run.app != label(app)):
             continue
         shown = _shown(reader, row)
-        if shown is None or (row.run, shown.node) in found:
+        nodes = found.get(row.run, {})
+        if shown is None or shown.node in nodes or len(nodes) > limit:
             continue
-        if len(found) == limit or len(read) == _MOST_READ:
-            note = "There may be more matches: add words or an app, or raise `limit`."
+        if more := (not nodes and len(found) == limit) or len(read) == _MOST_READ:
             break
         read.add(row.id)
         if snippet := _snippet(reader.content(row), terms):
-            found[row.run, shown.node] = shown, snippet
-    else:
-        note = ""
+            found[row.run][shown.node] = shown, snippet
+
+    # Every run gets a match before any gets a second, and a tool says more than the steps that pass its text on.
+    ranked = sorted(
+        (place, -runs[number].started, row.started, row.key, number, row.node, snippet)
+        for number, nodes in found.items()
+        for place, (row, snippet) in enumerate(
+            sorted(nodes.values(), key=lambda hit: (hit[0].facts.kind != "tool", hit[0].started))
+        )
+    )
     matches = [
-        Match(runs[row.run].id, runs[row.run].app, row.node, row.key, snippet, links.node(runs[row.run].id, row.node))
-        for row, snippet in sorted(found.values(), key=lambda hit: (-runs[hit[0].run].started, hit[0].started))
+        Match(runs[number].id, runs[number].app, node, key, snippet, links.node(runs[number].id, node))
+        for *_, key, number, node, snippet in sorted(ranked[:limit], key=lambda hit: hit[1:])
     ]
-    return MatchList(matches, note)
+    more = more or len(ranked) > limit
+    return MatchList(matches, "There may be more matches: add words or an app, or raise `limit`." if more else "")
 
 
 def _candidates(reader: Reader, terms: list[list[str]]) -> Iterator[Row]:

@@ -1,0 +1,168 @@
+"""Costs, findings, search, recurring failures and notes."""
+
+from datetime import UTC, datetime
+from pathlib import Path
+
+import genai_prices
+import pytest
+
+from tests.spans import START, agent, llm, request, run_id, tool
+from tests.support import call, cli, mcp_client
+
+
+@pytest.mark.parametrize("cached", [0, 6000])
+@pytest.mark.parametrize(
+    ("model", "provider", "priced_as"),
+    [
+        ("gpt-4o-mini-2024-07-18", "openai.chat", "openai"),
+        ("claude-sonnet-4-5", "Anthropic", "anthropic"),
+        ("gpt-4o", "strands-agents", "openai"),
+        ("gemini-2.5-pro", None, "google"),
+    ],
+)
+def test_costs_agree_with_genai_prices(sqlite_desk, model, provider, priced_as, cached):
+    attributes = {"gen_ai.provider.name": provider, "gen_ai.usage.cache_read.input_tokens": cached}
+    # Apart, each call is below the size at which some models cost more; their sum is not.
+    sqlite_desk.send(
+        *(llm(f"m{n}", start=n, model=model, tokens=(150_000, 700), attributes=attributes) for n in (1, 2))
+    )
+    usage = genai_prices.Usage(input_tokens=150_000, output_tokens=700, cache_read_tokens=cached)
+    when = datetime.fromtimestamp(START / 1e9, UTC)
+    price = genai_prices.calc_price(usage, model, provider_id=priced_as, genai_request_timestamp=when).total_price
+    assert (
+        sqlite_desk.run()["costUsd"]
+        == sqlite_desk.nodes()[f"llm:{model}"]["costUsd"]
+        == pytest.approx(2 * float(price))
+    )
+
+
+def test_an_unknown_model_has_no_cost_and_the_total_says_so(sqlite_desk):
+    sqlite_desk.send(llm("a", model="home-made"))
+    assert "costUsd" not in sqlite_desk.run()
+    sqlite_desk.send(llm("b"))
+    assert "costUsd" not in sqlite_desk.nodes()["llm:home-made"]
+    assert (sqlite_desk.run()["costUsd"], sqlite_desk.run()["unpricedCalls"]) == (pytest.approx(0.000021), 1)
+
+
+def test_findings_name_what_eats_tokens_money_and_time_and_what_loops(desk):
+    desk.send(
+        agent("root"),
+        llm("cheap", tokens=(9000, 10)),
+        llm("dear", start=3, model="gpt-4o", tokens=(990, 0)),
+        tool("slow", start=100, end=900, name="export"),
+        *(tool(f"same{n}", start=10 + n, input={"q": 1}) for n in range(4)),
+        *(tool(f"other{n}", start=20 + n, name="page", input={"q": n}) for n in range(9)),
+    )
+    found = desk.ask("get_run", runId=run_id())["findings"]
+    assert [(each["type"], each["nodeId"]) for each in found] == [
+        ("loop", "tool:search"),
+        ("tokens", "llm:gpt-4o-mini"),
+        ("cost", "llm:gpt-4o"),
+        ("time", "tool:export"),
+    ]
+    assert "4 times" in found[0]["message"]
+    assert "90%" in found[1]["message"]
+
+
+FILLER = "".join(f"Sentence {n} says nothing. " for n in range(900))
+
+
+@pytest.mark.parametrize(
+    ("query", "nodes"),
+    [
+        ("ORD-1042", ["a"]),
+        ("ord-104", []),
+        ("lookupOrder", ["lookupOrder"]),
+        ("timed out", ["failing"]),
+        ('"out timed"', []),
+        ("jose garcia", ["c"]),
+        ("退款", ["c"]),
+        ("second", ["c"]),
+        ("opening closing", ["long"]),
+        ("opening ORD-1042", []),
+        ('NEAR(a b) OR * "', []),
+        ("-- %", []),
+    ],
+)
+def test_search_finds_names_inputs_outputs_and_errors(desk, query, nodes):
+    desk.send(
+        tool("a", name="a", input={"order": "ORD-1042"}),
+        tool("b", name="lookupOrder", output="ORD-7 has 1042 parts"),
+        tool("c", name="c", output={"text": "José García 申请退款了\nsecond line"}),
+        tool("d", name="failing", error="The gateway timed out"),
+        tool("e", name="long", input=f"opening {FILLER}", output=f"{FILLER} closing"),
+    )
+    matches = desk.ask("search_runs", query=query)["matches"]
+    assert [match["nodeId"] for match in matches] == [f"tool:{node}" for node in nodes]
+    assert all(len(match["snippet"]) < 300 for match in matches)
+
+
+def test_search_finds_every_run_that_resent_a_text_and_filters_by_app(desk):
+    for number, app in enumerate(["shop", "mail", "shop"]):
+        desk.send(llm("m", start=number, trace=str(number), input=f"{FILLER} about ORD-1042. {FILLER}"), app=app)
+    matches = desk.ask("search_runs", query="ORD-1042", app="shop")["matches"]
+    assert [match["runId"] for match in matches] == [run_id("2"), run_id("0")]
+    assert "about ORD-1042" in matches[0]["snippet"]
+    desk.store.delete(run_id("0"))
+    assert len(desk.ask("search_runs", query="ORD-1042")["matches"]) == 2
+
+
+def test_search_spends_its_limit_on_runs_before_more_nodes_of_one(desk):
+    for number in range(5):
+        desk.send(*(tool(f"t{n}", start=number, name=f"n{n}", trace=str(number), input="needle") for n in range(9)))
+    answer = desk.ask("search_runs", query="needle", limit=4)
+    assert [match["runId"] for match in answer["matches"]] == [run_id(trace) for trace in "4321"]
+    assert "more" in answer["note"]
+
+
+def test_a_failure_recurs_whatever_its_numbers_and_ids(desk):
+    messages = [
+        "order ORD-1042 over limit: 900 > 500 (req 0af7651916cd43dd)",
+        "order ORD-7 over limit: 1,200.50 > 500 (req 6ba7b810-9dad-11d1-80b4-00c04fd430c8)",
+        "order ORD-7 is closed",
+    ]
+    for number, message in enumerate(messages):
+        desk.send(tool("t", start=number, trace=str(number), error=message))
+    desk.send(tool("t", start=9, name="other", error=messages[0]))
+    errors = desk.ask("find_errors")["errors"]
+    assert [error["occurrences"] for error in errors] == [1, 1, 2, 2]
+    assert errors[2]["firstSeen"] == errors[3]["at"] != errors[2]["at"]
+    desk.store.delete(run_id("0"))
+    assert desk.ask("find_errors")["errors"][2]["occurrences"] == 1
+
+
+@pytest.mark.anyio
+async def test_a_note_left_after_a_failure_comes_back_when_it_recurs(db):
+    def fail(trace, start):
+        Path("trace.pb").write_bytes(
+            request(
+                agent("root", start=start, trace=trace), tool("t", start=start, trace=trace, error=f"limit {start}")
+            )
+        )
+        cli("import", "trace.pb")
+
+    async with mcp_client() as client:
+        fail("first", 1)
+        (failure,) = (await call(client, "find_errors"))["errors"]
+        assert (failure["occurrences"], failure["notes"]) == (1, [])
+        notes = {
+            f"{failure['app']}/{failure['nodeId']}": "Ours",
+            failure["nodeId"]: "Anyone's",
+            "other/tool:search": "Theirs",
+        }
+        entities = [{"name": name, "entityType": "note", "observations": [text]} for name, text in notes.items()]
+        traceparent = f"00-{failure['runId'].removeprefix('run_')}-00f067aa0ba902b7-01"
+        await client.call_tool("create_entities", {"entities": entities}, meta={"traceparent": traceparent})
+        fail("second", 2)
+        latest = (await call(client, "find_errors"))["errors"][0]
+        assert (latest["runId"], latest["occurrences"], latest["notes"]) == (run_id("second"), 2, ["Ours", "Anyone's"])
+        assert (await call(client, "get_node", runId=latest["runId"], nodeId="tool:search"))["notes"] == latest["notes"]
+        (change,) = (await call(client, "memory_history"))["changes"]
+        assert change["link"] == (await call(client, "get_run", runId=run_id("first")))["run"]["link"]
+
+
+def test_a_broken_graph_file_does_not_hide_a_failure(sqlite_desk):
+    Path("graphmind.json").write_text("{oops")
+    sqlite_desk.send(tool("t", error="boom"))
+    (failure,) = sqlite_desk.ask("find_errors")["errors"]
+    assert (failure["message"], "graphmind.json" in failure["notes"][0]) == ("boom", True)

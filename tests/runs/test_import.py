@@ -1,0 +1,158 @@
+"""Trace files as people have them, and exports."""
+
+import gzip
+import json
+from pathlib import Path
+
+import pytest
+from google.protobuf.json_format import MessageToJson
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+
+from graphmind import StoreError
+from graphmind.intake import archive, documents
+from graphmind.runs.model import Batch, Execution, Failure, RunUpdate
+from tests.runs.desk import Desk, everything
+from tests.spans import agent, request, run_id, span, tool
+from tests.support import DATA, cli
+
+TEXT = (DATA / "traces/vercel-ai-7/01.json").read_text("utf-8")
+DOCUMENT = json.loads(TEXT)
+LINE = json.dumps(DOCUMENT)
+PROTOBUF = (DATA / "traces/pydantic-ai/01.pb").read_bytes()
+CONSOLE = (DATA / "traces/pydantic-ai/console.txt").read_bytes()
+SAVED = {
+    "indented": json.dumps(DOCUMENT, indent=2).encode(),
+    "after blank lines": b"\n\n" + LINE.encode(),
+    "by Notepad": json.dumps(DOCUMENT, indent=2).replace("\n", "\r\n").encode("utf-8-sig"),
+    "by PowerShell": LINE.encode("utf-16"),
+    "as an array": json.dumps([DOCUMENT]).encode(),
+    "by the Collector": "\n".join(['{"resourceMetrics": []}', LINE, '{"resourceLogs": []}', LINE, ""]).encode(),
+    "gzipped in two members": gzip.compress(LINE[:99].encode()) + gzip.compress(LINE[99:].encode()),
+    "with upper-case ids": LINE.replace(
+        "17870d1607c503d9c1efd3a352ff0b29", "17870D1607C503D9C1EFD3A352FF0B29"
+    ).encode(),
+}
+
+
+@pytest.mark.parametrize("way", SAVED)
+def test_a_file_gives_the_same_run_however_it_was_saved(sqlite_desk, tmp_path, monkeypatch, way):
+    with Desk(tmp_path / "clean.db") as clean:
+        clean.load(TEXT.encode())
+        monkeypatch.setattr(documents, "_CHUNK", 7)
+        sqlite_desk.load(SAVED[way])
+        assert everything(sqlite_desk.ask) == everything(clean.ask)
+
+
+def test_json_from_protobufs_stock_printer_is_read_too(sqlite_desk):
+    printed = MessageToJson(
+        ExportTraceServiceRequest.FromString(request(agent("root", error="x"))), preserving_proto_field_name=True
+    )
+    assert sqlite_desk.load(printed.encode()) == [run_id()]
+    assert sqlite_desk.run()["status"] == "error"
+
+
+def test_protobuf_that_starts_like_json_is_still_protobuf(sqlite_desk):
+    (body,) = (body for n in range(99) if (body := request(span("a", name="x" * n))).startswith(b"\n{"))
+    assert sqlite_desk.load(body) == [run_id()]
+
+
+def test_half_an_emoji_does_not_spoil_a_file(sqlite_desk):
+    (run,) = sqlite_desk.load(LINE.replace("espresso machine", "espresso \\ud83d").encode())
+    assert sqlite_desk.ask("get_run", runId=run)["run"]["tokens"]["inputTokens"] == 1132
+
+
+def test_a_second_import_changes_nothing(desk):
+    files = [PROTOBUF, *sorted((DATA / "traces/otel-openai-v2-logs").glob("0*"))]
+    desk.load(*files)
+    before = everything(desk.ask), desk.workspace.runs.revision()
+    desk.load(*files)
+    assert (everything(desk.ask), desk.workspace.runs.revision()) == before
+
+
+BAD = {
+    "empty": (b"", "no spans"),
+    "no spans": (b'{"resourceSpans": []}', "no spans"),
+    "prose": (b"Dear diary", "none of the formats"),
+    "other JSON": (b'{"name": "my-app"}', "none of the formats"),
+    "cut protobuf": (PROTOBUF[:-9], "cut short"),
+    "cut gzip": (gzip.compress(PROTOBUF)[:-20], "to its end"),
+    "cut console output": (CONSOLE[:-200], "not valid JSON"),
+    "bad last line": (f"{LINE}\n\n{{oops}}".encode(), "Line 3"),
+    "wrong type": (b'{"resourceSpans": [{"scopeSpans": 7}]}', "scopeSpans"),
+    "bad id": (LINE.replace("17870d1607c503d9c1efd3a352ff0b29", "1787").encode(), "trace id"),
+    "not UTF-8": (LINE.encode().replace(b"espresso", b"caf\xe9"), "UTF-8"),
+    "too deep": (b"[" * 100_000, "nested"),
+    "newer export": (b'{"graphmind": 2, "run": {}}', "Upgrade"),
+    "damaged export": (b'{"graphmind": 1, "run": {"id": 5}}', "damaged"),
+}
+
+
+@pytest.mark.parametrize("case", BAD)
+def test_a_bad_file_is_refused_with_its_cause_and_stores_nothing(sqlite_desk, case):
+    content, cause = BAD[case]
+    with pytest.raises(StoreError, match=cause):
+        sqlite_desk.load(content)
+    assert not Path("runs.db").exists()
+
+
+def test_a_fault_late_in_a_long_file_undoes_all_of_it(desk):
+    many = ExportTraceServiceRequest.FromString(request(*(span(str(n)) for n in range(2100))))
+    with pytest.raises(StoreError, match="Line 2"):
+        desk.load(f"{MessageToJson(many, indent=None)}\nnonsense".encode())
+    assert desk.ask("list_runs")["total"] == 0
+
+
+def test_the_command_imports_the_good_files_and_names_the_bad_ones(db):
+    Path("good.pb").write_bytes(request(agent("root")))
+    Path("bad.json").write_text("{")
+    done = cli("import", "bad.json", "good.pb", "missing.pb", ".", code=1)
+    assert done.stdout == f"http://127.0.0.1:4747/#/run/{run_id()}\n"
+    assert [
+        name in line
+        for name, line in zip(["bad.json", "missing.pb", "directory"], done.stderr.splitlines(), strict=True)
+    ] == [True] * 3
+
+
+def test_a_pipe_can_be_imported():
+    assert "run_17870d" in cli("import", "/dev/stdin", input=TEXT).stdout
+
+
+def test_a_large_file_shows_progress():
+    Path("[red]large.pb").write_bytes(request(*(tool(str(n), input="x" * 60_000) for n in range(100))))
+    assert "Importing [red]large.pb" in cli("import", "[red]large.pb").stderr
+
+
+def fill(desk):
+    for capture in sorted((DATA / "traces").iterdir()):
+        desk.load(*sorted(capture.glob("0*")))
+    desk.send(tool("unfinished", input="\x1b[2J\u202e\u2028\0"))
+    held = Execution(
+        run_id="run/é", id="1", kind="tool", name="t", node_id="own id", started=5, finished=9_000_000, status="ok",
+        error=Failure("E", "m", "s"), held=2_000_000, injected=True,
+    )  # fmt: skip
+    desk.store.write(Batch([held], [RunUpdate(id="run/é", app="a", status="aborted", incomplete=True)], "demo"))
+
+
+def test_an_export_imports_back_to_equal_answers(desk, tmp_path):
+    fill(desk)
+    expected = everything(desk.ask)
+    run_ids = [run["id"] for run in expected["list"]["runs"]]
+    with Desk(tmp_path / "other.db") as other:
+        other.load(*(b"".join(archive.lines(desk.store, id)) for id in run_ids if id != run_id()))
+        other.load(cli("runs", "export", run_id()).stdout.encode())
+        assert everything(other.ask) == expected
+
+
+def test_an_export_that_lost_its_end_is_refused(sqlite_desk, tmp_path):
+    (run,) = sqlite_desk.load(PROTOBUF)
+    with Desk(tmp_path / "other.db") as other, pytest.raises(StoreError, match="cut short"):
+        other.load(b"".join(list(archive.lines(sqlite_desk.store, run))[:-1]))
+
+
+def test_a_history_copies_either_way_and_again(postgres, tmp_path):
+    url = postgres.new_database()
+    with Desk(tmp_path / "runs.db") as first, Desk(url) as shared, Desk(tmp_path / "back.db") as back:
+        fill(first)
+        for source, target in ("runs.db", url), ("runs.db", url), (url, "back.db"):
+            assert "15 runs" in cli("runs", "copy", source, target).stderr
+        assert everything(first.ask) == everything(shared.ask) == everything(back.ask)

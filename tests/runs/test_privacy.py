@@ -1,0 +1,114 @@
+"""Credentials, hidden payloads and the size limit."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from graphmind.intake import archive
+from graphmind.runs.masking import mask
+from tests.runs.desk import Desk, everything
+from tests.spans import llm, run_id, span, tool
+
+# Made up, and put together here so that scanners do not take them for real ones.
+SECRET = "Zq8" + "xT4mW9vB2nK7" * 3
+PLANTED = [
+    {"api_key": SECRET},
+    {"headers": {"Authorization": SECRET, "X-Api-Key": SECRET}},
+    {"dbPassword": SECRET, "client_secret": [SECRET], "OPENAI_API_KEY": SECRET, "token": SECRET, "APIKey": SECRET},
+    {"headers": [["authorization", SECRET], {"name": "Cookie", "value": SECRET}]},
+    {"body": json.dumps({"inner": json.dumps({"password": f'with "quotes" {SECRET}'})})},
+    f'cut short: {{"user": "a", "password": "two words {SECRET}',
+    f'escaped: {{\\"access_token\\": \\"{SECRET}\\"}}',
+    f"{{'api_key': '{SECRET}'}} Client(api_key='{SECRET}')",
+    f"curl -H 'Authorization: Basic {SECRET}' https://x.example/?api_key={SECRET}&page=2",
+    f"Bearer {SECRET}",
+    f"password: {SECRET}",
+    f"export AWS_SECRET_ACCESS_KEY={SECRET}",
+    f"postgresql://app:{SECRET}@db/shop",
+    f"key sk-{SECRET}, sk-ant-api03-{SECRET},\nsk-proj-{SECRET} ghp_{SECRET} hf_{SECRET} AIza{SECRET} xoxb-{SECRET}",
+    f"eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiIxMjMifQ.{SECRET}",
+    f"-----BEGIN RSA PRIVATE KEY-----\n{SECRET}\n-----END RSA PRIVATE KEY-----",
+    {f"sk-{SECRET}": "as a key"},
+]
+HARMLESS = [
+    {
+        "max_tokens": 256,
+        "total_tokens": 9,
+        "next_page_token": "abc123",
+        "tokenizer": "bpe",
+        "key": "ORD-1",
+        "secretary": "Ana",
+    },
+    {
+        "password_hint_shown": True,
+        "has_password": False,
+        "author": "Ana",
+        "api_key": None,
+        "authorization_url": "https://x.example",
+    },
+    {"properties": {"password": {"type": "string", "description": "The password"}}},
+    {"required": ["password", "token"]},
+    "The bearer of bad news forgot the password: please reset it. max_tokens=256",
+    "a task-management-system-overview-2024 and sk-learn-compatible-estimators at https://x.example:8080/a@b",
+    '{"spacing":   "kept", "key": 1}',
+]
+
+
+@pytest.mark.parametrize("value", PLANTED)
+def test_a_credential_is_masked_and_masking_again_changes_nothing(sqlite_desk, value):
+    sqlite_desk.send(tool("t", input=value))
+    stored = sqlite_desk.instances("tool:search")[0]["input"]
+    assert SECRET not in json.dumps(stored)
+    assert "[redacted]" in json.dumps(stored)
+    assert mask(stored) == stored
+
+
+@pytest.mark.parametrize("value", HARMLESS)
+def test_what_only_looks_like_a_credential_stays(sqlite_desk, value):
+    sqlite_desk.send(tool("t", input={"value": value, "password": "x"}))
+    assert sqlite_desk.instances("tool:search")[0]["input"] == {"value": value, "password": "[redacted]"}
+
+
+def test_credentials_reach_no_file_index_export_or_answer(desk):
+    key = f"sk-{SECRET}"
+    attributes = {
+        "http.request.header.authorization": SECRET,
+        "session.id": key,
+        "url": f"https://x.example?token={SECRET}",
+    }
+    desk.send(
+        tool("t", name=key, input=PLANTED, output=PLANTED * 9, error=(key, key)),
+        span("s", status=key, attributes=attributes),
+        llm("m", model=key),
+        app=key,
+    )
+    seen = [str(everything(desk.ask)).encode(), *archive.lines(desk.store, run_id())]
+    seen += [file.read_bytes() for file in Path().glob("runs.db*")]
+    assert not any(SECRET.lower().encode() in each.lower() for each in seen)
+    with desk.store.reading() as reader:
+        assert (reader.count_mentions([SECRET.lower()], 1), reader.count_mentions(["redacted"], 1)) == (0, 1)
+
+
+def test_masking_can_be_turned_off(tmp_path, monkeypatch):
+    monkeypatch.setenv("GRAPHMIND_REDACT", "0")
+    with Desk(tmp_path / "runs.db") as desk:
+        desk.send(tool("t", input=PLANTED))
+        assert desk.instances("tool:search")[0]["input"] == PLANTED
+
+
+@pytest.mark.parametrize(("setting", "kept"), [("INPUTS", (None, "answer")), ("OUTPUTS", ("question", None))])
+def test_payloads_can_be_hidden(tmp_path, monkeypatch, setting, kept):
+    monkeypatch.setenv(f"GRAPHMIND_HIDE_{setting}", "1")
+    with Desk(tmp_path / "runs.db") as desk:
+        desk.send(tool("t", input="question", output="answer", attributes={"copy": "question answer", "retries": 2}))
+        (instance,) = desk.workspace.runs.instances(run_id())
+        assert (instance.input, instance.output, instance.attributes) == (*kept, {"retries": 2})
+
+
+def test_a_payload_over_the_limit_is_cut_and_marked(desk):
+    desk.send(tool("t", input="small", output='"x" ' * 2_500_000))
+    (instance,) = desk.workspace.runs.instances(run_id())
+    assert (instance.input, instance.output["truncated"]) == ("small", True)
+    assert "8 MB" in instance.output["note"]
+    assert 4_000_000 < len(json.dumps(instance.output, separators=(",", ":"))) <= 8 * 1024 * 1024
