@@ -3,16 +3,38 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from graphmind.errors import GraphmindError, InputError, NotFoundError, StoreError
+from graphmind.errors import Aborted, GraphmindError, InputError, NotFoundError, StoreError
 
 if TYPE_CHECKING:
     from graphmind.memory import Memory
+    from graphmind.record.api import Span, configure, flush, run, span
+    from graphmind.record.decorator import tool
+    from graphmind.record.tracing import SpanProcessor
 
 __version__ = "1.0.0"
-__all__ = ["GraphmindError", "InputError", "Memory", "NotFoundError", "StoreError"]
+__all__ = [
+    "Aborted",
+    "GraphmindError",
+    "InputError",
+    "Memory",
+    "NotFoundError",
+    "Span",
+    "SpanProcessor",
+    "StoreError",
+    "configure",
+    "flush",
+    "run",
+    "span",
+    "tool",
+]
 
 # Loaded on first use, so that importing the package inside an agent costs next to nothing.
-_MODULES = {"Memory": "graphmind.memory"}
+_MODULES = {
+    "Memory": "graphmind.memory",
+    "SpanProcessor": "graphmind.record.tracing",
+    "tool": "graphmind.record.decorator",
+    **dict.fromkeys(("Span", "configure", "flush", "run", "span"), "graphmind.record.api"),
+}
 
 
 def __getattr__(name: str) -> object:

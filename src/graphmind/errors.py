@@ -15,3 +15,7 @@ class NotFoundError(GraphmindError, LookupError):
 
 class StoreError(GraphmindError):
     """The machine's owner can fix it: a file or database cannot be read or written."""
+
+
+class Aborted(BaseException):
+    """Raised in a held call that a person aborts. Like Ctrl-C it is no `Exception`, so that no agent retries it."""

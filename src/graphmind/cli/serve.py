@@ -23,6 +23,7 @@ no_open_option = click.option("--no-open", is_flag=True, help="Do not open a bro
 @db_option
 @file_option
 @no_open_option
+@click.option("--pause-on-error", is_flag=True, help="Hold every live call that fails.")
 @older_than_option
 @tools_option
 @read_only_option
@@ -32,15 +33,18 @@ def serve(
     db: str | None,
     file: str | None,
     no_open: bool,
+    pause_on_error: bool,
     older_than: int | None,
     tools: str,
     read_only: bool,
 ) -> None:
     """Serve the viewer, and receive runs from agents."""
+    from graphmind.runs.debugging import Matcher
     from graphmind.web.app import Options
     from graphmind.web.server import Server
 
     server = Server(host, port, file, db)
+    server.debugger.start([Matcher(point="error")] if pause_on_error else [])
     announce(server, f"{server.workspace.links.base}/", no_open)
     server.run(Options(tools=tools, read_only=read_only, older_than=older_than))
 

@@ -21,6 +21,7 @@ from graphmind.runs.model import SECOND
 from graphmind.runs.store import Store
 from graphmind.web import api, receivers, replies, sign_in
 from graphmind.web.access import Access
+from graphmind.web.debug import Debugger
 from graphmind.web.guard import Guard
 from graphmind.web.mcp_mount import McpMount
 from graphmind.workspace import Workspace
@@ -37,12 +38,12 @@ class Options(Struct, kw_only=True):
     older_than: int | None = None
 
 
-def create_app(workspace: Workspace, access: Access, options: Options) -> Starlette:
+def create_app(workspace: Workspace, access: Access, debugger: Debugger, options: Options) -> Starlette:
     store = workspace.runs.store
 
     @asynccontextmanager
     async def lifespan(_: Starlette) -> AsyncIterator[dict[str, object]]:
-        async with anyio.create_task_group() as background:
+        async with debugger.alive(), anyio.create_task_group() as background:
             if options.older_than is not None:
                 background.start_soon(_keep_pruning, store, options.older_than)
             yield {"background": background}
@@ -55,6 +56,7 @@ def create_app(workspace: Workspace, access: Access, options: Options) -> Starle
         Mount("/static", StaticFiles(directory=STATIC)),
         *sign_in.routes(access),
         *receivers.routes(store),
+        *debugger.routes(),
         *api.routes(workspace, options.read_only),
     ]
     if access.token:

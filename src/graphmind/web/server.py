@@ -11,6 +11,7 @@ import uvicorn
 from graphmind.errors import StoreError
 from graphmind.web.access import Access
 from graphmind.web.app import Options, create_app
+from graphmind.web.debug import Debugger
 from graphmind.web.replies import MAX_BODY_BYTES
 from graphmind.workspace import Workspace
 
@@ -24,6 +25,7 @@ class Server:
         self.workspace = Workspace(file, db, self._socket.getsockname()[1], host)
         # A database that can never work is better refused now than on each request.
         self.workspace.runs.revision()
+        self.debugger = Debugger(self.workspace.runs.store)
 
     def owners_link(self, link: str) -> str:
         """A link to the viewer that also allows changes. With a token, signing in does that instead."""
@@ -34,7 +36,7 @@ class Server:
         # Windows may have `.js` registered as plain text, which browsers refuse as a module.
         mimetypes.add_type("text/javascript", ".js")
         config = uvicorn.Config(
-            create_app(self.workspace, self.access, options),
+            create_app(self.workspace, self.access, self.debugger, options),
             # Above "info", where uvicorn would log a WebSocket's address with its token.
             log_level="warning",
             access_log=False,

@@ -7,7 +7,7 @@ from graphmind.intake.span import Span
 from graphmind.runs.model import Failure, Status
 
 # Frameworks raise these to pause for a person or to pass control on.
-_PAUSES = {"GraphInterrupt", "NodeInterrupt", "GraphBubbleUp", "ParentCommand", "ApprovalRequired", "CallDeferred"}
+PAUSES = {"GraphInterrupt", "NodeInterrupt", "GraphBubbleUp", "ParentCommand", "ApprovalRequired", "CallDeferred"}
 _STOPS = {"KeyboardInterrupt", "CancelledError"}
 _TRACEBACK = "Traceback (most recent call last)"
 _NAMED = re.compile(r"([A-Za-z_][\w.]*?(?:Error|Exception|Interrupt|Command|Timeout))(?:: (.*)|\((.*)\)|)", re.S)
@@ -34,7 +34,7 @@ def ending(span: Span) -> tuple[Status, Failure | None]:
         raised = exceptions[-1].attributes
         span.events = [event for event in span.events if event is not exceptions[-1]]
     name = str(raised.get("exception.type") or attributes.pop("error.type", "") or told.name).rpartition(".")[2]
-    if name in _PAUSES:
+    if name in PAUSES:
         return "ok", None
     if name in _STOPS:
         return "aborted", None

@@ -9,7 +9,7 @@ from pathlib import Path
 from graphmind.runs.model import Batch
 from graphmind.runs.privacy import Privacy
 from graphmind.runs.store import removal
-from graphmind.runs.store.database import Database
+from graphmind.runs.store.database import LOCK_SECONDS, Database
 from graphmind.runs.store.prepared import prepare
 from graphmind.runs.store.reader import Reader
 from graphmind.runs.store.sqlite import SQLite
@@ -21,8 +21,8 @@ __all__ = ["Reader", "Store"]
 class Store:
     """Safe to share between threads. Nothing is opened until it is used, and only a write creates the database."""
 
-    def __init__(self, location: Path | str) -> None:
-        self.database = _database(location)
+    def __init__(self, location: Path | str, lock_seconds: float = LOCK_SECONDS) -> None:
+        self.database = _database(location, lock_seconds)
         self.privacy = Privacy()
 
     @contextmanager
@@ -63,9 +63,9 @@ class Store:
         self.database.close()
 
 
-def _database(location: Path | str) -> Database:
+def _database(location: Path | str, lock_seconds: float) -> Database:
     if isinstance(location, Path):
-        return SQLite(location)
+        return SQLite(location, lock_seconds)
     from graphmind.runs.store.postgres import PostgreSQL
 
-    return PostgreSQL(location)
+    return PostgreSQL(location, lock_seconds)

@@ -6,12 +6,18 @@ from collections.abc import Collection, Sequence
 from contextlib import AbstractContextManager
 from typing import Any
 
+from graphmind.errors import StoreError
+
 Rows = list[tuple[Any, ...]]
 Documents = Sequence[tuple[int, str]]
 
 # How long a writer waits for its turn.
 LOCK_SECONDS = 20
 _MOST_PARAMETERS = 500
+
+
+class LockedError(StoreError):
+    """Another writer has its turn, so trying again soon may work."""
 
 
 class Session(ABC):
@@ -42,6 +48,10 @@ class Session(ABC):
             some = listed[start : start + _MOST_PARAMETERS]
             rows += self.execute(sql.format(", ".join("?" * len(some))), *parameters, *some)
         return rows
+
+    def now(self) -> int:
+        """By the database's clock, on which all machines agree."""
+        return time.time_ns()
 
     def counter(self, name: str) -> int:
         ((value,),) = self.execute("select value from counters where name = ?", name)

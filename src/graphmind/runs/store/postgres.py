@@ -9,7 +9,7 @@ from urllib.parse import unquote
 from graphmind import settings
 from graphmind.errors import StoreError
 from graphmind.runs.store import schema
-from graphmind.runs.store.database import LOCK_SECONDS, Database, Documents, Rows, Session
+from graphmind.runs.store.database import Database, Documents, LockedError, Rows, Session
 from graphmind.runs.store.sqlite import APPLICATION_ID, empty_session
 
 try:
@@ -28,7 +28,6 @@ _DIALECT = {
 }
 _SETTINGS = {
     "search_path": "graphmind",
-    "lock_timeout": f"{LOCK_SECONDS}s",
     # A writer whose machine vanished must not keep the others out.
     "idle_in_transaction_session_timeout": "120s",
     # Every query has an index made for it, whatever the statistics of a young table suggest.
@@ -54,6 +53,9 @@ class PostgresSession(Session):
                 for row in rows:
                     copy.write_row(row)
 
+    def now(self) -> int:
+        return int(self.execute("select (extract(epoch from clock_timestamp()) * 1e9)::bigint")[0][0])
+
     def index_words(self, documents: Documents) -> None:
         self.insert("words", [(id, _array(set(text.split()))) for id, text in documents])
 
@@ -76,7 +78,8 @@ def _array(words: Collection[str]) -> str:
 
 
 class PostgreSQL(Database):
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, lock_seconds: float) -> None:
+        self._settings = _SETTINGS | {"lock_timeout": f"{lock_seconds * 1000:.0f}ms"}
         self.name = settings.without_password(url)
         self._url = url
         self._idle: list[psycopg.Connection[Any]] = []
@@ -145,7 +148,8 @@ class PostgreSQL(Database):
         except psycopg.Error as error:
             self._current = False
             cause = self._scrubbed(" ".join(str(error).split()))
-            raise StoreError(f"Cannot {verb} the runs database {self.name}: {cause}") from None
+            kind = LockedError if isinstance(error, psycopg.errors.LockNotAvailable) else StoreError
+            raise kind(f"Cannot {verb} the runs database {self.name}: {cause}") from None
         if len(self._idle) < _IDLE_CONNECTIONS:
             self._idle.append(connection)
         else:
@@ -172,7 +176,7 @@ class PostgreSQL(Database):
         options: dict[str, Any] = {"connect_timeout": 5, "application_name": "graphmind"}
         options |= psycopg.conninfo.conninfo_to_dict(self._url) | {"client_encoding": "utf8"}
         connection = psycopg.connect(autocommit=True, **options)
-        connection.execute("; ".join(f"set {name} = '{value}'" for name, value in _SETTINGS.items()).encode())
+        connection.execute("; ".join(f"set {name} = '{value}'" for name, value in self._settings.items()).encode())
         return connection
 
     def _scrubbed(self, message: str) -> str:

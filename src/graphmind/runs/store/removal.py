@@ -44,6 +44,7 @@ def remove(database: Database, numbers: list[int]) -> None:
 def _remove_runs(session: Session, numbers: list[int], totals: Totals) -> None:
     for columns in session.execute_in("delete from runs where number in ({}) returning *", numbers):
         totals.count_run(RunRow.read(columns), -1)
+    session.execute_in("delete from claims where run in ({})", numbers)
     removed = sorted(session.execute_in("delete from executions where run in ({}) returning id, signature", numbers))
     totals.failures.subtract(signature for _, signature in removed if signature)
     for start in range(0, len(removed), _AT_ONCE):

@@ -40,6 +40,17 @@ _STEPS = [
     create table payloads (id {key}, content {bytes} not null, attributes {bytes} not null);
     create table pieces (id {key}, digest {bytes} not null unique, indexed integer not null, data {bytes} not null);
     create table piece_uses (piece bigint, owner bigint, primary key (piece, owner)) {clustered};
+
+    create table servers (id text primary key, alive_until bigint not null);
+    create table breakpoints (
+        id text primary key, server text not null, since bigint not null, step integer not null,
+        matcher {bytes} not null
+    );
+    create table pauses (
+        id text primary key, server text not null, since text not null, alive_until bigint not null,
+        decision {bytes}, content {bytes} not null
+    );
+    create table claims (run {key}, holder text not null, seq bigint not null);
     {words}
     """,
 ]

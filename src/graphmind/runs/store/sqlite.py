@@ -9,7 +9,7 @@ from pathlib import Path
 
 from graphmind.errors import StoreError
 from graphmind.runs.store import schema
-from graphmind.runs.store.database import LOCK_SECONDS, Database, Documents, Rows, Session
+from graphmind.runs.store.database import LOCK_SECONDS, Database, Documents, LockedError, Rows, Session
 
 APPLICATION_ID = int.from_bytes(b"GrMd")
 _DIALECT = {
@@ -22,10 +22,10 @@ _IDLE_READERS = 4
 
 
 class SQLiteSession(Session):
-    def __init__(self, target: str, inode: int = 0) -> None:
+    def __init__(self, target: str, inode: int = 0, lock_seconds: float = LOCK_SECONDS) -> None:
         self.inode = inode
         self.connection = sqlite3.connect(
-            target, uri=True, timeout=LOCK_SECONDS, isolation_level=None, check_same_thread=False
+            target, uri=True, timeout=lock_seconds, isolation_level=None, check_same_thread=False
         )
 
     def execute(self, sql: str, *parameters: object) -> Rows:
@@ -64,8 +64,9 @@ def empty_session() -> Iterator[Session]:
 
 
 class SQLite(Database):
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, lock_seconds: float) -> None:
         self.path = path
+        self._lock_seconds = lock_seconds
         self.name = str(path)
         self._readers: list[SQLiteSession] = []
         self._writer: SQLiteSession | None = None
@@ -146,7 +147,7 @@ class SQLite(Database):
         if version < schema.VERSION:
             with self._writer_alone():
                 pass
-        return SQLiteSession(f"{self.path.as_uri()}?mode=ro", inode)
+        return SQLiteSession(f"{self.path.as_uri()}?mode=ro", inode, self._lock_seconds)
 
     @contextmanager
     def _writer_alone(self) -> Iterator[SQLiteSession]:
@@ -163,11 +164,11 @@ class SQLite(Database):
             self.path.parent.mkdir(parents=True, exist_ok=True)
             self.path.touch(mode=0o600)
         version = self._stored_version()
-        session = SQLiteSession(self.path.as_uri(), self.path.stat().st_ino)
+        session = SQLiteSession(self.path.as_uri(), self.path.stat().st_ino, self._lock_seconds)
         if version == 0:
             with suppress(PermissionError):
                 self.path.chmod(0o600)
-            _start_write_ahead_log(session)
+            _start_write_ahead_log(session, self._lock_seconds)
         session.execute("pragma synchronous = normal")
         session.execute("pragma journal_size_limit = 33554432")
         if version < schema.VERSION:
@@ -181,7 +182,8 @@ class SQLite(Database):
         """Asked through a connection that cannot change a file that turns out not to be ours."""
         if self.path.is_dir():
             raise StoreError(f"The runs database {self.name} is a folder. Name a file in it, such as runs.db.")
-        with closing(SQLiteSession(f"{self.path.as_uri()}?mode=ro")) as session, session.transaction("begin"):
+        session = SQLiteSession(f"{self.path.as_uri()}?mode=ro", lock_seconds=self._lock_seconds)
+        with closing(session), session.transaction("begin"):
             return self._version(session)
 
     def _version(self, session: Session) -> int:
@@ -201,12 +203,10 @@ class SQLite(Database):
         try:
             yield
         except (sqlite3.Error, OSError) as error:
-            cause = (
-                error.strerror
-                if isinstance(error, OSError)
-                else _CAUSES.get(getattr(error, "sqlite_errorcode", 0) & 0xFF)
-            )
-            raise StoreError(f"Cannot {verb} the runs database {self.name}: {cause or error}.") from error
+            code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+            cause = error.strerror if isinstance(error, OSError) else _CAUSES.get(code)
+            kind = LockedError if code == sqlite3.SQLITE_BUSY else StoreError
+            raise kind(f"Cannot {verb} the runs database {self.name}: {cause or error}.") from error
 
 
 _CAUSES = {
@@ -219,9 +219,9 @@ _CAUSES = {
 }
 
 
-def _start_write_ahead_log(session: Session) -> None:
+def _start_write_ahead_log(session: Session, lock_seconds: float) -> None:
     """SQLite does not wait for a lock here, and several processes may be creating the database at once."""
-    deadline = time.monotonic() + LOCK_SECONDS
+    deadline = time.monotonic() + lock_seconds
     while True:
         try:
             session.execute("pragma auto_vacuum = incremental")

@@ -1,0 +1,159 @@
+"""`graphmind.configure`, `run`, `span` and `flush`."""
+
+import os
+import sys
+import threading
+from types import TracebackType
+from typing import Self
+
+from graphmind.record import context
+from graphmind.record.call import Call, status_after
+from graphmind.record.process import process
+from graphmind.record.recorder import Recorder
+from graphmind.runs.model import KINDS, Kind, Usage
+
+_MOST_TOKENS = 10**12
+
+
+def configure(app: str | None = None, *, db: str | os.PathLike[str] | None = None, tracing: bool = False) -> None:
+    """Names the app and the database, and joins OpenTelemetry's global tracer provider.
+
+    With `tracing=True`, sets a global provider if there is none.
+    """
+    process.configure(app, db)
+    if process.recorder:
+        try:
+            process.join_tracer_provider(make_one=tracing)
+        except Exception as error:
+            process.fault(error)
+
+
+def run(name: str = "", *, input: object = None, conversation: str = "") -> "Span":
+    """A `with` block whose calls make one run."""
+    return _Run(name, input, conversation)
+
+
+def span(name: str, kind: Kind = "custom", *, input: object = None, model: str = "") -> "Span":
+    """A `with` block that is recorded as a call of the node `<kind>:<name>`."""
+    return Span(name, kind, input, model)
+
+
+def flush() -> bool:
+    """Waits until all that has been recorded is in the database. False if that cannot be written."""
+    return process.recorder is None or process.recorder.flush()
+
+
+class Span:
+    """What `run` and `span` return. It works with `with` and `async with`."""
+
+    _call: Call | None = None
+    _recorder: Recorder
+    _outer: context.Place
+
+    def __init__(self, name: str, kind: Kind, input: object = None, model: str = "") -> None:
+        self._name = name
+        self._kind = kind
+        self._input = input
+        self._model = model
+
+    @property
+    def run_id(self) -> str | None:
+        """None while nothing is being recorded."""
+        return self._call.run_id if self._call else None
+
+    def set_output(self, value: object) -> None:
+        if self._call:
+            self._call.set_output(value)
+
+    def add_output(self, piece: object) -> None:
+        """Appends to a streamed output, which the viewer shows as it grows."""
+        if self._call:
+            self._call.add_output(piece)
+
+    def set_usage(
+        self,
+        input_tokens: int,
+        output_tokens: int,
+        *,
+        cache_read_tokens: int | None = None,
+        cache_write_tokens: int | None = None,
+        reasoning_tokens: int | None = None,
+    ) -> None:
+        """Cached tokens are part of the input count, and reasoning tokens of the output count."""
+        if self._call:
+            details = map(_count, (cache_read_tokens, cache_write_tokens, reasoning_tokens))
+            self._call.usage = Usage(_count(input_tokens) or 0, _count(output_tokens) or 0, *details)
+
+    def __enter__(self) -> Self:
+        try:
+            if recorder := process.recorder or process.start():
+                call = self._begin(recorder)
+                call.set_input(self._input)
+                self._recorder, self._outer, self._call = recorder, context.enter(call), call
+                recorder.outbox.start(call)
+        except Exception as error:
+            process.fault(error)
+        return self
+
+    def __exit__(self, _type: object, error: BaseException | None, _traceback: TracebackType | None) -> None:
+        if call := self._call:
+            try:
+                context.leave(call, self._outer)
+                # A forked child also leaves the blocks that it was forked in, but they are its parent's to end.
+                if self._recorder is process.recorder:
+                    self._end(call, error)
+            except Exception as fault:
+                process.fault(fault)
+
+    async def __aenter__(self) -> Self:
+        return self.__enter__()
+
+    async def __aexit__(self, _type: object, error: BaseException | None, _traceback: TracebackType | None) -> None:
+        self.__exit__(_type, error, _traceback)
+
+    def _begin(self, recorder: Recorder) -> Call:
+        if (kind := self._kind) not in KINDS:
+            recorder.warn("kind", f"Graphmind records the kind {kind!r} as custom. The kinds: {', '.join(KINDS)}.")
+            kind = "custom"
+        call = context.begin(recorder, kind, str(self._name), is_run=False)
+        if self._model:
+            call.model = str(self._model)
+        return call
+
+    def _end(self, call: Call, error: BaseException | None) -> None:
+        recorder, status = self._recorder, "ok" if error is None else status_after(error)
+        if error is not None and status == "error":
+            call.set_error(error)
+        recorder.finish(call, status)
+        if (
+            process.ends_abruptly
+            and call.parent not in recorder.outbox.running
+            and not (recorder.failing or _in_loop())
+        ):
+            recorder.flush(patience=1)
+
+
+class _Run(Span):
+    def __init__(self, name: str, input: object, conversation: str) -> None:
+        super().__init__(name, "agent", input)
+        self._conversation = conversation
+
+    def _begin(self, recorder: Recorder) -> Call:
+        call = context.begin(recorder, "agent", "", is_run=True)
+        call.run_name, call.conversation = str(self._name or ""), str(self._conversation or "")
+        process.runs[call] = threading.get_ident()
+        return call
+
+    def _end(self, call: Call, error: BaseException | None) -> None:
+        process.runs.pop(call, None)
+        super()._end(call, error)
+
+
+def _count(tokens: object) -> int | None:
+    """Providers give None for what they did not count."""
+    return int(tokens) if isinstance(tokens, int | float) and 0 <= tokens < _MOST_TOKENS else None
+
+
+def _in_loop() -> bool:
+    asyncio = sys.modules.get("asyncio")
+    return bool(asyncio and asyncio._get_running_loop())

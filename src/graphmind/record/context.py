@@ -1,0 +1,76 @@
+"""Which call the running code is inside, and so where a new one belongs."""
+
+import threading
+from contextvars import ContextVar
+from typing import Any
+
+from graphmind.record.call import Call
+from graphmind.record.process import process
+from graphmind.record.recorder import Recorder
+from graphmind.runs.model import Kind
+
+current: ContextVar[Call | None] = ContextVar("graphmind", default=None)
+
+# The current call, and OpenTelemetry's context where that is to be restored too.
+Place = tuple[Call | None, Any]
+
+
+def begin(recorder: Recorder, kind: Kind, name: str, is_run: bool) -> Call:
+    """A run's root is named after the app, so that runs of the same code have the same nodes."""
+    parent = current.get()
+    if parent is None and process.configured:
+        process.join_tracer_provider()  # It may have been set up since.
+    tracing = process.tracing
+    span = tracing.foreign_span() if tracing else None
+    remote = None
+    if tracing and span:
+        if parent is None or parent.beneath != span.span_id:
+            parent = tracing.open.get(span.span_id)
+            remote = None if parent else span
+    elif is_run:
+        parent = None
+    elif parent is None:
+        parent = _run_of_another_thread()
+    app = parent.app if parent else process.named_app or process.default_app
+    call = recorder.new_call(parent, app, kind, app if is_run else name)
+    if span:
+        call.beneath = span.span_id
+    if remote:
+        call.trace, call.remote_parent = f"{remote.trace_id:032x}", f"{remote.span_id:016x}"
+    return call
+
+
+def enter(call: Call) -> Place:
+    """Returns the place to go back to."""
+    outer = current.get()
+    current.set(call)
+    return outer, process.tracing.stand_in(call) if process.tracing and not call.beneath else None
+
+
+def leave(call: Call, outer: Place) -> None:
+    # A generator that was dropped is closed wherever the collector happens to run.
+    if (inner := current.get()) is call or (inner and call in inner.lineage()):
+        _go(outer)
+
+
+def here() -> Place:
+    return current.get(), process.tracing.context() if process.tracing else None
+
+
+def swap(place: Place) -> Place:
+    """Goes to the place, and returns the one that it left."""
+    left = here()
+    _go(place)
+    return left
+
+
+def _go(place: Place) -> None:
+    current.set(place[0])
+    if process.tracing and place[1] is not None:
+        process.tracing.restore(place[1])
+
+
+def _run_of_another_thread() -> Call | None:
+    """A new thread inherits no context. While just one run is open, that is the one it works for."""
+    runs = list(process.runs.items())
+    return runs[0][0] if len(runs) == 1 and runs[0][1] != threading.get_ident() else None

@@ -1,0 +1,133 @@
+"""The one recorder of a process: when it starts, and what becomes of it at a fork and at exit."""
+
+import atexit
+import os
+import sys
+import threading
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from graphmind import settings
+from graphmind.record.call import Call
+from graphmind.record.recorder import Recorder, logger
+from graphmind.runs.model import Source
+
+if TYPE_CHECKING:
+    from graphmind.record.tracing import Tracing
+
+
+def disabled() -> bool:
+    return settings.switch("GRAPHMIND_DISABLED")
+
+
+class Process:
+    def __init__(self) -> None:
+        self.recorder: Recorder | None = None
+        self.tracing: Tracing | None = None
+        self.configured = False
+        self.named_app = ""
+        self.default_app = os.getenv("OTEL_SERVICE_NAME") or _script_name()
+        # The open `graphmind.run` blocks, with the thread of each.
+        self.runs: dict[Call, int] = {}
+        # It may end without running exit handlers.
+        self.ends_abruptly = False
+        self._location: Path | str | None = None
+        self._source: Source = "live"
+        self._lock = threading.RLock()
+        self._inert = self._forked = self._fork_is_unsafe = self._fault_told = False
+        atexit.register(self.close)
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(
+                before=self._before_fork, after_in_parent=self._in_parent, after_in_child=self._in_child
+            )
+
+    def configure(self, app: str | None, db: str | os.PathLike[str] | None, source: Source = "live") -> None:
+        with self._lock:
+            self.configured = True
+            self.named_app = str(app) if app else self.named_app
+            try:
+                location = settings.database(db) if db or not self._location else self._location
+            except Exception as error:
+                self._give_up(error)
+                return
+            if self.recorder and (self._location, self._source) != (location, source):
+                self.recorder.close()
+                self.recorder = None
+            self._location, self._source, self._inert = location, source, self._fork_is_unsafe
+            self.start()
+
+    def start(self) -> Recorder | None:
+        """None if nothing is to be recorded."""
+        if self._inert:
+            return None
+        with self._lock:
+            self._inert = self._inert or disabled()
+            if not (self.recorder or self._inert):
+                try:
+                    self._location = self._location or settings.database()
+                    self.recorder = Recorder(self._location, self._source)
+                    self._prepare_exit()
+                except Exception as error:
+                    self._give_up(error)
+            return self.recorder
+
+    def close(self) -> None:
+        recorder, self.recorder, self._inert = self.recorder, None, True
+        if recorder:
+            recorder.close()
+
+    def join_tracer_provider(self, make_one: bool = False) -> None:
+        # Without the SDK loaded there is no provider, and no reason to pay for importing it.
+        if make_one or "opentelemetry.sdk.trace" in sys.modules:
+            from graphmind.record.tracing import join_global_provider
+
+            join_global_provider(make_one)
+
+    def fault(self, error: Exception) -> None:
+        """Whatever goes wrong in here must not reach the host."""
+        # At the host's recursion limit there is no room even for logging.
+        if not (self._fault_told or isinstance(error, RecursionError)):
+            self._fault_told = True
+            logger.warning("Graphmind could not record a call: %r", error)
+
+    def _give_up(self, error: Exception) -> None:
+        self.close()
+        logger.warning("Graphmind is not recording. %s", error)
+
+    def _prepare_exit(self) -> None:
+        multiprocessing = sys.modules.get("multiprocessing")
+        if multiprocessing and multiprocessing.parent_process():
+            from multiprocessing.util import Finalize
+
+            Finalize(None, self.close, exitpriority=0)
+            # A pool terminates its workers.
+            self.ends_abruptly = multiprocessing.current_process().daemon
+        else:
+            self.ends_abruptly = self._forked
+
+    def _before_fork(self) -> None:
+        self._lock.acquire()
+        # A child that inherits an open SQLite connection takes locks for granted that it does not hold.
+        self._fork_is_unsafe = bool(self.recorder and not self.recorder.suspend() and isinstance(self._location, Path))
+
+    def _in_parent(self) -> None:
+        self._fork_is_unsafe = False
+        if self.recorder:
+            self.recorder.resume()
+        self._lock.release()
+
+    def _in_child(self) -> None:
+        self._lock = threading.RLock()
+        self.recorder, self.runs, self._forked = None, {}, True
+        if self._fork_is_unsafe:
+            self._inert = True
+            logger.warning("Graphmind is not recording in a child that was forked while the database did not answer.")
+
+
+def _script_name() -> str:
+    script = Path(sys.argv[0] if sys.argv else "")
+    name = script.parent.name if script.stem == "__main__" else script.stem
+    return name if name and not name.startswith("-") else "python"
+
+
+process = Process()

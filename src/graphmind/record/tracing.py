@@ -1,0 +1,168 @@
+"""Recording what OpenTelemetry instrumentation emits, nested with the decorated calls."""
+
+import os
+import sys
+import threading
+from collections.abc import Mapping
+from typing import Any
+
+from opentelemetry import context as otel_context
+from opentelemetry import trace
+from opentelemetry.sdk import trace as sdk
+
+from graphmind.intake import conventions
+from graphmind.intake.span import Event, Span
+from graphmind.record import context
+from graphmind.record.call import Call, status_after
+from graphmind.record.process import process
+from graphmind.record.snapshot import snapshot
+from graphmind.runs.model import Execution, Status
+
+_SAMPLED = trace.TraceFlags(trace.TraceFlags.SAMPLED)
+_STATUSES: dict[trace.StatusCode, Any] = {trace.StatusCode.OK: "ok", trace.StatusCode.ERROR: "error"}
+_MOST_OPEN = 100_000
+
+
+class SpanProcessor(sdk.SpanProcessor):
+    """Writes a tracer provider's spans to the runs database. `app` and `db` are as for `graphmind.configure`."""
+
+    def __init__(self, app: str | None = None, *, db: str | os.PathLike[str] | None = None) -> None:
+        if app or db:
+            process.configure(app, db)
+        self._tracing = Tracing()
+        if process.start():
+            self._tracing = process.tracing = process.tracing or self._tracing
+
+    def on_start(self, span: sdk.Span, parent_context: otel_context.Context | None = None) -> None:
+        try:
+            recorder = process.recorder or process.start()
+            # An instrumented database driver would otherwise have each write cause the next.
+            if recorder and recorder.thread is not threading.current_thread():
+                call = self._tracing.observe(span, parent_context)
+                if call:
+                    recorder.outbox.start(call)
+        except Exception as error:
+            process.fault(error)
+
+    def on_end(self, span: sdk.ReadableSpan) -> None:
+        try:
+            recorder = process.recorder or process.start()
+            if recorder and recorder.thread is not threading.current_thread():
+                call = self._tracing.open.pop(span.context.span_id, None) or _Observed(span, None)
+                if call.pid == os.getpid():
+                    recorder.finish(call, call.end(span))
+        except Exception as error:
+            process.fault(error)
+
+    def force_flush(self, timeout_millis: int = 30_000) -> bool:
+        return process.recorder is None or process.recorder.flush(timeout_millis / 1000)
+
+    def shutdown(self) -> None:
+        if process.recorder and not process.recorder.failing:
+            process.recorder.flush(patience=1)
+
+
+def join_global_provider(make_one: bool) -> None:
+    provider = trace.get_tracer_provider()
+    if make_one and isinstance(provider, trace.ProxyTracerProvider):
+        trace.set_tracer_provider(sdk.TracerProvider())
+        provider = trace.get_tracer_provider()
+    # Not by its class: some vendors' providers wrap the SDK's.
+    if hasattr(provider, "add_span_processor") and not (process.tracing and process.tracing.joined is provider):
+        provider.add_span_processor(SpanProcessor())
+        if process.tracing:
+            process.tracing.joined = provider
+
+
+class _StandIn(trace.NonRecordingSpan):
+    """Makes the spans that start inside a call join its trace."""
+
+    def __init__(self, call: Call) -> None:
+        super().__init__(trace.SpanContext(int(call.trace, 16), int(call.id, 16), False, _SAMPLED))
+        self.call = call
+
+
+class Tracing:
+    """Where the two kinds of call meet. A span that is current stays so: others export it and set its attributes."""
+
+    def __init__(self) -> None:
+        self.open: dict[int, _Observed] = {}
+        self.joined: object = None
+
+    def observe(self, span: sdk.Span, parent_context: otel_context.Context | None) -> Call | None:
+        """None if another processor has already seen the span."""
+        if span.context.span_id in self.open or len(self.open) >= _MOST_OPEN:
+            return None
+        parent, outer = context.current.get(), trace.get_current_span(parent_context)
+        if isinstance(outer, _StandIn):
+            parent = outer.call
+        elif span.parent is None:
+            parent = None
+        elif parent is None or parent.beneath != span.parent.span_id:
+            parent = self.open.get(span.parent.span_id)
+        call = self.open[span.context.span_id] = _Observed(span, parent)
+        return call
+
+    def foreign_span(self) -> trace.SpanContext | None:
+        span = trace.get_current_span()
+        return None if isinstance(span, _StandIn) or not (ids := span.get_span_context()).is_valid else ids
+
+    def stand_in(self, call: Call) -> otel_context.Context:
+        """Returns the context that was current."""
+        outer = otel_context.get_current()
+        otel_context.attach(trace.set_span_in_context(_StandIn(call), outer))
+        return outer
+
+    def context(self) -> otel_context.Context:
+        return otel_context.get_current()
+
+    def restore(self, outer: otel_context.Context) -> None:
+        # `detach` would log an error when a block ends in another task than it began in.
+        otel_context.attach(outer)
+
+
+class _Observed(Call):
+    def __init__(self, span: sdk.ReadableSpan, parent: Call | None) -> None:
+        service = str(span.resource.attributes.get("service.name", ""))
+        named = process.named_app or ("" if service.startswith("unknown_service") else service)
+        app = parent.app if parent else named or process.default_app
+        super().__init__(f"{span.context.trace_id:032x}", f"{span.context.span_id:016x}", parent, app, "custom", "")
+        self.pid = os.getpid()
+        self._span = span
+        self._handling = id(sys.exception())
+
+    def end(self, span: sdk.ReadableSpan) -> Status:
+        """Whether it was aborted. Any other outcome is read from the span."""
+        self._span = span
+        for attributes in (span.attributes, *(event.attributes for event in span.events)):
+            self.size += sum(100 + (len(value) if type(value) is str else 0) for value in (attributes or {}).values())
+        # OpenTelemetry takes no note of Ctrl-C or a cancellation, but ends the span while that is being raised.
+        leaving = sys.exception()
+        return "aborted" if id(leaving) != self._handling and status_after(leaving) == "aborted" else "ok"
+
+    def execution(self) -> Execution:
+        status, span = self.status, self._span
+        reported = Span(
+            self.trace,
+            self.id,
+            self.parent.id if self.parent else f"{span.parent.span_id:016x}" if span.parent else "",
+            span.name,
+            span.start_time or self.started,
+            None if status == "running" else span.end_time,
+            _plain(span.attributes),
+            self.app,
+            span.instrumentation_scope.name if span.instrumentation_scope else "",
+            _STATUSES.get(span.status.status_code, "unset"),
+            span.status.description or "",
+            [Event(event.name, _plain(event.attributes)) for event in span.events],
+            bool(span.parent and span.parent.is_remote),
+        )
+        execution = conventions.execution(reported)
+        execution.held = self.held
+        if status == "aborted":
+            execution.status, execution.error = "aborted", None
+        return execution
+
+
+def _plain(attributes: Mapping[str, Any] | None) -> dict[str, Any]:
+    return {key: value if type(value) is str else snapshot(value)[0] for key, value in (attributes or {}).items()}
