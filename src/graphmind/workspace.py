@@ -12,6 +12,10 @@ if TYPE_CHECKING:
     from graphmind.runs.queries import Runs
 
 
+def notes_entity(app: str, node_id: str) -> str:
+    return f"{app}/{node_id}"
+
+
 class Workspace:
     def __init__(
         self, file: str | None = None, db: str | None = None, port: int = settings.DEFAULT_PORT, host: str = "127.0.0.1"
@@ -31,7 +35,7 @@ class Workspace:
     def notes(self, app: str, node_id: str) -> list[str]:
         """What the graph knows about a node, in this app and in any."""
         try:
-            return self.memory.observations_of([f"{app}/{node_id}", node_id])
+            return self.memory.observations_of([notes_entity(app, node_id), node_id])
         except StoreError as error:
             # A broken graph file must not hide why a run failed.
             return [f"(Notes cannot be read. {error})"]

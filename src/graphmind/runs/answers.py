@@ -204,6 +204,9 @@ class Step(Struct, array_like=True):
     status: Status
     failure_arose: bool
     tokens: int
+    # Part of the duration above.
+    held_ms: float
+    injected: bool
 
 
 class Timeline(Answer):

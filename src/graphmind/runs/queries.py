@@ -177,6 +177,8 @@ class Runs:
                     status,
                     bool(row.signature),
                     row.facts.usage.total if row.facts.usage else 0,
+                    milliseconds(row.facts.held),
+                    row.facts.injected,
                 )
             )
             places[row.key] = len(places)

@@ -16,7 +16,7 @@ from graphmind.intake import archive
 from graphmind.web import export
 from graphmind.web.guard import require_owner
 from graphmind.web.replies import answer, json_body
-from graphmind.workspace import Workspace
+from graphmind.workspace import Workspace, notes_entity
 
 
 def routes(workspace: Workspace, read_only: bool) -> list[Route]:
@@ -54,18 +54,22 @@ def routes(workspace: Workspace, read_only: bool) -> list[Route]:
         return answer(runs.apps())
 
     def timeline(request: Request) -> Response:
-        return answer(runs.timeline(_run_id(request)))
+        return answer(runs.timeline(_parameter(request, "runId")))
 
     def instances(request: Request) -> Response:
-        return answer(runs.instances(_run_id(request), request.query_params.getlist("instanceId")))
+        return answer(runs.instances(_parameter(request, "runId"), request.query_params.getlist("instanceId")))
 
     def download(request: Request) -> Response:
-        run_id, as_page = _run_id(request), request.query_params.get("format") == "html"
+        run_id, as_page = _parameter(request, "runId"), request.query_params.get("format") == "html"
         name = re.sub(r"[^A-Za-z0-9_-]", "_", run_id)[:100] + (".html" if as_page else ".jsonl")
         content = export.page(runs, run_id) if as_page else b"".join(archive.lines(store, run_id))
         return Response(
             content, 200, {"content-disposition": f'attachment; filename="{name}"'}, "application/octet-stream"
         )
+
+    def notes(request: Request) -> Response:
+        app, node_id = _parameter(request, "app"), _parameter(request, "nodeId")
+        return answer({"entity": notes_entity(app, node_id), "notes": workspace.notes(app, node_id)})
 
     def overview(_: Request) -> Response:
         return answer(memory.overview())
@@ -78,15 +82,16 @@ def routes(workspace: Workspace, read_only: bool) -> list[Route]:
         Route("/api/timeline", timeline),
         Route("/api/instances", instances),
         Route("/api/export", download),
+        Route("/api/notes", notes),
         Route("/api/overview", overview),
     ]
 
 
-def _run_id(request: Request) -> str:
+def _parameter(request: Request, name: str) -> str:
     # In the query, since an id may hold a slash.
-    if "runId" not in request.query_params:
-        raise InputError("The query needs a `runId`.")
-    return request.query_params["runId"]
+    if name not in request.query_params:
+        raise InputError(f"The query needs `{name}`.")
+    return request.query_params[name]
 
 
 def _or_error(revision: Callable[[], str]) -> str:
