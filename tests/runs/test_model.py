@@ -24,29 +24,89 @@ def in_every_order(desk, *spans):
 
 
 STORIES = {
-    "uncaught": ([agent("root", error="boom 42"), span("step", "root", 1, 9, error="boom 42"), tool("t", "step", 2, error="boom 42")], "error", [BOOM]),
+    "uncaught": (
+        [
+            agent("root", error="boom 42"),
+            span("step", "root", 1, 9, error="boom 42"),
+            tool("t", "step", 2, error="boom 42"),
+        ],
+        "error",
+        [BOOM],
+    ),
     "handled": ([agent("root"), tool("t", error="boom 42"), llm("after", start=5)], "ok", [BOOM]),
     "handled last": ([agent("root"), tool("t", error="boom 42")], "ok", [BOOM]),
-    "wrapped": ([agent("root", error=("RunError", "Tool failed: boom 42")), span("step", "root", 1, 9), tool("t", "step", 2, error="boom 42")], "error", [BOOM]),
+    "wrapped": (
+        [
+            agent("root", error=("RunError", "Tool failed: boom 42")),
+            span("step", "root", 1, 9),
+            tool("t", "step", 2, error="boom 42"),
+        ],
+        "error",
+        [BOOM],
+    ),
     "repeated without text": ([agent("root", status=""), tool("t", error="boom 42")], "error", [BOOM]),
-    "repeated in other words": ([agent("root", status="agent run failed"), tool("t", error="boom 42")], "error", [BOOM]),
-    "unrelated": ([agent("root", status="Max turns exceeded"), tool("t", error="boom 42")], "error", [("agent:support", "Max turns exceeded"), BOOM]),
-    "parallel and alike": ([agent("root"), tool("a", end=9, error="boom 42"), tool("b", start=2, error="boom 42")], "ok", [BOOM, BOOM]),
+    "repeated in other words": (
+        [agent("root", status="agent run failed"), tool("t", error="boom 42")],
+        "error",
+        [BOOM],
+    ),
+    "unrelated": (
+        [agent("root", status="Max turns exceeded"), tool("t", error="boom 42")],
+        "error",
+        [("agent:support", "Max turns exceeded"), BOOM],
+    ),
+    "parallel and alike": (
+        [agent("root"), tool("a", end=9, error="boom 42"), tool("b", start=2, error="boom 42")],
+        "ok",
+        [BOOM, BOOM],
+    ),
     "middle missing": ([agent("root", error="boom 42"), tool("t", "lost", error="boom 42")], "error", [BOOM]),
     "alike in another branch": (
-        [agent("root"), span("left", "root", 1, 50, error="boom 42"), span("right", "root", 1, 50), tool("t", "right", 2, error="boom 42")],
+        [
+            agent("root"),
+            span("left", "root", 1, 50, error="boom 42"),
+            span("right", "root", 1, 50),
+            tool("t", "right", 2, error="boom 42"),
+        ],
         "ok",
         [("custom:left", "boom 42"), BOOM],
     ),
-    "crash below a root that ends well": ([span("root", end=1001), agent("a", "root", error="boom 42"), tool("t", "a", error="boom 42")], "error", [BOOM]),
-    "sub-agent fails and work goes on": ([agent("root"), agent("a", "root", 1, 9, name="sub", error="no"), llm("after", start=10)], "ok", [("agent:sub", "no")]),
-    "sub-agent fails and its caller answers": ([agent("root", output="Sorry"), agent("a", "root", 1, 9, name="sub", error="no")], "ok", [("agent:sub", "no")]),
-    "sub-agent fails beside one that works on": ([agent("root"), agent("a", "root", 2, 9, name="sub", error="no"), agent("b", "root", 1, 99, name="other")], "ok", [("agent:sub", "no")]),
-    "pause for approval": ([agent("root", status="GraphInterrupt((Interrupt(value='ok?'),))"), span("ask", "root", error=("langgraph.errors.GraphInterrupt", "ok?"))], "ok", []),
+    "crash below a root that ends well": (
+        [span("root", end=1001), agent("a", "root", error="boom 42"), tool("t", "a", error="boom 42")],
+        "error",
+        [BOOM],
+    ),
+    "sub-agent fails and work goes on": (
+        [agent("root"), agent("a", "root", 1, 9, name="sub", error="no"), llm("after", start=10)],
+        "ok",
+        [("agent:sub", "no")],
+    ),
+    "sub-agent fails and its caller answers": (
+        [agent("root", output="Sorry"), agent("a", "root", 1, 9, name="sub", error="no")],
+        "ok",
+        [("agent:sub", "no")],
+    ),
+    "sub-agent fails beside one that works on": (
+        [agent("root"), agent("a", "root", 2, 9, name="sub", error="no"), agent("b", "root", 1, 99, name="other")],
+        "ok",
+        [("agent:sub", "no")],
+    ),
+    "pause for approval": (
+        [
+            agent("root", status="GraphInterrupt((Interrupt(value='ok?'),))"),
+            span("ask", "root", error=("langgraph.errors.GraphInterrupt", "ok?")),
+        ],
+        "ok",
+        [],
+    ),
     "interrupted": ([agent("root", error=("KeyboardInterrupt", ""))], "aborted", []),
-    "type alone": ([agent("root"), llm("m", tokens=None, attributes={"error.type": "429"})], "ok", [("llm:gpt-4o-mini", "429")]),
+    "type alone": (
+        [agent("root"), llm("m", tokens=None, attributes={"error.type": "429"})],
+        "ok",
+        [("llm:gpt-4o-mini", "429")],
+    ),
     "parents in a circle": ([agent("root"), span("a", "b", error="x1"), span("b", "a")], "ok", [("custom:a", "x1")]),
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize("story", STORIES)
@@ -61,13 +121,33 @@ ASKED = [{"role": "user", "content": "Hello"}]
 REPORTS = {
     "nested": ([llm("a", end=9, input=ASKED), llm("b", "a", 2)], 1, 100),
     "nested, tokens outside": ([llm("a", end=9), llm("b", "a", 2, tokens=None, input=ASKED)], 1, 100),
-    "nested around a transport span": ([llm("a", end=9, response="r", input=ASKED), span("http", "a", 2, 8), llm("b", "http", 3, response="r")], 1, 100),
+    "nested around a transport span": (
+        [llm("a", end=9, response="r", input=ASKED), span("http", "a", 2, 8), llm("b", "http", 3, response="r")],
+        1,
+        100,
+    ),
     "siblings": ([llm("a", end=9, response="r", input=ASKED), llm("b", start=2, response="r")], 1, 100),
-    "three reports": ([llm("a", end=9, response="r", input=ASKED), llm("b", "a", 2, 8, response="r"), llm("c", "b", 3, response="r")], 1, 100),
-    "a wrapper around two calls": ([llm("a", end=9, tokens=(200, 20), input=ASKED), llm("b", "a", 2, response="r"), llm("c", "a", 4, response="s")], 2, 200),
+    "three reports": (
+        [llm("a", end=9, response="r", input=ASKED), llm("b", "a", 2, 8, response="r"), llm("c", "b", 3, response="r")],
+        1,
+        100,
+    ),
+    "a wrapper around two calls": (
+        [
+            llm("a", end=9, tokens=(200, 20), input=ASKED),
+            llm("b", "a", 2, response="r"),
+            llm("c", "a", 4, response="s"),
+        ],
+        2,
+        200,
+    ),
     "a failed attempt": ([llm("a", end=9, input=ASKED), llm("b", "a", 2, tokens=None, error="busy")], 2, 100),
-    "an id that the server reuses": ([llm("a", response="r", input=ASKED), llm("b", start=5, response="r", tokens=(150, 10))], 2, 250),
-}  # fmt: skip
+    "an id that the server reuses": (
+        [llm("a", response="r", input=ASKED), llm("b", start=5, response="r", tokens=(150, 10))],
+        2,
+        250,
+    ),
+}
 
 
 @pytest.mark.parametrize("case", REPORTS)

@@ -63,7 +63,8 @@ def test_each_bad_body_gets_its_status_in_its_own_encoding_and_the_server_stays_
         assert [server.request(*call).status for call in [("GET", "/v1/traces"), ("POST", "/v1/metrics")]] == [405, 404]
         with socket.create_connection(("127.0.0.1", server.port)) as hangs_up:
             hangs_up.sendall(
-                b"POST /v1/traces HTTP/1.1\r\nhost: localhost\r\ncontent-type: application/json\r\ncontent-length: 99\r\n\r\n{"
+                b"POST /v1/traces HTTP/1.1\r\nhost: localhost\r\n"
+                b"content-type: application/json\r\ncontent-length: 99\r\n\r\n{"
             )
         assert server.tool("list_runs")["total"] == 0
         assert server.send(GOOD).status == 200

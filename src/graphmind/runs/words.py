@@ -6,26 +6,28 @@ Part of the stored format: SQLite removes an entry from the index only when give
 import re
 import unicodedata
 
-_ASCII = bytes(ord(c.lower()) if c.isascii() and c.isalnum() else 32 for c in map(chr, range(256)))
+_ASCII = bytes(ord(c.lower()) if c.isalnum() else 32 for c in map(chr, range(128))) + bytes(range(128, 256))
 _ESCAPES = re.compile(rb"\\(?:u[0-9a-f]{4}|.)")
 _ACCENTS = re.compile("[\u0300-\u036f]+")
+_OTHER_MARKS = re.compile(r"[^\x00-\x7f](?<!\w)")
 # Scripts written without spaces are indexed a character at a time.
-_UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff"
-_WORD = re.compile(f"[{_UNSPACED}]|[^\\W_{_UNSPACED}]+")
+_UNSPACED = re.compile("([\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff])")
 
 
 def of_json(data: bytes) -> str:
     """The words in JSON or in a piece of it, with one or more spaces between them."""
-    if b"\\" in data:
-        data = _ESCAPES.sub(b" ", data)
-    if data.isascii():
-        return data.translate(_ASCII).decode()
-    return " ".join(of_text(data.decode(errors="ignore")))
+    return _spaced((_ESCAPES.sub(b" ", data) if b"\\" in data else data).decode(errors="ignore"))
 
 
 def of_text(text: str) -> list[str]:
-    return _WORD.findall(folded(text))
+    return _spaced(text).split()
 
 
 def folded(text: str) -> str:
     return _ACCENTS.sub("", unicodedata.normalize("NFKD", text).casefold())
+
+
+def _spaced(text: str) -> str:
+    if not text.isascii():
+        text = " ".join(_UNSPACED.split(_OTHER_MARKS.sub(" ", folded(text))))
+    return text.encode().translate(_ASCII).decode()

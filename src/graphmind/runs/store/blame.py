@@ -14,7 +14,8 @@ def place_failures(family: Family, arrived: list[Row]) -> None:
     family.load_waiting_for(keys)
     for row in [row for row in family.rows.values() if row.facts.error and (row.key in keys or row.waits_for in keys)]:
         _climb(family, row)
-    _bridge_gaps(family)
+    if family.run.facts.has_failed_steps:
+        _bridge_gaps(family)
     for key in family.originals:
         row = family.rows[key]
         if error := row.facts.error:
@@ -44,7 +45,7 @@ def _bridge_gaps(family: Family) -> None:
     """Where a span in the middle is missing, an error that encloses another in time and says the same repeats it."""
     failed = family.latest_failed(_ACROSS_GAPS)
     for outer in failed:
-        if outer.facts.repeats or outer.facts.kind in ("llm", "tool"):
+        if outer.facts.repeats or outer.is_call:
             continue
         seems = any(
             inner.waits_for not in ("", outer.waits_for)

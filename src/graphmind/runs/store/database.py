@@ -59,8 +59,8 @@ class Session(ABC):
 
     def advance(self, name: str, by: int = 1) -> int:
         """Adds to a counter. Writers take turns, so its values also give the order of commits."""
-        self.execute("update counters set value = value + ? where name = ?", by, name)
-        return self.counter(name)
+        ((value,),) = self.execute("update counters set value = value + ? where name = ? returning value", by, name)
+        return int(value)
 
 
 class Database(ABC):

@@ -42,7 +42,7 @@ class Family:
             self._missing |= wanted
 
     def load_children(self, keys: Collection[str]) -> None:
-        self._load_in("parent in ({})", keys)
+        self._load_in("parent <> '' and parent in ({})", keys)
 
     def load_waiting_for(self, keys: Collection[str]) -> None:
         self._load_in("waits_for <> '' and waits_for in ({})", keys)

@@ -23,7 +23,7 @@ def outcome(family: Family, arrived: list[Row]) -> Status:
     status = facts.root_status
     if facts.closed and facts.root_rank < 2:
         status = _gravest(row.status for row in family.topmost())
-    return "error" if status == "ok" and facts.has_errors and _crashed_below_root(family) else status
+    return "error" if status == "ok" and facts.has_failed_steps and _crashed_below_root(family) else status
 
 
 def _gravest(statuses: Iterable[Status]) -> Status:

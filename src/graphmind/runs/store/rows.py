@@ -28,6 +28,8 @@ class RunFacts(Struct, omit_defaults=True):
     root_status: Status = "running"
     declared: Status | None = None
     has_errors: bool = False
+    # Something other than a model or tool call has an error.
+    has_failed_steps: bool = False
     closed: bool = False
     incomplete: bool = False
     planned: list[str] = []
@@ -101,6 +103,10 @@ class Row(Struct, gc=False):
     @property
     def running(self) -> bool:
         return self.status == "running"
+
+    @property
+    def is_call(self) -> bool:
+        return self.facts.kind in ("llm", "tool")
 
     @property
     def duration(self) -> int:

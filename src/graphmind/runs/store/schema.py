@@ -28,7 +28,7 @@ _STEPS = [
         twin_of text not null, waits_for text not null, signature text not null, facts {bytes} not null,
         unique (run, key)
     );
-    create index executions_by_parent on executions (run, parent);
+    create index executions_by_parent on executions (run, parent) where parent <> '';
     create index executions_by_response on executions (run, response, id) where response <> '';
     create index executions_hidden on executions (run, twin_of) where twin_of <> '';
     create index executions_waiting on executions (run, waits_for) where waits_for <> '';

@@ -13,7 +13,7 @@ _NEAREST = 8
 
 
 def hide_twins(family: Family, arrived: list[Row]) -> None:
-    calls = {row.key: row for row in arrived if row.facts.kind in ("llm", "tool")}
+    calls = {row.key: row for row in arrived if row.is_call}
     if not calls:
         return
     family.load_keys([row.parent for row in calls.values()])

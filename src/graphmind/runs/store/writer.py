@@ -131,6 +131,7 @@ def _include(run: RunRow, prepared: Prepared) -> None:
         facts.last_start = row.started
     if row.facts.error:
         facts.has_errors = True
+        facts.has_failed_steps |= not row.is_call
     since = row.started if row.parent else 0
     if prepared.app and (facts.app_since is None or (since, prepared.app) < (facts.app_since, run.app)):
         run.app, facts.app_since = prepared.app, since
