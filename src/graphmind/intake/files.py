@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from graphmind.errors import InputError, StoreError
-from graphmind.intake import archive, console, otlp
+from graphmind.intake import archive, console, frame_files, frames, otlp
 from graphmind.intake.documents import MAX_DOCUMENT_BYTES, documents
 from graphmind.runs.model import Execution, RunUpdate, batches
 from graphmind.runs.store import Store
@@ -19,13 +19,16 @@ from graphmind.runs.store import Store
 Reports = Iterator[Execution | RunUpdate]
 
 _PROTOBUF = re.compile(rb"\n.*?[\x00-\x08\x0e-\x1f]", re.S)
-_FORMATS = "OTLP in protobuf, JSON or JSON Lines, the console exporter's output, or a Graphmind export"
+_FORMATS = (
+    "OTLP in protobuf, JSON or JSON Lines, the console exporter's output, a Graphmind export, "
+    "or the WebSocket protocol's frames as JSON Lines or in SQLite"
+)
 
 
 def import_file(store: Store, path: Path, stream: IO[bytes]) -> list[str]:
     """Stores all of the file or none of it, and returns the ids of its runs. `stream` is the open file."""
     try:
-        if run_ids := store.write_all(batches(_File().read(stream), "import")):
+        if run_ids := store.write_all(batches(_File(path).read(stream), "import")):
             return run_ids
         raise InputError("It holds no spans, and no log records with GenAI messages.")
     except InputError as error:
@@ -33,7 +36,9 @@ def import_file(store: Store, path: Path, stream: IO[bytes]) -> list[str]:
 
 
 class _File:
-    def __init__(self) -> None:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._frames = frame_files.FrameLog()
         self._traced: dict[str, None] = {}
         self._export = archive.Export()
 
@@ -43,11 +48,14 @@ class _File:
         except (OSError, EOFError, zlib.error) as error:
             raise InputError(f"It cannot be read to its end: {error}.") from None
         self._export.check_ended()
+        yield from self._frames.reports()
         # Last, when the roots have had every chance to appear.
         yield from (RunUpdate(id=run_id, closed=True) for run_id in self._traced)
 
     def _recognized(self, stream: IO[bytes]) -> Reports:
         stream = io.BufferedReader(stream)  # type: ignore[type-var]
+        if stream.peek().startswith(frame_files.SQLITE_MAGIC):
+            return frame_files.from_database(self._path)
         if stream.peek().startswith(b"\x1f\x8b"):
             stream = io.BufferedReader(gzip.GzipFile(fileobj=stream))
         head = stream.peek()[:512]
@@ -84,6 +92,8 @@ class _File:
             yield from self._spans(console.executions(document))
         elif archive.recognizes(document):
             yield from self._export.read(document)
+        elif frames.recognizes(document):
+            self._frames.add(document)
         elif "resourceMetrics" not in document:  # The Collector writes those to the same file.
             raise InputError(f"It is JSON, but none of the formats that can be imported: {_FORMATS}.")
 

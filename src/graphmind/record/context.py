@@ -32,7 +32,7 @@ def begin(recorder: Recorder, kind: Kind, name: str, is_run: bool) -> Call:
     elif parent is None:
         parent = _run_of_another_thread()
     app = parent.app if parent else process.named_app or process.default_app
-    call = recorder.new_call(parent, app, kind, app if is_run else name)
+    call = recorder.new_call(Call, parent, app, kind, app if is_run else name)
     if span:
         call.beneath = span.span_id
     if remote:

@@ -5,14 +5,12 @@ from collections import deque
 from itertools import islice
 
 from graphmind.record.call import Call
-from graphmind.runs.model import SECOND, Batch, RunUpdate, Source
+from graphmind.runs.model import LEASE, Batch, RunUpdate, Source
 from graphmind.runs.store import Store
 
 MAX_WAITING_BYTES = 64 * 1024 * 1024
 _MOST_RUNNING = 100_000
 _BATCH_BYTES = 4 * 1024 * 1024
-# A killed process's runs read as aborted after the lease.
-LEASE = 5 * SECOND
 _HEARTBEAT = 1
 # A stream is written whole each time, so a long one is written less often.
 _STREAM_BYTES_A_SECOND = 500_000
@@ -79,6 +77,10 @@ class Outbox:
         if beating:
             self._beaten = now
 
+    def mark_incomplete(self, call: Call) -> None:
+        if len(self._incomplete) < _MOST_RUNNING:
+            self._incomplete[call.run_id] = None
+
     def drop_next(self) -> None:
         """For a call that cannot be written, and would keep the others waiting for ever."""
         for call in list(self.running):
@@ -99,5 +101,5 @@ class Outbox:
 
     def _drop(self, call: Call) -> None:
         self.dropped += 1
-        if (call.parent or call.has_children or call.due) and len(self._incomplete) < _MOST_RUNNING:
-            self._incomplete[call.run_id] = None
+        if call.parent or call.has_children or call.due:
+            self.mark_incomplete(call)

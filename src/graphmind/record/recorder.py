@@ -6,6 +6,7 @@ import threading
 import time
 from contextlib import suppress
 from pathlib import Path
+from typing import TypeVar
 
 from graphmind.errors import StoreError
 from graphmind.record.call import Call
@@ -18,6 +19,8 @@ from graphmind.runs.store.database import LockedError
 from graphmind.runs.store.steering import Steering
 
 logger = logging.getLogger("graphmind")
+
+C = TypeVar("C", bound=Call)
 
 # In seconds.
 _TICK = 0.1
@@ -54,9 +57,9 @@ class Recorder:
         with self._turned:
             self._turned.wait_for(lambda: self._turns, 1)
 
-    def new_call(self, parent: Call | None, app: str, kind: Kind, name: str) -> Call:
+    def new_call(self, sort: type[C], parent: Call | None, app: str, kind: Kind, name: str) -> C:
         trace = parent.trace if parent else f"{self._random(128):032x}"
-        return Call(trace, f"{self._random(64):016x}", parent, app, kind, name)
+        return sort(trace, f"{self._random(64):016x}", parent, app, kind, name)
 
     def finish(self, call: Call, status: Status) -> None:
         call.finished = time.time_ns()

@@ -14,6 +14,8 @@ STATUSES: tuple[Status, ...] = get_args(Status)
 # Times are nanoseconds since the epoch.
 MILLISECOND = 1_000_000
 SECOND = 1_000_000_000
+# How far ahead a recorder sets `alive_until`, once a second.
+LEASE = 5 * SECOND
 
 
 class Usage(Struct, frozen=True, omit_defaults=True, rename="camel"):

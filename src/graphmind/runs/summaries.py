@@ -27,7 +27,7 @@ def summarize_run(run: RunRow, links: Links) -> RunSummary:
         run.errors,
         links.run(run.id),
         name=run.facts.name,
-        duration_ms=None if status == "running" else milliseconds(finished - run.started),
+        duration_ms=None if status == "running" else milliseconds(max(0, finished - run.started - run.facts.held)),
         tokens=run.facts.usage,
         conversation_id=run.facts.conversation,
         incomplete=run.facts.incomplete,

@@ -19,7 +19,7 @@ from graphmind import tools
 from graphmind.errors import GraphmindError, InputError, NotFoundError, StoreError
 from graphmind.runs.model import SECOND
 from graphmind.runs.store import Store
-from graphmind.web import api, receivers, replies, sign_in
+from graphmind.web import api, ingest, receivers, replies, sign_in
 from graphmind.web.access import Access
 from graphmind.web.debug import Debugger
 from graphmind.web.guard import Guard
@@ -57,6 +57,7 @@ def create_app(workspace: Workspace, access: Access, debugger: Debugger, options
         *sign_in.routes(access),
         *receivers.routes(store),
         *debugger.routes(),
+        ingest.route(store, debugger.id),
         *api.routes(workspace, options.read_only),
     ]
     if access.token:

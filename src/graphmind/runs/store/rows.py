@@ -17,6 +17,8 @@ class RunFacts(Struct, omit_defaults=True):
     name: str = ""
     finished: int = 0
     last_start: int = 0
+    # The time for which its root was held at breakpoints.
+    held: int = 0
     events: int = 0
     usage: Usage = NO_USAGE
     # The earliest execution that names an app or a conversation decides it; these are their start times.

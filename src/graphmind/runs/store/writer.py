@@ -140,6 +140,8 @@ def _include(run: RunRow, prepared: Prepared) -> None:
         or (since, prepared.conversation) < (facts.conversation_since, facts.conversation)
     ):
         facts.conversation, facts.conversation_since = prepared.conversation, since
+    if row.facts.held > facts.held and not row.parent:
+        facts.held = row.facts.held
     if not row.parent and not facts.name:
         facts.name = row.facts.name
 

@@ -1,0 +1,28 @@
+"""`graphmind mcp-proxy`."""
+
+import os
+import signal
+import sys
+from contextlib import suppress
+
+import click
+
+from graphmind.cli.options import db_option
+
+
+@click.command("mcp-proxy", context_settings={"allow_interspersed_args": False})
+@click.option("--name", help="The server's name.  [default: what it calls itself]")
+@click.option("--app", help="The run's app.  [default: --name, or the command's script or package]")
+@db_option
+@click.argument("command", nargs=-1, required=True, type=click.UNPROCESSED)
+def mcp_proxy(name: str | None, app: str | None, db: str | None, command: tuple[str, ...]) -> None:
+    """Run a stdio MCP server and record its conversation: graphmind mcp-proxy -- COMMAND..."""
+    from graphmind.record.proxy.relay import Relay
+
+    code = Relay(command, name, app, db).run()
+    if code < 0:
+        # The client sees the same signal as it would have without us.
+        with suppress(OSError):
+            signal.signal(-code, signal.SIG_DFL)
+        os.kill(os.getpid(), -code)
+    sys.exit(code)

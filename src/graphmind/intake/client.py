@@ -1,0 +1,189 @@
+"""One connection of an agent that speaks the WebSocket protocol: its runs, and the calls that it holds."""
+
+import hashlib
+import logging
+import secrets
+import time
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec import structs
+
+from graphmind import __version__
+from graphmind.intake.framed_run import FramedRun
+from graphmind.intake.frames import ANY_RUN, PROTOCOL, Frame
+from graphmind.runs.debugging import CONTINUE, POINTS, Decision, Matcher
+from graphmind.runs.holds import Hold, Holds
+from graphmind.runs.model import LEASE, Batch, Execution, RunUpdate
+from graphmind.runs.privacy import label
+from graphmind.runs.store import Store
+from graphmind.runs.store.claims import Claims
+from graphmind.runs.store.steering import Steering
+
+logger = logging.getLogger(__name__)
+
+# A frame for the client: its type, run and payload.
+Order = tuple[str, str, dict[str, Any]]
+
+_CAPABILITIES = ["pause", "step", "inject", "retry", "abort", "run-claim"]
+_HEARTBEAT = 1
+# How many frames are remembered singly, for a client that repeats one or sends one late.
+_REMEMBERED = 20_000
+_MOST_HOLDS = 10_000
+
+
+class _Run:
+    def __init__(self, framed: FramedRun, stored_seq: int) -> None:
+        self.framed = framed
+        # Up to the first, frames are old; the second is the highest that was taken.
+        self.old_seq = self.seq = stored_seq
+        self.seen: dict[int, None] = {}
+
+    def is_new(self, seq: int) -> bool:
+        if seq <= self.old_seq or seq in self.seen:
+            return False
+        if len(self.seen) == 2 * _REMEMBERED:
+            kept = sorted(self.seen)[_REMEMBERED:]
+            self.old_seq, self.seen = kept[0] - 1, dict.fromkeys(kept)
+        self.seen[seq], self.seq = None, max(seq, self.seq)
+        return True
+
+
+class Client:
+    """Its methods use the database, and must be called one at a time. After a StoreError, call the same again."""
+
+    def __init__(self, store: Store, server: str, hello: Frame) -> None:
+        self._app = hello.text("app")
+        self._server = server
+        # The token is no key to anything but the runs that were first written with it.
+        self._token = hello.text("resumeToken")[:200] or secrets.token_urlsafe(24)
+        self._claims = Claims(store, hashlib.sha256(self._token.encode(errors="replace")).hexdigest())
+        self._holds = Holds(Steering(store))
+        # None for a run that is someone else's.
+        self._runs: dict[str, _Run | None] = {}
+        self._unwritten = Batch()
+        self._seqs: dict[str, int] = {}
+        self._paused: dict[tuple[str, str], Hold] = {}
+        self._orders: list[Order] = []
+        self._armed: list[dict[str, str]] = []
+        self._mode = "run"
+        self._beaten = 0.0
+
+    def acknowledgement(self) -> Order:
+        self._holds.poll([])
+        self._armed, self._mode = self._wanted()
+        payload = {
+            "versions": {"protocol": PROTOCOL, "viewer": __version__},
+            "capabilities": _CAPABILITIES,
+            "breakpoints": self._armed,
+            "mode": self._mode,
+            "sessionToken": self._token,
+        }
+        return "hello.ack", ANY_RUN, payload
+
+    def take(self, frames: list[Frame], leaving: bool = False) -> None:
+        touched = {}
+        for frame in frames:
+            if (run := self._run(frame.run_id)) and run.is_new(frame.seq):
+                self._seqs[run.framed.id] = run.seq
+                run.framed.take(frame)
+                if frame.type == "exec.paused":
+                    self._hold(run.framed, frame)
+                elif frame.type == "exec.resumed" and (hold := self._paused.pop(_pause_key(frame), None)):
+                    hold.release()
+            touched[label(frame.run_id)] = None
+        self._write(leaving)
+        # A finished run is read back from the store if more should come.
+        for run_id in touched:
+            if (run := self._runs.get(run_id)) and run.framed.finished:
+                del self._runs[run_id]
+
+    def steer(self, leaving: bool = False) -> None:
+        """Lists the client's pauses, and reads what the user wants of it."""
+        if leaving:
+            self._holds.release_all()
+        self._holds.poll(self._holds.unlisted())
+
+    def orders(self) -> Iterator[Order]:
+        """Needs no database: when that fails, breakpoints lapse and held calls go on."""
+        # Decisions first: the breakpoints are then at least as new, and a released call runs into them.
+        decided = [(key, decision) for key, hold in list(self._paused.items()) if (decision := hold.decision())]
+        armed, mode = self._wanted()
+        yield from (("breakpoint.clear", ANY_RUN, {"matcher": each}) for each in self._armed if each not in armed)
+        yield from (("breakpoint.set", ANY_RUN, {"matcher": each}) for each in armed if each not in self._armed)
+        if mode != self._mode:
+            yield "mode.set", ANY_RUN, {"mode": mode}
+        self._armed, self._mode = armed, mode
+        while self._orders:
+            yield self._orders.pop(0)
+        for key, decision in decided:
+            self._paused.pop(key, None)
+            yield _resume(key, decision)
+
+    def _run(self, run_id: str) -> _Run | None:
+        if run_id == ANY_RUN:
+            return None
+        if (run_id := label(run_id)) not in self._runs:
+            run = None
+            if progress := self._claims.progress(run_id):
+                run = _Run(FramedRun(run_id, self._app), progress.seq)
+                run.framed.resume(progress.ids, progress.running, progress.has_error)
+                run.framed.finished = progress.finished
+            else:
+                logger.warning("A client may not write to the run %r, which it did not start.", run_id)
+            self._runs[run_id] = run
+        return self._runs[run_id]
+
+    def _write(self, leaving: bool) -> None:
+        batch, now = self._unwritten, time.monotonic()
+        beating = leaving or now > self._beaten + _HEARTBEAT
+        updates = []
+        for run_id in self._runs if beating else self._seqs:
+            if run := self._runs[run_id]:
+                executions, declared = run.framed.news()
+                batch.executions += executions
+                batch.runs += declared
+                # One that leaves may be back in a moment, so its runs are left to lapse.
+                alive_until = time.time_ns() + (0 if run.framed.finished else LEASE)
+                updates.append(RunUpdate(id=run_id, alive_until=alive_until))
+        if updates:
+            self._claims.write(Batch(batch.executions, batch.runs + updates), self._seqs)
+        self._unwritten, self._seqs = Batch(), {}
+        if beating:
+            self._beaten = now
+
+    def _hold(self, run: FramedRun, frame: Frame) -> None:
+        key, mine = _pause_key(frame), self._breakpoints()
+        unasked = frame.text("reason") == "loop" and not mine
+        if unasked or len(self._paused) >= _MOST_HOLDS:
+            self._orders.append(_resume(key, CONTINUE))
+            return
+        point = next((point for point in POINTS if point == frame.text("point")), "before")
+        unknown = Execution(run_id=run.id, id="", kind="custom", name="", node_id=frame.text("nodeId"), started=0)
+        execution = structs.replace(run.as_of_now(run.open_execution(frame) or unknown), app=run.app)
+        server = self._holds.server_holding(self._app, execution.kind, execution.name, point) or self._server
+        if earlier := self._paused.get(key):
+            earlier.release()
+        self._paused[key] = self._holds.hold(execution, point, server)
+
+    def _breakpoints(self) -> list[tuple[Matcher, bool]]:
+        return [
+            (each.matcher, each.step)
+            for each in self._holds.breakpoints
+            if each.matcher.covers(self._app) and self._holds.is_alive(each.server)
+        ]
+
+    def _wanted(self) -> tuple[list[dict[str, str]], str]:
+        mine = self._breakpoints()
+        matchers = dict.fromkeys(structs.replace(matcher, app=None) for matcher, step in mine if not step)
+        armed = [{field: value for field, value in structs.asdict(each).items() if value} for each in matchers]
+        return armed, "step" if any(step for _, step in mine) else "run"
+
+
+def _pause_key(frame: Frame) -> tuple[str, str]:
+    return frame.run_id, frame.text("pauseId")
+
+
+def _resume(key: tuple[str, str], decision: Decision) -> Order:
+    output = {"output": decision.output} if decision.action == "inject" else {}
+    return "exec.resume", key[0], {"pauseId": key[1], "action": decision.action, **output}

@@ -1,0 +1,237 @@
+"""One run's frames, put together into executions."""
+
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from copy import copy
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta
+
+from graphmind.intake.frames import Frame
+from graphmind.runs import jsontext
+from graphmind.runs.model import KINDS, MILLISECOND, Execution, Failure, Kind, RunUpdate, Status, Usage
+from graphmind.runs.privacy import MAX_PAYLOAD_BYTES, label
+
+_ENDINGS: tuple[Status, ...] = ("ok", "error", "aborted")
+_TAKEN = frozenset("nodeId parentId kind name instanceId input output usage durationMs status injected heldMs".split())
+_COUNTS = dict[str, Annotated[int, Meta(ge=0, le=10**12)] | None]
+# Between frames of the same millisecond, so that they keep their order.
+_TICK = 1000
+_LONGEST_ID = 250
+
+
+class FramedRun:
+    def __init__(self, id: str, app: str = "") -> None:
+        self.id = id
+        self.app = app
+        self.finished = False
+        self._update: RunUpdate | None = None
+        self._changed: dict[str, Execution] = {}
+        # By node and then by id, oldest first.
+        self._open: dict[str, dict[str, Execution]] = {}
+        # For a node and the instance id that the client gave it, the ids of the open executions.
+        self._instances: dict[tuple[str, str], list[str]] = {}
+        self._latest: dict[str, str] = {}
+        self._ids: set[str] = set()
+        self._streams: dict[str, _Stream] = {}
+        self._root: Execution | None = None
+        self._has_error = False
+        self._time = self._began = 0
+
+    def resume(self, ids: Iterable[tuple[str, str]], running: Iterable[Execution], has_error: bool) -> None:
+        """Goes on from what is stored: each execution's node and id, and the unfinished ones whole."""
+        self._has_error = has_error
+        for node, id in ids:
+            self._latest[node] = id
+            self._ids.add(id)
+        for execution in running:
+            self._opened(execution, execution.id.partition("~")[0])
+            if isinstance(execution.output, str):
+                self._streams[execution.id] = _Stream()
+                self._streams[execution.id].add("text", execution.output)
+
+    def take(self, frame: Frame) -> None:
+        """A frame of an unknown type is passed over."""
+        if handle := _HANDLERS.get(frame.type):
+            time = int(frame.ts * 1000) * 1000
+            self._time = self._time + _TICK if 0 <= self._time - time < MILLISECOND else time
+            self._began = self._began or self._time
+            handle(self, frame)
+
+    def news(self) -> tuple[list[Execution], list[RunUpdate]]:
+        """What has changed since it was last asked."""
+        changed, update, self._changed, self._update = self._changed, self._update, {}, None
+        return list(map(self.as_of_now, changed.values())), [update] if update else []
+
+    def as_of_now(self, execution: Execution) -> Execution:
+        if execution.status != "running":
+            return execution
+        execution = copy(execution)
+        if stream := self._streams.get(execution.id):
+            execution.output = stream.whole()
+        return execution
+
+    def open_execution(self, frame: Frame) -> Execution | None:
+        """Without an instance id, the node's latest."""
+        node = label(frame.text("nodeId"))
+        candidates = self._open.get(node, {})
+        if instance := _instance(frame):
+            ids = self._instances.get((node, instance)) or self._instances.get((node, ""))
+            return candidates[ids[-1]] if ids else None
+        return next(reversed(candidates.values()), None)
+
+    def _run_started(self, frame: Frame) -> None:
+        update, meta = self._updated(), frame.fields("meta")
+        update.app = self.app = frame.text("app") or self.app
+        update.name, update.started = str(meta.get("name") or update.name), update.started or self._time
+        # The run that an SDK makes up for calls outside any is never finished, so its calls decide how it went.
+        update.status = None if meta.get("implicit") else update.status or "running"
+
+    def _run_finished(self, frame: Frame) -> None:
+        update, self.finished = self._updated(), True
+        update.status, update.finished = _ending(frame), self._time
+        # An error that no node reported needs one to be found at.
+        if update.status == "error" and frame.payload.get("error") and not self._has_error:
+            execution = self._new(f"run~{frame.seq}", "agent", self.app or "run")
+            execution.started, execution.finished = self._began, self._time
+            execution.status, execution.error = "error", _failure(frame)
+
+    def _hinted(self, frame: Frame) -> None:
+        self._updated().planned = [str(node["nodeId"]) for node in frame.items("nodes") if node.get("nodeId")]
+
+    def _started(self, frame: Frame) -> Execution:
+        node, instance = label(frame.text("nodeId")), _instance(frame)
+        prefix, _, rest = node.partition(":")
+        kind = next((kind for named in (frame.text("kind"), prefix) for kind in KINDS if kind == named), "custom")
+        # Clients number steps node by node, so an instance id alone may not be the run's only one.
+        id = instance if instance and instance not in self._ids else f"{instance}~{frame.seq}"
+        execution = self._new(id, kind, frame.text("name") or rest or node or "unnamed")
+        execution.node_id = node or label(f"{kind}:{execution.name}")
+        execution.input, execution.model = frame.payload.get("input"), _model(frame)
+        execution.attributes = _others(frame)
+        parent = label(frame.text("parentId"))
+        if parent in self._latest:
+            execution.parent_id = next(reversed(self._open.get(parent, {})), self._latest[parent])
+        elif self._root:
+            execution.parent_id = self._root.id
+        self._opened(execution, instance)
+        return execution
+
+    def _failed(self, frame: Frame) -> None:
+        execution = self.open_execution(frame) or self._started(frame)
+        execution.error, self._has_error = _failure(frame), True
+        self._changed[execution.id] = execution
+
+    def _streamed(self, frame: Frame) -> None:
+        if execution := self.open_execution(frame):
+            stream = self._streams.setdefault(execution.id, _Stream())
+            for delta in frame.items("deltas"):
+                if isinstance(text := delta.get("v"), str):
+                    stream.add(str(delta.get("t") or "text"), text)
+            self._changed[execution.id] = execution
+
+    def _finished(self, frame: Frame) -> None:
+        duration = int((frame.number("durationMs") or 0) * MILLISECOND)
+        if (execution := self.open_execution(frame)) is None:
+            # Its start was lost, as happens when a client's buffer overflows before it connects.
+            execution = self._started(frame)
+            execution.started -= duration
+        self._closed(execution)
+        stream, output = self._streams.pop(execution.id, None), frame.payload.get("output")
+        execution.output = stream.whole() if stream and output is None else output
+        execution.finished = self._time if frame.number("durationMs") is None else execution.started + duration
+        execution.status, execution.usage = _ending(frame), _usage(frame)
+        if execution.status == "error" and not execution.error:
+            execution.error, self._has_error = _failure(frame), True
+        execution.injected = frame.payload.get("injected") is True
+        execution.held = int((frame.number("heldMs") or 0) * MILLISECOND)
+        execution.model = _model(frame) or execution.model
+        execution.attributes = execution.attributes | _others(frame)
+        self._changed[execution.id] = execution
+
+    def _new(self, id: str, kind: Kind, name: str) -> Execution:
+        execution = Execution(run_id=self.id, id=id, kind=kind, name=name, started=self._time, app=self.app)
+        self._changed[id] = execution
+        return execution
+
+    def _opened(self, execution: Execution, instance: str) -> None:
+        self._ids.add(execution.id)
+        self._latest[execution.node_id] = execution.id
+        self._open.setdefault(execution.node_id, {})[execution.id] = execution
+        self._instances.setdefault((execution.node_id, instance), []).append(execution.id)
+        if execution.kind == "agent" and not (self._root or execution.parent_id):
+            self._root = execution
+
+    def _closed(self, execution: Execution) -> None:
+        del self._open[execution.node_id][execution.id]
+        key = execution.node_id, execution.id.partition("~")[0]
+        self._instances[key].pop()
+        if not self._instances[key]:
+            del self._instances[key]
+        if execution is self._root:
+            self._root = None
+
+    def _updated(self) -> RunUpdate:
+        self._update = self._update or RunUpdate(id=self.id)
+        return self._update
+
+
+_HANDLERS: dict[str, Callable[[FramedRun, Frame], object]] = {
+    "run.started": FramedRun._run_started,
+    "run.finished": FramedRun._run_finished,
+    "graph.hint": FramedRun._hinted,
+    "node.started": FramedRun._started,
+    "node.token": FramedRun._streamed,
+    "node.error": FramedRun._failed,
+    "node.finished": FramedRun._finished,
+}
+
+
+class _Stream:
+    """Streamed text, by its channel: the answer, the reasoning or a tool's arguments."""
+
+    def __init__(self) -> None:
+        self._channels: dict[str, list[str]] = {}
+        self._size = 0
+
+    def add(self, channel: str, text: str) -> None:
+        if self._size <= MAX_PAYLOAD_BYTES:
+            self._channels.setdefault(channel, []).append(text)
+            self._size += len(text) + 1
+
+    def whole(self) -> str | dict[str, str] | None:
+        texts = {channel: "".join(pieces) for channel, pieces in self._channels.items()}
+        return texts.get("text") if texts.keys() <= {"text"} else texts
+
+
+def _instance(frame: Frame) -> str:
+    return label(frame.text("instanceId"))[:_LONGEST_ID].replace("~", "-")
+
+
+def _ending(frame: Frame) -> Status:
+    return next((status for status in _ENDINGS if status == frame.text("status")), "ok")
+
+
+def _failure(frame: Frame) -> Failure:
+    error = frame.fields("error") or {"message": frame.text("error")}
+    parts = (error.get(field) or "" for field in ("name", "message", "stack"))
+    return Failure(*(part if isinstance(part, str) else jsontext.text(part) for part in parts))
+
+
+def _usage(frame: Frame) -> Usage | None:
+    fields = {name: frame.fields("usage").get(name) for name in Usage.__struct_encode_fields__}
+    with suppress(msgspec.ValidationError):
+        input, output, *details = msgspec.convert(fields, _COUNTS, strict=False).values()
+        if input is not None or output is not None:
+            return Usage(input or 0, output or 0, *details)
+    return None
+
+
+def _model(frame: Frame) -> str:
+    named = (frame.payload.get("model"), frame.payload.get("modelId"), frame.fields("input").get("model"))
+    return next((model for model in named if isinstance(model, str)), "")
+
+
+def _others(frame: Frame) -> dict[str, Any]:
+    return {field: value for field, value in frame.payload.items() if field not in _TAKEN and field != "error"}

@@ -1,0 +1,70 @@
+"""The frames of the WebSocket protocol that the published GraphMind SDKs speak."""
+
+import json
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta, Struct
+
+from graphmind.errors import InputError
+from graphmind.runs import jsontext
+
+PROTOCOL = 1
+ANY_RUN = "*"
+
+
+class Frame(Struct, rename="camel"):
+    gm: int
+    seq: Annotated[int, Meta(ge=0, le=2**62)]
+    run_id: Annotated[str, Meta(min_length=1)]
+    type: str
+    # Milliseconds since the epoch.
+    ts: Annotated[float, Meta(ge=0, le=4e12)]
+    # Read field by field, so that one of an unexpected type does not cost the rest.
+    payload: dict[str, Any] = {}
+
+    def text(self, field: str) -> str:
+        value = self.payload.get(field)
+        return str(value) if isinstance(value, str | int) else ""
+
+    def number(self, field: str) -> float | None:
+        value = self.payload.get(field)
+        return value if isinstance(value, int | float) and 0 <= value < 1e12 else None
+
+    def fields(self, field: str) -> dict[str, Any]:
+        value = self.payload.get(field)
+        return value if isinstance(value, dict) else {}
+
+    def items(self, field: str) -> list[dict[str, Any]]:
+        value = self.payload.get(field)
+        return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+class OtherProtocolError(InputError):
+    pass
+
+
+def recognizes(document: dict[str, Any]) -> bool:
+    return "gm" in document
+
+
+def parse(text: str | bytes) -> Frame:
+    try:
+        try:
+            document = jsontext.decode(text)
+        except msgspec.DecodeError:
+            document = json.loads(text)  # It also reads half an emoji.
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"The frame is not JSON: {error}.") from None
+    return from_document(document)
+
+
+def from_document(document: object) -> Frame:
+    if isinstance(document, dict) and (version := document.get("gm", PROTOCOL)) != PROTOCOL:
+        raise OtherProtocolError(
+            f"The frame has gm {str(version)[:20]}, and this Graphmind speaks protocol {PROTOCOL}."
+        )
+    try:
+        return msgspec.convert(document, Frame)
+    except (msgspec.ValidationError, UnicodeError) as error:
+        raise InputError(f"The frame is not valid: {error}.") from None

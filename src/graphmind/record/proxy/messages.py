@@ -1,0 +1,166 @@
+"""Reading just enough of a JSON-RPC line to follow the conversation, and making the replies that a person decides."""
+
+import json
+from typing import Any, Literal, TypeVar
+
+import msgspec
+from msgspec import UNSET, Raw, Struct, UnsetType
+
+from graphmind.runs import jsontext
+from graphmind.runs.model import Failure, Kind
+
+T = TypeVar("T")
+Id = str | int | float
+
+_ABSENT = Raw()
+_NAMED: dict[str, Kind] = {"tools/call": "tool", "resources/read": "resource", "prompts/get": "prompt"}
+_SAMPLING = "sampling/createMessage"
+_STATELESS = "io.modelcontextprotocol/protocolVersion"
+_SERVER_INFO = "io.modelcontextprotocol/serverInfo"
+_INTERNAL_ERROR = -32603
+_ERROR_NAMES = {
+    -32700: "ParseError",
+    -32600: "InvalidRequest",
+    -32601: "MethodNotFound",
+    -32602: "InvalidParams",
+    _INTERNAL_ERROR: "InternalError",
+}
+
+
+class Message(Struct, gc=False):
+    """Payloads stay unread: decoding them is left to the recorder's thread."""
+
+    jsonrpc: Literal["2.0"]
+    id: Id | UnsetType | None = UNSET
+    method: str | None = None
+    params: Raw = _ABSENT
+    result: Raw = _ABSENT
+    error: dict[str, Any] | None = None
+
+
+class _Params(Struct, gc=False, rename="camel"):
+    name: Any = None
+    uri: Any = None
+    request_id: Id | None = None
+
+
+class _Outcome(Struct, gc=False, rename="camel"):
+    is_error: bool = False
+
+
+_decode_line = msgspec.json.Decoder(Message | list[Message]).decode
+
+
+def parse(line: bytes) -> list[Message]:
+    """One message, or several in a batch. None at all if the line is not JSON-RPC."""
+    try:
+        try:
+            found = _decode_line(line)
+        except (msgspec.DecodeError, UnicodeError):
+            found = _decode_line(_mended(line))
+    except (ValueError, RecursionError):
+        return []
+    messages: list[Message] = found if isinstance(found, list) else [found]
+    whole = all(each.method is not None or each.error is not None or len(each.result) for each in messages)
+    return messages if whole else []
+
+
+def node_of(request: Message) -> tuple[Kind, str]:
+    method = request.method or ""
+    if kind := _NAMED.get(method):
+        params = _peek(request.params, _Params)
+        if isinstance(name := params.uri if kind == "resource" else params.name, str) and name:
+            return kind, name
+    return ("llm", "sampling") if method == _SAMPLING else ("custom", method)
+
+
+def cancelled_id(notification: Message) -> Id | None:
+    return _peek(notification.params, _Params).request_id if notification.method == "notifications/cancelled" else None
+
+
+def input_of(request: Message) -> Any:
+    params = payload(request.params)
+    if not isinstance(params, dict):
+        return params
+    # It holds progress tokens and trace ids, which would make any two runs differ.
+    params.pop("_meta", None)
+    if request.method in _NAMED and params.keys() <= {"name", "arguments"}:
+        return params.get("arguments")
+    return params or None
+
+
+def failure_of(reply: Message) -> Failure | None:
+    if (error := reply.error) is not None:
+        code = error.get("code")
+        name = _ERROR_NAMES.get(code, "JsonRpcError") if isinstance(code, int) else "JsonRpcError"
+        return Failure(name, str(error.get("message") or f"Error {code}"), jsontext.text(error))
+    if not _peek(reply.result, _Outcome).is_error:
+        return None
+    content = payload(reply.result).get("content")
+    blocks = [block for block in content if isinstance(block, dict)] if isinstance(content, list) else []
+    return Failure("ToolError", "\n".join(str(block["text"]) for block in blocks if "text" in block))
+
+
+def announced_name(reply: Message) -> str:
+    """What the server calls itself in a reply to `initialize` or `server/discover`."""
+    result = payload(reply.result)
+    name = _at(result, "serverInfo", "name") or _at(result, "_meta", _SERVER_INFO, "name")
+    return name if isinstance(name, str) else ""
+
+
+def payload(raw: Raw) -> Any:
+    if not len(raw):
+        return None
+    try:
+        try:
+            return jsontext.decode(raw)
+        except (msgspec.DecodeError, UnicodeError):
+            return jsontext.decode(_mended(bytes(raw)))
+    except (ValueError, RecursionError):
+        return bytes(raw).decode(errors="replace")
+
+
+def result_for(request: Message, value: Any) -> dict[str, Any]:
+    """A bare value becomes the method's result type. One that has that type already is left as it is."""
+    params, method = payload(request.params), request.method or ""
+    text = {"type": "text", "text": value if isinstance(value, str) else jsontext.text(value)}
+    fields = value if isinstance(value, dict) else {}
+    result: dict[str, Any] = value if isinstance(value, dict) else {"value": value}
+    if method == "tools/call" and not isinstance(fields.get("content"), list):
+        # Clients insist on structured content from a tool with an output schema, where SDKs wrap all but objects so.
+        result = {"content": [text], "structuredContent": value if isinstance(value, dict) else {"result": value}}
+    elif method == "resources/read" and not isinstance(fields.get("contents"), list):
+        result = {"contents": [{"uri": _at(params, "uri"), "text": text["text"]}]}
+    elif method == "prompts/get" and not isinstance(fields.get("messages"), list):
+        result = {"messages": [{"role": "user", "content": text}]}
+    elif method == _SAMPLING and not fields.keys() >= {"role", "content"}:
+        result = {"role": "assistant", "content": text, "model": "injected", "stopReason": "endTurn"}
+    if _at(params, "_meta", _STATELESS):
+        cacheable = method.endswith(("/read", "/list", "/discover"))
+        return {"resultType": "complete"} | ({"ttlMs": 0, "cacheScope": "private"} if cacheable else {}) | result
+    return result
+
+
+def reply_line(request: Message, result: dict[str, Any] | None) -> bytes:
+    """Without a result, it says that the call was aborted."""
+    aborted = {"error": {"code": _INTERNAL_ERROR, "message": "Aborted at a Graphmind breakpoint."}}
+    outcome = aborted if result is None else {"result": result}
+    return jsontext.encode({"jsonrpc": "2.0", "id": request.id, **outcome}) + b"\n"
+
+
+def _mended(data: bytes) -> bytes:
+    """JavaScript reads half an emoji and stray bytes without complaint, so they are no fault of the line."""
+    return jsontext.encode(json.loads(data.decode(errors="replace"), parse_constant=int))
+
+
+def _peek(raw: Raw, shape: type[T]) -> T:
+    try:
+        return msgspec.json.decode(raw, type=shape)
+    except (ValueError, RecursionError):
+        return shape()
+
+
+def _at(value: Any, *keys: str) -> Any:
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value

@@ -1,0 +1,63 @@
+"""Runs that belong to one WebSocket client, each with the last of its frames that is stored."""
+
+from collections.abc import Mapping
+
+from msgspec import Struct
+
+from graphmind.runs.model import Batch, Execution
+from graphmind.runs.store import Reader, Store
+from graphmind.runs.store.database import Session
+from graphmind.runs.store.prepared import prepare
+from graphmind.runs.store.writer import write
+
+
+class Progress(Struct):
+    seq: int = -1
+    finished: bool = False
+    has_error: bool = False
+    # Each execution's node and id.
+    ids: list[tuple[str, str]] = []
+    running: list[Execution] = []
+
+
+class Claims:
+    def __init__(self, store: Store, holder: str) -> None:
+        self._store = store
+        self._holder = holder
+
+    def progress(self, run_id: str) -> Progress | None:
+        """None if the run is someone else's."""
+        with self._store.reading() as reader:
+            if not (found := reader.runs_named([run_id])):
+                return Progress()
+            run = found[0]
+            claim = reader.session.execute(
+                "select seq from claims where run = ? and holder = ?", run.number, self._holder
+            )
+            if not claim:
+                return None
+            rows = reader.rows(run)
+            running = list(reader.executions(run, [row for row in rows if row.running], attributes=True))
+        finished = run.facts.declared not in (None, "running")
+        return Progress(claim[0][0], finished, run.facts.has_errors, [(row.node, row.key) for row in rows], running)
+
+    def write(self, batch: Batch, seqs: Mapping[str, int]) -> None:
+        """In one transaction, so that after any crash a replayed frame is known to be old or new."""
+        prepared = prepare(batch, self._store.privacy)
+        with self._store.database.writing() as session:
+            # Two clients may have begun the same run at once.
+            for run_id in self._foreign(session, list(prepared.executions | prepared.updates)):
+                prepared.executions.pop(run_id, None)
+                prepared.updates.pop(run_id, None)
+            for run in Reader(session).runs_named([id for id in write(session, prepared) if id in seqs]):
+                session.execute(
+                    "insert into claims values (?, ?, ?) "
+                    "on conflict (run) do update set seq = excluded.seq where excluded.seq > claims.seq",
+                    run.number,
+                    self._holder,
+                    seqs[run.id],
+                )
+
+    def _foreign(self, session: Session, run_ids: list[str]) -> list[str]:
+        sql = "select id from runs left join claims on run = number where coalesce(holder, '') <> ? and id in ({})"
+        return [id for (id,) in session.execute_in(sql, run_ids, self._holder)]
