@@ -1,0 +1,51 @@
+// Numbers and times for reading.
+
+const WHOLE = new Intl.NumberFormat("en-US");
+const COMPACT = new Intl.NumberFormat("en-US", { notation: "compact", maximumFractionDigits: 1 });
+const SMALL = new Intl.NumberFormat("en-US", { maximumSignificantDigits: 3 });
+const CENTS = new Intl.NumberFormat("en-US", { minimumFractionDigits: 2, maximumFractionDigits: 2 });
+const MOMENT = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
+
+/** @param {number} amount */
+export const number = (amount) => WHOLE.format(amount);
+
+/** @param {number} amount */
+export const compact = (amount) => (amount < 10_000 ? WHOLE : COMPACT).format(amount);
+
+/** @param {number} amount @param {string} one */
+export const counted = (amount, one, many = `${one}s`) => `${number(amount)} ${amount === 1 ? one : many}`;
+
+/** @param {number} usd */
+export const dollars = (usd) => `$${(usd < 1 ? SMALL : CENTS).format(usd)}`;
+
+/** @param {Usage} [usage] */
+export const totalTokens = (usage) => (usage ? usage.inputTokens + usage.outputTokens : 0);
+
+/** @param {number} ms */
+export function duration(ms) {
+  if (ms < 10) return `${Number(ms.toFixed(ms < 1 ? 2 : 1))} ms`;
+  if (ms < 999.5) return `${Math.round(ms)} ms`;
+  if (ms < 59_950) return `${Number((ms / 1000).toFixed(ms < 10_000 ? 2 : 1))} s`;
+  const seconds = Math.round(ms / 1000);
+  const minutes = Math.floor(seconds / 60);
+  return minutes < 60 ? `${minutes} m ${seconds % 60} s` : `${Math.floor(minutes / 60)} h ${minutes % 60} m`;
+}
+
+/** @param {string} iso */
+export const moment = (iso) => MOMENT.format(new Date(iso));
+
+/** @param {string} iso */
+export function age(iso) {
+  const seconds = (Date.now() - Date.parse(iso)) / 1000;
+  if (seconds < -60) return moment(iso);
+  if (seconds < 10) return "just now";
+  if (seconds < 60) return `${Math.floor(seconds)} s ago`;
+  if (seconds < 3600) return `${Math.floor(seconds / 60)} min ago`;
+  return seconds < 86_400 ? `${Math.floor(seconds / 3600)} h ago` : `${counted(Math.floor(seconds / 86_400), "day")} ago`;
+}
+
+/** @param {string} text @param {number} most */
+export const clipped = (text, most) => (text.length > most ? `${text.slice(0, cut(text, most - 1))}…` : text);
+
+/** The place, or the next one if cutting there would halve a character. @param {string} text @param {number} place */
+export const cut = (text, place) => place + Number(/[\udc00-\udfff]/.test(text[place] ?? ""));

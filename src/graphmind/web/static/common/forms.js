@@ -1,0 +1,91 @@
+// Making changes. Whatever goes wrong, the server's reason is shown and the typed text stays.
+
+import { fill, h } from "./dom.js";
+import { icon } from "./icons.js";
+import { poll } from "./server.js";
+import { button, messageOf, toast } from "./widgets.js";
+
+/** A change made with one click. @param {() => Promise<unknown>} change */
+export async function attempt(change) {
+  try {
+    await change();
+  } catch (error) {
+    toast(messageOf(error), true);
+  }
+  await poll();
+}
+
+/** @param {string} look @param {() => Promise<unknown>} save @param {Child[]} content */
+export function form(look, save, ...content) {
+  const problem = h("p", { class: "problem", role: "alert" });
+  let saving = false;
+  const onsubmit = async (/** @type {Event} */ event) => {
+    event.preventDefault();
+    if (saving) return;
+    saving = true;
+    try {
+      await save();
+      fill(problem);
+      poll();
+    } catch (error) {
+      fill(problem, messageOf(error));
+    }
+    saving = false;
+  };
+  return h("form", { class: look, onsubmit }, content, problem);
+}
+
+/** @param {string} label */
+export const submitButton = (label, look = "primary") => h("button", `button ${look}`, label);
+
+/** A growing box for a sentence or two: Enter saves, Shift+Enter breaks the line. @param {string} label */
+export function sentenceBox(label, text = "") {
+  const onkeydown = (/** @type {KeyboardEvent} */ event) => {
+    if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
+    event.preventDefault();
+    box.form?.requestSubmit();
+  };
+  const box = h("textarea", { rows: 1, required: true, placeholder: label, "aria-label": label, onkeydown }, text);
+  return box;
+}
+
+/** Unsaved text, which is still there after a look at another page. @type {Map<string, string>} */
+const drafts = new Map();
+
+/** @param {string} subject @param {string} label @param {(text: string) => Promise<unknown>} add */
+export function addForm(subject, label, add) {
+  const box = sentenceBox(label, drafts.get(subject));
+  box.oninput = () => drafts.set(subject, box.value);
+  const save = async () => {
+    const text = box.value;
+    await add(text);
+    // Typing may have gone on meanwhile.
+    box.value = box.value.startsWith(text) ? box.value.slice(text.length) : box.value;
+    drafts.set(subject, box.value);
+  };
+  return form("inline-form needs-write", save, box, submitButton("Add", ""));
+}
+
+/** @param {string} title @param {Child[]} content */
+export function openDialog(title, ...content) {
+  const dialog = h("dialog", { "aria-label": title }, h("h2", "", title), content);
+  dialog.onclose = () => dialog.remove();
+  document.body.appendChild(dialog).showModal();
+  return dialog;
+}
+
+/** @param {string} title @param {Child} fields @param {HTMLElement} submit @param {() => Promise<unknown>} save */
+export function formDialog(title, fields, submit, save) {
+  const actions = h("div", "actions", button("Cancel", () => dialog.close()), submit);
+  const dialog = openDialog(title, form("fields", () => save().then(() => dialog.close()), fields, actions));
+}
+
+/** @param {string} label @param {Child} control */
+export const field = (label, control) => h("label", "field", h("span", "", label), control);
+
+/** Stands in for controls that this browser may not use; the style sheet shows the reason that applies. */
+export function lockedHint() {
+  const signIn = ["To make changes, open the link that ", h("code", "", "graphmind serve"), " printed when it started."];
+  const readOnly = ["This server was started with ", h("code", "", "--read-only"), "."];
+  return h("p", "locked", icon("lock"), h("span", "if-signed-out", signIn), h("span", "if-read-only", readOnly));
+}

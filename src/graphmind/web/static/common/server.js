@@ -1,0 +1,36 @@
+// What the server last said about itself, and the polling that keeps every page current.
+
+import { get } from "./api.js";
+import { serial } from "./serial.js";
+
+export const server = {
+  /** @type {ServerStatus | undefined} */
+  status: undefined,
+  /** @type {Debugging} */
+  debugging: { breakpoints: [], step: false, pauses: [] },
+  /** Each value changes when its subject does. @type {Record<string, string>} */
+  revisions: {},
+  /** Why the last poll failed. @type {unknown} */
+  trouble: undefined,
+  onPoll: () => {},
+};
+
+const PATIENCE_MS = 15_000;
+
+/** Call it after a change, to show the outcome at once. */
+export const poll = serial(async () => {
+  try {
+    const signal = AbortSignal.timeout(PATIENCE_MS);
+    const [revisions, status, debugging] = await Promise.all([
+      get("changes", undefined, signal),
+      get("status", undefined, signal),
+      // A broken database holds no calls, and must not take the memory's page with it.
+      get("debug", undefined, signal).catch(() => ({ ...server.debugging, pauses: [] })),
+    ]);
+    Object.assign(server, { status, debugging, trouble: undefined });
+    server.revisions = { ...revisions, debug: JSON.stringify(debugging) };
+  } catch (error) {
+    server.trouble = error;
+  }
+  server.onPoll();
+});

@@ -1,0 +1,127 @@
+// Small pieces that many pages use.
+
+import { classes, h } from "./dom.js";
+import { age, moment, number } from "./format.js";
+import { icon } from "./icons.js";
+
+/** @param {Child} label @param {(event: any) => unknown} onclick @param {string} [look] */
+export const button = (label, onclick, look) => h("button", { type: "button", class: classes("button", look), onclick }, label);
+
+/** @param {string} name @param {string} label @param {(event: any) => unknown} onclick @param {string} [look] */
+export const iconButton = (name, label, onclick, look) =>
+  h("button", { type: "button", class: classes("icon-button", look), title: label, "aria-label": label, onclick }, icon(name));
+
+/** @param {string} what @param {() => string} text */
+export function copyButton(what, text) {
+  return iconButton("copy", `Copy ${what}`, async () => {
+    await copy(text());
+    toast(`Copied ${what}.`);
+  });
+}
+
+/** @param {string} text */
+async function copy(text) {
+  try {
+    await navigator.clipboard.writeText(text);
+  } catch {
+    // There is no clipboard API over plain HTTP from another machine.
+    const focused = /** @type {HTMLElement | null} */ (document.activeElement);
+    const holder = document.body.appendChild(h("textarea", "unseen", text));
+    holder.select();
+    document.execCommand("copy");
+    holder.remove();
+    focused?.focus();
+  }
+}
+
+/** @param {Child} message @param {boolean} failed A failure stays until it is closed or replaced. */
+export function toast(message, failed = false) {
+  const close = iconButton("close", "Dismiss", () => shown.remove());
+  const shown = h("div", { class: classes("toast", failed && "failed"), role: failed ? "alert" : "status" }, message, close);
+  document.querySelector(".toast")?.remove();
+  document.body.append(shown);
+  if (!failed) setTimeout(() => shown.remove(), 4000);
+}
+
+/** @param {unknown} error */
+export const messageOf = (error) => (error instanceof Error ? error.message : String(error));
+
+/** @param {Status | "held"} status */
+export const statusBadge = (status) => h("span", `badge is-${status}`, icon(status), status);
+
+/** @param {string} kind */
+export const kindIcon = (kind) => h("span", { class: "kind", "data-kind": kind, title: kind }, icon(kind));
+
+/** A node of which only the id is at hand. @param {string} nodeId */
+export function splitNodeId(nodeId) {
+  const colon = nodeId.indexOf(":");
+  return { kind: nodeId.slice(0, Math.max(0, colon)), name: nodeId.slice(colon + 1) };
+}
+
+/** @param {string} nodeId @param {string} href */
+export function nodeLink(nodeId, href) {
+  const { kind, name } = splitNodeId(nodeId);
+  return h("a", { class: "node-link", href, title: nodeId }, kindIcon(kind), h("span", "clip", name));
+}
+
+/** `refreshAges` keeps it current. @param {string} iso */
+export const ago = (iso) => h("time", { datetime: iso, title: moment(iso) }, age(iso));
+
+export function refreshAges() {
+  for (const time of document.querySelectorAll("time")) {
+    if (time.textContent !== age(time.dateTime)) time.textContent = age(time.dateTime);
+  }
+}
+
+/** Labelled figures; those with no value are left out. @param {[string, Child, string?][]} figures */
+export function stats(figures) {
+  const shown = figures.filter(([, value]) => value);
+  return h("dl", "stats", shown.map(([label, value, title]) => h("div", { title }, h("dt", "", label), h("dd", "", value))));
+}
+
+/** @param {Child} title @param {Child[]} content */
+export const section = (title, ...content) => h("section", "section", h("h3", "", title), content);
+
+/** A whole page or panel that has one thing to say. @param {string} name @param {string} title @param {Child[]} content */
+export const notice = (name, title, ...content) => h("div", "notice", icon(name), h("h2", "", title), content);
+
+/**
+ * One of several choices.
+ * @template Value
+ * @param {string} label @param {[Value, string][]} choices @param {Value} chosen @param {(value: Value) => void} choose
+ */
+export function segmented(label, choices, chosen, choose) {
+  const buttons = choices.map(([value, text]) =>
+    h("button", { type: "button", "aria-pressed": value === chosen, onclick: () => choose(value) }, text),
+  );
+  return h("div", { class: "segmented", role: "group", "aria-label": label }, buttons);
+}
+
+/** @param {string} label @param {(text: string) => void} onSearch @param {number} delay How long typing must pause. */
+export function searchBox(label, onSearch, delay = 200) {
+  let timer = 0;
+  const oninput = () => {
+    clearTimeout(timer);
+    timer = setTimeout(() => input.isConnected && onSearch(input.value), delay);
+  };
+  const input = h("input", { type: "search", placeholder: label, "aria-label": label, spellcheck: "false", oninput });
+  return {
+    element: h("label", "search", icon("search"), input, h("kbd", "", "/")),
+    focus: () => input.select(),
+    /** Follows the address, but never overwrites typing. @param {string} text */
+    show(text) {
+      if (document.activeElement !== input) input.value = text;
+    },
+  };
+}
+
+/** @param {number} left @param {() => void} onclick */
+export const moreButton = (left, onclick) => button(`Show more (${number(left)} left)`, onclick, "link");
+
+/** The text with the query's words marked. @param {string} text @param {string} query @returns {Child} */
+export function marked(text, query) {
+  const words = query.match(/[\p{L}\p{N}]+(?:[-_.@][\p{L}\p{N}]+)*/gu)?.filter((word) => word.length > 1);
+  if (!words?.length) return text;
+  const pattern = words.sort((a, b) => b.length - a.length).join("|").replaceAll(".", "\\.");
+  return text.split(new RegExp(`(?<![a-z])(${pattern})`, "i")).map((part, place) => (place % 2 ? h("mark", "", part) : part));
+}

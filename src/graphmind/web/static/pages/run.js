@@ -1,0 +1,78 @@
+// The run view on a server: live, with notes, breakpoints, downloads and comparison.
+
+import { get, instancesOf, tool, url } from "../common/api.js";
+import { h } from "../common/dom.js";
+import { counted } from "../common/format.js";
+import { attempt, openDialog } from "../common/forms.js";
+import { icon } from "../common/icons.js";
+import { to } from "../common/routes.js";
+import { server } from "../common/server.js";
+import { ago, button, statusBadge } from "../common/widgets.js";
+import { breakpointToggles, breakpointsOn } from "../debug/breakpoints.js";
+import { runName } from "../run/summary.js";
+import { runView } from "../run/view.js";
+import { notesSection } from "./notes.js";
+
+/** @param {string} runId @returns {Page} */
+export function runPage(runId) {
+  /** @type {{subject: string} & ReturnType<typeof notesSection> | undefined} */
+  let notes;
+  const view = runView({
+    loadInstance: instancesOf(runId),
+    actions,
+    notes(run, node) {
+      const subject = `${run.app} ${node.nodeId}`;
+      if (notes?.subject !== subject) notes = { subject, ...notesSection(run.app, node.nodeId) };
+      notes.refresh(!!node.errorCount, server.revisions.memory);
+      return notes.element;
+    },
+    nodeControls: breakpointToggles,
+    hasBreakpoint: (run, node) => breakpointsOn(run, node).length > 0,
+    pauses: () => server.debugging.pauses.filter((pause) => pause.runId === runId),
+  });
+  /** @type {Run | undefined} */
+  let run;
+  return {
+    ...view,
+    watches: ["runs", "memory", "debug"],
+    live: () => run?.status === "running",
+    app: () => run?.app,
+    async load() {
+      /** @type {Timeline} */
+      const timeline = await get("timeline", { runId });
+      run = timeline.run;
+      if (view.element.isConnected) await view.show(timeline);
+    },
+  };
+}
+
+/** @param {Run} run */
+function actions(run) {
+  /** @param {string} label @param {string} title @param {string} format */
+  const download = (label, title, format) =>
+    h("a", { class: "button", href: url("export", { runId: run.id, format }), download: "", title }, icon("download"), label);
+  return [
+    button([icon("compare"), "Compare"], () => attempt(() => chooseOther(run))),
+    download("HTML", "Download one page that opens with no server", "html"),
+    download("JSONL", "Download a file that `graphmind import` reads back", "jsonl"),
+  ];
+}
+
+/** @param {Run} run */
+async function chooseOther(run) {
+  /** @type {{runs: Run[], total: number}} */
+  const { runs, total } = await tool("list_runs", { app: run.app });
+  const others = runs.filter((other) => other.id !== run.id);
+  const choices = others.map((other) =>
+    h("a", { href: compareInOrder(other, run), onclick: () => dialog.close() }, statusBadge(other.status), h("span", "clip", runName(other)), h("span", "muted push", ago(other.startedAt))),
+  );
+  const elsewhere = [total > runs.length && `${counted(total - runs.length, "older run")} not shown. `, "Any two runs can be ticked in the list of runs."];
+  const dialog = openDialog(
+    "Compare with",
+    others.length ? h("div", "choices", choices) : h("p", "", `${run.app} has no other run.`),
+    h("div", "actions", h("span", "muted", elsewhere), h("span", "push"), button("Close", () => dialog.close())),
+  );
+}
+
+/** The earlier run goes on the left. @param {Run} a @param {Run} b */
+export const compareInOrder = (a, b) => (a.startedAt <= b.startedAt ? to.compare(a.id, b.id) : to.compare(b.id, a.id));

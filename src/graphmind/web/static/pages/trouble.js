@@ -1,0 +1,34 @@
+// What stands in for a page that cannot be shown.
+
+import { ApiError } from "../common/api.js";
+import { h } from "../common/dom.js";
+import { here, to } from "../common/routes.js";
+import { messageOf, notice } from "../common/widgets.js";
+
+const home = () => h("a", { class: "button", href: to.runs() }, "Show all runs");
+
+export const unknownAddress = () => notice("search", "No such page", h("p", "", "The viewer has nothing at this address."), home());
+
+/** Whether the server is out of reach, which the banner tells. @param {unknown} error */
+export const isCutOff = (error) => error instanceof ApiError && [0, 401].includes(error.status);
+
+/** @param {unknown} error */
+export function troubleNotice(error) {
+  const status = error instanceof ApiError ? error.status : undefined;
+  const reason = h("p", "text", messageOf(error));
+  if (isCutOff(error)) return notice("aborted", "Cannot reach Graphmind", h("p", "", "This page loads by itself once the server answers."));
+  if (status === 404) {
+    const [page, ...ids] = here().parts;
+    const named = ids.slice(0, page === "compare" ? 2 : 1).filter((id, _, all) => all.length === 1 || messageOf(error).includes(id));
+    return notice("search", "No such run", named.map((id) => h("code", "text", id)), h("p", "", "It may have been deleted, or be in another database. If it is yet to arrive, it opens here by itself."), home());
+  }
+  if (status === 503) return notice("error", "The store cannot be read", reason, h("p", "", "This page recovers by itself once that is mended."));
+  return notice("error", "This page cannot be shown", reason, home());
+}
+
+/** @param {unknown} error */
+export function connectionBanner(error) {
+  if (error instanceof ApiError && error.status === 401) return ["You are signed out. ", h("a", { href: `sign-in${location.hash}` }, "Sign in again")];
+  const lost = ["Lost the connection to ", h("code", "", "graphmind serve"), ". What you see may be out of date. Trying again…"];
+  return h("span", "", isCutOff(error) ? lost : messageOf(error));
+}

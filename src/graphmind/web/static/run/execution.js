@@ -1,0 +1,83 @@
+// One execution in full.
+
+import { h, keep } from "../common/dom.js";
+import { duration, moment, number, totalTokens } from "../common/format.js";
+import { serial } from "../common/serial.js";
+import { messageOf, section, stats } from "../common/widgets.js";
+import { errorCard, folded, payloadSection, stackSection } from "../payload/payload.js";
+
+const STREAM_TAIL = 20_000;
+
+/** @param {InstanceLoader} loadInstance */
+export function executionView(loadInstance) {
+  const element = h("div", "execution");
+  /** @type {Step | undefined} */
+  let wanted;
+  /** @type {Entry[]} */
+  let extras = [];
+  /** @type {Instance | undefined} */
+  let instance;
+
+  const update = serial(async () => {
+    const step = wanted;
+    if (!step) return keep(element, extras);
+    // A finished execution is final, but its messages may be logged later.
+    const final = instance?.instanceId === step.id && instance.status === step.status && step.status !== "running";
+    try {
+      element.ariaBusy = String(instance?.instanceId !== step.id);
+      if (!final || instance?.input == null || instance.output == null) instance = await loadInstance(step.id);
+      if (step.id === wanted?.id) keep(element, instance ? parts(instance, step, extras) : []);
+    } catch (error) {
+      const text = messageOf(error);
+      if (instance?.instanceId !== step.id) keep(element, [[text, () => h("p", "problem", text)]]);
+    }
+    element.ariaBusy = "false";
+  });
+
+  /** @param {Step | undefined} step @param {Entry[]} [afterError] What to show between the error and the input. */
+  function show(step, afterError = []) {
+    [wanted, extras] = [step, afterError];
+    return update();
+  }
+  return { element, show };
+}
+
+/** Each part is built again only when it changes, so what was unfolded stays so. @param {Instance} instance @param {Step} step @param {Entry[]} extras @returns {Entry[]} */
+function parts(instance, step, extras) {
+  const { instanceId, input, output, error, attributes, status, injected } = instance;
+  const key = (/** @type {unknown[]} */ ...of) => JSON.stringify([instanceId, ...of]);
+  const running = status === "running";
+  const remark = status === "ok" ? "then recovered" : !step.failureArose && "passed on from a call below";
+  const mark = injected && h("span", { class: "tag injected", title: "Given by hand, in place of the real result" }, "injected");
+  return [
+    [key(status, instance.durationMs, instance.usage, instance.heldMs), () => figures(instance)],
+    !!error && [key(error, remark), () => errorCard(error, remark)],
+    ...extras,
+    [key("input", input == null), () => payloadSection("Input", input)],
+    running && typeof (output ?? "") === "string"
+      ? [key("stream", output), () => streaming(String(output ?? ""))]
+      : (output != null || !error) && [key("output", status, running ? output : output == null), () => payloadSection("Output", output, mark)],
+    !!error?.stack && [key("stack", error), () => stackSection(error.stack)],
+    attributes != null && [key("attributes", status), () => folded("Attributes", attributes)],
+  ];
+}
+
+/** @param {Instance} instance */
+function figures({ startedAt, durationMs, heldMs, model, usage, status }) {
+  const tokens = usage && `${number(usage.inputTokens)} in · ${number(usage.outputTokens)} out`;
+  return stats([
+    ["Started", moment(startedAt), startedAt],
+    ["Took", durationMs === null ? status : duration(durationMs)],
+    ["Held", heldMs && duration(heldMs), "Time at a breakpoint, which does not count as duration"],
+    ["Model", model],
+    ["Tokens", tokens, `${number(totalTokens(usage))} in all`],
+    ["Cached", usage?.cacheReadTokens && number(usage.cacheReadTokens), "Part of the input tokens"],
+    ["Reasoning", usage?.reasoningTokens && number(usage.reasoningTokens), "Part of the output tokens"],
+  ]);
+}
+
+/** @param {string} text */
+function streaming(text) {
+  const tail = text.length > STREAM_TAIL ? `…${text.slice(-STREAM_TAIL)}` : text;
+  return section("Output", h("div", "well stream", h("p", "text", tail || h("span", "muted", "Running "), h("span", "caret"))));
+}
