@@ -12,7 +12,7 @@ from graphmind.mcp import build_server
 from graphmind.tools import offered
 from graphmind.workspace import Workspace
 from tests.memory.graphs import entity, relation, save
-from tests.support import GRAPHMIND, call, mcp_client, node_package, refusal
+from tests.support import GRAPHMIND, call, cli, mcp_client, node_package, refusal
 
 pytestmark = pytest.mark.anyio
 
@@ -79,6 +79,22 @@ def test_the_official_server_and_this_one_take_turns_on_one_file(monkeypatch, tm
     typescript(official, SESSION[:2])
     Memory().rename_entity("Bob", "Rob")
     assert typescript(official, SESSION[-1:])[0]["answers"] == [OUTCOME]
+
+
+def test_requests_from_a_pipe_that_closes_are_all_answered():
+    hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "pipe", "version": "1"}}
+    messages = [
+        {"id": 0, "method": "initialize", "params": hello},
+        {"method": "notifications/initialized"},
+        *(
+            {"id": n, "method": "tools/call", "params": {"name": t, "arguments": a}}
+            for n, (t, a) in enumerate(SESSION[:5], 1)
+        ),
+    ]
+    done = cli("mcp", input="".join(json.dumps({"jsonrpc": "2.0", **message}) + "\n" for message in messages))
+    answers = [json.loads(line) for line in done.stdout.splitlines()]
+    assert [answer["id"] for answer in answers if not answer["result"].get("isError")] == list(range(6))
+    assert done.stderr == ""
 
 
 async def test_four_servers_with_ten_calls_in_flight_each_lose_nothing():

@@ -67,6 +67,7 @@ def test_check_finds_problems_and_fix_mends_the_certain_ones_reversibly(memory):
         "dangling": before["relations"],
         "duplicates": ["Auth Service"],
         "nearDuplicates": [["Auth Service", "auth-service"], ["Apple", "apple"], ["Postgres", "Postgress"]],
+        "ignored": [],
     }
     assert "Near-duplicate names: Apple | apple" in cli("memory", "check", "--fix").stdout
     assert memory.observations_of(["Auth Service"]) == ["one", "three", "two"]

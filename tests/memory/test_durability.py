@@ -7,6 +7,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -145,6 +146,35 @@ except StoreError as error:
         assert found == "Bob"
         assert "Permission denied" in error
         assert "lost" not in path.read_text()
+
+
+def test_on_windows_a_file_that_is_briefly_open_elsewhere_is_still_replaced(people, monkeypatch):
+    replace, refusals = os.replace, [PermissionError(13, "Access is denied")] * 2
+
+    def busy(*paths):
+        if refusals:
+            raise refusals.pop()
+        replace(*paths)
+
+    monkeypatch.setattr("graphmind.memory.files.sys", SimpleNamespace(platform="win32"))
+    monkeypatch.setattr(os, "replace", busy)
+    add(people, "Bob", "x")
+    assert (refusals, recorded(Memory())) == ([], ["x"])
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the limit")
+def test_a_file_too_big_for_the_memory_there_is_gives_an_error_that_says_so(memory):
+    memory.path.write_text('{"entities": [' + "[]," * 5_000_000 + "[]]}")
+    code = """
+import resource
+resource.setrlimit(resource.RLIMIT_AS, (150 * 2**20,) * 2)
+try:
+    memory.read_graph()
+except StoreError as error:
+    print(error)
+"""
+    with python(code) as reader:
+        assert "not enough memory" in reader.stdout.read()
 
 
 def test_a_broken_file_works_again_once_mended(people):

@@ -71,6 +71,16 @@ def test_a_file_that_cannot_be_understood_is_refused_and_left_alone(tmp_path, da
     assert_refused(holding(tmp_path, data), cause)
 
 
+@pytest.mark.parametrize("kind", ["Entity", " entity ", "entity.", "ｅｎｔｉｔｙ"])
+def test_a_records_type_is_understood_as_people_type_it(tmp_path, kind):
+    assert holding(tmp_path, ANA.replace(b'"entity"', f'"{kind}"'.encode())).observations_of(["Ana"]) == ["Sings"]
+
+
+def test_a_record_of_another_type_that_looks_like_an_entity_is_pointed_out(tmp_path):
+    (ignored,) = holding(tmp_path, ANA + ANA.replace(b'"entity"', b'"archived"')).check()["ignored"]
+    assert json.loads(ignored)["type"] == "archived"
+
+
 def test_a_file_past_the_limit_or_not_a_file_is_refused_unread(memory, tmp_path):
     memory.path.touch()
     os.truncate(memory.path, 2**40)
@@ -94,10 +104,12 @@ def test_a_graph_of_thousands_survives_edits_all_through_it(tmp_path, name):
     memory.create_entities([entity(f"e{n}", f"fact {n}") for n in range(2500)])
     memory.create_relations([relation(f"e{n}", "e1") for n in range(2500)])
     before = memory.path.read_bytes()
-    memory.delete_entities(["e300", "e2000"])
+    memory.recall("fact"), memory.search_nodes("fact")
+    memory.delete_entities(["e0", "e300", "e2000"])
     memory.rename_entity("e1024", "renamed")
     add(memory, "e2499", "last")
-    assert Memory(memory.path).read_graph() == memory.read_graph()
+    for look in (Memory.read_graph, lambda m: m.search_nodes("1"), lambda m: m.recall("renamed last 301")):
+        assert look(memory) == look(Memory(memory.path))
     for change in (5, 4, 3):
         memory.undo_change(change)
     assert memory.path.read_bytes() == before

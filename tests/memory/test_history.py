@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from graphmind import InputError, Memory, NotFoundError, StoreError
-from tests.memory.graphs import add, entity, relation
+from tests.memory.graphs import add, entity, relation, save
 from tests.support import DATA
 
 
@@ -131,6 +131,15 @@ def test_a_damaged_line_costs_neither_the_history_nor_the_next_write(people, his
     history.write_bytes(history.read_bytes() + damage)
     add(people, "Bob", "x")
     assert ids(people) == [3, 2, 1]
+
+
+def test_a_value_damaged_in_the_history_never_reaches_the_graph(memory, history):
+    save(memory.path, [entity("A") | {"weight": 0.75}])
+    memory.delete_entities(["A"])
+    history.write_bytes(history.read_bytes().replace(b'"0.75"', b'"0.7x"'))
+    with pytest.raises(StoreError, match="read back"):
+        memory.undo_change()
+    assert Memory().read_graph()["entities"] == []
 
 
 def test_a_history_from_a_newer_version_is_refused_and_kept(people, history):

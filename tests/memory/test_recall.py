@@ -135,6 +135,11 @@ def test_the_answer_fits_its_budget_and_a_long_fact_is_cut_around_the_match(ever
         assert all("zeppelin" in fact["observation"] for fact in answer["facts"][:2])
 
 
+def test_a_name_too_long_for_the_answer_does_not_hide_the_other_facts(everyday):
+    everyday.create_entities([entity("oboe " * 5000, "oboe")])
+    assert best(everyday.recall("oboe")) == "Alice: Plays the oboe"
+
+
 def test_a_very_long_question_says_how_much_was_used(everyday):
     answer = everyday.recall("oboe " + " ".join(f"w{n}" for n in range(100_000)))
     assert best(answer) == "Alice: Plays the oboe"

@@ -115,6 +115,11 @@ def test_a_cursor_outlives_deletions(memory, deleted, rest):
     assert names_in(memory.read_graph(limit=2, cursor=cursor)) == list(rest)
 
 
+def test_the_relations_of_a_hub_are_spread_over_the_pages(memory):
+    save(memory.path, [entity(f"n{n}") for n in range(100)], [relation("n0", f"n{n}") for n in range(100)])
+    assert len(memory.read_graph(limit=10)["relations"]) == 10
+
+
 def test_a_made_up_cursor_is_refused(people):
     with pytest.raises(InputError, match="nextCursor"):
         people.read_graph(cursor="2")

@@ -1,6 +1,7 @@
 """`graphmind mcp`."""
 
 import gc
+import signal
 
 import click
 
@@ -24,4 +25,6 @@ def mcp(file: str | None, db: str | None, port: int, tools: str, read_only: bool
 
     gc.freeze()
     gc.enable()
+    # Ctrl-C would otherwise wait for the thread that reads standard input. Stopping at any moment loses nothing.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
     serve_stdio(build_server(Workspace(file, db, port), offered(tools, read_only)))

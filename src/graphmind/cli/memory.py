@@ -41,6 +41,7 @@ def check(fix: bool, file: str | None, as_json: bool) -> None:
         *(f"Dangling relation: {arrow(relation)}" for relation in found["dangling"]),
         *(f"Duplicate name: {name}" for name in found["duplicates"]),
         *(f"Near-duplicate names: {' | '.join(names)}" for names in found["nearDuplicates"]),
+        *(f"Ignored, as its type is neither entity nor relation: {record}" for record in found["ignored"]),
     ]
     for line in [*found.get("fixed", ()), *problems] or ["No problems found."]:
         print_line(line)

@@ -11,6 +11,7 @@ import msgspec
 from mcp.server.context import ServerRequestContext
 from mcp.server.subscriptions import InMemorySubscriptionBus, ListenHandler, ResourceUpdated
 from mcp.shared.exceptions import MCPError
+from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from graphmind.errors import GraphmindError
 from graphmind.memory import Memory
@@ -18,6 +19,7 @@ from graphmind.memory import Memory
 URI = "memory://knowledge-graph"
 
 _POLL_SECONDS = 0.2
+_RESOURCE_NOT_FOUND = -32002  # The code of the handshake revisions.
 _SUBSCRIPTION = "graphmind.subscription"
 
 Context = ServerRequestContext[Any]
@@ -46,7 +48,7 @@ class GraphResource:
         return types.ListResourceTemplatesResult(resource_templates=[])
 
     async def _read(self, context: Context, params: types.ReadResourceRequestParams) -> types.ReadResourceResult:
-        _check(params.uri)
+        _check(context, params.uri)
         try:
             text = await anyio.to_thread.run_sync(lambda: msgspec.json.encode(self._memory.read_graph()).decode())
         except GraphmindError as error:
@@ -55,7 +57,7 @@ class GraphResource:
         return types.ReadResourceResult(contents=[contents])
 
     async def _subscribe(self, context: Context, params: types.SubscribeRequestParams) -> types.EmptyResult:
-        _check(params.uri)
+        _check(context, params.uri)
         # The SDK shows low-level handlers the connection's state and teardown only through this attribute.
         connection = context.session._connection
         if _SUBSCRIPTION not in connection.state:
@@ -65,7 +67,7 @@ class GraphResource:
         return types.EmptyResult()
 
     async def _unsubscribe(self, context: Context, params: types.UnsubscribeRequestParams) -> types.EmptyResult:
-        _check(params.uri)
+        _check(context, params.uri)
         if subscription := context.session._connection.state.pop(_SUBSCRIPTION, None):
             await subscription.aclose()
         return types.EmptyResult()
@@ -103,6 +105,7 @@ class GraphResource:
             return None
 
 
-def _check(uri: str) -> None:
+def _check(context: Context, uri: str) -> None:
     if uri != URI:
-        raise MCPError(types.INVALID_PARAMS, f"Unknown resource {uri!r}. This server has: {URI}.", {"uri": uri})
+        code = types.INVALID_PARAMS if context.protocol_version in MODERN_PROTOCOL_VERSIONS else _RESOURCE_NOT_FOUND
+        raise MCPError(code, f"Unknown resource {uri!r}. This server has: {URI}.", {"uri": uri})

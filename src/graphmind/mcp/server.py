@@ -10,7 +10,6 @@ import mcp_types as types
 import msgspec
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
-from mcp.server.stdio import stdio_server
 from mcp.shared.exceptions import MCPError
 
 from graphmind import __version__
@@ -53,14 +52,6 @@ def build_server(workspace: Workspace, tools: Mapping[str, Tool]) -> Server[Any]
         get_tool_input_schema=lambda name: tools[name].input_schema if name in tools else None,
         **(GraphResource(workspace.memory).handlers() if "read_graph" in tools else {}),
     )
-
-
-def serve_stdio(server: Server[Any]) -> None:
-    async def serve() -> None:
-        async with stdio_server() as (incoming, outgoing):
-            await server.run(incoming, outgoing, server.create_initialization_options())
-
-    anyio.run(serve)
 
 
 def _declaration(tool: Tool) -> types.Tool:

@@ -134,6 +134,7 @@ class Problems(TypedDict):
     dangling: list[RelationData]
     duplicates: list[str]
     nearDuplicates: list[list[str]]
+    ignored: list[str]  # JSON Lines records that look like ours but have another `type`.
     fixed: NotRequired[list[str]]
 
 

@@ -26,6 +26,7 @@ def problems(graph: Graph) -> answers.Problems:
         "dangling": relation_data(filter(graph.dangles, graph.relations)),
         "duplicates": list(graph.repeated),
         "nearDuplicates": groups,
+        "ignored": [record for record in graph.foreign if '"entityType":' in record or '"relationType":' in record],
     }
 
 

@@ -4,9 +4,10 @@ import errno
 import os
 import stat
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, NamedTuple, TypeVar
 
@@ -141,7 +142,7 @@ def staged(target: Path, pieces: Iterable[bytes], folder: Path) -> Iterator[tupl
     path = folder / f"{os.urandom(8).hex()}.tmp"
     try:
         create_like(target, path)
-        with path.open("wb") as file:
+        with path.open("wb", buffering=2**19) as file:
             digest = digest_of(_written(pieces, file))
             file.flush()
             os.fsync(file.fileno())
@@ -159,12 +160,26 @@ def _written(pieces: Iterable[bytes], file: BinaryIO) -> Iterator[bytes]:
         yield piece
 
 
+@contextmanager
+def _freed_later(path: Path) -> Iterator[None]:
+    """Freeing a large file takes milliseconds, which fall on whoever lets go of it last. Let that be another thread."""
+    if sys.platform == "win32" or not path.exists() or path.stat().st_size < 2**20:
+        yield
+        return
+    with ExitStack() as holding:
+        holding.enter_context(path.open("rb", buffering=0))
+        yield
+        with suppress(RuntimeError):  # No thread starts while the interpreter exits.
+            threading.Thread(target=holding.pop_all().close).start()
+
+
 def replace(target: Path, source: Path) -> None:
-    patiently(lambda: source.replace(target))
-    # Windows and some network file systems cannot sync a folder.
-    with suppress(OSError):
-        folder = os.open(target.parent, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)
+    with _freed_later(target):
+        patiently(lambda: source.replace(target))
+        # Windows and some network file systems cannot sync a folder.
+        with suppress(OSError):
+            folder = os.open(target.parent, os.O_RDONLY)
+            try:
+                os.fsync(folder)
+            finally:
+                os.close(folder)

@@ -1,11 +1,11 @@
 """The graph in memory. Nothing here is changed in place, so readers need no lock and a failed edit leaves no trace."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import count
-from typing import Generic, Literal, TypeVar
+from typing import Literal, TypeVar
 
 import msgspec
 
@@ -16,7 +16,7 @@ Layout = Literal["json", "jsonl"]
 Triple = tuple[str, str, str]  # from, to, relationType
 Extra = tuple[tuple[str, str], ...]  # Keys that other programs wrote, each with its value as JSON text.
 
-_RUN = 256
+_COMPARED_AT_ONCE = 256
 
 
 class Entity(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
@@ -109,13 +109,11 @@ class Graph:
 
 
 def _shared(table: Mapping[K, V], older: Mapping[K, V]) -> Mapping[K, V]:
-    return _updated(older, {key: value for _, key, value in unlike(table, older)}, order=table) if older else table
-
-
-def _updated(table: Mapping[K, V], changed: dict[K, V], order: Iterable[K]) -> Mapping[K, V]:
-    if changed:
-        table = {**table, **changed}
-    return table if list(table) == list(order) else {key: table[key] for key in order}
+    if not older:
+        return table
+    changed = {key: value for _, key, value in unlike(table, older)}
+    shared = {**older, **changed} if changed else older
+    return shared if list(shared) == list(table) else {key: shared[key] for key in table}
 
 
 def unlike(table: Mapping[K, V], other: Mapping[K, V]) -> Iterator[tuple[int, K, V]]:
@@ -123,24 +121,9 @@ def unlike(table: Mapping[K, V], other: Mapping[K, V]) -> Iterator[tuple[int, K,
     if table is other:
         return
     keys, values, other_keys, other_values = list(table), list(table.values()), list(other), list(other.values())
-    for start in range(0, len(keys), _RUN):
-        # An edit leaves most runs of records as the same objects in the same places, which compare at once.
-        run = slice(start, start + _RUN)
-        if keys[run] != other_keys[run] or values[run] != other_values[run]:
-            records = zip(count(start), keys[run], values[run])
+    for start in range(0, len(keys), _COMPARED_AT_ONCE):
+        # An edit leaves most records as the same objects in the same places, which compare at once.
+        part = slice(start, start + _COMPARED_AT_ONCE)
+        if keys[part] != other_keys[part] or values[part] != other_values[part]:
+            records = zip(count(start), keys[part], values[part])
             yield from (record for record in records if other.get(record[1]) != record[2])
-
-
-class Derived(Generic[K, V]):
-    """Bytes made from each record of a table, made again only for the records that changed."""
-
-    def __init__(self, make: Callable[[K, V], bytes]) -> None:
-        self._make = make
-        self._last: tuple[Mapping[K, V], Mapping[K, bytes]] = {}, {}
-
-    def of(self, table: Mapping[K, V]) -> Collection[bytes]:
-        old, made = self._last
-        if table is not old:
-            made = _updated(made, {key: self._make(key, value) for _, key, value in unlike(table, old)}, order=table)
-            self._last = table, made
-        return made.values()

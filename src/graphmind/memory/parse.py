@@ -7,6 +7,7 @@ from collections.abc import Iterator, Set
 from itertools import chain, islice
 from sys import intern
 from typing import Any
+from unicodedata import normalize
 
 import msgspec
 
@@ -90,6 +91,8 @@ def _kind(record: Record) -> str | None:
     kind = record.get("type")
     if kind in ("entity", "relation"):
         return str(kind)
+    if isinstance(kind, str) and (typed := normalize("NFKC", kind[:20]).strip(" .").lower()) in ("entity", "relation"):
+        return typed
     if kind is None and ("entityType" in record or "entities" not in record):
         if "name" in record and ("entityType" in record or "observations" in record or len(record) == 1):
             return "entity"

@@ -2,10 +2,8 @@
 
 import heapq
 import re
-from bisect import bisect_right
 from collections import Counter
-from collections.abc import Iterable, Mapping
-from itertools import accumulate
+from collections.abc import Iterable
 
 import xxhash
 
@@ -13,7 +11,8 @@ from graphmind.errors import InputError
 from graphmind.memory import answers
 from graphmind.memory.answers import entity_data, relation_data
 from graphmind.memory.closest import suggestions
-from graphmind.memory.graph import Derived, Entity, Graph
+from graphmind.memory.derived import Derived
+from graphmind.memory.graph import Entity, Graph
 from graphmind.memory.limits import quoted
 
 PAGE_SIZE = 100
@@ -45,31 +44,25 @@ def _in_order(graph: Graph, names: set[str]) -> Iterable[str]:
 
 
 class Scanner:
-    """All the text of the graph, case-folded, as one run of bytes: a search is then a few calls to `find`."""
+    """Keeps the text of the graph case-folded and in long runs, most of which a search rules out in one step."""
 
     def __init__(self) -> None:
         self._folded = Derived(_folded)
-        self._last: tuple[Mapping[str, Entity], list[str], bytes, list[int]] = {}, [], b"", []
 
     def matching(self, graph: Graph, query: str) -> list[str]:
-        entities, names, text, ends = self._last
-        if entities is not graph.entities:
-            pieces = self._folded.of(graph.entities)
-            names, text, ends = list(graph.entities), b"".join(pieces), list(accumulate(map(len, pieces)))
-            self._last = graph.entities, names, text, ends
         wanted = query.casefold().encode()
-        found = []
-        at = text.find(wanted)
-        while 0 <= at < len(text):
-            place = bisect_right(ends, at)
-            found.append(names[place])
-            at = text.find(wanted, ends[place])
-        return found
+        return [
+            name
+            for run in self._folded.runs(graph.entities)
+            if wanted in run.data
+            for name, text in zip(run.keys, run.data.split(b"\xfe"), strict=False)
+            if wanted in text
+        ]
 
 
 def _folded(name: str, entity: Entity) -> bytes:
-    # No UTF-8 text holds the byte 0xFF, so no match runs from one string into the next.
-    return b"\xff".join([text.casefold().encode() for text in (name, entity.type, *entity.observations, "")])
+    # No UTF-8 text holds the bytes 0xFE and 0xFF, so no match runs from one string into the next.
+    return b"\xff".join([text.casefold().encode() for text in (name, entity.type, *entity.observations)]) + b"\xfe"
 
 
 def read_graph(graph: Graph, limit: int | None, cursor: str | None, names_only: bool) -> answers.Page:
@@ -79,10 +72,14 @@ def read_graph(graph: Graph, limit: int | None, cursor: str | None, names_only: 
     start = _resume(names, cursor) if cursor else 0
     end = start + (limit or PAGE_SIZE)
     chosen = dict.fromkeys(names[start:end])
-    # A relation comes with the entity that it starts from; those that start from none come last.
-    relations = [triple for triple in graph.links.touching(chosen) if triple[0] in chosen]
+    # A relation comes with the later of its ends, so both are known by then and an old hub does not flood one page.
+    relations = [
+        triple
+        for triple in graph.links.touching(chosen)
+        if max(graph.places.get(triple[0], 0), graph.places.get(triple[1], 0)) < end
+    ]
     if end >= len(names):
-        relations += [triple for triple in graph.relations if triple[0] not in graph.entities]
+        relations += [t for t in graph.relations if t[0] not in graph.entities and t[1] not in graph.entities]
     page: answers.Page = {"entities": _entities(graph, chosen, names_only), "relations": relation_data(relations)}
     if not cursor:
         page["totals"] = totals(graph)

@@ -1,13 +1,13 @@
 """The bytes of a graph's file, laid out for people and for git."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
-from itertools import chain, islice
 
 import msgspec
 from msgspec.json import encode
 
-from graphmind.memory.graph import Derived, Entity, Extra, Graph, Layout, Triple
+from graphmind.memory.derived import Derived
+from graphmind.memory.graph import Entity, Extra, Graph, Layout, Triple
 from graphmind.memory.parse import EMPTY_MARKER
 
 
@@ -21,34 +21,32 @@ class Renderer:
 
     def render(self, graph: Graph) -> Iterator[bytes]:
         """The file piece by piece, so that it is never in memory whole."""
-        entities, relations = self._entities.of(graph.entities), self._relations.of(graph.relations)
+        entities, relations = self._entities.pieces(graph.entities), self._relations.pieces(graph.relations)
         if self.layout == "json":
             # A document has no place of its own for the records that other programs put among JSON Lines.
             extra = graph.extra + ((("records", f"[{','.join(graph.foreign)}]"),) if graph.foreign else ())
             yield b"{" + _members(extra, b"\n  ") + b'\n  "entities": ['
-            yield from _joined(entities, b",")
-            yield b'\n  ],\n  "relations": [' if entities else b'],\n  "relations": ['
-            yield from _joined(relations, b",")
-            yield b"\n  ]\n}\n" if relations else b"]\n}\n"
+            yield from _array(entities)
+            yield b',\n  "relations": ['
+            yield from _array(relations)
+            yield b"\n}\n"
             return
         yield "".join(f"{record}\n" for record in graph.foreign).encode()
         if graph.extra:
             yield b'{"type":"_meta"' + _line_members(graph.extra) + b"}\n"
         if not entities and not relations:
             yield encode(EMPTY_MARKER) + b"\n"
-        yield from _joined(chain(entities, relations), b"")
+        yield from entities
+        yield from relations
 
 
-def _joined(records: Iterable[bytes], separator: bytes) -> Iterator[bytes]:
-    rest, opening = iter(records), list[bytes]()
-    while run := list(islice(rest, 1024)):
-        yield separator.join(opening + run)
-        opening = [b""]
+def _array(pieces: list[bytes]) -> list[bytes]:
+    return [pieces[0].removeprefix(b","), *pieces[1:], b"\n  ]"] if pieces else [b"]"]
 
 
 def _entity_block(name: str, entity: Entity) -> bytes:
     texts = b",\n        ".join(map(encode, entity.observations))
-    return b'\n    {\n      "name": %b,\n      "entityType": %b,\n      "observations": %b%b\n    }' % (
+    return b',\n    {\n      "name": %b,\n      "entityType": %b,\n      "observations": %b%b\n    }' % (
         encode(name),
         encode(entity.type),
         b"[\n        %b\n      ]" % texts if texts else b"[]",
@@ -69,7 +67,7 @@ def _indented(text: str) -> bytes:
 
 def _relation_block(triple: Triple, extra: Extra) -> bytes:
     more = b"".join(b", %b: %b" % (encode(key), text.encode()) for key, text in extra) if extra else b""
-    return b'\n    {"from": %b, "to": %b, "relationType": %b%b}' % (*map(encode, triple), more)
+    return b',\n    {"from": %b, "to": %b, "relationType": %b%b}' % (*map(encode, triple), more)
 
 
 def _entity_line(name: str, entity: Entity) -> bytes:

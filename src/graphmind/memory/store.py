@@ -11,7 +11,7 @@ from typing import NamedTuple, TypeVar
 
 from graphmind.errors import StoreError
 from graphmind.memory import files
-from graphmind.memory.delta import Delta, difference
+from graphmind.memory.delta import Delta, Part, difference
 from graphmind.memory.graph import Graph, Layout
 from graphmind.memory.history import History
 from graphmind.memory.parse import Malformed, decode, parse
@@ -44,6 +44,8 @@ def load(path: Path, blank_layout: Layout = "json") -> Snapshot:
         text = decode(data)
         del data  # Parsing is the peak of a server's memory.
         return Snapshot(digest, parse(text, blank_layout))
+    except MemoryError:
+        raise StoreError(f"Cannot read {path}: there is not enough memory for it. The file is untouched.") from None
     except Malformed as error:
         return Snapshot(digest, Graph(), f"Cannot read {path}: {error}. The file is untouched; mend it and try again.")
 
@@ -52,6 +54,17 @@ def load_existing(path: Path) -> Graph:
     with files.reporting("read", path):
         path.stat()
     return load(path).checked()
+
+
+def _check_readable(added: Part, layout: Layout) -> None:
+    """Other programs' values arrive as text from an import or the history, and must not spoil the file."""
+    entities = {name: entity for _, name, entity in added.entities if entity.extra}
+    relations = {triple: extra for _, triple, extra in added.relations if extra}
+    if entities or relations:
+        try:
+            parse(decode(b"".join(Renderer(layout).render(Graph(entities, relations)))))
+        except Malformed as error:
+            raise OSError(errno.EINVAL, f"the records to add could not be read back ({error})") from None
 
 
 class Store:
@@ -105,6 +118,7 @@ class Store:
             raise OSError(errno.EBUSY, "another program keeps rewriting it")
 
     def _save(self, target: Path, base: Snapshot, graph: Graph, tool: str, delta: Delta, undoes: int | None) -> bool:
+        _check_readable(delta.added, graph.layout)
         if self._renderer.layout != graph.layout:
             self._renderer = Renderer(graph.layout)
         with (

@@ -87,17 +87,18 @@ def _fill(
     room = max_chars - _size({**answer, "truncated": True})
     facts = list(_facts(index, chosen, scores))
     cut = _size(facts) > room
-    for fact in facts:
+    shown = []
+    for number, fact in zip(chosen, facts, strict=True):
         if cut and fact["observation"]:
             # One long fact must not crowd out all the others.
             share = min(max(max_chars // min(len(facts), 4), 200), room - _size({**fact, "observation": ""}) - 1)
             fact["observation"] = _excerpt(fact["observation"], spoken, max(share, 40))
-        if (room := room - _size(fact) - 1) < 0:
-            break
-        answer["facts"].append(fact)
+        if (size := _size(fact) + 1) <= room:
+            room -= size
+            answer["facts"].append(fact)
+            shown.append(number)
 
     # Relations that match the question come first, then those whose ends are the best facts' entities.
-    shown = chosen[: len(answer["facts"])]
     standing = np.zeros(len(index.entities.names) + 1, np.float32)
     np.maximum.at(standing, index.entities.owners[shown], scores[shown])
     touching = standing[index.relations.sources] + standing[index.relations.targets]

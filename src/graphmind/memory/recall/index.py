@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from graphmind.memory.graph import Derived, Entity, Graph
+from graphmind.memory.derived import Derived
+from graphmind.memory.graph import Entity, Graph
 from graphmind.memory.recall.words import Vocabulary
 
 Scores = NDArray[np.float32]
@@ -97,7 +98,7 @@ class Index:
     def follow(self, graph: Graph) -> None:
         entities = self.entities
         if graph.entities is not self.graph.entities:
-            entities = Entities(list(graph.entities), b"".join(self._encoded.of(graph.entities)))
+            entities = Entities(list(graph.entities), b"".join(self._encoded.pieces(graph.entities)))
         if graph.relations is not self.graph.relations or entities.names != self.entities.names:
             self.relations = Relations(graph, self.vocabulary)
         self.graph, self.entities = graph, entities

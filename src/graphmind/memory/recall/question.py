@@ -41,7 +41,7 @@ def content_words(index: Index, query: str) -> list[str]:
     found = list(islice(dict.fromkeys(meaningful()), MOST_WORDS))
     # A name such as "The Who" has no other words.
     if not found and (query.strip() in index.graph.entities or query.strip().title() in index.graph.entities):
-        return [word for chunk in query.split()[:MOST_WORDS] for word in words(chunk)]
+        return list(dict.fromkeys(word for chunk in query.split() for word in words(chunk)))[:MOST_WORDS]
     return found
 
 

@@ -11,7 +11,8 @@ from pathlib import Path
 import numpy as np
 import xxhash
 
-from graphmind.memory.graph import Derived, Entity, Graph
+from graphmind.memory.derived import Derived
+from graphmind.memory.graph import Entity, Graph
 from graphmind.memory.recall.encoder import Encoder, Vectors
 from graphmind.memory.recall.index import Entities, Scores
 from graphmind.memory.recall.ranking import around
@@ -57,7 +58,7 @@ class Meanings:
 
     def similarities(self, graph: Graph, query: str) -> tuple[Scores | None, list[str]]:
         """A score from 0 to 1 for each fact, in the index's order, and what the caller should be told."""
-        keys = array("q", b"".join(self._keys.of(graph.entities)))
+        keys = array("q", b"".join(self._keys.pieces(graph.entities)))
         if not all(map(self._rows.__contains__, keys)):
             self._catch_up(graph)
         if self._model is None or not self._rows:
@@ -76,10 +77,12 @@ class Meanings:
         with self._lock:
             resting = self._fault and time.monotonic() < self._began + _RETRY_SECONDS
             if self._worker is None or not (self._worker.is_alive() or resting):
-                self._began, self._fault = time.monotonic(), None
+                self._began = time.monotonic()
                 self._worker = threading.Thread(target=self._work, args=[graph], name="graphmind-vectors", daemon=False)
                 self._worker.start()
-        self._worker.join(max(self._began + _WAIT_SECONDS - time.monotonic(), 0))
+        # A model that failed once is tried again without keeping anyone waiting.
+        if not self._fault:
+            self._worker.join(max(self._began + _WAIT_SECONDS - time.monotonic(), 0))
 
     def _work(self, graph: Graph) -> None:
         name = os.getenv("GRAPHMIND_SEMANTIC_MODEL") or DEFAULT_MODEL
@@ -87,6 +90,7 @@ class Meanings:
             if self._model is None:
                 encoder = Encoder(name)
                 self._model = encoder, encoder.encode(_UNRELATED)
+            self._fault = None
             self._embed(graph, self._model[0])
         except ImportError as error:
             self._fault = f"GRAPHMIND_SEMANTIC needs Graphmind's extra `semantic`, which is not installed ({error})"
