@@ -12,7 +12,7 @@ from msgspec import structs
 from graphmind import __version__
 from graphmind.intake.framed_run import FramedRun
 from graphmind.intake.frames import ANY_RUN, PROTOCOL, Frame
-from graphmind.runs.debugging import CONTINUE, POINTS, Decision, Matcher
+from graphmind.runs.debugging import CONTINUE, POINTS, Decision, Matcher, Point
 from graphmind.runs.holds import Hold, Holds
 from graphmind.runs.model import LEASE, Batch, Execution, RunUpdate
 from graphmind.runs.privacy import label
@@ -82,7 +82,6 @@ class Client:
         return "hello.ack", ANY_RUN, payload
 
     def take(self, frames: list[Frame], leaving: bool = False) -> None:
-        touched = {}
         for frame in frames:
             if (run := self._run(frame.run_id)) and run.is_new(frame.seq):
                 self._seqs[run.framed.id] = run.seq
@@ -91,10 +90,9 @@ class Client:
                     self._hold(run.framed, frame)
                 elif frame.type == "exec.resumed" and (hold := self._paused.pop(_pause_key(frame), None)):
                     hold.release()
-            touched[label(frame.run_id)] = None
         self._write(leaving)
         # A finished run is read back from the store if more should come.
-        for run_id in touched:
+        for run_id in {label(frame.run_id) for frame in frames}:
             if (run := self._runs.get(run_id)) and run.framed.finished:
                 del self._runs[run_id]
 
@@ -158,7 +156,7 @@ class Client:
         if unasked or len(self._paused) >= _MOST_HOLDS:
             self._orders.append(_resume(key, CONTINUE))
             return
-        point = next((point for point in POINTS if point == frame.text("point")), "before")
+        point: Point = frame.choice("point", POINTS, "before")
         unknown = Execution(run_id=run.id, id="", kind="custom", name="", node_id=frame.text("nodeId"), started=0)
         execution = structs.replace(run.as_of_now(run.open_execution(frame) or unknown), app=run.app)
         server = self._holds.server_holding(self._app, execution.kind, execution.name, point) or self._server

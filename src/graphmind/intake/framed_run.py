@@ -90,7 +90,7 @@ class FramedRun:
 
     def _run_finished(self, frame: Frame) -> None:
         update, self.finished = self._updated(), True
-        update.status, update.finished = _ending(frame), self._time
+        update.status, update.finished = frame.choice("status", _ENDINGS, "ok"), self._time
         # An error that no node reported needs one to be found at.
         if update.status == "error" and frame.payload.get("error") and not self._has_error:
             execution = self._new(f"run~{frame.seq}", "agent", self.app or "run")
@@ -103,7 +103,7 @@ class FramedRun:
     def _started(self, frame: Frame) -> Execution:
         node, instance = label(frame.text("nodeId")), _instance(frame)
         prefix, _, rest = node.partition(":")
-        kind = next((kind for named in (frame.text("kind"), prefix) for kind in KINDS if kind == named), "custom")
+        kind: Kind = frame.choice("kind", KINDS, next((kind for kind in KINDS if kind == prefix), "custom"))
         # Clients number steps node by node, so an instance id alone may not be the run's only one.
         id = instance if instance and instance not in self._ids else f"{instance}~{frame.seq}"
         execution = self._new(id, kind, frame.text("name") or rest or node or "unnamed")
@@ -141,7 +141,7 @@ class FramedRun:
         stream, output = self._streams.pop(execution.id, None), frame.payload.get("output")
         execution.output = stream.whole() if stream and output is None else output
         execution.finished = self._time if frame.number("durationMs") is None else execution.started + duration
-        execution.status, execution.usage = _ending(frame), _usage(frame)
+        execution.status, execution.usage = frame.choice("status", _ENDINGS, "ok"), _usage(frame)
         if execution.status == "error" and not execution.error:
             execution.error, self._has_error = _failure(frame), True
         execution.injected = frame.payload.get("injected") is True
@@ -207,10 +207,6 @@ class _Stream:
 
 def _instance(frame: Frame) -> str:
     return label(frame.text("instanceId"))[:_LONGEST_ID].replace("~", "-")
-
-
-def _ending(frame: Frame) -> Status:
-    return next((status for status in _ENDINGS if status == frame.text("status")), "ok")
 
 
 def _failure(frame: Frame) -> Failure:

@@ -1,13 +1,15 @@
 """The frames of the WebSocket protocol that the published GraphMind SDKs speak."""
 
 import json
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 import msgspec
 from msgspec import Meta, Struct
 
 from graphmind.errors import InputError
 from graphmind.runs import jsontext
+
+T = TypeVar("T")
 
 PROTOCOL = 1
 ANY_RUN = "*"
@@ -26,6 +28,9 @@ class Frame(Struct, rename="camel"):
     def text(self, field: str) -> str:
         value = self.payload.get(field)
         return str(value) if isinstance(value, str | int) else ""
+
+    def choice(self, field: str, choices: tuple[T, ...], default: T) -> T:
+        return next((choice for choice in choices if choice == self.payload.get(field)), default)
 
     def number(self, field: str) -> float | None:
         value = self.payload.get(field)

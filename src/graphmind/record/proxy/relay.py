@@ -75,8 +75,8 @@ class Relay:
                 conversation.add_stderr(data)
             return True
 
-        self._pump(_own(0, "rb"), to_server, conversation and conversation.client, client_left)
-        replies = self._pump(stdout, to_client, conversation and conversation.server, server_left)
+        self._pump(_own(0, "rb"), to_server, conversation.client if conversation else None, client_left)
+        replies = self._pump(stdout, to_client, conversation.server if conversation else None, server_left)
         logs = Pump(lambda: os.read(stderr.fileno(), _CHUNK), log, stderr.close)
         child.wait()
         replies.drain()

@@ -1,0 +1,40 @@
+import socket
+
+from tests.live.conftest import Debugger
+from tests.support import cli, eventually
+
+
+def test_the_demo_records_a_failure_whose_cause_lies_steps_before_it(db, history):
+    link = cli("demo", "--no-serve").stdout.strip()
+    assert [(run["status"], run["source"], run["app"]) for run in history.runs()] == [
+        ("error", "demo", "support-agent"),
+        ("ok", "demo", "support-agent"),
+    ]
+    (error,) = history("find_errors")["errors"]
+    assert (error["nodeId"], error["link"]) == ("tool:issueRefund", link)
+    divergence = history("compare_runs", app="support-agent")["firstDivergence"]
+    assert (divergence["nodeId"], divergence["a"], divergence["b"]) == ("chain:checkPolicy", 84.5, 8450)
+    findings = history("get_run", runId=error["runId"])["findings"]
+    assert {finding["type"]: finding["nodeId"] for finding in findings}["tokens"] == "llm:reviewPolicy"
+
+
+def test_the_demo_serves_a_sample_graph_and_leaves_the_user_s_alone(tmp_path):
+    with Debugger(command="demo") as demo:
+        assert demo.link.endswith("/node/tool%3AissueRefund")
+        assert "unit mistake" in demo.tool("find_errors")["errors"][0]["notes"][0]
+        demo.tool("delete_entities", entityNames=["Mailer"])
+    assert not list(tmp_path.glob("graphmind.json*"))
+
+
+def test_a_newcomer_can_inject_a_fix_and_see_the_run_finish(history):
+    with Debugger("--pause", command="demo") as demo:
+        pause = demo.resume("inject", output={"status": "refunded"})
+        assert demo.link.endswith(f"{pause['runId']}/node/tool%3AissueRefund")
+        eventually(lambda: len(history.runs(status="ok")) == 2)
+    assert history.call("tool:sendEmail", history.runs()[0])["status"] == "ok"
+
+
+def test_a_busy_port_is_noticed_before_anything_is_recorded(history):
+    with socket.create_server(("127.0.0.1", 0)) as busy:
+        assert "already in use" in cli("demo", "--no-open", "--port", busy.getsockname()[1], code=1).stderr
+    assert history.runs() == []
