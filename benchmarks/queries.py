@@ -52,7 +52,11 @@ def run(number: int, length: int, chance: random.Random, changed: int = -1) -> I
             finished=began + (step + 1) * MILLISECOND,
             status="error" if fails else "ok",
             error=Failure("LimitError", f"over the limit by {number}") if fails else None,
-            input={"order": f"ORD-{1000 * number + step}", "note": load.prose(chance)[:200], "urgent": step == changed},
+            input={
+                "order": f"ORD-{1000 * max(0, number) + step}",
+                "note": load.prose(chance)[:200],
+                "urgent": step == changed,
+            },
             output=load.prose(chance)[:200],
             model="gpt-4o-mini" if is_model else "",
             usage=Usage(100 + step % 1000, 20) if is_model else None,

@@ -142,3 +142,25 @@ def test_a_step_that_only_carries_the_models_decision_is_passed_over(sqlite_desk
         sqlite_desk.ask("compare_runs", runA=run_id("a"), runB=run_id("b"))["firstDivergence"]["nodeId"]
         == "tool:search"
     )
+
+
+def test_starts_rounded_to_the_millisecond_change_no_order(sqlite_desk):
+    times = {"a": [(0, 10.2), (11, 11.3), (12, 30)], "b": [(0, 10.6), (10, 10.3), (10, 30)]}
+    for trace, (ask, call, answer) in times.items():
+        sqlite_desk.send(
+            llm("ask", "root", *ask, trace=trace, input=[1]),
+            tool("call", "root", *call, trace=trace),
+            llm("answer", "root", *answer, trace=trace, input=[2]),
+        )
+    assert sqlite_desk.ask("compare_runs", runA=run_id("a"), runB=run_id("b"))["firstDivergence"] is None
+
+
+@pytest.mark.parametrize(("asked_by_a_model", "differs"), [(True, False), (False, True)])
+def test_the_order_of_calls_counts_unless_one_answer_asked_for_them(sqlite_desk, asked_by_a_model, differs):
+    for trace, order in ("a", "xy"), ("b", "yx"):
+        spans = [llm("m", trace=trace)] * asked_by_a_model
+        for start, query in zip((10, 20), order, strict=True):
+            spans.append(span(f"step {query}", "root", start, start + 5, name="tools", trace=trace))
+            spans.append(tool(query, f"step {query}", start + 1, trace=trace, input=query))
+        sqlite_desk.send(*spans)
+    assert bool(sqlite_desk.ask("compare_runs", runA=run_id("a"), runB=run_id("b"))["firstDivergence"]) == differs

@@ -2,8 +2,11 @@
 
 import gzip
 import json
+import os
 import random
 import socket
+import subprocess
+import sys
 import threading
 import time
 import zlib
@@ -18,7 +21,7 @@ from tests.postgres import Postgres, free_port
 from tests.runs.desk import Desk, everything
 from tests.serving import Served
 from tests.spans import agent, llm, request, run_id, span, span_id, tool
-from tests.support import DATA, cli, eventually
+from tests.support import DATA, ROOT, cli, eventually
 
 PROTOBUF, JSON = {"content-type": "application/x-protobuf"}, {"content-type": "application/json; charset=utf-8"}
 GZIP = {"content-encoding": "gzip"}
@@ -199,3 +202,11 @@ def test_a_busy_port_is_named():
         assert (
             f"Port {server.port} is already in use" in cli("serve", "--no-open", "--port", server.port, code=1).stderr
         )
+
+
+def test_a_real_framework_records_with_one_variable():
+    with Served() as server:
+        example = [sys.executable, ROOT / "examples/otlp_agent.py"]
+        subprocess.run(example, env=os.environ | {"OTEL_EXPORTER_OTLP_ENDPOINT": server.url}, check=True)
+        (failure,) = server.tool("find_errors")["errors"]
+    assert [failure[key] for key in ("app", "runStatus", "nodeId")] == ["refund-agent", "error", "tool:issue_refund"]

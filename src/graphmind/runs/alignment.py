@@ -10,9 +10,13 @@ from rapidfuzz.distance import Levenshtein
 
 from graphmind.runs import jsontext
 from graphmind.runs.differences import steady
+from graphmind.runs.model import MILLISECOND
 from graphmind.runs.store import Reader
 from graphmind.runs.store.rows import Row
 from graphmind.runs.tree import Tree
+
+# JavaScript rounds a start to the millisecond, so neighbours may seem to overlap.
+_CLOCK_ERROR = 2 * MILLISECOND
 
 
 class Call(Struct, gc=False):
@@ -57,18 +61,25 @@ def _in_order(tree: Tree, digests: dict[str, bytes]) -> list[Call]:
     """Depth first. Siblings that overlap in time are put in an order that timing does not change."""
     parallel: set[str] = set()
     for siblings in tree.children.values():
-        groups: list[list[Row]] = []
-        reached = 0
-        for row in siblings:
-            # Clocks that round to the millisecond make neighbours overlap by a hair.
-            if groups and reached - row.started > min(1_000_000, (row.finished - row.started) // 2):
-                groups[-1].append(row)
-            else:
-                groups.append([row])
-            reached = max(reached, row.finished)
+        groups = _overlapping(siblings)
         parallel.update(row.key for group in groups if len(group) > 1 for row in group)
         siblings[:] = [row for group in groups for row in sorted(group, key=lambda row: (row.node, digests[row.key]))]
     return [Call(row, digests[row.key], row.key in parallel) for row in tree.depth_first()]
+
+
+def _overlapping(siblings: list[Row]) -> list[list[Row]]:
+    groups: list[list[Row]] = []
+    reached = 0
+    for row in siblings:
+        both_tools = groups and groups[-1][-1].facts.kind == row.facts.kind == "tool"
+        if min(reached, row.finished) - row.started > (0 if both_tools else _CLOCK_ERROR):
+            groups[-1].append(row)
+            reached = max(reached, row.finished)
+        else:
+            groups.append([row])
+            reached = row.finished
+    # By their middles, since a rounded start can put a long call before the short one that it follows.
+    return sorted(groups, key=lambda group: group[0].started + group[0].finished)
 
 
 def _paired(a: list[Call], b: list[Call], likenesses: list[Callable[[Call], Hashable]]) -> Iterator[Pair]:
@@ -87,13 +98,16 @@ def _paired(a: list[Call], b: list[Call], likenesses: list[Callable[[Call], Hash
 
 
 def _rejoin_parallel(pairs: list[Pair]) -> list[Pair]:
-    """Calls that overlap, or that one model answer asked for, have no order, so each such stretch pairs as a set."""
+    """Each stretch of calls that overlap, or that follow one model answer, pairs as a set.
+
+    Frameworks run the calls of one answer in any order, and quick ones do not even overlap.
+    """
     result: list[Pair] = []
     stretch: list[Pair] = []
     after_model = False
     for pair in pairs:
         calls = [call for call in pair if call]
-        if any(call.parallel for call in calls) or (after_model and calls[0].row.facts.kind == "tool"):
+        if any(call.parallel for call in calls) or (after_model and calls[0].row.facts.kind != "llm"):
             stretch.append(pair)
         else:
             result += [*_as_sets(stretch), pair]

@@ -16,6 +16,7 @@ from graphmind.runs.store.rows import PENDING, Row, RunRow
 
 MAX_QUERY = 1000
 _MOST_READ = 5000
+_FEW = 20
 _RARE = 2000
 _CONTEXT = 80
 
@@ -65,7 +66,12 @@ def search(reader: Reader, links: Links, query: str, app: str | None, limit: int
 
 
 def _candidates(reader: Reader, terms: list[list[str]]) -> Iterator[Row]:
-    together = reader.mentions({word for term in terms for word in term})
+    wanted = {word for term in terms for word in term}
+    # One rare word settles it, and spares the index the long lists of the common ones. Numbers are the likeliest.
+    for word in sorted(wanted, key=lambda word: (word.isalpha(), -len(word)))[:3]:
+        if reader.count_mentions([word], _FEW) < _FEW:
+            return reader.mentions([word])
+    together = reader.mentions(wanted)
     if len(terms) == 1:
         return together
     # A long payload is indexed in pieces, and the terms may lie in different ones.
