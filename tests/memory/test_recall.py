@@ -74,6 +74,8 @@ def best(answer):
         ("Who is Will?", "Will"),
         ("Who handles IT?", "Will"),
         ("the who", "The Who: None"),
+        ("Who mentors Alice?", "Bob"),
+        ("Who employs Alice?", "Acme"),
         ("company", "Acme: None"),
         ("火锅", "王伟: 喜欢吃四川火锅"),
         ("谁住在北京？", "王伟: 他住在"),
@@ -114,6 +116,11 @@ def test_a_relation_type_finds_both_ends_and_its_relation_comes_first(everyday):
     answer = everyday.recall("Who is Alice employed by?")
     assert answer["relations"][0] == RELATIONS[1]
     assert {fact["entityName"] for fact in everyday.recall("employed_by")["facts"]} == {"Alice", "Acme"}
+
+
+def test_a_fact_that_answers_comes_before_the_far_end_of_a_relation(everyday):
+    everyday.create_relations([relation("Alice", "Office", "lives_in")])
+    assert best(everyday.recall("Where does Alice live?")) == "Alice: Lives in Lisbon"
 
 
 def test_limit_and_type_narrow_the_answer(everyday):

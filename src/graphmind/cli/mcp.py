@@ -2,10 +2,13 @@
 
 import gc
 import signal
+import sys
 
 import click
 
 from graphmind.cli.options import db_option, file_option, port_option, read_only_option, tools_option
+
+_M_ARENA_MAX = -8
 
 
 @click.command()
@@ -27,4 +30,13 @@ def mcp(file: str | None, db: str | None, port: int, tools: str, read_only: bool
     gc.enable()
     # Ctrl-C would otherwise wait for the thread that reads standard input. Stopping at any moment loses nothing.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
+    _share_one_heap()
     serve_stdio(build_server(Workspace(file, db, port), offered(tools, read_only)))
+
+
+def _share_one_heap() -> None:
+    """With glibc each worker thread keeps what it frees, which on a large graph adds a quarter to the memory used."""
+    import ctypes
+
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        mallopt(_M_ARENA_MAX, 1)

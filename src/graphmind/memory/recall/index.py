@@ -15,7 +15,6 @@ from graphmind.memory.recall.words import Vocabulary
 
 Scores = NDArray[np.float32]
 Places = NDArray[np.intp]
-Rows = NDArray[np.int32]
 
 # An entity is one run of terms, in which these mark where each of its strings starts.
 _NAME, _TYPE, _FACT = -1, -2, -3
@@ -23,28 +22,37 @@ _NAME_MARK, _TYPE_MARK, _FACT_MARK = (array("i", [mark]).tobytes() for mark in (
 
 
 class Matches(NamedTuple):
-    rows: Rows  # The strings that hold a term,
+    rows: Places  # The strings that hold a term,
     repeats: Places  # how often each of those does,
-    opening: Rows  # and the strings that start with one.
+    opening: Places  # and the strings that start with one.
 
 
-class Texts:
-    """Many strings as one array of terms."""
+class Texts(NamedTuple):
+    """Many strings as spans, in order, of one array of terms."""
 
-    def __init__(self, terms: NDArray[np.int32], lengths: Places) -> None:
-        self.terms = terms
-        self.lengths = lengths
-        self.starts = np.cumsum(lengths) - lengths
-        self.owners = np.repeat(np.arange(len(lengths), dtype=np.int32), lengths)
+    terms: NDArray[np.int32]
+    starts: Places
+    lengths: Places
 
     def matches(self, terms: list[int]) -> Matches:
         wanted = self.terms == terms[0]
         for term in terms[1:]:
             wanted |= self.terms == term
         places = np.flatnonzero(wanted)
-        owners = self.owners[places]
-        firsts = np.flatnonzero(np.diff(owners, prepend=-1))
-        return Matches(owners[firsts], np.diff(firsts, append=len(owners)), owners[self.starts[owners] == places])
+        if not len(places):
+            return Matches(places, places, places)
+        rows = np.searchsorted(self.starts, places, "right") - 1
+        offsets = places - self.starts[rows]
+        inside = (offsets >= 0) & (offsets < self.lengths[rows])
+        rows, offsets = rows[inside], offsets[inside]
+        firsts = np.flatnonzero(np.diff(rows, prepend=-1))
+        return Matches(rows[firsts], np.diff(firsts, append=len(rows)), rows[offsets == 0])
+
+    def packed(self) -> "Texts":
+        """Without what lies between the spans, which makes a few short strings quicker to search."""
+        starts = np.cumsum(self.lengths) - self.lengths
+        places = np.repeat(self.starts - starts, self.lengths) + np.arange(self.lengths.sum())
+        return Texts(self.terms[places], starts, self.lengths)
 
 
 class Entities:
@@ -54,16 +62,17 @@ class Entities:
         self.names = names
         stream = np.frombuffer(encoded, np.int32)
         marked = np.flatnonzero(stream < 0)
-        marks = stream[marked].astype(np.int8)
+        marks = stream[marked]
         lengths = np.diff(marked, append=len(stream)) - 1
-        kinds = np.repeat(marks, lengths + 1)
-        kinds[marked] = 0
-        self.name_texts, self.type_texts, self.fact_texts = (
-            Texts(stream[kinds == kind], lengths[marks == kind]) for kind in (_NAME, _TYPE, _FACT)
+        name_texts, type_texts, self.fact_texts = (
+            Texts(stream, marked[marks == kind] + 1, lengths[marks == kind]) for kind in (_NAME, _TYPE, _FACT)
         )
+        self.name_texts, self.type_texts = name_texts.packed(), type_texts.packed()
         self.owners = (np.cumsum(marks == _NAME) - 1)[marks == _FACT]
-        self.fact_counts = np.bincount(self.owners, minlength=len(names))
-        self.first_facts = np.cumsum(self.fact_counts) - self.fact_counts
+        fact_counts = np.bincount(self.owners, minlength=len(names))
+        self.first_facts = np.cumsum(fact_counts) - fact_counts
+        # For a distance of one and of two: whether each fact and the one that far on belong to the same entity.
+        self.together = [self.owners[distance:] == self.owners[:-distance] for distance in (1, 2)]
 
     def spread(self, scores: Scores) -> Scores:
         """From a score for each entity to a score for each fact."""
@@ -84,7 +93,7 @@ class Relations:
         self.types = np.fromiter(map(numbers.__getitem__, map(itemgetter(2), self.triples)), np.intp)
         encoded = [vocabulary.encode(kind) for kind in numbers]
         lengths = np.array([len(terms) // 4 for terms in encoded], np.intp)
-        self.type_texts = Texts(np.frombuffer(b"".join(encoded), np.int32), lengths)
+        self.type_texts = Texts(np.frombuffer(b"".join(encoded), np.int32), np.cumsum(lengths) - lengths, lengths)
 
 
 class Index:
@@ -96,12 +105,15 @@ class Index:
         self._encoded = Derived(self._encode)
 
     def follow(self, graph: Graph) -> None:
-        entities = self.entities
-        if graph.entities is not self.graph.entities:
-            entities = Entities(list(graph.entities), b"".join(self._encoded.pieces(graph.entities)))
-        if graph.relations is not self.graph.relations or entities.names != self.entities.names:
+        followed, names = self.graph, self.entities.names
+        # Blank meanwhile: the old arrays are freed before the new ones are made, and a failure leaves nothing stale.
+        self.graph = Graph()
+        if graph.entities is not followed.entities:
+            self.entities = Entities([], b"")
+            self.entities = Entities(list(graph.entities), b"".join(self._encoded.pieces(graph.entities)))
+        if graph.relations is not followed.relations or self.entities.names != names:
             self.relations = Relations(graph, self.vocabulary)
-        self.graph, self.entities = graph, entities
+        self.graph = graph
 
     def fact(self, number: int) -> tuple[str, Entity, str | None]:
         owner = self.entities.owners[number]

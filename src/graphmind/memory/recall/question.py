@@ -69,7 +69,7 @@ def _present(index: Index, word: str) -> int | None:
     """The vocabulary also remembers the words of deleted facts."""
     term = index.vocabulary.find(word)
     entities = index.entities
-    texts = (entities.name_texts, entities.type_texts, index.relations.type_texts, entities.fact_texts)
+    texts = (entities.name_texts, index.relations.type_texts, entities.fact_texts)  # The last has all of an entity.
     return term if term is not None and any(term in part.terms for part in texts) else None
 
 
