@@ -12,7 +12,7 @@ from msgspec import structs
 from graphmind import __version__
 from graphmind.intake.framed_run import FramedRun
 from graphmind.intake.frames import ANY_RUN, PROTOCOL, Frame
-from graphmind.runs.debugging import CONTINUE, POINTS, Decision, Matcher, Point
+from graphmind.runs.debugging import CONTINUE, POINTS, Breakpoint, Decision, Point
 from graphmind.runs.holds import Hold, Holds
 from graphmind.runs.model import LEASE, Batch, Execution, RunUpdate
 from graphmind.runs.privacy import label
@@ -159,23 +159,24 @@ class Client:
         point: Point = frame.choice("point", POINTS, "before")
         unknown = Execution(run_id=run.id, id="", kind="custom", name="", node_id=frame.text("nodeId"), started=0)
         execution = structs.replace(run.as_of_now(run.open_execution(frame) or unknown), app=run.app)
-        server = self._holds.server_holding(self._app, execution.kind, execution.name, point) or self._server
+        server = self._holds.server_holding(self._app, execution.kind, execution.name, point)
+        server = server or (mine[-1].server if mine else self._server)
         if earlier := self._paused.get(key):
             earlier.release()
         self._paused[key] = self._holds.hold(execution, point, server)
 
-    def _breakpoints(self) -> list[tuple[Matcher, bool]]:
+    def _breakpoints(self) -> list[Breakpoint]:
         return [
-            (each.matcher, each.step)
+            each
             for each in self._holds.breakpoints
             if each.matcher.covers(self._app) and self._holds.is_alive(each.server)
         ]
 
     def _wanted(self) -> tuple[list[dict[str, str]], str]:
         mine = self._breakpoints()
-        matchers = dict.fromkeys(structs.replace(matcher, app=None) for matcher, step in mine if not step)
+        matchers = dict.fromkeys(structs.replace(each.matcher, app=None) for each in mine if not each.step)
         armed = [{field: value for field, value in structs.asdict(each).items() if value} for each in matchers]
-        return armed, "step" if any(step for _, step in mine) else "run"
+        return armed, "step" if any(each.step for each in mine) else "run"
 
 
 def _pause_key(frame: Frame) -> tuple[str, str]:

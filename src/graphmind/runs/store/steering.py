@@ -74,7 +74,8 @@ class Steering:
         self.check(matcher)
         with self._database.reading() as session:
             alive = _servers(session, session.now())
-        if not (server := server or min(alive, default=None)):
+        # A server that was just killed still counts as alive for a moment, but its heartbeat is not the latest.
+        if not (server := server or max(alive, key=alive.__getitem__, default=None)):
             raise NotFoundError(
                 f"No `graphmind serve` is running on {self._database.name}, and nothing is held without one. "
                 "Start it first."
@@ -83,6 +84,7 @@ class Steering:
             existing = _breakpoints(session, session.now())
             for each in existing:
                 if (each.matcher, each.step) == (matcher, step):
+                    session.execute("update breakpoints set server = ? where id = ?", server, each.id)
                     return each.id
             if len(existing) >= MAX_BREAKPOINTS:
                 raise InputError(f"There are {MAX_BREAKPOINTS:,} breakpoints, which is the limit. Clear some first.")

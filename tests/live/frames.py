@@ -1,0 +1,39 @@
+"""Frames of the WebSocket protocol, for tests."""
+
+START = 1_790_000_000_000
+
+
+def frame(seq, type, run="run_a", **payload):
+    return {"gm": 1, "seq": seq, "ts": START + seq, "runId": run, "type": type, "payload": payload}
+
+
+def story(run="run_a"):
+    """A model call that streams, then a tool that fails the agent. Only some frames name their instance."""
+    error = {"name": "Declined", "message": "card expired", "stack": "at refund"}
+    events = [
+        ("run.started", {"app": "shop", "meta": {"name": "ticket"}}),
+        ("node.started", {"nodeId": "main", "kind": "agent", "name": "main", "instanceId": "0"}),
+        ("node.started", {"nodeId": "llm:step", "parentId": "main", "kind": "llm", "name": "step", "instanceId": "0"}),
+        ("node.token", {"nodeId": "llm:step", "deltas": [{"t": "text", "v": "Hel"}]}),
+        ("node.token", {"nodeId": "llm:step", "deltas": [{"t": "text", "v": "lo"}]}),
+        ("node.finished", {"nodeId": "llm:step", "status": "ok", "usage": {"inputTokens": 9, "outputTokens": 2}}),
+        ("from.the.future", {"nodeId": "llm:step"}),
+        ("node.started", {"nodeId": "tool:refund", "kind": "tool", "name": "refund", "instanceId": "c1", "input": [7]}),
+        ("node.error", {"nodeId": "tool:refund", "error": error}),
+        ("node.finished", {"nodeId": "tool:refund", "instanceId": "c1", "status": "error", "durationMs": 1.5}),
+        ("node.error", {"nodeId": "main", "instanceId": "0", "error": error}),
+        ("node.finished", {"nodeId": "main", "instanceId": "0", "status": "error"}),
+        ("run.finished", {"status": "error", "error": error}),
+    ]
+    return [frame(seq, type, run, **payload) for seq, (type, payload) in enumerate(events, 1)]
+
+
+def assert_story(history, source):
+    run = history.run()
+    facts = [run[field] for field in ("id", "app", "name", "status", "source", "eventCount", "errorCount")]
+    assert facts == ["run_a", "shop", "ticket", "error", source, 8, 1]
+    assert history.parents() == {"main": None, "llm:step": "main", "tool:refund": "main"}
+    assert history.errors() == [("tool:refund", "Declined", "card expired")]
+    model, tool = history.call("llm:step"), history.call("tool:refund")
+    assert (model["output"], model["usage"]) == ("Hello", {"inputTokens": 9, "outputTokens": 2})
+    assert (tool["instanceId"], tool["input"], tool["durationMs"]) == ("c1", [7], 1.5)

@@ -1,0 +1,76 @@
+import gzip
+import json
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from tests.live.frames import START, assert_story, frame, story
+from tests.support import cli
+
+
+def lines(frames):
+    return "".join(json.dumps(each) + "\n" for each in frames)
+
+
+def their_database(runs, frames):
+    with closing(sqlite3.connect("theirs.db")) as database, database:
+        database.execute("create table runs (id, app, started_at, finished_at, status, schema_version, source)")
+        database.execute("create table events (run_id, seq, ts, type, node_id, payload_json)")
+        database.executemany("insert into runs values (?, ?, ?, ?, ?, ?, 'live')", runs)
+        events = [(f["runId"], f["seq"], f["ts"], f["type"], None, json.dumps(f["payload"])) for f in frames]
+        database.executemany("insert into events values (?, ?, ?, ?, ?, ?)", events)
+    return "theirs.db"
+
+
+def test_frames_import_in_any_order_and_a_second_import_changes_nothing(history):
+    Path("shuffled.gz").write_bytes(gzip.compress(lines([frame(0, "hello", "*"), *story()[::-1], *story()]).encode()))
+    Path("plain.jsonl").write_text(lines(story()))
+    for name in "shuffled.gz", "plain.jsonl":
+        assert cli("import", name).stdout.strip().endswith("/#/run/run_a")
+        assert_story(history, "import")
+
+
+def test_the_other_tool_s_database_imports_and_is_left_as_it_was(history):
+    path = Path(their_database([("run_a", "shop", START, START + 13, "error", 1)], story()))
+    before = path.read_bytes()
+    cli("import", path)
+    assert_story(history, "import")
+    assert path.read_bytes() == before
+
+
+def test_a_run_s_row_tells_what_its_events_leave_out(history):
+    runs = [("done", "shop", START, START + 50, "ok", 1), ("cut", "shop", START, None, "running", 1)]
+    cli("import", their_database(runs, story("cut")[:3]))
+    assert {run["id"]: (run["status"], run["durationMs"]) for run in history.runs()} == {
+        "done": ("ok", 50),
+        "cut": ("aborted", 3),
+    }
+
+
+def test_an_error_that_only_the_run_reports_is_found(history):
+    ending = frame(2, "run.finished", status="error", error={"name": "Timeout", "message": "too slow"})
+    Path("frames").write_text(lines([story()[0], ending]))
+    cli("import", "frames")
+    assert history.errors() == [("agent:shop", "Timeout", "too slow")]
+
+
+@pytest.mark.parametrize(
+    ("damage", "cause"), [({"gm": 2}, "has gm 2"), ({"seq": "7"}, "`$.seq`"), ({"ts": -1}, "$.ts")]
+)
+def test_a_bad_frame_is_named_and_nothing_is_stored(history, damage, cause):
+    Path("frames").write_text(lines([*story(), story()[0] | damage]))
+    complaint = cli("import", "frames", code=1).stderr
+    assert ("Line 14" in complaint, cause in complaint, history.runs()) == (True, True, [])
+
+
+def test_other_sqlite_files_are_refused_with_the_cause(history):
+    with closing(sqlite3.connect("notes.db")) as database:
+        database.execute("create table notes (text)")
+    assert "without the tables" in cli("import", "notes.db", code=1).stderr
+    Path("cut.db").write_bytes(Path("notes.db").read_bytes()[:50])
+    assert "cannot be read" in cli("import", "cut.db", code=1).stderr
+    newer = their_database([("run_a", "shop", START, None, "ok", 2)], story())
+    assert "has gm 2" in cli("import", newer, code=1).stderr
+    assert history.runs() == []
