@@ -1,7 +1,8 @@
 import { h } from "../common/dom.js";
 
-// Far apart for the first few; later types go round the colour wheel.
-const HUES = [265, 150, 55, 340, 215, 100, 20, 305, 185];
+const HUES = [265, 155, 55, 345, 210, 305, 100];
+// Once the hues run out they come again, darker and then lighter.
+const SHADES = [0, -0.17, 0.14];
 
 /** A type keeps its colour for as long as the viewer is open. @type {Map<string, number>} */
 const places = new Map();
@@ -10,7 +11,8 @@ const places = new Map();
 export function typeStyle(type) {
   const place = places.get(type) ?? places.size;
   places.set(type, place);
-  return { "--hue": HUES[place] ?? (place * 137) % 360 };
+  const round = Math.floor(place / HUES.length);
+  return { "--hue": HUES[place % HUES.length] + 20 * round, "--shade": SHADES[round % SHADES.length] };
 }
 
 /** @param {string} type */

@@ -5,15 +5,16 @@ import { clipped } from "../common/format.js";
 import { Viewport } from "../common/viewport.js";
 import { typeStyle } from "./colours.js";
 import { arrange } from "./forces.js";
+import { labelRoom, shortened } from "./labels.js";
 
 /** @typedef {{selected?: string, lit?: Set<string>, link: (name: string) => string}} Marks */
 /** @typedef {XY & {entity: Entity, radius: number}} Dot */
+/** @typedef {XY & {d: string, text: string, look: string}} Line */
 
 const MARGIN = { x: 70, y: 56 };
 const CLOSEST_FIT = 1.5;
 const MOST_LINES = 1200;
-const MOST_LINE_LABELS = 40;
-const LETTER_PX = 6.4;
+const SMALL_GRAPH = 40;
 
 export function picture() {
   const layer = svg("g");
@@ -30,7 +31,8 @@ export function picture() {
   let drawnZoom = 0;
 
   /** A small graph is always shown whole. */
-  const focus = () => (graph.entities.length > MOST_LINE_LABELS && marks.lit?.size ? marks.lit : undefined);
+  const focus = () => (graph.entities.length > SMALL_GRAPH && marks.lit?.size ? marks.lit : undefined);
+  const isDim = (/** @type {string} */ name) => !!marks.lit && !marks.lit.has(name);
   const touchesSelected = (/** @type {Relation} */ { from, to }) => from === marks.selected || to === marks.selected;
 
   /** @param {Set<string>} [names] */
@@ -53,45 +55,61 @@ export function picture() {
       const radius = size * Math.min(16, 6 + 2 * Math.sqrt(degrees.get(entity.name) ?? 0));
       dots.set(entity.name, { entity, x: x * view.zoom, y: y * view.zoom, radius });
     }
-    const hasRoom = roomFinder([...dots.values()]);
-    const rank = (/** @type {Dot} */ { entity: { name }, radius }) => (name === marks.selected ? 200 : marks.lit?.has(name) ? 100 : 0) + radius;
-    const named = new Set([...dots.values()].sort((a, b) => rank(b) - rank(a)).filter((dot) => hasRoom(dot.x, dot.y + dot.radius + 10, dot.entity.name, rank(dot) >= 100 || dots.size <= MOST_LINE_LABELS)));
-    morph(layer, svg("g", "", lines(dots, hasRoom)), svg("g", "", [...dots.values()].map((dot) => entityDot(dot, named.has(dot)))));
+    const lines = linesBetween(dots);
+    const labels = placeLabels([...dots.values()], lines);
+    morph(layer, svg("g", "", lines.map((line) => relationLine(line, labels.has(line)))), svg("g", "", [...dots.values()].map((dot) => entityDot(dot, labels.get(dot)))));
   }
 
-  /** @param {Map<string, Dot>} dots @param {ReturnType<typeof roomFinder>} hasRoom */
-  function lines(dots, hasRoom) {
+  /** @param {Map<string, Dot>} dots @returns {Line[]} */
+  function linesBetween(dots) {
     /** @type {Map<string, number>} */
     const twins = new Map();
     const relations = [...graph.relations].sort((a, b) => Number(touchesSelected(b)) - Number(touchesSelected(a)));
-    return relations.slice(0, MOST_LINES).map((relation) => {
+    return relations.slice(0, MOST_LINES).flatMap((relation) => {
       const [from, end] = [dots.get(relation.from), dots.get(relation.to)];
-      if (!from || !end) return null;
       const pair = JSON.stringify([relation.from, relation.to].sort());
       const twin = twins.get(pair) ?? 0;
       twins.set(pair, twin + 1);
-      const { d, x, y } = curve(from, end, twin);
-      const lit = touchesSelected(relation);
-      const dim = marks.lit && !lit && (marks.selected !== undefined || !marks.lit.has(relation.from) || !marks.lit.has(relation.to));
-      const labelled = (lit || (!dim && relations.length <= MOST_LINE_LABELS)) && hasRoom(x, y, relation.relationType, false);
-      const label = labelled && svg("text", { x, y: y + 3 }, shortened(relation.relationType));
-      return svg("g", classes("relation", lit && "lit", dim && "dim"), svg("path", { d, "marker-end": "url(#arrow)" }), label);
+      const look = touchesSelected(relation) ? "lit" : isDim(relation.from) || isDim(relation.to) ? "dim" : "";
+      return from && end ? { ...curve(from, end, twin), text: relation.relationType, look } : [];
     });
   }
 
-  /** @param {Dot} dot @param {boolean} named */
-  function entityDot({ entity: { name, entityType }, x, y, radius }, named) {
+  /** What is selected goes first, then the best connected. @param {Dot[]} dots @param {Line[]} lines */
+  function placeLabels(dots, lines) {
+    const room = labelRoom(dots);
+    const small = dots.length <= SMALL_GRAPH;
+    /** @type {Map<Dot | Line, XY | undefined>} */
+    const labels = new Map();
+    const name = (/** @type {Dot} */ dot) => labels.set(dot, room.beside(dot, dot.entity.name));
+    const describe = (/** @type {Line} */ line) => room.at(line, line.text) && labels.set(line, line);
+    const rank = (/** @type {Dot} */ dot) => (dot.entity.name === marks.selected ? Infinity : dot.radius);
+    const ranked = dots.toSorted((a, b) => rank(b) - rank(a));
+    const lit = lines.filter((line) => line.look === "lit");
+    if (small) lit.forEach(describe);
+    // A crowded picture names few, and more as it is zoomed in.
+    const most = small || marks.lit ? Infinity : Math.max(SMALL_GRAPH / 2, 150 * view.zoom ** 2);
+    ranked.filter((dot) => !isDim(dot.entity.name)).slice(0, most).forEach(name);
+    if (small) ranked.filter((dot) => isDim(dot.entity.name)).forEach(name);
+    (small ? lines.filter((line) => !line.look) : lit).forEach(describe);
+    return labels;
+  }
+
+  /** @param {Dot} dot @param {XY | undefined} label */
+  function entityDot({ entity: { name, entityType }, x, y, radius }, label) {
+    const selected = name === marks.selected;
     const properties = {
-      class: classes("entity", marks.lit && !marks.lit.has(name) && "dim", !named && "unnamed"),
+      class: classes("entity", isDim(name) && "dim", !label && !selected && "unnamed"),
       href: marks.link(name),
       // The list beside the picture is the way for keys.
       tabindex: -1,
       "aria-label": name,
-      "aria-current": name === marks.selected,
+      "aria-current": selected,
       transform: `translate(${x} ${y})`,
       style: typeStyle(entityType),
     };
-    return svg("a", properties, svg("title", "", `${clipped(name, 200)} (${clipped(entityType, 60)})`), svg("circle", { r: radius }), svg("text", { y: radius + 14 }, shortened(name)));
+    const title = svg("title", "", `${clipped(name, 200)} (${clipped(entityType, 60)})`);
+    return svg("a", properties, title, svg("circle", { r: radius }), svg("text", label ?? { y: radius + 9 }, shortened(name)));
   }
 
   /** @param {Graph} latest @param {Marks} latestMarks */
@@ -108,19 +126,9 @@ export function picture() {
   return { element: view.element, show };
 }
 
-/** @param {string} text */
-const shortened = (text) => clipped(text, 26);
-
-/** Tells whether a label fits at a place, and if so takes the room. @param {Dot[]} dots */
-function roomFinder(dots) {
-  const taken = dots.map(({ x, y, radius }) => ({ x, y, across: radius, down: radius, isDot: true }));
-  return (/** @type {number} */ x, /** @type {number} */ y, /** @type {string} */ text, /** @type {boolean} */ overDots) => {
-    const label = { x, y, across: (shortened(text).length * LETTER_PX) / 2 + 2, down: 7, isDot: false };
-    const free = taken.every((other) => (overDots && other.isDot) || Math.abs(other.x - x) > other.across + label.across || Math.abs(other.y - y) > other.down + label.down);
-    if (free) taken.push(label);
-    return free;
-  };
-}
+/** @param {Line} line @param {boolean} labelled */
+const relationLine = ({ d, x, y, text, look }, labelled) =>
+  svg("g", classes("relation", look), svg("path", { d, "marker-end": "url(#arrow)" }), labelled && svg("text", { x, y }, shortened(text)));
 
 /** A line from rim to rim, and its middle. Further lines between the same two bow out. @param {Dot} from @param {Dot} end @param {number} twin */
 function curve(from, end, twin) {

@@ -14,7 +14,10 @@ import { timelineView } from "../run/timeline.js";
 
 /** @param {string} runA @param {string} runB @returns {Page} */
 export function comparePage(runA, runB) {
-  const sides = [side("A", runA), side("B", runB)];
+  // The chosen executions are shown below the timelines, and would be out of sight.
+  /** @returns {void} */
+  const bringIntoView = () => sides[0].overview.scrollIntoView({ behavior: "smooth" });
+  const sides = [side("A", runA, bringIntoView), side("B", runB, bringIntoView)];
   const [differences, changes] = [h("div", "differences"), h("div")];
   const head = h("div", "filters", h("h1", "", "Compare runs"), h("a", { class: "button push", href: to.compare(runB, runA) }, icon("compare"), "Swap sides"));
   let compared = "";
@@ -36,7 +39,12 @@ export function comparePage(runA, runB) {
     }
     if (first && !compared) selectBoth(first);
     compared = state;
-    const card = (/** @type {string} */ title, /** @type {Divergence} */ found) => differenceCard(title, found, found.instanceB ? runB : runA, () => selectBoth(found));
+    /** @param {string} title @param {Divergence} found */
+    const card = (title, found) =>
+      differenceCard(title, found, found.instanceB ? runB : runA, () => {
+        selectBoth(found);
+        bringIntoView();
+      });
     morph(
       differences,
       first ? card("First difference", first) : h("p", "banner same", icon("ok"), comparison.note),
@@ -47,13 +55,16 @@ export function comparePage(runA, runB) {
 
   document.title = "Compare · Graphmind";
   const pair = (/** @type {"overview" | "detail"} */ part) => h("div", "sides", sides.map((each) => each[part]));
-  return { element: h("div", "scrolling", h("div", "sheet", head, differences, pair("overview"), changes, pair("detail"))), load, watches: ["runs"] };
+  return { element: h("div", "scrolling", h("div", "sheet", head, differences, pair("overview"), pair("detail"), changes)), load, watches: ["runs"] };
 }
 
-/** @param {string} letter @param {string} runId */
-function side(letter, runId) {
+/** @param {string} letter @param {string} runId @param {() => void} onChoice */
+function side(letter, runId, onChoice) {
   const [head, detailHead] = [h("header", "side-head"), h("header", "side-head")];
-  const timeline = timelineView((step) => select(step.id));
+  const timeline = timelineView((step) => {
+    select(step.id);
+    onChoice();
+  });
   const execution = executionView(instancesOf(runId));
   /** @type {Step[]} */
   let steps = [];
@@ -97,8 +108,8 @@ function differenceCard(title, { nodeId, field, path, a, b, instanceA, instanceB
   const values = [instanceA, instanceB].map((instance, place) =>
     h("div", `value side-${"AB"[place]}`, h("span", "letter", "AB"[place]), instance ? h("code", "text", texts[place]) : h("span", "muted", "No such call")),
   );
-  const where = [nodeLink(nodeId, to.node(runId, nodeId, instanceB ?? instanceA)), says, path !== "$" && ["at", h("code", "text", path)]];
-  return h("section", "difference", h("header", "", h("span", "tag", title), where, h("span", "push"), button("Select", select)), h("div", "sides", values));
+  const where = [nodeLink(nodeId, to.node(runId, nodeId, instanceB ?? instanceA)), says, path !== "$" && [" at", h("code", "text", path)]];
+  return h("section", "difference", h("header", "", h("span", "tag", title), where, h("span", "push"), button("Show in full", select)), h("div", "sides", values));
 }
 
 /** Marks the words between what two texts begin and end with alike. @param {string[]} texts @returns {Child[]} */

@@ -10,6 +10,7 @@ import { go, here, to } from "../common/routes.js";
 import { server } from "../common/server.js";
 import { splitter } from "../common/splitter.js";
 import { button, notice, searchBox } from "../common/widgets.js";
+import { typeStyle } from "../memory/colours.js";
 import { createEntity } from "../memory/dialogs.js";
 import { entityPanel } from "../memory/entity.js";
 import { entityList, factList, legend } from "../memory/finder.js";
@@ -67,6 +68,8 @@ export function memoryPage() {
     [overview, overviewRevision] = [whole, revision];
     document.title = [name, "Memory", "Graphmind"].filter(Boolean).join(" · ");
 
+    // The most common types get the most distinct colours.
+    Object.keys(whole.types).forEach(typeStyle);
     const near = around && around.entities.length > 0 && { ...around, entities: around.entities.slice(0, 1 + NEIGHBOURS_DRAWN) };
     const drawn = union([near, hits, whole].filter((part) => !!part));
     const ofType = drawn.entities.filter((each) => type === undefined || each.entityType === type);
@@ -87,7 +90,8 @@ export function memoryPage() {
     const shown = entity;
     keep(panelHead, [!!shown && [shown.name, () => shown.head]]);
     keep(entityBody, [!!shown && [shown.name, () => shown.body]]);
-    morph(message, name === undefined ? lockedHint() : !data && unknownEntity(name, around));
+    const hint = drawn.entities.length > 0 && h("p", "hint", "Choose an entity to see its facts and neighbours.");
+    morph(message, name === undefined ? [hint, lockedHint()] : !data && unknownEntity(name, around));
   }
 
   const element = h("div", "memory columns", finder, canvas, splitter(panel), panel);

@@ -14,7 +14,7 @@ export function notesSection(app, nodeId) {
 
   /** @param {string} text */
   async function add(text) {
-    const created = await tool("create_entities", { entities: [{ name: entity, entityType: "node", observations: [text] }] });
+    const created = await tool("create_entities", { entities: [{ name: entity, entityType: "lesson", observations: [text] }] });
     if (created.skipped.length) await tool("add_observations", { observations: [{ entityName: entity, contents: [text] }] });
   }
 

@@ -1,0 +1,101 @@
+import json
+
+from playwright.sync_api import expect
+
+from tests.browser.driving import button, call, record, root
+from tests.support import DATA
+
+ASK, ARGUMENTS, RESULT = "Where is it?", {"order": 7}, {"city": "Porto"}
+# The forms of provider APIs and frameworks that the captures lack.
+SHAPES = {
+    "anthropic": {
+        "model": "claude",
+        "messages": [
+            {"role": "user", "content": [{"type": "text", "text": ASK}]},
+            {"role": "assistant", "content": [{"type": "tool_use", "id": "1", "name": "track", "input": ARGUMENTS}]},
+            {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "1", "content": json.dumps(RESULT)}]},
+        ],
+    },
+    "responses": [
+        {"role": "user", "content": [{"type": "input_text", "text": ASK}]},
+        {"type": "function_call", "call_id": "1", "name": "track", "arguments": json.dumps(ARGUMENTS)},
+        {"type": "function_call_output", "call_id": "1", "output": json.dumps(RESULT)},
+    ],
+    "gemini": {
+        "contents": [
+            {"role": "user", "parts": [{"text": ASK}]},
+            {"role": "model", "parts": [{"functionCall": {"name": "track", "args": ARGUMENTS}}]},
+            {"role": "user", "parts": [{"functionResponse": {"name": "track", "response": RESULT}}]},
+        ]
+    },
+    "langchain": {
+        "messages": [
+            ["user", ASK],
+            {"type": "ai", "data": {"content": "", "tool_calls": [{"id": "1", "name": "track", "args": ARGUMENTS}]}},
+            {"lc": 1, "id": ["schema", "ToolMessage"], "kwargs": {"content": RESULT, "tool_call_id": "1"}},
+        ]
+    },
+}
+
+
+def test_every_captured_framework_reads_as_a_conversation(page, server):
+    names = [folder.name for folder in (DATA / "traces").iterdir()]
+    for name in names:
+        server.send_capture(name)
+    runs = server.tool("list_runs")["runs"]
+    assert len(runs) == len(names)
+    given, answered = page.get_by_role("region", name="Input"), page.get_by_role("region", name="Output")
+    for run in runs:
+        page.goto(run["link"])
+        expect(page.locator(".run-title code")).to_have_text(run["id"])
+        page.locator(".card:has([data-kind=llm])").click()
+        expect(answered.locator("[data-role=assistant] .call").first).to_contain_text("queryalice@example.com")
+        page.get_by_role("link", name="Next execution").click()
+        expect(given.locator("[data-role=tool] .result").first).to_contain_text("ORD-1042")
+        expect(given.locator(".result b").first).to_have_text("searchOrders")
+        expect(given.locator(".role")).to_contain_text(["system", "user", "assistant", "tool"])
+        expect(given.locator("[data-role=user] p")).to_contain_text("Please refund my broken espresso machine")
+
+
+def test_other_message_shapes_read_alike_and_lookalikes_stay_json(page, server):
+    lookalikes = [{"name": "Ann", "role": "admin"}, [{"role": "user", "content": "hi"}, 5], {"messages": []}, [], False]
+    odd = [call(f"tool:odd{n}", input=value) for n, value in enumerate(lookalikes)]
+    record("run", root(), *odd, *(call(f"llm:{name}", input=value) for name, value in SHAPES.items()))
+    given = page.get_by_role("region", name="Input")
+    for name, value in SHAPES.items():
+        page.goto(f"{server.url}/#/run/run/node/llm%3A{name}")
+        expect(given.locator(".message")).to_have_text([f"user{ASK}", *turns(name != "gemini")])
+        button(given, "JSON").click()
+        expect(given.locator(".message")).to_have_count(0)
+        button(given, "Copy input").click()
+        expect(page.get_by_text("Copied input")).to_be_visible()
+        assert json.loads(page.evaluate("navigator.clipboard.readText()")) == value
+    for number, text in enumerate(["nameAnnroleadmin", "contenthi15", "messages[]", "[]", "false"]):
+        page.goto(f"{server.url}/#/run/run/node/tool%3Aodd{number}")
+        expect(given.locator(".json")).to_contain_text(text)
+        expect(given.locator(".message")).to_have_count(0)
+
+
+def turns(with_id):
+    return [f"assistanttrack{'1' * with_id}order7", f"tooltrack{'1' * with_id}cityPorto"]
+
+
+def test_huge_payloads_come_in_pieces_and_nothing_is_out_of_reach(page, server):
+    text, long_id = "word " * 1_400_000 + "the end", 2**63 - 1
+    talk = [{"role": "user", "content": f"turn {n}."} for n in range(40)]
+    record("run", root(input=talk), call("tool:dump", input=text, output={"id": long_id, "rows": list(range(150))}))
+    page.goto(f"{server.url}/#/run/run/node/tool%3Adump")
+    given, answered = page.get_by_role("region", name="Input"), page.get_by_role("region", name="Output")
+    given.get_by_role("button", name="6,995,007 characters left").click()
+    expect(given.get_by_role("button", name="6,895,007 characters left")).to_be_visible()
+    button(given, "Copy input").click()
+    expect(page.get_by_text("Copied input")).to_be_visible()
+    assert page.evaluate("navigator.clipboard.readText().then(text => text.length)") == len(text)
+    expect(answered).to_contain_text(str(long_id))
+    answered.get_by_text("[150 items]").click()
+    answered.get_by_role("button", name="50 left").click()
+    expect(answered.locator(".json-members .json-row")).to_have_count(150)
+
+    page.locator(".card", has_text="support").click()
+    given.get_by_role("button", name="Show earlier messages").click()
+    expect(given.locator(".message p")).to_have_text([turn["content"] for turn in talk])

@@ -1,0 +1,67 @@
+from playwright.sync_api import expect
+
+from graphmind.runs.model import Usage
+from tests.browser.driving import MARKUP, assert_markup_is_inert, button, call, panel, record, root
+
+
+def test_an_empty_list_says_how_to_get_a_run_and_the_first_appears_by_itself(page, server):
+    expect(page.get_by_text(f"OTEL_EXPORTER_OTLP_ENDPOINT={server.url}")).to_be_visible()
+    model = call("llm:plan", usage=Usage(1200, 34))
+    record("first", root(end=1500, error="over the limit"), model, call("tool:refund", error="over the limit"))
+    row = page.locator("tbody tr")
+    for text in ("error", "shop", "refund over the limit", "ago", "1.5 s", "1,234"):
+        expect(row).to_contain_text(text)
+    row.get_by_role("link", name="over the limit").click()
+    expect(panel(page).get_by_role("heading", name="refund")).to_be_visible()
+
+
+def test_filters_and_pages_are_places_that_back_returns_to(page):
+    for number in range(52):
+        record(f"run{number}", root(start=number), name=f"ticket {number}")
+    record("other", root(start=60, error="no"), app="billing")
+    rows = page.locator("tbody tr")
+    expect(page.get_by_text("1–50 of 53 runs")).to_be_visible()
+    page.get_by_role("link", name="Older").click()
+    expect(rows).to_contain_text(["ticket 2", "ticket 1", "ticket 0"])
+    button(page, "Failed").click()
+    expect(rows).to_contain_text(["billing"])
+    page.get_by_label("App").select_option("shop")
+    expect(page.get_by_text("No runs match")).to_be_visible()
+    page.go_back()
+    expect(page.get_by_label("App")).to_have_value("")
+    page.go_back()
+    expect(rows).to_have_count(3)
+    page.go_forward()
+    expect(rows).to_have_count(1)
+
+
+def test_search_opens_the_execution_that_mentions_the_words(page):
+    calls = [call("tool:look", f"c{n}", start=n, input={"order": f"ORD-{n}", "note": MARKUP}) for n in (1, 2, 3)]
+    record("run", root(), *calls)
+    expect(page.locator("tbody tr")).to_have_count(1)
+    page.keyboard.press("/")
+    page.keyboard.type("ORD-2")
+    expect(page.locator("mark")).to_have_text(["ORD-2"])
+    assert_markup_is_inert(page)
+    for key in ("Escape", "j", "Enter"):
+        page.keyboard.press(key)
+    expect(page.get_by_role("region", name="Input")).to_contain_text("ORD-2")
+
+
+def test_two_ticked_runs_are_compared_with_the_first_difference_marked(page):
+    for run_id, start, total in (("good", 0, 84.5), ("bad/#", 200, 8450)):
+        look = call("tool:look", start=start + 1, input={"order": 7}, output={"total": total})
+        refund = call("tool:refund", start=start + 5, input={"amount": total}, error="too much" * (total > 500) or None)
+        record(run_id, root(start, start + 10), look, refund)
+    expect(page.get_by_role("checkbox")).to_have_count(2)
+    for box in page.get_by_role("checkbox").all():
+        box.click()
+    page.get_by_role("link", name="Compare").click()
+    first, cause = page.locator(".difference").first, page.locator(".difference").last
+    expect(first).to_contain_text("got different input at$.amount")
+    expect(first.locator("mark")).to_have_text(["84.5", "8450"])
+    expect(page.get_by_role("treeitem").filter(has_text="first difference")).to_contain_text(["refund"] * 2)
+    expect(page.get_by_role("region", name="Input")).to_contain_text(["84.5", "8450"])
+    expect(page.locator(".node-changes")).to_contain_text("refundok→error")
+    button(cause, "Show in full").click()
+    expect(page.get_by_role("region", name="Output")).to_contain_text(["total84.5", "total8450"])
