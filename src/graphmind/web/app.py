@@ -3,7 +3,6 @@
 import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from pathlib import Path
 
 import anyio
 from msgspec import Struct
@@ -19,7 +18,7 @@ from graphmind import tools
 from graphmind.errors import GraphmindError, InputError, NotFoundError, StoreError
 from graphmind.runs.model import SECOND
 from graphmind.runs.store import Store
-from graphmind.web import api, ingest, receivers, replies, sign_in
+from graphmind.web import api, assets, ingest, receivers, replies, sign_in
 from graphmind.web.access import Access
 from graphmind.web.debug import Debugger
 from graphmind.web.guard import Guard
@@ -27,8 +26,6 @@ from graphmind.web.mcp_mount import McpMount
 from graphmind.workspace import Workspace
 
 logger = logging.getLogger(__name__)
-
-STATIC = Path(__file__).parent / "static"
 
 
 class Options(Struct, kw_only=True):
@@ -51,9 +48,11 @@ def create_app(workspace: Workspace, access: Access, debugger: Debugger, options
         store.close()
 
     routes: list[BaseRoute] = [
-        Route("/", lambda _: FileResponse(STATIC / "index.html")),
+        Route("/", lambda _: FileResponse(assets.STATIC / "index.html")),
+        Route("/viewer.js", lambda _: Response(assets.script("main.js"), media_type="text/javascript")),
+        Route("/viewer.css", lambda _: Response(assets.style(), media_type="text/css")),
         Route("/health", _health),
-        Mount("/static", StaticFiles(directory=STATIC)),
+        Mount("/static", StaticFiles(directory=assets.STATIC)),
         *sign_in.routes(access),
         *receivers.routes(store),
         *debugger.routes(),

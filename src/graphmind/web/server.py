@@ -1,7 +1,6 @@
 """Listening on a port."""
 
 import errno
-import mimetypes
 import socket
 from contextlib import suppress
 from urllib.parse import quote
@@ -33,8 +32,6 @@ class Server:
         return link if self.access.token else f"{base.rstrip('/')}/sign-in?key={quote(self.access.key)}{mark}{place}"
 
     def run(self, options: Options) -> None:
-        # Windows may have `.js` registered as plain text, which browsers refuse as a module.
-        mimetypes.add_type("text/javascript", ".js")
         config = uvicorn.Config(
             create_app(self.workspace, self.access, self.debugger, options),
             # Above "info", where uvicorn would log a WebSocket's address with its token.

@@ -15,6 +15,7 @@ const MARGIN = { x: 70, y: 56 };
 const CLOSEST_FIT = 1.5;
 const MOST_LINES = 1200;
 const SMALL_GRAPH = 40;
+const ALWAYS_NAMED = 20;
 
 export function picture() {
   const layer = svg("g");
@@ -81,14 +82,14 @@ export function picture() {
     const small = dots.length <= SMALL_GRAPH;
     /** @type {Map<Dot | Line, XY | undefined>} */
     const labels = new Map();
-    const name = (/** @type {Dot} */ dot) => labels.set(dot, room.beside(dot, dot.entity.name));
+    const name = (/** @type {Dot} */ dot, /** @type {number} */ place) => labels.set(dot, room.beside(dot, dot.entity.name, place < ALWAYS_NAMED));
     const describe = (/** @type {Line} */ line) => room.at(line, line.text) && labels.set(line, line);
     const rank = (/** @type {Dot} */ dot) => (dot.entity.name === marks.selected ? Infinity : dot.radius);
     const ranked = dots.toSorted((a, b) => rank(b) - rank(a));
     const lit = lines.filter((line) => line.look === "lit");
     if (small) lit.forEach(describe);
     // A crowded picture names few, and more as it is zoomed in.
-    const most = small || marks.lit ? Infinity : Math.max(SMALL_GRAPH / 2, 150 * view.zoom ** 2);
+    const most = small || marks.lit ? Infinity : Math.max(ALWAYS_NAMED, 300 * view.zoom ** 2);
     ranked.filter((dot) => !isDim(dot.entity.name)).slice(0, most).forEach(name);
     if (small) ranked.filter((dot) => isDim(dot.entity.name)).forEach(name);
     (small ? lines.filter((line) => !line.look) : lit).forEach(describe);

@@ -94,7 +94,7 @@ export function memoryPage() {
     morph(message, name === undefined ? [hint, lockedHint()] : !data && unknownEntity(name, around));
   }
 
-  const element = h("div", "memory columns", finder, canvas, splitter(panel), panel);
+  const element = h("div", "memory columns", finder, canvas, splitter(panel, "left"), panel);
   const keys = { "/": search.focus, n: () => server.status?.signedIn && create(), Escape: () => go(link()), ...listKeys(found, "a.found") };
   return { element, load, watches: ["memory"], keys };
 }

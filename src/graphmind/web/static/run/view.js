@@ -35,7 +35,7 @@ export function runView(host) {
   const panel = h("aside", { class: "panel", "aria-label": "Details" }, panelHead, body);
   const failureButton = button(["Next failure", h("kbd", "", "E")], nextFailure);
   const toolbar = h("div", "toolbar", filter.element, h("span", "push"), failureButton, button(["Graph", h("kbd", "", "G")], toggleGraph));
-  const element = h("div", "run", head, warnings, h("div", "columns", h("div", "run-main", graph.element, toolbar, timeline.element), splitter(panel), panel));
+  const element = h("div", "run", head, warnings, h("div", "columns", h("div", "run-main", graph.element, splitter(graph.element, "bottom"), toolbar, timeline.element), splitter(panel, "left"), panel));
 
   /** @type {Timeline} */
   let data;
