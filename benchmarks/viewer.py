@@ -1,7 +1,8 @@
 """How long large runs and graphs take to open in the viewer: python -m benchmarks.viewer
 
 Each figure is the median time from navigation in a new tab, with an empty cache, until the content is painted. A small
-run is the baseline, and all pages take turns, so other load on the machine falls on them alike. Needs `chromium`.
+run is the baseline, and all pages take turns, so other load on the machine falls on them alike. The first time is
+given too, since the server has then cached nothing about the page. Needs `chromium`.
 """
 
 import os

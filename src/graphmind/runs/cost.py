@@ -1,18 +1,37 @@
 """What model calls cost, by the prices that ship with `genai-prices`."""
 
 from functools import lru_cache
+from math import isclose
 
 from graphmind.runs.answers import moment
 from graphmind.runs.model import SECOND, Usage
 
 # Prices change at most by the quarter hour, where a provider has off-peak rates.
 _PERIOD = 900 * SECOND
+# Below the input sizes at which providers start to charge more.
+_ORDINARY_INPUT = 120_000
 
 
 def cost(model: str, provider: str, usage: Usage, started: int) -> float | None:
     """US dollars, or None for a model whose price is not known."""
     known_as = _priced_provider(model, provider) if model else None
-    return _price(model, known_as, usage, started - started % _PERIOD) if known_as else None
+    if not known_as:
+        return None
+    time, read, written = started - started % _PERIOD, usage.cache_read_tokens or 0, usage.cache_write_tokens or 0
+    if read + written <= usage.input_tokens <= _ORDINARY_INPUT and (rates := _rates(model, known_as, time)):
+        counts = usage.input_tokens - read - written, usage.output_tokens, read, written
+        return sum(count * rate for count, rate in zip(counts, rates, strict=True))
+    return _price(model, known_as, usage, time)
+
+
+@lru_cache(maxsize=1024)
+def _rates(model: str, provider: str, time: int) -> list[float] | None:
+    """The price of one token of each sort, if there are no tiers or fees. Asking for each call costs 0.25 ms."""
+    singles = Usage(1, 0), Usage(0, 1), Usage(1, 0, 1), Usage(1, 0, 0, 1)
+    rates = [_price(model, provider, single, time) or 0 for single in singles]
+    many = _ORDINARY_INPUT // 3
+    whole = _price(model, provider, Usage(3 * many, many, many, many), time)
+    return rates if whole is not None and isclose(whole, many * sum(rates)) else None
 
 
 @lru_cache(maxsize=256)
