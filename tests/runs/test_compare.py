@@ -164,3 +164,15 @@ def test_the_order_of_calls_counts_unless_one_answer_asked_for_them(sqlite_desk,
             spans.append(tool(query, f"step {query}", start + 1, trace=trace, input=query))
         sqlite_desk.send(*spans)
     assert bool(sqlite_desk.ask("compare_runs", runA=run_id("a"), runB=run_id("b"))["firstDivergence"]) == differs
+
+
+def test_an_extra_turn_is_found_though_earlier_calls_swapped_places(sqlite_desk):
+    for trace, turns in ("a", ["yx", "r"]), ("b", ["xy", "z", "r"]):
+        for turn, queries in enumerate(turns):
+            history = [sorted(each) for each in turns[:turn]]
+            calls = [
+                tool(query, start=100 * turn + 10 * n, trace=trace, input=query) for n, query in enumerate(queries, 1)
+            ]
+            sqlite_desk.send(llm(f"m{turn}", start=100 * turn, trace=trace, input=history), *calls)
+    first = sqlite_desk.ask("compare_runs", runA=run_id("a"), runB=run_id("b"))["firstDivergence"]
+    assert (first["field"], first["b"]) == ("execution", "z")

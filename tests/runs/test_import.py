@@ -156,3 +156,13 @@ def test_a_history_copies_either_way_and_again(postgres, tmp_path):
         for source, target in ("runs.db", url), ("runs.db", url), (url, "back.db"):
             assert "15 runs" in cli("runs", "copy", source, target).stderr
         assert everything(first.ask) == everything(shared.ask) == everything(back.ask)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_console_output_is_found_among_the_programs_own(sqlite_desk, tmp_path, encoding):
+    own = f"\n\x1b[1mThinking {{about}} it\n{json.dumps({'name': 'mine'}, indent=4)}\nno newline here"
+    mixed = own + CONSOLE.decode().replace("}\n{", f"}}\n{own}{{") + "Traceback (most recent call last):\n  File"
+    with Desk(tmp_path / "clean.db") as clean:
+        clean.load(CONSOLE)
+        sqlite_desk.load(mixed.replace("\n", "\r\n").encode(encoding))
+        assert everything(sqlite_desk.ask) == everything(clean.ask)

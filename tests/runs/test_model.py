@@ -272,5 +272,8 @@ def test_any_order_of_any_trace_gives_the_same_answers(tmp_path):
             for each in random.sample(spans * 2, 2 * len(spans)):
                 piecemeal.send(each)
             assert everything(piecemeal.ask) == everything(whole.ask)
+            # Whatever is judged a duplicate or a repeat, one report of it stays.
+            assert ("llm:gpt-4o-mini" in whole.nodes()) == any("chat" in str(each) for each in spans)
+            assert bool(whole.failures()) == any(each.status.code for each in spans)
 
     check()

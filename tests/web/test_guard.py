@@ -9,6 +9,7 @@ from starlette.routing import Mount, WebSocketRoute
 from graphmind import tools
 from graphmind.web.access import Access
 from graphmind.web.app import Options, create_app
+from graphmind.web.debug import Debugger
 from graphmind.workspace import Workspace
 from tests.postgres import free_port
 from tests.serving import Served
@@ -32,7 +33,7 @@ def every_route(monkeypatch):
     """(method, path, headers) for all that the app has, so that a new route cannot be forgotten here."""
     with monkeypatch.context() as patched:
         patched.setenv("GRAPHMIND_TOKEN", TOKEN)
-        routes = create_app(Workspace(), Access("127.0.0.1"), Options()).routes
+        routes = create_app(Workspace(), Access("127.0.0.1"), Debugger(Workspace().runs.store), Options()).routes
     calls = [("GET", "/no-such-page", {})]
     for route in routes:
         path = re.sub(r"\{\w+\}", "read_graph", route.path) + "/index.html" * isinstance(route, Mount)
@@ -96,7 +97,7 @@ def test_on_loopback_reading_is_open_and_changes_need_the_printed_link(every_rou
         assert steering
         assert {server.post(path, ENTITY).status for path in writing + steering} == {403}
         wrong = server.request("GET", "/sign-in?key=guess")
-        assert (wrong.status, wrong.headers["set-cookie"], server.request("POST", "/mcp").status) == (403, None, 404)
+        assert (wrong.status, wrong.headers["set-cookie"], server.request("POST", "/mcp").status) == (401, None, 404)
         assert not Path("graphmind.json").exists()
 
         server.sign_in()

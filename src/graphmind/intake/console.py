@@ -1,16 +1,21 @@
 """What the console exporter of OpenTelemetry's Python SDK prints."""
 
+import json
+import re
+from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
-from typing import Any, Literal
+from typing import IO, Any, Literal
 
 import msgspec
 from msgspec import Struct
 
 from graphmind.errors import InputError
 from graphmind.intake import conventions
+from graphmind.intake.documents import MAX_DOCUMENT_BYTES
 from graphmind.intake.span import Attributes, Event, LogRecord, Span
 from graphmind.runs.model import Execution
 
+MARK = re.compile(r'^    (?:"context": \{\s+"trace_id": "0x|"observed_timestamp": ")', re.M)
 _STATUSES: dict[str, Literal["unset", "ok", "error"]] = {"OK": "ok", "ERROR": "error"}
 
 
@@ -47,6 +52,31 @@ class _Log(_Context):
     timestamp: datetime | None = None
     event_name: str | None = None
     attributes: Attributes | None = None
+
+
+def printed(text: IO[str]) -> Iterator[tuple[int, Any]]:
+    """Each record with its first line. The program's own output stands between them, and is passed over."""
+    record: list[str] = []
+    start = size = 0
+    for number, line in enumerate(iter(lambda: text.readline(MAX_DOCUMENT_BYTES), ""), 1):
+        if record and line.startswith((" ", "}")):
+            record.append(line)
+            if (size := size + len(line)) > MAX_DOCUMENT_BYTES:
+                raise InputError(f"The record at line {start} is over the limit of 256 MB.")
+            if line.startswith(" "):
+                continue
+        if MARK.search(whole := "".join(record)):
+            yield start, _parsed(whole, start)
+        record, start, size = ["{\n"] if line.endswith("{\n") else [], number, 0
+    if MARK.search(whole := "".join(record)):
+        yield start, _parsed(whole, start)
+
+
+def _parsed(record: str, line: int) -> Any:
+    try:
+        return json.JSONDecoder().raw_decode(record)[0]
+    except (ValueError, RecursionError):
+        raise InputError(f"The record at line {line} is not valid JSON: it is cut short or damaged.") from None
 
 
 def recognizes(document: dict[str, Any]) -> bool:

@@ -18,7 +18,8 @@ from graphmind.runs.store import Store
 
 Reports = Iterator[Execution | RunUpdate]
 
-_PROTOBUF = re.compile(rb"\n.*?[\x00-\x08\x0e-\x1f]", re.S)
+_HEAD = 1024 * 1024
+_PROTOBUF = re.compile(rb"\n.*?[\x00-\x08\x0e-\x1a]", re.S)
 _FORMATS = (
     "OTLP in protobuf, JSON or JSON Lines, the console exporter's output, a Graphmind export, "
     "or the WebSocket protocol's frames as JSON Lines or in SQLite"
@@ -53,17 +54,20 @@ class _File:
         yield from (RunUpdate(id=run_id, closed=True) for run_id in self._traced)
 
     def _recognized(self, stream: IO[bytes]) -> Reports:
-        stream = io.BufferedReader(stream)  # type: ignore[type-var]
+        stream = io.BufferedReader(stream, _HEAD)  # type: ignore[type-var]
         if stream.peek().startswith(frame_files.SQLITE_MAGIC):
             return frame_files.from_database(self._path)
         if stream.peek().startswith(b"\x1f\x8b"):
-            stream = io.BufferedReader(gzip.GzipFile(fileobj=stream))
-        head = stream.peek()[:512]
+            stream = io.BufferedReader(gzip.GzipFile(fileobj=stream), _HEAD)
+        head = stream.peek()
         encoding = json.detect_encoding(head)
+        text = head.decode(encoding, errors="ignore")
         # Protobuf starts with a newline, and its next byte may be a brace; only text is free of control characters.
-        if encoding == "utf-8" and _PROTOBUF.match(head):
+        if encoding == "utf-8" and _PROTOBUF.match(head, endpos=512):
             return self._from_protobuf(stream.read(MAX_DOCUMENT_BYTES + 1))
-        if head.decode(encoding, errors="ignore").lstrip()[:1] in ("{", "[", ""):
+        if console.MARK.search(text):
+            return self._from_json(console.printed(io.TextIOWrapper(stream, encoding, errors="replace")))
+        if text.lstrip()[:1] in ("{", "[", ""):
             return self._from_json(documents(stream, encoding))
         raise InputError(f"It is none of the formats that can be imported: {_FORMATS}.")
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Iterator
 from itertools import count
 
 from msgspec import Struct
-from rapidfuzz.distance import Levenshtein
+from rapidfuzz.distance import Indel, Levenshtein
 
 from graphmind.runs import jsontext
 from graphmind.runs.differences import steady
@@ -91,7 +91,9 @@ def _paired(a: list[Call], b: list[Call], likenesses: list[Callable[[Call], Hash
     numbers: defaultdict[Hashable, int] = defaultdict(count().__next__)
     left, right = ([numbers[likenesses[0](call)] for call in calls] for calls in (a, b))
     done_a = done_b = 0
-    for block in Levenshtein.editops(left, right).as_matching_blocks():
+    # Indel finds the most equal calls, but needs a bit for every pair; Levenshtein comes close in linear memory.
+    measure = Indel if len(a) * len(b) < 2e9 else Levenshtein
+    for block in measure.editops(left, right).as_matching_blocks():
         yield from _paired(a[done_a : block.a], b[done_b : block.b], likenesses[1:])
         done_a, done_b = block.a + block.size, block.b + block.size
         yield from zip(a[block.a : done_a], b[block.b : done_b], strict=True)

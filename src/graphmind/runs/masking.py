@@ -16,7 +16,8 @@ _SECRET_NAME = (
 )
 _SECRET_KEY = re.compile(rf"(?:^|[^a-z])(?:{_SECRET_NAME})$|(?:^|\.)token$", re.I)
 _CAMEL_HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])")
-_NAME = rf"(?:(?<![a-z])|(?-i:(?=[A-Z])))(?:{_SECRET_NAME}|(?<![\w-])token)"
+# The look at the first letter only saves time.
+_NAME = rf"(?=[a-z])(?:(?<![a-z])|(?-i:(?=[A-Z])))(?:{_SECRET_NAME}|(?<![\w-])token)"
 # Each pattern's first group stays and the rest of the match goes. The lower-case clues spare most text the search.
 _NAME_CLUES = ("authorization", "cookie", "passw", "passphrase", "secret", "credentials", "key", "token")
 _RULES = [

@@ -36,7 +36,7 @@ def routes(access: Access) -> list[Route]:
         if not access.is_key(offered):
             if access.token:
                 return form(401, "That is not this server's token.")
-            raise HTTPException(403, "That link is out of date. Open the one that `graphmind serve` printed.")
+            raise HTTPException(401, "That link is out of date. Open the one that `graphmind serve` printed.")
         response = RedirectResponse("./", 303)
         response.set_cookie(
             access.cookie_name,

@@ -24,7 +24,7 @@ def hide_twins(family: Family, arrived: list[Row]) -> None:
     for row in family.rows.values():
         outer = family.rows.get(row.parent)
         if outer and (row.key in calls or outer.key in calls) and _wraps(outer, row):
-            _hide(family, *((outer, row) if outer.running or _worth(row) >= _worth(outer) else (row, outer)))
+            _hide(family, *((outer, row) if outer.running else _worse_first(outer, row)))
         if row.response and not row.running:
             by_response[row.response].append(row)
 
@@ -33,7 +33,7 @@ def hide_twins(family: Family, arrived: list[Row]) -> None:
         for index, later in enumerate(namesakes):
             for earlier in namesakes[max(0, index - _NEAREST) : index]:
                 if (earlier.key in calls or later.key in calls) and _same_response(earlier, later):
-                    _hide(family, *((earlier, later) if _worth(later) >= _worth(earlier) else (later, earlier)))
+                    _hide(family, *_worse_first(earlier, later))
 
 
 def _wraps(outer: Row, inner: Row) -> bool:
@@ -61,12 +61,23 @@ def _same_response(earlier: Row, later: Row) -> bool:
     return not (counts_differ or inputs_differ)
 
 
-def _worth(row: Row) -> tuple[bool, bool, bool]:
+def _worse_first(outer: Row, inner: Row) -> tuple[Row, Row]:
+    """The judgements follow one order, or three reports could hide each other in a circle."""
+    if _worth(outer) != _worth(inner):
+        return (outer, inner) if _worth(outer) < _worth(inner) else (inner, outer)
+    if outer.response and not outer.facts.error:
+        # The framework's report begins first, and unlike the client library's it has its place in the tree.
+        kept, hidden = sorted((outer, inner), key=lambda row: (row.started, -row.finished, row.key))
+        return hidden, kept
+    return outer, inner
+
+
+def _worth(row: Row) -> tuple[bool, ...]:
     """A failure must stay in sight, and tokens must stay counted."""
     usage = row.facts.usage
     if row.facts.error:
-        return True, True, True
-    return False, bool(usage and usage.total), bool(usage and usage.cache_read_tokens)
+        return (True,)
+    return False, bool(usage and usage.total), bool(usage and usage.cache_read_tokens), bool(row.response)
 
 
 def _hide(family: Family, hidden: Row, shown: Row) -> None:
