@@ -138,15 +138,16 @@ class Store:
         return files.digest_of(files.pieces_of(self._path, 2**18))
 
     def _reload(self) -> Snapshot:
-        """A good graph that is suddenly empty or cut short may be in the middle of being saved, so look again."""
-        expected = self._snapshot.graph.entities or self._snapshot.graph.relations or self._just_saved()
+        """A graph that is suddenly empty or cut short may be in the middle of being saved, so look again."""
+        _, last, fault = self._snapshot
+        expected = last.entities or last.relations or fault or self._just_saved()
         snapshot = load(self._path, self._blank_layout)
         deadline = time.monotonic() + (_SAVE_SECONDS if expected else 0)
         while (snapshot.fault or snapshot.digest == _BLANK) and time.monotonic() < deadline:
             time.sleep(0.02)
             if self._digest() != snapshot.digest:
                 snapshot = load(self._path, self._blank_layout)
-        return snapshot._replace(graph=snapshot.graph.sharing(self._snapshot.graph))
+        return snapshot._replace(graph=snapshot.graph.sharing(last))
 
     def _just_saved(self) -> bool:
         """Whether a graph that an earlier process wrote was touched a moment ago."""
