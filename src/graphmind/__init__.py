@@ -1,10 +1,11 @@
 """A local memory for AI agents: what they know, and what they did."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING
 
 from graphmind.errors import Aborted, GraphmindError, InputError, NotFoundError, StoreError
 
+# Type checkers know it by its name, and `typing` would be most of the time that this import takes.
+TYPE_CHECKING = False
 if TYPE_CHECKING:
     from graphmind.memory import Memory
     from graphmind.record.api import Span, configure, flush, run, span

@@ -130,7 +130,7 @@ class Span:
             and call.parent not in recorder.outbox.running
             and not (recorder.failing or _in_loop())
         ):
-            recorder.flush(patience=1)
+            recorder.flush(patience=1, longest=5)
 
 
 class _Run(Span):

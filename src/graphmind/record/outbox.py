@@ -2,11 +2,11 @@
 
 import time
 from collections import deque
+from collections.abc import Callable
 from itertools import islice
 
 from graphmind.record.call import Call
 from graphmind.runs.model import LEASE, Batch, RunUpdate, Source
-from graphmind.runs.store import Store
 
 MAX_WAITING_BYTES = 64 * 1024 * 1024
 _MOST_RUNNING = 100_000
@@ -44,7 +44,7 @@ class Outbox:
         self.running.pop(call, None)
         return waiting
 
-    def write(self, store: Store, most: int, closing: bool = False) -> None:
+    def write(self, commit: Callable[[Callable[[], Batch]], None], most: int, closing: bool) -> None:
         """Writes the news of up to `most` running and `most` finished calls. After an error they are still here."""
         now = time.monotonic()
         running = list(self.running)
@@ -54,16 +54,20 @@ class Outbox:
         beating = closing or now > self._beaten + _HEARTBEAT
         if not (changed or finished or incomplete or (beating and running)):
             return
-        for call in changed:
-            call.changed = False
-        try:
+
+        def batch() -> Batch:
+            for call in changed:
+                call.changed = False
             calls = changed + finished
             alive_until = time.time_ns() + (0 if closing else LEASE)
             run_ids = {call.run_id for call in (running + finished if beating else calls)}
             updates = [RunUpdate(id=run_id, alive_until=alive_until) for run_id in run_ids]
             updates += filter(None, map(Call.run_update, calls))
             updates += [RunUpdate(id=run_id, incomplete=True) for run_id in incomplete]
-            store.write(Batch([call.execution() for call in calls], updates, self.source))
+            return Batch([call.execution() for call in calls], updates, self.source)
+
+        try:
+            commit(batch)
         except BaseException:
             for call in changed:
                 call.changed = True

@@ -4,6 +4,7 @@ import logging
 import random
 import threading
 import time
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
@@ -13,7 +14,7 @@ from graphmind.record.call import Call
 from graphmind.record.outbox import MAX_WAITING_BYTES, Outbox
 from graphmind.runs.debugging import Point
 from graphmind.runs.holds import Hold, Holds
-from graphmind.runs.model import Kind, Source, Status
+from graphmind.runs.model import Batch, Kind, Source, Status
 from graphmind.runs.store import Store
 from graphmind.runs.store.database import LockedError
 from graphmind.runs.store.steering import Steering
@@ -29,8 +30,9 @@ _UNWATCHED_POLL = 0.5
 _LOCK_WAIT = 0.4
 _TURN = 0.25
 _QUIET_FAILURE = 3
-PATIENCE = 5
-_LARGEST_BATCH = 2000
+_PATIENCE = 5
+_LONGEST_FLUSH = 60
+_SMALLEST_BATCH, _LARGEST_BATCH = 100, 2000
 
 
 class Recorder:
@@ -43,7 +45,10 @@ class Recorder:
         self._random = random.Random().getrandbits
         self._wake = threading.Event()
         self._turned = threading.Condition()
-        self._turns = 0
+        self._turns = self._last_good_turn = 0
+        # When the database last took a write, from any process.
+        self._moved = 0.0
+        self._revision: int | None = None
         self._database_in_use = threading.Lock()
         self._suspended = self._closing = False
         self._batch = 200
@@ -90,17 +95,15 @@ class Recorder:
     def trouble(self) -> str:
         return str(self._failure or f"The runs database {self._store.database.name} does not answer.")
 
-    def flush(self, patience: float = PATIENCE) -> bool:
-        """Waits for what has been recorded so far, unless the database takes none of it for `patience` seconds."""
-        outbox = self.outbox
+    def flush(self, patience: float = _PATIENCE, longest: float = _LONGEST_FLUSH) -> bool:
+        """Waits for what has been recorded so far, unless nobody gets to write for `patience` seconds."""
+        outbox, began = self.outbox, time.monotonic()
         # The turn that is under way may have missed the latest calls.
-        wanted, turns, cleared = outbox.queued, self._turns + 2, outbox.cleared
-        deadline = time.monotonic() + patience
+        wanted, turn = outbox.queued, self._turns + 2
         with self._turned:
-            while self._turns < turns or self.failing or (outbox.finished and outbox.cleared < wanted):
-                if outbox.cleared > cleared:
-                    cleared, deadline = outbox.cleared, time.monotonic() + patience
-                hopeless = self._turns >= turns and self.failing and not isinstance(self._failure, LockedError)
+            while self._last_good_turn < turn or (outbox.finished and outbox.cleared < wanted):
+                hopeless = self._turns >= turn and self.failing and not isinstance(self._failure, LockedError)
+                deadline = min(max(began, self._moved) + patience, began + longest)
                 if hopeless or time.monotonic() > deadline or not self.thread.is_alive():
                     return False
                 self._wake.set()
@@ -114,7 +117,7 @@ class Recorder:
             self.warn("lost", f"Graphmind could not record this process's last calls. {self.trouble}")
         self.suspend(_LOCK_WAIT)
 
-    def suspend(self, seconds: float = PATIENCE) -> bool:
+    def suspend(self, seconds: float = _PATIENCE) -> bool:
         """Leaves the database closed until `resume`, as a fork needs it. False if the thread is stuck in it."""
         self._suspended = True
         if not self._database_in_use.acquire(timeout=seconds):
@@ -159,10 +162,12 @@ class Recorder:
     def _write(self) -> None:
         began, full = time.monotonic(), len(self.outbox.finished) >= self._batch
         try:
-            self.outbox.write(self._store, self._batch, self._closing)
+            self.outbox.write(self._commit, self._batch, self._closing)
         except StoreError as error:
             self._failure, self._failing_since = error, self._failing_since or began
-            if began > self._failing_since + _QUIET_FAILURE and not self._closing:
+            if isinstance(error, LockedError) and self._others_wrote():
+                self._failing_since, self._moved = None, time.monotonic()
+            elif began > self._failing_since + _QUIET_FAILURE and not self._closing:
                 self.warn("store", f"Graphmind is not recording, and keeps trying. {error}")
         except Exception as error:
             if self._batch == 1:
@@ -170,9 +175,25 @@ class Recorder:
                 self.warn("fault", f"Graphmind could not record a call: {error!r}")
             self._batch = max(1, self._batch // 2)
         else:
-            self._failing_since = None
+            self._failure = self._failing_since = None
+            self._last_good_turn, self._moved = self._turns + 1, time.monotonic()
             # Turns stay short even when the host leaves this thread little time, since others wait for the lock.
-            if time.monotonic() - began > _TURN:
-                self._batch = max(20, self._batch // 2)
+            if self._moved - began > _TURN:
+                self._batch = max(_SMALLEST_BATCH, self._batch // 2)
             elif full:
                 self._batch = min(_LARGEST_BATCH, self._batch * 2)
+
+    def _commit(self, make: Callable[[], Batch]) -> None:
+        def batches() -> Iterator[Batch]:
+            # All but the first are made once the lock is held. A crowd that prepared each try would starve the holder.
+            if self._failure:
+                yield Batch()
+            yield make()
+
+        self._store.write_all(batches())
+
+    def _others_wrote(self) -> bool:
+        with suppress(StoreError), self._store.reading() as reader:
+            seen, self._revision = self._revision, reader.session.counter("revision")
+            return seen not in (None, self._revision)
+        return False

@@ -55,7 +55,7 @@ class SpanProcessor(sdk.SpanProcessor):
             process.fault(error)
 
     def force_flush(self, timeout_millis: int = 30_000) -> bool:
-        return process.recorder is None or process.recorder.flush(timeout_millis / 1000)
+        return process.recorder is None or process.recorder.flush(longest=timeout_millis / 1000)
 
     def shutdown(self) -> None:
         if process.recorder and not process.recorder.failing:
