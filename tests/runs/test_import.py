@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import resource
 from pathlib import Path
 
 import pytest
@@ -83,6 +84,8 @@ BAD = {
     "not UTF-8": (LINE.encode().replace(b"espresso", b"caf\xe9"), "UTF-8"),
     "too deep": (b"[" * 100_000, "nested"),
     "newer export": (b'{"graphmind": 2, "run": {}}', "Upgrade"),
+    "half an emoji for a status": (b'{"graphmind": 1, "run": {"id": "r", "status": "\\ud800"}}', "damaged"),
+    "half an emoji for a time": (b'{"name": "n", "context": {}, "start_time": "\\ud800"}', "console"),
     "damaged export": (b'{"graphmind": 1, "run": {"id": 5}}', "damaged"),
 }
 
@@ -166,3 +169,18 @@ def test_console_output_is_found_among_the_programs_own(sqlite_desk, tmp_path, e
         clean.load(CONSOLE)
         sqlite_desk.load(mixed.replace("\n", "\r\n").encode(encoding))
         assert everything(sqlite_desk.ask) == everything(clean.ask)
+
+
+def test_an_export_edited_into_nonsense_still_reads(sqlite_desk):
+    call = {"runId": run_id(), "id": "1", "kind": "llm", "name": "m", "started": 1, "status": "ok", "model": "gpt-4o"}
+    logged = call | {"id": "2", "loggedFor": "1", "input": ["Hello"], "attributes": {"input": ["soon"], "output": 7}}
+    lines = [{"execution": each} for each in (call | {"usage": {"inputTokens": -1, "outputTokens": 0}}, logged)]
+    sqlite_desk.load(json.dumps(lines).encode())
+    assert ("costUsd" in sqlite_desk.run(), sqlite_desk.instances("llm:m")[0]["input"]) == (False, ["Hello"])
+
+
+@pytest.mark.parametrize("start", [b'{"resourceSpans": [', b"\n\x01"])
+def test_a_request_over_the_limit_is_refused_within_a_memory_cap(start):
+    Path("bomb.gz").write_bytes(gzip.compress(start) + gzip.compress(b"{}," * 2**20) * 700)
+    done = cli("import", "bomb.gz", code=1, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (10**9, 10**9)))
+    assert "256 MB" in done.stderr

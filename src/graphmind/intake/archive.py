@@ -45,7 +45,7 @@ class Export:
                 run = msgspec.convert(document.get("run"), RunUpdate)
                 self._open_run = run.id
                 yield run
-        except msgspec.ValidationError as error:
+        except (msgspec.ValidationError, UnicodeError) as error:
             raise InputError(f"It is a damaged export: {error}.") from None
 
     def check_ended(self) -> None:

@@ -93,7 +93,7 @@ def executions(document: dict[str, Any]) -> list[Execution]:
             return [conventions.execution(_span(msgspec.convert(document, _Span)))]
         if "observed_timestamp" in document:
             return conventions.logged_messages([_record(msgspec.convert(document, _Log))])[0]
-    except msgspec.ValidationError as error:
+    except (msgspec.ValidationError, UnicodeError) as error:
         raise InputError(f"It is not the console exporter's output: {error}.") from None
     return []  # Metrics, which are printed among the spans.
 

@@ -10,6 +10,8 @@ from graphmind.errors import InputError
 
 MAX_DOCUMENT_BYTES = 256 * 1024 * 1024
 _CHUNK = 1024 * 1024
+_LONG = 8 * _CHUNK
+_NEXT_VALUE = re.compile(rb"[}\]][\s\0]*+[{\[]")
 _SPACE = re.compile(r"[\s\ufeff]*")
 # Longer than any literal, number or escape that the end of a chunk could cut in two.
 _TAIL = 16
@@ -39,12 +41,19 @@ def documents(stream: IO[bytes], encoding: str) -> Iterator[tuple[int, Any]]:
             line += text.count("\n", at, end)
             at = end
             continue
-        if len(text) - at > MAX_DOCUMENT_BYTES:
-            raise InputError(f"The JSON at line {line} is over the limit of 256 MB. Write one request a line instead.")
-        # Doubling keeps the repeated attempts at one long value linear.
-        chunk = stream.read(min(max(_CHUNK, len(text) - at), MAX_DOCUMENT_BYTES + 1 - len(text) + at))
+        pending = len(text) - at
+        if pending > MAX_DOCUMENT_BYTES:
+            raise _too_long(line)
+        # Doubling keeps the repeated attempts at one long value linear, and a very long one gets just one more.
+        chunk = stream.read(max(_CHUNK, pending) if pending < _LONG else MAX_DOCUMENT_BYTES + 1 - pending)
+        if pending + len(chunk) > MAX_DOCUMENT_BYTES and not _NEXT_VALUE.search(chunk):
+            raise _too_long(line)
         ended = not chunk
         try:
             text, at = text[at:] + decode(chunk, ended), 0
         except UnicodeError:
             raise InputError(f"The text from line {line} on is not valid {encoding.upper()}.") from None
+
+
+def _too_long(line: int) -> InputError:
+    return InputError(f"The JSON at line {line} is over the limit of 256 MB. Write one request a line instead.")

@@ -52,14 +52,14 @@ def _price(model: str, provider: str, usage: Usage, time: int) -> float | None:
     import genai_prices
 
     read, written = usage.cache_read_tokens or 0, usage.cache_write_tokens or 0
-    counts = genai_prices.Usage(
-        # Some libraries pass on a provider's input count that leaves the cache out.
-        input_tokens=usage.input_tokens + (read + written if read + written > usage.input_tokens else 0),
-        output_tokens=usage.output_tokens,
-        cache_read_tokens=read,
-        cache_write_tokens=written,
-    )
     try:
+        counts = genai_prices.Usage(
+            # Some libraries pass on a provider's input count that leaves the cache out.
+            input_tokens=usage.input_tokens + (read + written if read + written > usage.input_tokens else 0),
+            output_tokens=usage.output_tokens,
+            cache_read_tokens=read,
+            cache_write_tokens=written,
+        )
         price = genai_prices.calc_price(counts, model, provider_id=provider, genai_request_timestamp=moment(time))
     except (LookupError, ValueError):
         return None

@@ -41,7 +41,9 @@ def joined(carriers: Iterable[Execution], side: Side) -> list[Any] | None:
         messages = getattr(part, side) or []
         if not isinstance(messages, list):
             messages = [messages]  # Cut for its size.
-        times = part.attributes.get(side) or range(len(messages))
+        times = part.attributes.get(side)
+        if not (isinstance(times, list) and all(isinstance(time, int) for time in times)):
+            times = list(range(len(messages)))  # Hidden along with other attributes.
         seen: Counter[tuple[int, bytes]] = Counter()
         for offset, message in zip(times, messages, strict=False):
             identity = part.started + offset, jsontext.encode(message)
