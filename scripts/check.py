@@ -24,5 +24,6 @@ if "--lint" in arguments:
         [programs / "mypy", "--strict"],
         [programs / "lint-imports"],
         [npm or "npm", "run", "--silent", "types"],
+        [npm or "npm", "run", "--silent", "format", "--", "--check"],
     ]
 sys.exit(max(subprocess.call(command, cwd=ROOT) != 0 for command in commands))

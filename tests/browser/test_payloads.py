@@ -36,6 +36,14 @@ SHAPES = {
         ]
     },
 }
+# By the text that their trees show.
+LOOKALIKES = {
+    "roleadmincontentall": {"role": "admin", "content": "all"},
+    "contenthi15": [{"role": "user", "content": "hi"}, 5],
+    "toString1": {"type": {"toString": 1}, "id": [{"toString": 2}]},
+    "insidetext": '{"inside": "text"}',
+    "false": False,
+}
 
 
 def test_every_captured_framework_reads_as_a_conversation(page, server):
@@ -58,8 +66,7 @@ def test_every_captured_framework_reads_as_a_conversation(page, server):
 
 
 def test_other_message_shapes_read_alike_and_lookalikes_stay_json(page, server):
-    lookalikes = [{"name": "Ann", "role": "admin"}, [{"role": "user", "content": "hi"}, 5], {"messages": []}, [], False]
-    odd = [call(f"tool:odd{n}", input=value) for n, value in enumerate(lookalikes)]
+    odd = [call(f"tool:odd{n}", input=value) for n, value in enumerate(LOOKALIKES.values())]
     record("run", root(), *odd, *(call(f"llm:{name}", input=value) for name, value in SHAPES.items()))
     given = page.get_by_role("region", name="Input")
     for name, value in SHAPES.items():
@@ -70,7 +77,7 @@ def test_other_message_shapes_read_alike_and_lookalikes_stay_json(page, server):
         button(given, "Copy input").click()
         expect(page.get_by_text("Copied input")).to_be_visible()
         assert json.loads(page.evaluate("navigator.clipboard.readText()")) == value
-    for number, text in enumerate(["nameAnnroleadmin", "contenthi15", "messages[]", "[]", "false"]):
+    for number, text in enumerate(LOOKALIKES):
         page.goto(f"{server.url}/#/run/run/node/tool%3Aodd{number}")
         expect(given.locator(".json")).to_contain_text(text)
         expect(given.locator(".message")).to_have_count(0)

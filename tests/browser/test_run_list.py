@@ -46,6 +46,11 @@ def test_search_opens_the_execution_that_mentions_the_words(page):
     for key in ("Escape", "j", "Enter"):
         page.keyboard.press(key)
     expect(page.get_by_role("region", name="Input")).to_contain_text("ORD-2")
+    page.go_back()
+    page.get_by_role("searchbox").focus()
+    expect(page.get_by_role("searchbox")).to_have_value("ORD-2")
+    page.go_back()
+    expect(page.get_by_role("searchbox")).to_have_value("")
 
 
 def test_two_ticked_runs_are_compared_with_the_first_difference_marked(page):

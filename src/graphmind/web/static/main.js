@@ -5,7 +5,7 @@ import { icon } from "./common/icons.js";
 import { listenForKeys } from "./common/keys.js";
 import { go, here, to } from "./common/routes.js";
 import { serial } from "./common/serial.js";
-import { poll, server } from "./common/server.js";
+import { canWrite, poll, server } from "./common/server.js";
 import { switchTheme, themeButton } from "./common/theme.js";
 import { iconButton, refreshAges } from "./common/widgets.js";
 import { debugMenu } from "./debug/breakpoints.js";
@@ -15,8 +15,9 @@ import { showHelp } from "./pages/help.js";
 import { memoryPage } from "./pages/memory.js";
 import { runPage } from "./pages/run.js";
 import { runsPage } from "./pages/runs.js";
-import { connectionBanner, isCutOff, troubleNotice, unknownAddress } from "./pages/trouble.js";
+import { connectionBanner, isCutOff, isNotFound, troubleNotice, unknownAddress } from "./pages/trouble.js";
 
+const STALE = "stale";
 const POLL_MS = { live: 200, idle: 1000 };
 
 /** @typedef {{id: string, page: Page, seen: string, restUntil: number, refresh: () => Promise<void>}} OpenPage */
@@ -56,11 +57,15 @@ function navigate() {
     opened.refresh();
   }
   /** @param {string} name @param {string} label @param {string} href */
-  const tab = (name, label, href) => h("a", { href, "aria-current": (parts[0] === "memory") === (name === "memory") && "page" }, icon(name), label);
+  const tab = (name, label, href) =>
+    h("a", { href, "aria-current": (parts[0] === "memory") === (name === "memory") && "page" }, icon(name), label);
   morph(tabs, tab("runs", "Runs", to.runs()), tab("memory", "Memory", to.memory()));
 }
 
-/** A page that fails is hidden, not dropped, so that whatever was typed in it is there when it recovers. @param {OpenPage} opened */
+/**
+ * A page that fails is hidden, not dropped, so that whatever was typed in it is there when it recovers.
+ * @param {OpenPage} opened
+ */
 async function load(opened) {
   const { page } = opened;
   const began = performance.now();
@@ -70,7 +75,7 @@ async function load(opened) {
     opened.seen = revisionsOf(page);
     await page.load();
   } catch (error) {
-    opened.seen = "failed";
+    if (!isNotFound(error)) opened.seen = STALE;
     if (isCutOff(error) && !page.element.hidden) return;
     problem = troubleNotice(error);
   } finally {
@@ -86,26 +91,48 @@ async function load(opened) {
 
 server.onPoll = () => {
   const { status, trouble: failure } = server;
-  if (status) document.body.dataset.access = status.readOnly ? "read-only" : status.signedIn ? "write" : "signed-out";
+  if (status) document.body.dataset.access = canWrite() ? "write" : status.readOnly ? "read-only" : "signed-out";
   banner.hidden = !failure;
   morph(banner, !!failure && [icon("error"), connectionBanner(failure)]);
   menu.draw();
   holds.draw();
   refreshAges();
   if (!open) navigate();
-  else if (!failure && performance.now() > open.restUntil && (open.seen !== revisionsOf(open.page) || open.page.live?.())) open.refresh();
+  else if (failure) open.seen = STALE;
+  else if (performance.now() > open.restUntil && (open.seen !== revisionsOf(open.page) || open.page.live?.()))
+    open.refresh();
 };
 
 async function keepPolling() {
+  const began = performance.now();
   await poll();
   const { breakpoints, step, pauses } = server.debugging;
-  const live = !document.hidden && !server.trouble && (open?.page.live?.() || step || breakpoints.length || pauses.length);
-  setTimeout(keepPolling, live ? POLL_MS.live : POLL_MS.idle);
+  const live =
+    !document.hidden && !server.trouble && (open?.page.live?.() || step || breakpoints.length || pauses.length);
+  setTimeout(
+    keepPolling,
+    Math.max(live ? POLL_MS.live : POLL_MS.idle, Math.min(POLL_MS.idle, 2 * (performance.now() - began))),
+  );
 }
 
 const brand = h("a", { class: "brand", href: to.runs() }, h("img", { src: "static/icon.svg", alt: "" }), "Graphmind");
-const topBar = h("header", "top-bar", brand, tabs, h("span", "push"), menu.elements, iconButton("keys", "Keys (?)", showHelp), themeButton());
+const topBar = h(
+  "header",
+  "top-bar",
+  brand,
+  tabs,
+  h("span", "push"),
+  menu.elements,
+  iconButton("keys", "Keys (?)", showHelp),
+  themeButton(),
+);
 document.body.append(topBar, banner, holds.element, main);
 addEventListener("hashchange", navigate);
-listenForKeys(() => ({ r: () => go(to.runs()), m: () => go(to.memory()), t: switchTheme, "?": showHelp, ...open?.page.keys }));
+listenForKeys(() => ({
+  r: () => go(to.runs()),
+  m: () => go(to.memory()),
+  t: switchTheme,
+  "?": showHelp,
+  ...open?.page.keys,
+}));
 keepPolling();

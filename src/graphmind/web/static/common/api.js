@@ -23,7 +23,10 @@ async function request(address, options) {
   if (response.ok && isJson) return parse(text);
   if (isJson) throw new ApiError(parse(text).error, response.status);
   // A proxy answers like this for a server that is gone.
-  throw new ApiError(`The server answered with status ${response.status}.`, response.status > 500 ? 0 : response.status);
+  throw new ApiError(
+    `The server answered with status ${response.status}.`,
+    response.status > 500 ? 0 : response.status,
+  );
 }
 
 /** @param {string} route @param {Record<string, string>} [query] */

@@ -29,7 +29,9 @@ const listenerNames = new WeakMap();
  * @param {Made} element @param {Properties} properties @param {Child[]} children
  */
 function filled(element, properties, children) {
-  for (const [name, value] of Object.entries(typeof properties === "string" ? { class: properties || null } : properties)) {
+  for (const [name, value] of Object.entries(
+    typeof properties === "string" ? { class: properties || null } : properties,
+  )) {
     if (name.startsWith("on")) {
       Reflect.set(element, name, value);
       listenerNames.set(element, [...(listenerNames.get(element) ?? []), name]);

@@ -41,7 +41,9 @@ export function age(iso) {
   if (seconds < 10) return "just now";
   if (seconds < 60) return `${Math.floor(seconds)} s ago`;
   if (seconds < 3600) return `${Math.floor(seconds / 60)} min ago`;
-  return seconds < 86_400 ? `${Math.floor(seconds / 3600)} h ago` : `${counted(Math.floor(seconds / 86_400), "day")} ago`;
+  return seconds < 86_400
+    ? `${Math.floor(seconds / 3600)} h ago`
+    : `${counted(Math.floor(seconds / 86_400), "day")} ago`;
 }
 
 /** @param {string} text @param {number} most */

@@ -76,8 +76,16 @@ export function openDialog(title, ...content) {
 
 /** @param {string} title @param {Child} fields @param {HTMLElement} submit @param {() => Promise<unknown>} save */
 export function formDialog(title, fields, submit, save) {
-  const actions = h("div", "actions", button("Cancel", () => dialog.close()), submit);
-  const dialog = openDialog(title, form("fields", () => save().then(() => dialog.close()), fields, actions));
+  const actions = h(
+    "div",
+    "actions",
+    button("Cancel", () => dialog.close()),
+    submit,
+  );
+  const dialog = openDialog(
+    title,
+    form("fields", () => save().then(() => dialog.close()), fields, actions),
+  );
 }
 
 /** @param {string} label @param {Child} control */
@@ -85,7 +93,11 @@ export const field = (label, control) => h("label", "field", h("span", "", label
 
 /** Stands in for controls that this browser may not use; the style sheet shows the reason that applies. */
 export function lockedHint() {
-  const signIn = ["To make changes, open the link that ", h("code", "", "graphmind serve"), " printed when it started."];
+  const signIn = [
+    "To make changes, open the link that ",
+    h("code", "", "graphmind serve"),
+    " printed when it started.",
+  ];
   const readOnly = ["This server was started with ", h("code", "", "--read-only"), "."];
   return h("p", "locked", icon("lock"), h("span", "if-signed-out", signIn), h("span", "if-read-only", readOnly));
 }

@@ -6,11 +6,17 @@ export function parse(text) {
   const raw = JSON.rawJSON;
   if (!raw || !/(?:^|[:,[])\s*-?\d{16}/.test(text)) return JSON.parse(text);
   return JSON.parse(text, (_, value, /** @type {any} */ context = {}) =>
-    typeof value === "number" && !Number.isSafeInteger(value) && /^-?\d+$/.test(context.source) ? raw(context.source) : value,
+    typeof value === "number" && !Number.isSafeInteger(value) && /^-?\d+$/.test(context.source)
+      ? raw(context.source)
+      : value,
   );
 }
 
-/** The object or array that a string holds as JSON; anything else as it is. @param {unknown} value @returns {unknown} */
+/**
+ * The object or array that a string holds as JSON; anything else as it is.
+ * @param {unknown} value
+ * @returns {unknown}
+ */
 export function opened(value) {
   try {
     return typeof value === "string" && /^\s*[[{]/.test(value) ? parse(value) : value;

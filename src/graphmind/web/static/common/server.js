@@ -15,6 +15,8 @@ export const server = {
   onPoll: () => {},
 };
 
+export const canWrite = () => !!server.status?.signedIn && !server.status.readOnly;
+
 const PATIENCE_MS = 15_000;
 
 /** Call it after a change, to show the outcome at once. */
@@ -28,7 +30,10 @@ export const poll = serial(async () => {
       get("debug", undefined, signal).catch(() => ({ ...server.debugging, pauses: [] })),
     ]);
     Object.assign(server, { status, debugging, trouble: undefined });
-    server.revisions = { ...revisions, debug: JSON.stringify(debugging) };
+    server.revisions = {
+      ...revisions,
+      debug: [...debugging.breakpoints, ...debugging.pauses].map(({ id }) => id).join(),
+    };
   } catch (error) {
     server.trouble = error;
   }

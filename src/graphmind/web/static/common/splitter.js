@@ -6,7 +6,13 @@ const KEY_STEP_PX = 32;
 export function splitter(panel, edge) {
   const upright = edge === "left";
   const orientation = upright ? "vertical" : "horizontal";
-  const handle = h("div", { class: "splitter", role: "separator", "aria-orientation": orientation, "aria-label": "Resize", tabindex: 0 });
+  const handle = h("div", {
+    class: "splitter",
+    role: "separator",
+    "aria-orientation": orientation,
+    "aria-label": "Resize",
+    tabindex: 0,
+  });
 
   /** @param {number} place */
   function moveEdge(place) {

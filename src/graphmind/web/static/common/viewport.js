@@ -14,7 +14,11 @@ export class Viewport {
   /** Once the user has moved it, new data does not. */
   touched = false;
 
-  /** @param {string} label @param {Element} content @param {{draw: () => void, fit: () => void, resized: () => void}} owner */
+  /**
+   * @param {string} label
+   * @param {Element} content
+   * @param {{draw: () => void, fit: () => void, resized: () => void}} owner
+   */
   constructor(label, content, { draw, fit, resized }) {
     this.draw = draw;
     const refit = () => {
@@ -44,7 +48,12 @@ export class Viewport {
       iconButton("minus", "Zoom out", keys["-"]),
       iconButton("fit", "Fit to view", refit),
     );
-    this.element = h("div", { class: "viewport", tabindex: 0, role: "group", "aria-label": label, onkeydown }, content, controls);
+    this.element = h(
+      "div",
+      { class: "viewport", tabindex: 0, role: "group", "aria-label": label, onkeydown },
+      content,
+      controls,
+    );
     this.element.ondragstart = () => false;
     this.element.onpointerdown = (event) => event.button === 0 && this.#drag(event);
     this.element.addEventListener("wheel", (event) => this.#wheel(event), { passive: false });

@@ -5,11 +5,16 @@ import { age, moment, number } from "./format.js";
 import { icon } from "./icons.js";
 
 /** @param {Child} label @param {(event: any) => unknown} onclick @param {string} [look] */
-export const button = (label, onclick, look) => h("button", { type: "button", class: classes("button", look), onclick }, label);
+export const button = (label, onclick, look) =>
+  h("button", { type: "button", class: classes("button", look), onclick }, label);
 
 /** @param {string} name @param {string} label @param {(event: any) => unknown} onclick @param {string} [look] */
 export const iconButton = (name, label, onclick, look) =>
-  h("button", { type: "button", class: classes("icon-button", look), title: label, "aria-label": label, onclick }, icon(name));
+  h(
+    "button",
+    { type: "button", class: classes("icon-button", look), title: label, "aria-label": label, onclick },
+    icon(name),
+  );
 
 /** @param {string} what @param {() => string} text */
 export function copyButton(what, text) {
@@ -37,7 +42,12 @@ async function copy(text) {
 /** @param {Child} message @param {boolean} failed A failure stays until it is closed or replaced. */
 export function toast(message, failed = false) {
   const close = iconButton("close", "Dismiss", () => shown.remove());
-  const shown = h("div", { class: classes("toast", failed && "failed"), role: failed ? "alert" : "status" }, message, close);
+  const shown = h(
+    "div",
+    { class: classes("toast", failed && "failed"), role: failed ? "alert" : "status" },
+    message,
+    close,
+  );
   document.querySelector(".toast")?.remove();
   document.body.append(shown);
   if (!failed) setTimeout(() => shown.remove(), 4000);
@@ -76,13 +86,22 @@ export function refreshAges() {
 /** Labelled figures; those with no value are left out. @param {[string, Child, string?][]} figures */
 export function stats(figures) {
   const shown = figures.filter(([, value]) => value);
-  return h("dl", "stats", shown.map(([label, value, title]) => h("div", { title }, h("dt", "", label), h("dd", "", value))));
+  return h(
+    "dl",
+    "stats",
+    shown.map(([label, value, title]) => h("div", { title }, h("dt", "", label), h("dd", "", value))),
+  );
 }
 
 /** @param {Child} title @param {Child[]} content */
 export const section = (title, ...content) => h("section", "section", h("h3", "", title), content);
 
-/** A whole page or panel that has one thing to say. @param {string} name @param {string} title @param {Child[]} content */
+/**
+ * A whole page or panel that has one thing to say.
+ * @param {string} name
+ * @param {string} title
+ * @param {Child[]} content
+ */
 export const notice = (name, title, ...content) => h("div", "notice", icon(name), h("h2", "", title), content);
 
 /**
@@ -100,9 +119,13 @@ export function segmented(label, choices, chosen, choose) {
 /** @param {string} label @param {(text: string) => void} onSearch @param {number} delay How long typing must pause. */
 export function searchBox(label, onSearch, delay = 200) {
   let timer = 0;
+  const search = () => {
+    timer = 0;
+    if (input.isConnected) onSearch(input.value.trim());
+  };
   const oninput = () => {
     clearTimeout(timer);
-    timer = setTimeout(() => input.isConnected && onSearch(input.value), delay);
+    timer = setTimeout(search, delay);
   };
   const input = h("input", { type: "search", placeholder: label, "aria-label": label, spellcheck: "false", oninput });
   return {
@@ -110,7 +133,7 @@ export function searchBox(label, onSearch, delay = 200) {
     focus: () => input.select(),
     /** Follows the address, but never overwrites typing. @param {string} text */
     show(text) {
-      if (document.activeElement !== input) input.value = text;
+      if (!timer && input.value.trim() !== text) input.value = text;
     },
   };
 }
@@ -118,10 +141,20 @@ export function searchBox(label, onSearch, delay = 200) {
 /** @param {number} left @param {() => void} onclick */
 export const moreButton = (left, onclick) => button(`Show more (${number(left)} left)`, onclick, "link");
 
-/** The text with the query's words marked. @param {string} text @param {string} query @returns {Child} */
+/**
+ * The text with the query's words marked.
+ * @param {string} text
+ * @param {string} query
+ * @returns {Child}
+ */
 export function marked(text, query) {
-  const words = query.match(/[\p{L}\p{N}]+(?:[-_.@][\p{L}\p{N}]+)*/gu)?.filter((word) => word.length > 1);
+  const words = query.match(/[\p{L}\p{N}]+(?:[-_.@][\p{L}\p{N}]+)*/gu)?.filter((word) => !/^[a-z]{1,2}$/i.test(word));
   if (!words?.length) return text;
-  const pattern = words.sort((a, b) => b.length - a.length).join("|").replaceAll(".", "\\.");
-  return text.split(new RegExp(`(?<![a-z])(${pattern})`, "i")).map((part, place) => (place % 2 ? h("mark", "", part) : part));
+  const pattern = words
+    .sort((a, b) => b.length - a.length)
+    .join("|")
+    .replaceAll(".", "\\.");
+  return text
+    .split(new RegExp(`(?<![a-z])(${pattern})`, "i"))
+    .map((part, place) => (place % 2 ? h("mark", "", part) : part));
 }

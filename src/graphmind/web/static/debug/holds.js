@@ -20,14 +20,31 @@ const resume = (pause, action, output) => post("debug/resume", { pauseId: pause.
 
 export function holdsBar() {
   const [rows, footer] = [h("div", "hold-rows"), h("div")];
-  const element = h("section", { class: "holds", role: "alert", "aria-label": "Held calls", hidden: true }, rows, footer);
+  const element = h(
+    "section",
+    { class: "holds", role: "alert", "aria-label": "Held calls", hidden: true },
+    rows,
+    footer,
+  );
   function draw() {
     // A server that is gone holds nothing.
     const pauses = server.trouble ? [] : server.debugging.pauses;
     element.hidden = !pauses.length;
-    keep(rows, pauses.slice(0, MOST_ROWS).map((pause) => [pause.id, () => row(pause)]));
+    keep(
+      rows,
+      pauses.slice(0, MOST_ROWS).map((pause) => [pause.id, () => row(pause)]),
+    );
     const releaseAll = () => attempt(() => Promise.all(pauses.map((pause) => resume(pause, "continue"))));
-    morph(footer, pauses.length > 1 && h("div", "hold", h("b", "", `${counted(pauses.length, "call")} held`), button("Continue all", releaseAll, "push")));
+    morph(
+      footer,
+      pauses.length > 1 &&
+        h(
+          "div",
+          "hold",
+          h("b", "", `${counted(pauses.length, "call")} held`),
+          button("Continue all", releaseAll, "push"),
+        ),
+    );
     document.title = (pauses.length ? TITLE_MARK : "") + document.title.replace(TITLE_MARK, "");
   }
   return { element, draw };
@@ -37,7 +54,9 @@ export function holdsBar() {
 function row(pause) {
   const { runId, nodeId, instanceId, point, app, since, error } = pause;
   const decide = (/** @type {string} */ action) => () => attempt(() => resume(pause, action));
-  const gist = error ? `${error.name}: ${error.message}` : JSON.stringify((point === "after" ? pause.output : pause.input) ?? null);
+  const gist = error
+    ? `${error.name}: ${error.message}`
+    : JSON.stringify((point === "after" ? pause.output : pause.input) ?? null);
   return h(
     "div",
     "hold",
@@ -45,7 +64,11 @@ function row(pause) {
     h("b", "", `Held ${POINTS[point]}`),
     nodeLink(nodeId, to.node(runId, nodeId, instanceId)),
     h("span", "muted clip", `${app} · `, ago(since)),
-    h("button", { class: "gist clip", title: "Show the whole call", onclick: () => inspect(pause) }, clipped(gist, 300)),
+    h(
+      "button",
+      { class: "gist clip", title: "Show the whole call", onclick: () => inspect(pause) },
+      clipped(gist, 300),
+    ),
     button([icon("play"), "Continue"], decide("continue"), "primary"),
     button([icon("retry"), "Retry"], decide("retry")),
     button([icon("inject"), "Inject…"], () => inject(pause)),
@@ -54,19 +77,41 @@ function row(pause) {
 }
 
 /** @param {Pause} pause */
-const details = ({ error, input, output }) => [error && errorCard(error), payloadSection("Input", input), output != null && payloadSection("Output", output)];
+const details = ({ error, input, output }) => [
+  error && errorCard(error),
+  payloadSection("Input", input),
+  output != null && payloadSection("Output", output),
+];
 
 /** @param {Pause} pause */
 function inspect(pause) {
-  const dialog = openDialog(`${splitNodeId(pause.nodeId).name} is held`, details(pause), pause.error?.stack && stackSection(pause.error.stack), h("div", "actions", button("Close", () => dialog.close())));
+  const dialog = openDialog(
+    `${splitNodeId(pause.nodeId).name} is held`,
+    details(pause),
+    pause.error?.stack && stackSection(pause.error.stack),
+    h(
+      "div",
+      "actions",
+      button("Close", () => dialog.close()),
+    ),
+  );
 }
 
 /** @param {Pause} pause */
 function inject(pause) {
   const start = pause.output == null ? "" : JSON.stringify(pause.output, null, 2);
-  const box = h("textarea", { class: "code", rows: 5, required: true, autofocus: true, spellcheck: "false", placeholder: '{"ok": true}' }, start);
+  const box = h(
+    "textarea",
+    { class: "code", rows: 5, required: true, autofocus: true, spellcheck: "false", placeholder: '{"ok": true}' },
+    start,
+  );
   const fields = [details({ ...pause, output: null }), field("The result to use instead, as JSON", box)];
-  formDialog(`Inject a result for ${splitNodeId(pause.nodeId).name}`, fields, submitButton("Inject and continue"), async () => resume(pause, "inject", readJson(box.value)));
+  formDialog(
+    `Inject a result for ${splitNodeId(pause.nodeId).name}`,
+    fields,
+    submitButton("Inject and continue"),
+    async () => resume(pause, "inject", readJson(box.value)),
+  );
 }
 
 /** @param {string} text */

@@ -10,7 +10,11 @@ import { serial } from "../common/serial.js";
 /** An input with suggestions. @param {string} id @param {string[]} choices */
 function suggesting(id, choices) {
   const list = h("datalist", { id });
-  const offer = (/** @type {string[]} */ values) => morph(list, [...new Set(values)].map((value) => h("option", { value })));
+  const offer = (/** @type {string[]} */ values) =>
+    morph(
+      list,
+      [...new Set(values)].map((value) => h("option", { value })),
+    );
   offer(choices);
   return { input: h("input", { required: true, autocomplete: "off", list: id }), list, offer };
 }
@@ -21,8 +25,11 @@ export function createEntity(types) {
   const fields = [field("Name", name), field("Type", type.input), type.list, field("Facts, one on each line", facts)];
   formDialog("New entity", fields, submitButton("Create"), async () => {
     const observations = facts.value.split("\n").filter((line) => line.trim());
-    const { entities } = await tool("create_entities", { entities: [{ name: name.value, entityType: type.input.value, observations }] });
-    if (!entities.length) throw new Error(`“${name.value}” exists already. Open it to add facts, or choose another name.`);
+    const { entities } = await tool("create_entities", {
+      entities: [{ name: name.value, entityType: type.input.value, observations }],
+    });
+    if (!entities.length)
+      throw new Error(`“${name.value}” exists already. Open it to add facts, or choose another name.`);
     go(to.memory(entities[0].name));
   });
 }
@@ -40,7 +47,13 @@ export function renameEntity(name) {
 
 /** @param {Entity} entity @param {number} relations */
 export function deleteEntity({ name, observations }, relations) {
-  const what = h("p", "text", "This deletes ", h("b", "", clipped(name, 200)), ` with ${counted(observations.length, "fact")} and ${counted(relations, "relation")}.`);
+  const what = h(
+    "p",
+    "text",
+    "This deletes ",
+    h("b", "", clipped(name, 200)),
+    ` with ${counted(observations.length, "fact")} and ${counted(relations, "relation")}.`,
+  );
   formDialog("Delete entity", what, submitButton("Delete", "danger"), async () => {
     await tool("delete_entities", { entityNames: [name] });
     go(to.memory(), true);
@@ -50,7 +63,14 @@ export function deleteEntity({ name, observations }, relations) {
 /** @param {string} name @param {Graph} known */
 export function createRelation(name, known) {
   const names = known.entities.map((entity) => entity.name);
-  const [from, kind, end] = [suggesting("sources", names), suggesting("kinds", known.relations.map((each) => each.relationType)), suggesting("targets", names)];
+  const [from, kind, end] = [
+    suggesting("sources", names),
+    suggesting(
+      "kinds",
+      known.relations.map((each) => each.relationType),
+    ),
+    suggesting("targets", names),
+  ];
   from.input.value = name;
   kind.input.placeholder = "works_at";
   for (const { input, offer } of [from, end]) {
@@ -61,9 +81,18 @@ export function createRelation(name, known) {
       offer([...facts.map((fact) => fact.entityName), ...names]);
     });
   }
-  const fields = [field("From", from.input), field("Relation", kind.input), field("To", end.input), from.list, kind.list, end.list];
+  const fields = [
+    field("From", from.input),
+    field("Relation", kind.input),
+    field("To", end.input),
+    from.list,
+    kind.list,
+    end.list,
+  ];
   formDialog("New relation", fields, submitButton("Create"), () =>
-    tool("create_relations", { relations: [{ from: from.input.value, to: end.input.value, relationType: kind.input.value }] }),
+    tool("create_relations", {
+      relations: [{ from: from.input.value, to: end.input.value, relationType: kind.input.value }],
+    }),
   );
   kind.input.focus();
 }

@@ -15,7 +15,9 @@ const PAGE = 100;
 /** @param {string} name @param {(name?: string) => string} link */
 export function entityPanel(name, link) {
   const [head, facts, moreFacts, relationsPart] = [h("div", "panel-head"), h("ul", "facts"), h("div"), h("div")];
-  const add = addForm(`fact ${name}`, "Add a fact", (text) => tool("add_observations", { observations: [{ entityName: name, contents: [text] }] }));
+  const add = addForm(`fact ${name}`, "Add a fact", (text) =>
+    tool("add_observations", { observations: [{ entityName: name, contents: [text] }] }),
+  );
   const body = h("div", "", section("Facts", facts, moreFacts, add, lockedHint()), relationsPart);
   const limits = { facts: PAGE, relations: PAGE };
   /** Facts being corrected. They stay on show even if someone else removes them. @type {Set<string>} */
@@ -34,9 +36,13 @@ export function entityPanel(name, link) {
   /** @param {string} text */
   function factRow(text) {
     const row = h("li");
-    const remove = () => attempt(() => tool("delete_observations", { deletions: [{ entityName: name, observations: [text] }] }));
+    const remove = () =>
+      attempt(() => tool("delete_observations", { deletions: [{ entityName: name, observations: [text] }] }));
     const correct = iconButton("edit", "Correct this fact", edit);
-    const reading = [longText(text), h("span", "row-actions needs-write", correct, iconButton("trash", "Delete this fact", remove))];
+    const reading = [
+      longText(text),
+      h("span", "row-actions needs-write", correct, iconButton("trash", "Delete this fact", remove)),
+    ];
     function stop() {
       editing.delete(text);
       fill(row, reading);
@@ -65,27 +71,65 @@ export function entityPanel(name, link) {
     const outgoing = relation.from === name;
     const other = outgoing ? relation.to : relation.from;
     const kind = h("span", { class: "relation-type clip", title: relation.relationType }, relation.relationType);
-    const end = h("a", { class: "line", href: link(other) }, types.has(other) && typeDot(types.get(other) ?? ""), h("span", "clip", clipped(other, 200)));
-    const remove = iconButton("trash", "Delete this relation", () => attempt(() => tool("delete_relations", { relations: [relation] })));
-    const arrow = h("span", { class: "muted", title: outgoing ? "From this entity" : "To this entity" }, outgoing ? "→" : "←");
+    const end = h(
+      "a",
+      { class: "line", href: link(other) },
+      types.has(other) && typeDot(types.get(other) ?? ""),
+      h("span", "clip", clipped(other, 200)),
+    );
+    const remove = iconButton("trash", "Delete this relation", () =>
+      attempt(() => tool("delete_relations", { relations: [relation] })),
+    );
+    const arrow = h(
+      "span",
+      { class: "muted", title: outgoing ? "From this entity" : "To this entity" },
+      outgoing ? "→" : "←",
+    );
     return h("li", "", h("span", "line", kind, arrow, end), h("span", "row-actions needs-write", remove));
   }
 
   /** @param {Entity} entity @param {Graph} around Its neighbours. @param {Graph} known */
   function show(entity, around, known) {
-    const relations = around.relations.filter(({ from, to }) => from === name || to === name).sort((a, b) => Number(b.from === name) - Number(a.from === name));
+    const relations = around.relations
+      .filter(({ from, to }) => from === name || to === name)
+      .sort((a, b) => Number(b.from === name) - Number(a.from === name));
     const types = new Map(around.entities.map((each) => [each.name, each.entityType]));
-    const close = h("a", { class: "icon-button", href: link(), title: "Close (Esc)", "aria-label": "Close the entity" }, icon("close"));
-    const changes = [iconButton("edit", "Rename", () => renameEntity(name), "needs-write"), iconButton("trash", "Delete the entity", () => deleteEntity(entity, relations.length), "needs-write")];
+    const close = h(
+      "a",
+      { class: "icon-button", href: link(), title: "Close (Esc)", "aria-label": "Close the entity" },
+      icon("close"),
+    );
+    const changes = [
+      iconButton("edit", "Rename", () => renameEntity(name), "needs-write"),
+      iconButton("trash", "Delete the entity", () => deleteEntity(entity, relations.length), "needs-write"),
+    ];
     morph(
       head,
-      h("div", "panel-title", h("h2", "text", clipped(name, 300)), h("span", "push"), copyButton("name", () => name), changes, close),
+      h(
+        "div",
+        "panel-title",
+        h("h2", "text", clipped(name, 300)),
+        h("span", "push"),
+        copyButton("name", () => name),
+        changes,
+        close,
+      ),
       h("p", "line muted", typeDot(entity.entityType), h("span", "clip", entity.entityType)),
     );
     draw = () => {
-      keep(facts, [...new Set([...entity.observations.slice(0, limits.facts), ...editing])].map((text) => [text, () => factRow(text)]));
+      keep(
+        facts,
+        [...new Set([...entity.observations.slice(0, limits.facts), ...editing])].map((text) => [
+          text,
+          () => factRow(text),
+        ]),
+      );
       morph(moreFacts, more("facts", entity.observations.length));
-      const title = ["Relations", h("span", "count", number(relations.length)), button([icon("plus"), "Add relation"], () => createRelation(name, known), "link push needs-write")];
+      const title = [
+        "Relations",
+        h("span", "count", number(relations.length)),
+        button([icon("plus"), "Add relation"], () => createRelation(name, known), "link push needs-write"),
+      ];
       const rows = relations.slice(0, limits.relations).map((relation) => relationRow(relation, types));
       morph(relationsPart, section(title, h("ul", "facts", rows), more("relations", relations.length)));
     };

@@ -11,9 +11,24 @@ const MOST_TYPES = 12;
 export function legend({ types }, chosen, choose) {
   const all = Object.entries(types).sort(([, a], [, b]) => b - a);
   const chips = all.slice(0, MOST_TYPES).map(([type, count]) =>
-    h("button", { class: "type-chip", "aria-pressed": type === chosen, onclick: () => choose(type === chosen ? undefined : type) }, typeDot(type), h("span", "clip", type || "no type"), h("span", "muted", number(count))),
+    h(
+      "button",
+      {
+        class: "type-chip",
+        "aria-pressed": type === chosen,
+        onclick: () => choose(type === chosen ? undefined : type),
+      },
+      typeDot(type),
+      h("span", "clip", type || "no type"),
+      h("span", "muted", number(count)),
+    ),
   );
-  return h("div", { class: "legend", role: "group", "aria-label": "Types" }, chips, all.length > MOST_TYPES && h("span", "muted", `and ${number(all.length - MOST_TYPES)} more`));
+  return h(
+    "div",
+    { class: "legend", role: "group", "aria-label": "Types" },
+    chips,
+    all.length > MOST_TYPES && h("span", "muted", `and ${number(all.length - MOST_TYPES)} more`),
+  );
 }
 
 /** @param {Entity[]} entities @param {string | undefined} selected @param {(name: string) => string} link */
@@ -31,7 +46,12 @@ export function entityList(entities, selected, link) {
   return items.length > 0 && section("Entities", items);
 }
 
-/** @param {Recalled} recalled @param {string} query @param {string | undefined} selected @param {(name: string) => string} link */
+/**
+ * @param {Recalled} recalled
+ * @param {string} query
+ * @param {string | undefined} selected
+ * @param {(name: string) => string} link
+ */
 export function factList({ facts, note }, query, selected, link) {
   const items = facts.map(({ entityName, entityType, observation }) =>
     h(
@@ -41,5 +61,9 @@ export function factList({ facts, note }, query, selected, link) {
       observation !== null && h("span", "text", marked(clipped(observation, 300), query)),
     ),
   );
-  return section("Best matches", items, (note || !items.length) && h("p", "muted", note || "Nothing in the memory matches."));
+  return section(
+    "Best matches",
+    items,
+    (note || !items.length) && h("p", "muted", note || "Nothing in the memory matches."),
+  );
 }

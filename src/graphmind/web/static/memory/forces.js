@@ -16,7 +16,9 @@ export function arrange(names, relations, known) {
   /** @type {Map<string, Body>} */
   const bodies = new Map();
   names.forEach((name, place) => {
-    const anchor = relations.find(({ from, to }) => (from === name && settled.has(to)) || (to === name && settled.has(from)));
+    const anchor = relations.find(
+      ({ from, to }) => (from === name && settled.has(to)) || (to === name && settled.has(from)),
+    );
     const near = anchor && known.get(anchor.from === name ? anchor.to : anchor.from);
     const [radius, angle] = [near ? LINK : (LINK / 2) * Math.sqrt(place + 0.5), place * GOLDEN_ANGLE];
     const fresh = { x: (near?.x ?? 0) + radius * Math.cos(angle), y: (near?.y ?? 0) + radius * Math.sin(angle) };
@@ -24,7 +26,9 @@ export function arrange(names, relations, known) {
   });
   const all = [...bodies.values()];
   const moving = all.filter((_, place) => !settled.has(names[place]));
-  const springs = [...new Map(relations.map(({ from, to }) => [JSON.stringify([from, to].sort()), [from, to]])).values()]
+  const springs = [
+    ...new Map(relations.map(({ from, to }) => [JSON.stringify([from, to].sort()), [from, to]])).values(),
+  ]
     .map((ends) => ends.flatMap((name) => bodies.get(name) ?? []))
     .filter(([a, b]) => b && a !== b);
 

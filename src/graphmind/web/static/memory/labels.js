@@ -18,7 +18,11 @@ export function labelRoom(dots) {
 
   /** @param {XY} middle @param {number} across */
   function take({ x, y }, across, overDots = false) {
-    const free = taken.slice(overDots ? dots.length : 0).every((other) => Math.abs(other.x - x) > other.across + across || Math.abs(other.y - y) > other.down + HALF_HEIGHT);
+    const free = taken
+      .slice(overDots ? dots.length : 0)
+      .every(
+        (other) => Math.abs(other.x - x) > other.across + across || Math.abs(other.y - y) > other.down + HALF_HEIGHT,
+      );
     if (free) taken.push({ x, y, across, down: HALF_HEIGHT });
     return free;
   }
@@ -26,12 +30,23 @@ export function labelRoom(dots) {
   return {
     /** @param {XY} middle @param {string} text */
     at: (middle, text) => take(middle, halfWidth(text)),
-    /** The middle of the label from that of the dot: below it, above or at a side. @param {Circle} dot @param {string} text @param {boolean} important Whether it may cover other dots. */
+    /**
+     * The middle of the label from that of the dot: below it, above or at a side.
+     * @param {Circle} dot
+     * @param {string} text
+     * @param {boolean} important Whether it may cover other dots.
+     */
     beside({ x, y, radius }, text, important) {
       const across = halfWidth(text);
       const [side, down] = [radius + across + 2, radius + HALF_HEIGHT + 2];
-      const offsets = [{ x: 0, y: down }, { x: 0, y: -down }, { x: side, y: 0 }, { x: -side, y: 0 }];
-      const find = (/** @type {boolean} */ overDots) => offsets.find((offset) => take({ x: x + offset.x, y: y + offset.y }, across, overDots));
+      const offsets = [
+        { x: 0, y: down },
+        { x: 0, y: -down },
+        { x: side, y: 0 },
+        { x: -side, y: 0 },
+      ];
+      const find = (/** @type {boolean} */ overDots) =>
+        offsets.find((offset) => take({ x: x + offset.x, y: y + offset.y }, across, overDots));
       return find(false) ?? (important ? find(true) : undefined);
     },
   };

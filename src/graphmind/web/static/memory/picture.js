@@ -19,8 +19,25 @@ const ALWAYS_NAMED = 20;
 
 export function picture() {
   const layer = svg("g");
-  const arrow = svg("marker", { id: "arrow", viewBox: "0 0 8 8", refX: 7, refY: 4, markerWidth: 7, markerHeight: 7, markerUnits: "userSpaceOnUse", orient: "auto" }, svg("path", { d: "M0 .5 8 4 0 7.5z" }));
-  const view = new Viewport("Graph of the memory", svg("svg", "picture", svg("defs", "", arrow), layer), { draw, fit: () => frame(), resized: () => frame(focus()) });
+  const arrow = svg(
+    "marker",
+    {
+      id: "arrow",
+      viewBox: "0 0 8 8",
+      refX: 7,
+      refY: 4,
+      markerWidth: 7,
+      markerHeight: 7,
+      markerUnits: "userSpaceOnUse",
+      orient: "auto",
+    },
+    svg("path", { d: "M0 .5 8 4 0 7.5z" }),
+  );
+  const view = new Viewport("Graph of the memory", svg("svg", "picture", svg("defs", "", arrow), layer), {
+    draw,
+    fit: () => frame(),
+    resized: () => frame(focus()),
+  });
   /** @type {Graph} */
   let graph = { entities: [], relations: [] };
   /** @type {Marks} */
@@ -41,7 +58,11 @@ export function picture() {
     const spots = [...places].filter(([name]) => names?.has(name) ?? true).map(([, spot]) => spot);
     const [xs, ys] = [spots.map(({ x }) => x), spots.map(({ y }) => y)];
     if (!spots.length) return draw();
-    view.fit({ left: Math.min(...xs), right: Math.max(...xs), top: Math.min(...ys), bottom: Math.max(...ys) }, MARGIN, CLOSEST_FIT);
+    view.fit(
+      { left: Math.min(...xs), right: Math.max(...xs), top: Math.min(...ys), bottom: Math.max(...ys) },
+      MARGIN,
+      CLOSEST_FIT,
+    );
   }
 
   function draw() {
@@ -58,7 +79,19 @@ export function picture() {
     }
     const lines = linesBetween(dots);
     const labels = placeLabels([...dots.values()], lines);
-    morph(layer, svg("g", "", lines.map((line) => relationLine(line, labels.has(line)))), svg("g", "", [...dots.values()].map((dot) => entityDot(dot, labels.get(dot)))));
+    morph(
+      layer,
+      svg(
+        "g",
+        "",
+        lines.map((line) => relationLine(line, labels.has(line))),
+      ),
+      svg(
+        "g",
+        "",
+        [...dots.values()].map((dot) => entityDot(dot, labels.get(dot))),
+      ),
+    );
   }
 
   /** @param {Map<string, Dot>} dots @returns {Line[]} */
@@ -82,7 +115,8 @@ export function picture() {
     const small = dots.length <= SMALL_GRAPH;
     /** @type {Map<Dot | Line, XY | undefined>} */
     const labels = new Map();
-    const name = (/** @type {Dot} */ dot, /** @type {number} */ place) => labels.set(dot, room.beside(dot, dot.entity.name, place < ALWAYS_NAMED));
+    const name = (/** @type {Dot} */ dot, /** @type {number} */ place) =>
+      labels.set(dot, room.beside(dot, dot.entity.name, place < ALWAYS_NAMED));
     const describe = (/** @type {Line} */ line) => room.at(line, line.text) && labels.set(line, line);
     const rank = (/** @type {Dot} */ dot) => (dot.entity.name === marks.selected ? Infinity : dot.radius);
     const ranked = dots.toSorted((a, b) => rank(b) - rank(a));
@@ -90,7 +124,10 @@ export function picture() {
     if (small) lit.forEach(describe);
     // A crowded picture names few, and more as it is zoomed in.
     const most = small || marks.lit ? Infinity : Math.max(ALWAYS_NAMED, 300 * view.zoom ** 2);
-    ranked.filter((dot) => !isDim(dot.entity.name)).slice(0, most).forEach(name);
+    ranked
+      .filter((dot) => !isDim(dot.entity.name))
+      .slice(0, most)
+      .forEach(name);
     if (small) ranked.filter((dot) => isDim(dot.entity.name)).forEach(name);
     (small ? lines.filter((line) => !line.look) : lit).forEach(describe);
     return labels;
@@ -110,7 +147,13 @@ export function picture() {
       style: typeStyle(entityType),
     };
     const title = svg("title", "", `${clipped(name, 200)} (${clipped(entityType, 60)})`);
-    return svg("a", properties, title, svg("circle", { r: radius }), svg("text", label ?? { y: radius + 9 }, shortened(name)));
+    return svg(
+      "a",
+      properties,
+      title,
+      svg("circle", { r: radius }),
+      svg("text", label ?? { y: radius + 9 }, shortened(name)),
+    );
   }
 
   /** @param {Graph} latest @param {Marks} latestMarks */
@@ -118,9 +161,16 @@ export function picture() {
     const subject = () => JSON.stringify(marks.selected ?? [...(marks.lit ?? [])]);
     const before = subject();
     [graph, marks, degrees, drawnZoom] = [latest, latestMarks, new Map(), 0];
-    for (const { from, to } of graph.relations) for (const name of [from, to]) degrees.set(name, (degrees.get(name) ?? 0) + 1);
-    places = arrange(graph.entities.map(({ name }) => name), graph.relations.slice(0, MOST_LINES), places);
+    for (const { from, to } of graph.relations)
+      for (const name of [from, to]) degrees.set(name, (degrees.get(name) ?? 0) + 1);
+    places = arrange(
+      graph.entities.map(({ name }) => name),
+      graph.relations.slice(0, MOST_LINES),
+      places,
+    );
+    const spot = before !== subject() && places.get(marks.selected ?? "");
     if (!view.touched || (before !== subject() && focus())) frame(focus());
+    else if (spot) view.reveal({ left: spot.x, right: spot.x, top: spot.y, bottom: spot.y }, MARGIN.y);
     else draw();
   }
 
@@ -129,13 +179,27 @@ export function picture() {
 
 /** @param {Line} line @param {boolean} labelled */
 const relationLine = ({ d, x, y, text, look }, labelled) =>
-  svg("g", classes("relation", look), svg("path", { d, "marker-end": "url(#arrow)" }), labelled && svg("text", { x, y }, shortened(text)));
+  svg(
+    "g",
+    classes("relation", look),
+    svg("path", { d, "marker-end": "url(#arrow)" }),
+    labelled && svg("text", { x, y }, shortened(text)),
+  );
 
-/** A line from rim to rim, and its middle. Further lines between the same two bow out. @param {Dot} from @param {Dot} end @param {number} twin */
+/**
+ * A line from rim to rim, and its middle. Further lines between the same two bow out.
+ * @param {Dot} from
+ * @param {Dot} end
+ * @param {number} twin
+ */
 function curve(from, end, twin) {
   if (from === end) {
     const [reach, top] = [34 + 16 * twin, from.y - from.radius];
-    return { d: `M${from.x - 4} ${top}c${-reach / 2} ${-reach} ${reach / 2 + 8} ${-reach} 8 0`, x: from.x, y: top - reach };
+    return {
+      d: `M${from.x - 4} ${top}c${-reach / 2} ${-reach} ${reach / 2 + 8} ${-reach} 8 0`,
+      x: from.x,
+      y: top - reach,
+    };
   }
   const length = Math.hypot(end.x - from.x, end.y - from.y) || 1;
   const [ux, uy] = [(end.x - from.x) / length, (end.y - from.y) / length];

@@ -19,11 +19,17 @@ export function comparePage(runA, runB) {
   const bringIntoView = () => sides[0].overview.scrollIntoView({ behavior: "smooth" });
   const sides = [side("A", runA, bringIntoView), side("B", runB, bringIntoView)];
   const [differences, changes] = [h("div", "differences"), h("div")];
-  const head = h("div", "filters", h("h1", "", "Compare runs"), h("a", { class: "button push", href: to.compare(runB, runA) }, icon("compare"), "Swap sides"));
+  const head = h(
+    "div",
+    "filters",
+    h("h1", "", "Compare runs"),
+    h("a", { class: "button push", href: to.compare(runB, runA) }, icon("compare"), "Swap sides"),
+  );
   let compared = "";
 
   /** @param {Divergence} divergence */
-  const selectBoth = ({ instanceA, instanceB }) => sides.forEach((each, place) => each.select(place ? instanceB : instanceA));
+  const selectBoth = ({ instanceA, instanceB }) =>
+    sides.forEach((each, place) => each.select(place ? instanceB : instanceA));
 
   async function load() {
     /** @type {Timeline[]} */
@@ -35,7 +41,13 @@ export function comparePage(runA, runB) {
     const comparison = await tool("compare_runs", { runA, runB });
     const { firstDivergence: first, earlierOutput: earlier } = comparison;
     for (const [place, key] of /** @type {const} */ (["instanceA", "instanceB"]).entries()) {
-      sides[place].show(timelines[place], new Map([[earlier?.[key] ?? null, "likely cause"], [first?.[key] ?? null, "first difference"]]));
+      sides[place].show(
+        timelines[place],
+        new Map([
+          [earlier?.[key] ?? null, "likely cause"],
+          [first?.[key] ?? null, "first difference"],
+        ]),
+      );
     }
     if (first && !compared) selectBoth(first);
     compared = state;
@@ -54,8 +66,17 @@ export function comparePage(runA, runB) {
   }
 
   document.title = "Compare · Graphmind";
-  const pair = (/** @type {"overview" | "detail"} */ part) => h("div", "sides", sides.map((each) => each[part]));
-  return { element: h("div", "scrolling", h("div", "sheet", head, differences, pair("overview"), pair("detail"), changes)), load, watches: ["runs"] };
+  const pair = (/** @type {"overview" | "detail"} */ part) =>
+    h(
+      "div",
+      "sides",
+      sides.map((each) => each[part]),
+    );
+  return {
+    element: h("div", "scrolling", h("div", "sheet", head, differences, pair("overview"), pair("detail"), changes)),
+    load,
+    watches: ["runs"],
+  };
 }
 
 /** @param {string} letter @param {string} runId @param {() => void} onChoice */
@@ -79,7 +100,13 @@ function side(letter, runId, onChoice) {
     selectedId = id;
     const selected = steps.find((step) => step.id === id);
     timeline.show(steps, { selected, tags });
-    morph(detailHead, badge(), selected ? nodeLink(selected.node.nodeId, to.node(runId, selected.node.nodeId, id)) : h("span", "muted", "No execution selected"));
+    morph(
+      detailHead,
+      badge(),
+      selected
+        ? nodeLink(selected.node.nodeId, to.node(runId, selected.node.nodeId, id))
+        : h("span", "muted", "No execution selected"),
+    );
     execution.show(selected);
   }
 
@@ -87,13 +114,28 @@ function side(letter, runId, onChoice) {
   function show(latest, latestTags) {
     const { run } = latest;
     [steps, tags] = [readSteps(latest), latestTags];
-    const figures = [run.durationMs !== undefined && `${duration(run.durationMs)} · `, `${compact(totalTokens(run.tokens))} tokens · `, ago(run.startedAt)];
-    morph(head, badge(), h("a", { class: "clip", href: to.run(runId) }, h("b", "", runName(run))), statusBadge(run.status), h("span", "muted clip push", figures));
+    const figures = [
+      run.durationMs !== undefined && `${duration(run.durationMs)} · `,
+      `${compact(totalTokens(run.tokens))} tokens · `,
+      ago(run.startedAt),
+    ];
+    morph(
+      head,
+      badge(),
+      h("a", { class: "clip", href: to.run(runId) }, h("b", "", runName(run))),
+      statusBadge(run.status),
+      h("span", "muted clip push", figures),
+    );
     select(selectedId);
   }
 
   const label = `Run ${letter}`;
-  return { overview: h("section", { class: "side", "aria-label": label }, head, timeline.element), detail: h("section", "side", detailHead, execution.element), show, select };
+  return {
+    overview: h("section", { class: "side", "aria-label": label }, head, timeline.element),
+    detail: h("section", "side", detailHead, execution.element),
+    show,
+    select,
+  };
 }
 
 /** @param {string} title @param {Divergence} divergence @param {string} runId @param {() => void} select */
@@ -106,10 +148,24 @@ function differenceCard(title, { nodeId, field, path, a, b, instanceA, instanceB
   }[field];
   const texts = markedApart(...[a, b].map((value) => asText(value)));
   const values = [instanceA, instanceB].map((instance, place) =>
-    h("div", `value side-${"AB"[place]}`, h("span", "letter", "AB"[place]), instance ? h("code", "text", texts[place]) : h("span", "muted", "No such call")),
+    h(
+      "div",
+      `value side-${"AB"[place]}`,
+      h("span", "letter", "AB"[place]),
+      instance ? h("code", "text", texts[place]) : h("span", "muted", "No such call"),
+    ),
   );
-  const where = [nodeLink(nodeId, to.node(runId, nodeId, instanceB ?? instanceA)), says, path !== "$" && [" at", h("code", "text", path)]];
-  return h("section", "difference", h("header", "", h("span", "tag", title), where, h("span", "push"), button("Show in full", select)), h("div", "sides", values));
+  const where = [
+    nodeLink(nodeId, to.node(runId, nodeId, instanceB ?? instanceA)),
+    says,
+    path !== "$" && [" at", h("code", "text", path)],
+  ];
+  return h(
+    "section",
+    "difference",
+    h("header", "", h("span", "tag", title), where, h("span", "push"), button("Show in full", select)),
+    h("div", "sides", values),
+  );
 }
 
 /** Marks the words between what two texts begin and end with alike. @param {string[]} texts @returns {Child[]} */
@@ -130,13 +186,21 @@ function changeTable({ added, gone, changes, note, firstDivergence }, runA, runB
   /** @param {string} runId @param {string} nodeId @param {Child} what */
   const row = (runId, nodeId, what) => h("li", "", nodeLink(nodeId, to.node(runId, nodeId)), h("span", "line", what));
   /** @template Value @param {{a: Value, b: Value} | undefined} pair @param {(value: Value) => Child} written */
-  const change = (pair, written) => pair && h("span", "change", written(pair.a), h("span", "muted", "→"), written(pair.b));
+  const change = (pair, written) =>
+    pair && h("span", "change", written(pair.a), h("span", "muted", "→"), written(pair.b));
   const rows = [
     ...added.map(({ nodeId, executions }) => row(runB, nodeId, `${counted(executions, "call")} only in B`)),
     ...gone.map(({ nodeId, executions }) => row(runA, nodeId, `${counted(executions, "call")} only in A`)),
     ...changes.map(({ nodeId, status, tokens, durationMs }) =>
-      row(runB, nodeId, [change(status, statusBadge), change(tokens, (amount) => `${compact(amount)} tokens`), change(durationMs, duration)]),
+      row(runB, nodeId, [
+        change(status, statusBadge),
+        change(tokens, (amount) => `${compact(amount)} tokens`),
+        change(durationMs, duration),
+      ]),
     ),
   ];
-  return rows.length > 0 && section("What changed from A to B", h("ul", "node-changes", rows), firstDivergence && note && h("p", "muted", note));
+  return (
+    rows.length > 0 &&
+    section("What changed from A to B", h("ul", "node-changes", rows), firstDivergence && note && h("p", "muted", note))
+  );
 }

@@ -3,15 +3,50 @@ import { openDialog } from "../common/forms.js";
 import { button, section } from "../common/widgets.js";
 
 const KEYS = {
-  Everywhere: [["R", "Runs"], ["M", "Memory"], ["/", "Search or filter"], ["J K", "Next, previous"], ["Esc", "Close the selection"], ["T", "Light or dark"]],
-  "A run": [["E", "Next failure"], ["G", "Show or hide the graph"], ["↑ ↓", "Move in the timeline"], ["← →", "Fold, unfold"]],
-  "A graph in focus": [["← ↑ ↓ →", "Pan"], ["+ -", "Zoom"], ["0", "Fit to view"]],
+  Everywhere: [
+    ["R", "Runs"],
+    ["M", "Memory"],
+    ["/", "Search or filter"],
+    ["J K", "Next, previous"],
+    ["Esc", "Close the selection"],
+    ["T", "Light or dark"],
+  ],
+  "A run": [
+    ["E", "Next failure"],
+    ["G", "Show or hide the graph"],
+    ["↑ ↓", "Move in the timeline"],
+    ["← →", "Fold, unfold"],
+  ],
+  "A graph in focus": [
+    ["← ↑ ↓ →", "Pan"],
+    ["+ -", "Zoom"],
+    ["0", "Fit to view"],
+  ],
   Memory: [["N", "New entity"]],
 };
 
 export function showHelp() {
   const groups = Object.entries(KEYS).map(([title, keys]) =>
-    section(title, keys.map(([key, does]) => h("p", "line", does, h("span", "push"), key.split(" ").map((each) => h("kbd", "", each))))),
+    section(
+      title,
+      keys.map(([key, does]) =>
+        h(
+          "p",
+          "line",
+          does,
+          h("span", "push"),
+          key.split(" ").map((each) => h("kbd", "", each)),
+        ),
+      ),
+    ),
   );
-  const dialog = openDialog("Keys", h("div", "help", groups), h("div", "actions", button("Close", () => dialog.close())));
+  const dialog = openDialog(
+    "Keys",
+    h("div", "help", groups),
+    h(
+      "div",
+      "actions",
+      button("Close", () => dialog.close()),
+    ),
+  );
 }

@@ -7,18 +7,30 @@ import { to } from "../common/routes.js";
 import { messageOf, section } from "../common/widgets.js";
 import { longText } from "../payload/text.js";
 
-/** Shown for a node that failed, or that has notes from an earlier failure. @param {string} app @param {string} nodeId */
+/**
+ * Shown for a node that failed, or that has notes from an earlier failure.
+ * @param {string} app
+ * @param {string} nodeId
+ */
 export function notesSection(app, nodeId) {
   const [list, link] = [h("ul", "notes"), h("span", "push")];
   let [entity, shown] = ["", ""];
 
   /** @param {string} text */
   async function add(text) {
-    const created = await tool("create_entities", { entities: [{ name: entity, entityType: "lesson", observations: [text] }] });
-    if (created.skipped.length) await tool("add_observations", { observations: [{ entityName: entity, contents: [text] }] });
+    const created = await tool("create_entities", {
+      entities: [{ name: entity, entityType: "lesson", observations: [text] }],
+    });
+    if (created.skipped.length)
+      await tool("add_observations", { observations: [{ entityName: entity, contents: [text] }] });
   }
 
-  const element = section(["Notes", link], list, addForm(`note ${app} ${nodeId}`, "Leave a note for the next time this fails", add), lockedHint());
+  const element = section(
+    ["Notes", link],
+    list,
+    addForm(`note ${app} ${nodeId}`, "Leave a note for the next time this fails", add),
+    lockedHint(),
+  );
   element.hidden = true;
 
   /** @param {boolean} failed @param {string} revision The memory's. */

@@ -41,7 +41,7 @@ export function runPage(runId) {
       /** @type {Timeline} */
       const timeline = await get("timeline", { runId });
       run = timeline.run;
-      if (view.element.isConnected) await view.show(timeline);
+      if (view.element.isConnected) view.show(timeline);
     },
   };
 }
@@ -50,7 +50,12 @@ export function runPage(runId) {
 function actions(run) {
   /** @param {string} label @param {string} title @param {string} format */
   const download = (label, title, format) =>
-    h("a", { class: "button", href: url("export", { runId: run.id, format }), download: "", title }, icon("download"), label);
+    h(
+      "a",
+      { class: "button", href: url("export", { runId: run.id, format }), download: "", title },
+      icon("download"),
+      label,
+    );
   return [
     button([icon("compare"), "Compare"], () => attempt(() => chooseOther(run))),
     download("HTML", "Download one page that opens with no server", "html"),
@@ -64,13 +69,28 @@ async function chooseOther(run) {
   const { runs, total } = await tool("list_runs", { app: run.app });
   const others = runs.filter((other) => other.id !== run.id);
   const choices = others.map((other) =>
-    h("a", { href: compareInOrder(other, run), onclick: () => dialog.close() }, statusBadge(other.status), h("span", "clip", runName(other)), h("span", "muted push", ago(other.startedAt))),
+    h(
+      "a",
+      { href: compareInOrder(other, run), onclick: () => dialog.close() },
+      statusBadge(other.status),
+      h("span", "clip", runName(other)),
+      h("span", "muted push", ago(other.startedAt)),
+    ),
   );
-  const elsewhere = [total > runs.length && `${counted(total - runs.length, "older run")} not shown. `, "Any two runs can be ticked in the list of runs."];
+  const elsewhere = [
+    total > runs.length && `${counted(total - runs.length, "older run")} not shown. `,
+    "Any two runs can be ticked in the list of runs.",
+  ];
   const dialog = openDialog(
     "Compare with",
     others.length ? h("div", "choices", choices) : h("p", "", `${run.app} has no other run.`),
-    h("div", "actions", h("span", "muted", elsewhere), h("span", "push"), button("Close", () => dialog.close())),
+    h(
+      "div",
+      "actions",
+      h("span", "muted", elsewhere),
+      h("span", "push"),
+      button("Close", () => dialog.close()),
+    ),
   );
 }
 

@@ -5,30 +5,63 @@ import { h } from "../common/dom.js";
 import { here, to } from "../common/routes.js";
 import { messageOf, notice } from "../common/widgets.js";
 
+/** @param {unknown} error */
+const statusOf = (error) => (error instanceof ApiError ? error.status : undefined);
 const home = () => h("a", { class: "button", href: to.runs() }, "Show all runs");
 
-export const unknownAddress = () => notice("search", "No such page", h("p", "", "The viewer has nothing at this address."), home());
+export const unknownAddress = () =>
+  notice("search", "No such page", h("p", "", "The viewer has nothing at this address."), home());
 
 /** Whether the server is out of reach, which the banner tells. @param {unknown} error */
-export const isCutOff = (error) => error instanceof ApiError && [0, 401].includes(error.status);
+export const isCutOff = (error) => statusOf(error) === 0 || statusOf(error) === 401;
+
+/** @param {unknown} error */
+export const isNotFound = (error) => statusOf(error) === 404;
 
 /** @param {unknown} error */
 export function troubleNotice(error) {
-  const status = error instanceof ApiError ? error.status : undefined;
   const reason = h("p", "text", messageOf(error));
-  if (isCutOff(error)) return notice("aborted", "Cannot reach Graphmind", h("p", "", "This page loads by itself once the server answers."));
-  if (status === 404) {
+  if (isCutOff(error))
+    return notice(
+      "aborted",
+      "Cannot reach Graphmind",
+      h("p", "", "This page loads by itself once the server answers."),
+    );
+  if (isNotFound(error)) {
     const [page, ...ids] = here().parts;
-    const named = ids.slice(0, page === "compare" ? 2 : 1).filter((id, _, all) => all.length === 1 || messageOf(error).includes(id));
-    return notice("search", "No such run", named.map((id) => h("code", "text", id)), h("p", "", "It may have been deleted, or be in another database. If it is yet to arrive, it opens here by itself."), home());
+    const named = ids
+      .slice(0, page === "compare" ? 2 : 1)
+      .filter((id, _, all) => all.length === 1 || messageOf(error).includes(id));
+    return notice(
+      "search",
+      "No such run",
+      named.map((id) => h("code", "text", id)),
+      h(
+        "p",
+        "",
+        "It may have been deleted, or be in another database. If it is yet to arrive, it opens here by itself.",
+      ),
+      home(),
+    );
   }
-  if (status === 503) return notice("error", "The store cannot be read", reason, h("p", "", "This page recovers by itself once that is mended."));
+  if (statusOf(error) === 503)
+    return notice(
+      "error",
+      "The store cannot be read",
+      reason,
+      h("p", "", "This page recovers by itself once that is mended."),
+    );
   return notice("error", "This page cannot be shown", reason, home());
 }
 
 /** @param {unknown} error */
 export function connectionBanner(error) {
-  if (error instanceof ApiError && error.status === 401) return ["You are signed out. ", h("a", { href: `sign-in${location.hash}` }, "Sign in again")];
-  const lost = ["Lost the connection to ", h("code", "", "graphmind serve"), ". What you see may be out of date. Trying again…"];
+  if (statusOf(error) === 401)
+    return ["You are signed out. ", h("a", { href: `sign-in${location.hash}` }, "Sign in again")];
+  const lost = [
+    "Lost the connection to ",
+    h("code", "", "graphmind serve"),
+    ". What you see may be out of date. Trying again…",
+  ];
   return h("span", "", isCutOff(error) ? lost : messageOf(error));
 }

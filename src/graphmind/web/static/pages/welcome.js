@@ -6,12 +6,34 @@ import { copyButton, notice } from "../common/widgets.js";
 export function welcome() {
   const ways = [
     ["Try the demo", "A scripted agent that fails once. It needs no key.", "graphmind demo --no-serve"],
-    ["Record an instrumented agent", "Any framework that speaks OpenTelemetry, in any language.", `OTEL_EXPORTER_OTLP_ENDPOINT=${server.status?.baseUrl}`],
+    [
+      "Record an instrumented agent",
+      "Any framework that speaks OpenTelemetry, in any language.",
+      `OTEL_EXPORTER_OTLP_ENDPOINT=${server.status?.baseUrl}`,
+    ],
     ["Import a trace", "OTLP in any of its forms, or a run exported from here.", "graphmind import trace.json"],
   ];
   const steps = ways.map(([title, says, command]) =>
-    h("li", "", h("b", "", title), h("p", "muted", says), h("div", "well line", h("code", "text", command), h("span", "push"), copyButton("command", () => command))),
+    h(
+      "li",
+      "",
+      h("b", "", title),
+      h("p", "muted", says),
+      h(
+        "div",
+        "well line",
+        h("code", "text", command),
+        h("span", "push"),
+        copyButton("command", () => command),
+      ),
+    ),
   );
-  const source = h("p", "muted", "Runs appear here by themselves, from ", h("code", "text", server.status?.database), ".");
+  const source = h(
+    "p",
+    "muted",
+    "Runs appear here by themselves, from ",
+    h("code", "text", server.status?.database),
+    ".",
+  );
   return notice("runs", "No runs yet", h("ul", "ways", steps), source);
 }

@@ -23,13 +23,29 @@ export function conversation(messages) {
     else earlier.remove();
   };
   const earlier = button(label(), extend, "link");
-  return h("div", "conversation", messages.slice(0, OPENING).map(message), from > OPENING && earlier, messages.slice(from).map(message));
+  return h(
+    "div",
+    "conversation",
+    messages.slice(0, OPENING).map(message),
+    from > OPENING && earlier,
+    messages.slice(from).map(message),
+  );
 }
 
 /** @param {Message} message */
 function message({ role, parts, finish }) {
-  const header = h("header", "", h("span", "role", clipped(role, 60)), finish && h("span", "muted", clipped(finish, 60)));
-  return h("article", { class: "message", "data-role": role }, header, parts.length ? someParts(parts) : h("p", "muted", "No content"));
+  const header = h(
+    "header",
+    "",
+    h("span", "role", clipped(role, 60)),
+    finish && h("span", "muted", clipped(finish, 60)),
+  );
+  return h(
+    "article",
+    { class: "message", "data-role": role },
+    header,
+    parts.length ? someParts(parts) : h("p", "muted", "No content"),
+  );
 }
 
 /** @param {Part[]} parts @returns {HTMLElement[]} */

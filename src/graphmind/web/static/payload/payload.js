@@ -2,7 +2,7 @@
 
 import { fill, h, morph } from "../common/dom.js";
 import { icon } from "../common/icons.js";
-import { asText } from "../common/json.js";
+import { asText, opened } from "../common/json.js";
 import { copyButton, section, segmented } from "../common/widgets.js";
 import { conversation } from "./conversation.js";
 import { readConversation } from "./messages.js";
@@ -12,12 +12,20 @@ import { jsonTree } from "./tree.js";
 /** @param {string} title @param {unknown} value @param {Child} [mark] */
 export function payloadSection(title, value, mark) {
   if (value == null) return section([title, mark], h("p", "muted", "Nothing recorded."));
-  const read = readConversation(value);
+  const structure = opened(value);
+  const read = readConversation(structure);
+  /** @type {[boolean, string][]} */
+  const forms = [
+    [false, read ? "Messages" : "JSON"],
+    [true, typeof value === "string" ? "Text" : "JSON"],
+  ];
   const [body, switcher] = [h("div"), h("span", "push")];
   const show = (/** @type {boolean} */ raw) => {
-    if (read) morph(switcher, segmented(`${title} as`, [[false, "Messages"], [true, "JSON"]], raw, show));
-    if (!read || raw) fill(body, h("div", "well", typeof value === "string" ? longText(value, 5000) : jsonTree(value)));
-    else fill(body, conversation(read.messages), Object.keys(read.rest).length > 0 && folded("Other fields", read.rest));
+    const shown = raw ? value : structure;
+    if (read || structure !== value) morph(switcher, segmented(`${title} as`, forms, raw, show));
+    if (!read || raw) fill(body, h("div", "well", typeof shown === "string" ? longText(shown, 5000) : jsonTree(shown)));
+    else
+      fill(body, conversation(read.messages), Object.keys(read.rest).length > 0 && folded("Other fields", read.rest));
   };
   show(false);
   const made = section([title, mark, switcher, copyButton(title.toLowerCase(), () => asText(value))], body);
@@ -40,4 +48,5 @@ export function errorCard({ name, message, stack }, remark) {
 }
 
 /** @param {string} stack */
-export const stackSection = (stack) => h("details", { class: "folded", open: true }, h("summary", "", "Stack"), h("pre", "well", longText(stack, 20_000)));
+export const stackSection = (stack) =>
+  h("details", { class: "folded", open: true }, h("summary", "", "Stack"), h("pre", "well", longText(stack, 20_000)));

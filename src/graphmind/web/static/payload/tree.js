@@ -30,12 +30,17 @@ function member(key, value, inArray, budget) {
   const label = h("span", inArray ? "json-index" : "json-key", clipped(key, 500));
   const keys = isNested(value) ? Object.keys(value) : [];
   if (!isNested(value) || !keys.length) return h("div", "json-row", label, leaf(value));
-  const gist = Array.isArray(value) ? `[${counted(keys.length, "item")}]` : `{${clipped(keys.slice(0, 9).join(", "), 60)}}`;
+  const gist = Array.isArray(value)
+    ? `[${counted(keys.length, "item")}]`
+    : `{${clipped(keys.slice(0, 9).join(", "), 60)}}`;
   const body = h("div", "json-members");
   const details = h("details", "", h("summary", "", label, h("span", "json-gist", gist)), body);
   details.open = keys.length <= budget.rows;
   if (details.open) body.append(...members(value, budget, keys));
-  else details.addEventListener("toggle", () => body.append(...members(value, { rows: ROWS_UNFOLDED }, keys)), { once: true });
+  else
+    details.addEventListener("toggle", () => body.append(...members(value, { rows: ROWS_UNFOLDED }, keys)), {
+      once: true,
+    });
   return details;
 }
 

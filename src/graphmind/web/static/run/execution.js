@@ -37,37 +37,49 @@ export function executionView(loadInstance) {
   /** @param {Step | undefined} step @param {Entry[]} [afterError] What to show between the error and the input. */
   function show(step, afterError = []) {
     [wanted, extras] = [step, afterError];
-    return update();
+    update();
   }
   return { element, show };
 }
 
-/** Each part is built again only when it changes, so what was unfolded stays so. @param {Instance} instance @param {Step} step @param {Entry[]} extras @returns {Entry[]} */
+/**
+ * Each part is built again only when it changes, so what was unfolded stays so.
+ * @param {Instance} instance
+ * @param {Step} step
+ * @param {Entry[]} extras
+ * @returns {Entry[]}
+ */
 function parts(instance, step, extras) {
   const { instanceId, input, output, error, attributes, status, injected } = instance;
   const key = (/** @type {unknown[]} */ ...of) => JSON.stringify([instanceId, ...of]);
   const running = status === "running";
+  const streamed = running && typeof output === "string" ? output : "";
+  const hasOutput = output == null ? !running && !error : !(running && typeof output === "string");
   const remark = status === "ok" ? "then recovered" : !step.failureArose && "passed on from a call below";
-  const mark = injected && h("span", { class: "tag injected", title: "Given by hand, in place of the real result" }, "injected");
+  const mark =
+    injected && h("span", { class: "tag injected", title: "Given by hand, in place of the real result" }, "injected");
   return [
     [key(status, instance.durationMs, instance.usage, instance.heldMs), () => figures(instance)],
     !!error && [key(error, remark), () => errorCard(error, remark)],
     ...extras,
+    // Above the input, which for a model call would push it out of sight.
+    streamed !== "" && [key("stream", streamed), () => streaming(streamed)],
     [key("input", input == null), () => payloadSection("Input", input)],
-    running && typeof (output ?? "") === "string"
-      ? [key("stream", output), () => streaming(String(output ?? ""))]
-      : (output != null || !error) && [key("output", status, running ? output : output == null), () => payloadSection("Output", output, mark)],
+    hasOutput && [
+      key("output", status, running ? output : output == null),
+      () => payloadSection("Output", output, mark),
+    ],
     !!error?.stack && [key("stack", error), () => stackSection(error.stack)],
     attributes != null && [key("attributes", status), () => folded("Attributes", attributes)],
   ];
 }
 
 /** @param {Instance} instance */
-function figures({ startedAt, durationMs, heldMs, model, usage, status }) {
+function figures({ startedAt, durationMs, heldMs, model, usage }) {
   const tokens = usage && `${number(usage.inputTokens)} in · ${number(usage.outputTokens)} out`;
   return stats([
     ["Started", moment(startedAt), startedAt],
-    ["Took", durationMs === null ? status : duration(durationMs)],
+    ["Took", durationMs !== null && duration(durationMs)],
     ["Held", heldMs && duration(heldMs), "Time at a breakpoint, which does not count as duration"],
     ["Model", model],
     ["Tokens", tokens, `${number(totalTokens(usage))} in all`],
@@ -79,5 +91,5 @@ function figures({ startedAt, durationMs, heldMs, model, usage, status }) {
 /** @param {string} text */
 function streaming(text) {
   const tail = text.length > STREAM_TAIL ? `…${text.slice(-STREAM_TAIL)}` : text;
-  return section("Output", h("div", "well stream", h("p", "text", tail || h("span", "muted", "Running "), h("span", "caret"))));
+  return section("Output", h("div", "well stream", h("p", "text", tail, h("span", "caret"))));
 }

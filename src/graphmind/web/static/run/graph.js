@@ -18,7 +18,11 @@ export function nodeGraph() {
   const layer = h("div", "graph-layer");
   const note = h("p", "canvas-note");
   const draw = () => (layer.style.transform = `translate(${view.x}px, ${view.y}px) scale(${view.zoom})`);
-  const view = new Viewport("Graph of the run's nodes", layer, { draw, fit: () => view.fit(bounds, MARGIN, 1), resized: frame });
+  const view = new Viewport("Graph of the run's nodes", layer, {
+    draw,
+    fit: () => view.fit(bounds, MARGIN, 1),
+    resized: frame,
+  });
   view.element.classList.add("run-graph");
   view.element.append(note);
   let bounds = box({ x: 0, y: 0 });
@@ -35,17 +39,30 @@ export function nodeGraph() {
   /** @param {Timeline} timeline @param {Step[]} steps @param {Marks} marks */
   function show(timeline, steps, marks) {
     const nodes = [...timeline.nodes, ...plannedNodes(timeline)];
-    const urgent = [...nodes.filter((node) => node.errorCount), ...nodes.filter((node) => node.status === "running").reverse()];
+    const urgent = [
+      ...nodes.filter((node) => node.errorCount),
+      ...nodes.filter((node) => node.status === "running").reverse(),
+    ];
     const wanted = [marks.selected ?? [], marks.held, urgent.map((node) => node.nodeId)].flat();
     const places = layOut(nodes, wanted);
     const spots = new Map([...places].map(([node, spot]) => [node.nodeId, spot]));
-    const cards = [...places].map(([node, spot]) => card(timeline.run.id, node, spot, marks, () => view.reveal(box(spot))));
+    const cards = [...places].map(([node, spot]) =>
+      card(timeline.run.id, node, spot, marks, () => view.reveal(box(spot))),
+    );
     morph(layer, svg("svg", "graph-edges", edges(places, spots, steps)), cards);
-    morph(note, places.size < nodes.length && `Showing ${places.size} of ${number(nodes.length)} nodes. The timeline has them all.`);
+    morph(
+      note,
+      places.size < nodes.length &&
+        `Showing ${places.size} of ${number(nodes.length)} nodes. The timeline has them all.`,
+    );
 
     const { right, bottom } = bounds;
     const all = [...places.values()];
-    bounds = { ...box({ x: Math.max(0, ...all.map(({ x }) => x)), y: Math.max(0, ...all.map(({ y }) => y)) }), left: 0, top: 0 };
+    bounds = {
+      ...box({ x: Math.max(0, ...all.map(({ x }) => x)), y: Math.max(0, ...all.map(({ y }) => y)) }),
+      left: 0,
+      top: 0,
+    };
     view.element.style.setProperty("--wanted-height", `${bounds.bottom + 4 * MARGIN.y}px`);
     focus = spots.get(wanted[0]);
     if (!view.touched && (right !== bounds.right || bottom !== bounds.bottom || !view.x)) frame();
@@ -58,7 +75,14 @@ export function nodeGraph() {
 
 /** Nodes that are announced but have not run. @param {Timeline} timeline @returns {RunNode[]} */
 export const plannedNodes = ({ planned, nodes }) =>
-  planned.map((nodeId) => ({ nodeId, ...splitNodeId(nodeId), parentId: nodes[0]?.nodeId ?? null, status: "ok", executions: 0, durationMs: 0 }));
+  planned.map((nodeId) => ({
+    nodeId,
+    ...splitNodeId(nodeId),
+    parentId: nodes[0]?.nodeId ?? null,
+    status: "ok",
+    executions: 0,
+    durationMs: 0,
+  }));
 
 /** @param {XY} spot */
 const box = ({ x, y }) => ({ left: x, top: y, right: x + CARD.width, bottom: y + CARD.height });
@@ -68,20 +92,38 @@ function card(runId, node, spot, marks, reveal) {
   const held = marks.held.includes(node.nodeId);
   const look = held ? "held" : node.executions ? tone(node.status, node.errorCount) : "planned";
   const times = node.executions < 1000 ? counted(node.executions, "call") : `${compact(node.executions)} calls`;
-  const outcome = held ? "held" : node.errorCount ? `${compact(node.errorCount)} failed` : look === "running" ? look : duration(node.durationMs);
+  const failed = node.errorCount && `${compact(node.errorCount)} ${node.status === "ok" ? "recovered" : "failed"}`;
+  const outcome = ["held", "running"].includes(look) ? look : failed || duration(node.durationMs);
   const properties = {
     class: classes("card", `is-${look}`, marks.hasBreakpoint(node) && "has-breakpoint"),
     href: to.node(runId, node.nodeId),
     title: [node.nodeId, node.errorMessage].join("\n").trim(),
     "aria-current": node.nodeId === marks.selected,
     style: { left: `${spot.x}px`, top: `${spot.y}px`, width: `${CARD.width}px`, height: `${CARD.height}px` },
-    onfocus: (/** @type {Event} */ event) => /** @type {Element} */ (event.target).matches(":focus-visible") && reveal(),
+    onfocus: (/** @type {Event} */ event) =>
+      /** @type {Element} */ (event.target).matches(":focus-visible") && reveal(),
   };
-  const text = h("span", "card-text", h("b", "clip", node.name), h("small", "clip", node.executions ? `${times} · ${outcome}` : "planned"));
-  return h("a", properties, kindIcon(node.kind), text, !["ok", "planned"].includes(look) && icon(look === "passed" ? "error" : look));
+  const text = h(
+    "span",
+    "card-text",
+    h("b", "clip", node.name),
+    h("small", "clip", node.executions ? `${times} · ${outcome}` : "planned"),
+  );
+  return h(
+    "a",
+    properties,
+    kindIcon(node.kind),
+    text,
+    !["ok", "planned"].includes(look) && icon(look === "passed" ? "error" : look),
+  );
 }
 
-/** One line for each pair of caller and callee. @param {Map<RunNode, XY>} places @param {Map<string, XY>} spots @param {Step[]} steps */
+/**
+ * One line for each pair of caller and callee.
+ * @param {Map<RunNode, XY>} places
+ * @param {Map<string, XY>} spots
+ * @param {Step[]} steps
+ */
 function edges(places, spots, steps) {
   /** @type {Map<string, string>} */
   const looks = new Map();

@@ -15,7 +15,14 @@ const MOST_ANCESTORS = 8;
 export function layOut(nodes, wanted) {
   const byId = new Map(nodes.map((node) => [node.nodeId, node]));
   const parentOf = (/** @type {RunNode} */ node) => byId.get(node.parentId ?? "");
-  const shown = nodes.length > MOST_SHOWN ? choose(nodes, wanted.map((id) => byId.get(id)), parentOf) : nodes;
+  const shown =
+    nodes.length > MOST_SHOWN
+      ? choose(
+          nodes,
+          wanted.map((id) => byId.get(id)),
+          parentOf,
+        )
+      : nodes;
 
   /** @type {Map<RunNode, XY>} */
   const places = new Map();
@@ -24,7 +31,9 @@ export function layOut(nodes, wanted) {
   const place = (node, depth) => {
     const spot = { x: depth * (CARD.width + GAP.x), y: 0 };
     places.set(node, spot);
-    const below = shown.flatMap((child) => (parentOf(child) === node && !places.has(child) ? place(child, depth + 1) : []));
+    const below = shown.flatMap((child) =>
+      parentOf(child) === node && !places.has(child) ? place(child, depth + 1) : [],
+    );
     spot.y = below.length ? (below[0] + below[below.length - 1]) / 2 : rows++ * (CARD.height + GAP.y);
     return spot.y;
   };
@@ -34,7 +43,11 @@ export function layOut(nodes, wanted) {
   return places;
 }
 
-/** @param {RunNode[]} nodes @param {(RunNode | undefined)[]} wanted @param {(node: RunNode) => RunNode | undefined} parentOf */
+/**
+ * @param {RunNode[]} nodes
+ * @param {(RunNode | undefined)[]} wanted
+ * @param {(node: RunNode) => RunNode | undefined} parentOf
+ */
 function choose(nodes, wanted, parentOf) {
   const chosen = new Set();
   /** @type {Map<RunNode | undefined, number>} */

@@ -9,7 +9,13 @@ import { tone } from "./steps.js";
 
 const CHIPS_EACH_SIDE = 2;
 
-/** @param {string} runId @param {RunNode} node @param {Step[]} steps @param {Step | undefined} selected @param {boolean} held */
+/**
+ * @param {string} runId
+ * @param {RunNode} node
+ * @param {Step[]} steps
+ * @param {Step | undefined} selected
+ * @param {boolean} held
+ */
 export function nodeHead(runId, node, steps, selected, held) {
   const totals = [
     node.kind,
@@ -18,10 +24,25 @@ export function nodeHead(runId, node, steps, selected, held) {
     node.tokens && `${compact(totalTokens(node.tokens))} tokens`,
     node.costUsd !== undefined && dollars(node.costUsd),
   ];
-  const close = h("a", { class: "icon-button", href: to.run(runId), title: "Back to the summary (Esc)", "aria-label": "Close the node" }, icon("close"));
-  const title = [kindIcon(node.kind), h("h2", { class: "clip", title: node.nodeId }, node.name), selected && statusBadge(held ? "held" : selected.status)];
+  const close = h(
+    "a",
+    { class: "icon-button", href: to.run(runId), title: "Back to the summary (Esc)", "aria-label": "Close the node" },
+    icon("close"),
+  );
+  const title = [
+    kindIcon(node.kind),
+    h("h2", { class: "clip", title: node.nodeId }, node.name),
+    selected && statusBadge(held ? "held" : selected.status),
+  ];
   return [
-    h("div", "panel-title", title, h("span", "push"), copyButton("node id", () => node.nodeId), close),
+    h(
+      "div",
+      "panel-title",
+      title,
+      h("span", "push"),
+      copyButton("node id", () => node.nodeId),
+      close,
+    ),
     h("p", "muted", totals.filter(Boolean).join(" · ")),
     selected && steps.length > 1 && pager(runId, steps, steps.indexOf(selected)),
   ];
@@ -29,19 +50,32 @@ export function nodeHead(runId, node, steps, selected, held) {
 
 /** @param {string} runId @param {Step[]} steps @param {number} at */
 function pager(runId, steps, at) {
-  const link = (/** @type {number} */ place) => steps[place] && to.node(runId, steps[place].node.nodeId, steps[place].id);
+  const link = (/** @type {number} */ place) =>
+    steps[place] && to.node(runId, steps[place].node.nodeId, steps[place].id);
   const from = Math.max(0, Math.min(at - CHIPS_EACH_SIDE, steps.length - 2 * CHIPS_EACH_SIDE - 1));
   const near = steps.slice(from, from + 2 * CHIPS_EACH_SIDE + 1).map((_, place) => from + place);
   const chips = [...new Set([0, ...near, steps.length - 1])].map((place, index, places) => [
     place - places[index - 1] > 1 && h("span", "muted", "…"),
     h(
       "a",
-      { class: classes("chip", `is-${tone(steps[place].status, steps[place].failureArose)}`), href: link(place), "aria-current": place === at },
+      {
+        class: classes("chip", `is-${tone(steps[place].status, steps[place].failureArose)}`),
+        href: link(place),
+        "aria-current": place === at,
+      },
       number(place + 1),
     ),
   ]);
   /** @param {string} name @param {string} label @param {number} place */
-  const arrow = (name, label, place) => h("a", { class: "icon-button", href: link(place), title: label, "aria-label": label }, icon(name));
+  const arrow = (name, label, place) =>
+    h("a", { class: "icon-button", href: link(place), title: label, "aria-label": label }, icon(name));
   const [previous, next] = [arrow("left", "Previous execution", at - 1), arrow("right", "Next execution", at + 1)];
-  return h("nav", { class: "pager", "aria-label": "Executions of this node" }, h("span", "label", "Execution"), previous, chips, next);
+  return h(
+    "nav",
+    { class: "pager", "aria-label": "Executions of this node" },
+    h("span", "label", "Execution"),
+    previous,
+    chips,
+    next,
+  );
 }

@@ -18,7 +18,9 @@ export const runName = (run) => run.name || run.app;
 export function runHead(run, steps) {
   const tokens = totalTokens(run.tokens);
   const soFar = steps.reduce((end, step) => Math.max(end, step.start + step.length), 0);
-  const unpriced = run.unpricedCalls ? `Leaves out ${counted(run.unpricedCalls, "model call")} with no known price` : undefined;
+  const unpriced = run.unpricedCalls
+    ? `Leaves out ${counted(run.unpricedCalls, "model call")} with no known price`
+    : undefined;
   const place = [run.app, moment(run.startedAt), run.source !== "live" && run.source].filter(Boolean).join(" · ");
   const id = [h("code", { class: "clip", title: run.id }, run.id), copyButton("run id", () => run.id)];
   return [
@@ -31,7 +33,11 @@ export function runHead(run, steps) {
     stats([
       ["Duration", duration(run.durationMs ?? soFar)],
       ["Executions", number(steps.length)],
-      ["Tokens", tokens && compact(tokens), `${number(run.tokens?.inputTokens ?? 0)} in, ${number(run.tokens?.outputTokens ?? 0)} out`],
+      [
+        "Tokens",
+        tokens && compact(tokens),
+        `${number(run.tokens?.inputTokens ?? 0)} in, ${number(run.tokens?.outputTokens ?? 0)} out`,
+      ],
       ["Cost", run.costUsd !== undefined && `${dollars(run.costUsd)}${unpriced ? "+" : ""}`, unpriced],
     ]),
   ];
@@ -49,40 +55,82 @@ export function runWarnings(run) {
 /** @param {Timeline} timeline */
 export function failures({ run, nodes }) {
   const failing = nodes.filter((node) => node.errorCount);
-  const cards = failing.slice(0, MOST_FAILURES).map(({ nodeId, name, errorCount = 0, errorMessage }) =>
-    h(
-      "a",
-      { class: "error-card", href: to.node(run.id, nodeId) },
-      h("header", "", icon("error"), h("b", "clip", `${name} failed${errorCount > 1 ? ` ${number(errorCount)} times` : ""}`), h("span", "push"), "Inspect", icon("right")),
-      h("p", "text", errorMessage),
-    ),
+  const cards = failing
+    .slice(0, MOST_FAILURES)
+    .map(({ nodeId, name, errorCount = 0, errorMessage }) =>
+      h(
+        "a",
+        { class: "error-card", href: to.node(run.id, nodeId) },
+        h(
+          "header",
+          "",
+          icon("error"),
+          h("b", "clip", `${name} failed${errorCount > 1 ? ` ${number(errorCount)} times` : ""}`),
+          h("span", "push"),
+          "Inspect",
+          icon("right"),
+        ),
+        h("p", "text", errorMessage),
+      ),
+    );
+  const more =
+    failing.length > MOST_FAILURES &&
+    h("p", "muted", `${counted(failing.length - MOST_FAILURES, "more node")} failed. Press E to go through them.`);
+  return (
+    failing.length > 0 &&
+    section(run.status === "ok" ? "Handled failures" : failing.length > 1 ? "Failures" : "Failure", cards, more)
   );
-  const more = failing.length > MOST_FAILURES && h("p", "muted", `${counted(failing.length - MOST_FAILURES, "more node")} failed. Press E to go through them.`);
-  return failing.length > 0 && section(run.status === "ok" ? "Handled failures" : failing.length > 1 ? "Failures" : "Failure", cards, more);
 }
 
 /** @param {Timeline} timeline */
 export function insights({ run, nodes, findings }) {
   const found = findings.map(({ type, nodeId, message }) =>
-    h("li", `finding-${type}`, icon(FINDING_ICONS[type] ?? type), h("span", "", h("a", { href: to.node(run.id, nodeId) }, nodeId), message.slice(nodeId.length))),
+    h(
+      "li",
+      `finding-${type}`,
+      icon(FINDING_ICONS[type] ?? type),
+      h("span", "", h("a", { href: to.node(run.id, nodeId) }, nodeId), message.slice(nodeId.length)),
+    ),
   );
   return [
     found.length > 0 && section("Findings", h("ul", "findings", found)),
     shares("Tokens by node", run, nodes, (node) => totalTokens(node.tokens), compact),
     shares("Cost by node", run, nodes, (node) => node.costUsd ?? 0, dollars),
-    !!run.unpricedCalls && h("p", "muted", `${counted(run.unpricedCalls, "model call")} with no known price, and so no cost.`),
+    !!run.unpricedCalls &&
+      h("p", "muted", `${counted(run.unpricedCalls, "model call")} with no known price, and so no cost.`),
     run.conversationId && section("Conversation", h("code", "text", run.conversationId)),
   ];
 }
 
-/** @param {string} title @param {Run} run @param {RunNode[]} nodes @param {(node: RunNode) => number} amount @param {(amount: number) => string} written */
+/**
+ * @param {string} title
+ * @param {Run} run
+ * @param {RunNode[]} nodes
+ * @param {(node: RunNode) => number} amount
+ * @param {(amount: number) => string} written
+ */
 function shares(title, run, nodes, amount, written) {
   const ranked = nodes.filter(amount).sort((a, b) => amount(b) - amount(a));
   const sum = (/** @type {RunNode[]} */ some) => some.reduce((total, node) => total + amount(node), 0);
   const [total, rest] = [sum(ranked), ranked.slice(MOST_SHARES)];
   /** @param {Child} label @param {number} part */
   const row = (label, part) =>
-    h("li", "", label, h("span", { class: "meter", style: { "--share": part / total } }), h("span", "figure", written(part)), h("span", "figure muted", `${Math.round((100 * part) / total)}%`));
-  const rows = ranked.slice(0, MOST_SHARES).map((node) => row(nodeLink(node.nodeId, to.node(run.id, node.nodeId)), amount(node)));
-  return total > 0 && section(title, h("ul", "shares", rows, rest.length > 0 && row(h("span", "muted", counted(rest.length, "other")), sum(rest))));
+    h(
+      "li",
+      "",
+      label,
+      h("span", { class: "meter", style: { "--share": part / total } }),
+      h("span", "figure", written(part)),
+      h("span", "figure muted", `${Math.round((100 * part) / total)}%`),
+    );
+  const rows = ranked
+    .slice(0, MOST_SHARES)
+    .map((node) => row(nodeLink(node.nodeId, to.node(run.id, node.nodeId)), amount(node)));
+  return (
+    total > 0 &&
+    section(
+      title,
+      h("ul", "shares", rows, rest.length > 0 && row(h("span", "muted", counted(rest.length, "other")), sum(rest))),
+    )
+  );
 }

@@ -17,9 +17,20 @@ let timelines = 0;
 export function timelineView(select) {
   const idPrefix = `timeline-${timelines++}`;
   const rowsElement = h("div", "timeline-rows");
-  const scroller = h("div", { class: "timeline-scroll", role: "tree", "aria-label": "Executions", tabindex: 0, onscroll: draw, onkeydown }, rowsElement);
+  const scroller = h(
+    "div",
+    { class: "timeline-scroll", role: "tree", "aria-label": "Executions", tabindex: 0, onscroll: draw, onkeydown },
+    rowsElement,
+  );
   const axis = h("span", "axis");
-  const head = h("div", "timeline-head", h("span", "", "Execution"), h("span", "figure", "Tokens"), h("span", "figure", "Time"), axis);
+  const head = h(
+    "div",
+    "timeline-head",
+    h("span", "", "Execution"),
+    h("span", "figure", "Tokens"),
+    h("span", "figure", "Time"),
+    axis,
+  );
   /** @type {Set<string>} */
   const folded = new Set();
   /** @type {Step[]} */
@@ -54,8 +65,13 @@ export function timelineView(select) {
     }
     const first = Math.max(0, Math.floor(scroller.scrollTop / ROW_PX) - SPARE_ROWS);
     const inView = rows.slice(first, first + Math.ceil(height / ROW_PX) + 2 * SPARE_ROWS);
-    const none = !rows.length && h("p", "timeline-empty", filter ? "No execution has that name." : "Nothing has run yet.");
-    morph(rowsElement, none, inView.map((step, place) => row(step, first + place)));
+    const none =
+      !rows.length && h("p", "timeline-empty", filter ? "No execution has that name." : "Nothing has run yet.");
+    morph(
+      rowsElement,
+      none,
+      inView.map((step, place) => row(step, first + place)),
+    );
     scroller.setAttribute("aria-activedescendant", marks.selected ? `${idPrefix}-${rows.indexOf(marks.selected)}` : "");
   }
 
@@ -79,7 +95,11 @@ export function timelineView(select) {
       step.injected && h("span", "tag injected", "injected"),
       tag && h("span", "tag", tag),
     );
-    const shares = { "--start": step.start / span, "--length": step.length / span, "--held": step.held / (step.length || 1) };
+    const shares = {
+      "--start": step.start / span,
+      "--length": step.length / span,
+      "--paused": step.held / (step.length || 1),
+    };
     const title = `From ${duration(step.start)}${step.held ? `, held for ${duration(step.held)}` : ""}`;
     const properties = {
       class: classes("row", `is-${look}`, tag && "tagged"),
@@ -93,7 +113,11 @@ export function timelineView(select) {
       onclick: () => select(step, false),
     };
     const time = h("span", "figure", held ? "held" : duration(Math.max(0, step.length - step.held)));
-    const bar = h("span", { class: "track", title }, h("span", { class: "bar", "data-kind": step.node.kind, style: shares }));
+    const bar = h(
+      "span",
+      { class: "track", title },
+      h("span", { class: "bar", "data-kind": step.node.kind, style: shares }),
+    );
     return h("div", properties, name, h("span", "figure", step.tokens > 0 && compact(step.tokens)), time, bar);
   }
 
@@ -112,7 +136,9 @@ export function timelineView(select) {
   /** @param {KeyboardEvent} event */
   function onkeydown(event) {
     const page = Math.floor(scroller.clientHeight / ROW_PX);
-    const by = { ArrowDown: 1, ArrowUp: -1, PageDown: page, PageUp: -page, End: rows.length, Home: -rows.length }[event.key];
+    const by = { ArrowDown: 1, ArrowUp: -1, PageDown: page, PageUp: -page, End: rows.length, Home: -rows.length }[
+      event.key
+    ];
     const step = marks.selected;
     if (event.altKey || event.metaKey) return;
     if (by) move(by);
@@ -126,18 +152,25 @@ export function timelineView(select) {
   return {
     element: h("div", "timeline", head, scroller),
     move,
-    /** @param {Step[]} latest @param {Marks} latestMarks @param {Step} [reveal] Shown at first, if nothing is selected. */
+    /**
+     * @param {Step[]} latest
+     * @param {Marks} latestMarks
+     * @param {Step} [reveal] Shown at first, if nothing is selected.
+     */
     show(latest, latestMarks, reveal) {
       if (latestMarks.selected?.id !== marks.selected?.id || !steps.length) target = latestMarks.selected ?? reveal;
       for (let above = target?.parent; above; above = above.parent) folded.delete(above.id);
       [steps, marks] = [latest, latestMarks];
       span = steps.reduce((end, step) => Math.max(end, step.start + step.length), 0) || 1;
-      morph(axis, [0, span / 2, span].map((ms) => h("span", "", ms ? duration(ms) : "0")));
+      morph(
+        axis,
+        [0, span / 2, span].map((ms) => h("span", "", ms ? duration(ms) : "0")),
+      );
       listRows();
     },
     /** @param {string} text */
     filter(text) {
-      filter = text.trim().toLowerCase();
+      filter = text.toLowerCase();
       target = marks.selected;
       listRows();
     },

@@ -34,8 +34,27 @@ export function runView(host) {
   const body = h("div", "panel-body", summary, execution.element);
   const panel = h("aside", { class: "panel", "aria-label": "Details" }, panelHead, body);
   const failureButton = button(["Next failure", h("kbd", "", "E")], nextFailure);
-  const toolbar = h("div", "toolbar", filter.element, h("span", "push"), failureButton, button(["Graph", h("kbd", "", "G")], toggleGraph));
-  const element = h("div", "run", head, warnings, h("div", "columns", h("div", "run-main", graph.element, splitter(graph.element, "bottom"), toolbar, timeline.element), splitter(panel, "left"), panel));
+  const toolbar = h(
+    "div",
+    "toolbar",
+    filter.element,
+    h("span", "push"),
+    failureButton,
+    button(["Graph", h("kbd", "", "G")], toggleGraph),
+  );
+  const element = h(
+    "div",
+    "run",
+    head,
+    warnings,
+    h(
+      "div",
+      "columns",
+      h("div", "run-main", graph.element, splitter(graph.element, "bottom"), toolbar, timeline.element),
+      splitter(panel, "left"),
+      panel,
+    ),
+  );
 
   /** @type {Timeline} */
   let data;
@@ -53,7 +72,8 @@ export function runView(host) {
 
   function nextFailure() {
     const after = selected ? steps.indexOf(selected) : -1;
-    const next = steps.find((step, place) => step.failureArose && place > after) ?? steps.find((step) => step.failureArose);
+    const next =
+      steps.find((step, place) => step.failureArose && place > after) ?? steps.find((step) => step.failureArose);
     if (next) select(next, true);
   }
 
@@ -61,7 +81,11 @@ export function runView(host) {
     graph.element.hidden = !graph.element.hidden;
   }
 
-  /** The address decides. If it names only a node, the execution on show stays; at first, the most telling one. @param {Step[]} own @param {string[]} held */
+  /**
+   * The address decides. If it names only a node, the execution on show stays; at first, the most telling one.
+   * @param {Step[]} own
+   * @param {string[]} held
+   */
   function choose(own, held) {
     const named = here().query.execution ?? (shownAddress === location.hash && selected?.id);
     const tests = /** @type {((step: Step) => boolean)[]} */ ([
@@ -73,7 +97,7 @@ export function runView(host) {
     return tests.map((test) => own.find(test)).find(Boolean) ?? own[0];
   }
 
-  async function draw() {
+  function draw() {
     if (!data) return;
     const { run } = data;
     const nodeId = here().parts[2] === "node" ? here().parts[3] : undefined;
@@ -88,8 +112,15 @@ export function runView(host) {
     document.title = [node?.name, runName(run), "Graphmind"].filter(Boolean).join(" · ");
     const hasBreakpoint = (/** @type {RunNode} */ each) => !!host.hasBreakpoint?.(run, each);
     graph.show(data, steps, { selected: nodeId, held: pauses.map((pause) => pause.nodeId), hasBreakpoint });
-    timeline.show(steps, { selected, held }, steps.find((step) => step.failureArose));
-    morph(panelHead, node && [nodeHead(run.id, node, own, selected, held.includes(selected?.id)), host.nodeControls?.(run, node)]);
+    timeline.show(
+      steps,
+      { selected, held },
+      steps.find((step) => step.failureArose),
+    );
+    morph(
+      panelHead,
+      node && [nodeHead(run.id, node, own, selected, held.includes(selected?.id)), host.nodeControls?.(run, node)],
+    );
 
     summary.hidden = nodeId !== undefined;
     const subject = summary.hidden ? node : data.nodes.find((each) => each.errorCount);
@@ -97,8 +128,8 @@ export function runView(host) {
     /** @type {Entry} */
     const entry = !!noted && [`notes ${subject.nodeId}`, () => noted];
     keep(notes, [!summary.hidden && entry]);
-    if (node) await execution.show(selected, [entry]);
-    else await execution.show(undefined, [summary.hidden && [`missing ${nodeId}`, () => unknownNode(run, nodeId)]]);
+    if (node) execution.show(selected, [entry]);
+    else execution.show(undefined, [summary.hidden && [`missing ${nodeId}`, () => unknownNode(run, nodeId)]]);
   }
 
   return {
@@ -112,7 +143,7 @@ export function runView(host) {
       morph(failed, failures(data));
       morph(insight, insights(data));
       failureButton.hidden = !data.run.errorCount;
-      return draw();
+      draw();
     },
     keys: {
       j: () => timeline.move(1),
@@ -127,6 +158,12 @@ export function runView(host) {
 
 /** @param {Run} run @param {string | undefined} nodeId */
 function unknownNode(run, nodeId) {
-  const why = h("p", "", "This run has no node ", h("code", "text", nodeId), run.status === "running" ? " so far." : ".");
+  const why = h(
+    "p",
+    "",
+    "This run has no node ",
+    h("code", "text", nodeId),
+    run.status === "running" ? " so far." : ".",
+  );
   return notice("search", "No such node", why, h("a", { class: "button", href: to.run(run.id) }, "Show the summary"));
 }
