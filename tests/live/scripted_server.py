@@ -3,11 +3,9 @@
 import json
 import sys
 
-calls = 0
-for line in sys.stdin:
+for calls, line in enumerate(sys.stdin, 1):
     request = json.loads(line)
     tool = request.get("params", {}).get("name")
-    calls += 1
     reply = {"result": {"content": [{"type": "text", "text": f"call {calls}"}]}}
     if tool == "refuse":
         reply = {"error": {"code": -32602, "message": "no such order"}}

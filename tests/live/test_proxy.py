@@ -48,6 +48,10 @@ def proxied(command):
             proxy.kill()
 
 
+async def sample(_context, _params):
+    return types.CreateMessageResult(role="assistant", model="tiny", content=types.TextContent(text="Hi"))
+
+
 def assert_same_bytes():
     for way in "in", "out":
         assert Path(f"client.{way}").read_bytes() == Path(f"server.{way}").read_bytes() != b""
@@ -56,9 +60,6 @@ def assert_same_bytes():
 @pytest.mark.anyio
 @pytest.mark.parametrize("mode", ["legacy", "auto"])
 async def test_a_real_client_and_server_exchange_the_same_bytes(history, mode):
-    async def sample(_context, _params):
-        return types.CreateMessageResult(role="assistant", model="tiny", content=types.TextContent(text="Hi"))
-
     command = tapped([*PROXY, *tapped(everything(), "server")], "client")
     async with client(command, mode, sampling_callback=sample) as session:
         assert (await session.call_tool("echo", {"message": "héllo"})).content[0].text == "Echo: héllo"
@@ -125,7 +126,8 @@ def test_each_kind_of_failure_is_recorded(db, history):
 
 
 def test_a_server_that_dies_at_start_is_recorded_with_its_words(history):
-    cli("mcp-proxy", "--name", "notes", sys.executable, "-m", "missing_module", input="", code=1)
+    greeting = '{"jsonrpc": "2.0", "id": 0, "method": "initialize"}\n'
+    cli("mcp-proxy", "--name", "notes", sys.executable, "-m", "missing_module", input=greeting, code=1)
     ((node, name, message),) = history.errors()
     assert (node, name, message.endswith("No module named missing_module")) == ("server:notes", "ServerExited", True)
 
@@ -142,6 +144,43 @@ def test_a_signal_reaches_the_server_and_ends_the_proxy_as_it_ends_the_server(hi
         proxy.terminate()
         assert proxy.wait(30) == -signal.SIGTERM
     assert (history.run()["status"], history.errors()) == ("aborted", [])
+
+
+def test_the_proxy_ends_with_the_server_though_the_client_and_a_grandchild_stay(history):
+    with proxied(["sh", "-c", "exec 3<&0; cat <&3 & echo last words >&2; exit 3"]) as proxy:
+        assert (proxy.wait(30), proxy.stderr.read()) == (3, "last words\n")
+    assert [error[1] for error in history.errors()] == ["ServerExited"]
+
+
+@pytest.mark.anyio
+async def test_sampling_inside_a_result_is_recorded_on_the_stateless_revision(history):
+    server = """
+import anyio
+from mcp import types
+from mcp.server import Server
+from mcp.server.stdio import stdio_server
+
+async def call_tool(_, params):
+    if params.input_responses:
+        return types.CallToolResult(content=[params.input_responses["joke"].content])
+    asked = types.CreateMessageRequestParams(messages=[], max_tokens=9)
+    return types.InputRequiredResult(input_requests={"joke": types.CreateMessageRequest(params=asked)})
+
+async def list_tools(*_):
+    return types.ListToolsResult(tools=[])
+
+async def main():
+    server = Server("jester", on_call_tool=call_tool, on_list_tools=list_tools)
+    async with stdio_server() as streams:
+        await server.run(*streams, server.create_initialization_options())
+
+anyio.run(main)
+"""
+    async with client([*PROXY, sys.executable, "-c", server], "auto", sampling_callback=sample) as session:
+        assert (await session.call_tool("amuse", {})).content[0].text == "Hi"
+    eventually(lambda: history.runs(status="ok"))
+    sampled = history.call("llm:sampling")
+    assert (sampled["input"]["maxTokens"], sampled["output"]["content"]["text"], sampled["model"]) == (9, "Hi", "tiny")
 
 
 def test_a_cancelled_request_is_no_failure(history):

@@ -8,6 +8,7 @@ from typing import Any, TypeVar, cast, overload
 
 from graphmind.record.invocation import Invocation, Streaming
 from graphmind.record.process import disabled
+from graphmind.record.recorder import logger
 from graphmind.runs.model import Kind
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -26,6 +27,9 @@ def tool(function: Any = None, /, *, name: str | None = None, kind: Kind = "tool
         return function
     if isinstance(function, staticmethod | classmethod):
         return type(function)(tool(function.__func__, name=name, kind=kind))
+    if not callable(function):
+        logger.warning("Graphmind cannot record a %s. Put @tool directly above the function.", type(function).__name__)
+        return function
     inner = function
     while isinstance(inner, functools.partial):
         inner = inner.func

@@ -52,7 +52,7 @@ class Process:
                 return
             if self.recorder and (self._location, self._source) != (location, source):
                 self.recorder.close()
-                self.recorder = None
+                self.recorder, self.runs = None, {}
             self._location, self._source, self._inert = location, source, self._fork_is_unsafe
             self.start()
 

@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from itertools import count
 from pathlib import Path
 from typing import TypeVar
 
@@ -43,6 +44,8 @@ class Recorder:
         self.holds = Holds(Steering(self._store))
         # Its own generator leaves the host's seeded sequence alone.
         self._random = random.Random().getrandbits
+        # Rising ids keep calls in order where the clock is coarse, as on Windows.
+        self._ids = count(self._random(63) + 1)
         self._wake = threading.Event()
         self._turned = threading.Condition()
         self._turns = self._last_good_turn = 0
@@ -64,7 +67,7 @@ class Recorder:
 
     def new_call(self, sort: type[C], parent: Call | None, app: str, kind: Kind, name: str) -> C:
         trace = parent.trace if parent else f"{self._random(128):032x}"
-        return sort(trace, f"{self._random(64):016x}", parent, app, kind, name)
+        return sort(trace, f"{next(self._ids):016x}", parent, app, kind, name)
 
     def finish(self, call: Call, status: Status) -> None:
         call.finished = time.time_ns()
@@ -77,7 +80,7 @@ class Recorder:
         """Whoever gets a hold must pass it to `end_hold`."""
         if not (server := self.holds.server_holding(call.app, call.kind, call.name, point)):
             return None
-        call.due = min(call.due, 1)
+        call.due = min(call.due, time.monotonic())  # Its news must not wait, however large.
         hold = self.holds.hold(call.execution(), point, server)
         call.count_hold(+1)
         self._wake.set()

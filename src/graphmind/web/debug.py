@@ -5,6 +5,7 @@ import secrets
 import threading
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
+from pathlib import Path
 from typing import Any, TypeVar
 
 import anyio
@@ -44,9 +45,12 @@ class _Resume(Struct, forbid_unknown_fields=True, rename="camel"):
 
 
 class Debugger:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, location: Path | str) -> None:
         self.id = secrets.token_hex(8)
         self.steering = Steering(store)
+        # The heartbeat gives up soon, so that a locked database holds up neither the start nor the exit.
+        self._own_store = Store(location, lock_seconds=1)
+        self._heart = Steering(self._own_store)
         self.serving = threading.Event()
         self._at_start: list[Matcher] = []
         self._complained = False
@@ -56,10 +60,7 @@ class Debugger:
         for matcher in breakpoints:
             self.steering.check(matcher)
         self._at_start = list(breakpoints)
-        # A locked database must not keep the viewer from opening.
-        first = threading.Thread(target=self._beat, daemon=True)
-        first.start()
-        first.join(1)
+        self._beat()
 
     @asynccontextmanager
     async def alive(self) -> AsyncIterator[None]:
@@ -77,7 +78,8 @@ class Debugger:
             yield
             group.cancel_scope.cancel()
         with suppress(StoreError):
-            self.steering.end_server(self.id)
+            self._heart.end_server(self.id)
+        self._own_store.close()
 
     def routes(self) -> list[Route]:
         steering = self.steering
@@ -100,9 +102,9 @@ class Debugger:
 
     def _beat(self) -> None:
         try:
-            self.steering.renew_server(self.id)
+            self._heart.renew_server(self.id)
             for matcher in self._at_start:
-                self.steering.set_breakpoint(matcher, self.id)
+                self._heart.set_breakpoint(matcher, self.id)
             self._at_start = []
         except StoreError as error:
             if not self._complained:

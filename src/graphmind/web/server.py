@@ -24,7 +24,7 @@ class Server:
         self.workspace = Workspace(file, db, self._socket.getsockname()[1], host)
         # A database that can never work is better refused now than on each request.
         self.workspace.runs.revision()
-        self.debugger = Debugger(self.workspace.runs.store)
+        self.debugger = Debugger(self.workspace.runs.store, self.workspace.database)
 
     def owners_link(self, link: str) -> str:
         """A link to the viewer that also allows changes. With a token, signing in does that instead."""

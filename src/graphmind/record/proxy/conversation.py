@@ -19,6 +19,9 @@ _GREETINGS = ("initialize", "server/discover")
 # Still open at the end by design.
 _SUBSCRIPTION = "subscriptions/listen"
 
+# A request's id or, for a question inside a result, the name of the call that asked and the question's own.
+Key = Id | tuple[str, str]
+
 
 class Party:
     """The client or the server."""
@@ -26,7 +29,7 @@ class Party:
     def __init__(self, stream: str, deliver: Callable[[bytes], None]) -> None:
         self.stream = stream
         self.deliver = deliver
-        self.asked: dict[Id, Exchange] = {}
+        self.asked: dict[Key, Exchange] = {}
 
 
 class Exchange(Call):
@@ -34,6 +37,10 @@ class Exchange(Call):
     line: bytes
     reply: Message | None = None
     hold: Hold | None = None
+
+    def take(self, reply: Message) -> None:
+        self.reply, self.changed = reply, True
+        self.size += len(reply.result)
 
     def execution(self) -> Execution:
         execution = super().execution()
@@ -103,8 +110,10 @@ class Conversation:
         for call in list(self.server.asked.values()):
             self._recorder.finish(call, "aborted")
         for call in list(self.client.asked.values()):
-            if self._missed or call.request.method == _SUBSCRIPTION:
-                self._recorder.finish(call, "aborted" if self._missed else "ok")
+            # A server that dies at its start has failed itself, whatever it was asked.
+            excused = self._missed or (problem and call.request.method in _GREETINGS)
+            if excused or call.request.method == _SUBSCRIPTION:
+                self._recorder.finish(call, "aborted" if excused else "ok")
                 continue
             cause = problem.message if problem else f"The server exited with code {code}."
             call.error = Failure("Unanswered", f"The request got no answer. {cause}", stderr)
@@ -115,19 +124,17 @@ class Conversation:
         self._recorder.finish(self._root, status)
 
     def _requested(self, sender: Party, request: Message, line: bytes) -> bool:
-        call = self._recorder.new_call(Exchange, self._root, self._root.app, *messages.node_of(request))
-        call.request, call.line = request, line
-        call.size += len(line or request.params)
+        call = self._exchange(request, line)
         if not isinstance(id := request.id, Id):
             self._recorder.finish(call, "ok")
             if (id := messages.cancelled_id(request)) is not None:
                 self._give_up(sender.asked.pop(id, None))
             return True
-        self._give_up(sender.asked.pop(id, None))
-        if len(sender.asked) >= _MOST_UNANSWERED:
-            self._give_up(sender.asked.pop(next(iter(sender.asked)), None))
-        sender.asked[id] = call
-        self._recorder.outbox.start(call)
+        for key, answer in messages.answers_in(request).items():
+            if question := self._other(sender).asked.pop((call.name, key), None):
+                question.take(answer)
+                self._recorder.finish(question, "ok")
+        self._await_reply(sender, id, call)
         return not self._holds(sender, call, "before", line)
 
     def _replied(self, sender: Party, reply: Message, line: bytes) -> bool:
@@ -137,14 +144,30 @@ class Conversation:
             if error and not isinstance(reply.id, Id):
                 self._stray(sender.stream, error)
             return True
-        call.reply, call.error, call.changed = reply, error or call.error, True
-        call.size += len(reply.result)
+        call.error = error or call.error
+        call.take(reply)
+        for key, question in messages.questions_in(reply).items():
+            self._await_reply(sender, (call.name, key), self._exchange(question, b""))
         if not self._named and call.request.method in _GREETINGS and (name := messages.announced_name(reply)):
             self._root.name, self._root.changed = name, True
         if self._holds(asker, call, "error" if error else "after", line):
             return False
         self._finish(asker, call, "error" if error else "ok")
         return True
+
+    def _exchange(self, request: Message, line: bytes) -> Exchange:
+        call = self._recorder.new_call(Exchange, self._root, self._root.app, *messages.node_of(request))
+        call.request, call.line = request, line
+        call.size += len(line or request.params)
+        return call
+
+    def _await_reply(self, asker: Party, key: Key, call: Exchange) -> None:
+        self._give_up(asker.asked.pop(key, None))
+        if len(asker.asked) < _MOST_UNANSWERED:
+            asker.asked[key] = call
+            self._recorder.outbox.start(call)
+        else:
+            self.missed_a_line()
 
     def _holds(self, asker: Party, call: Exchange, point: Point, line: bytes) -> bool:
         if not (self._recorder.holds.breakpoints and line and call.line and (hold := self._recorder.hold(call, point))):

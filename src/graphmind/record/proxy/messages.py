@@ -42,10 +42,17 @@ class _Params(Struct, gc=False, rename="camel"):
     name: Any = None
     uri: Any = None
     request_id: Id | None = None
+    input_responses: dict[str, Raw] = {}
+
+
+class _Question(Struct, gc=False):
+    method: str
+    params: Raw = _ABSENT
 
 
 class _Outcome(Struct, gc=False, rename="camel"):
     is_error: bool = False
+    input_requests: dict[str, _Question] = {}
 
 
 _decode_line = msgspec.json.Decoder(Message | list[Message]).decode
@@ -76,6 +83,17 @@ def node_of(request: Message) -> tuple[Kind, str]:
 
 def cancelled_id(notification: Message) -> Id | None:
     return _peek(notification.params, _Params).request_id if notification.method == "notifications/cancelled" else None
+
+
+def questions_in(reply: Message) -> dict[str, Message]:
+    """On the stateless revision, a server asks for sampling and the like inside a result."""
+    asked = _peek(reply.result, _Outcome).input_requests
+    return {key: Message("2.0", method=each.method, params=each.params) for key, each in asked.items()}
+
+
+def answers_in(request: Message) -> dict[str, Message]:
+    """The client then repeats its request, with the answers inside."""
+    return {key: Message("2.0", result=each) for key, each in _peek(request.params, _Params).input_responses.items()}
 
 
 def input_of(request: Message) -> Any:

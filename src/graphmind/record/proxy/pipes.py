@@ -1,6 +1,7 @@
 """Copying a stream to where it would have gone without the proxy."""
 
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from typing import IO
@@ -36,20 +37,27 @@ class Pump(threading.Thread):
         """`handle` returns whether to go on."""
         super().__init__(daemon=True)
         self._read, self._handle, self._ended = read, handle, ended
-        self._handling = False
+        # The seconds spent waiting for data, and since when it has been waiting now.
+        self._idle: tuple[float, float | None] = (0, time.monotonic())
         self.start()
 
     def run(self) -> None:
         with suppress(OSError):
             while data := self._read():
-                self._handling = True
+                idle = self._idle_seconds()
+                self._idle = (idle, None)
                 if not self._handle(data):
                     break
-                self._handling = False
+                self._idle = (idle, time.monotonic())
         self._ended()
 
-    def drain(self) -> None:
+    def drain(self, hurried: Callable[[], object]) -> None:
         """Waits for what the server wrote before it exited, however slowly the client takes it."""
+        enough = self._idle_seconds() + _IDLE_SECONDS
         self.join(_IDLE_SECONDS)
-        while self.is_alive() and self._handling:
-            self.join(_IDLE_SECONDS)
+        while self.is_alive() and self._idle_seconds() < enough and not hurried():
+            self.join(_IDLE_SECONDS / 10)
+
+    def _idle_seconds(self) -> float:
+        total, since = self._idle
+        return total if since is None else total + time.monotonic() - since

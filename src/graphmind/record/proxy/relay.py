@@ -79,8 +79,8 @@ class Relay:
         replies = self._pump(stdout, to_client, conversation.server if conversation else None, server_left)
         logs = Pump(lambda: os.read(stderr.fileno(), _CHUNK), log, stderr.close)
         child.wait()
-        replies.drain()
-        logs.drain()
+        for pump in replies, logs:
+            pump.drain(hurried=lambda: self._signalled)
 
     def _pump(self, source: IO[bytes], outlet: Outlet, sender: "Party | None", ended: Callable[[], None]) -> Pump:
         def read() -> bytes:
