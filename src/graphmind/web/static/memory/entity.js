@@ -108,7 +108,7 @@ export function entityPanel(name, link) {
       h(
         "div",
         "panel-title",
-        h("h2", "text", clipped(name, 300)),
+        h("h2", { class: "text", title: clipped(name, 1000) }, clipped(name, 100)),
         h("span", "push"),
         copyButton("name", () => name),
         changes,

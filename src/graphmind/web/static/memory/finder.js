@@ -6,6 +6,7 @@ import { marked, section } from "../common/widgets.js";
 import { typeDot } from "./colours.js";
 
 const MOST_TYPES = 12;
+const BY_NAME = new Intl.Collator(undefined, { numeric: true });
 
 /** @param {Overview} overview @param {string | undefined} chosen @param {(type: string | undefined) => void} choose */
 export function legend({ types }, chosen, choose) {
@@ -33,7 +34,7 @@ export function legend({ types }, chosen, choose) {
 
 /** @param {Entity[]} entities @param {string | undefined} selected @param {(name: string) => string} link */
 export function entityList(entities, selected, link) {
-  const sorted = [...entities].sort((a, b) => a.name.localeCompare(b.name, undefined, { numeric: true }));
+  const sorted = [...entities].sort((a, b) => BY_NAME.compare(a.name, b.name));
   const items = sorted.map(({ name, entityType, observations }) =>
     h(
       "a",

@@ -1,6 +1,6 @@
 // A force layout: relations pull, entities push each other away, and a weak pull keeps loose parts near.
 
-/** @typedef {XY & {dx: number, dy: number}} Body */
+/** @typedef {XY & {dx: number, dy: number, links: number}} Body */
 
 const LINK = 90;
 const ROUNDS = 260;
@@ -22,7 +22,7 @@ export function arrange(names, relations, known) {
     const near = anchor && known.get(anchor.from === name ? anchor.to : anchor.from);
     const [radius, angle] = [near ? LINK : (LINK / 2) * Math.sqrt(place + 0.5), place * GOLDEN_ANGLE];
     const fresh = { x: (near?.x ?? 0) + radius * Math.cos(angle), y: (near?.y ?? 0) + radius * Math.sin(angle) };
-    bodies.set(name, { ...((settled.has(name) && known.get(name)) || fresh), dx: 0, dy: 0 });
+    bodies.set(name, { ...((settled.has(name) && known.get(name)) || fresh), dx: 0, dy: 0, links: 0 });
   });
   const all = [...bodies.values()];
   const moving = all.filter((_, place) => !settled.has(names[place]));
@@ -31,6 +31,7 @@ export function arrange(names, relations, known) {
   ]
     .map((ends) => ends.flatMap((name) => bodies.get(name) ?? []))
     .filter(([a, b]) => b && a !== b);
+  for (const body of springs.flat()) body.links++;
 
   for (let round = 0; moving.length && round < ROUNDS; round++) {
     for (const body of moving) repel(body, all);
@@ -63,7 +64,8 @@ function repel(body, others) {
 function attract(a, b) {
   const x = b.x - a.x;
   const y = b.y - a.y;
-  const pull = Math.sqrt(x * x + y * y) / LINK;
+  // Weaker between the well connected, or a dense group would shrink to a heap.
+  const pull = Math.sqrt(x * x + y * y) / LINK / Math.max(1, Math.min(a.links, b.links) - 1);
   a.dx += x * pull;
   a.dy += y * pull;
   b.dx -= x * pull;

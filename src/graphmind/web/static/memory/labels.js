@@ -44,6 +44,7 @@ export function labelRoom(dots) {
         { x: 0, y: -down },
         { x: side, y: 0 },
         { x: -side, y: 0 },
+        ...[down, -down].flatMap((y) => [across - radius, radius - across].map((x) => ({ x, y }))),
       ];
       const find = (/** @type {boolean} */ overDots) =>
         offsets.find((offset) => take({ x: x + offset.x, y: y + offset.y }, across, overDots));

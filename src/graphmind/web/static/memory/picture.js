@@ -12,7 +12,7 @@ import { labelRoom, shortened } from "./labels.js";
 /** @typedef {XY & {d: string, text: string, look: string}} Line */
 
 const MARGIN = { x: 70, y: 56 };
-const CLOSEST_FIT = 1.5;
+const CLOSEST_FIT = 2;
 const MOST_LINES = 1200;
 const SMALL_GRAPH = 40;
 const ALWAYS_NAMED = 20;
@@ -74,7 +74,7 @@ export function picture() {
     const dots = new Map();
     for (const entity of graph.entities) {
       const { x, y } = places.get(entity.name) ?? { x: 0, y: 0 };
-      const radius = size * Math.min(16, 6 + 2 * Math.sqrt(degrees.get(entity.name) ?? 0));
+      const radius = size * Math.min(13, 6 + 2 * Math.sqrt(degrees.get(entity.name) ?? 0));
       dots.set(entity.name, { entity, x: x * view.zoom, y: y * view.zoom, radius });
     }
     const lines = linesBetween(dots);
@@ -116,7 +116,7 @@ export function picture() {
     /** @type {Map<Dot | Line, XY | undefined>} */
     const labels = new Map();
     const name = (/** @type {Dot} */ dot, /** @type {number} */ place) =>
-      labels.set(dot, room.beside(dot, dot.entity.name, place < ALWAYS_NAMED));
+      labels.set(dot, room.beside(dot, dot.entity.name, place < ALWAYS_NAMED && !isDim(dot.entity.name)));
     const describe = (/** @type {Line} */ line) => room.at(line, line.text) && labels.set(line, line);
     const rank = (/** @type {Dot} */ dot) => (dot.entity.name === marks.selected ? Infinity : dot.radius);
     const ranked = dots.toSorted((a, b) => rank(b) - rank(a));

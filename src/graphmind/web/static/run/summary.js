@@ -28,7 +28,7 @@ export function runHead(run, steps) {
       "div",
       "run-title",
       h("div", "line", h("h1", { class: "clip", title: runName(run) }, runName(run)), statusBadge(run.status)),
-      h("div", "line muted", h("span", "clip", place), id),
+      h("div", "line muted", h("span", "clip", place), "·", id),
     ),
     stats([
       ["Duration", duration(run.durationMs ?? soFar)],
