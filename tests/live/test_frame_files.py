@@ -57,7 +57,14 @@ def test_an_error_that_only_the_run_reports_is_found(history):
 
 
 @pytest.mark.parametrize(
-    ("damage", "cause"), [({"gm": 2}, "has gm 2"), ({"seq": "7"}, "`$.seq`"), ({"ts": -1}, "$.ts")]
+    ("damage", "cause"),
+    [
+        ({"gm": 2}, "has gm 2"),
+        ({"seq": "7"}, "`$.seq`"),
+        ({"ts": -1}, "$.ts"),
+        ({"gm": "1"}, "has gm '1'"),
+        (frame(1, "run.finished", status="Error"), "status is 'Error'"),
+    ],
 )
 def test_a_bad_frame_is_named_and_nothing_is_stored(history, damage, cause):
     Path("frames").write_text(lines([*story(), story()[0] | damage]))

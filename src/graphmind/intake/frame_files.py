@@ -27,7 +27,7 @@ class FrameLog:
         self._app = ""
 
     def add(self, document: dict[str, Any]) -> None:
-        frame = frames.from_document(document)
+        frame = _checked(document)
         if frame.run_id != frames.ANY_RUN:
             self._runs.setdefault(frame.run_id, {}).setdefault(frame.seq, frame)
         elif frame.type == "hello":
@@ -62,7 +62,7 @@ def _stored_run(
             if node and isinstance(fields, dict):
                 fields.setdefault("nodeId", node)
             envelope = {"gm": gm or frames.PROTOCOL, "seq": seq, "ts": ts, "runId": id, "type": type}
-            return frames.from_document(envelope | {"payload": fields})
+            return _checked(envelope | {"payload": fields})
         except (ValueError, RecursionError) as error:
             raise InputError(f"Event {seq} of run {id} cannot be read. {error}") from None
 
@@ -71,11 +71,22 @@ def _stored_run(
         # The row says again how the run began and ended, for a file whose events do not.
         yield frame(0, started or 0, "run.started", {"app": app})
         yield from (frame(*event) for event in database.execute(sql, [id]))
-        if not run.finished and status in ("ok", "error", "aborted"):
+        if not run.finished and status in frames.ENDINGS:
             yield frame(0, finished or started or 0, "run.finished", {"status": status})
 
     run = FramedRun(str(id))
     yield from _replayed(run, events())
+
+
+def _checked(document: dict[str, Any]) -> Frame:
+    """Stricter than a live connection, since a file can be mended and imported again."""
+    frame = frames.from_document(document)
+    if frame.type in ("node.finished", "run.finished") and (status := frame.text("status")) not in (
+        "",
+        *frames.ENDINGS,
+    ):
+        raise InputError(f"The frame's status is {status!r:.40}, but must be one of: {', '.join(frames.ENDINGS)}.")
+    return frame
 
 
 def _replayed(run: FramedRun, ordered: Iterator[Frame]) -> Reports:

@@ -8,12 +8,11 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta
 
-from graphmind.intake.frames import Frame
+from graphmind.intake.frames import ENDINGS, Frame
 from graphmind.runs import jsontext
 from graphmind.runs.model import KINDS, MILLISECOND, Execution, Failure, Kind, RunUpdate, Status, Usage
 from graphmind.runs.privacy import MAX_PAYLOAD_BYTES, label
 
-_ENDINGS: tuple[Status, ...] = ("ok", "error", "aborted")
 _TAKEN = frozenset("nodeId parentId kind name instanceId input output usage durationMs status injected heldMs".split())
 _COUNTS = dict[str, Annotated[int, Meta(ge=0, le=10**12)] | None]
 # Between frames of the same millisecond, so that they keep their order.
@@ -90,7 +89,7 @@ class FramedRun:
 
     def _run_finished(self, frame: Frame) -> None:
         update, self.finished = self._updated(), True
-        update.status, update.finished = frame.choice("status", _ENDINGS, "ok"), self._time
+        update.status, update.finished = _ending(frame, failed=False), self._time
         # An error that no node reported needs one to be found at.
         if update.status == "error" and frame.payload.get("error") and not self._has_error:
             execution = self._new(f"run~{frame.seq}", "agent", self.app or "run")
@@ -141,7 +140,7 @@ class FramedRun:
         stream, output = self._streams.pop(execution.id, None), frame.payload.get("output")
         execution.output = stream.whole() if stream and output is None else output
         execution.finished = self._time if frame.number("durationMs") is None else execution.started + duration
-        execution.status, execution.usage = frame.choice("status", _ENDINGS, "ok"), _usage(frame)
+        execution.status, execution.usage = _ending(frame, failed=execution.error is not None), _usage(frame)
         if execution.status == "error" and not execution.error:
             execution.error, self._has_error = _failure(frame), True
         execution.injected = frame.payload.get("injected") is True
@@ -207,6 +206,11 @@ class _Stream:
 
 def _instance(frame: Frame) -> str:
     return label(frame.text("instanceId"))[:_LONGEST_ID].replace("~", "-")
+
+
+def _ending(frame: Frame, failed: bool) -> Status:
+    """Without a status that can be read, an error speaks for itself."""
+    return frame.choice("status", ENDINGS, "error" if failed or frame.payload.get("error") else "ok")
 
 
 def _failure(frame: Frame) -> Failure:

@@ -8,11 +8,13 @@ from msgspec import Meta, Struct
 
 from graphmind.errors import InputError
 from graphmind.runs import jsontext
+from graphmind.runs.model import Status
 
 T = TypeVar("T")
 
 PROTOCOL = 1
 ANY_RUN = "*"
+ENDINGS: tuple[Status, ...] = ("ok", "error", "aborted")
 
 
 class Frame(Struct, rename="camel"):
@@ -66,9 +68,7 @@ def parse(text: str | bytes) -> Frame:
 
 def from_document(document: object) -> Frame:
     if isinstance(document, dict) and (version := document.get("gm", PROTOCOL)) != PROTOCOL:
-        raise OtherProtocolError(
-            f"The frame has gm {str(version)[:20]}, and this Graphmind speaks protocol {PROTOCOL}."
-        )
+        raise OtherProtocolError(f"The frame has gm {version!r:.20}, and this Graphmind speaks protocol {PROTOCOL}.")
     try:
         return msgspec.convert(document, Frame)
     except (msgspec.ValidationError, UnicodeError) as error:

@@ -26,7 +26,7 @@ logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
-_BEAT = 0.5
+_BEAT = 0.4
 
 
 class _Clear(Struct, forbid_unknown_fields=True):

@@ -40,6 +40,8 @@ class Server:
             server_header=False,
             proxy_headers=False,
             ws_max_size=MAX_BODY_BYTES,
+            # Compressing slows the published SDK, which at exit drops the frames that it has not yet sent.
+            ws_per_message_deflate=False,
             timeout_graceful_shutdown=2,
             # Longer than exporters and proxies keep an idle connection, so that they never write to a closing one.
             timeout_keep_alive=120,

@@ -10,14 +10,14 @@ from msgspec import UNSET, Struct
 from graphmind.errors import InputError, NotFoundError
 from graphmind.runs import jsontext
 from graphmind.runs.debugging import Action, Breakpoint, Decision, Matcher, Pause
-from graphmind.runs.model import SECOND, Failure
+from graphmind.runs.model import MILLISECOND, SECOND, Failure
 from graphmind.runs.privacy import MAX_LABEL, MAX_PAYLOAD_BYTES, label
 from graphmind.runs.store import Store
 from graphmind.runs.store.database import Session
 from graphmind.runs.store.sqlite import SQLite
 
-# Just short of the three seconds within which a killed server's calls go on.
-_SERVER_LEASE = 5 * SECOND // 2
+# Well short of the three seconds within which a killed server's calls go on.
+_SERVER_LEASE = 2200 * MILLISECOND
 _PAUSE_LEASE = 4 * SECOND
 # A server that was only kept from writing for a while finds its breakpoints again.
 _FORGOTTEN_AFTER = 600 * SECOND
