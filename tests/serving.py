@@ -6,11 +6,26 @@ import os
 import subprocess
 import tempfile
 from collections import namedtuple
+from unittest import mock
 from urllib.parse import urlsplit
 
 from tests.support import DATA, GRAPHMIND
 
 Reply = namedtuple("Reply", "status headers body")
+
+
+def routes():
+    """All that a server with a token has."""
+    from graphmind.web.access import Access
+    from graphmind.web.app import Options, create_app
+    from graphmind.web.debug import Debugger
+    from graphmind.workspace import Workspace
+
+    with mock.patch.dict(os.environ, GRAPHMIND_TOKEN="any"):
+        workspace = Workspace()
+        return create_app(
+            workspace, Access("127.0.0.1"), Debugger(workspace.runs.store, workspace.database), Options()
+        ).routes
 
 
 class Served:

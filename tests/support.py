@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -53,6 +54,13 @@ async def refusal(client, tool, /, **arguments):
     assert result.is_error, result.content[0].text
     assert "fault in Graphmind" not in result.content[0].text
     return result.content[0].text
+
+
+def blocks(page, language):
+    """The examples on a page of the manual."""
+    found = re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text("utf-8"), re.S)
+    assert found
+    return found
 
 
 def eventually(check, seconds=20):

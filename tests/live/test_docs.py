@@ -1,14 +1,7 @@
-import re
 import shlex
 from pathlib import Path
 
-from tests.support import ROOT, cli
-
-
-def blocks(page, language):
-    found = re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text("utf-8"), re.S)
-    assert found
-    return found
+from tests.support import ROOT, blocks, cli
 
 
 def test_the_python_in_the_manual_records_runs(agents, history):

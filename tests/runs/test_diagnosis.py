@@ -1,5 +1,6 @@
 """Costs, findings, search, recurring failures and notes."""
 
+import json
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from tests.spans import START, agent, llm, request, run_id, tool
 from tests.support import call, cli, mcp_client
 
 
-@pytest.mark.parametrize("cached", [0, 6000])
+@pytest.mark.parametrize(("asked", "cached"), [(9000, 0), (9000, 6000), (150_000, 6000), (300_000, 0)])
 @pytest.mark.parametrize(
     ("model", "provider", "priced_as"),
     [
@@ -20,13 +21,11 @@ from tests.support import call, cli, mcp_client
         ("gemini-2.5-pro", None, "google"),
     ],
 )
-def test_costs_agree_with_genai_prices(sqlite_desk, model, provider, priced_as, cached):
+def test_costs_agree_with_genai_prices(sqlite_desk, model, provider, priced_as, asked, cached):
     attributes = {"gen_ai.provider.name": provider, "gen_ai.usage.cache_read.input_tokens": cached}
-    # Apart, each call is below the size at which some models cost more; their sum is not.
-    sqlite_desk.send(
-        *(llm(f"m{n}", start=n, model=model, tokens=(150_000, 700), attributes=attributes) for n in (1, 2))
-    )
-    usage = genai_prices.Usage(input_tokens=150_000, output_tokens=700, cache_read_tokens=cached)
+    # Some models cost more from 200,000 tokens a call, which two calls of 150,000 do not reach.
+    sqlite_desk.send(*(llm(f"m{n}", start=n, model=model, tokens=(asked, 700), attributes=attributes) for n in (1, 2)))
+    usage = genai_prices.Usage(input_tokens=asked, output_tokens=700, cache_read_tokens=cached)
     when = datetime.fromtimestamp(START / 1e9, UTC)
     price = genai_prices.calc_price(usage, model, provider_id=priced_as, genai_request_timestamp=when).total_price
     assert (
@@ -166,3 +165,20 @@ def test_a_broken_graph_file_does_not_hide_a_failure(sqlite_desk):
     sqlite_desk.send(tool("t", error="boom"))
     (failure,) = sqlite_desk.ask("find_errors")["errors"]
     assert (failure["message"], "graphmind.json" in failure["notes"][0]) == ("boom", True)
+
+
+@pytest.mark.anyio
+async def test_on_the_demo_each_question_takes_one_short_answer():
+    cli("demo", "--no-serve")
+    async with mcp_client() as client:
+        errors = await call(client, "find_errors")
+        run = errors["errors"][0]["runId"]
+        comparison = await call(client, "compare_runs", app="support-agent")
+        node = await call(client, "get_node", runId=run, nodeId="tool:searchOrders")
+        detail = await call(client, "get_run", runId=run)
+        mentions = await call(client, "search_runs", query="ORD-1042")
+    assert max(len(json.dumps(answer)) for answer in (errors, comparison, node, detail, mentions)) < 8000
+    assert errors["errors"][0]["nodeId"] == "tool:issueRefund" != comparison["firstDivergence"]["nodeId"]
+    assert node["instances"][0]["input"]
+    assert [each["nodeId"][:4] for each in detail["findings"] if each["type"] == "tokens"] == ["llm:"]
+    assert len({match["runId"] for match in mentions["matches"]}) == 2

@@ -125,8 +125,8 @@ def test_a_large_file_shows_progress():
     assert "Importing [red]large.pb" in cli("import", "[red]large.pb").stderr
 
 
-def fill(desk):
-    for capture in sorted((DATA / "traces").iterdir()):
+def fill(desk, captures=None):
+    for capture in [DATA / "traces" / name for name in captures] if captures else sorted((DATA / "traces").iterdir()):
         desk.load(*sorted(capture.glob("0*")))
     desk.send(tool("unfinished", input="\x1b[2J\u202e\u2028\0"))
     held = Execution(
@@ -184,3 +184,9 @@ def test_a_request_over_the_limit_is_refused_within_a_memory_cap(start):
     Path("bomb.gz").write_bytes(gzip.compress(start) + gzip.compress(b"{}," * 2**20) * 700)
     done = cli("import", "bomb.gz", code=1, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (10**9, 10**9)))
     assert "256 MB" in done.stderr
+
+
+def test_half_an_emoji_beside_a_number_that_json_lacks_is_stored(sqlite_desk):
+    call = {"runId": run_id(), "id": "1", "kind": "tool", "name": "t", "started": 1, "input": ["\ud800", float("nan")]}
+    sqlite_desk.load(json.dumps({"execution": call}).encode())
+    assert sqlite_desk.instances("tool:t")[0]["input"] == ["?", None]

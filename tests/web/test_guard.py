@@ -7,12 +7,8 @@ import pytest
 from starlette.routing import Mount, WebSocketRoute
 
 from graphmind import tools
-from graphmind.web.access import Access
-from graphmind.web.app import Options, create_app
-from graphmind.web.debug import Debugger
-from graphmind.workspace import Workspace
 from tests.postgres import free_port
-from tests.serving import Served
+from tests.serving import Served, routes
 from tests.support import cli
 
 TOKEN = "a-long-team-token"
@@ -29,13 +25,10 @@ ENTITY = {"entities": [{"name": "Ana", "entityType": "person"}]}
 
 
 @pytest.fixture
-def every_route(monkeypatch):
+def every_route():
     """(method, path, headers) for all that the app has, so that a new route cannot be forgotten here."""
-    with monkeypatch.context() as patched:
-        patched.setenv("GRAPHMIND_TOKEN", TOKEN)
-        routes = create_app(Workspace(), Access("127.0.0.1"), Debugger(Workspace().runs.store), Options()).routes
     calls = [("GET", "/no-such-page", {})]
-    for route in routes:
+    for route in routes():
         path = re.sub(r"\{\w+\}", "read_graph", route.path) + "/index.html" * isinstance(route, Mount)
         methods = getattr(route, "methods", None) or ["GET"]
         calls += [(method, path, UPGRADE if isinstance(route, WebSocketRoute) else {}) for method in methods]

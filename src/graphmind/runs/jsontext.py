@@ -16,7 +16,9 @@ def encode(value: object) -> bytes:
         return _encode(value)
     except UnicodeEncodeError:
         # Half an emoji, as JavaScript leaves when it cuts a string, has no UTF-8 form.
-        return json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=str).encode(errors="replace")
+        return _encode(
+            json.loads(json.dumps(value, ensure_ascii=False, default=msgspec.to_builtins).encode(errors="replace"))
+        )
 
 
 def text(value: object) -> str:

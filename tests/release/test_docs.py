@@ -1,0 +1,54 @@
+"""The manual has all of the product, and its examples run."""
+
+import re
+import shlex
+import subprocess
+import sys
+
+from graphmind import tools
+from tests.release import freeze
+from tests.support import ROOT, blocks, cli, cli_json
+
+
+def rows(page):
+    """Each row of the page's tables."""
+    return [line for line in (ROOT / "docs" / page).read_text("utf-8").splitlines() if line.startswith("| `")]
+
+
+def test_every_tool_has_a_row_with_its_arguments():
+    documented = {row.split("`")[1]: row for row in rows("tools.md")}
+    assert documented.keys() == tools.offered().keys()
+    for name, tool in tools.offered().items():
+        assert [each for each in tool.input_schema["properties"] if f"`{each}" not in documented[name]] == []
+
+
+def test_every_command_option_and_setting_has_a_row():
+    documented = rows("commands.md")
+    shared = " ".join(row for row in documented if row.startswith("| `--"))
+    for name, command in freeze.commands().items():
+        (row,) = (row for row in documented if re.match(rf"\| `graphmind {name}[` ]", row))
+        options = [option for each in command.params for option in each.opts if option.startswith("--")]
+        assert [option for option in options if option not in row + shared] == [], name
+    assert len([row for row in documented if row.startswith("| `graphmind ")]) == len(freeze.commands())
+    assert [name for name in freeze.settings() if f"`{name}`" not in " ".join(documented)] == []
+
+
+def test_every_link_leads_somewhere_and_the_readme_lists_every_page():
+    pages = sorted((ROOT / "docs").glob("*.md"))
+    for page in [ROOT / "README.md", *pages]:
+        for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text("utf-8")):
+            assert (page.parent / target).exists(), (page.name, target)
+    assert [page.name for page in pages if f"(docs/{page.name})" not in (ROOT / "README.md").read_text("utf-8")] == []
+
+
+def test_the_readmes_agent_is_found_by_its_failure():
+    (example,) = blocks("../README.md", "python")
+    assert subprocess.run([sys.executable, "-c", example], capture_output=True).returncode == 1
+    (failure,) = cli_json("runs", "errors", "--json")["errors"]
+    assert (failure["app"], failure["nodeId"]) == ("support-agent", "tool:issue_refund")
+
+
+def test_the_walk_from_a_failure_to_its_cause_runs():
+    (walk,) = blocks("runs.md", "sh")
+    _, errors, comparison, matches = (cli(*shlex.split(line, comments=True)[1:]).stdout for line in walk.splitlines())
+    assert ("tool:issueRefund" in errors, "First difference" in comparison, "ORD-1042" in matches) == (True,) * 3

@@ -1,0 +1,68 @@
+"""The product as users install it: outside the checkout, with no development dependencies."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+import pytest
+from mcp import Client, StdioServerParameters
+
+from graphmind import tools
+from tests.support import ROOT, call
+
+DOCKERFILE = (ROOT / "Dockerfile").read_text()
+
+
+def instruction(name):
+    return re.findall(rf"^{name} (.*)", DOCKERFILE, re.M)
+
+
+def run(*command, **options):
+    done = subprocess.run(command, capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+async def serves_everything(command, volume):
+    """Run as the image runs it: its variables, its default arguments, and a folder in place of the volume."""
+    volume.mkdir()
+    env = {"PATH": os.defpath, "HOME": str(volume.parent)} | dict(pair.split("=") for pair in instruction("ENV"))
+    assert "/#/run/" in run(command, "demo", "--no-serve", cwd=volume, env=env)
+    server = StdioServerParameters(command=str(command), args=json.loads(instruction("CMD")[0]), env=env, cwd=volume)
+    async with Client(server) as client:
+        assert [tool.name for tool in (await client.list_tools()).tools] == list(tools.offered())
+        await call(client, "create_entities", entities=[{"name": "Ana", "entityType": "person"}])
+        assert (await call(client, "recall", query="Ana"))["facts"]
+        (failure,) = (await call(client, "find_errors"))["errors"]
+        assert (await call(client, "get_run", runId=failure["runId"]))["run"]["costUsd"] > 0
+        assert (await call(client, "compare_runs"))["firstDivergence"]
+    assert "issueRefund" in run(command, "runs", "export", failure["runId"], "--html", cwd=volume, env=env)
+    assert {"graphmind.json", "runs.db"} <= {file.name for file in volume.iterdir()}
+
+
+@pytest.mark.anyio
+@pytest.mark.timeout(900)
+async def test_it_works_from_a_wheel_and_from_git_with_only_the_files_that_the_image_copies(tmp_path):
+    source = tmp_path / "source"
+    source.mkdir()
+    for name in [name for line in instruction("COPY") for name in line.split()[:-1]]:
+        (shutil.copytree if (ROOT / name).is_dir() else shutil.copy)(ROOT / name, source / name)
+    venv.create("clean", with_pip=True, symlinks=True)
+    pip = ["clean/bin/pip", "install", "--no-compile", "--constraint", source / "constraints.txt"]
+    command = tmp_path / "clean/bin" / json.loads(instruction("ENTRYPOINT")[0])[0]
+
+    run(sys.executable, "-m", "build", "--wheel", "--outdir", "dist", source)
+    (wheel,) = Path("dist").iterdir()
+    run(*pip, f"{wheel}[postgres]")
+    await serves_everything(command, tmp_path / "from-wheel")
+
+    for step in ["init"], ["add", "."], ["-c", "user.name=test", "-c", "user.email=test@example.com", "commit", "-m."]:
+        run("git", *step, cwd=source)
+    run("clean/bin/pip", "uninstall", "--yes", "graphmind-mcp")
+    run(*pip, f"git+{source.as_uri()}")
+    await serves_everything(command, tmp_path / "from-git")

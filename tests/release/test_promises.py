@@ -1,0 +1,69 @@
+"""What a release offered still works, and what it stored still opens. The memory's files are in its own tests."""
+
+import json
+import shutil
+
+import psycopg
+import pytest
+
+from tests.release import freeze
+from tests.runs.desk import Desk
+from tests.spans import agent
+
+each_database = pytest.mark.parametrize("release", sorted(freeze.RELEASED.glob("runs-*")), ids=lambda path: path.name)
+
+
+def breaks(promised, now, path=""):
+    """All that was promised must still be there, and whatever is newly taken must be optional."""
+    if isinstance(promised, dict) and isinstance(now, dict):
+        found = [
+            f"{path}/{key} is new and required"
+            for key in now.keys() - promised.keys()
+            if path.endswith("/takes") and not now[key]["optional"]
+        ]
+        for key, value in promised.items():
+            if (key, value) != ("optional", False):
+                found += breaks(value, now[key], f"{path}/{key}") if key in now else [f"{path}/{key} is gone"]
+        return found
+    if isinstance(promised, list) and isinstance(now, list) and len(promised) == len(now):
+        return [each for n, pair in enumerate(zip(promised, now, strict=True)) for each in breaks(*pair, f"{path}/{n}")]
+    return [] if promised == now else [f"{path} was {promised!r} and is {now!r}"]
+
+
+def test_the_check_tells_a_break_from_an_addition():
+    promised = {"f": {"takes": {"a": {"optional": True, "place": 0}}}, "g": {}}
+    added = {"a": {"optional": True, "place": 0}, "b": {"optional": True}}
+    assert breaks(promised, {"f": {"takes": added}, "g": {}, "h": {}}) == []
+    assert (
+        len(breaks(promised, {"f": {"takes": {"a": {"optional": False, "place": 1}, "b": {"optional": False}}}})) == 4
+    )
+
+
+def test_every_released_tool_command_name_route_and_setting_is_still_there():
+    released = sorted(freeze.RELEASED.glob("interface-*.json"))
+    assert released
+    assert [each for path in released for each in breaks(json.loads(path.read_text()), freeze.interface())] == []
+
+
+@each_database
+def test_a_released_database_opens_whole_takes_new_runs_and_empties(release, db):
+    if db.startswith("postgresql://"):
+        with psycopg.connect(db) as raw:
+            raw.execute((release / "postgres.sql").read_text("utf-8"))
+    else:
+        shutil.copyfile(release / "runs.db", db)
+    with Desk(db) as desk:
+        assert breaks(json.loads((release / "answers.json").read_text()), freeze.answers(desk)) == []
+        desk.send(agent("root", trace="new"))
+        assert desk.run("new")["status"] == "ok"
+        desk.store.prune(keep=0)
+        # Had the words of a payload come to be read differently, these would be left behind in the index.
+        with desk.store.reading() as reader:
+            assert [reader.count_mentions([word], 1) for word in ("refund", "1042", "jose", "退", "role")] == [0] * 5
+
+
+@each_database
+def test_a_released_export_imports_whole(release, tmp_path):
+    with Desk(tmp_path / "runs.db") as desk:
+        desk.load(release / "export.jsonl")
+        assert breaks(json.loads((release / "answers.json").read_text()), freeze.answers(desk)) == []
