@@ -89,3 +89,7 @@ def test_step_mode_holds_before_a_node_and_the_menu_clears_breakpoints(page, ser
         expect(held).to_contain_text("Held beforerefund")
         expect(held).to_contain_text('{"amount":900}')
         button(held, "Continue").click()
+    expect(held).to_be_hidden()
+    with agent(prints=["called", "ValueError"]):
+        expect(held).to_be_visible()
+        page.keyboard.press("c")

@@ -9,7 +9,7 @@ import { canWrite, poll, server } from "./common/server.js";
 import { switchTheme, themeButton } from "./common/theme.js";
 import { iconButton, refreshAges } from "./common/widgets.js";
 import { debugMenu } from "./debug/breakpoints.js";
-import { holdsBar } from "./debug/holds.js";
+import { continueFirst, holdsBar } from "./debug/holds.js";
 import { comparePage } from "./pages/compare.js";
 import { showHelp } from "./pages/help.js";
 import { memoryPage } from "./pages/memory.js";
@@ -132,6 +132,7 @@ listenForKeys(() => ({
   r: () => go(to.runs()),
   m: () => go(to.memory()),
   t: switchTheme,
+  c: continueFirst,
   "?": showHelp,
   ...open?.page.keys,
 }));

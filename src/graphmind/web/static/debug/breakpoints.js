@@ -24,7 +24,9 @@ export function breakpointToggles(run, node) {
   const toggles = Object.entries(POINTS).map(([point, label]) => {
     const set = breakpointsOn(run, node).find((each) => each.point === point);
     const onclick = () =>
-      set ? steer("clear", { id: set.id }) : steer("break", { app: run.app, kind: node.kind, name: node.name, point });
+      set
+        ? steer("clear", { id: set.id })
+        : steer("break", { app: run.app, kind: node.kind || null, name: node.name, point });
     return h("button", { class: "toggle", "aria-pressed": !!set, onclick }, icon("breakpoint"), label);
   });
   const title = "Holds this node's next calls. Spans that a framework emits are only observed.";

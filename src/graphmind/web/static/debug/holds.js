@@ -18,6 +18,12 @@ const MOST_ROWS = 50;
 /** @param {Pause} pause @param {string} action @param {unknown} [output] */
 const resume = (pause, action, output) => post("debug/resume", { pauseId: pause.id, action, output });
 
+/** With one key, step mode is a matter of tapping. */
+export function continueFirst() {
+  const [first] = server.debugging.pauses;
+  if (first) attempt(() => resume(first, "continue"));
+}
+
 export function holdsBar() {
   const [rows, footer] = [h("div", "hold-rows"), h("div")];
   const element = h(

@@ -10,6 +10,7 @@ const KEYS = {
     ["J K", "Next, previous"],
     ["Esc", "Close the selection"],
     ["T", "Light or dark"],
+    ["C", "Continue a held call"],
   ],
   "A run": [
     ["E", "Next failure"],
