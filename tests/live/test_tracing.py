@@ -91,6 +91,25 @@ def test_the_processor_works_alone_and_configure_sets_no_provider(agents, histor
     assert history.parents() == {"custom:request": None, "tool:look": "custom:request"}
 
 
+def test_a_tool_span_that_its_framework_does_not_make_current_is_not_doubled(agents, history):
+    agents.run("""
+        import graphmind
+        from opentelemetry import trace
+        graphmind.configure(tracing=True)
+        tracer = trace.get_tracer("callbacks")
+
+        root = tracer.start_span("graph")
+        for _ in range(2):
+            span = tracer.start_span("refund", trace.set_span_in_context(root))
+            graphmind.tool(lambda: "done", name="refund")()
+            span.set_attributes({"openinference.span.kind": "TOOL", "tool.name": "refund"})
+            span.end()
+        root.end()
+    """)
+    assert history.parents() == {"custom:graph": None, "tool:refund": "custom:graph"}
+    assert [call["output"] for call in history.calls("tool:refund")] == ["done", "done"]
+
+
 @pytest.mark.parametrize(("sampler", "root"), [("always_on", "custom:request"), ("always_off", "tool:stop")])
 def test_ctrl_c_under_a_framework_s_span_aborts_the_run(agents, history, sampler, root):
     source = """

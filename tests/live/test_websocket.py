@@ -164,7 +164,9 @@ def test_bad_frames_are_passed_over_and_another_protocol_is_refused(debugger, hi
     with dialled(debugger) as (socket, _):
         for text in "not json", "[]", "[" * 9999, '{"gm": 1}', b"\xff":
             socket.send(text)
-        odd = frame(1, "node.finished", nodeId="tool:half\ud83d", kind=[], usage={"inputTokens": -1}, durationMs="x")
+        odd = frame(
+            1, "node.finished", nodeId="tool:half\ud83d", kind=[], usage={"inputTokens": "\ud83d"}, durationMs="x"
+        )
         send(socket, odd, frame(2, "run.finished", status="ok") | {"gm": 2})
         with pytest.raises(ConnectionClosed, match="speaks protocol 1"):
             socket.recv(20)

@@ -38,7 +38,9 @@ def demo(no_open: bool, no_serve: bool, pause: bool, db: str | None, file: str |
         record(db, failing=False)
         failed = record(db, failing=True)
         click.echo(f"Recorded two runs of {APP}. The second fails in {FAILING_TOOL}.", err=True)
-        click.echo(f"To find out why: graphmind runs compare --app {APP}", err=True)
+        click.echo(
+            f"To find out why: graphmind runs compare --app {APP}{', with the same --db' if db else ''}", err=True
+        )
         return failed
 
     if no_serve:

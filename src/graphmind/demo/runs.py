@@ -19,6 +19,7 @@ def record(db: str | None, failing: bool) -> str:
         run.set_output(handle_ticket(Shop(orders_version=2 if failing else 1)))
     if not recorder.flush():
         raise StoreError(recorder.trouble)
+    process.close()
     return str(run.run_id)
 
 

@@ -221,7 +221,7 @@ def _failure(frame: Frame) -> Failure:
 
 def _usage(frame: Frame) -> Usage | None:
     fields = {name: frame.fields("usage").get(name) for name in Usage.__struct_encode_fields__}
-    with suppress(msgspec.ValidationError):
+    with suppress(msgspec.ValidationError, UnicodeError):
         input, output, *details = msgspec.convert(fields, _COUNTS, strict=False).values()
         if input is not None or output is not None:
             return Usage(input or 0, output or 0, *details)

@@ -21,7 +21,6 @@ class Call:
     error: Failure | None = None
     model = ""
     usage: Usage | None = None
-    attributes: dict[str, Any] | None = None
     injected = False
     held = 0
     # Set on a run's root.
@@ -119,7 +118,6 @@ class Call:
             error=self.error,
             model=self.model,
             usage=self.usage,
-            attributes=self.attributes or {},
             held=self.held,
             injected=self.injected,
         )

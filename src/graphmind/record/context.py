@@ -23,14 +23,17 @@ def begin(recorder: Recorder, kind: Kind, name: str, is_run: bool) -> Call:
     tracing = process.tracing
     span = tracing.foreign_span() if tracing else None
     remote = None
+    around = tracing.span_around(name, parent) if tracing and not is_run else None
     if tracing and span:
         if parent is None or parent.beneath != span.span_id:
             parent = tracing.open.get(span.span_id)
             remote = None if parent else span
     elif is_run:
         parent = None
-    elif parent is None:
+    elif parent is None and not around:
         parent = _run_of_another_thread()
+    if around and (parent is None or parent.started <= around.started):
+        parent, remote = around, None
     app = parent.app if parent else process.named_app or process.default_app
     call = recorder.new_call(Call, parent, app, kind, app if is_run else name)
     if span:

@@ -59,7 +59,7 @@ class Outbox:
             for call in changed:
                 call.changed = False
             calls = changed + finished
-            alive_until = time.time_ns() + (0 if closing else LEASE)
+            alive_until = time.time_ns() + (0 if closing and len(finished) == len(self.finished) else LEASE)
             run_ids = {call.run_id for call in (running + finished if beating else calls)}
             updates = [RunUpdate(id=run_id, alive_until=alive_until) for run_id in run_ids]
             updates += filter(None, map(Call.run_update, calls))

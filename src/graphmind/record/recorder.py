@@ -38,7 +38,6 @@ _SMALLEST_BATCH, _LARGEST_BATCH = 100, 2000
 
 class Recorder:
     def __init__(self, location: Path | str, source: Source = "live") -> None:
-        self.location = location
         self.outbox = Outbox(source)
         self._store = Store(location, _LOCK_WAIT)
         self.holds = Holds(Steering(self._store))

@@ -4,6 +4,8 @@ import os
 import sys
 import threading
 from collections.abc import Mapping
+from contextlib import suppress
+from contextvars import ContextVar
 from typing import Any
 
 from opentelemetry import context as otel_context
@@ -21,6 +23,8 @@ from graphmind.runs.model import Execution, Status
 _SAMPLED = trace.TraceFlags(trace.TraceFlags.SAMPLED)
 _STATUSES: dict[trace.StatusCode, Any] = {trace.StatusCode.OK: "ok", trace.StatusCode.ERROR: "error"}
 _MOST_OPEN = 100_000
+# It makes none of its spans current, but can tell which one is.
+_LANGCHAIN = "openinference.instrumentation.langchain"
 
 
 class SpanProcessor(sdk.SpanProcessor):
@@ -88,6 +92,7 @@ class Tracing:
     def __init__(self) -> None:
         self.open: dict[int, _Observed] = {}
         self.joined: object = None
+        self._latest: ContextVar[_Observed | None] = ContextVar("graphmind.span", default=None)
 
     def observe(self, span: sdk.Span, parent_context: otel_context.Context | None) -> Call | None:
         """None if another processor has already seen the span."""
@@ -101,7 +106,18 @@ class Tracing:
         elif parent is None or parent.beneath != span.parent.span_id:
             parent = self.open.get(span.parent.span_id)
         call = self.open[span.context.span_id] = _Observed(span, parent)
+        self._latest.set(call)
         return call
+
+    def span_around(self, name: str, outer: Call | None) -> Call | None:
+        """An open span inside `outer` that surrounds a call of this name, though it was not made current."""
+        span = self._latest.get()
+        if not (span and span.status == "running" and span.span_name == name):
+            span = None
+            if langchain := sys.modules.get(_LANGCHAIN):
+                with suppress(Exception):  # It also has None for no span.
+                    span = self.open.get(langchain.get_current_span().get_span_context().span_id)
+        return span if span and (outer is None or outer in span.lineage()) else None
 
     def foreign_span(self) -> trace.SpanContext | None:
         span = trace.get_current_span()
@@ -128,6 +144,7 @@ class _Observed(Call):
         app = parent.app if parent else named or process.default_app
         super().__init__(f"{span.context.trace_id:032x}", f"{span.context.span_id:016x}", parent, app, "custom", "")
         self.pid = os.getpid()
+        self.span_name = span.name
         self._span = span
         self._handling = id(sys.exception())
 
