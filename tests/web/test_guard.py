@@ -144,3 +144,10 @@ def test_signing_in_trades_the_token_for_a_cookie():
 
 def test_listening_beyond_loopback_needs_a_token():
     assert "GRAPHMIND_TOKEN" in cli("serve", "--no-open", "--host", "0.0.0.0", "--port", 0, code=2).stderr
+
+
+def test_the_printed_link_works_where_no_secret_can_be_kept():
+    Path("data").write_text("not a folder")
+    with Served() as server:
+        server.sign_in()
+        assert server.tool("create_entities", **ENTITY)["entities"]

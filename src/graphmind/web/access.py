@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 from starlette.requests import HTTPConnection
 
 from graphmind import settings
-from graphmind.errors import InputError, StoreError
+from graphmind.errors import InputError
 
 _HOST = re.compile(r"(?:\[([0-9a-f:.]+)\]|([\w.-]+))(?::[0-9]{1,5})?")
 _DEFAULT_PORTS = {"http": ":80", "https": ":443"}
@@ -83,6 +83,7 @@ def _owners_secret() -> str:
         path.chmod(0o600)
         if len(secret := path.read_text("ascii", "ignore").strip()) < 32:
             path.write_text(secret := secrets.token_urlsafe(32))
-    except OSError as error:
-        raise StoreError(f"Cannot keep the viewer's secret in {path}: {error.strerror}.") from None
+    except OSError:
+        # With no home to write to, as in some containers, the secret lasts for this start.
+        return secrets.token_urlsafe(32)
     return secret
