@@ -72,8 +72,9 @@ def show(
             (each.instance_id, each.status, _time(each.duration_ms), _value(each.input), _result(each))
             for each in executions.instances
         ]
-        notes = [f"Note: {note}" for note in executions.notes]
-        _show(executions, as_json, ["instance", "status", "time", "input", "result"], rows, "", *notes, executions.link)
+        stacks = [each.error.stack for each in executions.instances if each.error and each.error.stack]
+        after = [*stacks[-1:], *(f"Note: {note}" for note in executions.notes), executions.link]
+        _show(executions, as_json, ["instance", "status", "time", "input", "result"], rows, "", *after)
         return
     answer = queries.get_run(run, offset)
     nodes = [

@@ -113,8 +113,9 @@ class SQLite(Database):
             with self._writer_alone() as writer:
                 writer.connection.executescript("pragma incremental_vacuum(2000)")
             self.give_way()
-        with self._writer_alone() as writer:
-            writer.execute("pragma wal_checkpoint(truncate)")
+        # This keeps writers out while it waits for readers, so it gives up soon; a later checkpoint then does it.
+        with self._explained("write"), closing(SQLiteSession(self.path.as_uri(), lock_seconds=2)) as impatient:
+            impatient.execute("pragma wal_checkpoint(truncate)")
 
     def close(self) -> None:
         with suppress(IndexError):
