@@ -110,6 +110,21 @@ def test_nothing_is_lost_in_worker_processes(agents, history, method):
     assert [(run["status"], run["app"]) for run in history.runs()] == [("ok", "agent0")] * 21
 
 
+def test_a_computing_host_gets_its_switch_interval_back(agents):
+    source = """
+        import sys, graphmind
+        sys.setswitchinterval(0.007)
+        seen = {usual := sys.getswitchinterval()}
+        with graphmind.run():
+            while len(seen) == 1:
+                seen.add(sys.getswitchinterval())
+            while sys.getswitchinterval() != usual:
+                pass
+        print(min(seen) < usual)
+    """
+    assert agents.run(source) == "True"
+
+
 def locked(path):
     connection = sqlite3.connect(path, isolation_level=None)
     connection.execute("begin exclusive")

@@ -132,6 +132,15 @@ def test_a_replay_after_a_reconnect_changes_nothing(debugger, history):
     assert_story(history, "live")
 
 
+def test_a_call_with_a_field_nested_too_deeply_finishes_after_a_reconnect(debugger, history):
+    with dialled(debugger) as (socket, ack):
+        send(socket, frame(1, "node.started", nodeId="tool:deep", extra=json.loads("[" * 150 + "]" * 150)))
+    eventually(history.runs)
+    with dialled(debugger, resumeToken=ack["sessionToken"]) as (socket, _):
+        send(socket, frame(2, "node.finished", nodeId="tool:deep", output="done"))
+    eventually(lambda: history.call("tool:deep")["output"] == "done")
+
+
 def test_only_the_holder_of_the_token_writes_to_a_run(debugger, history):
     with dialled(debugger) as (owner, _), dialled(debugger, resumeToken="a guess") as (other, _):
         send(owner, *story()[:2])

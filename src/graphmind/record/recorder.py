@@ -13,6 +13,7 @@ from typing import TypeVar
 from graphmind.errors import StoreError
 from graphmind.record.call import Call
 from graphmind.record.outbox import MAX_WAITING_BYTES, Outbox
+from graphmind.record.share import fair_share
 from graphmind.runs.debugging import Point
 from graphmind.runs.holds import Hold, Holds
 from graphmind.runs.model import Batch, Kind, Source, Status
@@ -143,7 +144,8 @@ class Recorder:
             self._wake.clear()
             with self._database_in_use:
                 if not self._suspended:
-                    self._turn()
+                    with fair_share():
+                        self._turn()
             with self._turned:
                 self._turns += not self._suspended
                 self._turned.notify_all()

@@ -25,7 +25,9 @@ class Privacy:
         if self.hides_inputs or self.hides_outputs:
             # Any text that no convention claimed could be a prompt or an answer.
             attributes = {key: value for key, value in attributes.items() if isinstance(value, int | float)}
-        return self.payload(attributes)
+        data = self.payload(attributes)
+        # What is nested too deeply becomes text, but attributes are read back as an object.
+        return b'{"attributes":%b}' % data if data.startswith(b'"') else data
 
     def payload(self, value: Any) -> bytes:
         """The value as the JSON that is stored."""

@@ -10,6 +10,7 @@ from contextlib import suppress
 from typing import IO, TYPE_CHECKING, cast
 
 from graphmind.record.proxy.pipes import MAX_LINE_BYTES, Outlet, Pump
+from graphmind.record.share import SHORT_SWITCH_INTERVAL
 
 if TYPE_CHECKING:
     from graphmind.record.proxy.conversation import Conversation, Party
@@ -117,7 +118,7 @@ class Relay:
         process.configure(None, self._db)
         if process.recorder:
             # A line that arrives while the recorder is busy would otherwise wait 5 ms for its turn.
-            sys.setswitchinterval(0.0001)
+            sys.setswitchinterval(SHORT_SWITCH_INTERVAL)
             parties = Party("stdin", to_client), Party("stdout", to_server)
             self._conversation = Conversation(process.recorder, self._command, self._name, self._app, *parties)
 
