@@ -53,7 +53,7 @@ def throughput(report: Report, postgres: Postgres, name: str, bodies: list[bytes
         ("idle server", f"{idle:.0f} MB", "120", idle < 120),
     ]
     for what, value, target, met in figures:
-        report.figure(f"{name}, {what}", value, *((target, met) if judged else ()))
+        report.figure(f"{name}, {what}", value, target * judged, met)
 
 
 def long_trace(report: Report, postgres: Postgres, length: int = 6000) -> None:

@@ -1,4 +1,4 @@
-"""Graphmind beside the official MCP memory server, over stdio: python benchmarks/memory.py [ENTITIES ...]
+"""Graphmind beside the official MCP memory server, over stdio: python -m benchmarks.memory [ENTITIES ...]
 
 Calls to the two alternate and each figure is a median, so other load on the machine falls on both alike.
 Exits with 1 if a target is missed. Needs Node.js and `npm install`.
@@ -10,17 +10,18 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from statistics import median
 from typing import Any
 
-import memory_graphs
 import psutil
 
-ROOT = Path(__file__).resolve().parent.parent
+from benchmarks import memory_graphs
+from benchmarks.report import Report, seconds
+from tests.support import ROOT
+
 OFFICIAL = ["node", str(ROOT / "node_modules/@modelcontextprotocol/server-memory/dist/index.js")]
 GRAPHMIND = [str(Path(sys.executable).with_name("graphmind"))]
 EMPTY_SERVER = [sys.executable, "-c", "from mcp.server import MCPServer; MCPServer('empty').run()"]
@@ -71,26 +72,15 @@ class Server:
         self.process.stdin.flush()
 
 
-def milliseconds(action: Callable[..., object], *arguments: object) -> float:
-    began = time.perf_counter()
-    action(*arguments)
-    return (time.perf_counter() - began) * 1000
-
-
 def alternating(rounds: int, *actions: Callable[[int], object], burst: int = 1) -> list[float]:
     times: list[list[float]] = [[] for _ in actions]
     for start in range(0, rounds, burst):
         for action, taken in zip(actions, times, strict=True):
-            taken += [milliseconds(action, number) for number in range(start, start + burst)]
+            taken += [1000 * seconds(action, number) for number in range(start, start + burst)]
     return [median(taken) for taken in times]
 
 
-def row(label: str, figures: str, met: bool | None = None, target: str = "") -> bool:
-    print(f"  {label:24}{figures}" + ("" if met is None else f"  (target {target}: {'met' if met else 'MISSED'})"))
-    return met is not False
-
-
-def compare(size: int, folder: Path) -> list[bool]:
+def compare(report: Report, size: int, folder: Path) -> None:
     document, lines = folder / "graph.json", folder / "graph.jsonl"
     memory_graphs.write(size, document, lines)
     words = memory_graphs.words()
@@ -109,11 +99,11 @@ def compare(size: int, folder: Path) -> list[bool]:
         }[tool]
 
     ours, theirs = Server([*GRAPHMIND, "mcp"], document), Server(OFFICIAL, lines)
-    rounds, results = 60 if size <= 10_000 else 10, []
+    rounds, judged = 60 if size <= 10_000 else 10, size == 10_000
     try:
         ours.call(*call("open_nodes", 0))
-        first = milliseconds(ours.call, *call("recall", 0))
-        results.append(row("first recall", f"{first:9.0f} ms", first < 1000 if size == 10_000 else None, "1 s"))
+        first = 1000 * seconds(ours.call, *call("recall", 0))
+        report.figure("  first recall", f"{first:.0f} ms", "1 s" * judged, first < 1000)
         for tool, target in TARGETS.items():
             peer = "search_nodes" if tool == "recall" else tool
             mine, other = alternating(
@@ -122,24 +112,24 @@ def compare(size: int, folder: Path) -> list[bool]:
                 lambda number, peer=peer: theirs.call(*call(peer, number)),
                 burst=5,
             )
-            met = other / mine >= target if size == 10_000 else None
-            results.append(row(tool, f"{mine:9.1f} ms {other:9.1f} ms {other / mine:7.1f}x", met, f"{target}x"))
+            figures = f"{mine:.1f} ms, {other:.1f} ms, {other / mine:.1f}x"
+            report.figure(f"  {tool}", figures, f"{target}x" * judged, other / mine >= target)
         _, after = alternating(
             10, lambda n: ours.call(*call("add_observations", rounds + n)), lambda n: ours.call(*call("recall", n))
         )
-        row("recall after a write", f"{after:9.1f} ms")
+        report.figure("  recall after a write", f"{after:.1f} ms")
         peak = ours.megabytes()
-        met = peak < 600 if size == 100_000 else None
-        results.append(row("peak memory", f"{peak:9.0f} MB {theirs.megabytes():9.0f} MB", met, "600 MB"))
+        report.figure(
+            "  peak memory", f"{peak:.0f} MB, {theirs.megabytes():.0f} MB", "600 MB" * (size == 100_000), peak < 600
+        )
     finally:
         ours.stop()
         theirs.stop()
-    if size == 10_000:
-        results.append(start_up(document, call("open_nodes", 1)))
-    return results
+    if judged:
+        start_up(report, document, call("open_nodes", 1))
 
 
-def start_up(graph: Path, first_call: Call) -> bool:
+def start_up(report: Report, graph: Path, first_call: Call) -> None:
     def start(command: Sequence[str], call: Call | None, _: int) -> None:
         server = Server(command, graph)
         if call:
@@ -147,32 +137,31 @@ def start_up(graph: Path, first_call: Call) -> bool:
         server.stop()
 
     mine, empty = alternating(9, partial(start, [*GRAPHMIND, "mcp"], first_call), partial(start, EMPTY_SERVER, None))
-    figures = f"{mine:9.0f} ms {empty:9.0f} ms {mine / empty:7.2f}x an empty SDK server's start"
-    return row("spawn to first answer", figures, mine / empty <= 1.3, "1.3x")
+    figures = f"{mine:.0f} ms, {empty:.0f} ms, {mine / empty:.2f}x an empty SDK server's start"
+    report.figure("  spawn to first answer", figures, "1.3x", mine / empty <= 1.3)
 
 
-def command_line(folder: Path) -> bool:
+def command_line(report: Report, folder: Path) -> None:
     memory_graphs.write(10, folder / "small.json", folder / "small.jsonl")
     commands = [[*GRAPHMIND, "read", "--file", str(folder / "small.json")], [sys.executable, "-c", "pass"]]
     mine, bare = alternating(31, *(lambda _, c=c: subprocess.run(c, capture_output=True, check=True) for c in commands))
-    print("10 entities")
-    return row(
-        "graphmind read", f"{mine:9.0f} ms {bare:9.0f} ms {mine / bare:7.1f}x bare Python", mine / bare <= 8, "8x"
-    )
+    figures = f"{mine:.0f} ms, {bare:.0f} ms, {mine / bare:.1f}x bare Python"
+    report.figure("graphmind read of 10 entities", figures, "8x", mine / bare <= 8)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("sizes", metavar="ENTITIES", type=int, nargs="*", default=[1_000, 10_000, 100_000])
-    sizes = parser.parse_args().sizes
+    sizes, report = parser.parse_args().sizes, Report()
     with tempfile.TemporaryDirectory() as folder:
         # An installed package has its bytecode, which a checkout may lack.
         os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
         os.environ["PYTHONPYCACHEPREFIX"] = folder
         subprocess.run([sys.executable, "-c", "import graphmind.memory.recall, filelock"], check=True)
-        results = [met for size in sizes for met in compare(size, Path(folder))]
-        results.append(command_line(Path(folder)))
-    sys.exit(not all(results))
+        for size in sizes:
+            compare(report, size, Path(folder))
+        command_line(report, Path(folder))
+    sys.exit(report.missed)
 
 
 if __name__ == "__main__":

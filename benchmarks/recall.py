@@ -1,4 +1,4 @@
-"""How much of the evidence for a question `recall` finds: python benchmarks/recall.py FOLDER
+"""How much of the evidence for a question `recall` finds: python -m benchmarks.recall FOLDER
 
 FOLDER holds pairs of N.graph.json, a graph, and N.questions.json, a list of {"question", "evidence"} whose evidence
 is observations of that graph. The score is the mean share of a question's evidence among the ten facts returned.

@@ -9,7 +9,7 @@ class Report:
         self.missed = False
 
     def figure(self, what: str, value: str, target: str = "", met: bool = True) -> None:
-        self.missed |= not met
+        self.missed |= bool(target) and not met
         verdict = f"  [{target}: {'met' if met else 'MISSED'}]" if target else ""
         print(f"{what}: {value}{verdict}", flush=True)
 
