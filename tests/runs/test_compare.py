@@ -101,6 +101,14 @@ def test_one_call_fewer_among_many_alike_is_found_where_it_is(sqlite_desk):
     [
         ({"id": "ORD-1"}, {"id": "ORD-2"}, "$.id"),
         ({"on": "2026-01-01"}, {"on": "2026-01-02"}, "$.on"),
+        ({"leaves": "2027-04-03T09:00:00"}, {"leaves": "2026-03-04T09:00:00"}, "$.leaves"),
+        ({"start_time": "2026-09-21T15:00:00Z"}, {"start_time": "2026-09-21T21:00:00Z"}, "$.start_time"),
+        ({"task_id": "T-1"}, {"task_id": "T-2"}, "$.task_id"),
+        ({"id": "7", "role": "admin"}, {"id": "8", "role": "admin"}, "$.id"),
+        ({"created": True}, {"created": False}, "$.created"),
+        ("call_log_2024.csv", "call_notes_2025.csv", "$"),
+        ({"thread_id": str(uuid.UUID(int=1))}, {"thread_id": str(uuid.UUID(int=2))}, None),
+        ({"requestedAt": "2020-01-01T10:00:00Z"}, {"requestedAt": "2020-01-02T10:00:00Z"}, None),
         ({"x": 1}, {"x": True}, "$.x"),
         ({"x": None}, {}, "$.x"),
         ({"a b": [1]}, {"a b": [1, 2]}, '$["a b"][1]'),
@@ -108,7 +116,7 @@ def test_one_call_fewer_among_many_alike_is_found_where_it_is(sqlite_desk):
         ({"do": "call_center"}, {"do": "call_manager"}, "$.do"),
         ({"x": 1, "y": 2.0}, {"y": 2, "x": 1}, None),
         ({"tool_call_id": "a", "timestamp": 1}, {"tool_call_id": "b", "timestamp": 2}, None),
-        ("At 2026-01-01T10:00:00Z in call_9fK2", "At 2026-01-02T11:00:05.5Z in call_Zz01", None),
+        ("At 2026-09-21T14:13:21Z in call_9fK2", "At 2026-01-02T11:00:05.5Z in call_Zz01", None),
     ],
 )
 def test_only_real_differences_count(sqlite_desk, a, b, path):

@@ -9,7 +9,7 @@ from msgspec import Struct
 from rapidfuzz.distance import Indel, Levenshtein
 
 from graphmind.runs import jsontext
-from graphmind.runs.differences import steady
+from graphmind.runs.differences import Steadier
 from graphmind.runs.model import MILLISECOND
 from graphmind.runs.store import Reader
 from graphmind.runs.store.rows import Row
@@ -29,10 +29,10 @@ class Call(Struct, gc=False):
 Pair = tuple[Call | None, Call | None]
 
 
-def align(reader: Reader, a: Tree, b: Tree) -> list[Pair]:
+def align(reader: Reader, a: Tree, b: Tree, steady: Steadier) -> list[Pair]:
     """In order of execution. A call that only one run made is paired with None."""
     digests: dict[str, bytes] = {"": b""}
-    calls_a, calls_b = (_in_order(tree, _digests(reader, tree, digests)) for tree in (a, b))
+    calls_a, calls_b = (_in_order(tree, _digests(reader, tree, steady, digests)) for tree in (a, b))
     return _rejoin_parallel(list(_paired(calls_a, calls_b, [_same_call, _same_node])))
 
 
@@ -44,7 +44,7 @@ def _same_node(call: Call) -> Hashable:
     return call.row.node
 
 
-def _digests(reader: Reader, tree: Tree, known: dict[str, bytes]) -> dict[str, bytes]:
+def _digests(reader: Reader, tree: Tree, steady: Steadier, known: dict[str, bytes]) -> dict[str, bytes]:
     """By execution. An input that was seen before, byte for byte, is not read again."""
     unread = {row.facts.input_digest or row.key: row for row in tree.rows if not known.get(row.facts.input_digest)}
     read = {}

@@ -6,9 +6,9 @@ from typing import Any, Literal
 
 from graphmind.runs import alignment
 from graphmind.runs.answers import Comparison, Divergence, NodeChange, NodeCount, NodeSummary, Pair
-from graphmind.runs.differences import first_difference, steady
+from graphmind.runs.differences import Steadier, first_difference
 from graphmind.runs.links import Links
-from graphmind.runs.model import Execution
+from graphmind.runs.model import SECOND, Execution
 from graphmind.runs.previews import preview, shortened
 from graphmind.runs.store import Reader
 from graphmind.runs.store.rows import RunRow
@@ -26,7 +26,8 @@ class Comparer:
         self.reader = reader
         self.links = links
         self.a, self.b = Tree(a, reader.rows(a)), Tree(b, reader.rows(b))
-        self.pairs = alignment.align(reader, self.a, self.b)
+        self.steady = Steadier([a.started / SECOND, b.started / SECOND])
+        self.pairs = alignment.align(reader, self.a, self.b, self.steady)
 
     def comparison(self) -> Comparison:
         first, earlier = self._divergence()
@@ -66,7 +67,7 @@ class Comparer:
             for tree, call in zip((self.a, self.b), first, strict=True)
         )
         if a and b:
-            difference = first_difference(steady(a.input), steady(b.input)) or ("$", a.input, b.input)
+            difference = first_difference(self.steady(a.input), self.steady(b.input)) or ("$", a.input, b.input)
             return self._described(a, b, "input", *difference), earlier
         return self._described(a, b, "execution", "$", a and a.input, b and b.input), earlier
 
@@ -78,10 +79,14 @@ class Comparer:
         left = self.reader.executions(self.a.run, [a for a, _ in rows])
         right = self.reader.executions(self.b.run, [b for _, b in rows])
         for a, b in zip(left, right, strict=True):
-            errors = [each.error and steady(f"{each.error.name}: {each.error.message}".strip(": ")) for each in (a, b)]
+            errors = [
+                each.error and self.steady(f"{each.error.name}: {each.error.message}".strip(": ")) for each in (a, b)
+            ]
             if errors[0] != errors[1]:
                 yield self._described(a, b, "error", "$", *errors)
-            elif a.output != b.output and (difference := first_difference(steady(a.output), steady(b.output))):
+            elif a.output != b.output and (
+                difference := first_difference(self.steady(a.output), self.steady(b.output))
+            ):
                 yield self._described(a, b, "output", *difference)
 
     def _described(
