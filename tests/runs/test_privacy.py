@@ -30,6 +30,27 @@ PLANTED = [
     f"eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiIxMjMifQ.{SECRET}",
     f"-----BEGIN RSA PRIVATE KEY-----\n{SECRET}\n-----END RSA PRIVATE KEY-----",
     {f"sk-{SECRET}": "as a key"},
+    *(
+        {key: SECRET}
+        for key in "PGPASSWORD apiKeys secrets cookies oauth_token X-Vault-Token OPENAI_KEY SECRET_KEY_BASE".split()
+    ),
+    ["psql", "--password", SECRET, "shop"],
+    *(
+        text.replace("%s", SECRET)
+        for text in [
+            "Authorization=Basic %s",
+            "Client(api_key=b'%s')",
+            "[('x-api-key', '%s')]",
+            "postgres://u:ab@%s@h/db postgres://u:ab/%s@h/db",
+            "\x1b[31msk-%s\\tsk-%s k%3Dsk-%s",
+            "aws_secret_access_key = %s",
+            "export NPM_TOKEN=%s",
+            "login --password %s",
+            "login --token %s",
+            "curl -u bob:%s",
+            "Server=db;Pwd=%s;",
+        ]
+    ),
 ]
 HARMLESS = [
     {
@@ -48,6 +69,9 @@ HARMLESS = [
         "authorization_url": "https://x.example",
     },
     {"properties": {"password": {"type": "string", "description": "The password"}}},
+    {"token": "ETH", "tags": ["cookie", "recipe"], "prior_authorization": {"status": "denied"}},
+    {"nextPageToken": "CgVpZDEyMzQ1Ng", "eos_token": "<|endoftext|>", "sort_key": "2026-01-01-a1"},
+    "SyntaxError: Unexpected token: 'foo'. Missing credentials: AWS_PROFILE is not set; password = input()",
     {"required": ["password", "token"]},
     "The bearer of bad news forgot the password: please reset it. max_tokens=256",
     "a task-management-system-overview-2024 and sk-learn-compatible-estimators at https://x.example:8080/a@b",
@@ -80,7 +104,7 @@ def test_credentials_reach_no_file_index_export_or_answer(desk):
     desk.send(
         tool("t", name=key, input=PLANTED, output=PLANTED * 9, error=(key, key)),
         span("s", status=key, attributes=attributes),
-        llm("m", model=key),
+        llm("m", model=key, response=key),
         app=key,
     )
     seen = [str(everything(desk.ask)).encode(), *archive.lines(desk.store, run_id())]

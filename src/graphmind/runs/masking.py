@@ -7,46 +7,72 @@ from graphmind.runs import jsontext
 
 MASK = "[redacted]"
 
-# A key is a secret's by its last words: `x-api-key` and `dbPassword` are, `max_tokens` and `next_page_token` are not.
-_SECRET_NAME = (
-    r"authorization|cookie|passw(?:or)?d|passphrase|secret|credentials"
-    r"|(?:api|secret|private|access|subscription)[-_ ]?key"
-    r"|(?:access|refresh|auth|api|id|bearer|session|security|secret|private|bot"
-    r"|github|gitlab|slack|hf|graphmind)[-_ ]?token"
+# Names are known by their last words, so `x-api-key` and `dbPassword` are secrets' and `max_tokens` is not.
+_WORD = r"(?:(?<![a-z])|(?-i:(?<=[a-z])(?=[A-Z])))"
+_SURE_NAME = (
+    rf"(?:passw(?:or)?ds?|{_WORD}(?:passphrase|secrets?|credentials?|secret[-_]key[-_]base"
+    r"|(?:api|secret|private|access|subscription)[-_ ]?keys?"
+    r"|(?:access|refresh|o?auth|api|id|bearer|session|security|secret|private)[-_ ]?token)"
+    r"|(?<![\w-])(?:(?:proxy|http|set|x)[-_]?)?(?:authorization|cookies?)(?:[-_]?header)?)"
 )
-_SECRET_KEY = re.compile(rf"(?:^|[^a-z])(?:{_SECRET_NAME})$|(?:^|\.)token$", re.I)
-_CAMEL_HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])")
+# These name harmless things too, so the value must also look like a secret.
+_LIKELY_NAME = (
+    rf"(?:{_WORD}(?<!page[-_])(?<!page)(?<!next[-_])(?<!next)(?<!continuation[-_])(?<!continuation)token"
+    r"|(?<![a-z])pwd|(?-i:(?<=[A-Z]_)KEY))"
+)
+_LIKELY_VALUE = r"(?=[\w.+=:~-][\w.+/=:~-]{0,99}?(?:\d|(?-i:[a-z][A-Z]))|[\w+/=-]{20})[\w.+/=:~-]{8,}+"
+_SURE_KEY = re.compile(f"{_SURE_NAME}$", re.I)
+_LIKELY_KEY = re.compile(f"{_LIKELY_NAME}$", re.I)
+_LOOKS_SECRET = re.compile(_LIKELY_VALUE, re.I)
+
+_QUOTE = r"""\\*+["']"""
+_ASSIGNED = rf"(?:(?:{_QUOTE})?[ \t]{{0,9}}(?:=>|[:=])|(?<=key){_QUOTE},|(?<=tion){_QUOTE},)\s{{0,9}}"
+_BARE = r"""[^\s&;,"'\\)}]"""
+_UNMASKED = r"(?!\[redacted)"
 # The look at the first letter only saves time.
-_NAME = rf"(?=[a-z])(?:(?<![a-z])|(?-i:(?=[A-Z])))(?:{_SECRET_NAME}|(?<![\w-])token)"
-# Each pattern's first group stays and the rest of the match goes. The lower-case clues spare most text the search.
-_NAME_CLUES = ("authorization", "cookie", "passw", "passphrase", "secret", "credentials", "key", "token")
-_RULES = [
-    (_NAME_CLUES, rf"""(?i)({_NAME}(?:\\*["'])?[ \t]{{0,9}}(?:=>|[:=])\s{{0,9}}(\\*["']))(?:(?!\2)(?:\\.|[^\n]))++"""),
-    (_NAME_CLUES, rf"""(?i)({_NAME}=)(?![=\[])[^\s&;,"'\\)}}]++"""),
-    (("authorization", "cookie"), r"""(?i)((?:authorization|cookie): {0,9}+)(?!\[redacted)[^\r\n"'\\]{8,}+"""),
-    (_NAME_CLUES, rf"""(?i)({_NAME}: {{0,9}}+)(?!\[redacted)(?=[^\s"'\\]{{0,99}}[\d_!@#$%^*-])[^\s,"'\\]{{4,}}+"""),
-    (("bearer ",), r"(?i)(\bbearer {1,9})(?![a-z]{1,19}(?![\w~+/=-]|\.\w))[\w.~+/=-]{6,}+"),
-    (("://",), r"""(://[^\s/:@"']{0,200}+:)[^\s/@"']{1,500}+(?=@)"""),
-    (("private key-----",), r"(-----BEGIN [A-Z ]{0,30}PRIVATE KEY-----)(?:[\w+/=\s\\:,]|-(?!----))++"),
-    (("eyj",), r"()(?<![\w-])eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]{8,}+"),
-    (("akia", "asia"), r"()\bA[KS]IA[A-Z0-9]{16}\b"),
-    (("aiza",), r"()\bAIza[\w-]{30,}+"),
-]
+_SURE, _LIKELY = rf"(?=[achioprsxb]){_SURE_NAME}", rf"(?=[tpk]){_LIKELY_NAME}"
+_SURE_CLUES = ("authorization", "cookie", "passw", "passphrase", "secret", "credential", "key", "token")
 _PREFIXES = (
     "sk- sk_live_ sk_test_ rk_live_ whsec_ gsk_ xai- pplx- tvly- hf_ r8_ lsv2_ npm_ glpat- github_pat_ "
     "ghp_ gho_ ghu_ ghs_ ghr_ xoxb- xoxp- xoxa- xapp- ya29."
 ).split()
-# What follows a prefix must look random, so that `sk-learn-compatible-model` stays.
+# Also after an escape or a terminal's colour code. What follows must look random: `sk-learn-compatible-model` stays.
+_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[23][0-9A-Fa-f])|(?<=[\[;\d]\dm)|(?<=\[m))"
 _RANDOM_TAIL = r"(?=[\w-]{0,60}?[A-Za-z0-9]{16}|[\w-]{0,60}?\d)[\w-]{16,}+"
-_RULES += [((prefix,), rf"()(?:(?<![A-Za-z0-9])|(?<=\\n)){re.escape(prefix)}{_RANDOM_TAIL}") for prefix in _PREFIXES]
-_PATTERNS = [(clues, re.compile(pattern)) for clues, pattern in _RULES]
-_CLUES = sorted({clue for clues, _ in _RULES for clue in clues} - {"key", "token", "://"})
-# These three are common in harmless text, so it takes what follows them to raise suspicion.
-_COMMON_CLUES = [
-    re.compile(r"""key(?:[\\"':=]| +[:=])"""),
-    re.compile(r"""token(?:[\\"':=]| +[:=])"""),
-    re.compile(r"://[^/ ]{0,700}?@"),
+
+# A pattern's first group stays and the rest of its match goes. It is tried only on text that has one of its clues.
+_RULES = [
+    (_SURE_CLUES, rf"(?i)({_SURE}{_ASSIGNED}b?({_QUOTE}))(?:(?!\2)(?:\\.|[^\n]))++"),
+    (
+        ("authorization", "cookie"),
+        rf"""(?i)((?=[apcsh]){_SURE_NAME}(?<=tion|okie)[:=] {{0,9}}+){_UNMASKED}[^\r\n"'\\&]{{8,}}+""",
+    ),
+    (_SURE_CLUES, rf"(?i)((?:{_SURE}=|--{_SURE} ))(?![=\[-]|b?{_QUOTE}){_BARE}++"),
+    # With spaces it may be prose or code, so the value must be unlike a word, or be a password that ends its line.
+    (
+        _SURE_CLUES,
+        rf"(?i)({_SURE} {{0,9}}[:=] {{0,9}}+){_UNMASKED}(?={_BARE}{{0,99}}[\d!@#$%^*]|[a-z]{{20}}){_BARE}{{4,}}+",
+    ),
+    (("passw",), rf"(?im)(passw(?:or)?d {{0,9}}[:=] {{0,9}}+){_UNMASKED}{_BARE}{{6,}}+(?=\r?$|\\n)"),
+    (("token", "pwd", "_key"), rf"(?i)({_LIKELY}{_ASSIGNED}(?:b?{_QUOTE})?|--token ){_LIKELY_VALUE}"),
+    (("bearer ",), r"(?i)(\bbearer {1,9})(?![a-z]{1,19}(?![\w~+/=-]|\.\w))[\w.~+/=-]{6,}+"),
+    (("://",), r"""(://[^\s/:@"']{0,200}+:)(?!\d{1,5}[/?#])[^\s"']{1,300}(?=@)"""),
+    (("curl ",), r"""( (?:-u|--user) ["']?[^\s:"']{1,200}+:)[^\s"']++"""),
+    (("private key-----",), r"(-----BEGIN [A-Z ]{0,30}PRIVATE KEY-----)(?:[\w+/=\s\\:,]|-(?!----))++"),
+    (("eyj",), r"()(?<![\w-])eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]{8,}+"),
+    (("akia", "asia"), r"()\bA[KS]IA[A-Z0-9]{16}\b"),
+    (("aiza",), r"()\bAIza[\w-]{30,}+"),
+    *(((prefix,), rf"(){_START}{re.escape(prefix)}{_RANDOM_TAIL}") for prefix in _PREFIXES),
 ]
+_PATTERNS = [(clues, re.compile(pattern)) for clues, pattern in _RULES]
+
+# These clues are common in harmless text, so it takes what stands beside them to raise suspicion.
+_COMMON_CLUES = {
+    "key": re.compile(r"""keys?(?:[\\"':=]| +[:=])|key(?<=[-_]key) """),
+    "token": re.compile(r"""token(?:[\\"':=]| +[:=]|(?<=-token) )"""),
+    "://": re.compile(r"://[^ ]{0,500}?@"),
+}
+_CLUES = sorted({clue for clues, _ in _RULES for clue in clues} - {*_COMMON_CLUES, "_key"})
 _WORD_CLUES = [clue for clue in _CLUES if clue[-1] not in "-_"]
 _PREFIX_CLUES = {mark: [clue for clue in _CLUES if clue[-1] == mark] for mark in "-_"}
 
@@ -59,7 +85,7 @@ def may_hold_secret(text: str) -> bool:
     for mark, clues in _PREFIX_CLUES.items():
         if mark in lower and any(map(lower.__contains__, clues)):
             return True
-    return any(clue.search(lower) for clue in _COMMON_CLUES)
+    return any(clue.search(lower) for clue in _COMMON_CLUES.values())
 
 
 def mask_text(text: str) -> str:
@@ -81,15 +107,7 @@ def mask(value: Any) -> Any:
             for key, item in value.items()
         }
     if isinstance(value, list):
-        # Headers often come as pairs.
-        if (
-            len(value) == 2
-            and isinstance(value[1], str)
-            and _is_secret(value[0], value[1])
-            and not _is_secret(value[1], value[0])
-        ):
-            return [value[0], MASK]
-        return [mask(item) for item in value]
+        return [MASK if index and _follows_its_name(value, index) else mask(item) for index, item in enumerate(value)]
     if isinstance(value, str):
         structure = jsontext.parsed(value)
         if structure is value or not may_hold_secret(value):
@@ -105,4 +123,16 @@ def _is_secret(key: object, value: object) -> bool:
     # A tool's schema describes its `password` parameter and holds none.
     if isinstance(value, dict) and value.get("type") == "string" and "value" not in value and "default" not in value:
         return False
-    return _SECRET_KEY.search(_CAMEL_HUMP.sub("_", key[-60:])) is not None
+    tail = max(0, len(key) - 30)
+    if _SURE_KEY.search(key, tail):
+        return True
+    return isinstance(value, str) and bool(_LIKELY_KEY.search(key, tail) and _LOOKS_SECRET.match(value))
+
+
+def _follows_its_name(items: list[Any], index: int) -> bool:
+    """A command's option, or a header as a pair."""
+    name, value = items[index - 1], items[index]
+    if not (isinstance(name, str) and isinstance(value, str)):
+        return False
+    in_pair = len(items) == 2 and (" " in value or _LOOKS_SECRET.match(value) is not None)
+    return (name.startswith("-") or in_pair) and _is_secret(name.lstrip("-"), value)

@@ -1,11 +1,9 @@
-"""A server's command line, as it is named and shown."""
+"""The name of a server, from its command line."""
 
 import re
 from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import PureWindowsPath
-
-from graphmind.runs import masking
 
 _LAUNCHER = re.compile(r"npx|node|bunx?|deno|tsx|pnpm|yarn|npm|dlx|exec|run|uvx?|pipx|py|python[\d.]*|docker|env|java")
 _TAKE_A_VALUE = frozenset("-c -e -v -p --env --volume --name --from --with --directory --project --python".split())
@@ -25,19 +23,3 @@ def server_name(command: Sequence[str]) -> str:
             if name not in _SAY_NOTHING:
                 return name
     return PureWindowsPath(command[0]).stem or "server"
-
-
-def without_secrets(command: Sequence[str]) -> list[str]:
-    """The store cannot know that in a list of words, a value follows its option."""
-
-    def masked(option: str, value: str) -> str:
-        return str(masking.mask({"name": option.lstrip("-"), "value": value})["value"])
-
-    shown = []
-    for before, argument in pairwise(["", *command]):
-        option, equals, value = argument.partition("=")
-        if before.startswith("-") and "=" not in before and not argument.startswith("-"):
-            shown.append(masked(before, argument))
-        else:
-            shown.append(f"{option}={masked(option, value)}" if equals else argument)
-    return shown

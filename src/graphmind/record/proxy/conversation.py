@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 from graphmind.record.call import Call
 from graphmind.record.proxy import messages
-from graphmind.record.proxy.command import server_name, without_secrets
+from graphmind.record.proxy.command import server_name
 from graphmind.record.proxy.messages import Id, Message
 from graphmind.record.recorder import Recorder
 from graphmind.runs.debugging import Point
@@ -67,7 +67,7 @@ class Conversation:
         self._named = bool(name)
         name = name or server_name(command)
         self._root = recorder.new_call(Call, None, app or name, "server", name)
-        self._root.set_input({"command": without_secrets(command)})
+        self._root.set_input({"command": list(command)})
         self._stderr = b""
         self._missed = False
         self._waiters: dict[Hold, threading.Thread] = {}
