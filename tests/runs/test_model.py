@@ -55,6 +55,31 @@ STORIES = {
         "error",
         [("agent:support", "Max turns exceeded"), BOOM],
     ),
+    "a short message by chance": (
+        [agent("root", error=("RateLimit", "30000 a minute")), tool("t", error=("KeyError", "0"))],
+        "error",
+        [("agent:support", "30000 a minute"), ("tool:search", "0")],
+    ),
+    "a short message wrapped": (
+        [agent("root", error=("RunError", "Gave up: 0")), tool("t", error=("KeyError", "0"))],
+        "error",
+        [("tool:search", "0")],
+    ),
+    "no text, and another failure long after": (
+        [agent("root", error="quota"), tool("t", status="")],
+        "error",
+        [("agent:support", "quota"), ("tool:search", "Failed without a message.")],
+    ),
+    "an agent fails and the program copes": (
+        [(span("root", end=1001), "web"), agent("a", "root", error="no")],
+        "ok",
+        [("agent:support", "no")],
+    ),
+    "pause in JavaScript": (
+        [agent("root", status='[{"value": "ok?"}]\n\nGraphInterrupt: [{}]\n  at interrupt')],
+        "ok",
+        [],
+    ),
     "parallel and alike": (
         [agent("root"), tool("a", end=9, error="boom 42"), tool("b", start=2, error="boom 42")],
         "ok",
@@ -142,6 +167,16 @@ REPORTS = {
         200,
     ),
     "a failed attempt": ([llm("a", end=9, input=ASKED), llm("b", "a", 2, tokens=None, error="busy")], 2, 100),
+    "another model inside": (
+        [llm("a", end=9, input=ASKED), llm("b", "a", 2, tokens=(50, 5), attributes={"gen_ai.response.model": "o3"})],
+        2,
+        150,
+    ),
+    "one id on parallel calls": (
+        [llm("a", end=9, response="r", input=ASKED), llm("b", start=2, response="r", tokens=(7, 7), input=["Other"])],
+        2,
+        107,
+    ),
     "an id that the server reuses": (
         [llm("a", response="r", input=ASKED), llm("b", start=5, response="r", tokens=(150, 10))],
         2,
@@ -188,9 +223,16 @@ def test_a_run_is_running_until_its_root_comes_and_an_import_does_not_wait(desk)
     assert [desk.run(trace)["status"] for trace in ("cut", "failed")] == ["ok", "error"]
 
 
-def test_a_span_with_a_remote_parent_is_a_root(desk):
+def test_a_root_that_names_its_agent_and_repeats_the_tokens_is_no_model_call(desk):
+    old = {"gen_ai.agent.name": "support", "gen_ai.request.model": "gpt-4o", "gen_ai.usage.prompt_tokens": 100}
+    desk.send(span("root", attributes=old), llm("m"))
+    assert (list(desk.nodes()), desk.run()["tokens"]["inputTokens"]) == (["agent:support", "llm:gpt-4o-mini"], 100)
+
+
+@pytest.mark.parametrize(("flags", "kind"), [(0x301, 1), (0, 2)])
+def test_a_span_with_a_remote_parent_is_a_root(desk, flags, kind):
     root = agent("root", "elsewhere")
-    root.flags = 0x301
+    root.flags, root.kind = flags, kind
     desk.send(root)
     assert desk.run()["status"] == "ok"
 

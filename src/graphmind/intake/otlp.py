@@ -26,7 +26,9 @@ _JSON_KEYS: dict[Signal, tuple[str, str]] = {
 }
 _STATUSES: dict[int, Literal["unset", "ok", "error"]] = {1: "ok", 2: "error"}
 _ID_LENGTHS = {"traceId": 32, "trace_id": 32, "spanId": 16, "span_id": 16, "parentSpanId": 16, "parent_span_id": 16}
-_PARENT_IS_REMOTE = 0x200
+_KNOWS_IF_REMOTE, _PARENT_IS_REMOTE = 0x100, 0x200
+# Older exporters set no flags, but the parent of a server's or a consumer's span is remote by definition.
+_ENTRY_KINDS = (2, 5)
 
 
 class Received:
@@ -119,7 +121,9 @@ def _spans(request: ExportTraceServiceRequest) -> Iterator[Span]:
                     _STATUSES.get(status.code, "unset"),
                     status.message,
                     [Event(event.name, _attributes(event.attributes)) for event in events] if events else [],
-                    bool(span.flags & _PARENT_IS_REMOTE),
+                    bool(
+                        span.flags & _PARENT_IS_REMOTE if span.flags & _KNOWS_IF_REMOTE else span.kind in _ENTRY_KINDS
+                    ),
                 )
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from graphmind.intake.conventions.errors import PAUSES
 from graphmind.record.snapshot import cut, failure, snapshot
-from graphmind.runs.model import Execution, Failure, Kind, RunUpdate, Status, Usage
+from graphmind.runs.model import OWN_REPORTER, Execution, Failure, Kind, RunUpdate, Status, Usage
 from graphmind.runs.privacy import MAX_PAYLOAD_BYTES
 
 # What a call takes in memory besides its payloads.
@@ -112,7 +112,7 @@ class Call:
             finished=self.finished,
             app=self.app,
             conversation=self.conversation,
-            reporter="graphmind",
+            reporter=OWN_REPORTER,
             input=self.input,
             output=self._whole_output(),
             error=self.error,

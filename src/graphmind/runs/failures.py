@@ -3,9 +3,11 @@
 import hashlib
 import re
 
-from graphmind.runs.model import Failure
+from graphmind.runs.model import MILLISECOND, Failure
 
 _MAX_MESSAGE = 2000
+_TELLING = 7
+_AT_ONCE = 100 * MILLISECOND
 _NUMBER_OR_ID = re.compile(r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|(?<![\w.,-])[\w.,-]*\d[\w.,-]*", re.I)
 _EMPTY_WORDS = frozenset(
     "a agent an are call chain child details during error errored exception execution fail failed failure graph in "
@@ -19,21 +21,21 @@ def brief(error: Failure) -> Failure:
     return Failure(error.name[:200], error.message[:_MAX_MESSAGE], causes[:_MAX_MESSAGE])
 
 
-def repeats(outer: Failure, inner: Failure, inner_name: str) -> bool:
-    """Whether an ancestor's error is only the error of its descendant, passed on or wrapped."""
-    if not (inner.name or inner.message):
-        return True
+def repeats(outer: Failure, inner: Failure, inner_name: str, gap: int) -> bool:
+    """Whether an ancestor's error, `gap` nanoseconds later, is only its descendant's, passed on or wrapped."""
     if _EMPTY_WORDS.issuperset(re.findall(r"\w+", outer.message.lower())) and outer.name in ("", "Error", inner.name):
         return True
+    if not (inner.name or inner.message):
+        return gap < _AT_ONCE
     told = f"{outer.name}: {outer.message}\n{outer.stack}"
     if not inner.message:
         return inner.name in told
-    first_line = inner.message.strip().partition("\n")[0][:200]
-    return (
-        first_line in told
-        or (outer.message != "" and outer.message in f"{inner.name}: {inner.message}")
-        or re.search(rf"(?:[Tt]ool|[Nn]ode|[Ss]tep|[Aa]gent) \W?{re.escape(inner_name)}\b", outer.message) is not None
-    )
+    line = inner.message.strip().partition("\n")[0][:200]
+    # A short message, such as a KeyError's, turns up in other text by chance.
+    quoted = re.escape(line) if len(line) >= _TELLING else rf"(?:: |[\"'(]){re.escape(line)}(?:[\"')]|$)"
+    named = rf"(?:[Tt]ool|[Nn]ode|[Ss]tep|[Aa]gent) \W?{re.escape(inner_name)}\b"
+    within = len(outer.message) >= _TELLING and outer.message in f"{inner.name}: {inner.message}"
+    return within or any((re.search(quoted, told, re.M), re.search(named, outer.message)))
 
 
 def signature(node_id: str, error: Failure) -> str:

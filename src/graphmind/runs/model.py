@@ -11,6 +11,9 @@ Source = Literal["live", "import", "demo"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 STATUSES: tuple[Status, ...] = get_args(Status)
 
+# Our own recorder, whose statuses can be taken at their word.
+OWN_REPORTER = "graphmind"
+
 # Times are nanoseconds since the epoch.
 MILLISECOND = 1_000_000
 SECOND = 1_000_000_000

@@ -8,7 +8,7 @@ from graphmind.runs.model import Failure, Status
 
 # Frameworks raise these to pause for a person or to pass control on.
 PAUSES = {"GraphInterrupt", "NodeInterrupt", "GraphBubbleUp", "ParentCommand", "ApprovalRequired", "CallDeferred"}
-_STOPS = {"KeyboardInterrupt", "CancelledError"}
+_STOPS = {"KeyboardInterrupt", "CancelledError", "GeneratorExit", "AbortError"}
 _TRACEBACK = "Traceback (most recent call last)"
 _NAMED = re.compile(r"([A-Za-z_][\w.]*?(?:Error|Exception|Interrupt|Command|Timeout))(?:: (.*)|\((.*)\)|)", re.S)
 # openai-agents: a phrase, then a Python dict with the message in it.
@@ -34,7 +34,8 @@ def ending(span: Span) -> tuple[Status, Failure | None]:
         raised = exceptions[-1].attributes
         span.events = [event for event in span.events if event is not exceptions[-1]]
     name = str(raised.get("exception.type") or attributes.pop("error.type", "") or told.name).rpartition(".")[2]
-    if name in PAUSES:
+    # LangGraph for JavaScript puts the interrupt's value first, and its name at the head of the stack after that.
+    if name in PAUSES or (not name and PAUSES.intersection(re.findall(r"^(\w+): ", told.message, re.M))):
         return "ok", None
     if name in _STOPS:
         return "aborted", None

@@ -53,6 +53,8 @@ def read(span: Span) -> Reading | None:
         kind = _KINDS.get(operation, "chain")
     elif "gen_ai.tool.name" in attributes:
         kind = "tool"
+    elif "gen_ai.agent.tools" in attributes or ("gen_ai.agent.name" in attributes and not span.parent_id):
+        kind = "agent"  # Though it may name a model, and repeat the run's tokens.
     elif (
         "gen_ai.request.model" in attributes
         or "gen_ai.response.model" in attributes

@@ -26,6 +26,7 @@ _USAGE = UsageKeys(
     ("llm.token_count.prompt_details.cache_write",),
     ("llm.token_count.completion_details.reasoning",),
 )
+_TOTAL_ALONE = UsageKeys(("llm.token_count.total",), (), (), (), ())
 
 
 def read(span: Span) -> Reading | None:
@@ -37,7 +38,7 @@ def read(span: Span) -> Reading | None:
     if kind == "llm":
         reading.model = take_text(attributes, "llm.model_name", "embedding.model_name")
         reading.provider = take_text(attributes, "llm.provider", "llm.system")
-        reading.usage = _USAGE.take(attributes)
+        reading.usage = _USAGE.take(attributes) or _TOTAL_ALONE.take(attributes)
         reading.input = take_list(attributes, "llm.input_messages", _WRAPPERS)
         reading.output = take_list(attributes, "llm.output_messages", _WRAPPERS)
     elif kind == "retriever":

@@ -61,5 +61,6 @@ def _bridge_gaps(family: Family) -> None:
 
 
 def _repeats(outer: Row, inner: Row) -> bool:
-    errors = outer.facts.error, inner.facts.error
-    return errors[0] is not None and errors[1] is not None and failures.repeats(errors[0], errors[1], inner.facts.name)
+    if not (outer.facts.error and inner.facts.error):
+        return False
+    return failures.repeats(outer.facts.error, inner.facts.error, inner.facts.name, outer.finished - inner.finished)

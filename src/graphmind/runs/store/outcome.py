@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from graphmind.runs.model import Status
+from graphmind.runs.model import OWN_REPORTER, Status
 from graphmind.runs.store.blame import MAX_ANCESTORS
 from graphmind.runs.store.family import Family
 from graphmind.runs.store.rows import Row
@@ -40,7 +40,9 @@ def _crashed_below_root(family: Family) -> bool:
     for _ in range(MAX_ANCESTORS):
         if (parent := family.get(ancestor.parent)) is None:
             break
-        if parent.facts.has_output and parent.status != "error":
+        # Another library's span, or one that answers, ended well because its code dealt with the failure.
+        own_frame = parent.facts.reporter == failed.facts.reporter != OWN_REPORTER
+        if parent.status != "error" and (parent.facts.has_output or not own_frame):
             return False
         ancestors.add(parent.key)
         ancestor = parent

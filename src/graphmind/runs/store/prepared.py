@@ -42,7 +42,7 @@ def prepare(batch: Batch, privacy: Privacy) -> PreparedBatch:
         facts = Facts(
             execution.kind,
             name,
-            reporter=safe(execution.reporter) if execution.kind in ("llm", "tool") else "",
+            reporter=safe(execution.reporter),
             model=safe(execution.model),
             provider=safe(execution.provider),
             usage=execution.usage,
@@ -59,7 +59,12 @@ def prepare(batch: Batch, privacy: Privacy) -> PreparedBatch:
             parts += map(jsontext.encode, msgspec.structs.astuple(error))
         prepared.executions.setdefault(label(execution.run_id), []).append(
             Prepared(
-                _row(execution, safe(execution.node_id) or label(f"{execution.kind}:{name}"), facts),
+                _row(
+                    execution,
+                    safe(execution.node_id) or label(f"{execution.kind}:{name}"),
+                    safe(execution.response_id),
+                    facts,
+                ),
                 safe(execution.app),
                 safe(execution.conversation),
                 payloads.pack(b"[%b]" % b",".join(parts), indexed=True),
@@ -82,7 +87,7 @@ def prepare(batch: Batch, privacy: Privacy) -> PreparedBatch:
     return prepared
 
 
-def _row(execution: Execution, node: str, facts: Facts) -> Row:
+def _row(execution: Execution, node: str, response: str, facts: Facts) -> Row:
     started = _time(execution.started)
     return Row(
         id=0,
@@ -93,7 +98,7 @@ def _row(execution: Execution, node: str, facts: Facts) -> Row:
         started=started,
         finished=started if execution.status == "running" else max(started, _time(execution.finished or 0)),
         status=execution.status,
-        response=label(execution.response_id) if execution.kind == "llm" else "",
+        response=response if execution.kind == "llm" else "",
         twin_of=label(execution.logged_for),
         waits_for="",
         signature="",

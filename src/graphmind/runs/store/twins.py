@@ -3,6 +3,7 @@
 Each pair is judged once, from what both rows say, so the order in which they arrive makes no difference.
 """
 
+import re
 from collections import defaultdict
 
 from graphmind.runs.store.family import Family
@@ -44,6 +45,8 @@ def _wraps(outer: Row, inner: Row) -> bool:
         return outer.node == inner.node and outer.facts.reporter != inner.facts.reporter
     if inner.facts.kind != "llm" or (outer.response and inner.response and outer.response != inner.response):
         return False
+    if _counts_differ(outer, inner) and _model(outer) != _model(inner):
+        return False
     if inner.facts.error:
         # A failed attempt inside a call that went on to succeed is a call of its own.
         return outer.running or outer.facts.error is not None
@@ -53,12 +56,20 @@ def _wraps(outer: Row, inner: Row) -> bool:
 def _same_response(earlier: Row, later: Row) -> bool:
     if earlier.key == later.parent or later.key == earlier.parent:
         return False  # Already judged as a nested pair.
-    if later.started < earlier.finished or later.started == earlier.started:
-        return True
     a, b = earlier.facts, later.facts
-    counts_differ = a.usage and b.usage and a.usage.total != b.usage.total
     inputs_differ = a.reporter == b.reporter and a.input_digest and b.input_digest and a.input_digest != b.input_digest
-    return not (counts_differ or inputs_differ)
+    if later.started < earlier.finished or later.started == earlier.started:
+        return not (_counts_differ(earlier, later) and (inputs_differ or _model(earlier) != _model(later)))
+    return not (_counts_differ(earlier, later) or inputs_differ)
+
+
+def _counts_differ(a: Row, b: Row) -> bool:
+    return a.facts.usage is not None and b.facts.usage is not None and a.facts.usage.total != b.facts.usage.total
+
+
+def _model(row: Row) -> str:
+    """Without the provider and the release, which only some libraries give."""
+    return re.sub(r"^.*/|-\d[\d-]{3,}$|-latest$", "", row.facts.model)
 
 
 def _worse_first(outer: Row, inner: Row) -> tuple[Row, Row]:
