@@ -35,6 +35,27 @@ def test_costs_agree_with_genai_prices(sqlite_desk, model, provider, priced_as, 
     )
 
 
+@pytest.mark.parametrize(
+    ("model", "provider", "priced"),
+    [
+        ("models/gemini-2.5-flash", None, True),
+        ("openai/gpt-4o", "litellm", True),
+        ("us.anthropic.claude-sonnet-4-20250514-v1:0", "strands-agents", True),
+        ("deepseek-r1:7b", "ollama", False),
+    ],
+)
+def test_a_model_is_priced_under_a_gateways_name_and_not_when_it_is_local(sqlite_desk, model, provider, priced):
+    sqlite_desk.send(llm("m", model=model, attributes={"gen_ai.provider.name": provider}))
+    assert (sqlite_desk.run().get("costUsd", 0) > 0) == priced
+
+
+def test_one_failure_in_a_loop_does_not_crowd_out_the_others(desk):
+    desk.send(tool("t", trace="older", error="disk full"))
+    desk.send(*(tool(f"t{n}", start=5 + n, error=f"timeout {n}") for n in range(38)))
+    messages = [error["message"] for error in desk.ask("find_errors")["errors"]]
+    assert (len(messages), messages[0], messages[-1]) == (20, "timeout 37", "disk full")
+
+
 def test_an_unknown_model_has_no_cost_and_the_total_says_so(sqlite_desk):
     sqlite_desk.send(llm("a", model="home-made"))
     assert "costUsd" not in sqlite_desk.run()

@@ -115,7 +115,7 @@ def test_a_payload_nested_too_deeply_for_clients_is_kept_as_text(sqlite_desk):
         ("list_runs", {"limit": 0}, InputError, "limit"),
         ("list_runs", {"status": "failed"}, InputError, "aborted | error | ok | running"),
         ("find_errors", {"limt": 3}, InputError, "limt"),
-        ("compare_runs", {"runA": run_id()}, InputError, "runB"),
+        ("compare_runs", {"runA": run_id()}, InputError, "Give both"),
         ("compare_runs", {"app": "support-agent"}, NotFoundError, "only one run"),
         ("search_runs", {"query": "x" * 2000}, InputError, "1,000"),
     ],

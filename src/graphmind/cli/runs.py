@@ -208,7 +208,10 @@ def _headline(run: "answers.RunSummary") -> str:
 
 
 def _result(instance: "answers.Instance") -> str:
-    return f"{instance.error.name}: {instance.error.message}" if instance.error else _value(instance.output)
+    parts = [f"{instance.error.name}: {instance.error.message}"] if instance.error else []
+    if instance.status == "ok" or not parts:
+        parts.append("injected " * instance.injected + _value(instance.output))
+    return ", then ".join(parts)
 
 
 def _value(value: object) -> str:

@@ -1,5 +1,7 @@
 """What model calls cost, by the prices that ship with `genai-prices`."""
 
+import re
+from contextlib import suppress
 from functools import lru_cache
 from math import isclose
 
@@ -10,13 +12,14 @@ from graphmind.runs.model import SECOND, Usage
 _PERIOD = 900 * SECOND
 # Below the input sizes at which providers start to charge more.
 _ORDINARY_INPUT = 120_000
+_LOCAL = frozenset(["ollama", "ollama_chat", "vllm", "lmstudio", "llamacpp"])
 
 
 def cost(model: str, provider: str, usage: Usage, started: int) -> float | None:
     """US dollars, or None for a model whose price is not known."""
-    known_as = _priced_provider(model, provider) if model else None
-    if not known_as:
+    if not (priced := _priced_as(model, provider.lower())):
         return None
+    model, known_as = priced
     time, read, written = started - started % _PERIOD, usage.cache_read_tokens or 0, usage.cache_write_tokens or 0
     if read + written <= usage.input_tokens <= _ORDINARY_INPUT and (rates := _rates(model, known_as, time)):
         counts = usage.input_tokens - read - written, usage.output_tokens, read, written
@@ -35,15 +38,19 @@ def _rates(model: str, provider: str, time: int) -> list[float] | None:
 
 
 @lru_cache(maxsize=256)
-def _priced_provider(model: str, provider: str) -> str | None:
+def _priced_as(model: str, provider: str) -> tuple[str, str] | None:
+    """The model's and its provider's names in the price list."""
+    route, _, bare = model.rpartition("/")
+    if not model or _LOCAL.intersection((provider, route)):
+        return None
     import genai_prices
 
-    # Libraries write `openai.chat` or their own name here, so the model alone is the last resort.
-    for name in (provider.lower(), provider.lower().partition(".")[0], ""):
-        try:
-            return str(genai_prices.calc_price(genai_prices.Usage(), model, provider_id=name or None).provider.id)
-        except LookupError:
-            continue
+    # Libraries write `openai.chat` or their own name as the provider, and gateways put it before the model.
+    tries = [(model, provider), (model, provider.partition(".")[0]), (bare, route.partition("/")[0]), (bare, "")]
+    for name, seller in [*tries, (bare, "aws")] if re.match(r"[a-z]+\.[a-z]", bare) else tries:
+        with suppress(LookupError):
+            found = genai_prices.calc_price(genai_prices.Usage(), name, provider_id=seller or None)
+            return bare if seller == "litellm" else name, found.provider.id
     return None
 
 

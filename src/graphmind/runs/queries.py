@@ -1,6 +1,7 @@
 """The questions that tools, commands and the viewer ask about runs."""
 
 import time
+from collections import Counter
 from collections.abc import Callable
 from functools import cache, partial
 
@@ -22,6 +23,8 @@ from graphmind.runs.tree import Tree
 DEFAULT_LIMIT = 20
 MAX_LIMIT = 100
 INSTANCES = 25
+_FAILURES_READ = 200
+_FEW_REPEATS = 3
 NO_RUNS = (
     "No runs yet. Try `graphmind demo`, import a trace with `graphmind import FILE`, or start `graphmind serve` "
     "and run an instrumented agent with OTEL_EXPORTER_OTLP_ENDPOINT set to its address."
@@ -101,13 +104,13 @@ class Runs:
 
     def find_errors(self, limit: int = DEFAULT_LIMIT, app: str | None = None) -> answers.ErrorList:
         limit = min(limit, MAX_LIMIT)
-        found: list[answers.FoundError] = []
         notes = cache(self._notes)
         with self.store.reading() as reader:
             recurrence = cache(reader.recurrence)
-            for run in reader.failing_runs(app, limit):
-                for row in reader.failures(run, limit - len(found), latest_first=True):
-                    found.append(self._found_error(run, row, *recurrence(row.signature), notes(run.app, row.node)))
+            found = [
+                self._found_error(run, row, *recurrence(row.signature), notes(run.app, row.node))
+                for run, row in _latest_failures(reader, app, limit)
+            ]
             note = "" if found else _nothing_found(reader, app)
 
         def build(size: int) -> answers.ErrorList:
@@ -145,7 +148,7 @@ class Runs:
             elif run_a is None and run_b is None:
                 b, a = _last_two(reader, app)
             else:
-                raise InputError("Give both `runA` and `runB`, or else `app` to compare its last two runs.")
+                raise InputError("It takes two runs to compare. Give both, or neither for an app's last two.")
             return Comparer(reader, self.links, a, b).comparison()
 
     def apps(self) -> list[str]:
@@ -233,6 +236,21 @@ class Runs:
             notes,
             hint(error.message),
         )
+
+
+def _latest_failures(reader: Reader, app: str | None, limit: int) -> list[tuple[RunRow, Row]]:
+    """A failure that a run repeats over and over gets more than a few places only where no other wants them."""
+    found: list[tuple[RunRow, Row]] = []
+    repeats: list[int] = []
+    for run in reader.failing_runs(app, limit):
+        seen: Counter[str] = Counter()
+        for row in reader.failures(run, _FAILURES_READ, latest_first=True):
+            if len(found) - len(repeats) < limit:
+                seen[row.signature] += 1
+                repeats += [len(found)] * (seen[row.signature] > _FEW_REPEATS)
+                found.append((run, row))
+    dropped = set(repeats[limit - len(found) + len(repeats) :])
+    return [each for place, each in enumerate(found) if place not in dropped]
 
 
 def _nothing_found(reader: Reader, app: str | None) -> str:
