@@ -132,3 +132,8 @@ def test_config_never_prints_a_password(monkeypatch, url):
     done = cli("config", "cursor")
     assert "hunter2" not in done.stdout + done.stderr
     assert "Replace ***" in done.stderr
+
+
+def test_a_sign_keeps_two_names_apart(memory):
+    memory.create_entities([entity("5"), entity("-5")])
+    assert memory.check()["nearDuplicates"] == []

@@ -213,3 +213,8 @@ class TestByMeaning:
         assert best(answer) == "Alice: Cannot eat peanuts"
         assert "words only" in answer["note"]
         assert "missing" in answer["note"]
+
+
+def test_a_name_with_a_dot_is_found_without_it(memory):
+    memory.create_entities([entity("Gateway", "Runs on Node.js", "Listens on port 110")])
+    assert memory.recall("nodejs")["facts"][0]["observation"] == "Runs on Node.js"

@@ -17,6 +17,7 @@ def test_a_known_name_is_skipped_with_a_pointer_when_facts_were_left_out(people)
     ("item", "cause"),
     [
         (entity(" \n"), "blank"),
+        (entity("\u200b"), "blank"),
         ({"name": "B", "entityType": "t", "observation": ["lost"]}, "`observation`"),
         ({"name": "B"}, "entityType"),
         ({"name": "B", "entityType": "t", "observations": "one"}, r"entities\[1\].observations"),

@@ -11,8 +11,8 @@ from graphmind.memory.edits import renamed
 from graphmind.memory.graph import Graph
 from graphmind.memory.limits import quoted
 
-# Not `+`, `#` or a mark between digits: C, C++ and C# differ, as do 1.10 and 11.0.
-_IGNORED = re.compile(r"[\u0300-\u036f'’]|(?<!\d)[\s_.,-]+|[\s_.,-]+(?![\d\s_.,-])")
+# Not `+`, `#`, a sign or a mark between digits: C, C++ and C# differ, as do -5 and 5, and 1.10 and 11.0.
+_IGNORED = re.compile(r"[\u0300-\u036f'’]|(?<=[^\d\s_.,-])[\s_.,-]+|[\s_.,-]+(?![\d\s_.,-])")
 # Shorter names that are a letter apart are mostly different names.
 _MISSPELLABLE = re.compile(r"[^\W\d]{7,40}")
 _LONGEST_COMPARED = 1000

@@ -1,5 +1,6 @@
 """What callers send, and the checks on it."""
 
+import unicodedata
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, TypeVar
 
@@ -59,7 +60,7 @@ def checked(argument: str, value: object, kind: Any) -> Any:
 
 
 def check_name(name: str) -> None:
-    if not name.strip():
+    if all(character.isspace() or unicodedata.category(character) == "Cf" for character in name):
         raise InputError("An entity's name cannot be blank.")
 
 

@@ -52,7 +52,11 @@ def _unaccented(text: str) -> str:
 
 
 def _folded(word: str) -> str:
-    return word.lower() if word.isascii() and word.isalnum() else word.casefold().translate(_UNDECOMPOSED)
+    if word.isascii() and word.isalnum():
+        return word.lower()
+    folded = word.casefold().translate(_UNDECOMPOSED)
+    # Node.js is nodejs, but 1.10 is not 110.
+    return joined if (joined := folded.replace(".", "")).isalpha() else folded
 
 
 class Vocabulary:
