@@ -37,7 +37,7 @@ export const moment = (iso) => MOMENT.format(new Date(iso));
 /** @param {string} iso */
 export function age(iso) {
   const seconds = (Date.now() - Date.parse(iso)) / 1000;
-  if (seconds < -60) return moment(iso);
+  if (seconds < -60) return "in the future";
   if (seconds < 10) return "just now";
   if (seconds < 60) return `${Math.floor(seconds)} s ago`;
   if (seconds < 3600) return `${Math.floor(seconds / 60)} min ago`;

@@ -143,10 +143,12 @@ function differenceCard(title, { nodeId, field, path, a, b, instanceA, instanceB
   const says = {
     input: "got different input",
     output: "gave different output for the same input",
-    error: "failed differently",
+    error: a && b ? "failed differently" : `failed only in run ${a ? "A" : "B"}`,
     execution: `was called here only in run ${instanceA ? "A" : "B"}`,
   }[field];
-  const texts = markedApart(...[a, b].map((value) => asText(value)));
+  const texts = markedApart(
+    ...[a, b].map((value) => (value === null && field === "error" ? "No error" : shown(value))),
+  );
   const values = [instanceA, instanceB].map((instance, place) =>
     h(
       "div",
@@ -167,6 +169,9 @@ function differenceCard(title, { nodeId, field, path, a, b, instanceA, instanceB
     h("div", "sides", values),
   );
 }
+
+/** A long value comes as the start of its JSON. @param {any} value */
+const shown = (value) => (value?.truncated === true && value.preview ? `${value.preview}…` : asText(value));
 
 /** Marks the words between what two texts begin and end with alike. @param {string[]} texts @returns {Child[]} */
 function markedApart(...texts) {
