@@ -12,7 +12,7 @@ FAILING_TOOL = "issueRefund"
 
 _ORDER = "ORD-1042"
 _TICKET = {
-    "from": "maya.okafor@example.com",
+    "from": "customer311@example.com",
     "text": f"My pour-over set ({_ORDER}) arrived with the carafe in pieces. Could I have my money back?",
 }
 _ROLE = "You handle support tickets for a coffee shop. Look the order up and check the policy before you refund."
@@ -54,7 +54,7 @@ def handle_ticket(shop: Shop) -> str:
         step.set_output(receipt)
 
     reply = (
-        f"Hello Maya, I am sorry that your carafe arrived broken. I have refunded {_ORDER} to your card, where it "
+        f"Hello, I am sorry that your carafe arrived broken. I have refunded {_ORDER} to your card, where it "
         "should show within five days. There is no need to send anything back."
     )
     _model("writeReply", messages, reply)

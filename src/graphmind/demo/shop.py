@@ -31,7 +31,7 @@ class Shop:
     @tool(name="getCustomer")
     def get_customer(self, email: str) -> dict[str, Any]:
         time.sleep(0.02)
-        return {"name": "Maya Okafor", "email": email, "tier": "gold", "claimsThisYear": 0}
+        return {"id": 311, "email": email, "tier": "gold", "claimsThisYear": 0}
 
     @tool(name="searchOrders")
     def search_orders(self, query: str) -> dict[str, Any]:
