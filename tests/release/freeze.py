@@ -110,7 +110,9 @@ def answers(desk):
 
 def _record(desk):
     fill(desk, captures=["langgraph-openinference", "openllmetry-anthropic", "otel-openai-v2-logs"])
-    desk.send(agent("root", start=-5, output="José 申请退款"), *(call for call, _ in conversation(3, trace_per_turn=True)))
+    desk.send(
+        agent("root", start=-5, output="José 申请退款"), *(call for call, _ in conversation(3, trace_per_turn=True))
+    )
 
 
 def freeze(version):
