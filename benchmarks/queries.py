@@ -74,7 +74,8 @@ def medians(*calls: tuple[Desk, str, dict[str, object]], times: int = 41) -> lis
     return [median(each) * 1000 for each in zip(*rounds, strict=True)]
 
 
-def measure(report: Report, engine: str, small: Desk, large: Desk, runs: int) -> None:
+def measure(report: Report, engine: str, small: Desk, large: Desk, runs: int) -> float:
+    """Prints the figures, and returns the rate of intake into the long history."""
     fill(small, 100)
     fill(large, runs)
     assert len(large.ask("search_runs", query="ORD-70001")["matches"]) == 1
@@ -84,10 +85,13 @@ def measure(report: Report, engine: str, small: Desk, large: Desk, runs: int) ->
         value = f"{few:.2f} ms on 100 runs, {many:.2f} ms on {runs:,}: {many / few:.1f} times"
         report.figure(f"{engine}, {name}", value, str(target), many / few <= target)
 
-    bodies = list(load.requests(20))
-    taken = [[seconds(desk.load, body) for desk in (small, large)] for body in bodies]
-    few, many = (len(bodies) * load.SPANS_A_REQUEST / sum(each) for each in zip(*taken, strict=True))
-    report.figure(f"{engine}, intake", f"{few:,.0f} spans/s into the short history, {many:,.0f} into the long one")
+    taken = [[seconds(desk.load, body) for desk in (small, large)] for body in load.requests(100)]
+    # PostgreSQL is slower for a moment after the bulk load, so the start is given apart.
+    for sample in taken[:20], taken:
+        spans = len(sample) * load.SPANS_A_REQUEST
+        short, long = (spans / sum(each) for each in zip(*sample, strict=True))
+        value = f"{short:,.0f} spans/s into the short history, {long:,.0f} into the long one"
+        report.figure(f"{engine}, intake of {spans:,} spans", value)
 
     for number, changed in (-1, -1), (-2, 15_000):
         large.store.write_all(batches(run(number, 20_001, random.Random(2), changed), "live"))
@@ -98,17 +102,20 @@ def measure(report: Report, engine: str, small: Desk, large: Desk, runs: int) ->
     assert large.ask("compare_runs", **pair)["firstDivergence"]["instanceB"] == "15000"
     shown, compared = medians((large, "get_run", {"runId": "run -1"}), (large, "compare_runs", pair), times=3)
     report.figure(f"{engine}, runs of 20,000 executions", f"get_run {shown:,.0f} ms, compare_runs {compared:,.0f} ms")
+    return long
 
 
 def main() -> None:
     runs = int(sys.argv[1]) if sys.argv[1:] else 50_000
-    report = Report()
+    report, rates = Report(), {}
     with tempfile.TemporaryDirectory() as folder, Postgres(durable=True) as postgres:
         os.chdir(folder)
         places = {"SQLite": ("small.db", "large.db"), "PostgreSQL": (postgres.new_database(), postgres.new_database())}
         for engine, (small, large) in places.items():
             with Desk(small) as few, Desk(large) as many:
-                measure(report, engine, few, many, runs)
+                rates[engine] = measure(report, engine, few, many, runs)
+    share = rates["PostgreSQL"] / rates["SQLite"]
+    report.figure("intake into the long history", f"PostgreSQL has {share:.2f} of SQLite's rate", "half", share >= 0.5)
     sys.exit(report.missed)
 
 
