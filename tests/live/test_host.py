@@ -39,6 +39,34 @@ def test_ctrl_c_ends_the_run_as_aborted(agents, history):
     )
 
 
+def test_the_writing_thread_imports_nothing_since_that_would_change_the_exit_code_of_ctrl_c(agents, db):
+    source = """
+        import sys, threading, graphmind
+
+        def watch(event, arguments):
+            if event in ("import", "compile") and threading.current_thread().name == "graphmind":
+                print(event, arguments[0])
+
+        sys.addaudithook(watch)
+        with graphmind.run(input={"password": "p", "text": "José 東京 " * 1000}):
+            with graphmind.span("plan", kind="llm", input=[{"role": "user", "content": "Hi"}], model="gpt-4o") as call:
+                call.set_usage(10, 5)
+            try:
+                graphmind.tool(lambda: 1 / 0, name="divide")()
+            except ZeroDivisionError:
+                pass
+        assert graphmind.flush()
+
+        # Last, because the SDK loads many modules.
+        from opentelemetry import trace
+
+        graphmind.configure(tracing=True)
+        trace.get_tracer("t").start_span("chat", attributes={"gen_ai.operation.name": "chat"}).end()
+        print(graphmind.flush())
+    """
+    assert agents.run(source) == "True"
+
+
 def test_cancellation_ends_the_run_as_aborted(agents, history):
     agents.run("""
         import asyncio, graphmind

@@ -1,4 +1,7 @@
-"""The thread that writes a process's calls to the database and watches for breakpoints."""
+"""The thread that writes a process's calls to the database and watches for breakpoints.
+
+It must import nothing. Imports run `eval`, after which CPython forgets an unhandled Ctrl-C and exits with 1.
+"""
 
 import logging
 import random

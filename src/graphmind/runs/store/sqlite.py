@@ -66,6 +66,8 @@ def empty_session() -> Iterator[Session]:
 class SQLite(Database):
     def __init__(self, path: Path, lock_seconds: float) -> None:
         self.path = path
+        # Now, because it imports a module on Python 3.13, which the recorder's thread must not do.
+        self._uri = path.as_uri()
         self._lock_seconds = lock_seconds
         self.name = str(path)
         self._readers: list[SQLiteSession] = []
@@ -114,7 +116,7 @@ class SQLite(Database):
                 writer.connection.executescript("pragma incremental_vacuum(2000)")
             self.give_way()
         # This keeps writers out while it waits for readers, so it gives up soon; a later checkpoint then does it.
-        with self._explained("write"), closing(SQLiteSession(self.path.as_uri(), lock_seconds=2)) as impatient:
+        with self._explained("write"), closing(SQLiteSession(self._uri, lock_seconds=2)) as impatient:
             impatient.execute("pragma wal_checkpoint(truncate)")
 
     def close(self) -> None:
@@ -148,7 +150,7 @@ class SQLite(Database):
         if version < schema.VERSION:
             with self._writer_alone():
                 pass
-        return SQLiteSession(f"{self.path.as_uri()}?mode=ro", inode, self._lock_seconds)
+        return SQLiteSession(f"{self._uri}?mode=ro", inode, self._lock_seconds)
 
     @contextmanager
     def _writer_alone(self) -> Iterator[SQLiteSession]:
@@ -165,7 +167,7 @@ class SQLite(Database):
             self.path.parent.mkdir(parents=True, exist_ok=True)
             self.path.touch(mode=0o600)
         version = self._stored_version()
-        session = SQLiteSession(self.path.as_uri(), self.path.stat().st_ino, self._lock_seconds)
+        session = SQLiteSession(self._uri, self.path.stat().st_ino, self._lock_seconds)
         if version == 0:
             with suppress(PermissionError):
                 self.path.chmod(0o600)
@@ -183,7 +185,7 @@ class SQLite(Database):
         """Asked through a connection that cannot change a file that turns out not to be ours."""
         if self.path.is_dir():
             raise StoreError(f"The runs database {self.name} is a folder. Name a file in it, such as runs.db.")
-        session = SQLiteSession(f"{self.path.as_uri()}?mode=ro", lock_seconds=self._lock_seconds)
+        session = SQLiteSession(f"{self._uri}?mode=ro", lock_seconds=self._lock_seconds)
         with closing(session), session.transaction("begin"):
             return self._version(session)
 
