@@ -9,7 +9,10 @@ import pytest
 from tests.support import eventually
 
 WAITING = """
-    import time, graphmind
+    import signal, time, graphmind
+
+    # Tests that a shell starts in the background inherit an ignored Ctrl-C.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
     @graphmind.tool
     def wait():
