@@ -36,7 +36,7 @@ class Pump(threading.Thread):
     def __init__(self, read: Callable[[], bytes], handle: Callable[[bytes], bool], ended: Callable[[], None]) -> None:
         """`handle` returns whether to go on."""
         super().__init__(daemon=True)
-        self._read, self._on_line, self._ended = read, handle, ended
+        self._read, self._on_data, self._ended = read, handle, ended
         # The seconds spent waiting for data, and since when it has been waiting now.
         self._idle: tuple[float, float | None] = (0, time.monotonic())
         self.start()
@@ -46,7 +46,7 @@ class Pump(threading.Thread):
             while data := self._read():
                 idle = self._idle_seconds()
                 self._idle = (idle, None)
-                if not self._on_line(data):
+                if not self._on_data(data):
                     break
                 self._idle = (idle, time.monotonic())
         self._ended()
