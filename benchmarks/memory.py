@@ -122,6 +122,10 @@ def compare(report: Report, size: int, folder: Path) -> None:
         report.figure(
             "  peak memory", f"{peak:.0f} MB, {theirs.megabytes():.0f} MB", "600 MB" * (size == 100_000), peak < 600
         )
+        document.write_bytes(document.read_bytes().replace(b'"Fact 0"', b'"Edited by hand"'))
+        ours.call(*call("recall", 0))
+        peak = ours.megabytes()
+        report.figure("  after an edit by hand", f"{peak:.0f} MB", "600 MB" * (size == 100_000), peak < 600)
     finally:
         ours.stop()
         theirs.stop()
