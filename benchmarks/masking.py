@@ -9,7 +9,7 @@ from pathlib import Path
 
 from benchmarks.report import Report
 from graphmind.redaction import mask_text
-from graphmind.runs import words
+from graphmind.runs.payloads import words
 from tests.redaction import corpus
 
 # Each is repeated after the start of a credential, to find a search that goes over the same text again.

@@ -19,7 +19,7 @@ def routes():
     """All that a server with a token has."""
     from graphmind.web.access import Access
     from graphmind.web.app import Options, create_app
-    from graphmind.web.debug import Debugger
+    from graphmind.web.viewer.debug import Debugger
     from graphmind.workspace import Workspace
 
     with mock.patch.dict(os.environ, GRAPHMIND_TOKEN="any"):

@@ -6,7 +6,7 @@ import random
 import pytest
 from playwright.sync_api import expect
 
-from graphmind.web import assets
+from graphmind.web.viewer import assets
 
 
 @pytest.fixture

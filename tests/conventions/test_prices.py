@@ -7,8 +7,8 @@ import genai_prices
 import pytest
 
 from graphmind.errors import InputError
-from graphmind.runs.cost import cost
 from graphmind.runs.model import Usage
+from graphmind.runs.pricing.cost import cost
 from tests.spans import START, llm
 from tests.support import cli
 

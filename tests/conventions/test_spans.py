@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from graphmind.intake import conventions, otlp
 from graphmind.intake.span import Event, LogRecord, Span
 from graphmind.runs.model import Batch, Failure, Score
-from graphmind.runs.privacy import Privacy
-from graphmind.runs.store.prepared import prepare
+from graphmind.runs.payloads.privacy import Privacy
+from graphmind.runs.store.writing.prepared import prepare
 from tests.conventions.reading import log_record, logs, read, reports
 from tests.spans import run_id, set_attributes, span, span_id
 

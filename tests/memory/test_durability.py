@@ -157,7 +157,7 @@ def test_on_windows_a_file_that_is_briefly_open_elsewhere_is_still_replaced(peop
             raise refusals.pop()
         replace(*paths)
 
-    monkeypatch.setattr("graphmind.memory.files.sys", SimpleNamespace(platform="win32"))
+    monkeypatch.setattr("graphmind.memory.storage.files.sys", SimpleNamespace(platform="win32"))
     monkeypatch.setattr(os, "replace", busy)
     add(people, "Bob", "x")
     assert refusals == []

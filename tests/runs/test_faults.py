@@ -17,7 +17,8 @@ import pytest
 from graphmind import StoreError, deadline
 from graphmind.intake.files.importer import import_file
 from graphmind.runs import model
-from graphmind.runs.store import Store, database, removal, spool
+from graphmind.runs.store import Store, database
+from graphmind.runs.store.writing import removal, spool
 from tests.runs.desk import Desk, everything
 from tests.runs.test_database import TABLES
 from tests.serving import Served

@@ -8,7 +8,7 @@ import pytest
 from graphmind import InputError
 from graphmind.runs.filters import parse_filter
 from graphmind.runs.model import SECOND, Batch, Execution, RunUpdate
-from graphmind.runs.store import selection
+from graphmind.runs.store.reading import selection
 from tests.runs.history import at, chat, listed, rate, record
 from tests.support import cli, cli_json
 

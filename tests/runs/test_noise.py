@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import pytest
 
 from graphmind.runs.compare.noise import Noise
-from graphmind.runs.linediff import line_diff
+from graphmind.runs.payloads.linediff import line_diff
 
 MONDAY = datetime(2026, 9, 21, 14, 13, 20, tzinfo=UTC).timestamp()
 TUESDAY = MONDAY + 86_400

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from graphmind.intake.files import archive
-from graphmind.runs.masking import mask
+from graphmind.runs.payloads.masking import mask
 from tests.runs.desk import Desk, everything
 from tests.spans import llm, run_id, span, tool
 

@@ -1,7 +1,7 @@
 import pytest
 
 from graphmind.runs.model import Usage
-from graphmind.runs.responses import ResponseMetadata
+from graphmind.runs.pricing.responses import ResponseMetadata
 
 CHAT_USAGE = {
     "prompt_tokens": 100,

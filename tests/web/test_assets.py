@@ -1,6 +1,6 @@
 import pytest
 
-from graphmind.web import assets
+from graphmind.web.viewer import assets
 
 
 @pytest.mark.parametrize(

@@ -11,8 +11,8 @@ from graphmind.cli.options import file_option, json_option, personal_option, por
 from graphmind.cli.output import print_json, print_text
 from graphmind.memory import Memory, answers
 from graphmind.memory.answers import counted
-from graphmind.memory.export import Format
 from graphmind.memory.inputs import Scope
+from graphmind.memory.reading.export import Format
 
 _PATH = click.Path(path_type=Path, readable=False)
 
@@ -37,7 +37,7 @@ def _opened(file: str | None, personal: str | None, scope: Scope | None) -> Memo
 @json_option
 def check(fix: bool, strict: bool, file: str | None, personal: str | None, scope: Scope | None, as_json: bool) -> None:
     """List credentials, contradictions, doubles and loose ends."""
-    from graphmind.memory.check import is_clean
+    from graphmind.memory.writing.check import is_clean
 
     found = _opened(file, personal, scope).check(fix)
     if as_json:

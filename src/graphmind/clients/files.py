@@ -13,7 +13,7 @@ from tomlkit.exceptions import TOMLKitError
 
 from graphmind.clients import jsonc
 from graphmind.errors import StoreError
-from graphmind.memory import files
+from graphmind.memory.storage import files
 
 T = TypeVar("T")
 Settings = MutableMapping[str, Any]

@@ -13,8 +13,8 @@ from graphmind.debugger.model import Action, Breakpoint, Decision, Matcher, Show
 from graphmind.debugger.pausable import Pausable
 from graphmind.debugger.presence import presence_in
 from graphmind.errors import InputError, NotFoundError
-from graphmind.runs import jsontext
-from graphmind.runs.privacy import MAX_LABEL, MAX_PAYLOAD_BYTES, label
+from graphmind.runs.payloads import jsontext
+from graphmind.runs.payloads.privacy import MAX_LABEL, MAX_PAYLOAD_BYTES, label
 from graphmind.runs.store import Store
 
 MAX_BREAKPOINTS = 1000

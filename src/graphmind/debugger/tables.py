@@ -8,8 +8,8 @@ from collections.abc import Collection
 import msgspec
 
 from graphmind.debugger.model import Breakpoint, Decision, Matcher, Pause
-from graphmind.runs import jsontext
 from graphmind.runs.model import KINDS
+from graphmind.runs.payloads import jsontext
 from graphmind.runs.rows import RowMeta
 from graphmind.runs.store.database import Session
 from graphmind.runs.store.tables import EXECUTIONS

@@ -15,9 +15,9 @@ from graphmind.debugger.edits import with_originals
 from graphmind.debugger.model import UNDECIDED, Breakpoint, Decision, Pause, Point
 from graphmind.debugger.presence import presence_in
 from graphmind.errors import StoreError
-from graphmind.runs import jsontext
 from graphmind.runs.model import Execution, Failure
-from graphmind.runs.privacy import label
+from graphmind.runs.payloads import jsontext
+from graphmind.runs.payloads.privacy import label
 from graphmind.runs.store import Store
 from graphmind.runs.store.database import LockedError
 from graphmind.runs.times import iso

@@ -15,7 +15,7 @@ from graphmind.proxy.model.session import Session, Source
 from graphmind.proxy.replay.player import Player
 from graphmind.proxy.replay.recording import load_run
 from graphmind.proxy.replay.verdict import conclude
-from graphmind.runs import jsontext
+from graphmind.runs.payloads import jsontext
 from graphmind.runs.store import Store
 
 

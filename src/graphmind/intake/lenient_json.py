@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from graphmind.runs import jsontext
+from graphmind.runs.payloads import jsontext
 
 
 def loads(text: str | bytes) -> Any:

@@ -12,11 +12,8 @@ from typing import TYPE_CHECKING, Literal, TypeVar, cast
 
 from graphmind import settings
 from graphmind.errors import InputError, StoreError
-from graphmind.memory import answers, changes, edits, files, history, location, queries
-from graphmind.memory.brief import brief
+from graphmind.memory import answers
 from graphmind.memory.closest import suggestions
-from graphmind.memory.delta import Part, difference
-from graphmind.memory.export import Format, export
 from graphmind.memory.facts import credentials, dates
 from graphmind.memory.graph import Graph
 from graphmind.memory.inputs import (
@@ -33,11 +30,17 @@ from graphmind.memory.inputs import (
     checked,
     refuse_blank,
 )
+from graphmind.memory.reading import queries
+from graphmind.memory.reading.brief import brief
+from graphmind.memory.reading.export import Format, export
 from graphmind.memory.scopes import Scopes
-from graphmind.memory.store import Store
+from graphmind.memory.storage import files, history, location
+from graphmind.memory.storage.delta import Part, difference
+from graphmind.memory.storage.store import Store
+from graphmind.memory.writing import changes, edits
 
 if TYPE_CHECKING:
-    from graphmind.memory.browsing import Browser
+    from graphmind.memory.reading.browsing import Browser
     from graphmind.memory.recall import Finder
 
 A = TypeVar("A", bound=Mapping[str, object])
@@ -85,7 +88,7 @@ class Memory:
         scope: Scope | None = None,
     ) -> answers.Remembered:
         """Creates or extends an entity with dated facts, and retires those that they replace, as one change."""
-        from graphmind.memory.remember import Request, guard_personal, remember
+        from graphmind.memory.writing.remember import Request, guard_personal, remember
 
         request = Request(
             name=checked("entityName", entity_name, str),
@@ -181,7 +184,7 @@ class Memory:
         )
         scopes, notes = self._scopes()
         if checked("strict", strict, bool):
-            from graphmind.memory.relevance import relevant
+            from graphmind.memory.reading.relevance import relevant
 
             return relevant(scopes, search)
         return self._finder.recall(scopes, search, notes)
@@ -261,7 +264,7 @@ class Memory:
 
     def check(self, fix: bool = False) -> answers.Problems:
         """Returns what is wrong or doubtful in the graph. `fix` mends what is certain."""
-        from graphmind.memory import check
+        from graphmind.memory.writing import check
 
         if checked("fix", fix, bool):
             return self._change("check", check.fix)
@@ -290,7 +293,7 @@ class Memory:
 
     def purge_matching(self, text: str) -> answers.Purged:
         """Takes whatever holds `text` out of the retired facts and the history, and erases every cache."""
-        from graphmind.memory.purge import Purge
+        from graphmind.memory.writing.purge import Purge
 
         refuse_blank("The text to purge", checked("text", text, str))
         purge = Purge(text)
@@ -313,7 +316,7 @@ class Memory:
     @cached_property
     def browser(self) -> "Browser":
         """What the viewer shows. Its answers are not part of the Python interface."""
-        from graphmind.memory.browsing import Browser
+        from graphmind.memory.reading.browsing import Browser
 
         stores: dict[Scope, Store] = {"project": self._store}
         if self.personal:
@@ -321,7 +324,7 @@ class Memory:
         return Browser(self._scopes, stores)
 
     def _erase_caches(self) -> list[Path]:
-        from graphmind.memory.vector_cache import VectorCache
+        from graphmind.memory.storage.vector_cache import VectorCache
 
         vars(self).pop("_finder", None)
         return VectorCache([self.path]).erase()

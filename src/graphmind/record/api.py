@@ -13,8 +13,8 @@ from graphmind.record.labels import as_labels
 from graphmind.record.process import process
 from graphmind.record.recorder import Recorder
 from graphmind.runs.model import KINDS, Kind, Usage
+from graphmind.runs.pricing.usage import token_count
 from graphmind.runs.scores import new_score
-from graphmind.runs.usage import token_count
 
 
 def configure(app: str | None = None, *, db: str | os.PathLike[str] | None = None, tracing: bool = False) -> None:

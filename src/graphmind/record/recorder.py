@@ -22,7 +22,7 @@ from graphmind.record.write_queue import MAX_WAITING_BYTES, Write, WriteQueue
 from graphmind.runs.model import Kind, Source, Status
 from graphmind.runs.store import Store
 from graphmind.runs.store.database import LockedError
-from graphmind.runs.store.prepared import PreparedBatch
+from graphmind.runs.store.writing.prepared import PreparedBatch
 
 logger = logging.getLogger("graphmind")
 

@@ -11,8 +11,8 @@ from msgspec.structs import replace
 from graphmind.errors import InputError
 from graphmind.runs import times
 from graphmind.runs.model import STATUSES, Status
-from graphmind.runs.previews import shortened
-from graphmind.runs.privacy import label
+from graphmind.runs.payloads.previews import shortened
+from graphmind.runs.payloads.privacy import label
 
 Sort = Literal["started", "cost", "duration", "tokens"]
 

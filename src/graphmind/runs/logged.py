@@ -10,8 +10,8 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any, Literal
 
-from graphmind.runs import jsontext
 from graphmind.runs.model import Execution, Failure
+from graphmind.runs.payloads import jsontext
 
 Side = Literal["input", "output"]
 Timed = list[tuple[int, Any]]

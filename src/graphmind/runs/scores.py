@@ -6,7 +6,7 @@ from typing import SupportsFloat
 
 from graphmind.errors import InputError
 from graphmind.runs.model import Score
-from graphmind.runs.privacy import MAX_LABEL
+from graphmind.runs.payloads.privacy import MAX_LABEL
 
 MAX_COMMENT = 10_000
 # Scores are summed and subtracted, and a larger one would cost the others their precision.

@@ -6,8 +6,8 @@ from graphmind.runs.analysis.tree import Tree, total_usage
 from graphmind.runs.answers import FirstError, NodeSummary, RunSummary
 from graphmind.runs.links import Links
 from graphmind.runs.model import Failure, Status
-from graphmind.runs.placeholders import text_with_placeholders
-from graphmind.runs.previews import shortened
+from graphmind.runs.payloads.placeholders import text_with_placeholders
+from graphmind.runs.payloads.previews import shortened
 from graphmind.runs.rows import Row, RunRow
 from graphmind.runs.times import iso, milliseconds
 

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from graphmind.errors import InputError
 from graphmind.runs.filters import RunFilter, Sort
 from graphmind.runs.fixes import cut_to
-from graphmind.runs.previews import PREVIEW, WINDOW, latest_notes, shortened
+from graphmind.runs.payloads.previews import PREVIEW, WINDOW, latest_notes, shortened
 from graphmind.tools.budget import Versions, shrinking, within_budget
 from graphmind.tools.filtering import filtered
 from graphmind.tools.tool import Tool

@@ -21,12 +21,13 @@ from graphmind.runs.model import SECOND
 from graphmind.runs.queries import Runs
 from graphmind.runs.queries.refresh import refresh_changed
 from graphmind.runs.store import Store
-from graphmind.web import api, assets, ingest, receivers, replies, sign_in, totals
+from graphmind.web import ingest, receivers, replies, sign_in
 from graphmind.web.access import Access
 from graphmind.web.bodies import BodyLimits, over_the_limit
-from graphmind.web.debug import Debugger
 from graphmind.web.guard import Guard
 from graphmind.web.mcp_mount import McpMount
+from graphmind.web.viewer import api, assets, totals
+from graphmind.web.viewer.debug import Debugger
 from graphmind.workspace import Workspace
 
 logger = logging.getLogger(__name__)

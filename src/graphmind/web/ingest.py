@@ -14,7 +14,7 @@ from graphmind.errors import InputError, StoreError
 from graphmind.intake.websocket import frames
 from graphmind.intake.websocket.client import Client, Order
 from graphmind.intake.websocket.frames import Frame, OtherProtocolError
-from graphmind.runs import jsontext
+from graphmind.runs.payloads import jsontext
 from graphmind.runs.store import Store
 
 logger = logging.getLogger(__name__)

@@ -11,7 +11,7 @@ from starlette.requests import HTTPConnection
 from starlette.responses import Response
 
 from graphmind import surrogates
-from graphmind.runs import jsontext
+from graphmind.runs.payloads import jsontext
 from graphmind.web import grpc
 
 PROTOBUF = "application/x-protobuf"

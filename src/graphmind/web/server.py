@@ -14,7 +14,7 @@ from graphmind.errors import StoreError
 from graphmind.web.access import Access, is_loopback
 from graphmind.web.app import Options, create_app
 from graphmind.web.bodies import MAX_BODY_BYTES
-from graphmind.web.debug import Debugger
+from graphmind.web.viewer.debug import Debugger
 from graphmind.workspace import Workspace
 
 

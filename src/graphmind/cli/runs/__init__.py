@@ -98,7 +98,7 @@ def show(
     as_json: bool,
 ) -> None:
     """Show a run's nodes and findings, or what one NODE was called with."""
-    from graphmind.runs.previews import PREVIEW
+    from graphmind.runs.payloads.previews import PREVIEW
     from graphmind.runs.queries.node import previewed, without_media
     from graphmind.runs.queries.run import page_of_nodes
 
@@ -213,7 +213,7 @@ def search(query: tuple[str, ...], run_filter: RunFilter, limit: int, db: str | 
 def export(run: str, html: bool, db: str | None) -> None:
     """Write a run to standard output."""
     from graphmind.intake.files import archive
-    from graphmind.web.export import page
+    from graphmind.web.viewer.export import page
 
     queries = Workspace(db=db).runs
     for part in [page(queries, run)] if html else archive.lines(queries.store, run):

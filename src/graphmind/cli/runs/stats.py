@@ -14,7 +14,7 @@ from graphmind.runs.filters import PARTS, RunFilter
 from graphmind.workspace import Workspace
 
 if TYPE_CHECKING:
-    from graphmind.runs.store.totals import Order
+    from graphmind.runs.store.reading.totals import Order
 
 
 @click.command()

@@ -12,9 +12,9 @@ from graphmind.runs.fixes import Fix
 from graphmind.runs.fixes.finder import FixFinder
 from graphmind.runs.links import Links
 from graphmind.runs.signatures import MAX_MESSAGE, failure_id, notes_entity, signature
-from graphmind.runs.store import attempts
 from graphmind.runs.store.database import Session
-from graphmind.runs.store.engines import open_database
+from graphmind.runs.store.engines.choice import open_database
+from graphmind.runs.store.reading import attempts
 
 _LOCK_SECONDS = 0.5
 

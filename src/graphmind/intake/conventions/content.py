@@ -5,8 +5,8 @@ from typing import Any
 
 from graphmind.intake.conventions.fields import SpanFields, either, take, take_list
 from graphmind.intake.span import Attributes, Event, Span
-from graphmind.runs.jsontext import parsed
 from graphmind.runs.model import Kind
+from graphmind.runs.payloads.jsontext import parsed
 
 _MESSAGE_EVENT = re.compile(r"gen_ai\.(system|user|assistant|tool)\.message")
 _NOT_CONTENT = ("event.name", "gen_ai.system", "gen_ai.provider.name", "gen_ai.message.index")

@@ -8,10 +8,10 @@ from typing import Any
 from msgspec import Struct
 
 from graphmind.intake.span import Attributes
-from graphmind.runs.jsontext import decode, parsed
 from graphmind.runs.model import SECOND, Kind, Usage
-from graphmind.runs.responses import ResponseMetadata
-from graphmind.runs.usage import fuller
+from graphmind.runs.payloads.jsontext import decode, parsed
+from graphmind.runs.pricing.responses import ResponseMetadata
+from graphmind.runs.pricing.usage import fuller
 
 _MOST_PARTS = 20
 _LONGEST_LITERAL = 200_000

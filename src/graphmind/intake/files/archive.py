@@ -6,8 +6,8 @@ from typing import Any
 import msgspec
 
 from graphmind.errors import InputError, NotFoundError
-from graphmind.runs import jsontext
 from graphmind.runs.model import Execution, Report, RunUpdate, Score, batches
+from graphmind.runs.payloads import jsontext
 from graphmind.runs.store import Store
 
 VERSION = 1

@@ -13,8 +13,8 @@ from graphmind.intake.files.errors import UnknownFormatError
 from graphmind.intake.websocket import frames
 from graphmind.intake.websocket.framed_run import FramedRun
 from graphmind.intake.websocket.frames import Frame
-from graphmind.runs import sdk_viewer
 from graphmind.runs.model import Execution, RunUpdate
+from graphmind.runs.store import sdk_viewer
 
 SQLITE_MAGIC = b"SQLite format 3\0"
 

@@ -10,8 +10,8 @@ from msgspec import Struct, field
 from graphmind.errors import InputError
 from graphmind.intake import conventions
 from graphmind.intake.span import Attributes, Event, Span
-from graphmind.runs.jsontext import parsed
 from graphmind.runs.model import Report
+from graphmind.runs.payloads.jsontext import parsed
 
 _MICROSECOND = 1000
 # OpenTracing's names for the parts of a logged error.

@@ -14,8 +14,8 @@ from graphmind.errors import InputError
 from graphmind.intake import conventions
 from graphmind.intake.conventions.fields import unquoted
 from graphmind.intake.span import Attributes, Span, nanoseconds, run_id
-from graphmind.runs.jsontext import parsed
 from graphmind.runs.model import Report, Score
+from graphmind.runs.payloads.jsontext import parsed
 
 
 class _Observation(Struct, rename="camel"):

@@ -15,8 +15,8 @@ from typing import Any
 import msgspec
 
 from graphmind.errors import InputError
-from graphmind.runs import jsontext
 from graphmind.runs.model import MILLISECOND, SECOND, Execution, Report, RunUpdate
+from graphmind.runs.payloads import jsontext
 
 MARK = "graphmindRecording"
 VERSION = 1

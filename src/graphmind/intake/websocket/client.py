@@ -15,7 +15,7 @@ from graphmind.debugger.watcher import PausedCall, Watcher
 from graphmind.intake.websocket.framed_run import FramedRun, kind_and_name
 from graphmind.intake.websocket.frames import ANY_RUN, PROTOCOL, Frame
 from graphmind.runs.model import LEASE, Batch, Execution, RunUpdate
-from graphmind.runs.privacy import label
+from graphmind.runs.payloads.privacy import label
 from graphmind.runs.store import Store
 from graphmind.runs.store.claims import Claims
 

@@ -6,10 +6,10 @@ from copy import copy
 from typing import Any
 
 from graphmind.intake.websocket.frames import ENDINGS, Frame
-from graphmind.runs import jsontext
 from graphmind.runs.model import KINDS, MILLISECOND, Execution, Failure, Kind, RunUpdate, Status, Usage
-from graphmind.runs.privacy import MAX_PAYLOAD_BYTES, label
-from graphmind.runs.usage import UsageKeys
+from graphmind.runs.payloads import jsontext
+from graphmind.runs.payloads.privacy import MAX_PAYLOAD_BYTES, label
+from graphmind.runs.pricing.usage import UsageKeys
 
 _TAKEN = frozenset("nodeId parentId kind name instanceId input output usage durationMs status injected heldMs".split())
 _USAGE = UsageKeys(

@@ -8,14 +8,15 @@ import msgspec
 
 from graphmind import surrogates
 from graphmind.errors import StoreError
-from graphmind.memory import answers, files
+from graphmind.memory import answers
 from graphmind.memory.graph import Graph
 from graphmind.memory.imports.timestamped import flatten
 from graphmind.memory.limits import listed
 from graphmind.memory.merge import union
-from graphmind.memory.queries import totals
-from graphmind.memory.store import load_existing
-from graphmind.memory.stream import Malformed, decoded
+from graphmind.memory.reading.queries import totals
+from graphmind.memory.storage import files
+from graphmind.memory.storage.store import load_existing
+from graphmind.memory.storage.stream import Malformed, decoded
 
 
 class Source(NamedTuple):

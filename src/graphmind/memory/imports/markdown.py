@@ -10,7 +10,7 @@ from markdown_it.token import Token
 from graphmind.memory.facts.entity import Entity
 from graphmind.memory.graph import Graph
 from graphmind.memory.limits import DEPTH_LIMIT, MAX_DEPTH, STRING_LIMIT, too_long
-from graphmind.memory.stream import Malformed
+from graphmind.memory.storage.stream import Malformed
 
 TYPE = "note"
 

@@ -7,7 +7,7 @@ import msgspec
 
 from graphmind.memory.facts import dates, keys
 from graphmind.memory.limits import quoted
-from graphmind.memory.stream import Malformed
+from graphmind.memory.storage.stream import Malformed
 
 _TEXT_KEYS = ("text", "content", "observation")
 _TIME_KEYS = ("timestamp", "createdAt", "created_at", "date")

@@ -2,9 +2,9 @@
 
 from collections import Counter, defaultdict
 
-from graphmind.memory.edits import renamed
 from graphmind.memory.graph import Graph
 from graphmind.memory.limits import quoted
+from graphmind.memory.writing.edits import renamed
 
 # A fact or relation that more entities than this have says nothing of which one it came from.
 _COMMON = 20

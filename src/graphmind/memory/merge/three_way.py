@@ -5,15 +5,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
-from graphmind.memory import files
 from graphmind.memory.facts.entity import Entity, Extra
 from graphmind.memory.facts.model import Pinned
 from graphmind.memory.graph import Graph, Triple, changed_records
 from graphmind.memory.limits import quoted
 from graphmind.memory.merge.corrections import contradictions
 from graphmind.memory.merge.renames import aligned
-from graphmind.memory.render import Renderer
-from graphmind.memory.store import load_existing
+from graphmind.memory.storage import files
+from graphmind.memory.storage.render import Renderer
+from graphmind.memory.storage.store import load_existing
 
 T = TypeVar("T", bound=Hashable)
 

@@ -7,7 +7,7 @@ import numpy as np
 from graphmind.memory import answers
 from graphmind.memory.answers import json_size
 from graphmind.memory.facts.overtaking import LIKELY, POSSIBLE
-from graphmind.memory.hits import Hits
+from graphmind.memory.reading.hits import Hits
 from graphmind.memory.recall.index import Index, Places, Scores, best_places
 from graphmind.memory.recall.ranking import Ranking
 from graphmind.memory.scopes import Scopes

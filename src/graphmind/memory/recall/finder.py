@@ -11,9 +11,9 @@ from graphmind import settings
 from graphmind.memory import answers
 from graphmind.memory.closest import closest
 from graphmind.memory.graph import Graph
-from graphmind.memory.hits import Hits
 from graphmind.memory.inputs import Search
 from graphmind.memory.limits import listed, quoted
+from graphmind.memory.reading.hits import Hits
 from graphmind.memory.recall.answer import Answer
 from graphmind.memory.recall.index import Index, Places, Scores, best_places, seconds_of
 from graphmind.memory.recall.question import MOST_WORDS, SearchWord, content_words, understand

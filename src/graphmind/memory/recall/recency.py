@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from graphmind.memory.facts.overtaking import CLEAR, LIKELY, tells_of_change
-from graphmind.memory.hits import Hits
+from graphmind.memory.reading.hits import Hits
 from graphmind.memory.recall.index import Index, Places, Scores, best_places
 from graphmind.memory.text.english import MONTHS, WEEKDAYS
 

@@ -6,8 +6,8 @@ from typing import Any, Literal, TypeVar
 import msgspec
 from msgspec import UNSET, Raw, Struct, UnsetType
 
-from graphmind.runs import jsontext
 from graphmind.runs.model import Failure, Kind
+from graphmind.runs.payloads import jsontext
 
 T = TypeVar("T")
 Id = str | int | float

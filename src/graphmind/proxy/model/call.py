@@ -14,10 +14,10 @@ from graphmind.proxy.model.received import Received, as_json, read_reply
 from graphmind.record.call import Call
 from graphmind.record.values.snapshot import cut
 from graphmind.redaction import MASK
-from graphmind.runs import jsontext, masking
 from graphmind.runs.model import PROXY_REPORTER, SECOND, Execution, Failure, Status
-from graphmind.runs.privacy import MAX_PAYLOAD_BYTES
-from graphmind.runs.responses import ResponseMetadata
+from graphmind.runs.payloads import jsontext, masking
+from graphmind.runs.payloads.privacy import MAX_PAYLOAD_BYTES
+from graphmind.runs.pricing.responses import ResponseMetadata
 
 # The attributes that a replay reads. They are part of the stored format.
 API = "graphmind.api"

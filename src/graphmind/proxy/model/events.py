@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from graphmind.intake import lenient_json
 from graphmind.proxy.model.apis import Event
-from graphmind.runs import jsontext
+from graphmind.runs.payloads import jsontext
 
 _END_OF_EVENT = re.compile(rb"\r?\n\r?\n|\r\r")
 

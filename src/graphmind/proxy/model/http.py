@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from graphmind.proxy.model.apis import Api
 from graphmind.proxy.model.environment import Route
-from graphmind.runs import jsontext
+from graphmind.runs.payloads import jsontext
 
 # The most of one body that is kept in memory. A longer one passes through all the same.
 MAX_BODY_BYTES = 64 * 1024 * 1024

@@ -7,9 +7,9 @@ from collections.abc import Callable
 from graphmind.proxy.model.apis import ChatApi
 from graphmind.proxy.model.call import ModelCall
 from graphmind.record.call import Call
-from graphmind.runs import jsontext
 from graphmind.runs.messages import ToolCall, ToolResult, read_answer, read_prompt
 from graphmind.runs.model import INFERRED_REPORTER, Execution, Failure, Status
+from graphmind.runs.payloads import jsontext
 
 # Items without a result that are read past, so that a long prompt costs no more than a short one.
 _MOST_PASSED = 12

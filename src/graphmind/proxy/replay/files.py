@@ -12,10 +12,10 @@ from graphmind.proxy.model.call import EVENTS, HEADERS, IN_EVERY_EVENT
 from graphmind.proxy.model.session import Session
 from graphmind.proxy.replay.matching import noise_between
 from graphmind.proxy.replay.recording import load_file
-from graphmind.runs import jsontext
 from graphmind.runs.compare.noise import Noise
 from graphmind.runs.model import SECOND, Execution, Failure
-from graphmind.runs.privacy import Privacy
+from graphmind.runs.payloads import jsontext
+from graphmind.runs.payloads.privacy import Privacy
 
 _DAY = 86_400 * SECOND
 

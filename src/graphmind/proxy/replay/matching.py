@@ -14,11 +14,11 @@ from graphmind.proxy.model.call import DIGEST, ModelCall
 from graphmind.proxy.replay.dialogue import dialogue
 from graphmind.proxy.replay.recording import RecordedCall, Recording
 from graphmind.redaction import MASK
-from graphmind.runs import jsontext, masking
 from graphmind.runs.compare.differences import Difference, differences
 from graphmind.runs.compare.noise import Noise
 from graphmind.runs.messages import Message, read_answer, read_prompt
 from graphmind.runs.model import SECOND
+from graphmind.runs.payloads import jsontext, masking
 
 # These say how an answer is to be delivered or cached, and not what is asked.
 _DELIVERY = ("stream", "stream_options", "prompt_cache_key")

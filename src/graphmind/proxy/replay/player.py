@@ -16,10 +16,10 @@ from graphmind.proxy.replay import replies
 from graphmind.proxy.replay.matching import Matcher
 from graphmind.proxy.replay.recording import RecordedCall, Recording
 from graphmind.redaction import mask_text
-from graphmind.runs import jsontext
 from graphmind.runs.compare.differences import Difference
-from graphmind.runs.linediff import from_where_it_differs, line_diff
 from graphmind.runs.messages import read_prompt
+from graphmind.runs.payloads import jsontext
+from graphmind.runs.payloads.linediff import from_where_it_differs, line_diff
 
 _MOST_SHOWN = 5
 _LONGEST_VALUE = 400

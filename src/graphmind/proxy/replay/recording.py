@@ -17,13 +17,13 @@ from graphmind.intake.files import archive, recordings
 from graphmind.intake.files.documents import documents
 from graphmind.proxy.model.call import API, WITHHELD
 from graphmind.proxy.model.command import COMMAND_FAILED
-from graphmind.runs import jsontext
 from graphmind.runs.analysis.ending import ending_failure
 from graphmind.runs.analysis.tree import Tree
 from graphmind.runs.content import how_to_record, is_embedding
 from graphmind.runs.messages import Data, read_answer, read_prompt
 from graphmind.runs.model import PROXY_REPORTER, Execution, Failure, Report, batches
-from graphmind.runs.privacy import label
+from graphmind.runs.payloads import jsontext
+from graphmind.runs.payloads.privacy import label
 from graphmind.runs.rows import Row
 from graphmind.runs.store import Reader, Store
 

@@ -12,9 +12,9 @@ from graphmind.proxy.model.call import ModelCall
 from graphmind.proxy.model.http import Headers, Reply, Request, cut_off, json_reply, refusal, whole_reply
 from graphmind.proxy.replay.recording import RecordedCall
 from graphmind.redaction import MASK
-from graphmind.runs import jsontext
 from graphmind.runs.messages import Data, Media, Text, is_length_limit, read_answer
 from graphmind.runs.model import Execution, Failure
+from graphmind.runs.payloads import jsontext
 
 # The providers' clients give up at a longer wait, and so must they in a replay.
 _LONGEST_RETRY_AFTER = 60

@@ -21,7 +21,7 @@ from math import inf, isfinite
 from types import MappingProxyType, MemberDescriptorType, SimpleNamespace
 from typing import Any
 
-from graphmind.runs.privacy import MAX_PAYLOAD_BYTES
+from graphmind.runs.payloads.privacy import MAX_PAYLOAD_BYTES
 
 # What a value counts for besides its text, which makes 500,000 values the limit.
 _VALUE = 16

@@ -6,7 +6,7 @@ import time
 from typing import Any
 
 from graphmind.record.values.copier import Copier
-from graphmind.runs.privacy import MAX_PAYLOAD_BYTES
+from graphmind.runs.payloads.privacy import MAX_PAYLOAD_BYTES
 
 # Seconds of the caller's processor time. A call's input and output together must not stall the host for 0.2 s.
 _COPYING, _PICKLING, _PICKLING_OBJECTS = 0.01, 0.08, 0.055

@@ -9,9 +9,9 @@ from typing import Any
 
 from msgspec import Struct
 
-from graphmind.runs import jsontext
 from graphmind.runs.analysis.tree import Tree
 from graphmind.runs.messages import tool_result
+from graphmind.runs.payloads import jsontext
 from graphmind.runs.rows import Row
 
 _SAME_INPUT = 3

@@ -6,9 +6,9 @@ from functools import cached_property
 
 from msgspec.structs import astuple
 
-from graphmind.runs.cost import cost
 from graphmind.runs.model import Usage
-from graphmind.runs.own_prices import Price, own_prices
+from graphmind.runs.pricing.cost import cost
+from graphmind.runs.pricing.own_prices import Price, own_prices
 from graphmind.runs.rows import Row, RunRow
 
 _MOST_DUPLICATES = 20

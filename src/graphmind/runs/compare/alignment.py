@@ -4,7 +4,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Iterator, Sequence
 
 from graphmind.runs.compare.calls import Call
-from graphmind.runs.linediff import split_by_matches
+from graphmind.runs.payloads.linediff import split_by_matches
 
 Pair = tuple[Call | None, Call | None]
 Likeness = Callable[[Call], Hashable]

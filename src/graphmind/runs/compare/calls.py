@@ -9,12 +9,12 @@ from typing import Any
 from msgspec import Struct
 
 from graphmind.redaction import MASK
-from graphmind.runs import jsontext
 from graphmind.runs.analysis.tree import Tree
 from graphmind.runs.compare.noise import Noise, Place
 from graphmind.runs.content import is_embedding
 from graphmind.runs.model import MILLISECOND, OWN_REPORTER, Execution
 from graphmind.runs.names import without_ids
+from graphmind.runs.payloads import jsontext
 from graphmind.runs.rows import Row, RunRow
 from graphmind.runs.store import Reader
 

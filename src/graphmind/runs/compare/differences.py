@@ -6,9 +6,9 @@ from typing import Any
 
 from msgspec import UNSET, Struct
 
-from graphmind.runs import jsontext
 from graphmind.runs.compare.paths import extended
-from graphmind.runs.linediff import split_by_matches
+from graphmind.runs.payloads import jsontext
+from graphmind.runs.payloads.linediff import split_by_matches
 
 _INSTRUCTION_KEYS = ("system", "instructions", "system_instruction", "systemInstruction", "systemPrompt")
 _INSTRUCTION_ROLES = ("system", "developer")

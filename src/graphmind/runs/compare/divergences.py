@@ -6,12 +6,12 @@ from typing import Any
 
 from msgspec import UNSET, Struct
 
-from graphmind.runs import jsontext
 from graphmind.runs.answers import DivergenceField
 from graphmind.runs.compare.alignment import Pair, align, either
 from graphmind.runs.compare.calls import STEP_KINDS, Call, Side
 from graphmind.runs.compare.differences import Difference, differences
 from graphmind.runs.compare.noise import Noise
+from graphmind.runs.payloads import jsontext
 
 MOST_LISTED = 10
 # From one payload, while other payloads have differences to list.

@@ -12,10 +12,10 @@ from functools import lru_cache
 from itertools import groupby
 from typing import Any, Literal
 
-from graphmind.runs import jsontext
 from graphmind.runs.compare import paths
 from graphmind.runs.compare.clock import Clock, epoch_seconds, http_date_seconds
 from graphmind.runs.messages.parts import CALL_TYPE, RESULT_TYPE
+from graphmind.runs.payloads import jsontext
 
 BLANK = "…"
 

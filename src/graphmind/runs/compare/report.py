@@ -10,12 +10,12 @@ from graphmind.runs.answers import Comparison, Divergence, NodeChange, NodeCount
 from graphmind.runs.compare.calls import Call, Cleaner, Side
 from graphmind.runs.compare.divergences import Divergences, Found
 from graphmind.runs.content import how_to_record
-from graphmind.runs.linediff import from_where_it_differs, line_diff
 from graphmind.runs.links import Links
 from graphmind.runs.model import SECOND
 from graphmind.runs.names import without_ids
-from graphmind.runs.placeholders import with_placeholders
-from graphmind.runs.previews import preview, shortened
+from graphmind.runs.payloads.linediff import from_where_it_differs, line_diff
+from graphmind.runs.payloads.placeholders import with_placeholders
+from graphmind.runs.payloads.previews import preview, shortened
 from graphmind.runs.rows import RunRow
 from graphmind.runs.store import Reader
 from graphmind.runs.summaries import summarize_nodes, summarize_run

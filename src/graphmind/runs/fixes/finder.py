@@ -8,9 +8,9 @@ from itertools import islice
 from graphmind.runs.fixes.model import Between, Fix
 from graphmind.runs.fixes.similar import in_short, is_retry, only_reads
 from graphmind.runs.links import Links
-from graphmind.runs.store import attempts
-from graphmind.runs.store.attempts import Attempt, Content
 from graphmind.runs.store.database import Session
+from graphmind.runs.store.reading import attempts
+from graphmind.runs.store.reading.attempts import Attempt, Content
 
 _MOST_RUNS = 20
 _OCCURRENCES_A_RUN = 10

@@ -5,7 +5,7 @@ from typing import Any
 
 from graphmind.runs.messages.fields import Fields, remaining, take_text, unwrap
 from graphmind.runs.messages.model import Media
-from graphmind.runs.placeholders import DATA_URL, sniff_media_type
+from graphmind.runs.payloads.placeholders import DATA_URL, sniff_media_type
 
 _TYPES = frozenset(
     "image image_url input_image image-url image-data file input_file file-data file-url document document-url audio "

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from graphmind.runs import jsontext
 from graphmind.runs.messages.fields import Fields, remaining, take, take_text, unwrap
 from graphmind.runs.messages.model import (
     TOOL_DEFINITION,
@@ -16,6 +15,7 @@ from graphmind.runs.messages.model import (
     ToolResult,
 )
 from graphmind.runs.messages.parts import CALL_TYPE, RESULT_TYPE, read_call, read_part, read_parts, read_result
+from graphmind.runs.payloads import jsontext
 
 _ROLES = {
     "system": "system",

@@ -3,10 +3,10 @@
 import re
 from typing import Any
 
-from graphmind.runs import jsontext
 from graphmind.runs.messages.model import ToolResult
 from graphmind.runs.messages.parts import read_result
 from graphmind.runs.messages.reader import read_answer, read_conversation
+from graphmind.runs.payloads import jsontext
 
 _QUESTION_KEYS = ("question", "query", "prompt", "input", "user_msg", "user_input", "message", "task", "text")
 _ANSWER_KEYS = ("answer", "output", "final_output", "response", "result", "reply", "text")

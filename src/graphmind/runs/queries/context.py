@@ -3,10 +3,9 @@
 from collections.abc import Callable
 
 from graphmind.errors import InputError
-from graphmind.runs import sdk_viewer
 from graphmind.runs.filters import LABEL, RunFilter
 from graphmind.runs.links import Links
-from graphmind.runs.store import Reader, Store
+from graphmind.runs.store import Reader, Store, sdk_viewer
 
 DEFAULT_LIMIT = 20
 MAX_LIMIT = 100

@@ -17,7 +17,8 @@ from graphmind.runs.queries.known import all_notes, known_of
 from graphmind.runs.queries.problems import problems
 from graphmind.runs.queries.refresh import fill_summaries, keep_if_free, refresh_or_say_why
 from graphmind.runs.rows import Row, RunRow
-from graphmind.runs.store import Reader, failures
+from graphmind.runs.store import Reader
+from graphmind.runs.store.reading import failures
 from graphmind.runs.summaries import error_line
 from graphmind.runs.times import iso
 

@@ -3,7 +3,7 @@
 from graphmind.errors import NotFoundError
 from graphmind.runs.answers import KnownFailure
 from graphmind.runs.fixes.finder import FixFinder
-from graphmind.runs.previews import shortened
+from graphmind.runs.payloads.previews import shortened
 from graphmind.runs.queries.context import Context
 from graphmind.runs.rows import Row, RunRow
 from graphmind.runs.signatures import failure_id, notes_entity

@@ -6,7 +6,7 @@ from graphmind.runs import answers
 from graphmind.runs.filters import ALL_RUNS, RunFilter, Sort
 from graphmind.runs.queries import refresh, search
 from graphmind.runs.queries.context import DEFAULT_LIMIT, MAX_LIMIT, Context, notes_joined, why_nothing_was_found
-from graphmind.runs.store import totals
+from graphmind.runs.store.reading import totals
 from graphmind.runs.summaries import summarize_run
 
 _LAST_OFFSET = 2**62

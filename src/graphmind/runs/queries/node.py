@@ -7,13 +7,14 @@ from typing import Any
 from msgspec.structs import asdict, astuple, replace
 
 from graphmind.errors import NotFoundError
-from graphmind.runs import answers, jsontext, previews
+from graphmind.runs import answers
 from graphmind.runs.analysis.tree import shown_parent
 from graphmind.runs.fixes import cut_to
 from graphmind.runs.fixes.finder import FixFinder
 from graphmind.runs.model import Execution, Failure
-from graphmind.runs.placeholders import may_hold_media, text_with_placeholders, with_placeholders
-from graphmind.runs.previews import PREVIEW, shortened
+from graphmind.runs.payloads import jsontext, previews
+from graphmind.runs.payloads.placeholders import may_hold_media, text_with_placeholders, with_placeholders
+from graphmind.runs.payloads.previews import PREVIEW, shortened
 from graphmind.runs.queries.context import Context, some_of
 from graphmind.runs.queries.known import known_of
 from graphmind.runs.rows import Row, RunRow

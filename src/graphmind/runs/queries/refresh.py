@@ -14,16 +14,16 @@ from graphmind.runs.analysis.ending import ending_failure
 from graphmind.runs.analysis.totals import RUN, UNITS_A_DOLLAR, run_totals
 from graphmind.runs.analysis.tree import Tree
 from graphmind.runs.content import is_embedding
-from graphmind.runs.cost import prices_version
 from graphmind.runs.filters import FINDING, LABEL, SCORE, VERDICT
 from graphmind.runs.model import Failure, Score, label_values
-from graphmind.runs.placeholders import text_with_placeholders
-from graphmind.runs.previews import shortened
-from graphmind.runs.progress import Progress
+from graphmind.runs.payloads.placeholders import text_with_placeholders
+from graphmind.runs.payloads.previews import shortened
+from graphmind.runs.pricing.cost import prices_version
 from graphmind.runs.queries.problems import problems
 from graphmind.runs.rows import PENDING, Row, RunRow, Summary
 from graphmind.runs.store import Reader, Store, summaries
-from graphmind.runs.store.attempts import UNRECOVERED
+from graphmind.runs.store.progress import Progress
+from graphmind.runs.store.reading.attempts import UNRECOVERED
 from graphmind.runs.store.summaries import Facet, Summarized
 from graphmind.runs.summaries import error_line
 

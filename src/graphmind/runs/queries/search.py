@@ -7,10 +7,10 @@ from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from graphmind.errors import InputError
-from graphmind.runs import jsontext, words
 from graphmind.runs.answers import Match, MatchList, RunMatch
 from graphmind.runs.filters import ALL_RUNS, RunFilter
-from graphmind.runs.placeholders import with_placeholders
+from graphmind.runs.payloads import jsontext, words
+from graphmind.runs.payloads.placeholders import with_placeholders
 from graphmind.runs.queries.context import DEFAULT_LIMIT, MAX_LIMIT, Context, notes_joined, why_nothing_was_found
 from graphmind.runs.queries.refresh import refresh_or_say_why
 from graphmind.runs.rows import Row, RunRow

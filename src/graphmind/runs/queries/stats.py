@@ -13,13 +13,14 @@ from graphmind.runs.analysis.totals import UNITS_A_DOLLAR, Totals
 from graphmind.runs.answers import Change, Example, FailureRow, Figures, Stats, StatsRow
 from graphmind.runs.filters import ALL_RUNS, LABEL, PARTS, FacetTest, RunFilter, label_facet
 from graphmind.runs.model import Failure, Usage
-from graphmind.runs.previews import latest_notes, shortened
+from graphmind.runs.payloads.previews import latest_notes, shortened
 from graphmind.runs.queries.context import MAX_LIMIT, Context, notes_joined, some_of, why_nothing_was_found
 from graphmind.runs.queries.known import all_notes
 from graphmind.runs.queries.refresh import refresh_or_say_why
 from graphmind.runs.signatures import failure_id
-from graphmind.runs.store import Reader, totals
-from graphmind.runs.store.totals import Order, Window
+from graphmind.runs.store import Reader
+from graphmind.runs.store.reading import totals
+from graphmind.runs.store.reading.totals import Order, Window
 from graphmind.runs.summaries import error_line
 
 GROUPINGS = ("app", *PARTS, "day", "hour", "user", "conversation", "status")

@@ -10,9 +10,9 @@ from graphmind.runs.analysis.tree import Tree
 from graphmind.runs.content import how_to_record
 from graphmind.runs.filters import parse_filter
 from graphmind.runs.messages import Media
-from graphmind.runs.placeholders import placeholder, text_with_placeholders, with_placeholders
-from graphmind.runs.previews import PREVIEW, preview, shortened
-from graphmind.runs.privacy import label
+from graphmind.runs.payloads.placeholders import placeholder, text_with_placeholders, with_placeholders
+from graphmind.runs.payloads.previews import PREVIEW, preview, shortened
+from graphmind.runs.payloads.privacy import label
 from graphmind.runs.queries.context import Context
 from graphmind.runs.rows import RunRow
 from graphmind.runs.store import Reader

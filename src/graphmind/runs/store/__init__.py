@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from graphmind.runs.store.api import Store
-    from graphmind.runs.store.reader import Reader
+    from graphmind.runs.store.reading.reader import Reader
 
 __all__ = ["Reader", "Store"]
 
 # Loaded on first use: an assistant's hook asks one question of the database, and has no time for the rest.
-_MODULES = {"Reader": "reader", "Store": "api"}
+_MODULES = {"Reader": "reading.reader", "Store": "api"}
 
 
 def __getattr__(name: str) -> object:

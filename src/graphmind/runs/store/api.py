@@ -7,18 +7,19 @@ from pathlib import Path
 
 from graphmind.runs.filters import ALL_RUNS, RunFilter
 from graphmind.runs.model import Batch, Score
-from graphmind.runs.privacy import Privacy, label
+from graphmind.runs.payloads.privacy import Privacy, label
 from graphmind.runs.rows import PENDING
-from graphmind.runs.store import removal, scores
+from graphmind.runs.store import scores
 from graphmind.runs.store.database import LOCK_SECONDS, Turns
-from graphmind.runs.store.engines import open_database
+from graphmind.runs.store.engines.choice import open_database
 
 # Loaded now, since the recorder's thread may have to create or upgrade the database, and must import nothing.
 from graphmind.runs.store.migrations import format_2_data  # noqa: F401
-from graphmind.runs.store.prepared import PreparedBatch, prepare
-from graphmind.runs.store.reader import Reader
-from graphmind.runs.store.spool import spooled
-from graphmind.runs.store.writer import write
+from graphmind.runs.store.reading.reader import Reader
+from graphmind.runs.store.writing import removal
+from graphmind.runs.store.writing.prepared import PreparedBatch, prepare
+from graphmind.runs.store.writing.spool import spooled
+from graphmind.runs.store.writing.writer import write
 
 
 class Store:

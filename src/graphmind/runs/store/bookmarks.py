@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable
 
 import msgspec
 
-from graphmind.runs import jsontext
+from graphmind.runs.payloads import jsontext
 from graphmind.runs.store.database import Session
 
 

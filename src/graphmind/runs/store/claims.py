@@ -7,7 +7,7 @@ from msgspec import Struct
 from graphmind.runs.model import Batch, Execution
 from graphmind.runs.store import Reader, Store
 from graphmind.runs.store.database import Session
-from graphmind.runs.store.writer import write
+from graphmind.runs.store.writing.writer import write
 
 
 class Progress(Struct):

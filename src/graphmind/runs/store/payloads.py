@@ -14,7 +14,7 @@ from operator import itemgetter
 import msgspec
 from msgspec import Struct
 
-from graphmind.runs import words
+from graphmind.runs.payloads import words
 from graphmind.runs.store.blobs import LIST, TEXT, compressed, parts_of, text_of
 from graphmind.runs.store.database import Session
 

@@ -15,8 +15,8 @@ from graphmind.runs.analysis.totals import RUN, UNITS_A_DOLLAR, Totals
 from graphmind.runs.model import Status
 from graphmind.runs.rows import RunRow, Summary
 from graphmind.runs.store.database import Session
+from graphmind.runs.store.reading.totals import COLUMNS, PERIODS, from_columns, to_columns
 from graphmind.runs.store.tables import RUNS
-from graphmind.runs.store.totals import COLUMNS, PERIODS, from_columns, to_columns
 
 _KEY = ("dimension", "started", "app", "status", "key")
 # A row of totals: its dimension, start, app, status and key.

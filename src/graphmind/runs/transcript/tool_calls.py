@@ -6,9 +6,9 @@ from typing import Any
 
 from msgspec import UNSET, Struct
 
-from graphmind.runs import jsontext
 from graphmind.runs.messages import ToolCall, ToolResult, tool_result
 from graphmind.runs.model import Execution, Failure, Status
+from graphmind.runs.payloads import jsontext
 from graphmind.runs.transcript.entries import Entry, Outline, Place
 
 # The key under which every call waits.

@@ -25,8 +25,8 @@ from graphmind.intake.assistants.records import (
 )
 from graphmind.intake.assistants.shell import SHELL_TOOLS, read_shell, unwrapped
 from graphmind.intake.assistants.spawns import Spawns
-from graphmind.runs import jsontext
 from graphmind.runs.model import Usage
+from graphmind.runs.payloads import jsontext
 
 _HEADER = re.compile(r'\s*\{(?:[^{]*"sessionId"[^{]*"projectHash"|[^{]*"lastUpdated"[^{]*"messages")')
 _CONTEXT = re.compile(r"<(session_context|hook_context)>.*?(?:</\1>|$)", re.S)

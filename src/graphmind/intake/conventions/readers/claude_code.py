@@ -5,9 +5,9 @@ from typing import Any
 from graphmind.intake.conventions.fields import SpanFields, take_amount, take_text
 from graphmind.intake.span import Attributes, Span
 from graphmind.runs import logged
-from graphmind.runs.jsontext import parsed
 from graphmind.runs.model import MILLISECOND, Execution
-from graphmind.runs.usage import UsageKeys
+from graphmind.runs.payloads.jsontext import parsed
+from graphmind.runs.pricing.usage import UsageKeys
 
 AGENT_NAME = "claude-code"
 TOOL = "claude_code.tool"

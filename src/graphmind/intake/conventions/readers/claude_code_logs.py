@@ -5,8 +5,8 @@ from graphmind.intake.conventions.labels import run_fields
 from graphmind.intake.conventions.readers.claude_code import AGENT_NAME, model_call, recorded, rejection
 from graphmind.intake.span import Attributes, LogRecord, run_id
 from graphmind.runs import logged
-from graphmind.runs.jsontext import parsed
 from graphmind.runs.model import MILLISECOND, Execution, Failure
+from graphmind.runs.payloads.jsontext import parsed
 
 _REPORTER = "com.anthropic.claude_code.events"
 _ROOT = "prompt"

@@ -7,7 +7,7 @@ from graphmind.intake.conventions.fields import SpanFields, either, take, take_a
 from graphmind.intake.span import Attributes, Span
 from graphmind.runs.messages import is_length_limit
 from graphmind.runs.model import SECOND, Kind
-from graphmind.runs.usage import UsageKeys
+from graphmind.runs.pricing.usage import UsageKeys
 
 _KINDS: dict[str, Kind] = {
     "chat": "llm",

@@ -7,7 +7,7 @@ from graphmind.intake.conventions.fields import SpanFields, amount, take, take_t
 from graphmind.intake.conventions.readers import genai
 from graphmind.intake.span import Span
 from graphmind.runs.model import Kind, Usage
-from graphmind.runs.usage import provider_usage, token_count
+from graphmind.runs.pricing.usage import provider_usage, token_count
 
 _KINDS: dict[str, Kind] = {
     "agent": "agent",

@@ -5,9 +5,9 @@ from typing import Any
 from graphmind.intake.conventions.fields import SpanFields, amount, take, take_text
 from graphmind.intake.conventions.readers.genai import model_name
 from graphmind.intake.span import Span
-from graphmind.runs.jsontext import parsed
 from graphmind.runs.model import Kind
-from graphmind.runs.usage import provider_usage
+from graphmind.runs.payloads.jsontext import parsed
+from graphmind.runs.pricing.usage import provider_usage
 
 _KINDS: dict[str, Kind] = {
     "chain": "chain",

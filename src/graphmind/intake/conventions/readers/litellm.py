@@ -9,8 +9,8 @@ from graphmind.intake.conventions.content import read_content
 from graphmind.intake.conventions.fields import SpanFields, amount, python_literal, take_amount, take_list
 from graphmind.intake.conventions.readers.genai import model_name
 from graphmind.intake.span import Attributes, Event, Span
-from graphmind.runs.jsontext import parsed
-from graphmind.runs.usage import provider_usage
+from graphmind.runs.payloads.jsontext import parsed
+from graphmind.runs.pricing.usage import provider_usage
 
 HINT = (
     "LiteLLM wrote each of its calls over this span, so calls may be missing. "

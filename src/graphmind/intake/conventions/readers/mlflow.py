@@ -5,7 +5,7 @@ from typing import Any
 from graphmind.intake.conventions.fields import SpanFields, amount, take, unquoted
 from graphmind.intake.span import Attributes, Span
 from graphmind.runs.model import Kind
-from graphmind.runs.usage import provider_usage
+from graphmind.runs.pricing.usage import provider_usage
 
 _KINDS: dict[str, Kind] = {
     "AGENT": "agent",

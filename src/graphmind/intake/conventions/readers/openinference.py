@@ -5,9 +5,9 @@ from typing import Any
 
 from graphmind.intake.conventions.fields import SpanFields, take, take_amount, take_list, take_text
 from graphmind.intake.span import Attributes, Span
-from graphmind.runs.jsontext import parsed
 from graphmind.runs.model import Kind
-from graphmind.runs.usage import UsageKeys
+from graphmind.runs.payloads.jsontext import parsed
+from graphmind.runs.pricing.usage import UsageKeys
 
 _KINDS: dict[str, Kind] = {
     "AGENT": "agent",

@@ -5,7 +5,7 @@ from typing import Any
 from graphmind.intake.conventions.fields import SpanFields, take, take_amount, take_text
 from graphmind.intake.span import Attributes, Span
 from graphmind.runs.model import MILLISECOND
-from graphmind.runs.usage import UsageKeys
+from graphmind.runs.pricing.usage import UsageKeys
 
 _USAGE = UsageKeys(
     "ai.usage.",

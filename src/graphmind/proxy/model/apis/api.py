@@ -5,9 +5,9 @@ from typing import Any
 
 from msgspec import Struct
 
-from graphmind.runs import jsontext
 from graphmind.runs.messages import Part, Text, ToolCall
 from graphmind.runs.model import Usage
+from graphmind.runs.payloads import jsontext
 
 Json = dict[str, Any]
 # The data of an event in a stream. One that is no JSON object, or that its `type` does not name, is its whole text.

@@ -1,7 +1,7 @@
 """Format 2: columns to filter and sort runs by, scores, and the totals across runs."""
 
-from graphmind.runs.progress import Progress
 from graphmind.runs.store.database import Session
+from graphmind.runs.store.progress import Progress
 
 _COLUMNS = """
 alter table executions rename column twin_of to duplicate_of;

@@ -5,13 +5,13 @@ from typing import Any
 
 import msgspec
 
-from graphmind.runs import jsontext
 from graphmind.runs.model import MAX_LABELS, Failure, Labels
-from graphmind.runs.privacy import label
-from graphmind.runs.progress import Progress
+from graphmind.runs.payloads import jsontext
+from graphmind.runs.payloads.privacy import label
 from graphmind.runs.signatures import signature
 from graphmind.runs.store import blobs
 from graphmind.runs.store.database import Session
+from graphmind.runs.store.progress import Progress
 
 _AT_ONCE = 200
 # Release 1.0 had no use for these attributes, and so kept them as they came. It kept none of a resource's.

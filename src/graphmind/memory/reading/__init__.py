@@ -1,0 +1,1 @@
+"""The ways to read a graph, other than asking it a question."""

@@ -1,0 +1,190 @@
+"""The changes made to a graph, one JSON line each.
+
+A change's line is written before the graph is replaced, and its newline after. A last line that has no newline
+counts only if the graph is the one that the line describes, so a crash at any moment leaves the history true.
+"""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+import msgspec
+
+from graphmind import settings
+from graphmind.errors import StoreError
+from graphmind.memory.facts import dates, keys
+from graphmind.memory.storage import files
+from graphmind.memory.storage.delta import Delta
+
+FORMAT = 1
+# A full file becomes the older of two, and the one before it is dropped.
+ROTATE_BYTES = 8 * 2**20
+
+author: ContextVar[tuple[str | None, str | None]] = ContextVar("author", default=(None, None))
+
+
+class _Versioned(msgspec.Struct):
+    format: int
+
+
+class Rename(msgspec.Struct, omit_defaults=True):
+    old: str
+    new: str
+    merged: bool = False
+
+
+class Purpose(NamedTuple):
+    """What a change was for, where its difference does not tell."""
+
+    undoes: int | None = None
+    renamed: Rename | None = None
+
+
+class Change(_Versioned, omit_defaults=True):
+    id: int
+    time: str
+    tool: str
+    after: str  # The digest of the graph's file once the change is made.
+    delta: Delta
+    client: str | None = None
+    run: str | None = None
+    undoes: int | None = None
+    renamed: Rename | None = None
+
+
+def enabled() -> bool:
+    return settings.switch("GRAPHMIND_HISTORY", default=True)
+
+
+class History:
+    def __init__(self, graph: Path) -> None:
+        self._graph = graph
+        self._path = files.side_folder(graph) / "history.jsonl"
+        self._older = self._path.with_name("history.older.jsonl")
+
+    def changes(self, digest: str) -> Iterator[Change]:
+        """Yields the changes, newest first, given the digest of the graph's file."""
+        newest = None
+        for path in (self._path, self._older):
+            with files.reporting("read", path), suppress(FileNotFoundError), path.open("rb") as file:
+                for change in self._changes_in(file, digest):
+                    # The files may rotate while they are read.
+                    if newest is None or change.id < newest:
+                        newest = change.id
+                        yield change
+
+    @contextmanager
+    def recording(
+        self, tool: str, delta: Delta, purpose: Purpose, *, before: str, after: str
+    ) -> Iterator[Callable[[], int | None]]:
+        """Notes a change that is about to be made. Gives a function that confirms it and returns its id.
+
+        The caller holds the lock.
+        """
+        if not enabled():
+            yield lambda: None
+            return
+        self._prepare(before)
+        number = next((change.id for change in self.changes(before)), 0) + 1
+        client, run = author.get()
+        change = Change(FORMAT, number, dates.now(), tool, after, delta, client=client, run=run, **purpose._asdict())
+        line = _encoded(change)
+        confirmed = False
+
+        def confirm() -> int:
+            nonlocal confirmed
+            confirmed = True
+            return number
+
+        size = self._path.stat().st_size
+        try:
+            self._append(line)
+            yield confirm
+        finally:
+            # Either way the next writer can finish this, and the graph is as the caller will be told.
+            with suppress(OSError):
+                if confirmed:
+                    self._append(b"\n")
+                else:
+                    os.truncate(self._path, size)
+
+    def erase(self) -> list[Path]:
+        erased = [path for path in (self._path, self._older) if path.exists()]
+        for path in erased:
+            files.retry_on_windows(path.unlink)
+        return erased
+
+    def rewrite(self, digest: str, edit: Callable[[Change], Change]) -> int:
+        """Edits every change, drops damaged lines, and returns how many lines differ. The caller holds the lock."""
+        if not (self._path.exists() or self._older.exists()):
+            return 0
+        self._prepare(digest)
+        differing = 0
+        for path in filter(Path.exists, (self._path, self._older)):
+            changes = [self._decode(line) for line in path.read_bytes().split(b"\n")[:-1]]
+            edited = [change and edit(change) for change in changes]
+            if count := sum(new is None or new != old for old, new in zip(changes, edited, strict=True)):
+                lines = (_encoded(change) + b"\n" for change in edited if change)
+                with files.staged(path, lines, path.parent) as (staged, _):
+                    files.replace(path, staged)
+                differing += count
+        return differing
+
+    def _append(self, data: bytes) -> None:
+        with self._path.open("ab") as file:
+            file.write(data)
+
+    def _prepare(self, digest: str) -> None:
+        """Settles what a crash left open, and leaves a file with room that is as private as the graph."""
+        if self._path.exists():
+            with self._path.open("r+b") as file:
+                unfinished = next(_lines_backwards(file))
+                end = file.seek(0, os.SEEK_END)
+                if (change := self._decode(unfinished)) and change.after == digest:
+                    file.write(b"\n")
+                elif unfinished:
+                    end = file.truncate(end - len(unfinished))
+            if end >= ROTATE_BYTES:
+                files.retry_on_windows(lambda: self._path.replace(self._older))
+        if not self._path.exists():
+            files.create_with_permissions(self._graph, self._path)
+        for path in (self._path, self._older):
+            files.copy_permissions(self._graph, path)
+
+    def _changes_in(self, file: BinaryIO, digest: str) -> Iterator[Change]:
+        for number, line in enumerate(_lines_backwards(file)):
+            if (change := self._decode(line)) and (number > 0 or change.after == digest):
+                yield change
+
+    def _decode(self, line: bytes) -> Change | None:
+        """Returns None for a damaged line, which costs that one change and not the history or the next write."""
+        try:
+            version = msgspec.json.decode(line, type=_Versioned).format
+            if version > FORMAT:
+                raise StoreError(
+                    f"{self._path} has format {version}, and this Graphmind reads up to {FORMAT}. Upgrade Graphmind, "
+                    "or erase the history with `graphmind memory purge`."
+                )
+            change = msgspec.json.decode(line, type=Change)
+            change.delta = change.delta.with_entities(keys.unpacked)
+            return change
+        except (msgspec.DecodeError, ValueError, RecursionError):
+            return None
+
+
+def _encoded(change: Change) -> bytes:
+    return msgspec.json.encode(msgspec.structs.replace(change, delta=change.delta.with_entities(keys.packed)))
+
+
+def _lines_backwards(file: BinaryIO) -> Iterator[bytes]:
+    """Yields the lines last to first, starting with whatever follows the last newline."""
+    position, rest = file.seek(0, os.SEEK_END), b""
+    while position:
+        size = min(position, max(2**13, len(rest)))
+        position = file.seek(position - size)
+        rest, *lines = (file.read(size) + rest).split(b"\n")
+        yield from reversed(lines)
+    yield rest

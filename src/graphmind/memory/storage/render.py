@@ -1,0 +1,91 @@
+"""The bytes of a graph's file, laid out for people and for git."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+import msgspec
+from msgspec.json import encode
+
+from graphmind.memory.facts.entity import Entity, Extra
+from graphmind.memory.facts.keys import members
+from graphmind.memory.graph import Graph, Layout, Triple
+from graphmind.memory.storage.chunk_cache import ChunkCache
+from graphmind.memory.storage.parse import EMPTY_MARKER
+
+
+class Renderer:
+    """Keeps what it encoded, so that a write encodes only the records that changed."""
+
+    def __init__(self, layout: Layout) -> None:
+        self.layout = layout
+        self._entities = ChunkCache(_entity_block if layout == "json" else _entity_line)
+        self._relations = ChunkCache(_relation_block if layout == "json" else _relation_line)
+
+    def render(self, graph: Graph) -> Iterator[bytes]:
+        """Yields the file piece by piece, so that it is never in memory whole."""
+        entities, relations = self._entities.pieces(graph.entities), self._relations.pieces(graph.relations)
+        if self.layout == "json":
+            # A document has no place of its own for the records that other programs put among JSON Lines.
+            extra = graph.extra + ((("records", f"[{','.join(graph.foreign)}]"),) if graph.foreign else ())
+            yield b"{" + _members(extra, b"\n  ") + b'\n  "entities": ['
+            yield from _array(entities)
+            yield b',\n  "relations": ['
+            yield from _array(relations)
+            yield b"\n}\n"
+            return
+        yield "".join(f"{record}\n" for record in graph.foreign).encode()
+        if graph.extra:
+            yield b'{"type":"_meta"' + _line_members(graph.extra) + b"}\n"
+        if not entities and not relations:
+            yield encode(EMPTY_MARKER) + b"\n"
+        yield from entities
+        yield from relations
+
+
+def _array(pieces: list[bytes]) -> list[bytes]:
+    return [pieces[0].removeprefix(b","), *pieces[1:], b"\n  ]"] if pieces else [b"]"]
+
+
+def _entity_block(name: str, entity: Entity) -> bytes:
+    texts = b",\n        ".join(map(encode, entity.observations))
+    return b',\n    {\n      "name": %b,\n      "entityType": %b,\n      "observations": %b%b\n    }' % (
+        encode(name),
+        encode(entity.type),
+        b"[\n        %b\n      ]" % texts if texts else b"[]",
+        b"," + _members(more, b"\n      ")[:-1] if (more := members(entity)) else b"",
+    )
+
+
+def _members(extra: Extra, margin: bytes) -> bytes:
+    return b"".join(margin + encode(key) + b": " + _indented(text).replace(b"\n", margin) + b"," for key, text in extra)
+
+
+def _indented(text: str) -> bytes:
+    # Python programs write NaN, which is kept though it is not JSON.
+    with suppress(msgspec.DecodeError):
+        text = msgspec.json.format(text)
+    return text.encode()
+
+
+def _relation_block(triple: Triple, extra: Extra) -> bytes:
+    more = b"".join(b", %b: %b" % (encode(key), text.encode()) for key, text in extra) if extra else b""
+    return b',\n    {"from": %b, "to": %b, "relationType": %b%b}' % (*map(encode, triple), more)
+
+
+def _entity_line(name: str, entity: Entity) -> bytes:
+    record = {"type": "entity", "name": name, "entityType": entity.type, "observations": entity.observations}
+    return encode(record)[:-1] + _line_members(members(entity)) + b"}\n"
+
+
+def _relation_line(triple: Triple, extra: Extra) -> bytes:
+    record = {"type": "relation", "from": triple[0], "to": triple[1], "relationType": triple[2]}
+    return encode(record)[:-1] + _line_members(extra) + b"}\n"
+
+
+def _line_members(extra: Extra) -> bytes:
+    """In JSON Lines `type` says what a record is, so a document's own key of that name steps aside."""
+    return b"".join(
+        b",%b:%b" % (encode("originalType" if key == "type" else key), text.encode())
+        for key, text in extra
+        if key != "type" or text not in ('"entity"', '"relation"')
+    )

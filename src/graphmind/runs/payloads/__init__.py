@@ -1,0 +1,1 @@
+"""The inputs and outputs of calls: encoding, masking, shortening and comparing them."""

@@ -1,0 +1,36 @@
+"""Short forms of payloads, texts and notes."""
+
+from typing import Any
+
+from graphmind.runs.payloads import jsontext
+
+PREVIEW = 4000
+WINDOW = 20_000
+
+
+def preview(value: Any, size: int, read_on: str, offset: int = 0) -> Any:
+    """The value itself if its JSON is short, or else a window on that JSON. `read_on` has `{}` for the next offset."""
+    text = "" if value is None else jsontext.text(value)
+    if not text or (len(text) <= size and not offset):
+        return value
+    start, end = min(offset, len(text)), min(offset + size, len(text))
+    note = f"Characters {start} to {end} of {len(text)}."
+    if end == len(text):
+        return {"truncated": True, "note": note, "preview": text[start:]}
+    note += " " + read_on.replace("{}", str(end))
+    return {"truncated": True, "note": note, "preview": text[start:end], "nextOffset": end}
+
+
+def shortened(text: str, size: int) -> str:
+    """Both ends are kept: Python puts the telling part of a stack last, and JavaScript first."""
+    return text if len(text) <= size else f"{text[: size // 2]} … {text[len(text) - size // 2 :]}"
+
+
+def latest_notes(notes: list[str], size: int) -> list[str]:
+    kept: list[str] = []
+    for note in reversed(notes):
+        if size <= 0:
+            return [f"({len(notes) - len(kept)} older notes are left out: open_nodes has them.)", *kept]
+        kept.insert(0, shortened(note, max(size, 100)))
+        size -= len(note) + 3
+    return kept

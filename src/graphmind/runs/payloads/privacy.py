@@ -1,0 +1,73 @@
+"""What may be stored: credentials masked, payloads hidden on request, and everything bounded."""
+
+from typing import Any
+
+from graphmind import settings, surrogates
+from graphmind.runs.payloads import jsontext
+
+MAX_PAYLOAD_BYTES = 8 * 1024 * 1024
+MAX_LABEL = 300
+
+
+class Privacy:
+    def __init__(self) -> None:
+        # Imported late: its patterns are slow to compile, and the MCP server's start needs only `label` from here.
+        from graphmind.runs.payloads import masking
+
+        self._masking = masking
+        self.masks = settings.switch("GRAPHMIND_REDACT", default=True)
+        self.hides_inputs = settings.switch("GRAPHMIND_HIDE_INPUTS")
+        self.hides_outputs = settings.switch("GRAPHMIND_HIDE_OUTPUTS")
+
+    def input(self, value: Any) -> bytes:
+        return self.payload(None if self.hides_inputs else value)
+
+    def output(self, value: Any) -> bytes:
+        return self.payload(None if self.hides_outputs else value)
+
+    def attributes(self, attributes: dict[str, Any]) -> bytes:
+        if self.hides_inputs or self.hides_outputs:
+            # Any text that no convention claimed could be a prompt or an answer.
+            attributes = {key: value for key, value in attributes.items() if isinstance(value, int | float)}
+        data = self.payload(attributes)
+        # What is nested too deeply becomes text, but attributes are read back as an object.
+        return b'{"attributes":%b}' % data if data.startswith(b'"') else data
+
+    def payload(self, value: Any) -> bytes:
+        """The value as the JSON that is stored."""
+        if value is None:
+            return b"null"
+        data = jsontext.encode(value)
+        if (
+            not isinstance(value, str)
+            and data.count(b"{") + data.count(b"[") > jsontext.MAX_DEPTH
+            and jsontext.too_deep(value)
+        ):
+            data = jsontext.encode(data.decode())
+        if self.masks and self._masking.may_hold_secret(data.decode()):
+            data = jsontext.encode(self._masking.mask(jsontext.decode(data)))
+        return _cut(data) if len(data) > MAX_PAYLOAD_BYTES else data
+
+    def text(self, text: str) -> str:
+        text = surrogates.repair(text[: MAX_PAYLOAD_BYTES // 8]) + " [cut]" * (len(text) > MAX_PAYLOAD_BYTES // 8)
+        return self._masking.mask_text(text) if self.masks else text
+
+    def label(self, text: str) -> str:
+        return label(self.text(text))
+
+
+def label(text: str) -> str:
+    """An id or name in a form that both databases can index."""
+    if len(text) <= MAX_LABEL and text.isprintable():
+        return text
+    return surrogates.repair(text[:MAX_LABEL].replace("\0", "\ufffd"))
+
+
+def _cut(data: bytes) -> bytes:
+    def marked(length: int) -> bytes:
+        note = f"Cut when it was recorded: it had {len(data):,} bytes and the limit is 8 MB."
+        return jsontext.encode({"truncated": True, "note": note, "preview": data[:length].decode(errors="ignore")})
+
+    # Escaping lengthens the preview, and the result must fit so that an export imports unchanged.
+    excess = len(marked(MAX_PAYLOAD_BYTES)) - MAX_PAYLOAD_BYTES
+    return marked(max(MAX_PAYLOAD_BYTES - excess, MAX_PAYLOAD_BYTES // 2 - 200))

@@ -1,0 +1,1 @@
+"""The tokens that a model call used, and what they cost."""

@@ -1,0 +1,15 @@
+"""Choosing the engine for a database."""
+
+from pathlib import Path
+
+from graphmind.runs.store.database import Database
+from graphmind.runs.store.engines.sqlite import SQLite
+
+
+def open_database(location: Path | str, lock_seconds: float) -> Database:
+    """Returns the SQLite file at a path, or the PostgreSQL database at a URL. It connects when it is used."""
+    if isinstance(location, Path):
+        return SQLite(location, lock_seconds)
+    from graphmind.runs.store.engines.postgres import PostgreSQL
+
+    return PostgreSQL(location, lock_seconds)

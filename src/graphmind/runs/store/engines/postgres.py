@@ -1,0 +1,295 @@
+"""The runs database in PostgreSQL, in a schema of its own."""
+
+import os
+import re
+import threading
+import time
+import weakref
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from typing import Any, ClassVar, TypeVar
+from urllib.parse import unquote
+
+from graphmind import deadline, settings
+from graphmind.errors import StoreError
+from graphmind.installation import install_command
+from graphmind.runs.store import migrations
+from graphmind.runs.store.database import Database, Documents, LockedError, Rows, Session
+from graphmind.runs.store.engines.sqlite import APPLICATION_ID, empty_session
+
+try:
+    import psycopg
+    from psycopg.abc import PQGen
+    from psycopg_pool import ConnectionPool, PoolTimeout
+except ImportError as error:
+    raise StoreError(f"PostgreSQL needs the extra `postgres`. Run: {install_command('postgres')}") from error
+
+T = TypeVar("T")
+
+_SETTINGS = {
+    "search_path": "graphmind",
+    # A writer whose machine vanished must not keep the others out.
+    "idle_in_transaction_session_timeout": "120s",
+    # Every query has an index made for it, whatever the statistics of a young table suggest.
+    "enable_seqscan": "off",
+    "enable_hashjoin": "off",
+    "enable_mergejoin": "off",
+    "join_collapse_limit": "1",
+    "jit": "off",
+}
+_MOST_CONNECTIONS = 20
+_CONNECT_SECONDS = 5
+_MARGIN_SECONDS = 1
+# An index entry must fit a third of a page.
+_LONGEST_WORD = 200
+
+
+class _Connection(psycopg.Connection[Any]):
+    """Gives up on a server that does not answer. Its own timeouts cannot help if it, or the network, is frozen."""
+
+    # How long one answer may take. None for a statement that is slow by nature.
+    answer_seconds: float | None = _CONNECT_SECONDS
+
+    def wait(self, gen: PQGen[T], interval: float = 0.1, timeout: float | None = None) -> T:
+        if timeout is not None or self.answer_seconds is None:
+            return super().wait(gen, interval, timeout)
+        # The margin lets a server that is alive report its lock timeout first.
+        began, limit = time.monotonic(), deadline.timeout(self.answer_seconds) + _MARGIN_SECONDS
+        try:
+            return super().wait(gen, interval, limit)
+        except psycopg.Error as error:
+            if error.sqlstate or time.monotonic() < began + limit:
+                raise
+            self.pgconn.finish()
+            raise psycopg.OperationalError("the server does not answer.") from None
+
+
+_Pool = ConnectionPool[_Connection]
+
+
+class PostgresSession(Session):
+    engine = "postgres"
+    dialect: ClassVar = {"key": "bigint primary key", "bytes": "bytea", "clustered": ""}
+
+    def __init__(self, connection: _Connection) -> None:
+        self.connection = connection
+
+    def execute(self, sql: str, *parameters: object) -> Rows:
+        cursor = self.connection.execute(sql.replace("?", "%s").encode(), parameters or None)
+        return cursor.fetchall() if cursor.description else []
+
+    def execute_many(self, sql: str, rows: Sequence[Sequence[object]]) -> None:
+        if len(rows) == 1:
+            self.execute(sql, *rows[0])  # A pipeline takes one more round trip.
+        elif rows:
+            self.connection.cursor().executemany(sql.replace("?", "%s").encode(), rows)
+
+    def concatenation(self, column: str) -> str:
+        return f"string_agg({column}, '')"
+
+    def insert_rows(self, table: str, columns: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+        if rows:
+            with self.connection.cursor().copy(f"copy {table} ({', '.join(columns)}) from stdin".encode()) as copy:
+                for row in rows:
+                    copy.write_row(row)
+
+    def now(self) -> int:
+        return int(self.execute("select (extract(epoch from clock_timestamp()) * 1e9)::bigint")[0][0])
+
+    def index_words(self, documents: Documents) -> None:
+        self.insert_rows("words", ("id", "text"), [(id, _array(set(text.split()))) for id, text in documents])
+
+    def unindex_words(self, documents: Documents) -> None:
+        self.execute_in("delete from words where id in ({})", [id for id, _ in documents])
+
+    def find_words(self, words: Collection[str], before: int, limit: int) -> list[int]:
+        # `+ 0` keeps the planner from walking every id in the hope of an early match.
+        matches = "array_to_tsvector(text) @@ ?::tsquery"
+        sql = f"select id from words where {matches} and id + 0 < ? order by id + 0 desc limit ?"
+        query = " & ".join(f"'{word.rstrip('*')[:_LONGEST_WORD]}'{':*' * word.endswith('*')}" for word in words)
+        return [id for (id,) in self.execute(sql, query, before, limit)]
+
+
+def _array(words: Collection[str]) -> str:
+    """Words hold only letters and digits, so none needs escaping."""
+    if not words:
+        return "{}"
+    if max(map(len, words)) > _LONGEST_WORD:
+        words = [word[:_LONGEST_WORD] for word in words]
+    return '{"' + '","'.join(words) + '"}'
+
+
+class PostgreSQL(Database):
+    def __init__(self, url: str, lock_seconds: float) -> None:
+        self._settings = _SETTINGS | {"lock_timeout": f"{lock_seconds * 1000:.0f}ms"}
+        self.name = settings.without_password(url)
+        self._url = url
+        self._lock_seconds = lock_seconds
+        self._pool: _Pool | None = None
+        self._pool_lock = threading.Lock()
+        # The tables are known to be there, in this format or a later one.
+        self._ready = False
+
+    @contextmanager
+    def reading(self) -> Iterator[Session]:
+        if not self._ready:
+            with self._transaction("read", "begin read only") as session:
+                version = self._version(session)
+            if version == 0:
+                with empty_session() as empty:
+                    yield empty
+                return
+            if version < migrations.VERSION:
+                with self.writing():
+                    pass
+            self._ready = True
+        with self._transaction("read", "begin isolation level repeatable read read only", checked=True) as session:
+            yield session
+
+    @contextmanager
+    def writing(self, wait: float | None = None) -> Iterator[Session]:
+        # Writers take turns, as in SQLite: runs share totals and pieces, and one lock cannot deadlock.
+        seconds = deadline.timeout(self._lock_seconds if wait is None else wait)
+        patience = f"set local lock_timeout = '{max(1, seconds * 1000):.0f}ms';"
+        begin = f"begin isolation level read committed; {patience} select pg_advisory_xact_lock({APPLICATION_ID})"
+        with self._transaction("write", begin, checked=(ready := self._ready)) as session:
+            if not ready and (version := self._version(session)) < migrations.VERSION:
+                session.connection.answer_seconds = None
+                if not session.execute("select 1 from pg_namespace where nspname = 'graphmind'"):
+                    session.execute("create schema graphmind")
+                session.execute("create table if not exists graphmind_format (version integer not null)")
+                migrations.upgrade(session, version)
+                session.execute("delete from graphmind_format")
+                session.insert_rows("graphmind_format", ["version"], [(migrations.VERSION,)])
+            yield session
+        self._ready = True
+
+    def release_space(self) -> None:
+        with self._transaction("write", "select 1") as session:
+            session.connection.answer_seconds = None
+            session.execute("vacuum runs, executions, payloads, pieces, piece_uses, words, facets, run_totals")
+
+    def close(self) -> None:
+        with self._pool_lock:
+            pool, self._pool = self._pool, None
+        if pool:
+            pool.close()
+
+    def _version(self, session: Session) -> int:
+        tables = session.execute("select tablename from pg_tables where schemaname = 'graphmind'")
+        if not tables:
+            return 0
+        if ("graphmind_format",) not in tables:
+            raise StoreError(f"The schema `graphmind` in {self.name} is another program's. Choose another database.")
+        ((version,),) = session.execute("select version from graphmind.graphmind_format")
+        migrations.check(version, self.name)
+        return int(version)
+
+    @contextmanager
+    def _transaction(self, verb: str, begin: str, checked: bool = False) -> Iterator[PostgresSession]:
+        """`checked` refuses a format that a newer program has brought in since the last transaction."""
+        try:
+            pool, connection, cursor = self._begin(
+                f"{begin}; select version from graphmind_format" if checked else begin
+            )
+            try:
+                if checked:
+                    while cursor.nextset():
+                        pass
+                    migrations.check(cursor.fetchall()[0][0], self.name)
+                yield PostgresSession(connection)
+                connection.commit()
+            except BaseException:
+                _roll_back(connection)
+                raise
+            finally:
+                pool.putconn(connection)
+        except psycopg.Error as error:
+            locked = isinstance(error, psycopg.errors.LockNotAvailable)
+            self._ready &= locked
+            cause = self._scrubbed(" ".join(str(error).split()))
+            raise (LockedError if locked else StoreError)(
+                f"Cannot {verb} the runs database {self.name}: {cause}"
+            ) from None
+
+    def _begin(self, begin: str, retry: bool = True) -> tuple[_Pool, _Connection, psycopg.Cursor[Any]]:
+        pool = self._opened_pool()
+        try:
+            connection = pool.getconn(deadline.timeout(2 * _CONNECT_SECONDS))
+        except PoolTimeout:
+            self._connect().close()  # Raises the cause, if the pool was not merely busy.
+            raise
+        try:
+            connection.answer_seconds = max(self._lock_seconds, _CONNECT_SECONDS)
+            return pool, connection, connection.execute(begin.encode())
+        except BaseException:
+            lost = connection.broken
+            _roll_back(connection)
+            if lost:
+                # The server has restarted or gone, so the other idle connections are lost too.
+                self._drop(pool)
+            pool.putconn(connection)
+            if not (lost and retry):
+                raise
+        return self._begin(begin, retry=False)
+
+    def _drop(self, pool: _Pool) -> None:
+        with self._pool_lock:
+            if self._pool is pool:
+                self._pool = None
+        pool.close(timeout=0)
+
+    def _opened_pool(self) -> _Pool:
+        if pool := self._pool:
+            return pool
+        # A pool connects in the background, and would only log a wrong password or address.
+        self._connect().close()
+        with self._pool_lock:
+            if self._pool is None:
+                self._pool = ConnectionPool(
+                    connection_class=_Connection,
+                    kwargs=self._options(),
+                    configure=partial(_configure, self._settings),
+                    min_size=1,
+                    max_size=_MOST_CONNECTIONS,
+                    num_workers=1,
+                    open=True,
+                )
+                weakref.finalize(self, _close_at_exit, weakref.ref(self._pool), os.getpid())
+            return self._pool
+
+    def _connect(self) -> psycopg.Connection[Any]:
+        options = self._options()
+        if deadline.seconds_left() < _CONNECT_SECONDS:
+            options["connect_timeout"] = round(deadline.timeout(_CONNECT_SECONDS))
+        return psycopg.connect(**options)
+
+    def _options(self) -> dict[str, Any]:
+        defaults = {"connect_timeout": _CONNECT_SECONDS, "application_name": "graphmind"}
+        return defaults | psycopg.conninfo.conninfo_to_dict(self._url) | {"client_encoding": "utf8", "autocommit": True}
+
+    def _scrubbed(self, message: str) -> str:
+        """libpq quotes the parts of a URL that it cannot understand, a password with a stray `@` or `%` included."""
+        for password in settings.passwords_in(self._url):
+            parts = {password, unquote(password), *re.split(r"[@/:?,]", password)} - {""}
+            for part in sorted(parts, key=len, reverse=True):
+                message = re.sub(rf"(?<![A-Za-z0-9]){re.escape(part)}(?![A-Za-z0-9])", "***", message)
+        return message
+
+
+def _configure(settings: dict[str, str], connection: psycopg.Connection[Any]) -> None:
+    connection.execute("; ".join(f"set {name} = '{value}'" for name, value in settings.items()).encode())
+
+
+def _roll_back(connection: psycopg.Connection[Any]) -> None:
+    try:
+        connection.rollback()
+    except psycopg.Error:
+        connection.close()
+
+
+def _close_at_exit(pool: weakref.ref[_Pool], owner: int) -> None:
+    """Stops the pool's threads, which would delay the exit. A forked child leaves its parent's connections alone."""
+    if (alive := pool()) and os.getpid() == owner:
+        alive.close()

@@ -1,0 +1,293 @@
+"""Reading runs and executions. No query here grows with the number of runs."""
+
+import time
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any
+
+from graphmind.errors import NotFoundError
+from graphmind.runs import logged
+from graphmind.runs.filters import LABEL, RunFilter
+from graphmind.runs.model import Execution, Failure, RunUpdate, Score
+from graphmind.runs.payloads import jsontext
+from graphmind.runs.payloads.privacy import label
+from graphmind.runs.rows import PENDING, Row, RunRow
+from graphmind.runs.store import blobs, payloads
+from graphmind.runs.store.database import Session
+from graphmind.runs.store.reading.selection import Selection
+from graphmind.runs.store.tables import EXECUTIONS, RUNS, SCORES
+
+_AT_ONCE = 100
+_ABOVE_ALL_IDS = 2**62
+
+
+class Reader:
+    def __init__(self, session: Session) -> None:
+        self.session = session
+
+    def revision(self) -> str:
+        """Returns a value that changes with every write, and when a silent run starts to read as aborted."""
+        sql = "select count(*) from runs where status = 'running' and alive_until >= ?"
+        return f"{self.session.counter('revision')}.{self.session.execute(sql, time.time_ns())[0][0]}"
+
+    def run(self, run_id: str) -> RunRow:
+        found = RUNS.select(self.session, "id = ? and status <> ?", label(run_id), PENDING)
+        if not found:
+            raise NotFoundError(
+                f"There is no run {label(run_id)!r}. list_runs (or `graphmind runs list`) shows the recorded runs."
+            )
+        return found[0]
+
+    def select(self, run_filter: RunFilter) -> Selection:
+        """Returns the runs that meet a filter. Its tests of facets hold for runs as they were last summarized."""
+        return Selection(self.session, run_filter)
+
+    def run_ids(self) -> list[str]:
+        return [id for (id,) in self.session.execute("select id from runs where status <> ? order by number", PENDING)]
+
+    def runs_named(self, run_ids: Collection[str]) -> list[RunRow]:
+        return RUNS.select_in(self.session, "id in ({}) order by number", run_ids)
+
+    def runs_numbered(self, numbers: Collection[int]) -> list[RunRow]:
+        return RUNS.select_in(self.session, "number in ({}) order by number", numbers)
+
+    def run_of(self, row: Row) -> RunRow:
+        return RUNS.select(self.session, "number = ?", row.run)[0]
+
+    def scores(self, run_ids: Collection[str]) -> list[Score]:
+        return SCORES.select_in(self.session, "run_id in ({}) order by name, at, execution_id", run_ids)
+
+    def all_scores(self) -> Iterator[Score]:
+        """Yields every score, those that wait for their run too."""
+        key = "run_id, response_id, name, execution_id"
+        after = "", "", "", ""
+        while page := SCORES.select(self.session, f"({key}) > (?, ?, ?, ?) order by {key} limit 1000", *after):
+            yield from page
+            after = page[-1].run_id, page[-1].response_id, page[-1].name, page[-1].execution_id
+
+    def apps(self) -> list[str]:
+        return sorted(app for (app,) in self.session.execute("select distinct app from run_counts"))
+
+    def has_facet(self, facet: str) -> bool:
+        return bool(self.session.execute("select 1 from facets where facet = ? limit 1", facet))
+
+    def label_names(self, most: int = 200) -> list[str]:
+        """Returns the names of labels. It steps from each to the next, however many runs have them."""
+        # These bounds hold in any locale's order, which may ignore the dot.
+        sql = "select min(facet) from facets where facet > ? and facet < 'm'"
+        names: list[str] = []
+        facet = "l"
+        while len(names) < most and (facet := self.session.execute(sql, facet)[0][0]):
+            names.append(facet.removeprefix(LABEL))
+        return sorted(names)
+
+    def rows(self, run: RunRow) -> list[Row]:
+        """Returns all of a run's rows by their start, hidden ones too."""
+        return self._rows("run = ?", run.number)
+
+    def rows_of_runs(self, runs: Sequence[RunRow]) -> dict[int, list[Row]]:
+        """Returns what `rows` would for each run, by its number."""
+        rows: dict[int, list[Row]] = {run.number: [] for run in runs}
+        for row in sorted(EXECUTIONS.select_in(self.session, "run in ({})", rows), key=_by_start):
+            rows[row.run].append(row)
+        return rows
+
+    def rows_of_node(self, run: RunRow, node_id: str) -> list[Row]:
+        return self._rows("run = ? and node = ? and duplicate_of = ''", run.number, label(node_id))
+
+    def row(self, run: int, key: str) -> Row | None:
+        return next(iter(self._rows("run = ? and key = ?", run, label(key))), None)
+
+    def first_row(self, run: RunRow) -> Row | None:
+        """Returns the run's root, or while there is none its earliest execution."""
+        condition = "run = ? and duplicate_of = '' order by parent <> '', started, key limit 1"
+        return next(iter(EXECUTIONS.select(self.session, condition, run.number)), None)
+
+    def node_ids(self, run: RunRow) -> list[str]:
+        sql = "select node from executions where run = ? and duplicate_of = '' group by node order by min(started)"
+        return [node for (node,) in self.session.execute(sql, run.number)]
+
+    def recurrence(self, signature: str) -> tuple[int, int]:
+        """Returns how often a failure has occurred, and when first."""
+        first = "select min(finished) from executions where signature <> '' and signature = ?"
+        ((count, time),) = self.session.execute(
+            f"select count, ({first}) from failure_counts where signature = ?", signature, signature
+        )
+        return count, time
+
+    def first_occurrence(self, signature: str) -> Row | None:
+        condition = "signature <> '' and signature = ? order by finished limit 1"
+        return next(iter(EXECUTIONS.select(self.session, condition, signature)), None)
+
+    def last_occurrence(self, signature: str, run: RunRow) -> Row | None:
+        condition = "run = ? and signature <> '' and signature || '' = ? order by finished desc limit 1"
+        return next(iter(EXECUTIONS.select(self.session, condition, run.number, signature)), None)
+
+    def executions(self, run: RunRow, rows: Sequence[Row], attributes: bool = False) -> Iterator[Execution]:
+        """Yields the rows with their payloads, filled in from their duplicates and log records."""
+        for start in range(0, len(rows), _AT_ONCE):
+            some = rows[start : start + _AT_ONCE]
+            duplicates = self._duplicates(run, some)
+            hidden = [duplicate for group in duplicates.values() for duplicate in group]
+            loaded = {each.id: each for each in self._loaded(run, some, attributes) + self._loaded(run, hidden, True)}
+            for row in some:
+                if row.key in duplicates or row.meta.content_in:
+                    others = [loaded[duplicate.key] for duplicate in duplicates.get(row.key, [])]
+                    yield _completed(loaded[row.key], others + self._reported_elsewhere(run, row))
+                else:
+                    yield loaded[row.key]
+
+    def export(self, run: RunRow) -> tuple[RunUpdate, Iterator[Execution]]:
+        """Returns the run as it was reported. Writing it to another store gives the same answers."""
+        meta = run.meta
+        update = RunUpdate(
+            id=run.id,
+            app=run.app,
+            name=run.name,
+            conversation=run.conversation,
+            user=run.user_id,
+            labels=meta.labels,
+            replay_of=meta.replay_of,
+            source=meta.source,
+            status=meta.declared,
+            started=run.started,
+            finished=meta.finished,
+            alive_until=run.alive_until,
+            last_seen=run.last_seen or None,
+            incomplete=meta.incomplete,
+            aborted_by_user=meta.aborted_by_user,
+            closed=meta.closed,
+            planned=meta.planned,
+        )
+        rows = self.rows(run)
+        pages = (rows[start : start + _AT_ONCE] for start in range(0, len(rows), _AT_ONCE))
+        # Messages that another run holds come along, since that run is not exported.
+        return update, (
+            _completed(execution, self._reported_elsewhere(run, row))
+            for page in pages
+            for row, execution in zip(page, self._loaded(run, page, True), strict=True)
+        )
+
+    def count_mentions(self, words: Collection[str], most: int) -> int:
+        return len(self.session.find_words(words, _ABOVE_ALL_IDS, most))
+
+    def mentions(self, words: Collection[str]) -> Iterator[Row]:
+        """Yields the rows with all the words in one piece of their text, roughly the latest first."""
+        seen: set[int] = set()
+        before = _ABOVE_ALL_IDS
+        while ids := self.session.find_words(words, before, _AT_ONCE):
+            yield from self._owners(ids, seen)
+            if len(ids) < _AT_ONCE:
+                return
+            before = ids[-1]
+
+    def content(self, row: Row) -> bytes:
+        return blobs.load(self.session, "content", [row.id])[row.id]
+
+    def inputs_and_outputs(self, rows: Sequence[Row]) -> Iterator[tuple[Any, Any]]:
+        """Yields each row's own input and output. The rows may belong to different runs."""
+        for start in range(0, len(rows), _AT_ONCE // 4):
+            ids = [row.id for row in rows[start : start + _AT_ONCE // 4]]
+            contents = blobs.load(self.session, "content", ids)
+            for id in ids:
+                _, input, output, *_ = jsontext.decode(contents[id])
+                yield input, output
+
+    def _owners(self, ids: list[int], seen: set[int]) -> Iterator[Row]:
+        ids = [id for id in ids if id not in seen]
+        seen.update(ids)
+        yield from EXECUTIONS.select_in(self.session, "id in ({}) order by id desc", ids)
+        sql = "select owner from piece_uses where piece = ? and owner < ? order by owner desc limit ?"
+        for piece in filter(payloads.is_piece, ids):
+            before = _ABOVE_ALL_IDS
+            while owners := [owner for (owner,) in self.session.execute(sql, piece, before, _AT_ONCE)]:
+                yield from self._owners(owners, seen)
+                before = owners[-1]
+
+    def _rows(self, condition: str, *parameters: object) -> list[Row]:
+        return sorted(EXECUTIONS.select(self.session, condition, *parameters), key=_by_start)
+
+    def _reported_elsewhere(self, run: RunRow, row: Row) -> list[Execution]:
+        """Returns the report in another run that has the messages which this call lacks, if there is one."""
+        if not row.meta.content_in:
+            return []
+        return self._loaded(run, EXECUTIONS.select(self.session, "run = ? and key = ?", *row.meta.content_in), False)
+
+    def _duplicates(self, run: RunRow, rows: Sequence[Row]) -> dict[str, list[Row]]:
+        """Returns the hidden rows behind each of these, directly or through another hidden row."""
+        duplicates: dict[str, list[Row]] = {}
+        level = {row.key: row.key for row in rows}
+        shown = dict(level)
+        condition = "run = ? and duplicate_of <> '' and duplicate_of in ({})"
+        while found := EXECUTIONS.select_in(self.session, condition, level, run.number):
+            level = {duplicate.key: shown[duplicate.duplicate_of] for duplicate in found if duplicate.key not in shown}
+            shown.update(level)
+            for duplicate in sorted(found, key=lambda duplicate: (duplicate.started, duplicate.key)):
+                duplicates.setdefault(shown[duplicate.key], []).append(duplicate)
+        return duplicates
+
+    def _loaded(self, run: RunRow, rows: Sequence[Row], with_attributes: bool) -> list[Execution]:
+        if not rows:
+            return []
+        ids = [row.id for row in rows]
+        contents = blobs.load(self.session, "content", ids)
+        attributes = blobs.load(self.session, "attributes", ids) if with_attributes else {}
+        return [_execution(run, row, contents[row.id], attributes.get(row.id, b"{}")) for row in rows]
+
+
+def _by_start(row: Row) -> tuple[int, int, str]:
+    return row.started, -row.finished, row.key
+
+
+def _execution(run: RunRow, row: Row, content: bytes, attributes: bytes) -> Execution:
+    _, input, output, *error = jsontext.decode(content)
+    meta = row.meta
+    execution = Execution(
+        run_id=run.id,
+        id=row.key,
+        kind=meta.kind,
+        name=meta.name,
+        node_id=row.node,
+        parent_id=row.parent,
+        started=row.started,
+        finished=None if row.running else row.finished,
+        status=row.status,
+        conversation=run.conversation,
+        input=input,
+        output=output,
+        error=Failure(*error) if error else None,
+        attributes=jsontext.decode(attributes),
+    )
+    # Set apart, since Python passes more than 15 keywords by a much slower way.
+    execution.remote_parent = meta.remote_parent
+    execution.reporter = meta.reporter
+    execution.model = meta.model
+    execution.provider = meta.provider
+    execution.response_id = row.response
+    execution.usage = meta.usage
+    execution.cost_usd = meta.cost_usd
+    execution.subtotal = meta.subtotal
+    execution.finish_reason = meta.finish_reason
+    execution.time_to_first_token = meta.time_to_first_token
+    execution.replayed = meta.replayed
+    execution.may_be_root = meta.may_be_root
+    execution.ends_early = meta.ends_early
+    execution.hint = meta.hint
+    execution.held = meta.held
+    execution.injected = meta.injected
+    execution.released_undecided = meta.released_undecided
+    execution.attempt = meta.attempt
+    execution.pausable = meta.pausable
+    execution.provisional = meta.provisional
+    execution.logged_for = row.duplicate_of if meta.logged else ""
+    return execution
+
+
+def _completed(execution: Execution, duplicates: list[Execution]) -> Execution:
+    for report in duplicates:
+        if not report.logged_for:
+            execution.input = report.input if execution.input is None else execution.input
+            execution.output = report.output if execution.output is None else execution.output
+            execution.attributes = report.attributes | execution.attributes
+    if carriers := [duplicate for duplicate in duplicates if duplicate.logged_for]:
+        logged.complete(execution, carriers)
+    return execution

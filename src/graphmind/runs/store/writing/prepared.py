@@ -1,0 +1,198 @@
+"""A batch made ready to store: masked, bounded and compressed, all before the database is locked."""
+
+import hashlib
+import zlib
+from functools import cache, partial
+from math import isfinite
+
+from msgspec import Struct
+from msgspec.structs import astuple, replace
+
+from graphmind.runs import messages
+from graphmind.runs.analysis import failures
+from graphmind.runs.analysis.arrival import Arrival
+from graphmind.runs.model import MAX_LABELS, Batch, Execution, Failure, Labels, RunUpdate, Score, Source
+from graphmind.runs.payloads import jsontext
+from graphmind.runs.payloads.privacy import Privacy, label
+from graphmind.runs.rows import Row, RowMeta
+from graphmind.runs.scores import MAX_COMMENT, is_storable
+from graphmind.runs.store import payloads
+from graphmind.runs.times import clamped
+
+_MOST_PLANNED = 1000
+# Enough of a label's value to know a credential by.
+_LONGEST_MASKED = 10_000
+_MOST_DOLLARS = 1e9
+
+
+class Prepared(Struct, gc=False):
+    arrival: Arrival
+    # What is searched, as a JSON array: name, input, output and, after a failure, its name, message and stack.
+    content: payloads.Packed
+    attributes: payloads.Packed | None
+
+
+class PreparedBatch(Struct):
+    source: Source
+    # By the run's id.
+    executions: dict[str, list[Prepared]]
+    updates: dict[str, list[RunUpdate]]
+    scores: list[Score]
+
+
+def prepare(batch: Batch, privacy: Privacy) -> PreparedBatch:
+    preparer = _Preparer(privacy)
+    scores = [preparer.score(score) for score in batch.scores if is_storable(score)]
+    prepared = PreparedBatch(batch.source, executions={}, updates={}, scores=scores)
+    same_id = cache(label)
+    for execution in batch.executions:
+        prepared.executions.setdefault(same_id(execution.run_id), []).append(preparer.execution(execution))
+    for update in batch.runs:
+        prepared.updates.setdefault(label(update.id), []).append(preparer.update(update))
+    return prepared
+
+
+class _Preparer:
+    def __init__(self, privacy: Privacy) -> None:
+        self._privacy = privacy
+        # Names and labels repeat within a batch.
+        self._safe = cache(privacy.label)
+        self._id = cache(label)
+        self._safe_value = cache(partial(_label_value, privacy))
+        self._last_labels: tuple[Labels, Labels] = {}, {}
+
+    def execution(self, execution: Execution) -> Prepared:
+        privacy, safe = self._privacy, self._safe
+        name = safe(execution.name)
+        error = execution.error and Failure(*map(privacy.text, astuple(execution.error)))
+        input, output = privacy.input(execution.input), privacy.output(execution.output)
+        started = clamped(execution.started)
+        cost = execution.cost_usd
+        meta = RowMeta(
+            kind=execution.kind,
+            name=name,
+            reporter=safe(execution.reporter),
+            model=safe(execution.model),
+            provider=safe(execution.provider),
+            usage=execution.usage,
+            error=error and failures.brief(error),
+            input_digest=_digest(input),
+            has_output=execution.output is not None,
+            held=execution.held,
+            injected=execution.injected,
+            remote_parent=execution.remote_parent,
+            logged=bool(execution.logged_for),
+        )
+        # Set apart, since Python passes more than 15 keywords by a much slower way.
+        meta.cost_usd = cost if cost is not None and isfinite(cost) and 0 <= cost <= _MOST_DOLLARS else None
+        meta.subtotal = execution.subtotal
+        meta.may_be_root = execution.may_be_root
+        meta.ends_early = execution.ends_early
+        meta.hint = execution.hint and privacy.text(execution.hint)
+        meta.replayed = execution.replayed
+        meta.released_undecided = execution.released_undecided
+        meta.attempt = execution.attempt
+        meta.cut_off = _is_cut_off(execution, output)
+        meta.finish_reason = safe(execution.finish_reason)
+        meta.time_to_first_token = execution.time_to_first_token
+        meta.pausable = execution.pausable
+        meta.provisional = execution.provisional
+        row = Row(
+            id=0,
+            run=0,
+            key=label(execution.id),
+            parent=self._id(execution.parent_id),
+            node=safe(execution.node_id) or self._id(f"{execution.kind}:{name}"),
+            started=started,
+            finished=started if execution.status == "running" else max(started, clamped(execution.finished or 0)),
+            status=execution.status,
+            response=safe(execution.response_id) if execution.kind == "llm" else "",
+            duplicate_of=self._id(execution.logged_for),
+            waits_for="",
+            signature="",
+            meta=meta,
+            reporter=_reporter(execution),
+        )
+        parts = [jsontext.encode(name), input, output]
+        if error:
+            parts += map(jsontext.encode, astuple(error))
+        attributes = execution.attributes
+        return Prepared(
+            arrival=Arrival(
+                row=row,
+                app=safe(execution.app),
+                conversation=safe(execution.conversation),
+                user=safe(execution.user),
+                labels=execution.labels and self._labels(execution.labels),
+            ),
+            content=payloads.pack(b"[%b]" % b",".join(parts), indexed=True),
+            attributes=payloads.pack(privacy.attributes(attributes), indexed=False) if attributes else None,
+        )
+
+    def update(self, update: RunUpdate) -> RunUpdate:
+        safe = self._safe
+        return replace(
+            update,
+            app=safe(update.app),
+            name=safe(update.name),
+            conversation=safe(update.conversation),
+            user=safe(update.user),
+            labels=update.labels and self._labels(update.labels),
+            replay_of=label(update.replay_of),
+            planned=[safe(node) for node in update.planned[:_MOST_PLANNED]],
+            started=update.started and clamped(update.started),
+            finished=update.finished and clamped(update.finished),
+            alive_until=update.alive_until and clamped(update.alive_until),
+            last_seen=update.last_seen and clamped(update.last_seen),
+        )
+
+    def score(self, score: Score) -> Score:
+        return Score(
+            run_id=label(score.run_id),
+            name=self._safe(score.name.strip()),
+            value=None if score.value is None else float(score.value),
+            at=clamped(score.at),
+            label=self._safe(score.label),
+            comment=self._privacy.text(score.comment)[:MAX_COMMENT].replace("\0", "\ufffd"),
+            execution_id=label(score.execution_id),
+            response_id=self._safe(score.response_id),
+        )
+
+    def _labels(self, labels: Labels) -> Labels:
+        """Returns the labels masked and bounded. Neighbours with equal labels get the same object."""
+        if labels != self._last_labels[0]:
+            kept: Labels = {}
+            for name in sorted(labels)[:MAX_LABELS]:
+                given = labels[name]
+                texts = sorted(set(given))[:MAX_LABELS] if isinstance(given, list) else [given]
+                values = [value for text in texts if (value := self._safe_value(name, text))]
+                if name.strip() and values:
+                    kept[self._safe(name.strip())] = values if isinstance(given, list) else values[0]
+            self._last_labels = labels, kept
+        return self._last_labels[1]
+
+
+def _label_value(privacy: Privacy, name: str, text: str) -> str:
+    """Returns a label's value, masked with its name beside it, which may be what shows it to be a credential."""
+    (masked,) = jsontext.decode(privacy.payload({label(name): text[:_LONGEST_MASKED]})).values()
+    return label(masked.strip())
+
+
+def _reporter(execution: Execution) -> int:
+    if execution.kind != "llm" or not execution.reporter or execution.status == "running":
+        return 0
+    return zlib.crc32(execution.reporter.encode(errors="replace")) >> 1 | 1
+
+
+def _digest(payload: bytes) -> str:
+    return "" if payload == b"null" else hashlib.sha256(payload).hexdigest()[:12]
+
+
+def _is_cut_off(execution: Execution, output: bytes) -> bool:
+    if execution.finish_reason:
+        return messages.is_length_limit(execution.finish_reason)
+    if execution.kind != "llm" and not execution.logged_for:
+        return False
+    # Every way to say so has one of these words, so most outputs need not be read as messages.
+    text = output.lower()
+    return (b"length" in text or b"_tokens" in text or b"_exceeded" in text) and messages.is_cut_off(execution.output)

@@ -1,0 +1,131 @@
+"""Storing a batch: loading the runs that it touches, letting the rules change them, and saving what changed."""
+
+import time
+from itertools import count
+
+from msgspec.structs import replace
+
+from graphmind.runs.analysis import arrival
+from graphmind.runs.analysis.changes import RunChanges
+from graphmind.runs.model import SECOND
+from graphmind.runs.rows import Row, RunMeta, RunRow
+from graphmind.runs.store import payloads, scores
+from graphmind.runs.store.counts import Counts
+from graphmind.runs.store.database import Session
+from graphmind.runs.store.reading.reader import Reader
+from graphmind.runs.store.tables import EXECUTIONS, RUNS
+from graphmind.runs.store.writing import relatives
+from graphmind.runs.store.writing.prepared import Prepared, PreparedBatch
+from graphmind.runs.store.writing.relatives import Relatives
+
+# Exporters send no heartbeat, and a span only when it ends.
+LONG_SILENCE = 600 * SECOND
+UNKNOWN_APP = "unknown_service"
+
+
+def write(session: Session, batch: PreparedBatch) -> list[str]:
+    """Stores the batch, and returns the ids of its runs."""
+    return _Write(session).store(batch)
+
+
+class _Write:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._numbers = count(session.counter("id") + 1)
+        # By the run's id.
+        self._opened: dict[str, RunChanges] = {}
+        self._accepted: list[Prepared] = []
+
+    def store(self, batch: PreparedBatch) -> list[str]:
+        run_ids = list(batch.executions | batch.updates)
+        stored = {run.id: run for run in Reader(self._session).runs_named(run_ids)}
+        for run_id in run_ids:
+            changes = self.open(stored[run_id]) if run_id in stored else self._create(run_id, batch)
+            accepted = self._accept(changes, batch.executions.get(run_id, []))
+            if accepted and batch.source == "live":
+                changes.run.alive_until = time.time_ns() + LONG_SILENCE
+            for update in batch.updates.get(run_id, []):
+                arrival.apply_update(changes, update)
+            arrival.apply_arrivals(changes, [prepared.arrival for prepared in accepted])
+        arrival.find_duplicates(list(self._opened.values()), self)
+        for changes in self._opened.values():
+            arrival.conclude(changes)
+        self._save()
+        self._save_scores(batch)
+        return run_ids
+
+    def open(self, run: RunRow) -> RunChanges:
+        """Makes a stored run part of this write, so that whatever is changed in it is counted and saved."""
+        if run.id not in self._opened:
+            self._opened[run.id] = RunChanges(run, Relatives(self._session, run.number))
+        return self._opened[run.id]
+
+    def open_run(self, number: int) -> RunChanges:
+        (run,) = RUNS.select(self._session, "number = ?", number)
+        return self.open(run)
+
+    def call_reporters(self) -> set[int]:
+        return relatives.call_reporters(self._session)
+
+    def calls_ending_in(self, periods: list[tuple[int, int, int]]) -> list[Row]:
+        return relatives.calls_ending_in(self._session, periods)
+
+    def _create(self, run_id: str, batch: PreparedBatch) -> RunChanges:
+        run = RunRow(number=next(self._numbers), id=run_id, app=UNKNOWN_APP, meta=RunMeta(batch.source))
+        self._opened[run_id] = RunChanges(run, None)
+        return self._opened[run_id]
+
+    def _accept(self, changes: RunChanges, incoming: list[Prepared]) -> list[Prepared]:
+        changes.load_keys([prepared.arrival.row.key for prepared in incoming])
+        accepted: dict[str, Prepared] = {}
+        for prepared in incoming:
+            reported = prepared.arrival.row
+            if arrival.is_news(reported, changes.rows.get(reported.key)):
+                # A copy, since the rules change it and the batch is written again if this transaction fails.
+                row = replace(reported, id=2 * next(self._numbers), run=changes.run.number, meta=replace(reported.meta))
+                changes.put(row)
+                accepted[row.key] = replace(prepared, arrival=replace(prepared.arrival, row=row))
+        self._accepted += accepted.values()
+        return list(accepted.values())
+
+    def _save(self) -> None:
+        session = self._session
+        if news := [changes for changes in self._opened.values() if _has_news(changes)]:
+            session.execute("update counters set value = ? where name = 'id'", next(self._numbers))
+            revision = session.advance("revision")
+            for changes in news:
+                changes.run.revision, changes.run.summary_version = revision, 0
+        runs = [(each.original_run, each.run) for each in self._opened.values() if each.run != each.original_run]
+        rows = [(original, each.rows[key]) for each in news for key, original in each.originals.items()]
+        RUNS.update(session, [(old, run) for old, run in runs if old])
+        RUNS.insert(session, [run for old, run in runs if not old])
+        EXECUTIONS.update(session, [(old, row) for old, row in rows if old])
+        EXECUTIONS.insert(session, [row for old, row in rows if not old])
+        payloads.store(session, [(each.arrival.row.id, each.content, each.attributes) for each in self._accepted])
+        # After the new ones are in, so that the pieces which they share stay.
+        payloads.remove(session, [old.id for old, row in rows if old and old.id != row.id])
+
+        counts = Counts()
+        for old_run, run in runs:
+            if old_run:
+                counts.count_run(old_run, -1)
+            counts.count_run(run, +1)
+        counts.failures.subtract(old.signature for old, _ in rows if old and old.signature)
+        counts.failures.update(row.signature for _, row in rows if row.signature)
+        counts.save(session)
+
+    def _save_scores(self, batch: PreparedBatch) -> None:
+        responses = {response for each in self._accepted if (response := each.arrival.row.response)}
+        if scored := scores.store(self._session, batch.scores, responses):
+            sql = "update runs set revision = ?, summary_version = 0 where id in ({})"
+            self._session.execute_in(sql, scored, self._session.advance("revision"))
+
+
+def _has_news(changes: RunChanges) -> bool:
+    """Returns whether a reader would see a change. A heartbeat alone is none, while the run stays alive."""
+    before, run, now = changes.original_run, changes.run, time.time_ns()
+    if before is None or changes.originals or before.alive_until < now < run.alive_until:
+        return True
+    if before.alive_until < now and run.last_seen != before.last_seen:
+        return True  # It lasted longer than it seemed to.
+    return replace(run, alive_until=before.alive_until, last_seen=before.last_seen) != before

@@ -1,0 +1,1 @@
+"""What the viewer asks the server for: its files, and its routes under `/api`."""

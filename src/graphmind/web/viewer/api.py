@@ -1,0 +1,80 @@
+"""What the viewer asks for. It calls the same tools as assistants do, and has a few views of its own."""
+
+import re
+import shlex
+from collections.abc import Callable
+from typing import Any
+
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from graphmind import __version__, tools
+from graphmind.errors import NotFoundError, StoreError
+from graphmind.runs.signatures import notes_entity
+from graphmind.runs.store import sdk_viewer
+from graphmind.web.bodies import json_body
+from graphmind.web.guard import require_writer
+from graphmind.web.replies import answer
+from graphmind.web.viewer import memory_api, runs_api
+from graphmind.web.viewer.query import parameter
+from graphmind.workspace import Workspace
+
+
+def routes(workspace: Workspace, read_only: bool) -> list[Route]:
+    runs, store, memory = workspace.runs, workspace.runs.store, workspace.memory
+    offered = tools.offered()
+
+    def status(request: Request) -> Response:
+        return answer(
+            {
+                "version": __version__,
+                "file": str(memory.path),
+                "database": store.database.name,
+                "baseUrl": workspace.links.base,
+                "commandOptions": _command_options(store.database.name, request),
+                "sdkViewerImport": sdk_viewer.import_command(),
+                "signedIn": request.state.signed_in,
+                "readOnly": read_only,
+            }
+        )
+
+    def changes(_: Request) -> Response:
+        """Polled. Each value changes when its store does; a store that cannot be read gives its error instead."""
+        return answer({"runs": _or_error(runs.revision), "memory": _or_error(memory.browser.revision)})
+
+    async def call_tool(request: Request) -> Response:
+        if (tool := offered.get(request.path_params["name"])) is None:
+            raise NotFoundError(f"There is no such tool. The tools are: {', '.join(offered)}.")
+        if tool.writes:
+            require_writer(request, read_only)
+        arguments = await json_body(request, dict[str, Any])
+        with memory.attributed("viewer"):
+            return answer(await run_in_threadpool(tool.call, workspace, arguments))
+
+    def notes(request: Request) -> Response:
+        app, node_id = parameter(request, "app"), parameter(request, "nodeId")
+        return answer({"entity": notes_entity(app, node_id), "notes": workspace.notes(app, node_id)})
+
+    return [
+        Route("/api/status", status),
+        Route("/api/changes", changes),
+        Route("/api/tools/{name}", call_tool, methods=["POST"]),
+        Route("/api/notes", notes),
+        *runs_api.routes(runs),
+        *memory_api.routes(workspace, read_only),
+    ]
+
+
+def _command_options(database: str, request: Request) -> str:
+    """The options that make a command write where this server reads. A password is left to PGPASSWORD."""
+    place = re.sub(r":\*\*\*(?=@)|(?<=[?&])\w*password=\*\*\*&?", "", database).rstrip("?&")
+    return shlex.join(["--db", place, "--port", str(request.scope["server"][1])])
+
+
+def _or_error(revision: Callable[[], str]) -> str:
+    try:
+        return revision()
+    except StoreError as error:
+        return str(error)
