@@ -18,7 +18,7 @@ from statistics import median
 from benchmarks import load, memory_graphs
 from benchmarks.report import Report
 from graphmind import Memory
-from graphmind.intake.assistants.errors import tool_error
+from graphmind.intake.assistants.tool_errors import tool_error
 from graphmind.runs.model import MILLISECOND, SECOND, Execution, Failure, batches
 from graphmind.runs.queries.refresh import refresh
 from graphmind.runs.store import Store

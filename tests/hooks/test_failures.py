@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 
 from graphmind import Memory, settings
-from graphmind.hooks import recording, state
+from graphmind.hooks import pending, state
 from tests.support import DATA, cli_json, eventually
 
 FIX = "REFUND_LIMIT=500 python3 refund.py"
@@ -108,8 +108,8 @@ def test_a_turn_ends_at_once_though_the_database_is_locked_and_is_recorded_later
 
 def test_a_chat_whose_recorder_was_killed_is_recorded_when_the_next_starts(shop, transcript, monkeypatch):
     monkeypatch.chdir(shop.folder)
-    monkeypatch.setattr(recording, "_start", lambda *_: None)
-    recording.record(transcript, settings.database())
+    monkeypatch.setattr(pending, "_start", lambda *_: None)
+    pending.record(transcript, settings.database())
     shop.reply("SessionStart")
     eventually(is_recorded, seconds=120)
     assert FIX in fail(shop)

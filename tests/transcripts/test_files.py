@@ -7,7 +7,7 @@ import random
 
 import pytest
 
-from graphmind.intake.assistants.chats import import_chat
+from graphmind.intake.assistants.importer import import_chat
 from graphmind.intake.assistants.projects import project_of
 from tests.support import cli
 from tests.transcripts.history import ASSISTANTS, TROUBLES, ClaudeChat, write_lines

@@ -13,7 +13,7 @@ from graphmind.errors import GraphmindError
 from graphmind.workspace import Workspace
 
 if TYPE_CHECKING:
-    from graphmind.intake.assistants.chats import TranscriptImport
+    from graphmind.intake.assistants.importer import TranscriptImport
 
 _SKIPPED_NAMED = 5
 _MOST_LINKS = 20

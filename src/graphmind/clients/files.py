@@ -23,7 +23,7 @@ MAX_BYTES = 2**20
 _BOM = "\ufeff"
 
 
-class LeftAlone(StoreError):
+class SettingsError(StoreError):
     """A file that is not changed. The message is the reason."""
 
 
@@ -33,14 +33,14 @@ def read_text(path: Path) -> str:
         if not os.path.lexists(path):
             return ""
         if not path.is_file():
-            raise LeftAlone("it is not a file, nor a link to one")
+            raise SettingsError("it is not a file, nor a link to one")
         if path.stat().st_size > MAX_BYTES:
-            raise LeftAlone("it is over 1 MB")
+            raise SettingsError("it is over 1 MB")
         return path.read_bytes().decode()
     except UnicodeDecodeError:
-        raise LeftAlone("it is not UTF-8 text") from None
+        raise SettingsError("it is not UTF-8 text") from None
     except OSError as error:
-        raise LeftAlone(f"it cannot be read: {error.strerror}") from None
+        raise SettingsError(f"it cannot be read: {error.strerror}") from None
 
 
 def read_settings(path: Path) -> Settings:
@@ -80,7 +80,7 @@ def change_text(path: Path, change: Callable[[str], str], *, dry_run: bool) -> R
             with files.staged(target, [new.encode()], target.parent) as (staged, _):
                 files.replace(target, staged)
     except OSError as error:
-        raise LeftAlone(f"it cannot be written: {error.strerror}") from None
+        raise SettingsError(f"it cannot be written: {error.strerror}") from None
     return result
 
 
@@ -105,7 +105,7 @@ def part(settings: Settings, key: str, kind: type[T]) -> T:
     if value is None:
         return kind()
     if not isinstance(value, kind):
-        raise LeftAlone(f'its "{key}" is not {"a list" if kind is list else "a table of settings"}')
+        raise SettingsError(f'its "{key}" is not {"a list" if kind is list else "a table of settings"}')
     return value
 
 
@@ -113,9 +113,9 @@ def _parsed(path: Path, text: str) -> Settings:
     try:
         settings = tomlkit.parse(text.removeprefix(_BOM)) if path.suffix == ".toml" else jsonc.loads(text)
     except (ValueError, TOMLKitError, RecursionError) as error:
-        raise LeftAlone(f"it is not valid {path.suffix[1:].upper()}: {error}") from None
+        raise SettingsError(f"it is not valid {path.suffix[1:].upper()}: {error}") from None
     if not isinstance(settings, dict):
-        raise LeftAlone("it does not hold a JSON object")
+        raise SettingsError("it does not hold a JSON object")
     return settings
 
 
@@ -124,7 +124,7 @@ def _as_toml(settings: Settings) -> str:
     with suppress(tomllib.TOMLDecodeError):
         if tomllib.loads(text) == settings:
             return text
-    raise LeftAlone("its tables are written in a way that Graphmind cannot add to safely")
+    raise SettingsError("its tables are written in a way that Graphmind cannot add to safely")
 
 
 def _toml_like(old: str, new: str) -> str:

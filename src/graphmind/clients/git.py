@@ -4,7 +4,7 @@ import re
 import subprocess
 from pathlib import Path
 
-from graphmind.clients.files import LeftAlone, Result, change_text
+from graphmind.clients.files import Result, SettingsError, change_text
 from graphmind.errors import InputError
 
 _ATTRIBUTE = "merge=graphmind"
@@ -32,7 +32,7 @@ def set_config(top: Path, key: str, value: str | None, *, dry_run: bool) -> Resu
     if not dry_run:
         done = _git(top, "config", "--local", *(["--replace-all", key, value] if value else ["--unset-all", key]))
         if done.returncode:
-            raise LeftAlone(f"git says: {done.stderr.strip()}")
+            raise SettingsError(f"git says: {done.stderr.strip()}")
     return "updated"
 
 
@@ -53,7 +53,7 @@ def set_merge_attribute(top: Path, graph: str | None, *, dry_run: bool) -> Resul
 
     path = top / ".gitattributes"
     if path.is_symlink():
-        raise LeftAlone("it is a link, which git does not follow")
+        raise SettingsError("it is a link, which git does not follow")
     return change_text(path, changed, dry_run=dry_run)
 
 

@@ -13,7 +13,7 @@ from graphmind import settings
 from graphmind.clients import codex, entries, git
 from graphmind.clients.command import server_command
 from graphmind.clients.entries import Entry
-from graphmind.clients.files import LeftAlone, Result, Settings, change_settings, read_settings
+from graphmind.clients.files import Result, Settings, SettingsError, change_settings, read_settings
 from graphmind.clients.formats import shell_line
 from graphmind.clients.layouts import LAYOUTS, Hooks, desktop_settings
 from graphmind.errors import InputError
@@ -27,7 +27,7 @@ _EMPTY_GRAPH = b'{\n  "entities": [],\n  "relations": []\n}\n'
 class Step(NamedTuple):
     path: Path
     holds: str
-    result: Result | LeftAlone
+    result: Result | SettingsError
 
 
 class SetUp:
@@ -85,7 +85,7 @@ class SetUp:
                 found = read_settings(path)
                 entries.is_from_init(entries.server(found, self.layout.section))
                 _change_hooks(found, hooks, wanted)
-            except LeftAlone as reason:
+            except SettingsError as reason:
                 self.steps.append(Step(path, "the MCP server and the hooks", reason))
                 return
         self._step(path, "the MCP server", self._add_server)
@@ -94,7 +94,7 @@ class SetUp:
     def _step(self, path: Path, holds: str, action: Callable[[], Result]) -> None:
         try:
             self.steps.append(Step(path, holds, action()))
-        except LeftAlone as reason:
+        except SettingsError as reason:
             self.steps.append(Step(path, holds, reason))
 
     def _servers_file(self, client: str | None = None) -> Path:
@@ -133,7 +133,7 @@ class SetUp:
 
     def _has(self, client: str) -> bool:
         """Whether `init` has given this client the server of this repository."""
-        with suppress(LeftAlone):
+        with suppress(SettingsError):
             entry = entries.server(read_settings(self._servers_file(client)), LAYOUTS[client].section)
             return entries.is_from_init(entry) and bool(LAYOUTS[client].servers_file or str(self.top) in entry["args"])
         return False
@@ -159,7 +159,7 @@ class SetUp:
             new.update(codex.approvals(path, found, wanted))
 
         self._step(path, "the hooks", partial(change_settings, path, change, dry_run=self._dry_run))
-        if self._client == "codex" and not isinstance(self.steps[-1].result, LeftAlone):
+        if self._client == "codex" and not isinstance(self.steps[-1].result, SettingsError):
             user, approve = codex.user_settings(), partial(codex.set_approvals, old=old, new=new)
             self._step(
                 user, "your approval of those hooks", partial(change_settings, user, approve, dry_run=self._dry_run)
@@ -176,7 +176,7 @@ class SetUp:
                 path.touch(0o600)
                 path.write_bytes(b"" if path.suffix.lower() in (".jsonl", ".ndjson") else _EMPTY_GRAPH)
             except OSError as error:
-                raise LeftAlone(f"it cannot be created: {error.strerror}") from None
+                raise SettingsError(f"it cannot be created: {error.strerror}") from None
         return "created"
 
     def _set_git(self, graph: str | None, driver: str | None) -> None:

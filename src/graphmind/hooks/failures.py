@@ -8,8 +8,8 @@ from pathlib import Path
 from graphmind.errors import GraphmindError
 from graphmind.hooks.context import OTHERWISE, Context, excerpt
 from graphmind.hooks.events import Event
-from graphmind.hooks.log import complain
-from graphmind.intake.assistants.known import Known, known_failure
+from graphmind.hooks.known_failure import Known, known_failure
+from graphmind.hooks.log import warn
 from graphmind.intake.assistants.projects import project_of
 from graphmind.runs.fixes import describe
 from graphmind.runs.links import Links
@@ -27,7 +27,7 @@ def for_failure(event: Event, text: str, *, graphs: list[Path], database: Path |
         known = known_failure(database, cwd=cwd, tool=event.tool, input=event.tool_input, text=text, links=links)
     except GraphmindError as error:
         # The tool's notes need no database.
-        complain(error)
+        warn(error)
         node = f"tool:{event.tool}"
         known = Known([notes_entity(project_of(cwd).app, node), node], fix=None)
     if known.fix:
@@ -53,7 +53,7 @@ def _notes(graphs: list[Path], entities: list[str]) -> list[str]:
             found.append(_observations(path, entities))
         except GraphmindError as error:
             # A broken graph must not hide the fix.
-            complain(error)
+            warn(error)
     return list(dict.fromkeys(note for name in entities for each in found for note in reversed(each.get(name, []))))
 
 

@@ -3,6 +3,6 @@
 import os
 
 
-def complain(trouble: object) -> None:
+def warn(trouble: object) -> None:
     printable = "".join(each if each.isprintable() else " " for each in str(trouble)[:1000])
     os.write(2, f"graphmind hook: {printable}\n".encode())

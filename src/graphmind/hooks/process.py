@@ -5,7 +5,7 @@ import gc
 import os
 import time
 
-from graphmind.hooks.log import complain
+from graphmind.hooks.log import warn
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ def run(arguments: list[str]) -> "NoReturn":
             event = source.readall()
         os.write(1, respond(arguments, event, deadline=deadline))
     except Exception as error:
-        complain(error)
+        warn(error)
     finally:
         os._exit(0)
 
@@ -37,6 +37,6 @@ def run(arguments: list[str]) -> "NoReturn":
 def _give_up_at(deadline: float) -> None:
     try:
         time.sleep(max(deadline - time.monotonic(), 0))
-        complain(f"gave up after {SECONDS} seconds")
+        warn(f"gave up after {SECONDS} seconds")
     finally:
         os._exit(0)

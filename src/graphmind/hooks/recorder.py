@@ -34,7 +34,7 @@ def record(marker: Path) -> None:
 
 
 def _import(transcript: Path, not_before: float) -> None:
-    from graphmind.intake.assistants.chats import import_chat
+    from graphmind.intake.assistants.importer import import_chat
     from graphmind.runs.store import Store
 
     time.sleep(min(max(not_before - time.time(), 0), _SETTLE_SECONDS))

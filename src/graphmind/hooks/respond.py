@@ -7,7 +7,7 @@ from graphmind import settings
 from graphmind.errors import GraphmindError, InputError
 from graphmind.hooks.dialects import END, PROMPT, START, TOOL
 from graphmind.hooks.events import Event
-from graphmind.hooks.log import complain
+from graphmind.hooks.log import warn
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -38,13 +38,13 @@ class _Hook:
         self._deadline = deadline
 
     def start(self) -> str:
-        from graphmind.hooks import facts, recording, state
+        from graphmind.hooks import facts, pending, state
 
         try:
-            recording.catch_up(self._database())
+            pending.catch_up(self._database())
         except (GraphmindError, OSError) as error:
             # The brief needs no database.
-            complain(error)
+            warn(error)
         state.remove_old()
         given = state.Given(self._event.chat)
         if not self._event.resumes:
@@ -64,18 +64,18 @@ class _Hook:
     def tool(self) -> str:
         if (text := self._event.failure()) is None:
             return ""
-        from graphmind.hooks import failures, recording
+        from graphmind.hooks import failures, pending
         from graphmind.runs.links import Links
 
         database = self._database()
         links = Links(settings.base_url(int(self._options.get("--port", settings.DEFAULT_PORT))))
-        recording.wait(database, until=self._deadline - _LOOK_UP_SECONDS)
+        pending.wait(database, until=self._deadline - _LOOK_UP_SECONDS)
         return failures.for_failure(self._event, text, graphs=self._graphs(), database=database, links=links)
 
     def end(self) -> str:
-        from graphmind.hooks import recording
+        from graphmind.hooks import pending
 
-        recording.record(self._event.transcript, self._database())
+        pending.record(self._event.transcript, self._database())
         return ""
 
     def _database(self) -> Path | str:

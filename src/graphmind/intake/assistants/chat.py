@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from graphmind.intake.assistants.outcomes import Outcome
 from graphmind.intake.assistants.projects import FOLDER_LABEL, project_of
 from graphmind.intake.assistants.records import Record, text_at
-from graphmind.intake.assistants.spawns import Place, Spawns
+from graphmind.intake.assistants.sub_agents import Parent, Parents
 from graphmind.runs.model import SECOND, Execution, Failure, Kind, Report, RunUpdate, Status
 
 _REPORTER = "transcript"
@@ -41,8 +41,8 @@ class Chat:
         self.conversation = self.cwd = self.branch = self.model = ""
         self.agent_name = assistant
         # For a sub-agent: finds where a task of that time and prompt belongs.
-        self.find_place: Callable[[int, str], Place | None] | None = None
-        self.spawns = Spawns()
+        self.find_parent: Callable[[int, str], Parent | None] | None = None
+        self.parents = Parents()
         # Whoever reads the transcript takes these away.
         self.reports: list[Report] = []
         self.turn: Turn | None = None
@@ -52,13 +52,13 @@ class Chat:
         # The ids of commands that went on after their call had returned, by the names that later calls use.
         self.background: dict[str, str] = {}
         self.now = self._asked_at = 0
-        self._news: list[Record] = []
+        self._new_messages: list[Record] = []
         self._ids: set[int] = set()
 
     def advance(self, at: int) -> None:
         """Sets the time of the steps that follow. 0 leaves it."""
         self.now = at or self.now
-        self.spawns.last_seen = max(self.spawns.last_seen, at)
+        self.parents.last_seen = max(self.parents.last_seen, at)
 
     def has_seen(self, id: str) -> bool:
         return hash(id) in self._ids
@@ -66,28 +66,28 @@ class Chat:
     def begin(self, id: str, prompt: str) -> Turn:
         """Ends the turn that is going on, and begins the next."""
         self.end()
-        place = self.find_place(self.now, prompt) if self.find_place else None
+        parent = self.find_parent(self.now, prompt) if self.find_parent else None
         root = Execution(
-            run_id=place.run_id if place else id,
-            id=f"agent-{id}" if place else "turn",
-            parent_id=place.parent_id if place else "",
+            run_id=parent.run_id if parent else id,
+            id=f"agent-{id}" if parent else "turn",
+            parent_id=parent.parent_id if parent else "",
             kind="agent",
             name=self.agent_name,
-            conversation=place.conversation if place else self.conversation,
+            conversation=parent.conversation if parent else self.conversation,
             reporter=_REPORTER,
             started=self.now,
             finished=self.now,
         )
-        self.turn = Turn(root, cwd=place.cwd if place else self.cwd)
+        self.turn = Turn(root, cwd=parent.cwd if parent else self.cwd)
         self._ids.add(hash(id))
-        self._news, self._asked_at = [], self.now
-        self.hear(prompt)
+        self._new_messages, self._asked_at = [], self.now
+        self.add_user_message(prompt)
         return self.turn
 
-    def hear(self, text: str, *, is_prompt: bool = True) -> None:
+    def add_user_message(self, text: str, *, is_prompt: bool = True) -> None:
         """Adds a message for the model. The first that is a prompt is the turn's input."""
         if text and self.turn:
-            self._news.append({"role": "user", "content": text})
+            self._new_messages.append({"role": "user", "content": text})
             self._asked_at = self.now
             if is_prompt and self.turn.root.input is None:
                 self.turn.root.input = text
@@ -97,17 +97,17 @@ class Chat:
         answer = self.answer = self._child(id, "llm", self.model or "unknown")
         answer.started, answer.finished, answer.status = min(self._asked_at, self.now), self.now, "ok"
         answer.model, answer.provider, answer.response_id = self.model, self.provider, response_id
-        answer.input, answer.output = self._news or None, {"role": "assistant", "content": []}
-        self._news = []
+        answer.input, answer.output = self._new_messages or None, {"role": "assistant", "content": []}
+        self._new_messages = []
         self._current().error = None
         return answer
 
-    def say(self, text: str, *, thinking: bool = False) -> None:
+    def add_text(self, text: str, *, thinking: bool = False) -> None:
         """Adds text or reasoning to the model's answer."""
         if text.strip():
             self._add_part({"type": "thinking", "thinking": text} if thinking else {"type": "text", "text": text})
 
-    def request(self, id: str, name: str, input: Any) -> None:
+    def add_tool_call(self, id: str, name: str, input: Any) -> None:
         """Adds a tool call to the model's answer, and starts it."""
         if not self.has_seen(id):
             self._add_part({"type": "tool_use", "id": id, "name": name, "input": input})
@@ -117,16 +117,16 @@ class Chat:
         call = self._child(id or f"call-{self.now}", "tool", name or "unknown")
         self.open_calls[call.id], call.input = call, input
         if prompt := text_at(input, "prompt") or text_at(input, "message"):
-            self.spawns.add_call(call.started, self._place_in(call), prompt=prompt)
+            self.parents.add_call(call.started, self._as_parent(call), prompt=prompt)
 
     def started_agent(self, call_id: str, agent_id: str) -> None:
         if agent_id and (call := self.open_calls.get(call_id)):
-            self.spawns.add_call(call.started, self._place_in(call), agent_id=agent_id)
+            self.parents.add_call(call.started, self._as_parent(call), agent_id=agent_id)
 
-    def tell_result(self, id: str, text: str, *, is_error: bool = False) -> None:
+    def add_tool_result(self, id: str, text: str, *, is_error: bool = False) -> None:
         """Adds what the model is told of a tool call."""
         result = {"type": "tool_result", "tool_use_id": id, "content": text} | ({"is_error": True} if is_error else {})
-        self._news.append({"role": "user", "content": [result]})
+        self._new_messages.append({"role": "user", "content": [result]})
         self._asked_at = self.now
 
     def finish_call(self, id: str, outcome: Outcome) -> None:
@@ -144,7 +144,7 @@ class Chat:
         answer.status, answer.output = "error", None
         answer.error = self._current().error = Failure("APIError", message)
         # The next request sends the same again.
-        self._news, self._asked_at = list(answer.input or ()), self.now
+        self._new_messages, self._asked_at = list(answer.input or ()), self.now
         self._report_answer()
 
     def end(self, status: Status | None = None) -> None:
@@ -199,7 +199,7 @@ class Chat:
         turn = self._current(id)
         root = turn.root
         if not turn.has_calls:
-            self.spawns.add_turn(root.started, Place(root.run_id, root.id, root.conversation, turn.cwd))
+            self.parents.add_turn(root.started, Parent(root.run_id, root.id, root.conversation, turn.cwd))
         turn.has_calls, turn.is_answered = True, False
         self._ids.add(hash(id))
         self._extend_turn()
@@ -222,10 +222,10 @@ class Chat:
     def _extend_turn(self) -> None:
         root = self._current().root
         root.finished = max(root.finished or 0, self.now)
-        self.spawns.extend_turn(root.finished)
+        self.parents.extend_turn(root.finished)
 
-    def _place_in(self, call: Execution) -> Place:
-        return Place(call.run_id, call.id, call.conversation, self.turn.cwd if self.turn else self.cwd)
+    def _as_parent(self, call: Execution) -> Parent:
+        return Parent(call.run_id, call.id, call.conversation, self.turn.cwd if self.turn else self.cwd)
 
     def _app(self, turn: Turn) -> str:
         return _project_of(turn.cwd).app if turn.cwd else self.assistant

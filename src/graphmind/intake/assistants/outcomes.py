@@ -5,8 +5,8 @@ from typing import Any
 
 from msgspec import Struct
 
-from graphmind.intake.assistants.errors import command_error, tool_error
 from graphmind.intake.assistants.shell import ShellResult
+from graphmind.intake.assistants.tool_errors import command_error, tool_error
 from graphmind.runs.fixes.commands import command_of
 from graphmind.runs.model import Failure, Status
 

@@ -12,7 +12,7 @@ from typing import IO, Protocol
 from msgspec import Struct
 
 from graphmind.errors import InputError
-from graphmind.intake.assistants.chats import TranscriptImport, is_companion
+from graphmind.intake.assistants.importer import TranscriptImport, is_companion
 from graphmind.intake.files.errors import FileError, NoRunsError, UnknownFormatError
 from graphmind.intake.files.importer import import_file
 from graphmind.runs.store import Store

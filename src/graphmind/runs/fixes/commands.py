@@ -3,7 +3,7 @@
 import re
 from typing import Any, NamedTuple
 
-from graphmind.runs.fixes.spelling import blames_folder, file_name, is_respelled
+from graphmind.runs.fixes.spelling import file_name, is_respelled, suggests_wrong_folder
 
 _LONGEST = 20_000
 _TOKEN = re.compile(
@@ -26,7 +26,7 @@ _SAME_PROGRAM = {"pnpm": "npm", "yarn": "npm", "py": "python", "gmake": "make", 
 # These prepare or report, and are not what a command line is for.
 _INCIDENTAL = {"cd", "pushd", "export", "unset", "set", "source", ".", "echo", "printf", "sleep", "true", ":"}
 # With one of these, a program does not do all of its work.
-_NOT_IN_EARNEST = frozenset(
+_SKIPS_WORK = frozenset(
     "--help -h --version -V --dry-run --collect-only --co --list --no-run --ignore --deselect --exit-zero".split()
 )
 _READERS = {"cat", "ls", "grep", "rg", "find", "head", "tail", "wc", "pwd", "which", "tree", "nl"}
@@ -63,7 +63,7 @@ def is_retry(failed: str, later: str, message: str) -> bool:
         return False
     before, after = _steps(failed), _steps(later)
     folders = [[step.operands for step in steps if step.program == "cd"] for steps in (before, after)]
-    if all(folders) and folders[0][-1] != folders[1][-1] and not blames_folder(message):
+    if all(folders) and folders[0][-1] != folders[1][-1] and not suggests_wrong_folder(message):
         return False
     wanted = [step for step in before if step.program not in _INCIDENTAL] or before
     return bool(wanted) and all(any(_repeats(step, other, message) for other in after) for step in wanted)
@@ -74,7 +74,7 @@ def only_reads(command: str) -> bool:
 
 
 def _repeats(old: _Step, new: _Step, message: str) -> bool:
-    if old.program != new.program or (new.options - old.options) & _NOT_IN_EARNEST:
+    if old.program != new.program or (new.options - old.options) & _SKIPS_WORK:
         return False
     # After `| tail` or `|| true`, the exit code is another program's.
     if set(new.followed_by) - {"&&"} and new.followed_by != old.followed_by:

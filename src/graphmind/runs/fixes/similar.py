@@ -7,11 +7,11 @@ from typing import Any
 
 from graphmind.runs.fixes import commands
 from graphmind.runs.fixes.model import one_line
-from graphmind.runs.fixes.spelling import blames_folder, is_respelled
+from graphmind.runs.fixes.spelling import is_respelled, suggests_wrong_folder
 
 _SHOWN = 300
 _DEEPEST = 6
-_TELLING = 12
+_DISTINCTIVE_LENGTH = 12
 _NAME_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 # Arguments that explain a call to the user, and change nothing about it.
 _REMARKS = {"description", "justification", "explanation", "instruction", "wait_for_previous"}
@@ -26,7 +26,7 @@ _READING_TOOL = re.compile(r"tool:(?:read|grep|glob|ls|list|search|todo|update_p
 
 def is_retry(node_id: str, failed: Any, later: Any, message: str) -> bool:
     """Returns whether the input `later` asks for what `failed` did. `message` is the failure's."""
-    failed, later = _opened(failed), _opened(later)
+    failed, later = _parsed(failed), _parsed(later)
     if failed is None or later is None:
         return False  # What was not recorded is not equal.
     if isinstance(later, dict) and (later.get("run_in_background") or later.get("is_background")):
@@ -38,20 +38,20 @@ def is_retry(node_id: str, failed: Any, later: Any, message: str) -> bool:
     before, after = commands.command_of(failed), commands.command_of(later)
     if before is not None and after is not None:
         moved = any(failed.get(key) and later.get(key) and failed[key] != later[key] for key in _FOLDERS)
-        return (not moved or blames_folder(message)) and commands.is_retry(before, after, message)
+        return (not moved or suggests_wrong_folder(message)) and commands.is_retry(before, after, message)
     return _is_corrected(dict(_arguments(failed)), dict(_arguments(later)), message)
 
 
 def in_short(input: Any) -> str:
     """Returns a call's command, or else the start of its input."""
-    input = _opened(input)
+    input = _parsed(input)
     text = commands.command_of(input) or input
     return one_line(text if isinstance(text, str) else json.dumps(text, ensure_ascii=False), _SHOWN)
 
 
 def only_reads(node_id: str, input: Any) -> bool:
     """Returns whether a call plainly changed nothing."""
-    command = commands.command_of(_opened(input))
+    command = commands.command_of(_parsed(input))
     return commands.only_reads(command) if command else _READING_TOOL.match(node_id) is not None
 
 
@@ -64,18 +64,18 @@ def _is_corrected(old: dict[str, Any], new: dict[str, Any], message: str) -> boo
         return False
     if not (kept or changed or renamed):
         return not old and any(_is_named(path, message) for path in added)
-    is_anchored = any(_is_identity(path) or len(str(old[path])) >= _TELLING for path in kept)
+    is_anchored = any(_is_identity(path) or len(str(old[path])) >= _DISTINCTIVE_LENGTH for path in kept)
     for path in changed:
         before, after = old[path], new[path]
         if is_respelled(str(before), str(after), message):
             continue
         if _is_identity(path):
             return False
-        is_blamed = _is_named(path, message) or (len(str(before)) > 2 and str(before) in message)
+        is_in_error = _is_named(path, message) or (len(str(before)) > 2 and str(before) in message)
         if isinstance(before, bool) or before in (None, 0, "") or _is_quantity(path):
-            if not (kept or is_blamed):
+            if not (kept or is_in_error):
                 return False
-        elif not (is_anchored and (is_blamed or _edits_the_same_text(path, changed))):
+        elif not (is_anchored and (is_in_error or _edits_the_same_text(path, changed))):
             return False
     return True
 
@@ -115,7 +115,7 @@ def _is_named(path: str, message: str) -> bool:
     return len(key := _last_key(path)) > 1 and key.lower() in message.lower()
 
 
-def _opened(value: Any) -> Any:
+def _parsed(value: Any) -> Any:
     """Returns the structure in a string of JSON, which is how some libraries record arguments."""
     if isinstance(value, str) and value.startswith(("{", "[")):
         try:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 # An error that blames what it was given, where another spelling may be the cure.
-_COMPLAINT = re.compile(
+_BAD_INPUT = re.compile(
     r"not ?found|no such|n.t exist|not exist|unknown|invalid|unrecogni|not (?:a )?valid|malformed|syntax|expected|"
     r"(?:n.t|not|unable to|failed to) (?:find|open|parse|access|locate|resolve|match)|"
     r"no match|must be|no module|enoent",
@@ -18,7 +18,7 @@ _LONG_TEXT, _LONGEST = 12, 400
 _ALIKE = 0.8
 
 
-def blames_folder(message: str) -> bool:
+def suggests_wrong_folder(message: str) -> bool:
     """Returns whether a command may have failed for being run in the wrong folder."""
     return _WRONG_FOLDER.search(message) is not None
 
@@ -28,7 +28,7 @@ def is_respelled(old: str, new: str, message: str) -> bool:
     old_words, new_words = _WORD.findall(old.casefold()), _WORD.findall(new.casefold())
     if old_words and old_words == new_words:
         return True
-    if not _COMPLAINT.search(message):
+    if not _BAD_INPUT.search(message):
         return False
     if sorted(old_words) == sorted(new_words) or ("." in file_name(old) and file_name(old) == file_name(new)):
         return True

@@ -20,7 +20,7 @@ from graphmind.intake.assistants.records import (
     time_at,
 )
 from graphmind.intake.assistants.shell import SHELL_TOOLS, ShellResult, read_shell
-from graphmind.intake.assistants.spawns import Spawns
+from graphmind.intake.assistants.sub_agents import Parents
 from graphmind.runs.model import Usage
 
 # Lines that only Claude Code writes, and that may be all that a file holds.
@@ -38,8 +38,8 @@ _SUB_AGENT = "sub-agent"
 
 
 class ClaudeCode(TranscriptReader):
-    def __init__(self, path: Path, file: RecordFile, spawns_of: Callable[[Path], Spawns]) -> None:
-        super().__init__(path, file, spawns_of)
+    def __init__(self, path: Path, file: RecordFile, parents_in: Callable[[Path], Parents]) -> None:
+        super().__init__(path, file, parents_in)
         self._lines: set[int] = set()
         self._compacted_at = 0
         self._prompt_id = ""
@@ -85,8 +85,8 @@ class ClaudeCode(TranscriptReader):
             self._read_assistant(chat, record, uuid)
         elif kind == "attachment" and text_at(record, "attachment", "type") == "queued_command":
             text = text_of(record["attachment"].get("prompt"))
-            _settle_notified(chat, text)
-            chat.hear(text)
+            _finish_notified_command(chat, text)
+            chat.add_user_message(text)
         elif record.get("subtype") == "compact_boundary":
             self._compacted_at = chat.now
         elif record.get("subtype") == "api_error" and chat.turn:
@@ -115,9 +115,9 @@ class ClaudeCode(TranscriptReader):
         if chat is None:
             self.chats.append(chat := self.new_chat())
             chat.agent_name = self._agent_types.get(text_of(object_at(record, "message").get("content")), _SUB_AGENT)
-            chat.find_place = lambda at, text: self.chat.spawns.find(at, agent_id=agent_id, call_id="", prompt=text)
+            chat.find_parent = lambda at, text: self.chat.parents.find(at, agent_id=agent_id, call_id="", prompt=text)
         self.chat.advance(time_at(record))
-        self.chat.spawns.extend_turn(self.chat.now)
+        self.chat.parents.extend_turn(self.chat.now)
         self._sidechains[agent_id or text_at(record, "uuid")] = chat
         return chat
 
@@ -131,11 +131,11 @@ class ClaudeCode(TranscriptReader):
         if text.startswith(_INTERRUPTED):
             chat.end("aborted" if chat.turn and not chat.turn.is_answered else None)
         elif results or is_remark or record.get("isCompactSummary") or text.startswith(_COMMAND_OUTPUT):
-            chat.hear(text, is_prompt=False)
+            chat.add_user_message(text, is_prompt=False)
         else:
             # Ended first, so that the wait for a background command is not counted as part of it.
             chat.end()
-            _settle_notified(chat, text)
+            _finish_notified_command(chat, text)
             chat.begin(uuid, _as_typed(text))
             self._prompt_id = prompt_id
 
@@ -144,7 +144,7 @@ class ClaudeCode(TranscriptReader):
         if (call := chat.open_calls.get(id)) is None:
             return
         details, is_error = object_at(record, "toolUseResult"), block.get("is_error") is True
-        chat.tell_result(id, text, is_error=is_error)
+        chat.add_tool_result(id, text, is_error=is_error)
         if agent_id := text_at(details, "agentId"):
             chat.started_agent(id, agent_id)
             self._agent_ids.append(agent_id)
@@ -158,7 +158,7 @@ class ClaudeCode(TranscriptReader):
             chat.finish_call(id, outcomes.failed(call.name, call.input, text) if is_error else Outcome("ok", text))
         if (handle := text_at(call.input, "task_id") or text_at(call.input, "bash_id")) in chat.background:
             output = "\n".join(match[2] for match in _POLLED_OUTPUT.finditer(text))
-            _settle(chat, handle, dict(_TAG.findall(text)), output)
+            _finish_background_command(chat, handle, dict(_TAG.findall(text)), output)
 
     def _read_assistant(self, chat: Chat, record: Record, uuid: str) -> None:
         message = object_at(record, "message")
@@ -179,12 +179,12 @@ class ClaudeCode(TranscriptReader):
         if (usage := _usage(object_at(message, "usage"))) and usage.total >= (answer.usage or usage).total:
             answer.usage = usage
         answer.finish_reason = text_at(message, "stop_reason") or answer.finish_reason
-        chat.say(text_at(message, "content"))
+        chat.add_text(text_at(message, "content"))
         for block in objects_at(message, "content"):
-            chat.say(text_at(block, "thinking"), thinking=True)
-            chat.say(text_at(block, "text"))
+            chat.add_text(text_at(block, "thinking"), thinking=True)
+            chat.add_text(text_at(block, "text"))
             if block.get("type") == "tool_use":
-                chat.request(text_at(block, "id"), text_at(block, "name"), block.get("input"))
+                chat.add_tool_call(text_at(block, "id"), text_at(block, "name"), block.get("input"))
                 if agent_type := text_at(block, "input", "subagent_type"):
                     self._agent_types[text_at(block, "input", "prompt")] = agent_type
         if chat.turn and answer.finish_reason == "tool_use":
@@ -223,15 +223,15 @@ def _retried_error(error: Record) -> str:
     return f"{status} {said}" if (status := count_at(error, "status")) else said
 
 
-def _settle_notified(chat: Chat, text: str) -> None:
+def _finish_notified_command(chat: Chat, text: str) -> None:
     if text.startswith("<task-notification>"):
         tags = dict(_TAG.findall(text))
         if code := _EXIT_CODE.search(tags.get("summary", "")):
             tags["exit_code"] = code[1]
-        _settle(chat, tags.get("task-id", ""), tags, output=None)
+        _finish_background_command(chat, tags.get("task-id", ""), tags, output=None)
 
 
-def _settle(chat: Chat, handle: str, tags: dict[str, str], output: str | None) -> None:
+def _finish_background_command(chat: Chat, handle: str, tags: dict[str, str], output: str | None) -> None:
     """Finishes a background command if these tags say that it has ended. A notification holds none of its output."""
     status, code = tags.get("status"), tags.get("exit_code", "")
     # `stopped` is said when a chat is resumed, and not when the command ended.

@@ -8,7 +8,7 @@ from graphmind.intake.assistants.chat import Chat
 from graphmind.intake.assistants.readers.codex_tools import CodexTools
 from graphmind.intake.assistants.readers.reader import TranscriptReader
 from graphmind.intake.assistants.records import Record, RecordFile, count_at, object_at, text_at, text_of, time_at
-from graphmind.intake.assistants.spawns import Spawns
+from graphmind.intake.assistants.sub_agents import Parents
 from graphmind.runs.model import MILLISECOND, NO_USAGE, Execution, Usage
 from graphmind.runs.payloads.jsontext import parsed
 
@@ -26,8 +26,8 @@ _COPYING = 500 * MILLISECOND
 
 
 class Codex(TranscriptReader):
-    def __init__(self, path: Path, file: RecordFile, spawns_of: Callable[[Path], Spawns]) -> None:
-        super().__init__(path, file, spawns_of)
+    def __init__(self, path: Path, file: RecordFile, parents_in: Callable[[Path], Parents]) -> None:
+        super().__init__(path, file, parents_in)
         self._tools = CodexTools(self.chat)
         self._thread = self._turn_id = self._last_error = ""
         # A turn that has started, and whose prompt has not come yet. Its id and time.
@@ -115,10 +115,10 @@ class Codex(TranscriptReader):
             return
         elif kind == "message" and item.get("role") == "assistant":
             self._answer()
-            chat.say(text_of(item.get("content")))
+            chat.add_text(text_of(item.get("content")))
         elif kind == "reasoning":
             self._answer()
-            chat.say(text_of(item.get("summary")) or text_of(item.get("content")), thinking=True)
+            chat.add_text(text_of(item.get("summary")) or text_of(item.get("content")), thinking=True)
         elif kind in _CALLS:
             self._answer()
             self._tools.read_call(kind, item)
@@ -133,7 +133,7 @@ class Codex(TranscriptReader):
         elif self._is_copy:
             return
         elif self._turn_id and chat.turn:
-            chat.hear(text)
+            chat.add_user_message(text)
             self._has_results = True
         else:
             self._begin(text)

@@ -23,14 +23,14 @@ class CodexTools:
         self._chat = chat
         self.agent_ids: list[str] = []
         # What an event said of a call whose result has not come yet.
-        self._announced: dict[str, Outcome] = {}
+        self._event_outcomes: dict[str, Outcome] = {}
 
     def read_call(self, kind: str, item: Record) -> None:
         name, namespace = text_at(item, "name") or kind.removesuffix("_call"), text_at(item, "namespace")
         if namespace.startswith("mcp__"):
             name = f"{namespace.removesuffix('__')}__{name.removeprefix('_')}"
         input = jsontext.parsed(item.get("arguments", item.get("input", item.get("action"))))
-        self._chat.request(text_at(item, "call_id") or text_at(item, "id"), name, input)
+        self._chat.add_tool_call(text_at(item, "call_id") or text_at(item, "id"), name, input)
 
     def read_result(self, item: Record) -> None:
         chat, id, output = self._chat, text_at(item, "call_id"), item.get("output")
@@ -38,17 +38,17 @@ class CodexTools:
             return
         text = text_of(output.get("content") if isinstance(output, dict) else output)
         result = read_codex(text)
-        announced = self._announced.pop(id, None)
+        from_event = self._event_outcomes.pop(id, None)
         if call.name == "write_stdin":
             self._continue(call, result)
         if call.name == "spawn_agent":
             self._add_agent(id, text_at(jsontext.parsed(text), "agent_id"))
-        if result.interruption == "background" and call.name in SHELL_TOOLS and not announced:
+        if result.interruption == "background" and call.name in SHELL_TOOLS and not from_event:
             chat.background[result.handle], call.output = id, result.output
-            chat.tell_result(id, text)
+            chat.add_tool_result(id, text)
             return
-        outcome = announced or _outcome(call, result, is_marked=object_at(item, "output").get("success") is False)
-        chat.tell_result(id, outcome.output, is_error=outcome.status == "error")
+        outcome = from_event or _outcome(call, result, is_marked=object_at(item, "output").get("success") is False)
+        chat.add_tool_result(id, outcome.output, is_error=outcome.status == "error")
         chat.finish_call(id, outcome)
 
     def read_event(self, kind: str, event: Record) -> None:
@@ -59,15 +59,15 @@ class CodexTools:
         if kind in ("CommandExecution", "exec_command_end") and chat.turn and id and not chat.has_seen(id):
             # The user ran it, or a script of the model's did.
             chat.start_call(id, "exec_command", {"command": event.get("command")})
-            chat.finish_call(id, _announced(chat.open_calls[id], kind, event) or Outcome("ok", ""))
+            chat.finish_call(id, _outcome_in_event(chat.open_calls[id], kind, event) or Outcome("ok", ""))
         elif call := chat.open_calls.get(id):
             receivers = event.get("receiver_thread_ids")
             if call.name == "spawn_agent" and isinstance(receivers, list):
                 self._add_agent(id, text_of(receivers[:1]))
-            if (outcome := _announced(call, kind, event)) and id in chat.background.values():
+            if (outcome := _outcome_in_event(call, kind, event)) and id in chat.background.values():
                 chat.finish_call(id, outcome)
             elif outcome:
-                self._announced[id] = outcome
+                self._event_outcomes[id] = outcome
 
     def _continue(self, poll: Execution, result: ShellResult) -> None:
         """Adds what a later call learns to the command that it asks about, whose failure it is."""
@@ -94,7 +94,7 @@ def _outcome(call: Execution, result: ShellResult, *, is_marked: bool) -> Outcom
     return Outcome("ok", result.output)
 
 
-def _announced(call: Execution, kind: str, event: Record) -> Outcome | None:
+def _outcome_in_event(call: Execution, kind: str, event: Record) -> Outcome | None:
     """Returns how an event says that a call ended, where that is surer than the text of its result."""
     if event.get("status") == "declined":
         return outcomes.failed(call.name, call.input, "The call was rejected by user.")

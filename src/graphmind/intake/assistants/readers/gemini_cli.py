@@ -24,7 +24,7 @@ from graphmind.intake.assistants.records import (
     time_at,
 )
 from graphmind.intake.assistants.shell import SHELL_TOOLS, read_shell, unwrapped
-from graphmind.intake.assistants.spawns import Spawns
+from graphmind.intake.assistants.sub_agents import Parents
 from graphmind.runs.model import Usage
 from graphmind.runs.payloads import jsontext
 
@@ -42,8 +42,8 @@ _ENDED = ("success", "error", "cancelled")
 
 
 class GeminiCli(TranscriptReader):
-    def __init__(self, path: Path, file: RecordFile, spawns_of: Callable[[Path], Spawns]) -> None:
-        super().__init__(path, file, spawns_of)
+    def __init__(self, path: Path, file: RecordFile, parents_in: Callable[[Path], Parents]) -> None:
+        super().__init__(path, file, parents_in)
         self._session = ""
         self._is_sub_agent = False
 
@@ -125,7 +125,7 @@ class GeminiCli(TranscriptReader):
         for result in results:
             self._finish(text_at(result, "id"), object_at(result, "response"), status="")
         if results or text.startswith(_OWN) or (self._is_sub_agent and chat.turn):
-            chat.hear(text, is_prompt=False)
+            chat.add_user_message(text, is_prompt=False)
         elif text:
             chat.begin(id, text_of(message.get("displayContent")) or text)
 
@@ -144,11 +144,13 @@ class GeminiCli(TranscriptReader):
             answer.usage = usage or answer.usage
             if not answer.output["content"]:
                 for thought in objects_at(message, "thoughts"):
-                    chat.say(f"{text_at(thought, 'subject')}\n{text_at(thought, 'description')}".strip(), thinking=True)
-                chat.say(text_of(message.get("content")))
+                    chat.add_text(
+                        f"{text_at(thought, 'subject')}\n{text_at(thought, 'description')}".strip(), thinking=True
+                    )
+                chat.add_text(text_of(message.get("content")))
         running = set(chat.open_calls)
         for call in calls:
-            chat.request(text_at(call, "id"), text_at(call, "name"), call.get("args"))
+            chat.add_tool_call(text_at(call, "id"), text_at(call, "name"), call.get("args"))
         for call in calls:
             if call.get("status") in _ENDED and (call_id := text_at(call, "id")) in chat.open_calls:
                 if call_id not in running:
@@ -171,7 +173,7 @@ class GeminiCli(TranscriptReader):
         result = read_shell(text) if call.name in SHELL_TOOLS else None
         if result and result.interruption == "background":
             chat.background[result.handle], call.output = id, text
-            chat.tell_result(id, text)
+            chat.add_tool_result(id, text)
             return
         if status == "cancelled":
             outcome = Outcome("aborted", text)
@@ -179,7 +181,7 @@ class GeminiCli(TranscriptReader):
             outcome = outcomes.failed(call.name, call.input, text)
         else:
             outcome = outcomes.of_command(call.input, result) if result else Outcome("ok", text)
-        chat.tell_result(id, outcome.output, is_error=outcome.status == "error")
+        chat.add_tool_result(id, outcome.output, is_error=outcome.status == "error")
         chat.finish_call(id, outcome)
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from graphmind.intake.assistants.chat import Chat
 from graphmind.intake.assistants.records import Record, RecordFile
-from graphmind.intake.assistants.spawns import Place, Spawns
+from graphmind.intake.assistants.sub_agents import Parent, Parents
 
 
 class TooEarlyError(Exception):
@@ -16,10 +16,10 @@ class TooEarlyError(Exception):
 class TranscriptReader(ABC):
     """Reads one file. Records and fields that it does not know are passed over."""
 
-    def __init__(self, path: Path, file: RecordFile, spawns_of: Callable[[Path], Spawns]) -> None:
-        """`spawns_of` reads another transcript, which is the parent of this one."""
+    def __init__(self, path: Path, file: RecordFile, parents_in: Callable[[Path], Parents]) -> None:
+        """`parents_in` reads another transcript, which is the parent of this one."""
         self.path, self.file = path, file
-        self._spawns_of = spawns_of
+        self._parents_in = parents_in
         # The file's own chat, and then those of the sub-agents whose lines are in it.
         self.chats = [self.new_chat()]
 
@@ -51,12 +51,12 @@ class TranscriptReader(ABC):
         """Makes this the chat of a sub-agent. Without its parent's file, its turns are runs of their own."""
         if parent is None or parent == self.path:
             return
-        spawns = self._spawns_of(parent)
+        parents = self._parents_in(parent)
 
-        def find_place(at: int, prompt: str) -> Place | None:
-            place = spawns.find(at, agent_id=agent_id, call_id=call_id, prompt=prompt)
-            if place is None and at > spawns.last_seen > 0:
+        def find_parent(at: int, prompt: str) -> Parent | None:
+            parent = parents.find(at, agent_id=agent_id, call_id=call_id, prompt=prompt)
+            if parent is None and at > parents.last_seen > 0:
                 raise TooEarlyError
-            return place
+            return parent
 
-        self.chat.find_place = find_place
+        self.chat.find_parent = find_parent

@@ -30,7 +30,7 @@ _ERROR = re.compile(
 _TIMEOUT = re.compile(r"command (?:timed out|was automatically cancelled)", re.I)
 _WORD = re.compile(r"(?<!\w)[^\W\d]{2,}")
 # A line of these alone, such as `1 failed, 3 passed in 0.2s`, fits any failure.
-_EMPTY_WORDS = frozenset(
+_GENERIC_WORDS = frozenset(
     "all and build check checks code command elifecycle err error errors exit exited fail failed failure failures "
     "file files found in lifecycle make npm of ok passed problem problems ran run see skipped status suites test tests "
     "total warning warnings with".split()
@@ -55,7 +55,7 @@ def tool_error(tool: str, input: Any, text: str) -> ToolError:
         return ToolError("PermissionDenied", text.strip())
     if tool in SHELL_TOOLS and not text.startswith("<tool_use_error>"):
         return command_error(input, read_shell(text).output)
-    return ToolError("ToolError", _own_words(read_codex(text).output).strip())
+    return ToolError("ToolError", _without_wrapping(read_codex(text).output).strip())
 
 
 def command_error(input: Any, output: str) -> ToolError:
@@ -63,29 +63,29 @@ def command_error(input: Any, output: str) -> ToolError:
     ends = output if len(output) <= 2 * _BOTH_ENDS else f"{output[:_BOTH_ENDS]}\n{output[-_BOTH_ENDS:]}"
     lines = [line for each in _COLORS.sub("", ends).splitlines() if (line := _shortened(each.strip()))]
     timeout = next(filter(_TIMEOUT.match, lines), "")
-    if not timeout and (telling := _telling_lines(lines)):
+    if not timeout and (telling := _distinctive_lines(lines)):
         return ToolError("CommandError", "\n".join(telling))
     command, last = _shortened(one_line(command_of(input) or "", 10 * _LINE)), timeout or "".join(lines[-1:])
     return ToolError("CommandError", f"`{command}` failed: {last}" if last else f"`{command}` failed with no output")
 
 
-def _telling_lines(lines: list[str]) -> list[str]:
+def _distinctive_lines(lines: list[str]) -> list[str]:
     def first(test: Callable[[str], object], most: int) -> list[str]:
-        return list(dict.fromkeys(line for line in lines if test(line) and _tells(line)))[:most]
+        return list(dict.fromkeys(line for line in lines if test(line) and _is_distinctive(line)))[:most]
 
     if tests := first(_FAILED_TEST.match, _LINES):
         return tests + first(lambda line: _EXCEPTION.match(line) or line.startswith("E  "), 1)
-    if raised := [place for place, line in enumerate(lines) if _EXCEPTION.match(line) and _tells(line)]:
+    if raised := [place for place, line in enumerate(lines) if _EXCEPTION.match(line) and _is_distinctive(line)]:
         # Python prints the exception that ended the program last, and others print it first.
         place = raised[-1 if any(line.startswith("Traceback (") for line in lines) else 0]
         # A bare `AssertionError` needs the line of code that raised it.
-        source = [] if ":" in lines[place] else [line for line in lines[:place] if _tells(line)][-1:]
+        source = [] if ":" in lines[place] else [line for line in lines[:place] if _is_distinctive(line)][-1:]
         return [lines[place], *source]
-    return first(_ERROR.search, _LINES - 1) or [line for line in lines[-1:] if _tells(line)]
+    return first(_ERROR.search, _LINES - 1) or [line for line in lines[-1:] if _is_distinctive(line)]
 
 
-def _tells(line: str) -> bool:
-    return not _EMPTY_WORDS.issuperset(_WORD.findall(line.lower()))
+def _is_distinctive(line: str) -> bool:
+    return not _GENERIC_WORDS.issuperset(_WORD.findall(line.lower()))
 
 
 def _shortened(line: str) -> str:
@@ -95,7 +95,7 @@ def _shortened(line: str) -> str:
     return "" if len(line) >= 40 and re.fullmatch(r"[A-Za-z0-9+/=]+", line) else line
 
 
-def _own_words(text: str) -> str:
+def _without_wrapping(text: str) -> str:
     """Returns what a tool itself said, without what the assistant put around it."""
     if match := _GEMINI_MCP.fullmatch(text):
         try:

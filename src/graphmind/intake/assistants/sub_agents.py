@@ -6,7 +6,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 
-class Place(Struct, frozen=True):
+class Parent(Struct, frozen=True):
+    """The execution under which a sub-agent belongs."""
+
     run_id: str
     parent_id: str
     conversation: str
@@ -15,13 +17,13 @@ class Place(Struct, frozen=True):
 
 class _Link(Struct):
     at: int
-    place: Place
+    parent: Parent
     # For a turn, the time of its latest step.
     until: int = 0
 
 
-class Spawns:
-    """What a chat's sub-agents need to know of it."""
+class Parents:
+    """The turns and tool calls of one chat that may have started a sub-agent."""
 
     def __init__(self) -> None:
         self.last_seen = 0
@@ -29,18 +31,18 @@ class Spawns:
         # By a call's id, the id of the agent that it started, and the hash of the prompt that it gave.
         self._calls: dict[str | int, list[_Link]] = {}
 
-    def add_turn(self, at: int, place: Place) -> None:
-        self._turns.append(_Link(at, place))
+    def add_turn(self, at: int, parent: Parent) -> None:
+        self._turns.append(_Link(at, parent))
 
     def extend_turn(self, until: int) -> None:
         if self._turns:
             self._turns[-1].until = until
 
-    def add_call(self, at: int, place: Place, *, prompt: str = "", agent_id: str = "") -> None:
-        for key in filter(None, (place.parent_id, agent_id, prompt and hash(prompt))):
-            self._calls.setdefault(key, []).append(_Link(at, place))
+    def add_call(self, at: int, parent: Parent, *, prompt: str = "", agent_id: str = "") -> None:
+        for key in filter(None, (parent.parent_id, agent_id, prompt and hash(prompt))):
+            self._calls.setdefault(key, []).append(_Link(at, parent))
 
-    def find(self, at: int, *, agent_id: str, call_id: str, prompt: str) -> Place | None:
+    def find(self, at: int, *, agent_id: str, call_id: str, prompt: str) -> Parent | None:
         """Returns the call that gave a sub-agent its task at this time, or else the turn that was going on."""
         by_id, by_prompt = self._call(call_id, at) or self._call(agent_id, at), self._call(hash(prompt), at)
         # Two agents may have one prompt, and one agent may be given another task in a later turn.
@@ -52,11 +54,11 @@ class Spawns:
         # A call that is named but not here is another sub-agent's, which may outlast the turn.
         if turn is None or at > (self.last_seen if call_id else turn.until):
             return None
-        return replace(turn.place, parent_id=call_id or turn.place.parent_id)
+        return replace(turn.parent, parent_id=call_id or turn.parent.parent_id)
 
-    def _call(self, key: str | int, at: int) -> Place | None:
+    def _call(self, key: str | int, at: int) -> Parent | None:
         links = self._calls.get(key)
-        return (self._latest(links, at) or links[0]).place if links else None
+        return (self._latest(links, at) or links[0]).parent if links else None
 
     @staticmethod
     def _latest(links: list[_Link], at: int) -> _Link | None:

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from graphmind import settings, surrogates
-from graphmind.intake.assistants.errors import tool_error
 from graphmind.intake.assistants.projects import FOLDER_LABEL, Project, project_of
 from graphmind.intake.assistants.shell import SHELL_TOOLS
+from graphmind.intake.assistants.tool_errors import tool_error
 from graphmind.runs.fixes import Fix
 from graphmind.runs.fixes.finder import FixFinder
 from graphmind.runs.links import Links
@@ -41,14 +41,14 @@ def known_failure(database: Path | str, *, cwd: str, tool: str, input: Any, text
 
             failures = signatures(mask_text(error.message, seldom=True))
             seen = attempts.has_occurred(session, failures)
-        finder = FixFinder(session, links, is_allowed=lambda run: not _is_of_namesake(session, run, project))
+        finder = FixFinder(session, links, is_allowed=lambda run: not _is_from_another_folder(session, run, project))
         fixes = [fix for each in seen if (fix := finder.find(project.app, each))]
     entities = [notes_entity(project.app, failure_id(node, each)) for each, node in failures.items()]
     entities += [name for node in nodes for name in (notes_entity(project.app, node), node)]
     return Known(entities, max(fixes, key=lambda fix: fix["at"], default=None))
 
 
-def _is_of_namesake(session: Session, run: int, project: Project) -> bool:
+def _is_from_another_folder(session: Session, run: int, project: Project) -> bool:
     """Returns whether a run is from another project of this name. A folder that is gone may be this one, moved."""
     folders = attempts.facet_values(session, run, f"label.{FOLDER_LABEL}")
     return any(_is_another(Path(folder), Path(project.folder)) for folder in folders)

@@ -6,8 +6,8 @@ import sys
 import pytest
 
 from graphmind import settings
-from graphmind.intake.assistants.errors import tool_error
-from graphmind.intake.assistants.known import known_failure
+from graphmind.hooks.known_failure import known_failure
+from graphmind.intake.assistants.tool_errors import tool_error
 from graphmind.runs.links import Links
 from graphmind.runs.signatures import signature
 from tests.transcripts.history import ASSISTANTS, REFUND, ClaudeChat
@@ -74,7 +74,7 @@ def test_the_lookup_loads_nothing_slow(history):
     program = f"""if True:
         import sys
         from graphmind import settings
-        from graphmind.intake.assistants.known import known_failure
+        from graphmind.hooks.known_failure import known_failure
         from graphmind.runs.links import Links
         assert known_failure(
             settings.database(), cwd="/home/dev/shop", tool="Bash", input={{}}, text={TRACEBACK!r}, links=Links("")

@@ -8,7 +8,7 @@ from graphmind.errors import InputError, StoreError
 from graphmind.intake.assistants.readers import READERS
 from graphmind.intake.assistants.readers.reader import TooEarlyError, TranscriptReader
 from graphmind.intake.assistants.records import RecordFile
-from graphmind.intake.assistants.spawns import Spawns
+from graphmind.intake.assistants.sub_agents import Parents
 from graphmind.runs.model import Report, batches
 from graphmind.runs.store import Store, bookmarks
 from graphmind.runs.store.bookmarks import Bookmark
@@ -48,7 +48,7 @@ class TranscriptImport:
         self._store = store
         self._restores = restores
         self._turns = Turns()
-        self._spawns: dict[Path, Spawns] = {}
+        self._parents: dict[Path, Parents] = {}
         self.run_ids: dict[str, None] = {}
         # The absolute paths of the transcripts that are done, as text, since a history has thousands.
         self.files: set[str] = set()
@@ -116,7 +116,7 @@ class TranscriptImport:
         mark.records, mark.checksum, mark.run_ids = file.count, file.checksum, list(run_ids)
         mark.children = list(map(str, reader.children()))
         if mark.children:
-            self._spawns[path] = reader.chat.spawns
+            self._parents[path] = reader.chat.parents
         with self._store.database.writing() as session:
             bookmarks.save(session, str(path), mark)
         return True
@@ -124,17 +124,17 @@ class TranscriptImport:
     def _reader(self, path: Path, file: RecordFile) -> TranscriptReader | None:
         records = file.first_records()
         reader = next((each for each in READERS if each.recognizes(file.head, records)), None)
-        return reader(path, file, self._spawns_of) if reader else None
+        return reader(path, file, self._parents_in) if reader else None
 
-    def _spawns_of(self, path: Path) -> Spawns:
-        if path not in self._spawns:
-            self._spawns[path] = Spawns()  # Files that name each other as their parent end here.
+    def _parents_in(self, path: Path) -> Parents:
+        if path not in self._parents:
+            self._parents[path] = Parents()  # Files that name each other as their parent end here.
             with RecordFile(path) as file:
                 if reader := self._reader(path, file):
                     for _ in _reports(reader, None):
                         pass
-                    self._spawns[path] = reader.chat.spawns
-        return self._spawns[path]
+                    self._parents[path] = reader.chat.parents
+        return self._parents[path]
 
 
 def _reports(reader: TranscriptReader, known: Bookmark | None) -> Iterator[Report]:
