@@ -1,5 +1,6 @@
 """Runs the tests, setting up what they need: python3 scripts/check.py [--lint] [pytest arguments]"""
 
+import compileall
 import shutil
 import subprocess
 import sys
@@ -14,6 +15,8 @@ programs = prepare(".venv-dev", "--editable", f".[{extras}]", *project["dependen
 prepare(".venv-peer", "graphmind-ai")
 if npm := shutil.which("npm"):
     subprocess.run([npm, "install", "--no-package-lock", "--no-audit", "--no-fund", "--silent"], cwd=ROOT, check=True)
+# The tests start a thousand processes. Where PYTHONDONTWRITEBYTECODE is set, each would compile the source again.
+compileall.compile_dir(ROOT / "src", quiet=1)
 
 arguments = sys.argv[1:]
 commands = [[programs / "pytest", "--numprocesses=2", *(argument for argument in arguments if argument != "--lint")]]
