@@ -161,7 +161,7 @@ def test_a_restart_says_which_breakpoints_it_dropped_but_not_those_of_an_option(
     with Debugger() as later:
         dropped = later.state()["dropped"]
         assert [(each["name"], each.get("step")) for each in dropped] == [("refund", None), (None, True)]
-        assert "Breakpoints end with their server, and 2 did" in later.stderr
+        assert "Breakpoints that ended when their server stopped: 2." in later.stderr
         assert "ended with its server" in cli("debug", "pauses").stdout
         later.steer("break", name="refund")
         assert len(later.state()["dropped"]) == 1
@@ -234,7 +234,7 @@ def test_on_postgresql_a_breakpoint_names_an_app_and_outlives_a_restart(postgres
         } == {400}
         debugger.steer("break", app="shop")
         postgres.stop()
-        eventually(lambda: "hold nothing for now" in debugger.stderr)
+        eventually(lambda: "cannot pause calls for now" in debugger.stderr)
         postgres.start()
         eventually(lambda: debugger.state()["breakpoints"])
         agent = agents.start(FLAKY, "plain")

@@ -44,7 +44,7 @@ class Access:
         return self._base.scheme == "https" and connection.headers.get("host", "").lower() == self._base.netloc.lower()
 
     def refusal(self, connection: HTTPConnection) -> str | None:
-        """Why a web page elsewhere could be behind this request, by DNS rebinding or across sites."""
+        """Returns why the request is refused, if another site's page may have sent it, as by DNS rebinding."""
         hosts = connection.headers.getlist("host")
         host = hosts[0].lower() if len(hosts) == 1 else ""
         name = match[1] or match[2] if (match := _HOST.fullmatch(host)) else ""

@@ -62,7 +62,7 @@ class Guard:
 
 
 def require_owner(connection: HTTPConnection) -> None:
-    """For whatever edits the memory or steers a run."""
+    """For whatever edits the memory or pauses or resumes a call."""
     if not connection.state.signed_in:
         raise HTTPException(403, "To make changes, open the link that `graphmind serve` printed when it started.")
 

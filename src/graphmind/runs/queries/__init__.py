@@ -3,7 +3,19 @@
 Answers are whole. Fitting them into an assistant's context is the job of `tools/budget.py`.
 """
 
-from graphmind.runs.queries import comparison, errors, known, listing, node, run, search, stats, timeline, transcript
+from graphmind.runs.queries import (
+    comparison,
+    conversation,
+    errors,
+    known,
+    listing,
+    node,
+    run,
+    search,
+    stats,
+    timeline,
+    transcript,
+)
 from graphmind.runs.queries.context import Context
 
 
@@ -22,5 +34,6 @@ class Runs(Context):
     search_runs = search.search_runs
     compare_runs = comparison.compare_runs
     transcript = transcript.transcript
+    conversation = conversation.conversation
     timeline = timeline.timeline
     instances = node.instances

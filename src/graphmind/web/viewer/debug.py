@@ -123,7 +123,7 @@ class Debugger:
                 self._arm()
         except StoreError as error:
             if not self._complained:
-                logger.warning("Breakpoints hold nothing for now. %s", error)
+                logger.warning("Breakpoints cannot pause calls for now. %s", error)
             self._complained = True
         else:
             self._complained = False
@@ -133,6 +133,7 @@ class Debugger:
             self._own_controls.set_breakpoint(matcher, server=self.id, from_option=True)
         if dropped := self._own_controls.state().dropped:
             logger.warning(
-                "Breakpoints end with their server, and %d did. `graphmind debug pauses` lists them.", len(dropped)
+                "Breakpoints that ended when their server stopped: %d. `graphmind debug pauses` lists them.",
+                len(dropped),
             )
         self.armed.set()

@@ -10,11 +10,10 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from graphmind.intake.files import archive
-from graphmind.runs import answers
 from graphmind.runs.analysis.findings import PROBLEM_TYPES
-from graphmind.runs.filters import Sort, parse_filter
+from graphmind.runs.filters import Sort
 from graphmind.runs.queries import Runs
-from graphmind.runs.queries.context import DEFAULT_LIMIT, MAX_LIMIT
+from graphmind.runs.queries.context import DEFAULT_LIMIT
 from graphmind.web.bodies import json_body
 from graphmind.web.replies import answer
 from graphmind.web.viewer import export
@@ -52,15 +51,7 @@ def routes(runs: Runs) -> list[Route]:
         return answer(runs.transcript(request.query_params.get("runId"), request.query_params.get("conversationId")))
 
     def conversation(request: Request) -> Response:
-        conversation_id = parameter(request, "conversationId")
-        whole = runs.transcript(conversation_id=conversation_id)
-        run_filter = parse_filter(conversation_id=conversation_id)
-        latest_first: list[answers.RunSummary] = []
-        for offset in range(0, len(whole.runs), MAX_LIMIT):
-            latest_first += runs.list_runs(run_filter, limit=MAX_LIMIT, offset=offset).runs
-        return answer(
-            {"runs": latest_first[::-1], "totals": runs.run_stats("app", run_filter).total, "transcript": whole}
-        )
+        return answer(runs.conversation(parameter(request, "conversationId")))
 
     def download(request: Request) -> Response:
         run_id, as_page = parameter(request, "runId"), request.query_params.get("format") == "html"

@@ -1,4 +1,4 @@
-"""The routes for what spans runs: their totals and scores."""
+"""The routes for the totals of many runs, and for giving a run a score."""
 
 from typing import Annotated, Any
 

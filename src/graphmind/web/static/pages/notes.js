@@ -44,11 +44,7 @@ function notesSection(app, { nodeId, name }) {
       failure && onlyThis.checked
         ? (await get("failure", failure)).noteEntity
         : (await get("notes", { app, nodeId })).entity;
-    const created = await tool("create_entities", {
-      entities: [{ name: entity, entityType: "lesson", observations: [text] }],
-    });
-    if (created.skipped.length)
-      await tool("add_observations", { observations: [{ entityName: entity, contents: [text] }] });
+    await tool("remember", { entityName: entity, entityType: "lesson", facts: [text], scope: "project" });
   }
 
   /** @param {boolean} failed */

@@ -8,8 +8,18 @@ export function welcome() {
   const ways = [
     ["Try the demo", "A scripted agent that fails once. It needs no key.", `graphmind demo --no-serve ${options}`],
     [
-      "Record an instrumented agent",
-      "Any framework that speaks OpenTelemetry, in any language.",
+      "Record your coding assistant",
+      "Run this in your repository. For another assistant, name codex or gemini-cli.",
+      "graphmind init claude-code",
+    ],
+    [
+      "Record your own agent",
+      "Any program that calls OpenAI, Anthropic or Gemini.",
+      `graphmind record ${options} -- python agent.py`,
+    ],
+    [
+      "Receive traces",
+      "Set this for an agent that already has OpenTelemetry tracing.",
       `OTEL_EXPORTER_OTLP_ENDPOINT=${server.status?.baseUrl}`,
     ],
     [
