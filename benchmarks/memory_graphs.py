@@ -47,7 +47,7 @@ def write(size: int, document: Path, lines: Path, dated: bool = True) -> None:
         for verb in chance.sample(VERBS, 2)
     ]
     times = (f"{datetime(2026, 1, 1) + timedelta(seconds=20 * n):%Y-%m-%dT%H:%M:%SZ}" for n in count())
-    with_dates = [e | {"observationDates": {text: next(times) for text in e["observations"]}} for e in entities]
+    with_dates = [e | {f"date: {text}": next(times) for text in e["observations"]} for e in entities]
     document.write_text(json.dumps({"entities": with_dates if dated else entities, "relations": relations}, indent=2))
     records = [{"type": "entity", **entity} for entity in entities] + [{"type": "relation", **r} for r in relations]
     lines.write_text("\n".join(json.dumps(record, separators=(",", ":")) for record in records))

@@ -338,7 +338,7 @@ class TestWhatIsTrue:
         expect(alice.locator(".replaced li")).to_contain_text(["Lives in Lisbon"])
         button(row, "Pin this fact").click()
         expect(row).to_contain_text("pinned")
-        assert stored()["entities"][0]["pinnedObservations"] == ["Lives in Porto"]
+        assert stored()["entities"][0]["pinned: Lives in Porto"] is True
 
     @pytest.mark.parametrize(
         ("entities", "relations", "click"),
@@ -360,7 +360,7 @@ class TestWhatIsTrue:
 
     def test_a_contradiction_is_settled_in_a_click(self, page, server):
         rivals = ["Port is 6432", "Port is 7000"]
-        show(page, server, [ALICE | {"observations": rivals, "contradictoryObservations": [rivals]}])
+        show(page, server, [ALICE | {"observations": rivals, "contradicted: Port is 6432": ["Port is 7000"]}])
         button(page.locator(".attention"), "Keep this one").last.click()
         expect(page.locator(".attention")).to_have_count(0)
         assert stored()["entities"][0]["observations"] == ["Port is 7000"]

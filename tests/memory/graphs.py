@@ -29,6 +29,11 @@ def record(memory, name):
     return next(item for item in json.loads(memory.path.read_bytes())["entities"] if item["name"] == name)
 
 
+def details(record, kind):
+    """The values of a record's keys of one kind, such as "date", by their facts."""
+    return {key.partition(": ")[2]: value for key, value in record.items() if key.startswith(kind) and ": " in key}
+
+
 def save(path, entities=(), relations=(), **more):
     path.write_text(json.dumps({**more, "entities": list(entities), "relations": list(relations)}), "utf-8")
     return path

@@ -58,7 +58,7 @@ def test_a_later_fact_comes_first_and_is_shown_beside_the_old_one_without_dates(
 
 
 def test_dates_outrank_the_order_in_the_file(memory):
-    dated = {"observationDates": {"Port is 6432": "2026-03-02", "Port is 5432": "2026-03-01"}}
+    dated = {"date: Port is 6432": "2026-03-02", "date: Port is 5432": "2026-03-01"}
     save(memory.path, [entity("Db", "Port is 6432", "Port is 5432") | dated])
     new, old = memory.recall("port")["facts"]
     assert "later" not in new

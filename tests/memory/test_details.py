@@ -5,7 +5,7 @@ import json
 import pytest
 
 from graphmind import Memory
-from tests.memory.graphs import add, entity, record, relation, save
+from tests.memory.graphs import add, details, entity, record, relation, save
 
 
 @pytest.fixture
@@ -22,7 +22,7 @@ def edit_by_hand(memory, observations):
 
 
 def dates(memory):
-    return json.loads(memory.export())["entities"][0]["observationDates"]
+    return details(json.loads(memory.export())["entities"][0], "date")
 
 
 def test_the_core_tools_date_nothing_in_a_file_without_dates(people):
@@ -36,7 +36,7 @@ def test_the_core_tools_date_new_facts_in_a_file_with_dates(repo, clock):
     first = clock.now
     clock.advance(days=1)
     add(repo, "Bob", "Old", "New")
-    assert record(repo, "Bob")["observationDates"] == {"Old": first, "New": clock.now}
+    assert details(record(repo, "Bob"), "date") == {"Old": first, "New": clock.now}
 
 
 def test_reads_keep_the_official_shape(repo):
@@ -65,9 +65,9 @@ def test_a_merge_of_two_entities_keeps_the_details_of_both(repo, clock):
     repo.remember("Code", ["Has a licence"], pin=True)
     repo.rename_entity("Repo", "Code", merge=True)
     merged = record(repo, "Code")
-    assert merged["observationDates"] == before["observationDates"] | {"Has a licence": clock.now}
-    assert merged["pinnedObservations"] == ["Has a licence", "Uses uv for installs"]
-    assert merged["retiredObservations"] == before["retiredObservations"]
+    assert details(merged, "date") == details(before, "date") | {"Has a licence": clock.now}
+    assert list(details(merged, "pinned")) == ["Has a licence", "Uses uv for installs"]
+    assert details(merged, "retired") == {"Uses Poetry": {"date": clock.now, "replacedBy": ["Uses uv for installs"]}}
 
 
 def test_a_merge_of_two_entities_leaves_no_relation_to_itself(people):
@@ -80,16 +80,17 @@ def test_an_older_remember_is_undone_alone(repo):
     repo.undo_change(2)
     assert repo.observations_of(["Repo"]) == ["Uses Poetry", "The default branch is main", "Has a licence"]
     assert list(dates(repo)) == repo.observations_of(["Repo"])
-    assert "retiredObservations" not in record(repo, "Repo")
+    assert details(record(repo, "Repo"), "retired") == {}
 
 
 def test_history_stays_in_the_format_of_release_1_with_details_as_unknown_keys(repo, tmp_path):
+    before = record(repo, "Repo")
     repo.delete_entities(["Repo"])
     last = json.loads((tmp_path / ".graphmind.json.local" / "history.jsonl").read_bytes().splitlines()[-1])
     ((_, _, deleted),) = last["delta"]["removed"]["entities"]
     assert last["format"] == 1
     assert deleted.keys() == {"type", "observations", "extra"}
-    assert dict(deleted["extra"]).keys() == {"observationDates", "pinnedObservations", "retiredObservations"}
+    assert dict(deleted["extra"]).keys() == before.keys() - {"name", "entityType", "observations"}
 
 
 def test_facts_moved_and_added_by_hand_keep_their_own_dates(repo):
@@ -122,18 +123,47 @@ def test_what_a_fact_deleted_by_hand_leaves_is_listed_and_goes_at_the_next_write
     ("typed", "read"), [("2026-03-01", "2026-03-01"), ("2026-03-01 12:00+02:00", "2026-03-01T10:00:00Z")]
 )
 def test_a_date_typed_by_hand_is_understood(memory, typed, read):
-    save(memory.path, [entity("A", "Sings") | {"observationDates": {"Sings": typed}}])
+    save(memory.path, [entity("A", "Sings") | {"date: Sings": typed}])
     assert memory.recall("", since="2026-03-01T09:00Z")["facts"][0]["date"] == read
 
 
-@pytest.mark.parametrize("key", ["observationDates", "pinnedObservations", "retiredObservations"])
-@pytest.mark.parametrize("value", [7, None, {"Sings": "yesterday"}, [{"observation": "x", "by": "me"}]], ids=str)
-def test_a_value_of_another_form_is_kept_and_pointed_out(memory, key, value):
+@pytest.mark.parametrize("key", ["date: Dances", "pinned: Dances", "retired {now}: Sings"])
+@pytest.mark.parametrize("value", [7, None, "yesterday", {"by": "me"}, {"date": "soon"}], ids=str)
+def test_a_value_of_another_form_is_kept_and_pointed_out(memory, clock, key, value):
+    key = key.format(now=clock.now)
     save(memory.path, [entity("A", "Sings") | {key: value}])
     assert key in memory.check()["unread"][0]
     memory.remember("A", ["Dances"], replaces=["Sings"], pin=True)
-    assert record(memory, "A")[f"{key}Unread"] == value
+    assert record(memory, "A")[f"unread {key}"] == value
     assert Memory().recall("sings")["facts"][0]["pinned"]
+
+
+def test_a_pin_set_to_false_by_hand_is_no_pin(memory):
+    save(memory.path, [entity("A", "Sings") | {"pinned: Sings": False}])
+    assert "pinned" not in memory.recall("sings")["facts"][0]
+    assert "unread" not in memory.check()
+
+
+def test_a_fact_retired_twice_in_one_second_keeps_both_records(memory, clock):
+    memory.remember("A", ["Tea"])
+    for new, old in (("Coffee", "Tea"), ("Tea", "Coffee"), ("Water", "Tea")):
+        memory.remember("A", [new], replaces=[old])
+    retired = Memory().browser.entity("A")["entity"]["retired"]
+    assert [each.replaced_by for each in retired] == [("Water",), ("Tea",), ("Coffee",)]
+
+
+@pytest.mark.parametrize("text", ["date: x", "a: b: c", "(2): x", "2026-01-01: x", "two\nlines"])
+def test_any_text_can_stand_in_a_key(memory, text):
+    memory.remember("A", [text, "Other"], pin=True)
+    memory.remember("A", [f"{text} again"], replaces=[text])
+    assert Memory().browser.entity("A") == memory.browser.entity("A")
+
+
+def test_a_purge_reaches_the_date_of_a_fact_that_was_deleted_by_hand(repo, tmp_path):
+    edit_by_hand(repo, ["Uses uv for installs"])
+    add(repo, "Repo", "Has a licence")
+    repo.purge_matching("default branch")
+    assert [path for path in tmp_path.rglob("*.json*") if path.is_file() and "default branch" in path.read_text()] == []
 
 
 def test_json_lines_hold_the_details_too(repo, tmp_path):

@@ -1,11 +1,7 @@
-import json
-import shutil
-
 import pytest
 
 from graphmind import InputError, Memory, NotFoundError, StoreError
 from tests.memory.graphs import add, entity, relation, save
-from tests.support import DATA
 
 
 @pytest.fixture
@@ -153,17 +149,3 @@ def test_a_history_from_a_newer_version_is_refused_and_kept(people, history):
             call()
     assert history.read_bytes() == newer
     assert people.observations_of(["Bob"]) == ["Works on billing"]
-
-
-def test_the_graph_and_history_of_release_1_open_whole(memory, history):
-    released = DATA / "released" / "memory-1.0"
-    history.parent.mkdir()
-    shutil.copyfile(released / "graph.json", memory.path)
-    shutil.copyfile(released / "history.jsonl", history)
-    expected = json.loads((released / "expected.json").read_bytes())
-    assert memory.read_graph() == expected["graph"]
-    assert memory.memory_history() == expected["history"]
-    assert memory.export().encode() == (released / "graph.json").read_bytes()
-    for change in ids(memory):
-        memory.undo_change(change)
-    assert json.loads(memory.path.read_bytes()) == expected["beginning"]

@@ -91,7 +91,7 @@ def test_notes_that_cannot_be_read_are_refused_with_the_cause(memory, notes, dat
 @pytest.mark.parametrize("time", ["2026-01-05T10:30:00.123+01:00", 1767605400, 1767605400000, "1767605400"])
 def test_observations_with_timestamps_become_dated_facts(memory, tmp_path, time):
     memory.import_graph(save(tmp_path / "fork.json", [entity("Ana", {"text": "Sings", "timestamp": time}, "Plain")]))
-    dated = {"observationDates": {"Sings": "2026-01-05T09:30:00Z"}}
+    dated = {"date: Sings": "2026-01-05T09:30:00Z"}
     assert record(memory, "Ana") == entity("Ana", "Sings", "Plain") | dated
 
 
@@ -109,14 +109,8 @@ def test_the_refusal_of_a_file_with_timestamps_names_the_command(memory):
 
 def test_an_import_brings_dates_pins_and_retired_facts_and_keeps_ours(people, tmp_path, clock):
     people.remember("Bob", ["Shared"])
-    past = [{"observation": "Old", "replacedBy": ["New"]}]
-    details = {
-        "observationDates": {"Shared": "2020-01-01", "New": "2020-01-01"},
-        "pinnedObservations": ["New"],
-        "retiredObservations": past,
-    }
+    new = {"date: New": "2020-01-01", "pinned: New": True, "retired: Old": {"replacedBy": ["New"]}}
+    details = {"date: Shared": "2020-01-01", **new}
     people.import_graph(save(tmp_path / "other.json", [entity("Bob", "Shared", "New", kind="person") | details]))
     bob = record(people, "Bob")
-    assert bob["observationDates"] == {"Shared": clock.now, "New": "2020-01-01"}
-    assert bob["pinnedObservations"] == ["New"]
-    assert bob["retiredObservations"] == past
+    assert bob == entity("Bob", "Works on billing", "Shared", "New", kind="person") | {"date: Shared": clock.now, **new}

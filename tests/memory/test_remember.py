@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from graphmind import InputError, Memory, NotFoundError
-from tests.memory.graphs import add, entity, record, relation, save
+from tests.memory.graphs import add, details, entity, record, relation, save
 from tests.support import cli, cli_json
 
 TOKEN = "ghp_" + "a1B2c3D4" * 5
@@ -25,7 +25,7 @@ def test_one_call_creates_an_entity_with_dated_facts_and_relations_as_one_change
         "created": True,
         "relations": [relation("Billing", "Bob", "owned_by"), relation("Alice", "Billing", "reviews")],
     }
-    dated = {"observationDates": {"Uses Stripe": clock.now}}
+    dated = {"date: Uses Stripe": clock.now}
     assert record(people, "Billing") == entity("Billing", "Uses Stripe", kind="service") | dated
     assert [change["tool"] for change in people.memory_history("Billing")["changes"]] == ["remember"]
 
@@ -93,11 +93,9 @@ def test_a_replaced_fact_leaves_the_observations_and_stays_on_record(memory, clo
     clock.advance(days=3)
     assert memory.remember("Repo", ["Uses uv"], replaces=["uses poetry."])["retired"] == ["Uses Poetry"]
     assert record(memory, "Repo") == entity("Repo", "Uses uv") | {
-        "observationDates": {"Uses uv": clock.now},
-        "pinnedObservations": ["Uses uv"],
-        "retiredObservations": [
-            {"observation": "Uses Poetry", "date": first, "retired": clock.now, "replacedBy": ["Uses uv"]}
-        ],
+        "date: Uses uv": clock.now,
+        "pinned: Uses uv": True,
+        f"retired {clock.now}: Uses Poetry": {"date": first, "replacedBy": ["Uses uv"]},
     }
 
 
@@ -110,7 +108,7 @@ def test_a_call_that_replaces_can_be_repeated(people):
 
 def test_each_replaced_fact_gets_the_successor_that_is_like_it(people):
     people.remember("Alice", ["Lives in Porto", "Drinks coffee"], replaces=["Drinks tea", "Lives in Lisbon"])
-    assert [each["replacedBy"] for each in record(people, "Alice")["retiredObservations"]] == [
+    assert [each["replacedBy"] for each in details(record(people, "Alice"), "retired").values()] == [
         ["Drinks coffee"],
         ["Lives in Porto"],
     ]
@@ -219,7 +217,7 @@ class TestCredentials:
         assert "Credential in Bob: Token [redacted]" in cli("memory", "check", "--strict", code=1).stdout
 
     def test_check_finds_one_that_is_retired_or_left_in_a_date(self, memory, clock):
-        gone = {"observationDates": {f"old {TOKEN}": clock.now}, "retiredObservations": [{"observation": TOKEN}]}
+        gone = {f"date: old {TOKEN}": clock.now, f"retired: {TOKEN}": {}}
         save(memory.path, [entity("A") | gone])
         found = memory.check()
         assert found["credentials"] == [{"entityName": "A", "observations": ["[redacted]", "old [redacted]"]}]

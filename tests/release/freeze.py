@@ -14,6 +14,7 @@ import graphmind
 from graphmind import tools
 from graphmind.cli import main
 from graphmind.intake.files import archive
+from tests.memory import released
 from tests.postgres import Postgres, programs
 from tests.runs.desk import Desk, everything
 from tests.runs.test_database import conversation
@@ -118,6 +119,7 @@ def _record(desk):
 def freeze(version):
     folder = RELEASED / f"runs-{version}"
     folder.mkdir()
+    released.freeze(RELEASED / f"memory-{version}")
     (RELEASED / f"interface-{version}.json").write_text(json.dumps(interface(), indent=1) + "\n")
     with Desk(folder / "runs.db") as desk:
         _record(desk)

@@ -35,7 +35,7 @@ from graphmind.memory.reading.brief import brief
 from graphmind.memory.reading.export import Format, export
 from graphmind.memory.scopes import Scopes
 from graphmind.memory.storage import files, history, location
-from graphmind.memory.storage.delta import Part, difference
+from graphmind.memory.storage.delta import Part, by_fact, difference
 from graphmind.memory.storage.store import Store
 from graphmind.memory.writing import changes, edits
 
@@ -279,7 +279,7 @@ class Memory:
             return self._change("import", lambda graph: importer.add(graph, source))
         before = self._store.graph()
         after, answer = importer.add(before, source)
-        added = difference(before, after).added
+        added = by_fact(difference(before, after)).added
         answer["wouldAdd"] = changes.part_data(added)
         return _warned(answer, added)
 

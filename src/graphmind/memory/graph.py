@@ -9,6 +9,7 @@ from operator import attrgetter
 from typing import Literal, TypeVar
 
 from graphmind.memory.facts.entity import Entity, Extra
+from graphmind.memory.facts.model import Detail
 
 K = TypeVar("K")
 V = TypeVar("V")
@@ -49,7 +50,7 @@ class Graph:
     extra: Extra = ()
     foreign: tuple[str, ...] = ()  # JSON Lines records of other programs.
     repeated: tuple[str, ...] = ()  # Names that the file lists more than once.
-    leftovers: tuple[tuple[str, str], ...] = ()  # Facts that are gone but still dated or pinned, by entity.
+    leftovers: tuple[tuple[str, Detail], ...] = ()  # Dates and pins whose fact is gone, each with its entity's name.
 
     def edited(
         self, entities: Mapping[str, Entity] | None = None, relations: Mapping[Triple, Extra] | None = None

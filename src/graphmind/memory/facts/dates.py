@@ -23,7 +23,7 @@ def written(moment: datetime) -> str:
 def normalized(text: str) -> str:
     """Returns any ISO 8601 date or time in the file's form. Raises ValueError."""
     moment = datetime.fromisoformat(text)
-    if len(text) == 20 and text[10::3] == "T::Z":
+    if len(text) == 20 and text[4::3] == "--T::Z":
         return text
     try:
         return moment.date().isoformat() if len(text) <= 10 else written(moment)

@@ -1,12 +1,15 @@
-"""The keys beside `observations` that hold an entity's details.
+"""The keys beside `observations` that hold an entity's details, such as `"date: Uses uv": "2026-03-01"`.
 
-They name each fact by its text, so that an editor or a program that knows nothing of them cannot give one fact
-another's date.
+A key names its fact by the text, so an editor or a program that knows nothing of these keys cannot give one fact
+another's date. Each detail has a key of its own, because release 1.0 merges unknown keys one by one: of a single key
+with all the dates, it would keep only one side's.
 """
 
 import json
-from collections.abc import Callable
+import re
+from collections.abc import Container, Iterator
 from contextlib import suppress
+from itertools import count
 from typing import Any
 
 import msgspec
@@ -15,56 +18,59 @@ from graphmind.memory.facts import dates
 from graphmind.memory.facts.entity import Entity, Extra
 from graphmind.memory.facts.model import Contradiction, Dated, Detail, Pinned, Retired, following, texts_in
 
-DATES = "observationDates"
-PINNED = "pinnedObservations"
-RETIRED = "retiredObservations"
-CONTRADICTIONS = "contradictoryObservations"
+DATE_PREFIX = "date: "
 
+# A number in brackets tells apart two keys that would otherwise be the same.
+_KEY = re.compile(
+    r"(?P<kind>date|pinned|contradicted|retired(?: (?P<time>[0-9]\S*?))?)(?: \([0-9]+\))?: (?P<text>.*)", re.S
+)
 # Each fact that was edited by hand is compared with each that could be its new text.
 _MOST_COMPARISONS = 2500
 
 
-def _read_dates(value: object) -> list[Detail]:
-    return [Dated(text, dates.normalized(date)) for text, date in msgspec.convert(value, dict[str, str]).items()]
+class _RetiredValue(msgspec.Struct, rename="camel", omit_defaults=True, forbid_unknown_fields=True):
+    date: str | None = None
+    replaced_by: tuple[str, ...] = ()
 
 
-_READERS: dict[str, Callable[[object], list[Detail]]] = {
-    RETIRED: lambda value: [*msgspec.convert(value, list[Retired])],
-    CONTRADICTIONS: lambda value: [*map(Contradiction, msgspec.convert(value, list[tuple[str, ...]]))],
-    PINNED: lambda value: [*map(Pinned, msgspec.convert(value, list[str]))],
-    DATES: _read_dates,
-}
-KEYS = frozenset(_READERS)
+def is_detail(key: str) -> bool:
+    return bool(_KEY.fullmatch(key))
 
 
-def take_plain_dates(record: dict[str, Any], observations: tuple[str, ...]) -> tuple[str | None, ...]:
-    """Takes the dates out of an entity's record if they are all its details and all apply: the common case, quickly."""
-    given = record.get(DATES)
-    if isinstance(given, dict) and PINNED not in record and RETIRED not in record and CONTRADICTIONS not in record:
-        with suppress(ValueError, TypeError):
-            if tuple(given) == observations:
-                found: tuple[str | None, ...] = tuple(map(dates.normalized, given.values()))
-            else:
-                found = tuple([dates.normalized(given[text]) if text in given else None for text in observations])
-            if given and len(found) - found.count(None) == len(given):
-                del record[DATES]
-                return found
-    return ()
+def plain_dates(record: dict[str, Any], observations: tuple[str, ...]) -> tuple[str, ...]:
+    """Returns each fact's date, or nothing unless every fact has one. This is the common case, and is read quickly."""
+    try:
+        return tuple([dates.normalized(record[DATE_PREFIX + text]) for text in observations])
+    except (KeyError, ValueError, TypeError):
+        return ()
 
 
 def take_details(record: dict[str, Any]) -> list[Detail]:
-    """Takes the details out of an entity's record. A value of another shape stays, to be kept like any unknown key."""
+    """Takes the details out of an entity's record. A value of another form stays, to be kept like any unknown key."""
     details: list[Detail] = []
-    for key, read in _READERS.items():
-        if key in record:
-            with suppress(ValueError, msgspec.ValidationError):
-                details += read(record[key])
-                del record[key]
+    for key in [*filter(None, map(_KEY.fullmatch, record))]:
+        with suppress(ValueError, msgspec.ValidationError):
+            details += _read(key, record[key[0]])
+            del record[key[0]]
     return details
 
 
-def attached(entity: Entity, details: list[Detail]) -> tuple[Entity, list[str]]:
-    """Returns the entity with its details, and the texts that they name though no such fact is there.
+def _read(key: re.Match[str], value: object) -> list[Detail]:
+    text = key["text"]
+    match key["kind"]:
+        case "date":
+            return [Dated(text, dates.normalized(msgspec.convert(value, str)))]
+        case "pinned":
+            return [Pinned(text)] if msgspec.convert(value, bool) else []
+        case "contradicted":
+            return [Contradiction((text, *msgspec.convert(value, list[str])))]
+    past = msgspec.convert(value, _RetiredValue)
+    date, retired = (None if each is None else dates.normalized(each) for each in (past.date, key["time"]))
+    return [Retired(text, date=date, retired=retired, replaced_by=past.replaced_by)]
+
+
+def attached(entity: Entity, details: list[Detail]) -> tuple[Entity, list[Detail]]:
+    """Returns the entity with its details, and the details that are left over because their fact is gone.
 
     Where a fact was edited by hand, its details follow it. Its date does so only if it still says the same.
     """
@@ -84,46 +90,56 @@ def attached(entity: Entity, details: list[Detail]) -> tuple[Entity, list[str]]:
             else following(each, edits)
             for each in details
         ]
-    described = (text for detail in details if not isinstance(detail, Retired) for text in texts_in(detail))
-    return entity.holding(entity.observations, details), [text for text in dict.fromkeys(described) if text not in held]
+    leftovers: list[Detail] = [
+        each for each in details if not isinstance(each, Retired) and not held.issuperset(texts_in(each))
+    ]
+    return entity.holding(entity.observations, details), leftovers
 
 
 def members(entity: Entity) -> Extra:
     """Returns all the keys that follow `observations` in the file, each with its value as JSON text."""
     if not entity.has_details:
         return entity.extra
-    values = {
-        DATES: {text: date for text, date in zip(entity.observations, entity.dates, strict=False) if date},
-        PINNED: entity.pinned,
-        RETIRED: [_untagged(record) for record in entity.retired],
-        CONTRADICTIONS: [each.observations for each in entity.contradictions],
+    written = {
+        DATE_PREFIX + text: f'"{date}"' for text, date in zip(entity.observations, entity.dates, strict=False) if date
     }
-    ours = {key: msgspec.json.encode(value).decode() for key, value in values.items() if value}
-    # A value that could not be read steps aside, and is not lost.
-    taken = {*ours, *(key for key, _ in entity.extra)}
-    return (*ours.items(), *((_aside(key, taken) if key in ours else key, text) for key, text in entity.extra))
+    numbers = count(2)
+    for label, text, value in _other_details(entity):
+        key = f"{label} ({next(numbers)}): {text}" if f"{label}: {text}" in written else f"{label}: {text}"
+        written[key] = msgspec.json.encode(value).decode()
+    taken = {*written, *(key for key, _ in entity.extra)} if entity.extra else ()
+    return (*written.items(), *((_aside(key, taken) if key in written else key, text) for key, text in entity.extra))
 
 
-def _untagged(record: Retired) -> dict[str, object]:
-    return {key: value for key, value in msgspec.to_builtins(record).items() if key != "type"}
+def _other_details(entity: Entity) -> Iterator[tuple[str, str, object]]:
+    """Yields the label, the fact and the value of each detail but the dates."""
+    for text in entity.pinned:
+        yield "pinned", text, True
+    for record in entity.retired:
+        # With the time in the key, two branches that retire the same fact write two keys, and 1.0 keeps both.
+        label = f"retired {record.retired}" if record.retired else "retired"
+        yield label, record.observation, _RetiredValue(record.date, record.replaced_by)
+    for each in entity.contradictions:
+        yield "contradicted", each.observations[0], each.observations[1:]
 
 
-def _aside(key: str, taken: set[str]) -> str:
+def _aside(key: str, taken: Container[str]) -> str:
+    """Returns another key for a value that could not be read, so that ours does not overwrite it."""
     while key in taken:
-        key += "Unread"
+        key = f"unread {key}"
     return key
 
 
 def packed(entity: Entity) -> Entity:
-    """Returns the entity with its details as unknown keys, which is how release 1.0 keeps them in the history."""
+    """Returns the entity with its details as unknown keys, which is how the history keeps them."""
     return Entity(entity.type, entity.observations, members(entity)) if entity.has_details else entity
 
 
 def unpacked(entity: Entity) -> Entity:
     """The reverse of `packed`. Raises ValueError for a value that is not JSON."""
-    record = {key: json.loads(text) for key, text in entity.extra if key in KEYS}
+    record = {key: json.loads(text) for key, text in entity.extra if is_detail(key)}
     if not record:
         return entity
     details = take_details(record)
-    extra = tuple((key, text) for key, text in entity.extra if key not in KEYS or key in record)
+    extra = tuple((key, text) for key, text in entity.extra if key in record or not is_detail(key))
     return attached(Entity(entity.type, entity.observations, extra), details)[0]

@@ -24,7 +24,7 @@ class Pinned(_Detail, frozen=True):
     observation: str
 
 
-class Retired(_Detail, frozen=True, forbid_unknown_fields=True):
+class Retired(_Detail, frozen=True):
     """A fact that was true from `date` until `retired`."""
 
     observation: str

@@ -20,7 +20,7 @@ def flatten(record: dict[str, Any]) -> None:
     items = record.get("observations")
     if not isinstance(items, list) or not any(isinstance(item, dict) for item in items):
         return
-    texts, found = [], dict[str, str]()
+    texts = []
     for item in items:
         if not isinstance(item, dict):
             texts.append(item)
@@ -30,11 +30,8 @@ def flatten(record: dict[str, Any]) -> None:
             raise Malformed('an observation that is an object needs a "text" that is a string')
         texts.append(text)
         if time := next((item[key] for key in _TIME_KEYS if item.get(key)), None):
-            found.setdefault(text, _date(time, text))
+            record.setdefault(keys.DATE_PREFIX + text, _date(time, text))
     record["observations"] = texts
-    if found:
-        given = record.get(keys.DATES)
-        record[keys.DATES] = found | given if isinstance(given, dict) else found
 
 
 def _date(time: object, text: str) -> str:

@@ -1,11 +1,16 @@
-"""What one change added and removed, with the places that let an undo put everything back where it was."""
+"""What one change added and removed, with the places that let an undo put everything back where it was.
 
-from collections.abc import Callable, Iterator, Sequence
+A delta has two forms. `difference` gives the one that the history keeps. There, an entity whose details changed is
+removed and added whole, so that release 1.0, which knows no details, undoes the change without losing any. `by_fact`
+turns that into single facts and details, which is what this version shows and undoes.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import msgspec
 
 from graphmind.memory.facts.entity import Entity, Extra
-from graphmind.memory.facts.model import Detail, Retired
+from graphmind.memory.facts.model import Dated, Detail, Retired
 from graphmind.memory.graph import Graph, Triple, V, changed_both_ways
 
 
@@ -15,7 +20,7 @@ class Part(msgspec.Struct, omit_defaults=True):
     entities: list[tuple[int, str, Entity]] = []
     observations: list[tuple[int, str, str]] = []  # Of entities that both have: place, entity name, text.
     relations: list[tuple[int, Triple, Extra]] = []
-    details: list[tuple[int, str, Detail]] = []  # Likewise of entities that both have.
+    details: list[tuple[int, str, Detail]] = []  # Likewise, and only after `by_fact`.
 
     def __bool__(self) -> bool:
         return bool(self.entities or self.observations or self.relations or self.details)
@@ -54,25 +59,52 @@ class Delta(msgspec.Struct, omit_defaults=True):
 def difference(before: Graph, after: Graph) -> Delta:
     new, old = changed_both_ways(after.entities, before.entities)
     new_relations, old_relations = changed_both_ways(after.relations, before.relations)
-    added, removed = _part(new, new_relations, before), _part(old, old_relations, after)
+    added, removed = Part(relations=new_relations), Part(relations=old_relations)
+    split = {name for _, name, entity in new if _only_facts_differ(before.entities.get(name), entity)}
+    for part, entities, others in ((added, new, before.entities), (removed, old, after.entities)):
+        for place, name, entity in entities:
+            if name in split:
+                part.observations += _lacking(others[name].observations, name, entity.observations)
+            else:
+                part.entities.append((place, name, entity))
     exposed = [triple for _, triple, _ in removed.relations]
-    if added.entities:
-        names = {name for _, name, _ in added.entities}
-        exposed += [triple for triple in before.relations if triple[0] in names or triple[1] in names]
+    if created := {name for _, name, _ in new if name not in before.entities}:
+        exposed += [triple for triple in before.relations if triple[0] in created or triple[1] in created]
     return Delta(added, removed, [triple for triple in exposed if before.dangles(triple)])
 
 
-def _part(entities: list[tuple[int, str, Entity]], relations: list[tuple[int, Triple, Extra]], other: Graph) -> Part:
-    part = Part(relations=relations)
-    for place, name, entity in entities:
-        former = other.entities.get(name)
-        if former is None or (former.type, former.extra) != (entity.type, entity.extra) or _reordered(entity, former):
-            part.entities.append((place, name, entity))
+def by_fact(delta: Delta) -> Delta:
+    """Returns the delta with each entity that is on both sides split into the facts and details that differ."""
+    before, after = ({name: entity for _, name, entity in part.entities} for part in (delta.removed, delta.added))
+    return Delta(_split(delta.added, before), _split(delta.removed, after), delta.dangling)
+
+
+def _split(part: Part, others: Mapping[str, Entity]) -> Part:
+    split = Part(observations=list(part.observations), relations=part.relations)
+    for place, name, entity in part.entities:
+        if (other := others.get(name)) and _can_split(other, entity):
+            split.observations += _lacking(other.observations, name, entity.observations)
+            split.details += _lacking(other.details(), name, entity.details())
         else:
-            known = {*former.observations, *former.details()}
-            part.observations += [(at, name, text) for at, text in enumerate(entity.observations) if text not in known]
-            part.details += [(at, name, detail) for at, detail in enumerate(entity.details()) if detail not in known]
-    return part
+            split.entities.append((place, name, entity))
+    return split
+
+
+def _lacking(others: Sequence[V], name: str, items: Sequence[V]) -> list[tuple[int, str, V]]:
+    known = set(others)
+    return [(place, name, item) for place, item in enumerate(items) if item not in known]
+
+
+def _only_facts_differ(old: Entity | None, new: Entity) -> bool:
+    """Whether the facts alone are enough to undo the change. The date of an added fact goes when the fact does."""
+    if old is None or not _can_split(old, new):
+        return False
+    held = set(old.observations)
+    return old.details() == [each for each in new.details() if not isinstance(each, Dated) or each.observation in held]
+
+
+def _can_split(one: Entity, other: Entity) -> bool:
+    return (one.type, one.extra) == (other.type, other.extra) and not _reordered(one, other)
 
 
 def _reordered(one: Entity, other: Entity) -> bool:

@@ -16,8 +16,9 @@ import msgspec
 from graphmind import settings
 from graphmind.errors import StoreError
 from graphmind.memory.facts import dates, keys
+from graphmind.memory.facts.model import Detail
 from graphmind.memory.storage import files
-from graphmind.memory.storage.delta import Delta
+from graphmind.memory.storage.delta import Delta, by_fact
 
 FORMAT = 1
 # A full file becomes the older of two, and the one before it is dropped.
@@ -53,6 +54,8 @@ class Change(_Versioned, omit_defaults=True):
     run: str | None = None
     undoes: int | None = None
     renamed: Rename | None = None
+    # Dates and pins that this write dropped because their facts were gone. An undo that restores a fact needs them.
+    leftovers: tuple[tuple[str, Detail], ...] = ()
 
 
 def enabled() -> bool:
@@ -74,11 +77,18 @@ class History:
                     # The files may rotate while they are read.
                     if newest is None or change.id < newest:
                         newest = change.id
-                        yield change
+                        yield msgspec.structs.replace(change, delta=by_fact(change.delta))
 
     @contextmanager
     def recording(
-        self, tool: str, delta: Delta, purpose: Purpose, *, before: str, after: str
+        self,
+        tool: str,
+        delta: Delta,
+        purpose: Purpose,
+        *,
+        leftovers: tuple[tuple[str, Detail], ...],
+        before: str,
+        after: str,
     ) -> Iterator[Callable[[], int | None]]:
         """Notes a change that is about to be made. Gives a function that confirms it and returns its id.
 
@@ -90,7 +100,19 @@ class History:
         self._prepare(before)
         number = next((change.id for change in self.changes(before)), 0) + 1
         client, run = author.get()
-        change = Change(FORMAT, number, dates.now(), tool, after, delta, client=client, run=run, **purpose._asdict())
+        change = Change(
+            format=FORMAT,
+            id=number,
+            time=dates.now(),
+            tool=tool,
+            after=after,
+            delta=delta,
+            client=client,
+            run=run,
+            undoes=purpose.undoes,
+            renamed=purpose.renamed,
+            leftovers=leftovers,
+        )
         line = _encoded(change)
         confirmed = False
 

@@ -12,6 +12,7 @@ import msgspec
 
 from graphmind.memory.facts import keys
 from graphmind.memory.facts.entity import Entity, Extra, united_extra
+from graphmind.memory.facts.model import Detail, texts_in
 from graphmind.memory.graph import Graph, Layout, Triple
 from graphmind.memory.limits import DEPTH_LIMIT, MAX_DEPTH, STRING_LIMIT, SURELY_SHORT, quoted, too_long
 from graphmind.memory.storage.stream import JsonStream, Malformed
@@ -167,7 +168,7 @@ class _Tables:
         self._relations: dict[Triple, Extra] = {}
         self._entities_again: dict[str, list[Entity]] = defaultdict(list)
         self._relations_again: dict[Triple, list[Extra]] = defaultdict(list)
-        self._leftovers: list[tuple[str, str]] = []
+        self._leftovers: list[tuple[str, Detail]] = []
 
     def add_entity(self, record: Record, depth: int) -> None:
         name = _string(record, "name")
@@ -184,13 +185,17 @@ class _Tables:
         if self._adapt:
             self._adapt(record)
         kind, observations = _string(record, "entityType", required=False), _observations(record)
-        dates = keys.take_plain_dates(record, observations)
-        if keys.KEYS.isdisjoint(record):
-            return Entity(kind, observations, _extra(record, _ENTITY_KEYS, depth), dates)
-        _check_limits([record[key] for key in keys.KEYS.intersection(record)], depth - 1)
+        if not (others := len(record) - len(_ENTITY_KEYS & record.keys())):
+            return Entity(kind, observations)
+        if others == len(observations) and (dates := keys.plain_dates(record, observations)):
+            return Entity(kind, observations, dates=dates)
         details = keys.take_details(record)
-        entity, leftovers = keys.attached(Entity(kind, observations, _extra(record, _ENTITY_KEYS, depth)), details)
-        self._leftovers += [(name, text) for text in leftovers]
+        if any(too_long(text) for detail in details for text in texts_in(detail)):
+            raise Malformed(f"a fact that a key names is over {STRING_LIMIT}")
+        entity = Entity(kind, observations, _extra(record, _ENTITY_KEYS, depth))
+        if details:
+            entity, leftovers = keys.attached(entity, details)
+            self._leftovers += [(name, detail) for detail in leftovers]
         return entity
 
     def add_relation(self, record: Record, depth: int) -> None:

@@ -61,9 +61,9 @@ def _members(extra: Extra, margin: bytes) -> bytes:
 
 
 def _indented(text: str) -> bytes:
-    # Python programs write NaN, which is kept though it is not JSON.
-    with suppress(msgspec.DecodeError):
-        text = msgspec.json.format(text)
+    if text[0] in "[{":
+        with suppress(msgspec.DecodeError):  # Python programs write NaN, which is kept though it is not JSON.
+            text = msgspec.json.format(text)
     return text.encode()
 
 

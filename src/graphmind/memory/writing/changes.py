@@ -8,7 +8,8 @@ from typing import Any
 from graphmind.errors import InputError, NotFoundError
 from graphmind.memory import answers
 from graphmind.memory.answers import entity_data, relation_data
-from graphmind.memory.facts.model import Pinned
+from graphmind.memory.facts import keys
+from graphmind.memory.facts.model import Detail, Pinned, texts_in
 from graphmind.memory.graph import Graph, Triple, V
 from graphmind.memory.limits import listed, quoted
 from graphmind.memory.storage.delta import Delta, Part, inserted
@@ -103,7 +104,8 @@ def undo(graph: Graph, changes: Iterable[Change], number: int | None) -> tuple[G
     was_there = change.renamed is not None and change.renamed.old in graph.entities
     conflicts = dict(_conflicts(graph, change.delta))
     if not conflicts:
-        graph = _reversed(graph, change.delta)
+        leftovers = [*(each for other in reversed(later) for each in other.leftovers), *graph.leftovers]
+        graph = _reversed(graph, change.delta, leftovers)
         conflicts = dict(_loose_ends(graph, change.delta))
     if conflicts:
         raise InputError(f"Cannot undo change {change.id}: {_explained(conflicts, later)}. Nothing was changed.")
@@ -159,7 +161,8 @@ def _loose_ends(reverted: Graph, delta: Delta) -> Iterator[tuple[Subject, str]]:
                 yield name, f"{quoted(name)} is gone"
 
 
-def _reversed(graph: Graph, delta: Delta) -> Graph:
+def _reversed(graph: Graph, delta: Delta, leftovers: list[tuple[str, Detail]]) -> Graph:
+    """Returns the graph without the change. Release 1.0 records no details, so `leftovers` may have a fact's date."""
     added = _subjects(delta.added)
     kept_entities = [item for item in graph.entities.items() if item[0] not in added]
     entities = dict(
@@ -167,13 +170,16 @@ def _reversed(graph: Graph, delta: Delta) -> Graph:
     )
     texts, details = _by_entity(delta.removed.observations), _by_entity(delta.removed.details)
     added_details = {(name, detail) for _, name, detail in delta.added.details}
+    restored = {(name, text) for _, name, text in delta.removed.observations}
+    regained = _by_entity((0, name, each) for name, each in leftovers if (name, texts_in(each)[0]) in restored)
     for name in entities.keys() & {*texts, *details, *_by_entity(delta.added.observations), *dict(added_details)}:
         entity = entities[name]
         kept_texts = [text for text in entity.observations if (name, text) not in added]
         kept_details = [detail for detail in entity.details() if (name, detail) not in added_details]
-        entities[name] = entity.holding(
-            inserted(kept_texts, texts.get(name, [])), inserted(kept_details, details.get(name, []))
-        )
+        own = [*inserted(kept_details, details.get(name, [])), *(each for _, each in regained.get(name, []))]
+        entity = entity.holding(inserted(kept_texts, texts.get(name, [])), own)
+        # Where 1.0 corrected a fact, its details followed the new text, and now they follow it back.
+        entities[name] = keys.attached(entity, own)[0] if name in texts and name not in details else entity
     kept_relations = [item for item in graph.relations.items() if item[0] not in added]
     relations = inserted(kept_relations, [(place, (triple, extra)) for place, triple, extra in delta.removed.relations])
     return graph.edited(entities, dict(relations))

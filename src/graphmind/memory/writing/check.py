@@ -10,6 +10,7 @@ from graphmind.memory.answers import relation_data
 from graphmind.memory.closest import name_key
 from graphmind.memory.facts import credentials, keys
 from graphmind.memory.facts.entity import Entity
+from graphmind.memory.facts.model import texts_in
 from graphmind.memory.graph import Graph
 from graphmind.memory.limits import quoted
 from graphmind.memory.text.likeness import near_duplicates
@@ -69,8 +70,8 @@ def _credentials(graph: Graph) -> Iterator[tuple[str, list[str]]]:
         retired = (text for record in entity.retired for text in (record.observation, *record.replaced_by))
         extra = (f'"{key}": {value}' for key, value in entity.extra)
         texts[name] += [name, entity.type, *entity.observations, *retired, *extra]
-    for name, text in graph.leftovers:
-        texts[name].append(text)
+    for name, detail in graph.leftovers:
+        texts[name] += texts_in(detail)
     for (source, _, kind), pairs in graph.relations.items():
         texts[source] += [kind, *(f'"{key}": {value}' for key, value in pairs)]
     texts[""] += [*graph.foreign, *(f'"{key}": {value}' for key, value in graph.extra)]
@@ -89,12 +90,14 @@ def _unread(graph: Graph) -> Iterator[str]:
             yield f'The graph has the key {quoted(key)}, but only "entities" and "relations" are read.'
     for name, entity in graph.entities.items():
         for key, value in entity.extra:
-            if key in keys.KEYS:
-                yield f"{quoted(key)} of {quoted(name)} is not read, since its value has another form or a bad date."
+            if keys.is_detail(key):
+                shown = quoted(credentials.masked(key))
+                yield f"{shown} of {quoted(name)} is not read, since its value has another form or a bad date."
             elif _MEANT_AS_FACTS.fullmatch(key.strip()) and value not in ("[]", '""', "null"):
                 yield f'{quoted(name)} has the key {quoted(key)}, but only "observations" are read.'
-    for name, text in graph.leftovers:
-        yield f"{quoted(name)} still has a date or pin for a fact that is gone: {quoted(credentials.masked(text))}."
+    for name, text in dict.fromkeys((name, text) for name, detail in graph.leftovers for text in texts_in(detail)):
+        if text not in graph.entities.get(name, Entity("")).observations:
+            yield f"{quoted(name)} still has a date or pin for a fact that is gone: {quoted(credentials.masked(text))}."
 
 
 def fix(graph: Graph) -> tuple[Graph, answers.Problems]:

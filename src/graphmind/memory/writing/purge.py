@@ -34,7 +34,8 @@ class Purge:
         dangling = [triple for triple in change.delta.dangling if not self._in(*triple)]
         delta = Delta(self._part(change.delta.added), self._part(change.delta.removed), dangling)
         renamed = None if change.renamed and self._in(change.renamed.old, change.renamed.new) else change.renamed
-        return msgspec.structs.replace(change, delta=delta, renamed=renamed)
+        leftovers = tuple((name, detail) for name, detail in change.leftovers if not self._in(name, *texts_in(detail)))
+        return msgspec.structs.replace(change, delta=delta, renamed=renamed, leftovers=leftovers)
 
     def remaining(self, graph: Graph) -> list[str]:
         """Returns the names of the entities whose current facts, relations or other keys still hold the text."""
@@ -54,12 +55,6 @@ class Purge:
             observations=[item for item in part.observations if not self._in(*item[1:])],
             relations=[
                 (at, triple, self._extra(extra)) for at, triple, extra in part.relations if not self._in(*triple)
-            ],
-            details=[
-                (at, name, kept)
-                for at, name, detail in part.details
-                if not self._in(name)
-                for kept in self._details([detail])
             ],
         )
 
