@@ -12,7 +12,7 @@ from graphmind.debugger.edits import with_originals
 from graphmind.errors import InputError
 from tests.live.conftest import Debugger
 from tests.live.frames import frame
-from tests.live.test_breakpoints import FLAKY, SORTS
+from tests.live.test_breakpoints import FLAKY
 from tests.live.test_websocket import dialled, send
 from tests.support import cli, eventually
 
@@ -230,24 +230,6 @@ def test_a_plain_wrapper_around_a_coroutine_is_paused_and_answered_as_a_coroutin
     assert agent.stdout.readline() == "the loop goes on\n"
     debugger.resume("inject", output="fixed")
     assert agents.finish(agent)[0] == "fixed"
-
-
-def test_another_interceptor_answers_every_sort_of_function_with_no_server(agents, history):
-    prelude = """
-    from graphmind.debugger.model import Decision
-    from graphmind.record.process import process
-
-    class Replay:
-        def intercept(self, call, point):
-            return Decision("inject", "recorded", by="replay")
-
-    process.start().interceptor = Replay()
-    """
-    assert agents.run(prelude + FLAKY, *SORTS).splitlines() == ["recorded 0"] * 4
-    for run in history.runs():
-        call = history.call("tool:refund", run)
-        assert call["output"] == "recorded"
-        assert "injected" not in call
 
 
 def test_a_killed_run_lasted_at_least_until_its_last_sign_of_life(debugger, agents, history):

@@ -274,7 +274,7 @@ class TestFaults:
         assert "A size limit altered its answer" in replayed.stderr
 
     def test_bodies_too_long_to_hold_pass_whole(self, model, history):
-        limit = {f"graphmind.proxy.model.{module}.MAX_BODY_BYTES": 5000 for module in ("server", "call")}
+        limit = {f"graphmind.proxy.model.{module}.MAX_BODY_BYTES": 5000 for module in ("http.server", "call")}
         model.script.append(lambda handler: handler.answer("long " * 2000))
         done = record("print(len(ask('x' * 3_000_000)['content'])); ask('Two')", program=with_constants(limit))
         assert done.stdout == "10000\n"

@@ -10,9 +10,9 @@ import pytest
 from graphmind import settings
 from graphmind.runs.model import SECOND, Batch, Execution, Failure, Usage
 from graphmind.runs.store import Store
-from tests.replay.driving import SHOP, exported, fails, prompts, record, replay, says
+from tests.replay.driving import SHOP, agent, exported, fails, finish, prompts, record, replay, says, start
 from tests.replay.scripted_model import ANSWER, SIGNATURE, THOUGHT, chat_chunk
-from tests.support import DATA, cli
+from tests.support import DATA, cli, eventually
 
 BROKEN = {"BROKEN": "1"}
 OWN_TOOLS = "import graphmind; print(work({name: graphmind.tool(tool) for name, tool in TOOLS.items()}))"
@@ -156,6 +156,18 @@ def test_it_says_whether_the_original_failure_came_again(source, history):
     assert "The original failure came again" in replay(failed, source, env=BROKEN, code=1).stderr
     assert "did not come again, and the agent got past it" in replay(failed, source, code=1).stderr
     assert "The original failure did not come again. It was" in replay(failed, source, "--live").stderr
+
+
+def test_a_replayed_call_is_paused_like_any_other_and_a_retry_asks_the_recording(debugger, model, history):
+    record(source := "print(ask('Hi')['content'])")
+    debugger.steer("break", kind="llm", point="after")
+    process = start("replay", history.run()["id"], "--", *agent(source))
+    first = debugger.resume("retry")
+    eventually(lambda: [each for each in debugger.state()["pauses"] if each["id"] != first["id"]])
+    debugger.resume("continue")
+    assert finish(process).stdout == f"{ANSWER}\n"
+    assert len(model.seen) == 1
+    assert history.runs()[0]["costUsd"] == 0
 
 
 def test_a_file_that_is_cut_off_is_refused_before_the_agent_runs(shop):

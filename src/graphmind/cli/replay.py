@@ -26,14 +26,14 @@ _command_argument = click.argument("command", nargs=-1, required=True, type=clic
 @_command_argument
 def record(app: str | None, db: str | None, port: int, command: tuple[str, ...]) -> None:
     """Run any program and record its model calls: graphmind record -- COMMAND..."""
-    from graphmind.proxy.mcp.command import server_name
     from graphmind.proxy.model.command import run_command
     from graphmind.proxy.model.session import NO_CALLS, Session
+    from graphmind.proxy.programs import program_name
     from graphmind.record.process import process
 
     links = settings.base_url(port)
     process.configure(None, db)
-    session = Session(process.recorder, app or os.getenv("OTEL_SERVICE_NAME") or server_name(command))
+    session = Session(process.recorder, app or os.getenv("OTEL_SERVICE_NAME") or program_name(command))
     ending = run_command(session, command, {})
     session.end(ending.status, ending.error)
     if ending.error and not ending.has_started:

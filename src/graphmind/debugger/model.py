@@ -58,8 +58,8 @@ class Pause(Struct, kw_only=True, rename="camel"):
 class Decision(Struct, frozen=True):
     action: Action
     output: Any = None
-    # `nobody` when a pause had to end without a decision; `replay` when the output is a recorded one.
-    by: Literal["user", "nobody", "replay"] = "user"
+    # `nobody` when a pause had to end without a decision.
+    by: Literal["user", "nobody"] = "user"
 
 
 CONTINUE = Decision("continue")

@@ -3,7 +3,7 @@
 import time
 from typing import Any
 
-from graphmind.record.decorator import tool
+from graphmind.record.decorator.wrappers import tool
 
 REFUND_LIMIT = 500
 

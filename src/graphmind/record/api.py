@@ -9,9 +9,9 @@ from typing import Self
 
 from graphmind.record import context
 from graphmind.record.call import Call, status_after
-from graphmind.record.labels import as_labels
 from graphmind.record.process import process
 from graphmind.record.recorder import Recorder
+from graphmind.record.values.labels import as_labels
 from graphmind.runs.model import KINDS, Kind, Usage
 from graphmind.runs.pricing.usage import token_count
 from graphmind.runs.scores import new_score

@@ -25,7 +25,7 @@ class Call:
     model = ""
     usage: Usage | None = None
     # Set by `LiveCall`. See `Execution` for their meaning.
-    pausable = injected = replayed = released_undecided = aborted_by_user = False
+    pausable = injected = released_undecided = aborted_by_user = False
     attempt = held = 0
     # Set on a run's root.
     run_name = ""
@@ -171,7 +171,6 @@ class Call:
             held=self.held,
             pausable=self.pausable,
             injected=self.injected,
-            replayed=self.replayed,
             released_undecided=self.released_undecided,
             attempt=self.attempt,
         )

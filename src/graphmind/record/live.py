@@ -1,14 +1,15 @@
-"""The one seam through which a live call is paused, answered or replayed.
+"""The one place where a live call is paused, and a person's decision is applied to it.
 
-A call reaches up to three points: `before` it runs, and `after` or `error` when it has. At each, a `LiveCall` asks an
-`Interceptor` what to do, waits if it has to, records the decision, and tells its caller the next `Step`. The caller,
-be it a decorated function or a proxy, only carries that out.
+A call reaches up to three points: `before` it runs, and `after` or `error` when it has. At each, a `LiveCall` looks for
+a breakpoint, waits if there is one, records the decision, and tells its caller the next `Step`. The caller, be it a
+decorated function or a proxy, only carries that out. A replayed call comes through here like any other: running it
+means asking the recording instead of the model.
 """
 
 import time
 from typing import Generic, Literal, TypeVar, cast
 
-from graphmind.debugger.model import CONTINUE, Decision, Point
+from graphmind.debugger.model import CONTINUE, Breakpoint, Decision, Point
 from graphmind.debugger.watcher import PausedCall
 from graphmind.record.call import Call
 from graphmind.record.recorder import Recorder
@@ -36,18 +37,19 @@ class LiveCall(Generic[C]):
 
     def is_watched(self, point: Point) -> bool:
         """Whether the call may be paused at this point. If not, its result can be passed on as it comes."""
-        return self._recorder.interceptor.watches(self.call, point)
+        return self._breakpoint_at(point) is not None
 
     def reach(self, point: Point) -> Step | None:
         """Returns the next step, or None if the call is paused: `wait` or `wait_async` then gives the step."""
-        answer = self._recorder.interceptor.intercept(self.call, point)
-        if answer is CONTINUE:
+        call = self.call
+        if (found := self._breakpoint_at(point)) is None:
             self.decision = CONTINUE
             return "run" if point == "before" else "pass"
-        if isinstance(answer, Decision):
-            return self._obey(answer, point)
-        self._paused = answer
-        self.call.count_pause(+1)
+        # The person must see the call as it is now, however large it is.
+        call.due = min(call.due, time.monotonic())
+        self._paused = self._recorder.watcher.pause(call.execution, point, found.server, appends=call.has_streamed)
+        self._recorder.wake()
+        call.count_pause(+1)
         return None
 
     def wait(self) -> Step:
@@ -78,6 +80,9 @@ class LiveCall(Generic[C]):
             self._paused = None
             self.call.count_pause(-1)
 
+    def _breakpoint_at(self, point: Point) -> Breakpoint | None:
+        return self._recorder.watcher.matching(self.call.app, self.call.kind, self.call.name, point)
+
     def _obey(self, decision: Decision, point: Point) -> Step:
         call, self.decision = self.call, decision
         if call.status != "running":
@@ -87,7 +92,7 @@ class LiveCall(Generic[C]):
             call.aborted_by_user = True
             return "abort"
         if decision.action == "inject":
-            call.injected, call.replayed = decision.by == "user", decision.by == "replay"
+            call.injected = True
             return "answer"
         if point == "before":
             return "run"

@@ -16,7 +16,6 @@ from typing import TypeVar
 from graphmind.debugger.watcher import Watcher
 from graphmind.errors import StoreError
 from graphmind.record.call import Call
-from graphmind.record.interceptor import Breakpoints, Interceptor
 from graphmind.record.switch_interval import shortened_if_busy
 from graphmind.record.write_queue import MAX_WAITING_BYTES, Write, WriteQueue
 from graphmind.runs.model import Kind, Source, Status
@@ -50,10 +49,7 @@ class Recorder:
         self._store = Store(location, _LOCK_WAIT)
         self.location, self.privacy = location, self._store.privacy
         self._wake = threading.Event()
-        self._watcher = Watcher(self._store)
-        self._breakpoints = Breakpoints(self._watcher, self._wake.set)
-        # What live calls ask. Put another in its place, or around it, to answer them in another way.
-        self.interceptor: Interceptor = self._breakpoints
+        self.watcher = Watcher(self._store)
         # Its own generator leaves the host's seeded sequence alone.
         self._random = random.Random().getrandbits
         # Rising ids keep calls in order where the clock is coarse, as on Windows.
@@ -90,10 +86,9 @@ class Recorder:
             # Python runs one thread at a time: a loop of nothing but calls has to let the writer have its turn.
             time.sleep(0.001)
 
-    @property
-    def may_intercept(self) -> bool:
-        """False while asking the interceptor would be in vain, as it is for nearly all calls."""
-        return self.interceptor is not self._breakpoints or bool(self._watcher.breakpoints)
+    def wake(self) -> None:
+        """Starts the next write now, and not at the next tick."""
+        self._wake.set()
 
     def give_way(self) -> None:
         """Puts off the next write for a moment, since a proxy is passing bytes on and needs the interpreter."""
@@ -128,7 +123,7 @@ class Recorder:
     def close(self, release: bool = True) -> None:
         """Writes what is left. Without `release`, paused calls stay as they are, since the process is ending."""
         if release:
-            self._watcher.release_all()
+            self.watcher.release_all()
         self._closing = True
         if not self.flush():
             self.warn("lost", f"Graphmind could not record this process's last calls. {self.trouble}")
@@ -140,7 +135,7 @@ class Recorder:
         if not self._database_in_use.acquire(timeout=seconds):
             return False
         try:
-            self._watcher.close()
+            self.watcher.close()
             self._store.close()
         finally:
             self._database_in_use.release()
@@ -177,7 +172,7 @@ class Recorder:
 
     def _turn(self) -> bool:
         """Writes one batch and polls the breakpoints. False if the recorder is suspended."""
-        began, paused = time.monotonic(), self._watcher.paused()
+        began, paused = time.monotonic(), self.watcher.paused()
         # The slow part comes first, so that neither other writers nor a fork wait for it.
         is_fresh = self._unwritten is None and not self._suspended and self._prepare()
         with self._database_in_use:
@@ -186,10 +181,10 @@ class Recorder:
             if self._write(began) and is_fresh:
                 self._last_good_turn = self._turns + 1
             now = self._answer_due = time.monotonic()
-            if paused or now > self._polled + (_TICK / 2 if self._watcher.watched else _UNWATCHED_POLL):
+            if paused or now > self._polled + (_TICK / 2 if self.watcher.watched else _UNWATCHED_POLL):
                 self._polled = now
                 with suppress(Exception):  # The watcher lets its pauses end if this goes on.
-                    self._watcher.poll(paused if is_fresh else [])
+                    self.watcher.poll(paused if is_fresh else [])
             self._answer_due = inf
         if self.queue.dropped:
             self.warn("dropped", "Graphmind had to drop calls, so some runs are marked as incomplete.")

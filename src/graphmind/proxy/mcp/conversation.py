@@ -6,8 +6,8 @@ from typing import Self
 
 from graphmind.debugger.model import Point
 from graphmind.proxy.mcp import messages
-from graphmind.proxy.mcp.command import server_name
 from graphmind.proxy.mcp.messages import Id, Message
+from graphmind.proxy.programs import program_name
 from graphmind.record.call import Call
 from graphmind.record.live import LiveCall, Step
 from graphmind.record.recorder import Recorder
@@ -73,7 +73,7 @@ class Conversation:
         self.client, self.server = client, server
         self._recorder = recorder
         self._named = bool(name)
-        name = name or server_name(command)
+        name = name or program_name(command)
         self._root = recorder.new_call(Call, None, app or name, "server", name)
         self._root.set_input({"command": list(command)})
         self._stderr = b""

@@ -1,7 +1,6 @@
 """Running the server, and passing on its bytes, signals and exit code whatever becomes of the recording."""
 
 import os
-import shutil
 import signal
 import subprocess
 import sys
@@ -9,14 +8,13 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import IO, TYPE_CHECKING, cast
 
+from graphmind.proxy import programs
 from graphmind.proxy.mcp.pipes import MAX_LINE_BYTES, Outlet, Pump
 from graphmind.record.switch_interval import SHORT_SWITCH_INTERVAL
 
 if TYPE_CHECKING:
     from graphmind.proxy.mcp.conversation import Conversation, Party
 
-_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2", "SIGBREAK")
-_NOT_FOUND, _NOT_EXECUTABLE = 127, 126
 _CHUNK = 65536
 
 
@@ -30,25 +28,21 @@ class Relay:
     def run(self) -> int:
         """The server's exit code, which is negative if a signal ended it."""
         try:
-            # On Windows only `which` finds `npx.cmd`.
-            program = (os.name == "nt" and shutil.which(self._command[0])) or self._command[0]
             pipe = subprocess.PIPE
-            child = subprocess.Popen([program, *self._command[1:]], _CHUNK, stdin=pipe, stdout=pipe, stderr=pipe)
+            child = subprocess.Popen(programs.runnable(self._command), _CHUNK, stdin=pipe, stdout=pipe, stderr=pipe)
         except OSError as error:
-            code = _NOT_FOUND if isinstance(error, FileNotFoundError) else _NOT_EXECUTABLE
-            message = f"Cannot run {self._command[0]!r}: {error.strerror}."
+            code, message = programs.start_failure(self._command, error)
             print(f"graphmind mcp-proxy: {message}", file=sys.stderr)
             self._start_recording(lambda _: None, lambda _: None)
-            self._end(code, "CommandNotFound" if code == _NOT_FOUND else "CannotStart", message)
+            self._end(code, "CommandNotFound" if code == programs.NOT_FOUND else "CannotStart", message)
             return code
         self._forward_signals(child)
         self._relay(child)
         code = child.returncode
-        if code == 0 or -code in self._signalled or code - 128 in self._signalled:
+        if code == 0 or programs.was_stopped(code, self._signalled):
             self._end(code)
         else:
-            how = f"exited with code {code}" if code > 0 else f"was killed by signal {-code}"
-            self._end(code, "ServerExited", f"The server {how}.")
+            self._end(code, "ServerExited", f"The server {programs.how_it_ended(code)}.")
         return code
 
     def _relay(self, child: "subprocess.Popen[bytes]") -> None:
@@ -143,9 +137,8 @@ class Relay:
             with suppress(ValueError, OSError):
                 child.send_signal(number)
 
-        for name in _SIGNALS:
-            if hasattr(signal, name):
-                signal.signal(getattr(signal, name), forward)
+        for number in programs.SIGNALS:
+            signal.signal(number, forward)
 
 
 def _own(descriptor: int, mode: str) -> IO[bytes]:

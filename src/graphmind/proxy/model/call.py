@@ -9,7 +9,7 @@ from urllib.parse import parse_qsl, unquote
 from msgspec import structs
 
 from graphmind.proxy.model.apis import Api, ChatApi, Event, Json
-from graphmind.proxy.model.http import MAX_BODY_BYTES, CutOffError, Reply, Request, decompressed
+from graphmind.proxy.model.http.messages import MAX_BODY_BYTES, CutOffError, Reply, Request, decompressed
 from graphmind.proxy.model.received import Received, as_json, read_reply
 from graphmind.record.call import Call
 from graphmind.record.values.snapshot import cut
@@ -46,6 +46,8 @@ class ModelCall(Call):
     # The request's fields, or none if it is no JSON object.
     fields: Json
     streamed = False
+    # Its answer came from a recording.
+    replayed = False
     # The time of the last chunk.
     answered = 0
     # Whether masking is on where it is stored.
@@ -142,7 +144,7 @@ class ModelCall(Call):
         execution.output = self.without_keys(given.response, shortest)
         if error := self.error:
             execution.error = Failure(error.name, self.without_keys(error.message, shortest))
-        execution.reporter, execution.provider = PROXY_REPORTER, self.api.provider
+        execution.reporter, execution.provider, execution.replayed = PROXY_REPORTER, self.api.provider, self.replayed
         execution.model, execution.response_id = metadata.model or self.model, metadata.id
         execution.usage, execution.finish_reason = metadata.usage, metadata.finish_reason
         if own.first_token_at and not self.replayed:

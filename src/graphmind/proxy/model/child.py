@@ -1,7 +1,6 @@
 """Running the agent's command so that its terminal, signals and exit code are as they would be without us."""
 
 import os
-import shutil
 import signal
 import subprocess
 import threading
@@ -10,9 +9,9 @@ from contextlib import suppress
 from queue import SimpleQueue
 from typing import IO
 
-from graphmind.proxy.model.http import CHUNK_BYTES
+from graphmind.proxy import programs
+from graphmind.proxy.model.http.messages import CHUNK_BYTES
 
-_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2", "SIGALRM", "SIGBREAK")
 _STDOUT, _STDERR = 1, 2
 # In seconds. A process that the command left behind may keep its output open.
 _LAST_OUTPUT = 2
@@ -36,14 +35,12 @@ class Child:
             received.put(number)
 
         witness = _Witness() if os.name == "posix" else None
-        for number in (getattr(signal, name) for name in _SIGNALS if hasattr(signal, name)):
+        for number in programs.SIGNALS:
             # One that is ignored, as under `nohup`, stays so for the command.
             if signal.getsignal(number) != signal.SIG_IGN:
                 signal.signal(number, note)
-        # On Windows only `which` finds `npx.cmd`.
-        program = (os.name == "nt" and shutil.which(self._command[0])) or self._command[0]
         child = subprocess.Popen(
-            [program, *self._command[1:]],
+            programs.runnable(self._command),
             env=self._environment,
             close_fds=False,
             stdout=subprocess.PIPE if self._wanted and not os.isatty(_STDOUT) else None,

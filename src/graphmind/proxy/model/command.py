@@ -6,13 +6,13 @@ from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
 
+from graphmind.proxy import programs
 from graphmind.proxy.model.child import Child
 from graphmind.proxy.model.session import Session
 from graphmind.record.switch_interval import SHORT_SWITCH_INTERVAL
 from graphmind.runs.model import Failure, Status
 
 COMMAND_FAILED = "CommandFailed"
-_NOT_FOUND, _NOT_EXECUTABLE = 127, 126
 
 
 class Ending(Struct, kw_only=True):
@@ -36,15 +36,13 @@ def run_command(session: Session, command: Sequence[str], variables: Mapping[str
     try:
         code = child.run(on_signal=lambda: setattr(session, "interrupted", True))
     except OSError as error:
-        code = _NOT_FOUND if isinstance(error, FileNotFoundError) else _NOT_EXECUTABLE
-        failure = Failure("CannotStart", f"Cannot run {command[0]!r}: {error.strerror}.")
-        return Ending(status="error", error=failure, code=code, has_started=False)
+        code, message = programs.start_failure(command, error)
+        return Ending(status="error", error=Failure("CannotStart", message), code=code, has_started=False)
     finally:
         session.server.stop()
     ending = Ending(status="ok", code=code, printed_it=child.printed_it)
-    if -code in child.signals or code - 128 in child.signals:
+    if programs.was_stopped(code, child.signals):
         ending.status = "aborted"
     elif code:
-        how = f"exited with code {code}" if code > 0 else f"was killed by signal {-code}"
-        ending.status, ending.error = "error", Failure(COMMAND_FAILED, f"The command {how}.")
+        ending.status, ending.error = "error", Failure(COMMAND_FAILED, f"The command {programs.how_it_ended(code)}.")
     return ending

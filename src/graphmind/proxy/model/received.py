@@ -8,7 +8,7 @@ from graphmind.intake import lenient_json
 from graphmind.proxy.model.apis import Api, ChatApi, Event
 from graphmind.proxy.model.apis.chat import DONE
 from graphmind.proxy.model.events import data_of, read_events
-from graphmind.proxy.model.http import Reply, decompressed
+from graphmind.proxy.model.http.messages import Reply, decompressed
 from graphmind.runs.model import Failure
 
 _LONGEST_MESSAGE = 2000

@@ -14,10 +14,10 @@ from graphmind.proxy.model import environment
 from graphmind.proxy.model.answers import injected_reply
 from graphmind.proxy.model.apis import CHAT, api_at
 from graphmind.proxy.model.call import ModelCall
-from graphmind.proxy.model.http import CutOffError, Reply, Request, cut_off, json_reply, refusal
-from graphmind.proxy.model.server import Client, Server
+from graphmind.proxy.model.http.messages import CutOffError, Reply, Request, cut_off, json_reply, refusal
+from graphmind.proxy.model.http.server import Client, Server
+from graphmind.proxy.model.http.upstream import UnreachableError
 from graphmind.proxy.model.tool_calls import InferredCall, ToolCalls
-from graphmind.proxy.model.upstream import UnreachableError
 from graphmind.record import outer_run
 from graphmind.record.call import Call
 from graphmind.record.live import LiveCall, Step

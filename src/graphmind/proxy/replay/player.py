@@ -9,7 +9,7 @@ from graphmind.proxy.model.answers import reply_with
 from graphmind.proxy.model.apis import CHAT, ChatApi
 from graphmind.proxy.model.call import ModelCall
 from graphmind.proxy.model.command import COMMAND_FAILED
-from graphmind.proxy.model.http import Reply, Request, refusal
+from graphmind.proxy.model.http.messages import Reply, Request, refusal
 from graphmind.proxy.model.session import Source
 from graphmind.proxy.model.tool_calls import new_results, result_text
 from graphmind.proxy.replay import replies

@@ -9,7 +9,7 @@ from graphmind.proxy.model import call as stored
 from graphmind.proxy.model.answers import reply_with
 from graphmind.proxy.model.apis import Answer, ChatApi, Json
 from graphmind.proxy.model.call import ModelCall
-from graphmind.proxy.model.http import Headers, Reply, Request, cut_off, json_reply, refusal, whole_reply
+from graphmind.proxy.model.http.messages import Headers, Reply, Request, cut_off, json_reply, refusal, whole_reply
 from graphmind.proxy.replay.recording import RecordedCall
 from graphmind.redaction import MASK
 from graphmind.runs.messages import Data, Media, Text, is_length_limit, read_answer

@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 
 from graphmind.proxy.model.apis import api_at
 from graphmind.proxy.model.environment import Route
-from graphmind.proxy.model.server import ADDRESS, Server
+from graphmind.proxy.model.http.server import ADDRESS, Server
 
 
 def reroute_clients(server: Server, stack: ExitStack) -> None:

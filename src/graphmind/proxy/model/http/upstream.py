@@ -15,7 +15,7 @@ from urllib.request import getproxies, proxy_bypass
 import truststore
 
 from graphmind.proxy.model.environment import Route
-from graphmind.proxy.model.http import (
+from graphmind.proxy.model.http.messages import (
     CHUNK_BYTES,
     HOP_BY_HOP,
     READABLE_ENCODINGS,

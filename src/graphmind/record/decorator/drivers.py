@@ -6,7 +6,7 @@ import sys
 from collections.abc import AsyncGenerator, Callable, Generator
 from typing import Any
 
-from graphmind.record.invocation import Invocation
+from graphmind.record.decorator.invocation import Invocation
 
 # Calls the function with its arguments, once for each attempt.
 Start = Callable[[], Any]

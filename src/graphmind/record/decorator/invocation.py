@@ -43,7 +43,7 @@ class Invocation(Span):
             self._call, self._outer = call, context.enter(call)
         elif started := Span.__enter__(self)._call:
             started.pausable = True
-            if self._recorder.may_intercept:
+            if self._recorder.watcher.breakpoints:
                 self._reach("before")
         return self
 
@@ -58,7 +58,7 @@ class Invocation(Span):
     def ran(self, error: Exception | None = None) -> bool:
         """Takes note that an attempt has ended. Returns False if its result or error simply passes."""
         self.step = "pass"
-        if self._call and self._recorder.may_intercept:
+        if self._call and self._recorder.watcher.breakpoints:
             if error is None:
                 self._reach("after")
             elif status_after(error) == "error":

@@ -7,8 +7,8 @@ from types import AsyncGeneratorType, CoroutineType, FunctionType, GeneratorType
 from typing import Any, TypeVar, cast, overload
 
 from graphmind.record.api import in_event_loop
-from graphmind.record.drivers import Driver, Start, drive_async_generator, drive_coroutine, drive_generator
-from graphmind.record.invocation import Invocation
+from graphmind.record.decorator.drivers import Driver, Start, drive_async_generator, drive_coroutine, drive_generator
+from graphmind.record.decorator.invocation import Invocation
 from graphmind.record.process import disabled
 from graphmind.record.recorder import logger
 from graphmind.runs.model import Kind

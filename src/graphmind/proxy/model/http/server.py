@@ -12,8 +12,16 @@ from urllib.parse import urlsplit
 
 from graphmind.proxy.model.apis import CHAT
 from graphmind.proxy.model.environment import LOOPBACK, Route
-from graphmind.proxy.model.http import CHUNK_BYTES, MAX_BODY_BYTES, CutOffError, Reply, Request, has_input, refusal
-from graphmind.proxy.model.upstream import Upstream
+from graphmind.proxy.model.http.messages import (
+    CHUNK_BYTES,
+    MAX_BODY_BYTES,
+    CutOffError,
+    Reply,
+    Request,
+    has_input,
+    refusal,
+)
+from graphmind.proxy.model.http.upstream import Upstream
 
 ADDRESS = re.compile(r"/(?P<token>graphmind-[0-9a-f]{32})/(?P<route>\w+)(?P<path>(?:/[^?]*)?)(?:\?(?P<query>.*))?")
 # In seconds: how soon a client that has left is noticed, and how long its call may then take to end.

@@ -1,0 +1,54 @@
+"""What both proxies need in order to run a program: its name, its signals and the meaning of its exit code."""
+
+import os
+import re
+import shutil
+import signal
+from collections.abc import Collection, Sequence
+from itertools import pairwise
+from pathlib import PureWindowsPath
+
+_SIGNAL_NAMES = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2", "SIGALRM", "SIGBREAK")
+# Those that a proxy passes on to its program.
+SIGNALS = [getattr(signal, name) for name in _SIGNAL_NAMES if hasattr(signal, name)]
+# A shell's exit codes for a command that it cannot run.
+NOT_FOUND, _NOT_EXECUTABLE = 127, 126
+
+_LAUNCHER = re.compile(r"npx|node|bunx?|deno|tsx|pnpm|yarn|npm|dlx|exec|run|uvx?|pipx|py|python[\d.]*|docker|env|java")
+_TAKE_A_VALUE = frozenset("-c -e -v -p --env --volume --name --from --with --directory --project --python".split())
+_SAY_NOTHING = frozenset("index main __main__ cli dist build src lib bin .. .".split())
+
+
+def program_name(command: Sequence[str]) -> str:
+    """Returns the script or package that is run, such as `search` for `npx -y @scope/search@1`."""
+    for before, argument in pairwise(["", *command]):
+        if argument.startswith("-") or "=" in argument or before in _TAKE_A_VALUE:
+            continue
+        # This class splits at both kinds of slash.
+        for part in reversed(PureWindowsPath(argument).parts):
+            name = re.sub(r"(?<=.)@.*|\.(?:py|[mc]?[jt]s|exe|cmd|sh|jar)$", "", part)
+            if _LAUNCHER.fullmatch(name):
+                break
+            if name not in _SAY_NOTHING:
+                return name
+    return PureWindowsPath(command[0]).stem or "server"
+
+
+def runnable(command: Sequence[str]) -> list[str]:
+    """Returns the command as `subprocess` needs it. On Windows only `which` finds `npx.cmd`."""
+    return [(os.name == "nt" and shutil.which(command[0])) or command[0], *command[1:]]
+
+
+def start_failure(command: Sequence[str], error: OSError) -> tuple[int, str]:
+    """Returns the exit code and the message for a command that could not be started."""
+    code = NOT_FOUND if isinstance(error, FileNotFoundError) else _NOT_EXECUTABLE
+    return code, f"Cannot run {command[0]!r}: {error.strerror}."
+
+
+def was_stopped(code: int, signals: Collection[int]) -> bool:
+    """Whether the exit code says that one of these signals ended the program."""
+    return -code in signals or code - 128 in signals
+
+
+def how_it_ended(code: int) -> str:
+    return f"exited with code {code}" if code > 0 else f"was killed by signal {-code}"

@@ -1,0 +1,1 @@
+"""`graphmind.tool`, which records the calls of a function and lets breakpoints pause them."""
