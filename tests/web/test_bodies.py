@@ -1,17 +1,18 @@
 """Uploads that stall or pile up, against a real server."""
 
 import gzip
+import signal
 import socket
+import time
 from contextlib import ExitStack, contextmanager
 
-import h2.connection
-import h2.events
 import psutil
 import pytest
 
 from tests.serving import Served
 from tests.spans import agent, request, tool
 from tests.support import eventually
+from tests.web.wire import grpc_call, trailers
 
 GOOD = request(agent("root"))
 SHORT_DEADLINE = {"graphmind.deadline.SECONDS": 1}
@@ -50,26 +51,35 @@ def test_a_stalled_upload_is_answered_and_closed_at_the_deadline(path):
 
 
 def test_a_stalled_grpc_call_is_answered_at_the_deadline():
-    client = h2.connection.H2Connection()
-    client.initiate_connection()
-    path = "/opentelemetry.proto.collector.trace.v1.TraceService/Export"
-    headers = {":method": "POST", ":scheme": "http", ":path": path, ":authority": "localhost", "te": "trailers"}
-    client.send_headers(1, list((headers | {"content-type": "application/grpc"}).items()))
-    client.send_data(1, b"\0\0\0\0\x63")
-    trailers = []
-    with Served(constants=SHORT_DEADLINE) as server, socket.create_connection(("127.0.0.1", server.port), 60) as wire:
-        while not trailers:
-            wire.sendall(client.data_to_send())
-            events = client.receive_data(wire.recv(65536))
-            trailers = [dict(event.headers) for event in events if isinstance(event, h2.events.TrailersReceived)]
-    assert trailers[0][b"grpc-status"] == b"4"
+    with Served(constants=SHORT_DEADLINE) as server, grpc_call(server, b"\0\0\0\0\x63", ends=False) as call:
+        assert trailers(call)["grpc-status"] == "4"
+
+
+@pytest.mark.parametrize("signals", [[signal.SIGTERM], [signal.SIGINT, signal.SIGINT]])
+def test_requests_that_are_open_when_the_server_stops_are_told_to_retry(signals):
+    with (
+        Served() as server,
+        stalled_upload(server, b"{") as connection,
+        grpc_call(server, b"\0\0\0\0\x63", ends=False) as call,
+    ):
+        assert server.send(GOOD).status == 200
+        for each in signals:
+            server.process.send_signal(each)
+            time.sleep(0.3)
+        assert connection.makefile("rb").read().startswith(b"HTTP/1.1 503")
+        assert trailers(call)["grpc-status"] == "14"
+        server.process.wait(60)
+        assert "Traceback" not in server.stderr
 
 
 def test_large_bodies_share_a_budget_that_leaves_room_for_small_ones_and_is_given_back():
     large = request(tool("large", input="x" * 3_000_000))
     with Served() as server:
         with stalled_upload(server, bytes(63 << 20)), stalled_upload(server, bytes(63 << 20)):
-            refused = eventually(lambda: (reply := server.send(large)).status != 200 and reply)
+            # Each request lets the server read more of them. Until it has all, it might refuse one of them instead.
+            for _ in range(50):
+                server.request("GET", "/health")
+            refused = server.send(large)
             assert refused.status == 503
             assert refused.headers["retry-after"] == "1"
             assert server.send(GOOD).status == 200

@@ -1,5 +1,6 @@
 """OTLP over gRPC, from real clients."""
 
+import gzip
 import os
 import subprocess
 import sys
@@ -8,14 +9,15 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import grpc
+import psutil
 import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
 from tests.serving import Served
 from tests.spans import agent, request, span, tool
 from tests.support import node_package
+from tests.web.wire import TRACES, framed, grpc_call, trailers
 
-TRACES = "/opentelemetry.proto.collector.trace.v1.TraceService/Export"
 GOOD = request(agent("root"))
 TOKEN = {"GRAPHMIND_TOKEN": "a-long-random-secret"}
 WITH_TOKEN_AND_GZIP = {
@@ -102,7 +104,9 @@ def test_each_refusal_has_its_code_and_cause():
         damaged = refusal(server, GOOD[:-3])
         assert damaged.code() == grpc.StatusCode.INVALID_ARGUMENT
         assert "cut short" in damaged.details()
-        assert refusal(server, GOOD, method="/other.Service/Call").code() == grpc.StatusCode.UNIMPLEMENTED
+        other_service = refusal(server, GOOD, method="/other.Service/Call")
+        assert other_service.code() == grpc.StatusCode.UNIMPLEMENTED
+        assert "only OTLP" in other_service.details()
         for compression in grpc.Compression.NoCompression, grpc.Compression.Gzip:
             large = refusal(server, bytes(65 << 20), compression=compression)
             assert large.code() == grpc.StatusCode.RESOURCE_EXHAUSTED
@@ -137,3 +141,42 @@ def test_large_calls_share_one_connection():
     ):
         assert list(pool.map(channel.unary_unary(TRACES), bodies)) == [b""] * 8
         assert [run["eventCount"] for run in server.tool("list_runs")["runs"]] == [80] * 8
+
+
+def test_framing_and_compression_get_the_codes_that_grpc_specifies():
+    packed = gzip.compress(GOOD)
+    cases = [
+        (framed(GOOD), "gzip", "0", ""),
+        (framed(packed, flag=1), "gzip", "0", ""),
+        (framed(b""), "identity", "0", ""),
+        (framed(packed, flag=1), "identity", "13", "Compressed-Flag"),
+        (framed(packed, flag=2), "gzip", "13", "Compressed-Flag"),
+        (framed(GOOD)[:-1], "identity", "13", "one whole"),
+        (framed(GOOD) * 2, "identity", "13", "one whole"),
+        (framed(packed, flag=1), "zstd", "12", "gzip, deflate or none, and not 'zstd'"),
+    ]
+    with Served() as server:
+        for body, encoding, code, cause in cases:
+            with grpc_call(server, body, encoding=encoding) as call:
+                answer = trailers(call)
+            assert answer["grpc-status"] == code, (body[:5], encoding)
+            assert cause in answer.get("grpc-message", "")
+
+
+def test_grpc_that_a_proxy_turned_into_http_1_is_told_so():
+    with Served() as server:
+        reply = server.request("POST", TRACES, framed(GOOD), {"content-type": "application/grpc"})
+    assert reply.status == 415
+    assert b"HTTP/2" in reply.body
+
+
+def test_the_http_2_parser_is_loaded_only_for_a_client_that_speaks_it():
+    with Served() as server:
+
+        def is_loaded():
+            return any("zttp" in mapped.path for mapped in psutil.Process(server.process.pid).memory_maps())
+
+        assert server.send(GOOD).status == 200
+        assert not is_loaded()
+        export(server, GOOD)
+        assert is_loaded()

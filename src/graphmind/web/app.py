@@ -2,6 +2,7 @@
 
 import logging
 import time
+from asyncio import CancelledError
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
@@ -21,11 +22,12 @@ from graphmind.runs.model import SECOND
 from graphmind.runs.queries import Runs
 from graphmind.runs.queries.refresh import refresh_changed
 from graphmind.runs.store import Store
-from graphmind.web import ingest, receivers, replies, sign_in
+from graphmind.web import grpc, ingest, receivers, replies, sign_in
 from graphmind.web.access import Access
 from graphmind.web.bodies import BodyLimits, over_the_limit
 from graphmind.web.guard import Guard
 from graphmind.web.mcp_mount import McpMount
+from graphmind.web.stopping import AnswerWhenStopping
 from graphmind.web.viewer import api, assets, totals
 from graphmind.web.viewer.debug import Debugger
 from graphmind.workspace import Workspace
@@ -51,13 +53,14 @@ def create_app(workspace: Workspace, access: Access, debugger: Debugger, options
 
     @asynccontextmanager
     async def lifespan(_: Starlette) -> AsyncIterator[dict[str, object]]:
-        async with debugger.alive(), anyio.create_task_group() as background:
-            background.start_soon(_keep_checkpointing, store)
-            background.start_soon(_keep_adding_up, workspace.runs)
-            if options.older_than is not None:
-                background.start_soon(_keep_pruning, store, options.older_than)
-            yield {"background": background}
-            background.cancel_scope.cancel()
+        with suppress(CancelledError):  # A second Ctrl-C cancels this too.
+            async with debugger.alive(), anyio.create_task_group() as background:
+                background.start_soon(_keep_checkpointing, store)
+                background.start_soon(_keep_adding_up, workspace.runs)
+                if options.older_than is not None:
+                    background.start_soon(_keep_pruning, store, options.older_than)
+                yield {"background": background}
+                background.cancel_scope.cancel()
         store.close()
 
     routes: list[BaseRoute] = [
@@ -77,7 +80,7 @@ def create_app(workspace: Workspace, access: Access, debugger: Debugger, options
         routes.append(Route("/mcp", McpMount(workspace, tools.offered(options.tools, options.read_only))))
     return Starlette(
         routes=routes,
-        middleware=[Middleware(Guard, access), Middleware(BodyLimits)],
+        middleware=[Middleware(Guard, access), Middleware(AnswerWhenStopping), Middleware(BodyLimits)],
         exception_handlers=dict.fromkeys((GraphmindError, HTTPException, ClientDisconnect), _failure),
         lifespan=lifespan,
     )
@@ -90,6 +93,8 @@ async def _health(_: Request) -> Response:
 async def _failure(request: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
         detail = over_the_limit(request.scope) if error.status_code == 413 else error.detail
+        if error.status_code == 404 and grpc.is_call(request):
+            detail = "Over gRPC this server takes only OTLP's traces, logs and metrics."
         return replies.failure(request, error.status_code, detail, error.headers)
     if isinstance(error, StoreError):
         if replies.is_from_exporter(request):

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import TypeVar
 
 import anyio
+import anyio.lowlevel
 import msgspec
 from starlette.exceptions import HTTPException
 from starlette.middleware.body_limit import MAX_BODY_SIZE_SCOPE_KEY, RequestBodyLimitMiddleware
@@ -23,7 +24,7 @@ BUDGET_BYTES = 160 * MEGABYTE
 # Only bodies of up to a megabyte may use this part of the budget, so that large uploads cannot shut them out.
 _RESERVED_BYTES = 32 * MEGABYTE
 _GZIP_OR_ZLIB = zlib.MAX_WBITS | 32
-_PIECE = 64 * 1024
+_PIECE = 8 * 1024
 
 
 class BodyLimits:
@@ -86,9 +87,8 @@ async def json_body(request: Request, shape: type[T]) -> T:
 
 async def read(request: Request) -> bytes:
     """Returns the body, decompressed."""
-    encoding = request.headers.get("content-encoding", "").strip().lower() or "identity"
-    check_encoding(encoding, header="Content-Encoding")
-    return decompressed(request, await received(request), encoding)
+    encoding = encoding_of(request, header="Content-Encoding")
+    return await decompressed(request, await received(request), encoding)
 
 
 async def received(request: Request) -> bytes:
@@ -96,12 +96,15 @@ async def received(request: Request) -> bytes:
     return b"".join([chunk async for chunk in request.stream()])
 
 
-def check_encoding(encoding: str, *, header: str) -> None:
+def encoding_of(request: Request, *, header: str) -> str:
+    """Returns the compression that a header names, and refuses one that cannot be undone here."""
+    encoding = request.headers.get(header, "").strip().lower() or "identity"
     if encoding not in ("identity", "gzip", "deflate"):
-        raise HTTPException(415, f"The {header} must be gzip, deflate or none.")
+        raise HTTPException(415, f"The {header} must be gzip, deflate or none, and not {encoding!r:.30}.")
+    return encoding
 
 
-def decompressed(request: Request, data: bytes, encoding: str) -> bytes:
+async def decompressed(request: Request, data: bytes, encoding: str) -> bytes:
     if encoding == "identity" or not data:
         return data
     pieces, size = [], 0
@@ -110,19 +113,22 @@ def decompressed(request: Request, data: bytes, encoding: str) -> bytes:
             raise HTTPException(413)
         request.state.reserve_memory(len(piece))
         pieces.append(piece)
+        await anyio.lowlevel.checkpoint()  # A large body must not hold up other requests.
     return b"".join(pieces)
 
 
 def _inflated(data: bytes, encoding: str) -> Iterator[bytes]:
+    """Yields what each piece of the data inflates to, which is at most about a thousand times its size."""
     inflater = zlib.decompressobj(_GZIP_OR_ZLIB)
     try:
         for start in range(0, len(data), _PIECE):
-            rest = data[start : start + _PIECE]
+            rest, inflated = data[start : start + _PIECE], bytearray()
             while rest:
                 if inflater.eof:
                     inflater = zlib.decompressobj(_GZIP_OR_ZLIB)  # A gzip stream may have several members.
-                yield inflater.decompress(rest, MEGABYTE)
-                rest = inflater.unconsumed_tail or inflater.unused_data
+                inflated += inflater.decompress(rest)
+                rest = inflater.unused_data
+            yield bytes(inflated)
         yield inflater.flush()
     except zlib.error:
         raise InputError(f"The body is not valid {encoding}.") from None

@@ -80,10 +80,11 @@ async def _drop_metrics(request: Request) -> Response:
 async def _message(request: Request) -> bytes:
     """Returns the export request that the body holds, decompressed."""
     if grpc.is_call(request):
-        encoding = request.headers.get("grpc-encoding", "identity")
-        bodies.check_encoding(encoding, header="grpc-encoding")
-        message, compressed = grpc.unframed(await bodies.received(request))
-        return bodies.decompressed(request, message, encoding) if compressed else message
+        encoding = bodies.encoding_of(request, header="grpc-encoding")
+        message, encoding = grpc.unframed(await bodies.received(request), encoding)
+        return await bodies.decompressed(request, message, encoding)
+    if replies.media_type(request).startswith(grpc.MEDIA_TYPE):
+        raise HTTPException(415, "gRPC must come in protobuf over HTTP/2, also from a proxy in between.")
     if replies.media_type(request) not in (replies.PROTOBUF, replies.JSON):
         raise HTTPException(415, f"The Content-Type must be {replies.PROTOBUF} or {replies.JSON}.")
     return await bodies.read(request)

@@ -14,6 +14,7 @@ from graphmind.errors import StoreError
 from graphmind.web.access import Access, is_loopback
 from graphmind.web.app import Options, create_app
 from graphmind.web.bodies import MAX_BODY_BYTES
+from graphmind.web.protocol import Http1Or2
 from graphmind.web.viewer.debug import Debugger
 from graphmind.workspace import Workspace
 
@@ -41,9 +42,7 @@ class Server:
     def run(self, options: Options) -> None:
         config = uvicorn.Config(
             create_app(self.workspace, self.access, self.debugger, options),
-            # gRPC exporters speak HTTP/2 to the same port.
-            http="zttp",
-            http2=True,
+            http=Http1Or2,
             # Above "info", where uvicorn would log a WebSocket's address with its token.
             log_level="warning",
             access_log=False,
