@@ -2,6 +2,7 @@
 
 import os
 import resource
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -11,6 +12,9 @@ from click.testing import CliRunner
 
 from graphmind.cli import main
 from graphmind.cli.output import print_table
+from graphmind.errors import NotFoundError
+from tests.runs.desk import Desk
+from tests.runs.history import chat, record
 from tests.spans import agent, llm, run_id, span_id, tool
 from tests.support import GRAPHMIND, cli, cli_json
 
@@ -139,3 +143,38 @@ def test_unbuffered_output_that_only_partly_fits_is_an_error():
         )
     assert done.returncode == 1
     assert b"incomplete" in done.stderr
+
+
+@pytest.mark.parametrize("name", ["latest", "3347e7df", "run_3347e7df0"])
+def test_a_run_may_be_named_as_the_latest_or_by_the_start_of_its_id(db, name):
+    with Desk(db) as desk:
+        record(desk, chat("run_3347e7df00ff", "2026-09-22T00:00"), chat("run_3347e7dd00ff"))
+        assert desk.ask("get_run", runId=name)["run"]["id"] == "run_3347e7df00ff"
+
+
+@pytest.mark.parametrize(
+    ("name", "says"), [("3347e7df", "Several runs begin"), ("3347", "no run"), ("ticket-1", "no run")]
+)
+def test_a_start_that_is_unclear_names_no_run(sqlite_desk, name, says):
+    record(sqlite_desk, chat("run_3347e7df00"), chat("run_3347e7df11"), chat("ticket-12"))
+    with pytest.raises(NotFoundError, match=says):
+        sqlite_desk.store.delete(name)
+
+
+def test_a_score_for_the_latest_run_reaches_it(sqlite_desk):
+    record(sqlite_desk, chat("a"))
+    assert cli("runs", "score", "latest", "helpful", 1).stderr == "Scored a: helpful 1.\n"
+
+
+def test_a_long_error_keeps_its_end_in_a_cell(sqlite_desk):
+    record(sqlite_desk, chat("a", error="Traceback " + "frame " * 200 + "KeyError: sku"))
+    row = cli("runs", "errors").stdout.splitlines()[1]
+    assert "KeyError: sku" in row
+    assert len(row) < 250
+
+
+def test_the_command_that_the_failures_suggest_leaves_a_note_that_comes_back(sqlite_desk):
+    record(sqlite_desk, chat("a", app="my shop", error="slow down"))
+    suggested = cli("runs", "errors").stdout.partition(": graphmind ")[2]
+    cli(*shlex.split(suggested.replace("...", "Wait a second")))
+    assert "Note on tool:search: Wait a second" in cli("runs", "errors").stdout

@@ -262,3 +262,20 @@ def test_the_search_tool_finds_a_run_by_its_conversation_user_or_id(desk):
         (match,) = desk.ask("search_runs", query=query)["matches"]
         assert match["nodeId"] == "agent:support"
         assert match["runId"] == "run_4bf92f35"
+
+
+@pytest.mark.parametrize("sort", ["started", "tokens"])
+def test_runs_that_begin_meanwhile_do_not_shift_the_next_page(desk, sort):
+    fill(desk)
+    whole = listed(desk, sort=sort)
+    first = desk.ask("list_runs", sort=sort, limit=2)
+    record(desk, chat("new", "2026-09-23T00:00", tokens=9000))
+    second = desk.ask("list_runs", sort=sort, limit=2, **first["nextPage"])
+    assert [run["id"] for run in first["runs"] + second["runs"]] == whole
+    assert "nextPage" not in second
+
+
+def test_the_list_command_says_how_to_get_its_next_page(sqlite_desk):
+    fill(sqlite_desk)
+    options = cli("runs", "list", "--limit", 3).stderr.partition("add: ")[2].split()
+    assert [run["id"] for run in cli_json("runs", "list", *options, "--json")["runs"]] == ["a"]

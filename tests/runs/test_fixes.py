@@ -175,6 +175,50 @@ def test_a_fix_is_found_in_a_run_that_was_added_up_before_it_came(workspace):
     assert latest_fix(workspace)["runId"] == "old"
 
 
+@pytest.mark.parametrize("first", ["one", "two"])
+def test_a_fix_in_the_next_turn_is_found_whichever_turn_was_added_up_first(workspace, first):
+    turns = {"one": (0, FAILS), "two": (100, WORKS)}
+    record(workspace, first, *turns.pop(first), conversation="chat")
+    refresh(workspace.runs.store)
+    ((second, turn),) = turns.items()
+    record(workspace, second, *turn, conversation="chat")
+    assert latest_fix(workspace)["runId"] == "two"
+    refresh(workspace.runs.store)
+    assert latest_fix(workspace)["runId"] == "two"
+
+
+def test_a_fix_that_was_added_up_outlasts_any_number_of_unfixed_repeats(workspace):
+    record(workspace, "old", 0, FAILS, WORKS)
+    refresh(workspace.runs.store)
+    for number in range(1, 103):
+        record(workspace, f"run {number}", 100 * number, FAILS, ("refund", {"orderId": 8, "amount": 5}))
+    refresh(workspace.runs.store)
+    assert latest_fix(workspace)["runId"] == "old"
+
+
+def test_a_fix_is_found_among_many_runs_that_are_not_added_up(workspace):
+    for number in range(102):
+        record(workspace, f"run {number}", 100 * number, FAILS, *[WORKS] * (number in (0, 50)))
+    assert latest_fix(workspace)["runId"] == "run 50"
+    assert workspace.runs.get_node("run 0", "tool:refund").failures[0].worked_last_time["runId"] == "run 0"
+
+
+def test_each_of_many_failures_in_one_run_keeps_its_fix(workspace):
+    tools = [f"tool_{letter}" for letter in "abcdefghijklm"]
+    record(workspace, "run", 0, *((tool, "x", "Busy") for tool in tools), *((tool, "x") for tool in tools))
+    refresh(workspace.runs.store)
+    errors = workspace.runs.find_errors().errors
+    assert sorted(error.worked_last_time["nodeId"] for error in errors) == [f"tool:{tool}" for tool in tools]
+
+
+def test_a_fix_goes_with_the_run_that_holds_it(workspace):
+    record(workspace, "one", 0, FAILS, conversation="chat")
+    record(workspace, "two", 100, WORKS, conversation="chat")
+    refresh(workspace.runs.store)
+    workspace.runs.store.delete("two")
+    assert latest_fix(workspace) is None
+
+
 def test_of_many_calls_between_those_that_changed_something_are_shown(workspace):
     record(workspace, "run", 0, FAILS, ("Edit", "limits.py"), *[("Read", "a.py")] * 20, WORKS)
     fix = latest_fix(workspace)

@@ -6,6 +6,7 @@ import sys
 import time
 
 import pytest
+from msgspec.structs import replace
 
 from graphmind import InputError, tools
 from graphmind.intake.files import archive
@@ -177,3 +178,21 @@ def test_the_routes_take_a_score_and_give_totals_and_labels(sqlite_desk):
 
 def test_no_run_tool_writes():
     assert [tool.name for tool in tools.GROUPS["runs"] if tool.writes] == []
+
+
+@pytest.mark.parametrize("comes_first", [True, False])
+@pytest.mark.parametrize("duplicate_first", [True, False])
+def test_a_score_on_a_duplicate_trace_goes_to_the_run_that_is_shown(desk, comes_first, duplicate_first):
+    shown = chat("a")
+    shown[1].reporter = "framework"
+    duplicate = [replace(shown[1], run_id="client", id="request", parent_id="", reporter="client")]
+    runs = [duplicate, shown] if duplicate_first else [shown, duplicate]
+    record(desk, runs[0])
+    if comes_first:
+        rate(desk, "client", "helpful", 0, execution_id="request")
+    record(desk, runs[1])
+    assert listed(desk) == ["a"]
+    if not comes_first:
+        rate(desk, "client", "helpful", 0, execution_id="request")
+    assert listed(desk, score="helpful<1") == ["a"]
+    assert desk.ask("get_run", runId="a")["scores"][0]["instanceId"] == "model"

@@ -205,6 +205,17 @@ def test_the_command_prints_a_table_or_what_the_tool_returns(sqlite_desk):
     period = ["--since", "2026-09-21", "--until", "2026-09-22"]
     _, row, _, total = cli("runs", "stats", "--by", "model", *period).stdout.splitlines()
     assert row.split() == "gpt-4o-mini 2 0 2,020 $0.000312 20 ms 20 ms cost +100%".split()
-    assert total == "In all: 2 runs, 1 failed, 2,020 tokens, $0.000312, cost +100%."
+    assert total == "In all: 2 runs, 1 failed, 2,020 tokens, $0.000312. Against the period before: cost +100%."
     assert "RateLimitError: slow down" in cli("runs", "stats", "--by", "failure").stdout
     assert cli_json("runs", "stats", "--json") == sqlite_desk.ask("run_stats")
+
+
+def test_replayed_calls_are_counted_apart_and_leave_a_models_time_alone(sqlite_desk):
+    replays = [chat(f"replay {number}") for number in range(3)]
+    for _, call, _ in replays:
+        call.replayed, call.finished = True, call.started
+    record(sqlite_desk, chat("real"), *replays)
+    model = rows(sqlite_desk, "model")["gpt-4o-mini"]
+    assert model["replayedCalls"] == 3
+    assert model["p50Ms"] == 20
+    assert "Replayed model calls, whose tokens count but cost nothing: 3." in cli("runs", "stats").stdout

@@ -1,5 +1,6 @@
 """Opening a database of an older format, and meeting a newer one."""
 
+import gzip
 import json
 import os
 import pty
@@ -9,19 +10,22 @@ import sqlite3
 import subprocess
 import sys
 from contextlib import closing
+from pathlib import Path
 
 import psycopg
 import pytest
 
 from graphmind import StoreError
+from graphmind.errors import NotFoundError
 from graphmind.runs.store import migrations, payloads
 from tests.release.freeze import RELEASED
-from tests.runs.desk import Desk
-from tests.runs.history import chat, record, rows
-from tests.support import GRAPHMIND
+from tests.runs.desk import Desk, capture
+from tests.runs.history import chat, listed, record, rows
+from tests.support import DATA, GRAPHMIND
 
 RELEASE = RELEASED / "runs-1.0"
 LISTED = json.loads((RELEASE / "answers.json").read_text())["list"]["runs"]
+MISJUDGED = "langchain-openinference-hitl", "langchain-langsmith", "planted-openai"
 
 
 def sql(db, statement, *parameters):
@@ -47,6 +51,40 @@ def old(db):
     else:
         shutil.copyfile(RELEASE / "runs.db", db)
     return db
+
+
+@pytest.fixture
+def misjudged(old):
+    """A database into which 1.0 imported the captures `MISJUDGED` and `small/conversation-json.json`."""
+    source = "source.db" if "://" in old else old
+    Path(source).write_bytes(gzip.decompress((DATA / "first-release" / "hard-traces.db.gz").read_bytes()))
+    if source != old:
+        with psycopg.connect(old, options="-c search_path=graphmind") as raw:
+            for table in "counters runs run_totals executions failure_totals payloads pieces piece_uses".split():
+                raw.execute(f"delete from {table}")
+                with raw.cursor().copy(f"copy {table} from stdin") as copy:
+                    for row in sql(source, f"select * from {table}"):
+                        copy.write_row(row)
+    return old
+
+
+def test_old_runs_get_the_costs_findings_and_labels_of_new_ones(misjudged, tmp_path):
+    with Desk(misjudged) as upgraded, Desk(tmp_path / "fresh.db") as fresh:
+        fresh.load(*(file for name in MISJUDGED for file in capture(name)))
+        fresh.load(DATA / "hard-traces" / "small" / "conversation-json.json")
+        old_runs, new_runs = (desk.ask("list_runs", limit=100)["runs"] for desk in (upgraded, fresh))
+        for key in "id", "tokens", "costUsd", "findings", "conversationId", "userId", "labels":
+            assert [run.get(key) for run in old_runs] == [run.get(key) for run in new_runs]
+        assert len(listed(upgraded, finding="cut_off")) == 1
+        assert rows(upgraded, "app")["langchain-openinference-hitl"]["costUsd"] == pytest.approx(0.0573)
+
+
+def test_an_old_run_that_turns_out_to_be_a_duplicate_leads_to_the_one_that_is_shown(misjudged):
+    before = {id for (id,) in sql(misjudged, "select id from runs")}
+    with Desk(misjudged) as desk:
+        shown = listed(desk, limit=100)
+        with pytest.raises(NotFoundError, match=f"model call of run ({'|'.join(shown)}) again"):
+            desk.ask("get_run", runId=min(before - set(shown)))
 
 
 def test_runs_stored_by_the_first_release_show_in_the_totals(old):

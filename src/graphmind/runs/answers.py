@@ -61,12 +61,20 @@ class RunSummary(Answer):
     match: RunMatch | None = None
 
 
+class NextPage(Answer):
+    """The arguments that ask for the next page. `until` keeps out the runs that begin meanwhile."""
+
+    offset: int
+    until: str
+
+
 class RunList(Answer):
     total: int
     runs: list[RunSummary]
     note: str = ""
     # Counting stopped at `total`.
     total_at_least: bool = False
+    next_page: NextPage | None = None
 
 
 class NodeSummary(Answer):
@@ -225,6 +233,8 @@ class Figures(Answer, kw_only=True):
     p95_ms: float | None
     runs: int
     failed_runs: int
+    # Model calls that a recording answered. Their tokens count, but they cost nothing and have no duration.
+    replayed_calls: int = 0
     # For each name, the mean over the runs that have it.
     scores: dict[str, float] = {}
     change: Change | None = None

@@ -32,10 +32,10 @@ def list_runs(
     """List recorded agent runs, latest first, with status, question, answer, cost and a link. The filter, also of
     run_stats, find_errors and search_runs: since/until (7d or 2026-09-21, in timeZone or UTC), where
     (["release=v42", "tool=search"]), finding (loop), score ("helpful<1")."""
+    from graphmind.runs.queries.listing import fewer_runs
+
     answer = workspace.runs.list_runs(run_filter, sort=sort or "started", limit=limit, offset=offset)
-    for count in shrinking(len(answer.runs)):
-        note = f"Read on with offset={offset + count}." if count < len(answer.runs) else answer.note
-        yield replace(answer, runs=answer.runs[:count], note=note)
+    return (fewer_runs(answer, count, offset) for count in shrinking(len(answer.runs)))
 
 
 def get_run(workspace: Workspace, run_id: str, offset: Offset = 0) -> Versions:

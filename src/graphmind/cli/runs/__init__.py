@@ -1,5 +1,6 @@
 """`graphmind runs`: the run tools for a person, and housekeeping."""
 
+import shlex
 from collections.abc import Iterable
 from contextlib import closing
 from typing import get_args
@@ -15,6 +16,7 @@ from graphmind.cli.runs.output import (
     cost_text,
     count_of_runs,
     duration_text,
+    error_text,
     headline,
     pause_notes,
     print_answer,
@@ -76,6 +78,8 @@ def list_runs(
     ]
     headers = ["run", "app", "status", "started", "time", "tokens", "errors", "cost", "findings", "scores", "question"]
     print_answer(answer, as_json, headers, rows, "No runs match.")
+    if (more := answer.next_page) and not as_json:
+        click.echo(f"For the next page, add: --offset {more.offset} --until {more.until}", err=True)
 
 
 @runs.command()
@@ -143,7 +147,15 @@ def _details(answer: answers.RunDetail) -> list[str]:
 
 
 def _fixes(fixes: Iterable[Fix | None]) -> list[str]:
-    return [line for text in dict.fromkeys(describe(fix) for fix in fixes if fix) for line in text.splitlines()]
+    texts = dict.fromkeys(f"{fix['nodeId']}: {describe(fix)}" for fix in fixes if fix)
+    return [line for text in texts for line in text.splitlines()]
+
+
+def _how_to_leave_a_note(errors: list[answers.FoundError]) -> list[str]:
+    if not errors or any(error.notes for error in errors):
+        return []
+    entity = shlex.quote(errors[0].note_entity)
+    return [f'To leave a note that comes back with the first failure: graphmind remember {entity} "..."']
 
 
 def _print_node(detail: answers.NodeDetail, as_json: bool, in_full: bool) -> None:
@@ -175,7 +187,7 @@ def errors(run_filter: RunFilter, limit: int, db: str | None, file: str | None, 
     """List failures, each at the node where it arose."""
     answer = Workspace(file, db, port).runs.find_errors(run_filter, limit=limit)
     rows = [
-        (e.run_id, e.at, e.node_id, f"{e.error_name}: {e.message}", e.occurrences, "yes" * e.ended_run)
+        (e.run_id, e.at, e.node_id, error_text(e.error_name, e.message), e.occurrences, "yes" * e.ended_run)
         for e in answer.errors
     ]
     notes = [
@@ -189,6 +201,7 @@ def errors(run_filter: RunFilter, limit: int, db: str | None, file: str | None, 
         "No failures.",
         *dict.fromkeys(notes),
         *_fixes(error.worked_last_time for error in answer.errors),
+        *_how_to_leave_a_note(answer.errors),
     )
 
 
@@ -226,8 +239,7 @@ def export(run: str, html: bool, db: str | None) -> None:
 def delete(run: str, db: str | None) -> None:
     """Remove a run and give its disk space back."""
     with closing(Workspace(db=db).runs.store) as store:
-        store.delete(run)
-    click.echo(one_line(f"Removed {run}."), err=True)
+        click.echo(one_line(f"Removed {store.delete(run)}."), err=True)
 
 
 @runs.command()

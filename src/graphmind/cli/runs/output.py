@@ -1,5 +1,6 @@
 """How the `runs` commands print their answers."""
 
+import re
 import sys
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
@@ -12,6 +13,7 @@ if TYPE_CHECKING:
     from graphmind.runs import answers
     from graphmind.runs.model import Usage
 
+_LONGEST_ERROR = 160
 _ABORT_REASONS: dict[str | None, str] = {"user": " at a breakpoint", "silent": " (its recorder fell silent)"}
 
 
@@ -30,7 +32,18 @@ def print_answer(answer: Any, as_json: bool, headers: list[str], rows: list[Any]
     if after:
         print_text("\n" + "\n".join(map(one_line, after)))
     if note := answer.note or ("" if rows else if_empty):
-        click.echo(one_line(note), err=True)
+        click.echo(one_line(_with_options(note)), err=True)
+
+
+def _with_options(note: str) -> str:
+    """Returns a note with the command's options where it names a tool's arguments."""
+    return re.sub(r"(?<=Read on with )(offset|until)=", r"--\1 ", note).replace("`limit`", "--limit")
+
+
+def error_text(name: str, message: str) -> str:
+    """Returns an error short enough for a cell. A traceback keeps its end, which names the cause."""
+    text = f"{name}: {message}"
+    return text if len(text) <= _LONGEST_ERROR else f"{text[: _LONGEST_ERROR // 2]} … {text[-_LONGEST_ERROR // 2 :]}"
 
 
 def headline(run: "answers.RunSummary") -> str:
@@ -82,7 +95,8 @@ def tokens_text(usage: "Usage | None") -> str:
 
 
 def cost_text(dollars: float | None, unpriced_calls: int = 0) -> str:
-    known = "" if dollars is None else f"${dollars:,.{2 if dollars >= 1 else 6}f}"
+    is_unknown = dollars is None or (unpriced_calls and not dollars)
+    known = "" if is_unknown else f"${dollars:,.{6 if 0 < (dollars or 0) < 1 else 2}f}"
     return " + ".join(filter(None, [known, f"{unpriced_calls:,} unpriced" if unpriced_calls else ""]))
 
 

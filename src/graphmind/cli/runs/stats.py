@@ -8,13 +8,24 @@ import click
 from graphmind.cli.options import db_option, file_option, json_option, port_option
 from graphmind.cli.output import one_line
 from graphmind.cli.runs.options import filter_options, offset_option
-from graphmind.cli.runs.output import cost_text, count_of_runs, print_answer, scores_text, time_text, tokens_text
+from graphmind.cli.runs.output import (
+    cost_text,
+    count_of_runs,
+    error_text,
+    print_answer,
+    scores_text,
+    time_text,
+    tokens_text,
+)
 from graphmind.runs import answers
 from graphmind.runs.filters import PARTS, RunFilter
 from graphmind.workspace import Workspace
 
 if TYPE_CHECKING:
     from graphmind.runs.store.reading.totals import Order
+
+# In the column `change`, for what the period before did not have.
+_NEW = "new"
 
 
 @click.command()
@@ -73,8 +84,8 @@ def score(run: str, name: str, value: float, comment: str, db: str | None) -> No
     """Give a run a score, such as: helpful 1. It replaces an earlier one of that name."""
     from graphmind.runs.scores import new_score
 
-    given = new_score(run, name, value, comment)
     with closing(Workspace(db=db).runs.store) as store:
+        given = new_score(store.full_id(run), name, value, comment)
         has_run = store.add_score(given)
     waits = "" if has_run else " There is no such run yet, so the score is kept until it arrives."
     click.echo(one_line(f"Scored {given.run_id}: {given.name} {value:g}.{waits}"), err=True)
@@ -97,8 +108,7 @@ def _cells(row: answers.StatsRow) -> list[object]:
 def _failure_cells(row: answers.FailureRow) -> list[object]:
     count = f"{row.count:,}" + " (new)" * row.new
     times = (f"{time[:16]}Z" for time in (row.first_seen, row.last_seen))
-    error = f"{row.error_name}: {row.message}"
-    return [row.key, count, *times, row.node_id, row.example.run_id, error]
+    return [row.key, count, *times, row.node_id, row.example.run_id, error_text(row.error_name, row.message)]
 
 
 def _change_text(figures: answers.Figures) -> str:
@@ -107,7 +117,7 @@ def _change_text(figures: answers.Figures) -> str:
     if change is None:
         return ""
     if change.calls == figures.calls:
-        return "none before"
+        return _NEW
     if figures.cost_usd and change.cost_usd is not None and change.cost_usd != figures.cost_usd:
         return f"cost {change.cost_usd / (figures.cost_usd - change.cost_usd):+.0%}"
     return f"count {change.calls / (figures.calls - change.calls):+.0%}"
@@ -120,7 +130,13 @@ def _total_line(answer: answers.Stats) -> str:
         f"{total.failed_runs:,} failed",
         f"{tokens_text(total.tokens) or 0} tokens",
         cost_text(total.cost_usd, total.unpriced_calls),
-        _change_text(total),
     ]
-    zone = f" Days are in {answer.time_zone}." if answer.by == "day" else ""
-    return f"{', '.join(filter(None, parts))}.{zone}"
+    sentences = [f"{', '.join(filter(None, parts))}."]
+    if change := _change_text(total):
+        compared = f"Against the period before: {change}."
+        sentences.append("The period before had no runs." if change == _NEW else compared)
+    if total.replayed_calls:
+        sentences.append(f"Replayed model calls, whose tokens count but cost nothing: {total.replayed_calls:,}.")
+    if answer.by == "day":
+        sentences.append(f"Days are in {answer.time_zone}.")
+    return " ".join(sentences)

@@ -40,6 +40,7 @@ class Sums(Struct, gc=False):
     # The runs that have a cost at all, which tells no cost from an unknown one.
     priced_runs: float = 0
     unpriced_calls: float = 0
+    replayed_calls: float = 0
     milliseconds: float = 0
 
 
@@ -97,10 +98,13 @@ def run_totals(tree: Tree, scores: Mapping[str, float]) -> dict[tuple[str, str],
         )
 
     whole = totals(tree.rows, whole_cost, 1, [] if status == "running" else [run.time_taken])
-    return {(RUN, ""): whole} | {
-        key: totals(rows, costs[key], len(rows), [row.duration for row in rows if not row.running])
-        for key, rows in groups.items()
-    }
+    parts = {key: totals(rows, costs[key], len(rows), _durations(rows)) for key, rows in groups.items()}
+    return {(RUN, ""): whole} | parts
+
+
+def _durations(rows: list[Row]) -> list[int]:
+    """Returns how long the finished calls took. One that a recording answered says nothing of that."""
+    return [row.duration for row in rows if not (row.running or row.meta.replayed)]
 
 
 def _sums(rows: list[Row], cost: Cost, calls: int, durations: Iterable[int], failed: bool) -> Sums:
@@ -121,5 +125,6 @@ def _sums(rows: list[Row], cost: Cost, calls: int, durations: Iterable[int], fai
         cost=float(round((dollars or 0) * UNITS_A_DOLLAR)),
         priced_runs=int(dollars is not None),
         unpriced_calls=unpriced,
+        replayed_calls=sum(1 for row in rows if row.meta.replayed and row.meta.kind == "llm"),
         milliseconds=sum(durations) // MILLISECOND,
     )

@@ -40,13 +40,6 @@ class Tree:
         """The nodes that a breakpoint may pause. The report that says so can be a hidden duplicate."""
         return {row.node for row in self._all_rows if not row.meta.is_only_observed}
 
-    def has_recovery(self) -> bool:
-        """Returns whether a node that failed was later called with success."""
-        failures = sorted((row for row in self._all_rows if row.signature), key=lambda row: -row.finished)
-        first_failed = {row.node: row.finished for row in failures}
-        successes = (row for row in self._all_rows if row.status == "ok" and row.node in first_failed)
-        return any(row.started >= first_failed[row.node] for row in successes)
-
     def depth_first(self) -> Iterator[Row]:
         seen: set[str] = set()
         # The second pass reaches rows whose parents form a circle.

@@ -48,7 +48,6 @@ def find_errors(context: Context, run_filter: RunFilter = ALL_RUNS, *, limit: in
         listed, more = _chosen(_latest_failures(reader, failing, runs, limit), limit)
         recurrence = cache(reader.recurrence)
         finder = FixFinder(reader.session, context.links)
-        finder.rule_out({each.run.number for each in listed})
         found = [_described(context, finder, each, recurrence(each.row.signature)) for each in listed]
         if found:
             note = "There are more distinct failures: raise `limit`, or narrow the filter." if more else ""

@@ -4,10 +4,15 @@ from msgspec.structs import replace
 
 from graphmind.runs import answers
 from graphmind.runs.filters import ALL_RUNS, RunFilter, Sort
+from graphmind.runs.model import MILLISECOND
 from graphmind.runs.queries import refresh, search
 from graphmind.runs.queries.context import DEFAULT_LIMIT, MAX_LIMIT, Context, notes_joined, why_nothing_was_found
+from graphmind.runs.rows import RunRow
+from graphmind.runs.store import Reader
 from graphmind.runs.store.reading import totals
+from graphmind.runs.store.reading.selection import Selection
 from graphmind.runs.summaries import summarize_run
+from graphmind.runs.times import iso
 
 _LAST_OFFSET = 2**62
 
@@ -30,30 +35,49 @@ def list_runs(
     with context.store.reading() as reader:
         found = search.matching_runs(reader, query, run_filter) if query.strip() else None
         selection = reader.select(replace(run_filter, numbers=frozenset(found.matches)) if found else run_filter)
-        total, is_exact = selection.count()
-        page = selection.page(limit + (not is_exact), min(offset, total if is_exact else _LAST_OFFSET), sort)
-        if not is_exact and (page or not offset):
-            # A page that is not full is the last.
-            total, is_exact = max(total, offset + len(page)), len(page) <= limit
-            del page[limit:]
-        is_in_totals = not (is_exact or found) and totals.is_kept_by_period(run_filter)
-        if is_in_totals and refresh.is_up_to_date(reader):
-            total, is_exact = totals.count_runs(reader.session, run_filter), True
+        page, total, is_exact = _page_and_total(selection, sort=sort, limit=limit, offset=offset)
         made = refresh.fill_summaries(reader, page)
-        runs = [summarize_run(run, context.links) for run in page]
-        nothing = "" if runs else why_nothing_was_found(reader, run_filter)
+        answer = answers.RunList(total, [summarize_run(run, context.links) for run in page])
+        if page and offset + len(page) < total:
+            newest = page[:1] if sort == "started" and not offset else []
+            answer.next_page = answers.NextPage(offset + len(page), _end_of_list(reader, run_filter, newest))
+        nothing = "" if page else why_nothing_was_found(reader, run_filter)
     refresh.keep_if_free(context.store, made)
-    if found is None:
-        if is_in_totals and not is_exact and not refresh.refresh_or_say_why(context.store):
-            with context.store.reading() as reader:
-                total, is_exact = totals.count_runs(reader.session, run_filter), True
-        return answers.RunList(total, runs, note=notes_joined(nothing, behind), total_at_least=not is_exact)
-    for run, summary in zip(page, runs, strict=True):
-        summary.match = found.matches[run.number]
-    more = "" if found.complete else "More runs may match: add words or a filter to reach them."
-    return answers.RunList(
-        total, runs, note=notes_joined(nothing, more, behind), total_at_least=not (is_exact and found.complete)
-    )
+    more = ""
+    if found:
+        for run, summary in zip(page, answer.runs, strict=True):
+            summary.match = found.matches[run.number]
+        more = "" if found.complete else "More runs may match: add words or a filter to reach them."
+    elif not is_exact and totals.is_kept_by_period(run_filter) and not refresh.refresh_or_say_why(context.store):
+        with context.store.reading() as reader:
+            answer.total, is_exact = totals.count_runs(reader.session, run_filter), True
+    answer.note, answer.total_at_least = notes_joined(nothing, more, behind), bool(more) or not is_exact
+    return answer
+
+
+def fewer_runs(whole: answers.RunList, count: int, offset: int) -> answers.RunList:
+    """Returns the answer with only its first `count` runs."""
+    if count == len(whole.runs):
+        return whole
+    next_page = whole.next_page and replace(whole.next_page, offset=offset + count)
+    return replace(whole, runs=whole.runs[:count], next_page=next_page, note=f"Read on with offset={offset + count}.")
+
+
+def _page_and_total(selection: Selection, *, sort: Sort, limit: int, offset: int) -> tuple[list[RunRow], int, bool]:
+    """Returns a page, the number of all the runs, and whether that number is exact and not a lower bound."""
+    total, is_exact = selection.count()
+    page = selection.page(limit + (not is_exact), min(offset, total if is_exact else _LAST_OFFSET), sort)
+    if is_exact or (offset and not page):
+        return page, total, is_exact
+    # One more run was asked for. Without it, this page is the last.
+    return page[:limit], max(total, offset + len(page)), len(page) <= limit
+
+
+def _end_of_list(reader: Reader, run_filter: RunFilter, newest: list[RunRow]) -> str:
+    """Returns an `until` that keeps all of the list's runs, and no later one. `newest` is its latest run, if known."""
+    if run_filter.until is not None:
+        return iso(run_filter.until + MILLISECOND - 1)
+    return iso((newest or reader.select(ALL_RUNS).page(1))[0].started + MILLISECOND)
 
 
 def apps(context: Context) -> list[str]:

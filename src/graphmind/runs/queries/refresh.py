@@ -15,6 +15,7 @@ from graphmind.runs.analysis.totals import RUN, UNITS_A_DOLLAR, run_totals
 from graphmind.runs.analysis.tree import Tree
 from graphmind.runs.content import is_embedding
 from graphmind.runs.filters import FINDING, LABEL, SCORE, VERDICT
+from graphmind.runs.fixes.retries import fixed_failures
 from graphmind.runs.model import Failure, Score, label_values
 from graphmind.runs.payloads.placeholders import text_with_placeholders
 from graphmind.runs.payloads.previews import shortened
@@ -23,7 +24,7 @@ from graphmind.runs.queries.problems import problems
 from graphmind.runs.rows import PENDING, Row, RunRow, Summary
 from graphmind.runs.store import Reader, Store, summaries
 from graphmind.runs.store.progress import Progress
-from graphmind.runs.store.reading.attempts import UNRECOVERED
+from graphmind.runs.store.reading import attempts
 from graphmind.runs.store.summaries import Facet, Summarized
 from graphmind.runs.summaries import error_line
 
@@ -50,7 +51,7 @@ def refresh_changed(store: Store, most: int) -> bool:
     It leaves alone those that another process has added up by other prices.
     """
     with store.reading() as reader:
-        numbers = summaries.changed(reader.session, most)
+        numbers = sorted(attempts.unsummarized(reader.session, most))
     return sum(_refreshing(store, numbers, _WAIT_SECONDS)) == most
 
 
@@ -63,10 +64,6 @@ def refresh_or_say_why(store: Store) -> str:
             behind = len(summaries.outdated(reader.session, _version()))
         return f"The latest changes to {behind:,} of the runs are not counted yet. {error}"
     return ""
-
-
-def is_up_to_date(reader: Reader) -> bool:
-    return not summaries.outdated(reader.session, _version())
 
 
 def fill_summaries(reader: Reader, runs: Sequence[RunRow]) -> list[Summarized]:
@@ -92,8 +89,16 @@ def fill_summary(reader: Reader, tree: Tree) -> list[Summarized]:
 def keep_if_free(store: Store, made: list[Summarized]) -> None:
     """Stores the summaries of runs that have ended, unless that means waiting. They can always be made again."""
     if ended := [each for each in made if each.status != "running"]:
-        with suppress(StoreError), store.database.writing(wait=0) as session:
-            summaries.save(session, ended, _version())
+        with suppress(StoreError):
+            _keep(store, ended, _version(), wait=0)
+
+
+def _keep(store: Store, made: list[Summarized], version: int, *, wait: float | None) -> None:
+    with store.reading() as reader:
+        fixed = fixed_failures(reader.session, [each.run.number for each in made])
+    with store.database.writing(wait) as session:
+        summaries.save(session, made, version)
+        summaries.note_fixed(session, fixed)
 
 
 def _refreshing(store: Store, numbers: list[int], wait: float | None) -> Iterator[int]:
@@ -105,8 +110,7 @@ def _refreshing(store: Store, numbers: list[int], wait: float | None) -> Iterato
             # Another thread or process may be doing the same, and have got further.
             made = fill_summaries(reader, runs)
         if made:
-            with store.database.writing(wait) as session:
-                summaries.save(session, made, version)
+            _keep(store, made, version, wait=wait)
         yield len(runs)
 
 
@@ -173,7 +177,6 @@ def _summarized(reader: Reader, tree: Tree, scores: list[Score], question: str, 
         (Facet(FINDING, type) for type in summary.findings),
         (Facet(SCORE + name, score=means.get(name)) for name in summary.scores),
         (Facet(VERDICT + score.name, score.label) for score in scores if score.label),
-        [Facet(UNRECOVERED)] if run.errors and not tree.has_recovery() else [],
     )
     return Summarized(run, status, summary, set(facets), totals)
 

@@ -2,9 +2,10 @@
 
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from graphmind.errors import NotFoundError
 from graphmind.runs.filters import ALL_RUNS, RunFilter
 from graphmind.runs.model import Batch, Score
 from graphmind.runs.payloads.privacy import Privacy, label
@@ -14,7 +15,7 @@ from graphmind.runs.store.database import LOCK_SECONDS, Turns
 from graphmind.runs.store.engines.choice import open_database
 
 # Loaded now, since the recorder's thread may have to create or upgrade the database, and must import nothing.
-from graphmind.runs.store.migrations import format_2_data  # noqa: F401
+from graphmind.runs.store.migrations import corrections, format_2_data  # noqa: F401
 from graphmind.runs.store.reading.reader import Reader
 from graphmind.runs.store.writing import removal
 from graphmind.runs.store.writing.prepared import PreparedBatch, prepare
@@ -68,12 +69,20 @@ class Store:
         """Stores a score, and returns whether its run is there. If not, the score waits for it."""
         self.write(Batch(scores=[score]))
         with self.reading() as reader:
-            return any(run.status != PENDING for run in reader.runs_named([label(score.run_id)]))
+            return any(run.status != PENDING or run.duplicate_of for run in reader.runs_named([label(score.run_id)]))
 
-    def delete(self, run_id: str) -> None:
+    def full_id(self, name: str) -> str:
+        """Returns the id that `latest` or the start of an id stands for. Any other name is taken for a whole id."""
+        with suppress(NotFoundError), self.reading() as reader:
+            return reader.run(name).id
+        return name
+
+    def delete(self, name: str) -> str:
+        """Removes a run, and returns its id."""
         with self.reading() as reader:
-            number = reader.run(run_id).number
-        removal.remove(self.database, [number])
+            run = reader.run(name)
+        removal.remove(self.database, [run.number])
+        return run.id
 
     def prune(self, keep: int | None = None, older_than: int | None = None, among: RunFilter = ALL_RUNS) -> int:
         """Removes the runs beyond the latest `keep` and those that began over `older_than` nanoseconds ago.

@@ -9,15 +9,18 @@ from graphmind.runs.store.database import Database, Session
 from graphmind.runs.store.tables import SCORES
 
 
-def store(session: Session, scores: list[Score], responses: Collection[str]) -> set[str]:
+def store(session: Session, scores: list[Score], *, responses: Collection[str], hidden: Collection[str]) -> set[str]:
     """Stores the scores, and returns the ids of the runs whose scores changed.
 
-    A score that names only a model's response waits for it. `responses` are those that have just been stored.
+    A score that names only a model's response waits for it, and `responses` are those that have just been stored.
+    A score on a run that is a duplicate goes to the run that is shown, and `hidden` are the ids of new duplicates.
     """
-    waiting = f"delete from scores where run_id = '' and response_id in ({{}}) returning {SCORES.columns}"
+    taken = f"returning {SCORES.columns}"
+    moving = session.execute_in(f"delete from scores where run_id = '' and response_id in ({{}}) {taken}", responses)
+    moving += session.execute_in(f"delete from scores where run_id in ({{}}) {taken}", hidden)
     changed = set()
-    for score in [*SCORES.read(session.execute_in(waiting, responses)), *scores]:
-        if _keep(session, placed := score if score.run_id else _with_its_run(session, score)):
+    for score in [*SCORES.read(moving), *scores]:
+        if _keep(session, placed := _on_shown_run(session, score if score.run_id else _with_its_run(session, score))):
             changed.add(placed.run_id)
     return changed
 
@@ -39,6 +42,19 @@ def _with_its_run(session: Session, score: Score) -> Score:
         score.response_id,
     )
     return replace(score, run_id=found[0][0], execution_id=found[0][1]) if found else score
+
+
+def _on_shown_run(session: Session, score: Score) -> Score:
+    found = session.execute(
+        "select shown.id, (select duplicate_of from executions where run = hidden.number and key = ?) "
+        "from runs hidden cross join runs shown where hidden.id = ? and shown.number = hidden.duplicate_of + 0",
+        score.execution_id,
+        score.run_id,
+    )
+    if not found:
+        return score
+    ((run_id, stands_for),) = found
+    return replace(score, run_id=run_id, execution_id=(stands_for or "").partition("/")[2])
 
 
 def _keep(session: Session, score: Score) -> bool:

@@ -15,6 +15,7 @@ from graphmind.runs.analysis.totals import RUN, UNITS_A_DOLLAR, Totals
 from graphmind.runs.model import Status
 from graphmind.runs.rows import RunRow, Summary
 from graphmind.runs.store.database import Session
+from graphmind.runs.store.reading.attempts import RunFailure
 from graphmind.runs.store.reading.totals import COLUMNS, PERIODS, from_columns, to_columns
 from graphmind.runs.store.tables import RUNS
 
@@ -57,13 +58,6 @@ def outdated(session: Session, version: int) -> list[int]:
     return sorted(number for (number,) in found)
 
 
-def changed(session: Session, most: int) -> list[int]:
-    """Returns the numbers of some runs that have changed since they were summarized."""
-    return sorted(
-        number for (number,) in session.execute("select number from runs where summary_version = 0 limit ?", most)
-    )
-
-
 def save(session: Session, made: list[Summarized], version: int) -> None:
     """Stores the summaries, but for those of runs that have changed or gone since they were read."""
     stored = {run.number: run for run in RUNS.select_in(session, "number in ({})", [each.run.number for each in made])}
@@ -85,8 +79,19 @@ def save(session: Session, made: list[Summarized], version: int) -> None:
     _update_periods(session, changes)
 
 
+def note_fixed(session: Session, failures: list[RunFailure]) -> None:
+    """Notes where a question should look for a fix. It looks again there, so a note that has become wrong may stay."""
+    session.execute_many(
+        "insert into fixed_failures (run, signature, app, finished) "
+        "select number, ?, app, ? from runs where number = ? "
+        "on conflict (run, signature) do update set app = excluded.app, finished = excluded.finished",
+        [(each.signature, each.finished, each.run) for each in failures],
+    )
+
+
 def remove(session: Session, numbers: Collection[int]) -> None:
-    """Takes runs out of the facets and totals."""
+    """Removes all that is kept with the runs' summaries."""
+    session.execute_in("delete from fixed_failures where run in ({})", numbers)
     _update_periods(session, _remove_parts(session, numbers))
 
 

@@ -48,6 +48,7 @@ interface RunList {
   runs: Run[];
   total: number;
   totalAtLeast?: boolean;
+  nextPage?: { offset: number; until: string };
   note?: string;
 }
 

@@ -32,7 +32,8 @@ _SUMS = ", ".join(
     f"{name} double precision not null"
     for name in (
         "runs failed_runs calls errors input_tokens output_tokens cache_read_tokens cache_write_tokens "
-        "reasoning_tokens audio_input_tokens audio_output_tokens cost priced_runs unpriced_calls milliseconds"
+        "reasoning_tokens audio_input_tokens audio_output_tokens cost priced_runs unpriced_calls "
+        "replayed_calls milliseconds"
     ).split()
 )
 
@@ -45,6 +46,9 @@ create table bookmarks (file text primary key, bookmark {{bytes}} not null);
 create table facets (
     run bigint, facet text, value text, started bigint not null, score double precision,
     primary key (run, facet, value)
+) {{clustered}};
+create table fixed_failures (
+    run bigint, signature text, app text not null, finished bigint not null, primary key (run, signature)
 ) {{clustered}};
 create table run_totals (
     run bigint, dimension text, key text, started bigint not null, app text not null, status text not null,
@@ -84,6 +88,7 @@ create index runs_by_summary_version on runs (summary_version);
 create index runs_hidden on runs (duplicate_of) where duplicate_of <> 0;
 create index executions_by_response on executions (response, run, id) where response <> '';
 create index calls_by_reporter on executions (reporter, finished) where reporter <> 0;
+create index fixed_by_signature on fixed_failures (signature, app, finished);
 create index facets_by_value on facets (facet, value, started, run, score);
 create index facets_by_score on facets (facet, score, started) where score is not null
 """
@@ -97,14 +102,13 @@ create index words_by_word on words using gin (array_to_tsvector(text)) with (gi
 
 def upgrade(session: Session) -> None:
     # Late, since everyone who opens the database imports this module.
-    from graphmind.runs.store.migrations.format_2_data import fill_runs, renew_signatures
+    from graphmind.runs.store.migrations.format_2_data import fill_runs
 
     ((runs,),) = session.execute("select count(*) from runs")
     with Progress("Upgrading the runs database", runs) as progress:
         session.execute_script(_COLUMNS)
         fill_runs(session, progress)
         progress.say("indexing")
-        renew_signatures(session)
         session.execute_script(_TABLES)
         session.execute_script(_DEBUGGER)
         session.execute_script(_INDEXES)

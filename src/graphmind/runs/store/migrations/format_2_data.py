@@ -1,14 +1,10 @@
 """Filling format 2's new columns from what format 1 stored."""
 
-from collections import Counter
 from typing import Any
 
-import msgspec
-
-from graphmind.runs.model import MAX_LABELS, Failure, Labels
+from graphmind.runs.model import MAX_LABELS, Labels
 from graphmind.runs.payloads import jsontext
 from graphmind.runs.payloads.privacy import label
-from graphmind.runs.signatures import signature
 from graphmind.runs.store import blobs
 from graphmind.runs.store.database import Session
 from graphmind.runs.store.progress import Progress
@@ -16,9 +12,13 @@ from graphmind.runs.store.progress import Progress
 _AT_ONCE = 200
 # Release 1.0 had no use for these attributes, and so kept them as they came. It kept none of a resource's.
 _METADATA = ("metadata", "traceloop.association.properties", "ai.telemetry.metadata", "langsmith.metadata")
+_CUSTOMARY_CONVERSATION = "session_id sessionId conversation_id conversationId thread_id threadId chat_id chatId"
+# LangChain tags each step with its place in the graph.
+_INTERNAL_TAGS = ("seq:step:", "graph:step:", "map:key:", "branch:", "condition:", "langsmith:")
 _ATTRIBUTES = {
     name: [*defined.split(), *(f"{prefix}.{key}" for prefix in _METADATA for key in customary.split())]
     for name, defined, customary in [
+        ("conversation", "langfuse.session.id gcp.vertex.agent.session_id", _CUSTOMARY_CONVERSATION),
         ("user", "user.id enduser.id langfuse.user.id gen_ai.user.id llm.user", "user_id userId"),
         ("release", "langfuse.release service.version", "release revision_id"),
         ("environment", "langfuse.environment deployment.environment.name deployment.environment", "environment env"),
@@ -37,8 +37,10 @@ def fill_runs(session: Session, progress: Progress) -> None:
         updates = []
         for number, stored in page:
             meta = jsontext.decode(stored)
-            name, conversation = meta.pop("name", ""), meta.pop("conversation", "")
-            labels = _labels(attributes.get(number, {}))
+            name, labels = meta.pop("name", ""), _labels(attributes.get(number, {}))
+            in_attributes = labels.pop("conversation", "")
+            if conversation := _text(meta.pop("conversation", "")) or in_attributes:
+                meta.setdefault("conversation_since", 0)
             if user := labels.pop("user", ""):
                 meta["user_since"] = 0
             if labels:
@@ -49,26 +51,6 @@ def fill_runs(session: Session, progress: Progress) -> None:
         )
         after = last
         progress.advance(len(page))
-
-
-def renew_signatures(session: Session) -> None:
-    """Makes failures at nodes whose names differ only in a generated id count as one, as new ones do."""
-    sql = "select id, node, signature, meta from executions where id > ? and signature || '' <> '' order by id limit ?"
-    after = 0
-    while page := session.execute(sql, after, _AT_ONCE):
-        changes: Counter[str] = Counter()
-        for id, node, old, meta in page:
-            error = msgspec.convert(jsontext.decode(meta)["error"], Failure)
-            if (new := signature(node, error.name, error.message)) != old:
-                session.execute("update executions set signature = ? where id = ?", new, id)
-                changes.update({old: -1, new: 1})
-        session.execute_many(
-            "insert into failure_counts (signature, count) values (?, ?) "
-            "on conflict (signature) do update set count = failure_counts.count + excluded.count",
-            list(changes.items()),
-        )
-        after = page[-1][0]
-    session.execute("delete from failure_counts where count = 0")
 
 
 def _attributes(session: Session, after: int, last: int) -> dict[int, dict[str, Any]]:
@@ -98,13 +80,27 @@ def _wanted(attributes: dict[str, Any]) -> dict[str, Any]:
 
 
 def _labels(attributes: dict[str, Any]) -> Labels:
+    if not attributes:
+        return {}
     labels: Labels = {}
     for name, keys in _ATTRIBUTES.items():
-        value = next((attributes[key] for key in keys if key in attributes), None)
-        if name == "tags" and value:
-            listed = jsontext.parsed(value)
-            tags = listed if isinstance(listed, list) else str(value).split(",")
-            labels[name] = sorted({label(str(tag).strip()) for tag in tags} - {""})[:MAX_LABELS]
-        elif type(value) in (str, int):
-            labels[name] = label(str(value))
+        values = [attributes[key] for key in keys if key in attributes]
+        if name == "tags":
+            labels[name] = sorted({tag for value in values for tag in _tags(value)})[:MAX_LABELS]
+        else:
+            labels[name] = next(filter(None, map(_text, values)), "")
     return {name: value for name, value in labels.items() if value}
+
+
+def _tags(value: Any) -> list[str]:
+    listed = jsontext.parsed(value)
+    tags = map(_text, listed if isinstance(listed, list) else _text(value).split(","))
+    return [tag for tag in tags if tag and not tag.startswith(_INTERNAL_TAGS)]
+
+
+def _text(value: Any) -> str:
+    """Returns an id as text. Some libraries write every attribute as JSON, and so put it in quotes."""
+    text = str(value).strip() if type(value) in (str, int) else ""
+    if text.startswith('"') and text.endswith('"'):
+        text = text[1:-1]
+    return "" if text in ("null", "None") else label(text)

@@ -1,12 +1,13 @@
 """Reading runs and executions. No query here grows with the number of runs."""
 
+import re
 import time
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 from graphmind.errors import NotFoundError
 from graphmind.runs import logged
-from graphmind.runs.filters import LABEL, RunFilter
+from graphmind.runs.filters import ALL_RUNS, LABEL, RunFilter
 from graphmind.runs.model import Execution, Failure, RunUpdate, Score
 from graphmind.runs.payloads import jsontext
 from graphmind.runs.payloads.privacy import label
@@ -18,6 +19,7 @@ from graphmind.runs.store.tables import EXECUTIONS, RUNS, SCORES
 
 _AT_ONCE = 100
 _ABOVE_ALL_IDS = 2**62
+_START_OF_ID = re.compile(r"(?:run_)?[0-9a-f]{8,}")
 
 
 class Reader:
@@ -29,13 +31,21 @@ class Reader:
         sql = "select count(*) from runs where status = 'running' and alive_until >= ?"
         return f"{self.session.counter('revision')}.{self.session.execute(sql, time.time_ns())[0][0]}"
 
-    def run(self, run_id: str) -> RunRow:
-        found = RUNS.select(self.session, "id = ? and status <> ?", label(run_id), PENDING)
-        if not found:
+    def run(self, name: str) -> RunRow:
+        """Returns the run with this id, or else the one whose id begins so. `latest` is the run that began last."""
+        name = label(name)
+        found = RUNS.select(self.session, "id = ?", name) or self._runs_meant_by(name)
+        if not found or (found[0].status == PENDING and found[0].duplicate_of in (0, found[0].number)):
             raise NotFoundError(
-                f"There is no run {label(run_id)!r}. list_runs (or `graphmind runs list`) shows the recorded runs."
+                f"There is no run {name!r}. list_runs (or `graphmind runs list`) shows the recorded runs."
             )
-        return found[0]
+        if len(found) > 1:
+            raise NotFoundError(f"Several runs begin with {name!r}, such as {found[0].id} and {found[1].id}.")
+        (run,) = found
+        if run.status == PENDING:
+            (shown,) = self.runs_numbered([run.duplicate_of])
+            raise NotFoundError(f"Run {run.id} only reports a model call of run {shown.id} again. See that run.")
+        return run
 
     def select(self, run_filter: RunFilter) -> Selection:
         """Returns the runs that meet a filter. Its tests of facets hold for runs as they were last summarized."""
@@ -191,6 +201,20 @@ class Reader:
             for id in ids:
                 _, input, output, *_ = jsontext.decode(contents[id])
                 yield input, output
+
+    def _runs_meant_by(self, name: str) -> list[RunRow]:
+        if name == "latest":
+            return self.select(ALL_RUNS).page(1)
+        # Only a generated id can be cut short. `ticket-1` is no name for `ticket-12`.
+        if not _START_OF_ID.fullmatch(name):
+            return []
+        condition = "id >= ? and id < ? and status || '' <> ? order by id limit 2"
+        return [
+            run
+            for start in dict.fromkeys([name, f"run_{name.removeprefix('run_')}"])
+            for run in RUNS.select(self.session, condition, start, f"{start}z", PENDING)
+            if run.id.startswith(start)
+        ]
 
     def _owners(self, ids: list[int], seen: set[int]) -> Iterator[Row]:
         ids = [id for id in ids if id not in seen]

@@ -68,6 +68,7 @@ class _Preparer:
         input, output = privacy.input(execution.input), privacy.output(execution.output)
         started = clamped(execution.started)
         cost = execution.cost_usd
+        is_finished_call = execution.kind == "llm" and execution.status != "running"
         meta = RowMeta(
             kind=execution.kind,
             name=name,
@@ -111,7 +112,7 @@ class _Preparer:
             waits_for="",
             signature="",
             meta=meta,
-            reporter=_reporter(execution),
+            reporter=reporter_code(execution.reporter) if is_finished_call else 0,
         )
         parts = [jsontext.encode(name), input, output]
         if error:
@@ -178,10 +179,9 @@ def _label_value(privacy: Privacy, name: str, text: str) -> str:
     return label(masked.strip())
 
 
-def _reporter(execution: Execution) -> int:
-    if execution.kind != "llm" or not execution.reporter or execution.status == "running":
-        return 0
-    return zlib.crc32(execution.reporter.encode(errors="replace")) >> 1 | 1
+def reporter_code(reporter: str) -> int:
+    """Returns the number that stands for a library in the column `reporter`, or 0 if the library is not known."""
+    return zlib.crc32(reporter.encode(errors="replace")) >> 1 | 1 if reporter else 0
 
 
 def _digest(payload: bytes) -> str:

@@ -15,7 +15,7 @@ from graphmind.runs.store.database import Session
 from graphmind.runs.store.reading.reader import Reader
 from graphmind.runs.store.tables import EXECUTIONS, RUNS
 from graphmind.runs.store.writing import relatives
-from graphmind.runs.store.writing.prepared import Prepared, PreparedBatch
+from graphmind.runs.store.writing.prepared import Prepared, PreparedBatch, reporter_code
 from graphmind.runs.store.writing.relatives import Relatives
 
 # Exporters send no heartbeat, and a span only when it ends.
@@ -26,6 +26,11 @@ UNKNOWN_APP = "unknown_service"
 def write(session: Session, batch: PreparedBatch) -> list[str]:
     """Stores the batch, and returns the ids of its runs."""
     return _Write(session).store(batch)
+
+
+def judge_duplicates(session: Session, calls: list[Row]) -> None:
+    """Hides the duplicates among stored model calls, as if these had just arrived."""
+    _Write(session).judge_duplicates(calls)
 
 
 class _Write:
@@ -47,12 +52,18 @@ class _Write:
             for update in batch.updates.get(run_id, []):
                 arrival.apply_update(changes, update)
             arrival.apply_arrivals(changes, [prepared.arrival for prepared in accepted])
-        arrival.find_duplicates(list(self._opened.values()), self)
-        for changes in self._opened.values():
-            arrival.conclude(changes)
-        self._save()
+        self._conclude()
         self._save_scores(batch)
         return run_ids
+
+    def judge_duplicates(self, calls: list[Row]) -> None:
+        runs = {run.number: self.open(run) for run in Reader(self._session).runs_numbered({call.run for call in calls})}
+        for call in calls:
+            changes = runs[call.run]
+            changes.rows[call.key] = call
+            changes.edit(call).reporter = 0 if call.running else reporter_code(call.meta.reporter)
+            changes.arrived.append(call)
+        self._conclude()
 
     def open(self, run: RunRow) -> RunChanges:
         """Makes a stored run part of this write, so that whatever is changed in it is counted and saved."""
@@ -88,6 +99,12 @@ class _Write:
         self._accepted += accepted.values()
         return list(accepted.values())
 
+    def _conclude(self) -> None:
+        arrival.find_duplicates(list(self._opened.values()), self)
+        for changes in self._opened.values():
+            arrival.conclude(changes)
+        self._save()
+
     def _save(self) -> None:
         session = self._session
         if news := [changes for changes in self._opened.values() if _has_news(changes)]:
@@ -116,7 +133,8 @@ class _Write:
 
     def _save_scores(self, batch: PreparedBatch) -> None:
         responses = {response for each in self._accepted if (response := each.arrival.row.response)}
-        if scored := scores.store(self._session, batch.scores, responses):
+        hidden = [each.run.id for each in self._opened.values() if each.run.duplicate_of]
+        if scored := scores.store(self._session, batch.scores, responses=responses, hidden=hidden):
             sql = "update runs set revision = ?, summary_version = 0 where id in ({})"
             self._session.execute_in(sql, scored, self._session.advance("revision"))
 

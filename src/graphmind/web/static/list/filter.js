@@ -52,7 +52,7 @@ export function currentFilter(defaultSince) {
 }
 
 /** The address of this page with another filter, from its first page on. @param {Query} change */
-export const filtered = (change) => changed({ offset: null, ...change });
+export const filtered = (change) => changed({ offset: null, asOf: null, ...change });
 
 /**
  * The app, the period and the status, and a way to the other filters.

@@ -36,12 +36,21 @@ export function runsPage() {
     setTicked(isTicked(run) ? ticked.filter(({ id }) => id !== run.id) : [...ticked.slice(-1), run]);
 
   async function load() {
-    const { q = "", sort, offset: from } = here().query;
+    const { q = "", sort, offset: from, asOf } = here().query;
+    const filter = currentFilter();
     const offset = Math.max(0, Math.floor(Number(from)) || 0);
     search.show(q);
     const [apps, list] = await Promise.all([
       get("apps"),
-      get("runs", { ...currentFilter(), timeZone: TIME_ZONE, query: q, sort, offset, limit: PAGE }).catch((error) => ({
+      get("runs", {
+        ...filter,
+        until: asOf ?? filter.until,
+        timeZone: TIME_ZONE,
+        query: q,
+        sort,
+        offset,
+        limit: PAGE,
+      }).catch((error) => ({
         runs: [],
         note: refusalOf(error),
       })),
@@ -104,18 +113,18 @@ function compareBar(clear) {
   );
 }
 
-/** @param {RunList} list @param {number} offset */
-function paging({ runs, total, totalAtLeast, note }, offset) {
+/** Later pages stay `asOf` the first, so that new runs do not shift them. @param {RunList} list @param {number} offset */
+function paging({ runs, total, totalAtLeast, nextPage, note }, offset) {
   const end = offset + runs.length;
   const [back, on] = here().query.sort ? ["Previous", "Next"] : ["Newer", "Older"];
   const buttons = [
     h(
       "a",
-      { class: "button push", href: offset > 0 && changed({ offset: Math.max(0, offset - PAGE) }) },
+      { class: "button push", href: offset > 0 && (offset > PAGE ? changed({ offset: offset - PAGE }) : filtered({})) },
       icon("left"),
       back,
     ),
-    h("a", { class: "button", href: end < total && changed({ offset: end }) }, on, icon("right")),
+    h("a", { class: "button", href: !!nextPage && changed({ offset: end, asOf: nextPage.until }) }, on, icon("right")),
   ];
   const range = runs.length < total && `${number(offset + 1)}–${number(end)} of `;
   return h(
