@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.assistants.harness import ASSISTANTS, shell, tool
+from tests.assistants.harness import ASSISTANTS, say, shell, tool
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
 
@@ -33,3 +33,11 @@ def test_the_second_chat_gets_the_brief_and_the_earlier_fix(client, tmp_path):
 
     runs = json.loads(assistant.run("graphmind", "runs", "list", "--json").stdout)["runs"]
     assert [run["question"] for run in runs] == ["Run it", "Make the script pass"]
+
+
+@pytest.mark.parametrize("client", ASSISTANTS)
+def test_a_teammate_without_graphmind_can_still_chat(client, tmp_path):
+    assistant = ASSISTANTS[client](tmp_path)
+    assistant.trust_project()
+    assistant.run(PROGRAMS / "graphmind", "init", client, env={"PATH": f"{PROGRAMS}:{assistant.env['PATH']}"})
+    assert "Hello to you" in assistant.chat("Hello", say("Hello to you")).output

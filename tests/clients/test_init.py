@@ -12,8 +12,7 @@ from click.testing import CliRunner
 
 from graphmind.cli import main
 from graphmind.clients import jsonc
-from graphmind.clients.formats import CLIENTS
-from graphmind.clients.layouts import desktop_settings
+from graphmind.clients.catalog import CLIENTS, desktop_settings
 from tests.support import call, cli, mcp_client
 
 OTHER_HOOK = '{"hooks": [{"type": "command", "command": "notify"}]}'
@@ -225,7 +224,7 @@ def test_codex_gets_approval_only_for_the_hooks_that_init_wrote(shop):
     path = Path(".codex/hooks.json")
     approved = read("../home/.codex/config.toml")["hooks"]["state"]
     assert [key for key in approved if "session_start" in key] == [f"{shop / path}:session_start:1:0"]
-    path.write_text(path.read_text().replace("|| exit 0", "; other"))
+    path.write_text(path.read_text().replace("; exit 0", "; other"))
     assert "Review them" in init("codex")
     assert read("../home/.codex/config.toml")["hooks"]["state"] == approved
 
@@ -290,3 +289,28 @@ def test_outside_a_repository_it_says_so(tmp_path, monkeypatch):
 
 def test_a_graph_outside_the_repository_is_refused():
     assert "outside the repository" in init("codex", "--file", "../notes.json", code=2)
+
+
+@pytest.mark.parametrize("client", CLIENTS)
+def test_remove_leaves_no_empty_folder_in_the_repository(client, shop):
+    init(client)
+    init(client, "--remove")
+    assert sorted(path.name for path in shop.iterdir()) == [".git", "src"]
+
+
+@pytest.mark.parametrize("client", [name for name in CLIENTS if CLIENTS[name].hooks])
+@pytest.mark.parametrize("program", [None, "#!/bin/sh\nexit 2"], ids=["no Graphmind", "1.0, which has no hook"])
+def test_a_committed_hook_does_not_block_a_teammate(client, program, tmp_path):
+    init(client)
+    if program:
+        write(old := tmp_path / "bin/graphmind", program)
+        old.chmod(0o755)
+    (hook,) = next(iter(read(CLIENTS[client].hooks.file)["hooks"].values()))
+    command = hook.get("hooks", [hook])[0]["command"]
+    assert subprocess.run(command, shell=True, env={"PATH": str(tmp_path / "bin")}).returncode == 0
+
+
+@pytest.mark.parametrize("client", ["cursor", "vscode"])
+def test_a_hooks_file_has_the_version_that_its_client_requires(client):
+    init(client)
+    assert read(CLIENTS[client].hooks.file)["version"] == 1

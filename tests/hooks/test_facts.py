@@ -98,3 +98,25 @@ def test_gemini_cli_gets_the_brief_once_after_it_has_summarised_the_chat(shop, t
     fields = {"prompt": "Go on", "transcript_path": str(transcript)}
     assert FACT in shop.context("BeforeAgent", "gemini-cli", **fields)
     assert shop.context("BeforeAgent", "gemini-cli", **fields) == ""
+
+
+@pytest.mark.parametrize("event", ["SessionStart", "UserPromptSubmit"])
+def test_a_broken_project_graph_does_not_hide_the_personal_one(shop, event):
+    Memory(settings.default_personal_path()).remember("Staging", ["I deploy with my own key"])
+    shop.memory.path.write_text("<<<<<<< HEAD")
+    given = shop.context(event, prompt=PROMPT)
+    assert "I deploy with my own key" in given
+    assert "The project's memory cannot be read" in given
+
+
+def test_vs_codes_copilot_sessions_get_the_brief_where_they_read_it(shop):
+    assert FACT in json.loads(shop.reply("SessionStart", "vscode"))["additionalContext"]
+
+
+def test_vs_code_gets_nothing_from_claude_codes_hooks(shop):
+    assert shop.reply("SessionStart", timestamp="2026-02-09T10:30:00.000Z") == ""
+
+
+def test_cursor_names_its_project_in_a_variable(shop, monkeypatch):
+    monkeypatch.setenv("CURSOR_PROJECT_DIR", str(shop.folder))
+    assert FACT in shop.reply("sessionStart", "cursor", cwd="", workspace_roots=["/c:/Users/dev/shop"])

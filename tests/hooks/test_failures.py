@@ -4,11 +4,13 @@ import json
 import shutil
 import sqlite3
 from contextlib import closing
+from unittest.mock import Mock
 
 import pytest
 
 from graphmind import Memory, settings
 from graphmind.hooks import pending, state
+from graphmind.record import outer_run
 from tests.support import DATA, cli_json, eventually
 
 FIX = "REFUND_LIMIT=500 python3 refund.py"
@@ -117,5 +119,42 @@ def test_a_chat_whose_recorder_was_killed_is_recorded_when_the_next_starts(shop,
 
 def test_graphmind_disabled_records_nothing(shop, transcript, monkeypatch):
     monkeypatch.setenv("GRAPHMIND_DISABLED", "1")
+    shop.reply("Stop", transcript_path=transcript)
+    assert not state.folder().exists()
+
+
+@pytest.mark.parametrize(
+    ("error", "lesson"),
+    [
+        (TRACEBACK, "Set REFUND_LIMIT to 500 on a laptop"),
+        ("ModuleNotFoundError: No module named 'yaml'", "yaml comes from the dev extra"),
+        ("Error: connect ECONNREFUSED 127.0.0.1:5432", "On ECONNREFUSED, run make db"),
+        ("cp: cannot stat config/local.toml: No such file", "Copy local.toml from the wiki"),
+    ],
+)
+def test_a_lesson_that_mentions_a_name_in_the_error_comes_with_the_failure(shop, error, lesson):
+    shop.memory.remember("Set-up", [lesson, "A KeyError is an error", "Uses pyyaml and MAX_REFUND_LIMIT"])
+    assert fail(shop, error).splitlines()[1:-1] == ["Facts that mention a name in this error:", f"- Set-up: {lesson}"]
+
+
+def test_a_name_that_many_facts_mention_brings_none(shop):
+    shop.memory.remember("Limits", [f"REFUND_LIMIT is {number} in region {number}" for number in range(6)])
+    assert fail(shop) == ""
+
+
+def test_a_note_that_mentions_the_error_is_given_once(shop):
+    shop.memory.remember("tool:Bash", ["Export REFUND_LIMIT first"])
+    assert fail(shop).count("Export REFUND_LIMIT first") == 1
+
+
+def test_a_turn_that_the_model_failed_is_recorded(shop, transcript):
+    shop.reply("StopFailure", transcript_path=transcript)
+    eventually(is_recorded, seconds=120)
+    assert cli_json("runs", "list", "--json")["runs"]
+
+
+def test_a_turn_inside_graphmind_record_is_not_recorded_again(shop, transcript, monkeypatch):
+    for name, value in outer_run.variables(Mock(trace="a" * 32, id="b" * 16, app="claude")).items():
+        monkeypatch.setenv(name, value)
     shop.reply("Stop", transcript_path=transcript)
     assert not state.folder().exists()

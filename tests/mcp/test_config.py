@@ -11,7 +11,7 @@ from click.testing import CliRunner
 
 from graphmind import InputError, Memory, settings
 from graphmind.cli import main
-from graphmind.clients.formats import CLIENTS
+from graphmind.clients.catalog import CLIENTS
 from tests.support import cli
 
 each_client = pytest.mark.parametrize("client", CLIENTS)

@@ -7,6 +7,7 @@ import pytest
 
 from graphmind import settings
 from graphmind.hooks.known_failure import known_failure
+from graphmind.intake.assistants.projects import project_of
 from graphmind.intake.assistants.tool_errors import tool_error
 from graphmind.runs.links import Links
 from graphmind.runs.signatures import signature
@@ -19,6 +20,7 @@ TRACEBACK = (
 FROM_HOOKS = {
     "claude-code": ("Bash", f"Exit code 1\n{TRACEBACK}"),
     "codex": ("Bash", f"{TRACEBACK}\n"),
+    "cursor": ("Shell", TRACEBACK),
     "gemini-cli": (
         "run_shell_command",
         f"<untrusted_context>\nOutput: {TRACEBACK}\nExit Code: 1\nProcess Group PGID: 9\n</untrusted_context>",
@@ -28,9 +30,8 @@ FROM_HOOKS = {
 
 def known(tool, text, cwd="/home/dev/shop", command="python3 refund.py"):
     links = Links("http://viewer")
-    return known_failure(
-        settings.database(), cwd=str(cwd), tool=tool, input={"command": command}, text=text, links=links
-    )
+    error = tool_error(tool, {"command": command}, text)
+    return known_failure(settings.database(), project=project_of(str(cwd)), tool=tool, error=error, links=links)
 
 
 @pytest.mark.parametrize("recorded_by", ASSISTANTS)
@@ -74,11 +75,10 @@ def test_the_lookup_loads_nothing_slow(history):
     program = f"""if True:
         import sys
         from graphmind import settings
-        from graphmind.hooks.known_failure import known_failure
+        from graphmind.hooks.failures import known_failure, project_of, tool_error
         from graphmind.runs.links import Links
-        assert known_failure(
-            settings.database(), cwd="/home/dev/shop", tool="Bash", input={{}}, text={TRACEBACK!r}, links=Links("")
-        ).fix
+        project, error = project_of("/home/dev/shop"), tool_error("Bash", {{}}, {TRACEBACK!r})
+        assert known_failure(settings.database(), project=project, tool="Bash", error=error, links=Links("")).fix
         print(*sys.modules)
     """
     loaded = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout.split()

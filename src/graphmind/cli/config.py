@@ -8,8 +8,9 @@ from graphmind import settings
 from graphmind.cli.graph import remark
 from graphmind.cli.options import db_option, file_option, personal_option, port_option, read_only_option, tools_option
 from graphmind.cli.output import print_text
+from graphmind.clients.catalog import CLIENTS
 from graphmind.clients.command import server_command
-from graphmind.clients.formats import CLIENTS, shell_line
+from graphmind.clients.formats import shell_line
 
 _OTHER_NAMES = {"vs-code": "vscode", "gemini": "gemini-cli", "codex-cli": "codex"}
 
@@ -42,8 +43,8 @@ def config(
     server = server_command(["mcp", *stores, *limits], postgres=postgres)
     viewer = server_command(["serve", *stores], postgres=postgres)
 
-    remark(CLIENTS[client].where)
-    print_text(CLIENTS[client].set_up(server))
+    remark(CLIENTS[client].paste_hint)
+    print_text(CLIENTS[client].paste_text(server))
     if shown != str(database):
         remark("\nReplace *** with the database's password, or leave it out and keep it in ~/.pgpass.")
     remark(f"\nTo open the same stores in the viewer:\n{shell_line([viewer.command, *viewer.args])}")

@@ -10,7 +10,7 @@ from graphmind import settings
 from graphmind.cli.config import client_name
 from graphmind.cli.graph import remark
 from graphmind.cli.output import print_text
-from graphmind.clients.formats import CLIENTS
+from graphmind.clients.catalog import CLIENTS
 from graphmind.errors import StoreError
 from graphmind.hooks.dialects import END, EVENTS, PROMPT, START, TOOL
 
@@ -36,9 +36,9 @@ def init(client: str, file: str | None, dry_run: bool, no_record: bool, remove: 
     else:
         set_up.add(record=not no_record)
 
-    for path, holds, result in set_up.steps:
+    for path, purpose, result in set_up.steps:
         if isinstance(result, str) and not (remove and result == "unchanged"):
-            print_text(f"{_WOULD.get(result, result) if dry_run else result:<12} {_shown(path, set_up.top)}: {holds}")
+            print_text(f"{_WOULD.get(result, result) if dry_run else result:<12} {_shown(path, set_up.top)}: {purpose}")
     failed = [step for step in set_up.steps if not isinstance(step.result, str)]
     if all(step.result == "unchanged" for step in set_up.steps):
         print_text("There is nothing to remove." if remove else "Nothing changed: it is already set up.")
@@ -56,7 +56,7 @@ def _summary(set_up: "SetUp", client: str, *, record: bool, dry_run: bool, remov
         yield f"{set_up.graph}, your personal memory and the recorded runs stay."
         return
     moments = set(EVENTS.get(client, {}).values())
-    yield f"In this repository, {set_up.layout.title} {'would get' if dry_run else 'gets'}:"
+    yield f"In this repository, {set_up.client.title} {'would get' if dry_run else 'gets'}:"
     yield f"- Graphmind's tools, with the memory in {set_up.graph}"
     if START in moments:
         yield "- a brief of the memory when a chat starts"
@@ -72,7 +72,8 @@ def _summary(set_up: "SetUp", client: str, *, record: bool, dry_run: bool, remov
     else:
         yield "Its chats are not recorded."
     if not dry_run:
-        yield f"\n{set_up.layout.first_start}"
+        yield f"\n{set_up.client.next_step}"
+        yield "To see what it remembers and what it did, run `graphmind serve`."
 
 
 def _shown(path: Path, top: Path) -> str:

@@ -10,8 +10,8 @@ from pathlib import Path
 from graphmind.clients.entries import Entry
 from graphmind.clients.files import Settings, part, put
 
-# Codex hides from a server every variable that is not named.
-PASSED_ON = [
+# Codex gives an MCP server only the environment variables that its settings name.
+SERVER_VARIABLES = [
     "GRAPHMIND_BASE_URL",
     "GRAPHMIND_DB",
     "GRAPHMIND_FILE",
@@ -55,9 +55,10 @@ def set_approvals(user: Settings, *, old: Mapping[str, str], new: Mapping[str, s
 
 
 def _hash(label: str, hook: Entry) -> str:
-    command = hook["commandWindows" if os.name == "nt" else "command"]
-    handler = {"type": "command", "command": command, "timeout": hook["timeout"], "async": False}
     identity = json.dumps(
-        {"event_name": label, "hooks": [handler]}, sort_keys=True, separators=(",", ":"), ensure_ascii=False
+        {"event_name": label, "hooks": [hook | {"async": False}]},
+        sort_keys=True,
+        separators=(",", ":"),
+        ensure_ascii=False,
     )
     return f"sha256:{hashlib.sha256(identity.encode()).hexdigest()}"

@@ -7,8 +7,9 @@ from typing import Any
 from graphmind.clients.files import Settings, part, put
 
 NAME = "graphmind"
-# Ends a hook's command, so that a missing or older Graphmind, which exits with 2, does not block the prompt.
-NEVER_FAILS = " || exit 0"
+# Ends every hook's command. Without it, a teammate who has no Graphmind, or 1.0, would have each prompt blocked: the
+# assistants take an exit code of 2, and Gemini CLI any above 1, for a refusal. PowerShell 5 has `;`, but no `||`.
+NEVER_FAILS = " ; exit 0"
 _OWN_HOOK = re.compile(r"(git )?graphmind hook ")
 
 Entry = dict[str, Any]

@@ -24,7 +24,7 @@ _BOM = "\ufeff"
 
 
 class SettingsError(StoreError):
-    """A file that is not changed. The message is the reason."""
+    """A settings file cannot be changed safely, and is left as it was. The message is the reason."""
 
 
 def read_text(path: Path) -> str:
@@ -72,8 +72,6 @@ def change_text(path: Path, change: Callable[[str], str], *, dry_run: bool) -> R
     try:
         if result == "deleted" and not dry_run:
             path.unlink()
-            with suppress(OSError):  # Only an empty folder goes.
-                path.parent.rmdir()
         elif not dry_run:
             target = path.resolve()
             target.parent.mkdir(parents=True, exist_ok=True)

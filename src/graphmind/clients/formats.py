@@ -1,21 +1,15 @@
-"""Each MCP client's way to declare a server."""
+"""The texts that `graphmind config` prints: a server, declared in each client's way."""
 
 import json
 import shlex
 import subprocess
 import sys
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
 
 from graphmind.clients.command import ServerCommand
 
 # Codex's own default is 10 seconds.
 _INSTALL_SECONDS = 120
-
-
-class Client(NamedTuple):
-    where: str
-    set_up: Callable[[ServerCommand], str]
 
 
 def shell_line(words: Sequence[str]) -> str:
@@ -26,11 +20,11 @@ def _entry(server: ServerCommand) -> dict[str, object]:
     return {"command": server.command, "args": server.args, **({"env": server.env} if server.env else {})}
 
 
-def _json(section: str, **fields: str) -> Callable[[ServerCommand], str]:
-    return lambda server: json.dumps({section: {"graphmind": fields | _entry(server)}}, ensure_ascii=False, indent=2)
+def json_settings(server: ServerCommand, section: str = "mcpServers", **fields: str) -> str:
+    return json.dumps({section: {"graphmind": fields | _entry(server)}}, ensure_ascii=False, indent=2)
 
 
-def _claude_code(server: ServerCommand) -> str:
+def claude_command(server: ServerCommand) -> str:
     variables = [word for name, value in server.env.items() for word in ("--env", f"{name}={value}")]
     words = ["claude", "mcp", "add", "graphmind", *variables, "--", server.command, *server.args]
     if not "".join(words).isprintable():
@@ -39,7 +33,7 @@ def _claude_code(server: ServerCommand) -> str:
     return shell_line(words)
 
 
-def _codex(server: ServerCommand) -> str:
+def codex_table(server: ServerCommand) -> str:
     def line(key: str, value: object) -> str:
         # JSON's strings and arrays are TOML too, except that TOML also escapes DEL.
         return f"{key} = {json.dumps(value, ensure_ascii=False)}".replace("\x7f", "\\u007f")
@@ -48,19 +42,3 @@ def _codex(server: ServerCommand) -> str:
     if server.installs:
         lines.append(line("startup_timeout_sec", _INSTALL_SECONDS))
     return "\n".join([*lines, *(line(f"env.{name}", value) for name, value in server.env.items())])
-
-
-CLIENTS = {
-    "claude-code": Client("Run this, or put its command and arguments in .mcp.json:", _claude_code),
-    "claude-desktop": Client(
-        "Add this to claude_desktop_config.json (Settings > Developer > Edit Config):", _json("mcpServers")
-    ),
-    "cursor": Client(
-        "Add this to .cursor/mcp.json, or to ~/.cursor/mcp.json for all projects:", _json("mcpServers", type="stdio")
-    ),
-    "vscode": Client("Add this to .vscode/mcp.json:", _json("servers", type="stdio")),
-    "codex": Client("Add this to ~/.codex/config.toml:", _codex),
-    "gemini-cli": Client(
-        "Add this to .gemini/settings.json, or to ~/.gemini/settings.json for all projects:", _json("mcpServers")
-    ),
-}

@@ -11,11 +11,11 @@ from typing import NamedTuple
 
 from graphmind import settings
 from graphmind.clients import codex, entries, git
+from graphmind.clients.catalog import CLIENTS, Hooks, desktop_settings
 from graphmind.clients.command import server_command
 from graphmind.clients.entries import Entry
 from graphmind.clients.files import Result, Settings, SettingsError, change_settings, read_settings
 from graphmind.clients.formats import shell_line
-from graphmind.clients.layouts import LAYOUTS, Hooks, desktop_settings
 from graphmind.errors import InputError
 from graphmind.hooks.dialects import END, EVENTS
 
@@ -26,7 +26,8 @@ _EMPTY_GRAPH = b'{\n  "entities": [],\n  "relations": []\n}\n'
 
 class Step(NamedTuple):
     path: Path
-    holds: str
+    # What Graphmind keeps in the file, in words.
+    purpose: str
     result: Result | SettingsError
 
 
@@ -35,14 +36,14 @@ class SetUp:
 
     def __init__(self, client: str, *, file: str | None, dry_run: bool) -> None:
         self.top = git.repository()
-        self.layout = LAYOUTS[client]
+        self.client = CLIENTS[client]
         graph = settings.graph_path(file)
         if not file and graph.name != settings.GRAPH_NAME and graph.is_relative_to(self.top):
             file = str(graph)
         self.graph = self._from_top(file) if file else settings.GRAPH_NAME
         self.steps: list[Step] = []
         self.notes: list[str] = []
-        self._client = client
+        self._name = client
         self._dry_run = dry_run
         self._personal = settings.personal_path() or settings.default_personal_path()
         self._options = ["--file", self.graph] if file else []
@@ -57,11 +58,11 @@ class SetUp:
         # Git runs both commands with a POSIX shell on every system.
         program = "graphmind" if self._on_path else shlex.join([self._here.command, *self._here.args])
         self._set_git(self.graph, f"{program.replace('%', '%%')} memory merge %O %A %B")
-        if self.layout.servers_file and (names := [name for name in _STORES if os.getenv(name)]):
+        if self.client.servers_file and (names := [name for name in _STORES if os.getenv(name)]):
             self.notes.append(
-                f"A committed file cannot hold {' or '.join(names)}. Set the same where you start {self.layout.title}."
+                f"A committed file cannot hold {' or '.join(names)}. Set the same where you start {self.client.title}."
             )
-        if not self._on_path and self.layout.servers_file:
+        if not self._on_path and self.client.servers_file:
             self._set_config(_ALIAS, f"!{program}", "the alias `git graphmind`")
             self.notes.append(
                 "`graphmind` is not on your PATH, so the settings start this copy as `git graphmind`. "
@@ -71,19 +72,23 @@ class SetUp:
     def remove(self) -> None:
         self._step(self._servers_file(), "the MCP server", self._remove_server)
         self._set_hooks({})
-        if others := [LAYOUTS[client].title for client in LAYOUTS if client != self._client and self._has(client)]:
+        for step in self.steps:
+            if step.result == "deleted" and step.path.is_relative_to(self.top) and not self._dry_run:
+                with suppress(OSError):  # Only empty folders go.
+                    os.removedirs(step.path.parent)
+        if others := [CLIENTS[client].title for client in CLIENTS if client != self._name and self._has_server(client)]:
             self.notes.append(f"The merge driver stays, for {' and '.join(others)}.")
         else:
             self._set_git(None, None)
             self._set_config(_ALIAS, None, "the alias `git graphmind`")
 
     def _add_entries(self, wanted: dict[str, Entry]) -> None:
-        path, hooks = self._servers_file(), self.layout.hooks
+        path, hooks = self._servers_file(), self.client.hooks
         if hooks and self.top / hooks.file == path:
             # One file takes both changes, or neither.
             try:
                 found = read_settings(path)
-                entries.is_from_init(entries.server(found, self.layout.section))
+                entries.is_from_init(entries.server(found, self.client.section))
                 _change_hooks(found, hooks, wanted)
             except SettingsError as reason:
                 self.steps.append(Step(path, "the MCP server and the hooks", reason))
@@ -91,32 +96,32 @@ class SetUp:
         self._step(path, "the MCP server", self._add_server)
         self._set_hooks(wanted)
 
-    def _step(self, path: Path, holds: str, action: Callable[[], Result]) -> None:
+    def _step(self, path: Path, purpose: str, action: Callable[[], Result]) -> None:
         try:
-            self.steps.append(Step(path, holds, action()))
+            self.steps.append(Step(path, purpose, action()))
         except SettingsError as reason:
-            self.steps.append(Step(path, holds, reason))
+            self.steps.append(Step(path, purpose, reason))
 
     def _servers_file(self, client: str | None = None) -> Path:
-        name = LAYOUTS[client or self._client].servers_file
+        name = CLIENTS[client or self._name].servers_file
         return self.top / name if name else desktop_settings()
 
     def _add_server(self) -> Result:
-        layout, path = self.layout, self._servers_file()
-        command, *leading = self._program if layout.servers_file else [self._here.command, *self._here.args]
-        project = layout.project if layout.servers_file else str(self.top)
+        client, path = self.client, self._servers_file()
+        command, *leading = self._program if client.servers_file else [self._here.command, *self._here.args]
+        project = client.project if client.servers_file else str(self.top)
         entry: Entry = {"command": command, "args": [*leading, "mcp", "--project", project, *self._options]}
-        if not layout.servers_file:
+        if not client.servers_file:
             # It starts with none of the user's variables.
             database = settings.without_password(str(settings.database()))
             entry["env"] = {**self._here.env, "GRAPHMIND_DB": database}
             entry["env"]["GRAPHMIND_PERSONAL_FILE"] = str(self._personal)
 
         def add(found: Settings) -> None:
-            entries.add_server(found, layout.section, entry | dict(layout.server_fields))
+            entries.add_server(found, client.section, entry | dict(client.server_fields))
             if "***" in entry.get("env", {}).get("GRAPHMIND_DB", ""):
                 self.notes.append(f"In {path.name}, replace *** with the database's password.")
-            if not entries.is_from_init(entries.server(found, layout.section)):
+            if not entries.is_from_init(entries.server(found, client.section)):
                 self.notes.append(
                     f"{path.name} already had a server named graphmind, which stays as it is. "
                     f"If it uses another file than {self.graph}, delete it and run this again."
@@ -126,27 +131,27 @@ class SetUp:
 
     def _remove_server(self) -> Result:
         def remove(found: Settings) -> None:
-            if self._has(self._client):
-                entries.remove_server(found, self.layout.section)
+            if self._has_server(self._name):
+                entries.remove_server(found, self.client.section)
 
         return change_settings(self._servers_file(), remove, dry_run=self._dry_run)
 
-    def _has(self, client: str) -> bool:
+    def _has_server(self, client: str) -> bool:
         """Whether `init` has given this client the server of this repository."""
         with suppress(SettingsError):
-            entry = entries.server(read_settings(self._servers_file(client)), LAYOUTS[client].section)
-            return entries.is_from_init(entry) and bool(LAYOUTS[client].servers_file or str(self.top) in entry["args"])
+            entry = entries.server(read_settings(self._servers_file(client)), CLIENTS[client].section)
+            return entries.is_from_init(entry) and bool(CLIENTS[client].servers_file or str(self.top) in entry["args"])
         return False
 
     def _own_hooks(self, *, record: bool, program: list[str] | None = None) -> dict[str, Entry]:
-        if self.layout.hooks is None:
+        if self.client.hooks is None:
             return {}
-        command = shell_line([*(program or self._program), "hook", self._client, *self._options])
-        events = [event for event, moment in EVENTS[self._client].items() if record or moment != END]
-        return {event: self.layout.hooks.entry(command) for event in events}
+        command = shell_line([*(program or self._program), "hook", self._name, *self._options])
+        events = [event for event, moment in EVENTS[self._name].items() if record or moment != END]
+        return {event: {"command": command + entries.NEVER_FAILS, **self.client.hooks.fields} for event in events}
 
     def _set_hooks(self, wanted: dict[str, Entry]) -> None:
-        if (hooks := self.layout.hooks) is None:
+        if (hooks := self.client.hooks) is None:
             return
         path = self.top / hooks.file
         old: dict[str, str] = {}
@@ -159,7 +164,7 @@ class SetUp:
             new.update(codex.approvals(path, found, wanted))
 
         self._step(path, "the hooks", partial(change_settings, path, change, dry_run=self._dry_run))
-        if self._client == "codex" and not isinstance(self.steps[-1].result, SettingsError):
+        if self._name == "codex" and not isinstance(self.steps[-1].result, SettingsError):
             user, approve = codex.user_settings(), partial(codex.set_approvals, old=old, new=new)
             self._step(
                 user, "your approval of those hooks", partial(change_settings, user, approve, dry_run=self._dry_run)
@@ -184,9 +189,9 @@ class SetUp:
         self._step(self.top / ".gitattributes", "which file the merge driver is for", attribute)
         self._set_config(_DRIVER, driver, "the merge driver")
 
-    def _set_config(self, key: str, value: str | None, holds: str) -> None:
+    def _set_config(self, key: str, value: str | None, purpose: str) -> None:
         action = partial(git.set_config, self.top, key, value, dry_run=self._dry_run)
-        self._step(self.top / ".git" / "config", holds, action)
+        self._step(self.top / ".git" / "config", purpose, action)
 
     def _from_top(self, file: str) -> str:
         path = settings.absolute_path(file)

@@ -1,5 +1,6 @@
-"""Each assistant's names for the moments at which Graphmind acts."""
+"""Each assistant's names for the four moments at which Graphmind acts."""
 
+# A chat starts, the user sends a prompt, a tool may have failed, a turn ends.
 START, PROMPT, TOOL, END = "start", "prompt", "tool", "end"
 
 EVENTS = {
@@ -8,7 +9,9 @@ EVENTS = {
         "UserPromptSubmit": PROMPT,
         "PostToolUseFailure": TOOL,
         "Stop": END,
-        # A turn that the user interrupts has no Stop.
+        # In place of Stop, when a request to the model fails.
+        "StopFailure": END,
+        # A turn that the user interrupts has neither.
         "SessionEnd": END,
     },
     "codex": {"SessionStart": START, "UserPromptSubmit": PROMPT, "PostToolUse": TOOL, "Stop": END, "SessionEnd": END},

@@ -10,34 +10,38 @@ from graphmind.hooks.dialects import EVENTS, PROMPT
 
 _TAIL_BYTES = 2 * 2**20
 # Parsing cannot be interrupted when the time is up.
-_LARGEST_EVENT = 16 * 2**20
+LARGEST_EVENT = 16 * 2**20
+_PROJECT_VARIABLES = {"claude-code": "CLAUDE_PROJECT_DIR", "cursor": "CURSOR_PROJECT_DIR"}
 
 
 class Event:
     def __init__(self, client: str, data: bytes) -> None:
         if client not in EVENTS:
             raise InputError(f"{client!r} is not a client with hooks. These are: {', '.join(EVENTS)}.")
-        if len(data) > _LARGEST_EVENT:
+        if len(data) > LARGEST_EVENT:
             raise InputError("The event is over 16 MB.")
         try:
             self._fields: dict[str, Any] = dict(json.loads(data, strict=False))
-        except (ValueError, TypeError):
+        except (ValueError, TypeError, RecursionError):
             raise InputError("Standard input does not hold an event, as a JSON object.") from None
         self.client = client
         self.name = self._text("hook_event_name", "hookEventName")
-        # Cursor also runs Claude Code's hooks, beside its own.
-        self.moment = None if "cursor_version" in self._fields and client != "cursor" else EVENTS[client].get(self.name)
+        self.moment = None if self._is_from_another_client() else EVENTS[client].get(self.name)
         self.chat = self._text("session_id", "sessionId", "conversation_id")
         self.transcript = self._text("transcript_path")
         self.cwd = self._text("cwd")
-        self.resumes = self._text("source") == "resume"
+        self.is_resumed = self._text("source") == "resume"
         self.tool = self._text("tool_name")
         self.tool_input = self._fields.get("tool_input")
 
     def project_folder(self) -> str:
         """Returns a folder of the project. Claude Code's `cwd` follows its shell, which may have left it."""
-        started_in = os.getenv("CLAUDE_PROJECT_DIR") if self.client == "claude-code" else None
-        return str(started_in or next(iter(self._fields.get("workspace_roots") or ()), None) or self.cwd or ".")
+        if (variable := _PROJECT_VARIABLES.get(self.client)) and (folder := os.getenv(variable)):
+            return folder
+        match self._fields.get("workspace_roots"):
+            case [str(root), *_]:
+                return root
+        return self.cwd or "."
 
     def prompt(self) -> str:
         # Gemini CLI puts the brief before the first prompt.
@@ -68,14 +72,22 @@ class Event:
         return summary.rpartition(b"<state_snapshot>")[2].decode(errors="replace") if found else None
 
     def reply(self, context: str) -> bytes:
-        """Returns what has the assistant add `context` to the model's next request."""
+        """Returns the output that makes the assistant add `context` to the model's next request."""
         reply: dict[str, object] = {"hookSpecificOutput": {"hookEventName": self.name, "additionalContext": context}}
         if self.client == "cursor":
             reply = {"additional_context": context, **({"continue": True} if self.moment == PROMPT else {})}
+        elif self.client == "vscode":
+            # Its Copilot sessions read the text here, and its Local ones where Claude Code does.
+            reply["additionalContext"] = context
         return json.dumps(reply, ensure_ascii=False).encode(errors="replace") + b"\n"
 
+    def _is_from_another_client(self) -> bool:
+        """Returns whether Cursor or VS Code is running Claude Code's hooks. Both do so, beside their own."""
+        is_vscode = "timestamp" in self._fields and not os.getenv("CLAUDE_PROJECT_DIR")
+        return self.client == "claude-code" and (is_vscode or "cursor_version" in self._fields)
+
     def _codex_item_failed(self) -> bool:
-        """Codex gives a hook a command's output without its exit code, but has just written that to the transcript."""
+        """Returns whether Codex's transcript says that the command failed. The event itself has no exit code."""
         call = re.escape(json.dumps(self._text("tool_use_id")).encode())
         tail = self._transcript_tail()
         for item in re.finditer(rb'"item": ?\{"type": ?"\w+", ?"id": ?' + call, tail):

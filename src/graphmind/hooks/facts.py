@@ -1,30 +1,51 @@
 """What the memory gives a chat unasked: the brief, and the facts that bear on a prompt."""
 
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+from graphmind.errors import StoreError
 from graphmind.hooks.context import AT_START, OTHERWISE, Context, excerpt, masked, one_line
-from graphmind.hooks.state import Given
+from graphmind.hooks.log import warn
+from graphmind.hooks.state import SentTexts
 from graphmind.memory import Memory, answers
+
+T = TypeVar("T")
 
 _LONGEST_FACT = 400
 # Masking and escaping may lengthen the brief.
 _SLACK = 60
+_ONLY_PERSONAL = "The project's memory cannot be read; `graphmind memory check` says why. These facts are personal."
 
 
-def brief(memory: Memory, given: Given) -> str:
+def brief(graphs: list[Path], sent: SentTexts) -> str:
     context = Context(AT_START)
-    lines = memory.brief(context.room - _SLACK)["text"].splitlines()
+    lines = _ask(graphs, context, lambda memory: memory.brief(context.room - _SLACK)["text"]).splitlines()
     shown = [line for line in lines if context.add(masked(line))]
     # A fact's line may end in its date and marks.
-    given.add([*shown, *(line.rpartition(" (")[0] for line in shown if line.endswith(")"))])
+    sent.add([*shown, *(line.rpartition(" (")[0] for line in shown if line.endswith(")"))])
     return context.text()
 
 
-def for_prompt(memory: Memory, given: Given, prompt: str) -> str:
+def for_prompt(graphs: list[Path], sent: SentTexts, prompt: str) -> str:
     context = Context(OTHERWISE)
-    for fact in memory.recall(prompt, strict=True)["facts"]:
+    for fact in _ask(graphs, context, lambda memory: memory.recall(prompt, strict=True)["facts"]):
         line = _line(fact["entityName"], fact["observation"])
-        if line not in given and context.add(_worded(fact)):
-            given.add([line, *(_line(fact["entityName"], later["observation"]) for later in fact.get("later", [])[:1])])
+        if line not in sent and context.add(_with_marks(fact)):
+            sent.add([line, *(_line(fact["entityName"], later["observation"]) for later in fact.get("later", [])[:1])])
     return context.text()
+
+
+def _ask(graphs: list[Path], context: Context, question: Callable[[Memory], T]) -> T:
+    """Returns the answer from both graphs or, if the project's is broken, from the personal one alone."""
+    try:
+        return question(Memory(*graphs))
+    except StoreError as error:
+        if len(graphs) == 1:
+            raise
+        warn(error)
+        context.add_heading(_ONLY_PERSONAL)
+        return question(Memory(graphs[1], personal=False))
 
 
 def _line(name: str, text: str | None) -> str:
@@ -32,7 +53,7 @@ def _line(name: str, text: str | None) -> str:
     return one_line(f"- {name}: {text}")
 
 
-def _worded(fact: answers.Fact) -> str:
+def _with_marks(fact: answers.Fact) -> str:
     marks = ", ".join(filter(None, [fact.get("date", "")[:10], "personal" if fact.get("scope") == "personal" else ""]))
     lines = [f"- {excerpt(fact['entityName'], 100)}: {excerpt(fact['observation'] or '', _LONGEST_FACT)}"]
     lines[0] += f" ({marks})" if marks else ""

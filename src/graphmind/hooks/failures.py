@@ -1,73 +1,110 @@
-"""What is known about a tool's failure: its notes, and what worked last time."""
+"""What a chat is given when a tool fails: what worked last time, the failure's notes, and facts about the error."""
 
 import json
 import os
+import re
+from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
+from graphmind import surrogates
 from graphmind.errors import GraphmindError
 from graphmind.hooks.context import OTHERWISE, Context, excerpt
 from graphmind.hooks.events import Event
-from graphmind.hooks.known_failure import Known, known_failure
+from graphmind.hooks.known_failure import KnownFailure, known_failure
 from graphmind.hooks.log import warn
 from graphmind.intake.assistants.projects import project_of
+from graphmind.intake.assistants.tool_errors import tool_error
 from graphmind.runs.fixes import describe
 from graphmind.runs.links import Links
 from graphmind.runs.signatures import notes_entity
 
+# The observations of each entity in a graph, by its name.
+Observations = dict[str, list[str]]
+
 _LONGEST_NOTE = 300
 _SMALL_BYTES = 8 * 2**20
 _LEFT_OUT = "{} more; find_errors has them all."
+# A name such as REFUND_LIMIT, refund.py, left-pad, maxRetries, ENOSPC or E0382, or any word in quotes.
+_NAME = re.compile(r"\b(?:\w+(?:[._-]\w+)+|[a-z]+[A-Z]\w+|E[A-Z]{4,}|[A-Z]+\d{3,})\b|(?<=['\"`])\w{3,}(?=['\"`])")
+_MOST_NAMES, _MOST_FACTS = 8, 3
+# A name that more facts than this mention is too common to point at a lesson.
+_COMMON = 5
 
 
 def for_failure(event: Event, text: str, *, graphs: list[Path], database: Path | str, links: Links) -> str:
-    context = Context(OTHERWISE)
-    cwd = event.cwd if Path(event.cwd).is_relative_to(Path.cwd()) else str(Path.cwd())
+    project = project_of(event.cwd if Path(event.cwd).is_relative_to(Path.cwd()) else str(Path.cwd()))
+    error = tool_error(event.tool, event.tool_input, surrogates.repair(text))
     try:
-        known = known_failure(database, cwd=cwd, tool=event.tool, input=event.tool_input, text=text, links=links)
-    except GraphmindError as error:
+        known = known_failure(database, project=project, tool=event.tool, error=error, links=links)
+    except GraphmindError as problem:
         # The tool's notes need no database.
-        warn(error)
+        warn(problem)
         node = f"tool:{event.tool}"
-        known = Known([notes_entity(project_of(cwd).app, node), node], fix=None)
+        known = KnownFailure([notes_entity(project.app, node), node], fix=None)
+
+    context, memories = Context(OTHERWISE), list(_readable(graphs))
     if known.fix:
         context.add(describe(known.fix))
-    notes = _notes(graphs, known.entities)
-    if notes:
-        context.add("Notes on this failure and this tool:")
-    for place, note in enumerate(notes):
-        context.room -= len(_LEFT_OUT) + 10
-        fits = context.add(f"- {excerpt(note, _LONGEST_NOTE)}")
-        context.room += len(_LEFT_OUT) + 10
-        if not fits:
-            context.add(_LEFT_OUT.format(len(notes) - place))
-            break
+    # Those of the most specific entity first, and of each entity the newest.
+    notes = (note for name in known.entities for memory in memories for note in reversed(memory.get(name, [])))
+    _add_notes(context, shown := list(dict.fromkeys(notes)))
+    context.add_heading("Facts that mention a name in this error:")
+    facts = dict.fromkeys(fact for fact in _facts_about(error.message, memories) if fact[1] not in shown)
+    for entity, fact in islice(facts, _MOST_FACTS):
+        context.add(f"- {excerpt(entity, 100)}: {excerpt(fact, _LONGEST_NOTE)}")
     return context.text()
 
 
-def _notes(graphs: list[Path], entities: list[str]) -> list[str]:
-    """Returns the notes, those of the most specific entity first, and of each entity the newest."""
-    found: list[dict[str, list[str]]] = []
-    for path in graphs:
+def _add_notes(context: Context, notes: list[str]) -> None:
+    context.add_heading("Notes on this failure and this tool:")
+    kept_free = len(_LEFT_OUT) + 10
+    context.room -= kept_free
+    fitting = next((place for place, note in enumerate(notes) if not context.add(_bullet(note))), len(notes))
+    context.room += kept_free
+    if fitting < len(notes):
+        context.add(_LEFT_OUT.format(len(notes) - fitting))
+
+
+def _bullet(note: str) -> str:
+    return f"- {excerpt(note, _LONGEST_NOTE)}"
+
+
+def _facts_about(message: str, memories: list[Observations]) -> Iterator[tuple[str, str]]:
+    """Yields the entity and text of each fact that mentions a rare name from an error's message, newest first."""
+    names = (name for name in _NAME.findall(message[:1000]) if any(map(str.isalpha, name)))
+    for name in islice(dict.fromkeys(names), _MOST_NAMES):
+        found = [
+            (entity, fact)
+            for memory in memories
+            for entity, facts in memory.items()
+            for fact in facts
+            if name in fact and re.search(rf"(?<!\w){re.escape(name)}(?!\w)", fact)
+        ]
+        if len(found) <= _COMMON:
+            yield from reversed(found)
+
+
+def _readable(graphs: list[Path]) -> Iterator[Observations]:
+    for path in filter(os.path.lexists, graphs):
         try:
-            found.append(_observations(path, entities))
+            yield _observations(path)
         except GraphmindError as error:
-            # A broken graph must not hide the fix.
+            # A broken graph must not hide the fix, or the other graph.
             warn(error)
-    return list(dict.fromkeys(note for name in entities for each in found for note in reversed(each.get(name, []))))
 
 
-def _observations(path: Path, names: list[str]) -> dict[str, list[str]]:
+def _observations(path: Path) -> Observations:
     # Loading the memory and the runs both takes too long, so the usual file, a small JSON document, is read directly.
     with suppress(OSError, ValueError, LookupError, TypeError, RecursionError):
         if path.is_file() and path.stat().st_size < _SMALL_BYTES:
-            named = [each for each in json.loads(path.read_bytes())["entities"] if each["name"] in names]
-            found = {each["name"]: each["observations"] for each in named}
-            if len(found) == len(named) and all(notes == list(map(str, notes)) for notes in found.values()):
+            entities = json.loads(path.read_bytes())["entities"]
+            found = {each["name"]: each["observations"] for each in entities}
+            is_plain = all(type(name) is str and texts == list(map(str, texts)) for name, texts in found.items())
+            if is_plain and len(found) == len(entities):
                 return found
-    if not os.path.lexists(path):
-        return {}
     from graphmind.memory import Memory
 
-    memory = Memory(path, personal=False)
-    return {name: memory.observations_of([name]) for name in names}
+    graph = Memory(path, personal=False).read_graph()
+    return {each["name"]: each["observations"] for each in graph["entities"]}

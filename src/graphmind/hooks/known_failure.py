@@ -2,12 +2,12 @@
 
 from contextlib import closing
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from graphmind import settings, surrogates
-from graphmind.intake.assistants.projects import FOLDER_LABEL, Project, project_of
+from graphmind import settings
+from graphmind.intake.assistants.projects import FOLDER_LABEL, Project
 from graphmind.intake.assistants.shell import SHELL_TOOLS
-from graphmind.intake.assistants.tool_errors import tool_error
+from graphmind.intake.assistants.tool_errors import ToolError
 from graphmind.runs.fixes import Fix
 from graphmind.runs.fixes.finder import FixFinder
 from graphmind.runs.links import Links
@@ -19,15 +19,14 @@ from graphmind.runs.store.reading import attempts
 _LOCK_SECONDS = 0.5
 
 
-class Known(NamedTuple):
+class KnownFailure(NamedTuple):
     # The names of the entities whose observations are the failure's notes. A new note belongs in the first.
     entities: list[str]
     fix: Fix | None
 
 
-def known_failure(database: Path | str, *, cwd: str, tool: str, input: Any, text: str, links: Links) -> Known:
+def known_failure(database: Path | str, *, project: Project, tool: str, error: ToolError, links: Links) -> KnownFailure:
     """Returns where a failure's notes are, and what worked last time in this project, with any of the assistants."""
-    project, error = project_of(cwd), tool_error(tool, input, surrogates.repair(text))
     nodes = [f"tool:{name}" for name in dict.fromkeys([tool, *(SHELL_TOOLS if tool in SHELL_TOOLS else ())])]
 
     def signatures(message: str) -> dict[str, str]:
@@ -45,7 +44,7 @@ def known_failure(database: Path | str, *, cwd: str, tool: str, input: Any, text
         fixes = [fix for each in seen if (fix := finder.find(project.app, each))]
     entities = [notes_entity(project.app, failure_id(node, each)) for each, node in failures.items()]
     entities += [name for node in nodes for name in (notes_entity(project.app, node), node)]
-    return Known(entities, max(fixes, key=lambda fix: fix["at"], default=None))
+    return KnownFailure(entities, max(fixes, key=lambda fix: fix["at"], default=None))
 
 
 def _is_from_another_folder(session: Session, run: int, project: Project) -> bool:

@@ -18,13 +18,15 @@ _BUSY_SECONDS = 10
 
 
 def record(transcript: str, database: Path | str) -> None:
-    if transcript and not settings.switch("GRAPHMIND_DISABLED"):
+    """Starts the recording of a chat, unless `graphmind record` or `replay` is recording it already."""
+    if transcript and not settings.switch("GRAPHMIND_DISABLED") and not os.getenv("GRAPHMIND_OUTER_RUN"):
         marker = state.folder() / f"{_project(database)}-{state.digest(transcript)}.pending"
         state.write(marker, str(settings.absolute_path(transcript)))
         _start([marker], database)
 
 
 def catch_up(database: Path | str) -> None:
+    """Starts again the recording of this project's chats that were not finished."""
     if (markers := _markers(database)) and not settings.switch("GRAPHMIND_DISABLED"):
         for marker in markers:
             # So that `wait` knows that it is being recorded now.

@@ -22,11 +22,12 @@ def run(arguments: list[str]) -> "NoReturn":
     deadline = time.monotonic() + SECONDS
     _thread.start_new_thread(_give_up_at, (deadline,))
     try:
+        from graphmind.hooks.events import LARGEST_EVENT
         from graphmind.hooks.respond import respond
 
-        # Unbuffered, so that nothing holds a lock on the streams when time runs out.
-        with open(0, "rb", buffering=0, closefd=False) as source:
-            event = source.readall()
+        with open(0, "rb", closefd=False) as source:
+            event = source.read(LARGEST_EVENT + 1)
+        # Not through `sys.stdout`, since `os._exit` flushes nothing.
         os.write(1, respond(arguments, event, deadline=deadline))
     except Exception as error:
         warn(error)

@@ -1,6 +1,5 @@
 """From an event to the reply. Each moment imports only what it needs."""
 
-from getopt import gnu_getopt
 from pathlib import Path
 
 from graphmind import settings
@@ -9,17 +8,13 @@ from graphmind.hooks.dialects import END, PROMPT, START, TOOL
 from graphmind.hooks.events import Event
 from graphmind.hooks.log import warn
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from graphmind.memory import Memory
-
-# What a look-up may need of the hook's time, once it has waited for the recorder.
+# A failure's look-up waits for a turn that is still being recorded, but keeps this much time for itself.
 _LOOK_UP_SECONDS = 0.5
 
 
 def respond(arguments: list[str], data: bytes, *, deadline: float) -> bytes:
     """Returns the reply to an event, which is empty when there is nothing to give."""
-    options, clients = gnu_getopt(arguments, "", ["file=", "personal=", "db=", "port="])
+    options, clients = _options(arguments) if any(each.startswith("-") for each in arguments) else ([], arguments)
     if not clients:
         raise InputError("Name the client, as in: graphmind hook claude-code")
     event = Event(clients[0], data)
@@ -31,7 +26,15 @@ def respond(arguments: list[str], data: bytes, *, deadline: float) -> bytes:
     return event.reply(text) if text else b""
 
 
+def _options(arguments: list[str]) -> tuple[list[tuple[str, str]], list[str]]:
+    from getopt import gnu_getopt
+
+    return gnu_getopt(arguments, "", ["file=", "personal=", "db=", "port="])
+
+
 class _Hook:
+    """Has a method for each moment, which returns the text for the model."""
+
     def __init__(self, event: Event, options: dict[str, str], deadline: float) -> None:
         self._event = event
         self._options = options
@@ -46,20 +49,20 @@ class _Hook:
             # The brief needs no database.
             warn(error)
         state.remove_old()
-        given = state.Given(self._event.chat)
-        if not self._event.resumes:
-            given.clear()
-        return facts.brief(self._memory(), given)
+        sent = state.SentTexts(self._event.chat)
+        if not self._event.is_resumed:
+            sent.clear()
+        return facts.brief(self._graphs(), sent)
 
     def prompt(self) -> str:
         from graphmind.hooks import facts, state
 
-        given = state.Given(self._event.chat)
-        if (summary := self._event.last_compaction()) and summary not in given:
-            given.clear()
-            given.add([summary])
-            return facts.brief(self._memory(), given)
-        return facts.for_prompt(self._memory(), given, self._event.prompt())
+        sent = state.SentTexts(self._event.chat)
+        if (summary := self._event.last_compaction()) and summary not in sent:
+            sent.clear()
+            sent.add([summary])
+            return facts.brief(self._graphs(), sent)
+        return facts.for_prompt(self._graphs(), sent, self._event.prompt())
 
     def tool(self) -> str:
         if (text := self._event.failure()) is None:
@@ -85,8 +88,3 @@ class _Hook:
         """Returns the project's file, and the personal one if there is one."""
         personal = settings.personal_path(settings.personal_for_commands(self._options.get("--personal")))
         return [settings.graph_path(self._options.get("--file")), *filter(None, [personal])]
-
-    def _memory(self) -> "Memory":
-        from graphmind.memory import Memory
-
-        return Memory(*self._graphs())

@@ -34,14 +34,14 @@ def remove_old() -> None:
                 Path(entry).unlink()
 
 
-class Given:
+class SentTexts:
     """The texts that one chat was given. Where they cannot be kept, a fact may come twice."""
 
     def __init__(self, chat: str) -> None:
         self._path = folder() / f"{digest(chat)}.given" if chat else None
         self._digests: set[str] = set()
         with suppress(OSError):
-            self._digests.update(self._path.read_text("ascii", "replace").split() if self._path else ())
+            self._digests.update(self._path.read_text("utf-8", "replace").split() if self._path else ())
 
     def __contains__(self, text: str) -> bool:
         return digest(text) in self._digests

@@ -4,8 +4,17 @@ import json
 import re
 from typing import Literal, NamedTuple
 
-# Codex's hooks call each of its own `Bash`.
-SHELL_TOOLS = ("Bash", "PowerShell", "exec_command", "shell", "shell_command", "local_shell", "run_shell_command")
+# The assistants' names for the tool that runs a command. In its hooks, Codex calls its own `Bash` too.
+SHELL_TOOLS = (
+    "Bash",
+    "PowerShell",
+    "Shell",
+    "exec_command",
+    "shell",
+    "shell_command",
+    "local_shell",
+    "run_shell_command",
+)
 
 _CLAUDE_CODE = re.compile(r"(?:Error: )?Exit code (-?\d{1,10})(?:\n|$)")
 _CODEX_HEADER = re.compile(
