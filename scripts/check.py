@@ -25,6 +25,8 @@ if "--lint" in arguments:
         [programs / "ruff", "check"],
         [programs / "ruff", "format", "--check"],
         [programs / "mypy", "--strict"],
+        # This finds calls that Windows lacks.
+        [programs / "mypy", "--strict", "--platform=win32", "--cache-dir=.mypy_cache/win32"],
         [programs / "lint-imports"],
         [npm or "npm", "run", "--silent", "types"],
         [npm or "npm", "run", "--silent", "format", "--", "--check"],

@@ -17,7 +17,8 @@ def scratch_home(tmp_path, monkeypatch):
     for name in list(os.environ):
         if name.startswith(("GRAPHMIND_", "OTEL_", "MEMORY_FILE_PATH")):
             monkeypatch.delenv(name)
-    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "data"))
+    for name in "XDG_DATA_HOME", "WIN_PD_OVERRIDE_LOCAL_APPDATA", "WIN_PD_OVERRIDE_APPDATA":
+        monkeypatch.setenv(name, str(tmp_path / "data"))
     monkeypatch.setenv("GRAPHMIND_DB", str(tmp_path / "runs.db"))
     monkeypatch.chdir(tmp_path)
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from pathlib import Path
 
 from graphmind.errors import InputError
@@ -86,6 +87,9 @@ def switch(name: str, default: bool = False) -> bool:
 def absolute_path(given: str | os.PathLike[str]) -> Path:
     """Returns a path that the user gave, with `~` expanded. A variable that nothing expanded is refused."""
     text = os.fspath(given)
+    if sys.platform == "win32":
+        # MCP clients start a server without a shell, and people write %APPDATA% in their settings.
+        text = _VARIABLE.sub(lambda variable: os.path.expandvars(variable[0]), text)
     try:
         path = Path(text).expanduser().absolute()
     except RuntimeError:

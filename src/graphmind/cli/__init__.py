@@ -1,6 +1,7 @@
 """The `graphmind` command."""
 
 import errno
+import io
 import os
 import sys
 from importlib import import_module
@@ -48,8 +49,12 @@ class Commands(click.Group):
 
     def main(self, *arguments: Any, **options: Any) -> Any:
         """Runs a command, or `--help`. The stores explain their own errors, so a full disk here is the output's."""
+        # Windows would write to a pipe in a legacy code page, but assistants and Git Bash read UTF-8.
+        if isinstance(sys.stderr, io.TextIOWrapper):
+            sys.stderr.reconfigure(encoding="utf-8", errors="backslashreplace")
         try:
-            return super().main(*arguments, **options)
+            # On Windows, click would expand `*`, `~` and variables in every argument: in facts and commands too.
+            return super().main(*arguments, windows_expand_args=False, **options)
         except OSError as error:
             if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
                 raise

@@ -1,7 +1,10 @@
 """`graphmind import`."""
 
+import os
 import sys
+from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
+from glob import glob
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -31,7 +34,7 @@ def import_files(files: tuple[Path, ...], db: str | None, port: int) -> None:
 
     workspace = Workspace(db=db, port=port)
     with closing(workspace.runs.store) as store:
-        job = Import(store, files)
+        job = Import(store, _expanded(files) if sys.platform == "win32" else files)
         try:
             with import_progress(job.sources) as progress:
                 job.run(progress)
@@ -60,6 +63,15 @@ def import_files(files: tuple[Path, ...], db: str | None, port: int) -> None:
             with suppress(GraphmindError):
                 refresh(store)
     sys.exit(int(bool(job.failures)))
+
+
+def _expanded(patterns: Iterable[Path]) -> Iterator[Path]:
+    """Yields the files that `~` and wildcards stand for. The shells of Windows leave that to the program."""
+    for pattern in patterns:
+        path = os.path.expanduser(pattern)  # noqa: PTH111 - pathlib's raises for an unknown home
+        # A name such as `run[1].json` is meant as it is.
+        found = [] if os.path.lexists(path) else sorted(glob(path, recursive=True))  # noqa: PTH207
+        yield from map(Path, found or [path])
 
 
 def _report_transcripts(job: "TranscriptImport", workspace: Workspace) -> None:

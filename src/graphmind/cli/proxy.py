@@ -30,4 +30,5 @@ def exit_as(code: int) -> NoReturn:
         with suppress(OSError):
             signal.signal(-code, signal.SIG_DFL)
         os.kill(os.getpid(), -code)
-    sys.exit(code)
+    # Windows has exit codes such as 0xC0000005, which Python can pass on only as signed numbers.
+    sys.exit(code - 2**32 if code >= 2**31 else code)

@@ -1,9 +1,9 @@
 """What both proxies need in order to run a program: its name, its signals and the meaning of its exit code."""
 
-import os
 import re
 import shutil
 import signal
+import sys
 from collections.abc import Collection, Sequence
 from itertools import pairwise
 from pathlib import PureWindowsPath
@@ -13,6 +13,8 @@ _SIGNAL_NAMES = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2",
 SIGNALS = [getattr(signal, name) for name in _SIGNAL_NAMES if hasattr(signal, name)]
 # A shell's exit codes for a command that it cannot run.
 NOT_FOUND, _NOT_EXECUTABLE = 127, 126
+# On Windows, the exit code of a program that Ctrl-C or Ctrl-Break ended.
+_CONTROL_C_EXIT = 0xC000013A
 
 _LAUNCHER = re.compile(r"npx|node|bunx?|deno|tsx|pnpm|yarn|npm|dlx|exec|run|uvx?|pipx|py|python[\d.]*|docker|env|java")
 _TAKE_A_VALUE = frozenset("-c -e -v -p --env --volume --name --from --with --directory --project --python".split())
@@ -34,9 +36,20 @@ def program_name(command: Sequence[str]) -> str:
     return PureWindowsPath(command[0]).stem or "server"
 
 
-def runnable(command: Sequence[str]) -> list[str]:
+def runnable(command: Sequence[str]) -> list[str] | str:
     """Returns the command as `subprocess` needs it. On Windows only `which` finds `npx.cmd`."""
-    return [(os.name == "nt" and shutil.which(command[0])) or command[0], *command[1:]]
+    words = [(sys.platform == "win32" and shutil.which(command[0])) or command[0], *command[1:]]
+    is_batch_file = sys.platform == "win32" and words[0].lower().endswith((".cmd", ".bat"))
+    return " ".join(map(_quoted_for_cmd, words)) if is_batch_file else words
+
+
+def _quoted_for_cmd(word: str) -> str:
+    """Returns an argument of a batch file. Those go through cmd, which would run what follows a bare `&`."""
+    if word and not re.search(r'[\s&|<>^()"]', word):
+        return word
+    # The program behind the batch file halves the backslashes before a quote.
+    escaped = re.sub(r'\\+(?="|\Z)', r"\g<0>\g<0>", word).replace('"', '""')
+    return f'"{escaped}"'
 
 
 def start_failure(command: Sequence[str], error: OSError) -> tuple[int, str]:
@@ -47,7 +60,7 @@ def start_failure(command: Sequence[str], error: OSError) -> tuple[int, str]:
 
 def was_stopped(code: int, signals: Collection[int]) -> bool:
     """Whether the exit code says that one of these signals ended the program."""
-    return -code in signals or code - 128 in signals
+    return -code in signals or code - 128 in signals or (code == _CONTROL_C_EXIT and bool(signals))
 
 
 def how_it_ended(code: int) -> str:

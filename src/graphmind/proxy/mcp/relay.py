@@ -143,8 +143,9 @@ class Relay:
 
 def _own(descriptor: int, mode: str) -> IO[bytes]:
     """Not `sys.stdin` and the like, whose locks the interpreter wants at exit while a thread may hold them."""
-    with suppress(OSError, AttributeError):
-        os.set_blocking(descriptor, True)
+    if sys.platform != "win32":
+        with suppress(OSError):
+            os.set_blocking(descriptor, True)
     return os.fdopen(os.dup(descriptor), mode, _CHUNK)
 
 

@@ -2,6 +2,7 @@
 
 import select
 import socket
+import sys
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from email.message import Message
@@ -96,7 +97,7 @@ def decompressed(chunks: Iterable[tuple[int, bytes]], encoding: str) -> Iterator
 
 def has_input(connection: socket.socket) -> bool:
     """Whether reading would not block, as it would not once the other side has closed."""
-    if not hasattr(select, "poll"):
+    if sys.platform == "win32":
         return bool(select.select([connection], [], [], 0)[0])
     # `select` fails in a process with many open files.
     poll = select.poll()

@@ -54,7 +54,7 @@ class Upstream:
             for name, value in _headers(request, readable):
                 connection.putheader(name, value)
             # A server may refuse a request, and close, before it has all of it. Its reply says why.
-            with suppress(BrokenPipeError, ConnectionResetError):
+            with suppress(ConnectionError):
                 if request.rest is None:
                     connection.endheaders(request.body)
                 else:
