@@ -6,6 +6,7 @@ import pytest
 
 from graphmind import InputError
 from tests.memory.graphs import entity, relation, save
+from tests.support import cli
 
 
 def texts(facts):
@@ -131,6 +132,25 @@ def test_a_brief_fits_its_budget(large, budget):
     answer = large.brief(budget)
     assert size(answer) <= budget
     assert answer["truncated"]
+
+
+def test_a_brief_fills_every_small_budget_and_never_exceeds_it(memory):
+    memory.remember("Me", ['Says "nuts" ' * 20, "Allergic to nuts"], pin=True)
+    for budget in range(32, 500):
+        answer = memory.brief(budget)
+        assert answer["text"]
+        assert size(answer) <= budget
+
+
+def test_a_brief_with_no_room_for_headings_is_the_most_important_fact(large):
+    assert large.brief(55)["text"].startswith("- Me: Allergic to nuts")
+
+
+def test_the_command_says_why_a_brief_is_empty(memory):
+    save(memory.path)
+    assert cli("brief").stderr == "The memory is empty.\n"
+    memory.remember("Me", ["Allergic to nuts"])
+    assert "raise --max-chars" in cli("brief", "--max-chars", 10).stderr
 
 
 def test_a_cut_brief_has_pins_then_recent_facts_then_the_index_and_says_what_is_missing(large):

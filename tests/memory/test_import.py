@@ -60,6 +60,12 @@ def test_headings_become_entities_and_bullets_facts(memory, notes, data):
     assert json.loads(memory.path.read_bytes())["entities"] == ENTITIES
 
 
+def test_a_quote_gives_its_bullets_and_ends_at_the_first_line_without_its_mark(memory, notes):
+    notes.write_text("> - Quoted\nProse\n")
+    assert memory.import_graph(notes)["note"].endswith("at line 2.")
+    assert memory.observations_of(["CLAUDE"]) == ["Quoted"]
+
+
 def test_a_dry_run_shows_what_would_be_added_and_writes_nothing(notes, tmp_path):
     output = cli("memory", "import", notes, "--dry-run").stdout
     assert output.startswith("Would add entities: 4, observations: 5")

@@ -216,6 +216,33 @@ class TestCredentials:
         add(people, "Bob", f"Token {TOKEN}")
         assert "Credential in Bob: Token [redacted]" in cli("memory", "check", "--strict", code=1).stdout
 
+    @pytest.mark.parametrize("notes", [f"# Keys\n- Token {TOKEN}", f"# {TOKEN}\n- Is the token"])
+    def test_a_dry_run_of_an_import_masks_one(self, memory, tmp_path, notes):
+        (tmp_path / "notes.md").write_text(notes)
+        answer = memory.import_graph("notes.md", dry_run=True)
+        assert answer["warning"].startswith("This would put a credential")
+        assert "[redacted]" in json.dumps(answer["wouldAdd"])
+        assert TOKEN not in json.dumps(answer)
+
+    def test_a_merge_masks_one_in_what_it_reports(self, tmp_path):
+        sides = [
+            save(tmp_path / f"{port}.json", [entity("A", f"Port {port} takes {TOKEN}", kind=f"{port} {TOKEN}")])
+            for port in (1, 2, 3)
+        ]
+        report = cli("memory", "merge", *sides, code=1).stderr
+        assert report.count("[redacted]") == 4
+        assert TOKEN not in report
+
+    def test_retiring_one_masks_it_and_says_how_to_erase_it(self, people):
+        add(people, "Bob", f"Token {TOKEN}")
+        answer = people.remember("Bob", [], replaces=[f"Token {TOKEN}"])
+        assert answer["retired"] == ["Token [redacted]"]
+        assert "To erase it, run `graphmind memory purge" in answer["warning"]
+
+    def test_check_masks_one_that_is_a_name(self, memory):
+        save(memory.path, [entity(TOKEN), entity(TOKEN)], [relation(TOKEN, "Nobody")])
+        assert TOKEN not in json.dumps([memory.check(), memory.check(fix=True)])
+
     def test_check_finds_one_that_is_retired_or_left_in_a_date(self, memory, clock):
         gone = {f"date: old {TOKEN}": clock.now, f"retired: {TOKEN}": {}}
         save(memory.path, [entity("A") | gone])

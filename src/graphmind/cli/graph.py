@@ -110,6 +110,8 @@ def brief(max_chars: int, file: str | None, personal: str | None, as_json: bool)
         return
     if answer["text"]:
         print_text(answer["text"])
+    else:
+        remark("Nothing fits; raise --max-chars." if answer.get("truncated") else "The memory is empty.")
     remark(answer.get("note"))
 
 

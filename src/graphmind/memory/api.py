@@ -35,7 +35,7 @@ from graphmind.memory.reading.brief import brief
 from graphmind.memory.reading.export import Format, export
 from graphmind.memory.scopes import Scopes
 from graphmind.memory.storage import files, history, location
-from graphmind.memory.storage.delta import Part, by_fact, difference
+from graphmind.memory.storage.delta import Part
 from graphmind.memory.storage.store import Store
 from graphmind.memory.writing import changes, edits
 
@@ -277,11 +277,7 @@ class Memory:
         source = importer.read(Path(path).expanduser())
         if not checked("dry_run", dry_run, bool):
             return self._change("import", lambda graph: importer.add(graph, source))
-        before = self._store.graph()
-        after, answer = importer.add(before, source)
-        added = by_fact(difference(before, after)).added
-        answer["wouldAdd"] = changes.part_data(added)
-        return _warned(answer, added)
+        return importer.preview(self._store.graph(), source)
 
     def export(self, format: Format = "json") -> str:
         return export(self._store.graph(), checked("format", format, Format))
@@ -369,5 +365,5 @@ def _noted(answer: A, note: str | None) -> A:
 
 
 def _warned(answer: A, added: Part) -> A:
-    warning = credentials.warning(added.texts())
+    warning = credentials.warning(added.texts(), added.retired_texts())
     return cast(A, {**answer, "warning": warning}) if warning else answer

@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 from graphmind.errors import InputError
 from graphmind.memory.limits import quoted
 
+_WRITTEN = re.compile("....-..-..T..:..:..Z")
 _AGE = re.compile(r"([0-9]{1,6}) ?(m|min|minute|h|hour|d|day|w|week|month|y|year)s?(?: ago)?")
 _HOURS = {"m": 1 / 60, "h": 1, "d": 24, "w": 7 * 24, "month": 31 * 24, "y": 366 * 24}
 
@@ -23,12 +24,17 @@ def written(moment: datetime) -> str:
 def normalized(text: str) -> str:
     """Returns any ISO 8601 date or time in the file's form. Raises ValueError."""
     moment = datetime.fromisoformat(text)
-    if len(text) == 20 and text[4::3] == "--T::Z":
-        return text
     try:
         return moment.date().isoformat() if len(text) <= 10 else written(moment)
     except OverflowError as error:
         raise ValueError(error) from None
+
+
+def all_normalized(texts: list[str]) -> tuple[str, ...]:
+    """Does what `normalized` does to each text, and more quickly if all are in the file's form already."""
+    if all(map(_WRITTEN.fullmatch, texts)) and all(map(datetime.fromisoformat, texts)):
+        return tuple(texts)
+    return tuple(map(normalized, texts))
 
 
 def start_of(since: str) -> str:

@@ -40,7 +40,7 @@ def is_detail(key: str) -> bool:
 def plain_dates(record: dict[str, Any], observations: tuple[str, ...]) -> tuple[str, ...]:
     """Returns each fact's date, or nothing unless every fact has one. This is the common case, and is read quickly."""
     try:
-        return tuple([dates.normalized(record[DATE_PREFIX + text]) for text in observations])
+        return dates.all_normalized([record[DATE_PREFIX + text] for text in observations])
     except (KeyError, ValueError, TypeError):
         return ()
 

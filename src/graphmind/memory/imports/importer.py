@@ -9,14 +9,17 @@ import msgspec
 from graphmind import surrogates
 from graphmind.errors import StoreError
 from graphmind.memory import answers
+from graphmind.memory.facts import credentials
 from graphmind.memory.graph import Graph
 from graphmind.memory.imports.timestamped import flatten
 from graphmind.memory.limits import listed
 from graphmind.memory.merge import union
 from graphmind.memory.reading.queries import totals
 from graphmind.memory.storage import files
+from graphmind.memory.storage.delta import by_fact, difference
 from graphmind.memory.storage.store import load_existing
 from graphmind.memory.storage.stream import Malformed, decoded
+from graphmind.memory.writing.changes import part_data
 
 
 class Source(NamedTuple):
@@ -52,8 +55,24 @@ def _notes(text: str, path: Path) -> Source:
     return Source(graph, is_notes=True, note=note if left_out else None)
 
 
+def preview(graph: Graph, source: Source) -> answers.Imported:
+    """Returns what `add` would answer, and what it would add, with credentials masked."""
+    after, answer = add(graph, source)
+    added = by_fact(difference(graph, after)).added
+    answer["wouldAdd"] = credentials.masked_throughout(part_data(added))
+    if found := credentials.shown([*added.texts(), *added.retired_texts()]):
+        answer["warning"] = (
+            f"This would put a credential in the memory's file, which may be committed: {found}. "
+            "Take it out of the file that you import."
+        )
+    return answer
+
+
 def add(graph: Graph, source: Source) -> tuple[Graph, answers.Imported]:
-    """A fact that `graph` has retired does not come back, and a heading takes the type of the entity that it names."""
+    """Returns the graph with what the source adds, and the answer.
+
+    A fact that `graph` has retired does not come back, and a heading takes the type of the entity that it names.
+    """
     entities = dict(source.graph.entities)
     still_retired = 0
     for name in entities.keys() & graph.entities.keys():
@@ -69,7 +88,7 @@ def add(graph: Graph, source: Source) -> tuple[Graph, answers.Imported]:
         "observations": after["observations"] - before["observations"],
         "relations": after["relations"] - before["relations"],
     }
-    answer: answers.Imported = {"added": added, "conflicts": conflicts}
+    answer: answers.Imported = {"added": added, "conflicts": [*map(credentials.masked, conflicts)]}
     retired_note = still_retired and f"Left out as retired here: {answers.counted(still_retired, 'fact')}."
     if notes := [note for note in (source.note, retired_note) if note]:
         answer["note"] = " ".join(notes)

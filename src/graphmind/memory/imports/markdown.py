@@ -2,6 +2,8 @@
 
 import re
 from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 from markdown_it import MarkdownIt
@@ -27,12 +29,14 @@ class Notes(NamedTuple):
     left_out: list[int]  # The first line of each paragraph, table or block of code that is in no bullet.
 
 
-class _Bullet(NamedTuple):
-    parts: list[str]
+@dataclass(eq=False)
+class _Bullet:
     parent: "_Bullet | None"
+    parts: list[str] = field(default_factory=list)
 
+    @cached_property
     def text(self) -> str:
-        context = self.parent.text()[:_CONTEXT_CHARS].rstrip(":. ") if self.parent else ""
+        context = self.parent.text[:_CONTEXT_CHARS].rstrip(":. ") if self.parent else ""
         return ": ".join(filter(None, [context, " ".join(self.parts)]))
 
 
@@ -41,6 +45,8 @@ def read(text: str, title: str) -> Notes:
     text = _FRONT_MATTER.sub(lambda match: "\n" * match[0].count("\n"), text)
     text = _TYPED_HEADING.sub(r"\1 ", _TYPED_BULLET.sub(r"\1- ", text))
     parser = MarkdownIt("commonmark", {"maxNesting": 2 * MAX_DEPTH + 2}).disable("inline")
+    # A quote ends at the first line without ">". To look past such lines, the parser takes quadratic time.
+    parser.block.ruler.push("end_quote", lambda state, start, end, only_asking: only_asking, {"alt": ["blockquote"]})
     sections: dict[tuple[str, ...], list[_Bullet]] = defaultdict(list)
     headings: dict[str, str] = {}
     bullet: _Bullet | None = None
@@ -51,7 +57,7 @@ def read(text: str, title: str) -> Notes:
         if token.level >= 2 * MAX_DEPTH:
             raise Malformed(f"the list at line {line} is over {DEPTH_LIMIT}")
         if token.type == "list_item_open":
-            bullet = _Bullet([], bullet)
+            bullet = _Bullet(parent=bullet)
             sections[tuple(headings.values()) or (title,)].append(bullet)
         elif token.type == "list_item_close":
             bullet = bullet.parent if bullet else None
@@ -77,11 +83,11 @@ def _entities(sections: dict[tuple[str, ...], list[_Bullet]]) -> dict[str, Entit
     for path, bullets in sections.items():
         name = " / ".join(next((path[-size:] for size in range(1, len(path)) if uses[path[-size:]] == 1), path))
         # A bullet that only introduces others is said by each of them.
-        parents = {id(bullet.parent) for bullet in bullets}
+        parents = {bullet.parent for bullet in bullets}
         facts = [
-            bullet.text()
+            bullet.text
             for bullet in bullets
-            if bullet.parts and not (id(bullet) in parents and len(bullet.text()) <= _CONTEXT_CHARS)
+            if bullet.parts and not (bullet in parents and len(bullet.text) <= _CONTEXT_CHARS)
         ]
         if any(map(too_long, [name, *facts])):
             raise Malformed(f"a heading or bullet is over {STRING_LIMIT}")

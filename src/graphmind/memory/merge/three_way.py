@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
+from graphmind.memory.facts import credentials
 from graphmind.memory.facts.entity import Entity, Extra
 from graphmind.memory.facts.model import Pinned
 from graphmind.memory.graph import Graph, Triple, changed_records
@@ -27,8 +28,8 @@ def merge_files(base: Path, ours: Path, theirs: Path, tell: Callable[[str], None
     with files.reporting("write", ours), files.staged(target, pieces, target.parent) as (staged, _):
         files.replace(target, staged)
     for contradiction in merger.contradictions:
-        tell(contradiction)
-    return merger.conflicts
+        tell(credentials.masked(contradiction))
+    return [*map(credentials.masked, merger.conflicts)]
 
 
 def union(graph: Graph, other: Graph) -> tuple[Graph, list[str]]:
@@ -102,18 +103,16 @@ class _Merger:
         """Returns the entities that one side deleted while the other gave them something new."""
         names = []
         for name, was in base.entities.items():
-            if name not in deleter.entities and (now := editor.entities.get(name)):
-                grew = set(now.observations).difference(was.observations) or (now.type, now.extra) != (
-                    was.type,
-                    was.extra,
-                )
-                if grew or any(
-                    t not in base.relations and t not in deleter.relations for t in editor.links.touching([name])
-                ):
-                    self.conflicts.append(
-                        f"{quoted(name)} was deleted in {deleting_side} but edited in the other; kept."
-                    )
-                    names.append(name)
+            if name in deleter.entities or (now := editor.entities.get(name)) is None:
+                continue
+            has_new_facts = not set(now.observations).issubset(was.observations)
+            has_new_relations = any(
+                triple not in base.relations and triple not in deleter.relations
+                for triple in editor.links.touching([name])
+            )
+            if has_new_facts or has_new_relations or (now.type, now.extra) != (was.type, was.extra):
+                self.conflicts.append(f"{quoted(name)} was deleted in {deleting_side} but edited in the other; kept.")
+                names.append(name)
         return names
 
     def _entity(self, name: str, base: Entity | None, ours: Entity | None, theirs: Entity | None) -> Entity:

@@ -1,6 +1,7 @@
 """What a new conversation should know, as text that fits a budget."""
 
 import heapq
+from bisect import bisect
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import chain
@@ -16,6 +17,8 @@ _INDEX_SHARE = 0.35
 _LONGEST = 300
 _SHORTEST_LINE = 8
 _NEWLINE = 2  # In JSON.
+_FOOTER_MARGIN = 2 * _NEWLINE + 3  # "1 fact, 1 entity" may become "0 facts, 0 entities".
+_INDEX = "Entities:"
 
 
 def brief(scopes: Scopes, max_chars: int, note: str | None) -> answers.Brief:
@@ -29,41 +32,64 @@ def brief(scopes: Scopes, max_chars: int, note: str | None) -> answers.Brief:
         ("Pinned:", writer.facts(writer.pinned)),
         (writer.heading, writer.facts(writer.others)),
         ("Relations:", writer.relations()),
-        ("Entities:", writer.index(writer.names)),
+        (_INDEX, writer.index(writer.names)),
     ]
-    if all(whole.add(heading, lines, all_or_none=True) is not None for heading, lines in sections):
+    for heading, lines in sections:
+        whole.add(heading, lines)
+    if whole.is_complete:
         return {**answer, "text": whole.text()}
 
     answer["truncated"] = True
-    count = totals(scopes.graph)
-    footer = "Not shown: {}, {} and {}. Ask recall for them."
-    page = _Page(max_chars - json_size(answer) - len(footer) - 33 - sum(len(str(n)) for n in count.values()))
-    shown = page.add("Pinned:", writer.facts(writer.pinned, _LONGEST * 3)) or 0
-    index_room = min(int(page.room * _INDEX_SHARE), sum(json_size(line) for line in writer.index(writer.names)) + 16)
+    room = max_chars - json_size(answer)
+    return {**answer, "text": _best_part(writer, totals(scopes.graph), room)}
+
+
+def _best_part(writer: "_Writer", count: answers.Totals, room: int) -> str:
+    """Returns the pinned facts, the newest ones and the main entities, and a last line that counts the rest."""
+    page = _Page(room - len(_footer(count["observations"], count["entities"], count["relations"])) - _FOOTER_MARGIN)
+    shown = page.add("Pinned:", writer.facts(writer.pinned, _LONGEST * 3))
+    whole_index = len(_INDEX) + 2 * _NEWLINE + sum(map(json_size, writer.index(writer.names)))
+    index_room = min(int(page.room * _INDEX_SHARE), whole_index)
     page.room -= index_room
-    shown += page.add(writer.heading, writer.facts(writer.others, _LONGEST)) or 0
+    shown += page.add(writer.heading, writer.facts(writer.others, _LONGEST))
     page.room += index_room
-    names = writer.names_within(page.room - len("Entities:") - 2 * _NEWLINE)
-    page.add("Entities:", writer.index(names))
-    rest = counted(count["observations"] - shown, "fact"), counted(count["entities"] - len(names), "entity")
-    if page.room >= 0:
-        page.lines += ["", footer.format(*rest, counted(count["relations"], "relation"))]
-    return {**answer, "text": page.text()}
+    names = writer.names_within(page.room - len(_INDEX) - 2 * _NEWLINE)
+    page.add(_INDEX, writer.index(names))
+    if not page.lines:
+        # Headings and counts would leave no room for anything else.
+        return _cut(next(chain(writer.facts(writer.pinned + writer.others), writer.index(writer.names)), ""), room)
+    page.lines += ["", _footer(count["observations"] - shown, count["entities"] - len(names), count["relations"])]
+    return page.text()
+
+
+def _footer(facts: int, entities: int, relations: int) -> str:
+    rest = f"{counted(facts, 'fact')}, {counted(entities, 'entity')} and {counted(relations, 'relation')}"
+    return f"Not shown: {rest}. Ask recall for them."
+
+
+def _cut(line: str, room: int) -> str:
+    """Returns as much of the line as takes `room` characters in JSON."""
+    if json_size(line) - 2 <= room:
+        return line
+    kept = bisect(range(1, room), room - 1, key=lambda length: json_size(line[:length]) - 2)
+    return f"{line[:kept]}…" if kept else ""
 
 
 class _Page:
     def __init__(self, room: int) -> None:
         self.room = room
         self.lines: list[str] = []
+        self.is_complete = True
 
-    def add(self, heading: str, lines: Iterable[str], all_or_none: bool = False) -> int | None:
-        """Adds a section of those lines that fit, and returns their number, or None if `all_or_none` fails."""
+    def add(self, heading: str, lines: Iterable[str]) -> int:
+        """Adds a section of those lines that fit, and returns their number."""
         added = 0
         for line in lines:
             # The quotes that `json_size` counts pay for the line's newline.
             size = json_size(line) + (0 if added else len(heading) + 2 * _NEWLINE)
             if size > self.room:
-                return None if all_or_none else added
+                self.is_complete = False
+                break
             self.lines += [line] if added else ["", heading, line]
             self.room -= size
             added += 1
@@ -100,16 +126,21 @@ class _Writer:
             if not fact.date and not fact.pinned
         ]
         self.others = [*newest, *((name, fact) for _, name, fact in sorted(undated, key=lambda item: item[0]))][:most]
+        self._contradicted = {
+            (name, text)
+            for name, entity in entities.items()
+            for each in entity.contradictions
+            for text in each.observations
+        }
         self.heading = "Facts, newest first:" if newest else "Facts:"
 
     def facts(self, items: list[tuple[str, Fact]], longest: int | None = None) -> Iterator[str]:
         for name, fact in items:
             text = fact.text if longest is None or len(fact.text) <= longest else fact.text[:longest] + "…"
-            disputed = any(fact.text in each.observations for each in self._scopes.graph.entities[name].contradictions)
             marks = [
                 fact.date and fact.date[:10],
                 self._scopes.of_fact(name, fact.text) == "personal" and "personal",
-                disputed and "contradicted",
+                (name, fact.text) in self._contradicted and "contradicted",
             ]
             suffix = ", ".join(mark for mark in marks if mark)
             yield _line(f"- {name[:longest]}: {text}" + (f" ({suffix})" if suffix else ""))
@@ -130,9 +161,8 @@ class _Writer:
         names, types = [], set()
         for name in self.names:
             kind = self._type(name)
-            if (
-                size := sum(map(json_size, chain([self._label(name)], () if kind in types else [f"- {kind}"])))
-            ) <= room:
+            size = json_size(self._label(name)) + (0 if kind in types else json_size(f"- {kind}"))
+            if size <= room:
                 room -= size
                 names.append(name)
                 types.add(kind)

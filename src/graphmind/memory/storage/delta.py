@@ -26,12 +26,15 @@ class Part(msgspec.Struct, omit_defaults=True):
         return bool(self.entities or self.observations or self.relations or self.details)
 
     def texts(self) -> Iterator[str]:
-        """Yields each name, type and fact that this part brings, retired facts too."""
+        """Yields each name, type and fact that this part brings, and the retired facts of whole entities."""
         for _, name, entity in self.entities:
             yield from (name, entity.type, *entity.observations, *(record.observation for record in entity.retired))
         yield from (text for _, _, text in self.observations)
         yield from (triple[2] for _, triple, _ in self.relations)
-        yield from (detail.observation for _, _, detail in self.details if isinstance(detail, Retired))
+
+    def retired_texts(self) -> Iterator[str]:
+        """Yields each fact that this part retires."""
+        return (detail.observation for _, _, detail in self.details if isinstance(detail, Retired))
 
     def names(self) -> set[str]:
         named = {name for _, name, _ in (*self.entities, *self.observations, *self.details)}

@@ -185,7 +185,7 @@ class _Tables:
         if self._adapt:
             self._adapt(record)
         kind, observations = _string(record, "entityType", required=False), _observations(record)
-        if not (others := len(record) - len(_ENTITY_KEYS & record.keys())):
+        if not (others := len(record) - 1 - ("entityType" in record) - ("observations" in record)):
             return Entity(kind, observations)
         if others == len(observations) and (dates := keys.plain_dates(record, observations)):
             return Entity(kind, observations, dates=dates)
@@ -199,8 +199,8 @@ class _Tables:
         return entity
 
     def add_relation(self, record: Record, depth: int) -> None:
-        triple = _string(record, "from"), _string(record, "to"), _string(record, "relationType", required=False)
-        extra = _extra(record, _RELATION_KEYS, depth)
+        triple = _triple(record)
+        extra = () if record.keys() <= _RELATION_KEYS else _extra(record, _RELATION_KEYS, depth)
         if self._relations.setdefault(triple, extra) is not extra:
             self._relations_again[triple].append(extra)
 
@@ -218,6 +218,17 @@ class _Tables:
             repeated=tuple(self._entities_again),
             leftovers=tuple(self._leftovers),
         )
+
+
+def _triple(record: Record) -> Triple:
+    # Most of a file's records are relations, so the usual one is taken in few steps.
+    try:
+        source, target, kind = intern(record["from"]), intern(record["to"]), intern(record["relationType"])
+        if len(source) + len(target) + len(kind) <= SURELY_SHORT:
+            return source, target, kind
+    except (KeyError, TypeError):
+        pass
+    return _string(record, "from"), _string(record, "to"), _string(record, "relationType", required=False)
 
 
 def _string(record: Record, key: str, required: bool = True) -> str:
@@ -244,8 +255,6 @@ def _observations(record: Record) -> tuple[str, ...]:
 
 
 def _extra(record: Record, known: Set[str], depth: int) -> Extra:
-    if record.keys() <= known:
-        return ()
     return tuple((key, _as_text(value, depth)) for key, value in record.items() if key not in known)
 
 

@@ -13,8 +13,8 @@ from graphmind.memory.limits import DEPTH_LIMIT
 # Files joined with `cat` have a byte order mark in the middle.
 _GAP = re.compile("[ \t\r\n\ufeff]*")
 _SEPARATOR = re.compile("[ \t\r\n]*(,?)[ \t\r\n]*")
-_BETWEEN_OBJECTS = re.compile(r",[ \n]*(?=\{)")
 _OPENS_LINES = re.compile(r"\{[ \t\r]*\n")
+_BATCH_CHARS = 2**19
 _SLIPS = {
     "<<<<<<<": "a git conflict is unresolved",
     "```": "remove the Markdown fence",
@@ -85,8 +85,13 @@ class JsonStream:
     def items(self) -> Iterator[Any]:
         """Yields the values of the array that starts here."""
         more = self._open("]")
+        tried = None
         while more:
-            yield self.value()
+            if self._text is tried:
+                yield self.value()
+            else:
+                tried = self._text
+                yield from self._whole_items() or [self.value()]
             more = self._next("]")
 
     def keys(self) -> Iterator[str]:
@@ -103,6 +108,17 @@ class JsonStream:
             yield key
             more = self._next("}")
 
+    def _whole_items(self) -> list[Any]:
+        """Returns in one step the items up to the last "}," that has been read, or none if that does not end one."""
+        if (end := self._text.rfind("},", self._at, self._at + _BATCH_CHARS)) < 0:
+            return []
+        try:
+            items, length = self._decode(f"[{self._text[self._at : end + 1]}]")
+        except (json.JSONDecodeError, RecursionError):
+            return []
+        self._at += length - 2
+        return list(items)
+
     def _open(self, closing: str) -> bool:
         """Steps into an array or object, and returns whether it has a first part."""
         self._at += 1
@@ -112,9 +128,6 @@ class JsonStream:
 
     def _next(self, closing: str) -> bool:
         """Steps to the next part of an array or object and returns True, or past its end."""
-        if usual := _BETWEEN_OBJECTS.match(self._text, self._at):
-            self._at = usual.end()
-            return True
         separator = self._match(_SEPARATOR)
         self._at = separator.end()
         if self._text.startswith(closing, self._at) == bool(separator[1]):

@@ -24,6 +24,7 @@ _MEANT_AS_RECORDS = re.compile(r"ent[a-z]{2,4}(y|s)|rel[a-z]{2,5}ns?(hips?)?|nod
 
 
 def problems(graph: Graph) -> answers.Problems:
+    """Returns what is wrong or doubtful. It is printed, in a hook's log too, so every credential in it is masked."""
     spellings = _spellings(graph.entities)
     groups = [names for names in spellings.values() if len(names) > 1]
     groups += [[spellings[key][0] for key in alike] for alike in _one_letter_apart(spellings)]
@@ -31,7 +32,7 @@ def problems(graph: Graph) -> answers.Problems:
         "dangling": relation_data(filter(graph.dangles, graph.relations)),
         "duplicates": list(graph.repeated),
         "nearDuplicates": groups,
-        "ignored": [credentials.masked(record) for record in graph.foreign if not _is_marker(record)],
+        "ignored": [record for record in graph.foreign if not _is_marker(record)],
     }
     entities = graph.entities.items()
     if leaks := _listed(_credentials(graph)):
@@ -41,8 +42,8 @@ def problems(graph: Graph) -> answers.Problems:
     if doubles := _listed((name, group) for name, entity in entities for group in _doubles(name, entity)):
         found["nearDuplicateFacts"] = doubles
     if unread := list(_unread(graph)):
-        found["unread"] = [*map(credentials.masked, unread)]
-    return found
+        found["unread"] = unread
+    return credentials.masked_throughout(found)
 
 
 def is_clean(found: answers.Problems) -> bool:
@@ -52,11 +53,7 @@ def is_clean(found: answers.Problems) -> bool:
 
 
 def _listed(groups: Iterable[tuple[str, Iterable[str]]]) -> list[answers.Observations]:
-    """The findings are printed, in a hook's log too, so no credential stays in them."""
-    return [
-        {"entityName": credentials.masked(name), "observations": [*map(credentials.masked, texts)]}
-        for name, texts in groups
-    ]
+    return [{"entityName": name, "observations": list(texts)} for name, texts in groups]
 
 
 def _doubles(name: str, entity: Entity) -> list[list[str]]:
@@ -95,8 +92,9 @@ def _unread(graph: Graph) -> Iterator[str]:
                 yield f"{shown} of {quoted(name)} is not read, since its value has another form or a bad date."
             elif _MEANT_AS_FACTS.fullmatch(key.strip()) and value not in ("[]", '""', "null"):
                 yield f'{quoted(name)} has the key {quoted(key)}, but only "observations" are read.'
+    held = {name: set(graph.entities[name].observations) for name in dict(graph.leftovers)}
     for name, text in dict.fromkeys((name, text) for name, detail in graph.leftovers for text in texts_in(detail)):
-        if text not in graph.entities.get(name, Entity("")).observations:
+        if text not in held[name]:
             yield f"{quoted(name)} still has a date or pin for a fact that is gone: {quoted(credentials.masked(text))}."
 
 
@@ -127,7 +125,7 @@ def fix(graph: Graph) -> tuple[Graph, answers.Problems]:
     graph = graph.edited(
         relations={t: extra for t, extra in graph.relations.items() if not graph.dangles(t)}
     ).as_written()
-    return graph, {**problems(graph), "fixed": fixed}
+    return graph, {**problems(graph), "fixed": credentials.masked_throughout(fixed)}
 
 
 def _spellings(names: Iterable[str]) -> dict[str, list[str]]:

@@ -74,7 +74,7 @@ def remember(graph: Graph, request: Request, others: Graph) -> tuple[Graph, answ
             answer["similar"]["entities"] = names
             remark += " If a similar entity is the same thing, unite the two with rename_entity and `merge`."
     if replaced:
-        answer["retired"] = replaced
+        answer["retired"] = [*map(credentials.masked, replaced)]
     if relations:
         answer["relations"] = answers.relation_data(relations)
     if remark:
