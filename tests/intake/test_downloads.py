@@ -4,6 +4,8 @@ import base64
 import gzip
 import json
 import os
+import re
+import shutil
 from pathlib import Path
 
 import pytest
@@ -46,10 +48,17 @@ def from_langfuses_viewer():
     return {"trace": trace, "observations": [as_text(each) for each in trace.pop("observations")]}
 
 
+def from_langfuses_blob_storage(observation):
+    row = {re.sub("[A-Z]", lambda upper: f"_{upper[0].lower()}", key): value for key, value in observation.items()}
+    times = {key: row[key].replace("T", " ").replace("Z", "000") for key in ("start_time", "end_time")}
+    return row | times | {"provided_model_name": row.pop("model", ""), "model": None, "tags": ["beta"]}
+
+
 FORMS = {
     "Jaeger's viewer": dumps(JAEGER),
     "one Jaeger trace": dumps(JAEGER["data"][0]),
     "Jaeger without leading zeros": dumps(JAEGER).replace(b'ID": "00f0', b'ID": "f0').replace(b'"0af7', b'"af7'),
+    "Jaeger from an older exporter": dumps(JAEGER).replace(b'"key": "event"', b'"key": "message"'),
     "Jaeger's API 3": dumps({"result": {"resourceSpans": from_tempos_api()["batches"]}}),
     "Grafana": dumps(GRAFANA),
     "Tempo's API": dumps(from_tempos_api()),
@@ -58,6 +67,7 @@ FORMS = {
     "Langfuse's viewer": dumps(from_langfuses_viewer()),
     "Langfuse's observations as lines": dumps(*LANGFUSE["observations"]),
     "Langfuse's list of observations": dumps({"data": LANGFUSE["observations"], "meta": {"page": 1}}),
+    "Langfuse's blob storage": dumps(*map(from_langfuses_blob_storage, LANGFUSE["observations"])),
 }
 
 
@@ -97,6 +107,23 @@ def test_langfuses_zeros_are_not_taken_for_counts_or_a_price(sqlite_desk):
     assert not sqlite_desk.ask("get_node", runId=RUN, nodeId="llm:answer")["instances"][0].get("usage")
 
 
+def test_a_langfuse_observation_brings_its_traces_tags_and_release_and_a_lone_total_cost(sqlite_desk):
+    own = {"tags": ["beta"], "release": "v42", "costDetails": {}, "calculatedTotalCost": None, "totalCost": 0.25}
+    sqlite_desk.load(dumps(LANGFUSE["observations"][1] | own))
+    run = sqlite_desk.ask("get_run", runId=RUN)["run"]
+    assert run["labels"] == {"release": "v42", "tags": ["beta"]}
+    assert run["costUsd"] == 0.25
+
+
+def test_a_jaeger_log_keeps_a_message_that_is_not_its_name(sqlite_desk):
+    (trace,) = JAEGER["data"]
+    fields = [{"key": "message", "value": "Hello"}, {"key": "message", "value": "greeted"}]
+    sqlite_desk.load(dumps(trace | {"spans": [trace["spans"][0] | {"tags": [], "logs": [{"fields": fields}]}]}))
+    (node,) = sqlite_desk.ask("get_run", runId=RUN)["nodes"]
+    (execution,) = sqlite_desk.ask("get_node", runId=RUN, nodeId=node["nodeId"])["instances"]
+    assert execution["attributes"]["span.events"] == [{"name": "greeted", "attributes": {"message": "Hello"}}]
+
+
 def with_lengths(*bodies):
     return b"".join(len(body).to_bytes(4) + body for body in bodies)
 
@@ -121,6 +148,9 @@ BAD = {
     "Jaeger with a bad id": (dumps(JAEGER).replace(b"b7ad6b", b"nothex"), "hex digits"),
     "Langfuse with a bad time": (dumps(LANGFUSE).replace(b"2026-09-21T", b"21/09/2026 "), "Langfuse trace"),
     "Langfuse's list": (dumps({"data": [LANGFUSE | {"observations": ["a", "b"]}]}), "Download each trace"),
+    "Jaeger's error": (dumps({"data": None, "errors": [{"code": 404, "msg": "trace not found"}]}), "trace not found"),
+    "the error of Jaeger's API 3": (dumps({"error": {"httpCode": 500, "message": "no trace"}}), "no trace'"),
+    "Langfuse's error": (dumps({"message": "Trace not found", "error": "LangfuseNotFoundError"}), "Trace not found"),
     "a cut request": (with_lengths(request(agent("a")), request(agent("b")))[:-3], "cut short"),
     "a cut length": (with_lengths(request(agent("a"))) + b"\0\0", "cut short"),
     "an impossible length": (with_lengths(request(agent("a"))) + b"\xff" * 9, "256 MB"),
@@ -135,6 +165,12 @@ def test_a_bad_download_is_refused_with_its_cause(sqlite_desk, case):
     with pytest.raises(StoreError, match=cause):
         sqlite_desk.load(content)
     assert not Path("runs.db").exists()
+
+
+@pytest.mark.parametrize("kind", ["zip", "tar", "gztar", "bztar", "xztar"])
+def test_an_archive_is_named_as_one(sqlite_desk, kind):
+    with pytest.raises(StoreError, match=r"archive\. Unpack it"):
+        sqlite_desk.load(Path(shutil.make_archive("traces", kind, DOWNLOADS)))
 
 
 def test_a_folder_gives_its_runs_and_passes_over_the_rest():

@@ -147,3 +147,10 @@ def test_other_sqlite_files_are_refused_with_the_cause(history):
     newer = their_database([("run_a", "shop", START, None, "ok", 2)], story())
     assert "has gm 2" in cli("import", newer, code=1).stderr
     assert history.runs() == []
+
+
+def test_a_database_with_a_damaged_schema_is_refused_with_its_cause():
+    with closing(sqlite3.connect("old.db")) as database:
+        database.execute("create table runs (id)")
+    Path("old.db").write_bytes(Path("old.db").read_bytes().replace(b"CREATE TABLE", b"CREATE T\xc3BLE"))
+    assert "SQLite file that cannot be read" in cli("import", "old.db", code=1).stderr

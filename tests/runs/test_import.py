@@ -85,6 +85,11 @@ BAD = {
     "not UTF-8": (LINE.encode().replace(b"espresso", b"caf\xe9"), "UTF-8"),
     "too deep": (b"[" * 100_000, "nested"),
     "newer export": (b'{"graphmind": 2, "run": {}}', "Upgrade"),
+    "an export with no version": (b'{"graphmind": "x", "run": {}}', "damaged"),
+    "half an emoji in a recording": (
+        b'[{"graphmindRecording": 1}, {"call": {"kind": "\\ud800"}}, {"graphmindRecording": 1, "end": true}]',
+        "broken character",
+    ),
     "half an emoji for a status": (b'{"graphmind": 1, "run": {"id": "r", "status": "\\ud800"}}', "damaged"),
     "half an emoji for a time": (b'{"name": "n", "context": {}, "start_time": "\\ud800"}', "console"),
     "damaged export": (b'{"graphmind": 1, "run": {"id": 5}}', "damaged"),
@@ -97,6 +102,34 @@ def test_a_bad_file_is_refused_with_its_cause_and_stores_nothing(sqlite_desk, ca
     with pytest.raises(StoreError, match=cause):
         sqlite_desk.load(content)
     assert not Path("runs.db").exists()
+
+
+CALL = {"runId": run_id(), "id": "1", "kind": "llm", "name": "m", "started": 1}
+HUGE = {"inputTokens": 10**400, "outputTokens": 0}
+
+
+@pytest.mark.parametrize(
+    ("field", "value"),
+    [
+        ("usage", HUGE),
+        ("subtotal", {"usage": HUGE}),
+        ("subtotal", {"usage": {"inputTokens": 1, "outputTokens": 0}, "costUsd": float("inf")}),
+        ("held", 10**400),
+        ("timeToFirstToken", -(10**400)),
+        ("attempt", 2**64),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_an_export_with_an_impossible_number_is_refused(sqlite_desk, field, value):
+    with pytest.raises(StoreError, match=f"`{field}` holds an impossible number"):
+        sqlite_desk.load(json.dumps({"execution": CALL | {field: value}}).encode())
+
+
+@pytest.mark.parametrize("line", [{"graphmind": "x" * 9000}, {"execution": CALL | {"kind": "x" * 9000}}])
+def test_an_error_quotes_only_the_start_of_a_long_value(sqlite_desk, line):
+    with pytest.raises(StoreError) as refused:
+        sqlite_desk.load(json.dumps(line).encode())
+    assert len(str(refused.value)) < 400
 
 
 def test_a_fault_late_in_a_long_file_undoes_all_of_it(desk):

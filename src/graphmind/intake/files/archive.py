@@ -3,17 +3,18 @@
 from collections.abc import Iterator
 from typing import Any
 
-import msgspec
-
 from graphmind.errors import InputError, NotFoundError
-from graphmind.runs.model import Execution, Report, RunUpdate, Score, batches
+from graphmind.intake.files import validation
+from graphmind.runs.model import Report, RunUpdate, Score, batches
 from graphmind.runs.payloads import jsontext
 from graphmind.runs.store import Store
 
 VERSION = 1
+_DAMAGED = "It is a damaged export"
 
 
 def lines(store: Store, run_id: str) -> Iterator[bytes]:
+    """Yields the lines of a run's export."""
     with store.reading() as reader:
         run, executions = reader.export(reader.run(run_id))
         # In the header, where a release that knows no scores passes over them.
@@ -35,25 +36,21 @@ class Export:
         self._open_run: str | None = None
 
     def read(self, document: dict[str, Any]) -> Iterator[Report]:
-        if (version := document.get("graphmind", VERSION)) != VERSION:
-            raise InputError(f"It is an export in format {version!r}, and this Graphmind reads {VERSION}. Upgrade it.")
-        try:
-            if "execution" in document:
-                yield msgspec.convert(document["execution"], Execution)
-            elif "end" in document:
-                self._open_run = None
-            else:
-                self.check_ended()
-                run = msgspec.convert(document.get("run"), RunUpdate)
-                self._open_run = run.id
-                yield run
-                yield from msgspec.convert(document.get("scores", []), list[Score])
-        except (msgspec.ValidationError, UnicodeError) as error:
-            raise InputError(f"It is a damaged export: {error}.") from None
+        validation.check_version(document.get("graphmind", VERSION), supported=VERSION, of="an export")
+        if "execution" in document:
+            yield validation.execution(document["execution"], complaint=_DAMAGED)
+        elif "end" in document:
+            self._open_run = None
+        else:
+            self.check_ended()
+            run = validation.converted(document.get("run"), RunUpdate, complaint=_DAMAGED)
+            self._open_run = run.id
+            yield run
+            yield from validation.converted(document.get("scores", []), list[Score], complaint=_DAMAGED)
 
     def check_ended(self) -> None:
         if self._open_run is not None:
-            raise InputError(f"The export of {self._open_run} is cut short: its end mark is missing.")
+            raise InputError(f"The export of {self._open_run:.300} is cut short: its end mark is missing.")
 
 
 def copy(source: Store, target: Store) -> int:

@@ -1,6 +1,5 @@
 """What the console exporter of OpenTelemetry's Python SDK prints."""
 
-import json
 import re
 from collections.abc import Iterator
 from datetime import datetime
@@ -10,11 +9,13 @@ import msgspec
 from msgspec import Struct
 
 from graphmind.errors import InputError
-from graphmind.intake import conventions
+from graphmind.intake import conventions, lenient_json
 from graphmind.intake.files.documents import MAX_DOCUMENT_BYTES
+from graphmind.intake.files.validation import converted
 from graphmind.intake.span import Attributes, Event, LogRecord, Span, nanoseconds
 from graphmind.runs.model import Report
 
+# The lines by which a printed span or log record is known.
 MARK = re.compile(r'^    (?:"context": \{\s+"trace_id": "0x|"observed_timestamp": ")', re.M)
 _STATUSES: dict[str, Literal["unset", "ok", "error"]] = {"OK": "ok", "ERROR": "error"}
 
@@ -56,7 +57,10 @@ class _Log(_Context):
 
 
 def printed(text: IO[str]) -> Iterator[tuple[int, Any]]:
-    """Each record with its first line. The program's own output stands between them, and is passed over."""
+    """Yields each record with the number of its first line.
+
+    The program's own output stands between them, and is passed over.
+    """
     record: list[str] = []
     start = size = 0
     for number, line in enumerate(iter(lambda: text.readline(MAX_DOCUMENT_BYTES), ""), 1):
@@ -75,7 +79,7 @@ def printed(text: IO[str]) -> Iterator[tuple[int, Any]]:
 
 def _parsed(record: str, line: int) -> Any:
     try:
-        return json.JSONDecoder().raw_decode(record)[0]
+        return lenient_json.DECODER.raw_decode(record)[0]
     except (ValueError, RecursionError):
         raise InputError(f"The record at line {line} is not valid JSON: it is cut short or damaged.") from None
 
@@ -89,25 +93,23 @@ def recognizes(document: dict[str, Any]) -> bool:
 
 
 def reports(document: dict[str, Any]) -> list[Report]:
-    try:
-        if "context" in document:
-            return conventions.reports(_span(msgspec.convert(document, _Span)))
-        if "observed_timestamp" in document:
-            return conventions.log_reports([_record(msgspec.convert(document, _Log))])[0]
-    except (msgspec.ValidationError, UnicodeError) as error:
-        raise InputError(f"It is not the console exporter's output: {error}.") from None
+    complaint = "It is not the console exporter's output"
+    if "context" in document:
+        return conventions.reports(_span(converted(document, _Span, complaint=complaint)))
+    if "observed_timestamp" in document:
+        return conventions.log_reports([_record(converted(document, _Log, complaint=complaint))])[0]
     return []  # Metrics, which are printed among the spans.
 
 
 def _span(span: _Span) -> Span:
     return Span(
-        _id(span.context.trace_id),
-        _id(span.context.span_id),
-        _id(span.parent_id or ""),
-        span.name,
-        nanoseconds(span.start_time),
-        nanoseconds(span.end_time or span.start_time),
-        span.attributes or {},
+        trace_id=_id(span.context.trace_id),
+        id=_id(span.context.span_id),
+        parent_id=_id(span.parent_id or ""),
+        name=span.name,
+        started=nanoseconds(span.start_time),
+        finished=nanoseconds(span.end_time or span.start_time),
+        attributes=span.attributes or {},
         service=str((span.resource.attributes or {}).get("service.name") or ""),
         status=_STATUSES.get(span.status.status_code, "unset"),
         status_message=span.status.description or "",
@@ -117,8 +119,14 @@ def _span(span: _Span) -> Span:
 
 
 def _record(log: _Log) -> LogRecord:
-    time = nanoseconds(log.timestamp or log.observed_timestamp)
-    return LogRecord(_id(log.trace_id), _id(log.span_id), log.event_name or "", time, log.body, log.attributes or {})
+    return LogRecord(
+        trace_id=_id(log.trace_id),
+        span_id=_id(log.span_id),
+        name=log.event_name or "",
+        time=nanoseconds(log.timestamp or log.observed_timestamp),
+        body=log.body,
+        attributes=log.attributes or {},
+    )
 
 
 def _id(text: str) -> str:

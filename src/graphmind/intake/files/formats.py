@@ -28,12 +28,18 @@ _FORMATS = (
     "a transcript of Claude Code, Codex or Gemini CLI, a Graphmind export or recording, "
     "or the WebSocket protocol's frames as JSON Lines or in SQLite"
 )
+_ARCHIVES = {
+    "zip": re.compile(rb"PK\x03\x04"),
+    "tar": re.compile(rb"(?s).{257}ustar(?:\x0000|  \x00)"),
+    "bzip2": re.compile(rb"BZh[1-9]1AY&SY"),
+    "xz": re.compile(rb"\xfd7zXZ\x00"),
+}
 # The keys under which the APIs of Jaeger, Langfuse and Tempo put what they answer.
 _ENVELOPES = ("data", "result", "trace")
 
 
 class TraceFile:
-    """Reads one file. Only one request or JSON value of it is in memory at a time."""
+    """Reads one file, with one request or JSON value in memory at a time. Only frames are all kept, to be sorted."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -63,6 +69,8 @@ class TraceFile:
         head = stream.peek()
         if head.startswith(protobuf.ZSTD_MAGIC):
             raise InputError(protobuf.ZSTD)
+        if packed := next((kind for kind, start in _ARCHIVES.items() if start.match(head)), None):
+            raise UnknownFormatError(f"It is a {packed} archive. Unpack it, and import what it holds.")
         if protobuf.recognizes(head):
             return self._from_protobuf(protobuf.requests(stream, head))
         encoding = json.detect_encoding(head)
@@ -94,6 +102,8 @@ class TraceFile:
             if (found := self._from_document(document)) is not None:
                 self._any_recognized = True
                 yield from found
+            elif error := _api_error(document):
+                raise UnknownFormatError(f"It is no trace, but the error that an API answered: {error[:200]!r}.")
             elif not enveloped and (key := next((key for key in _ENVELOPES if key in document), None)):
                 yield from self._from_value(document[key], enveloped=True)
             else:
@@ -129,3 +139,13 @@ class TraceFile:
             if isinstance(report, Execution) and not report.logged_for:
                 self._traced[report.run_id] = None
             yield report
+
+
+def _api_error(document: Document) -> str:
+    """Returns the message, if the document is what Jaeger or Langfuse answers in place of a trace."""
+    match document:
+        case {"data": None | [], "errors": [{"msg": str(message)}, *_]} | {"error": {"message": str(message)}}:
+            return message
+        case {"error": str(), "message": str(message)}:
+            return message
+    return ""

@@ -51,7 +51,8 @@ def from_database(path: Path) -> Reports:
                 raise UnknownFormatError("It is a SQLite file, but without the tables `runs` and `events`.")
             for row in database.execute("select id, app, started_at, finished_at, status, schema_version from runs"):
                 yield from _stored_run(database, *row)
-    except sqlite3.Error as error:
+    # The second arises when SQLite's own message quotes a damaged schema.
+    except (sqlite3.Error, UnicodeError) as error:
         raise InputError(f"It is a SQLite file that cannot be read: {error}.") from None
 
 

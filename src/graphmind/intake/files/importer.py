@@ -21,3 +21,5 @@ def import_file(
         raise NoRunsError("It holds no spans, and no log records that add to one.")
     except InputError as error:
         raise FileError(path, error) from None
+    except MemoryError:
+        raise FileError(path, InputError("There is too little memory to read it. Split it into parts.")) from None

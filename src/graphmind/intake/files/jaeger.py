@@ -4,15 +4,16 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, Literal
 
-import msgspec
 from msgspec import Struct, field
 
 from graphmind.errors import InputError
 from graphmind.intake import conventions
+from graphmind.intake.files.validation import converted
 from graphmind.intake.span import Attributes, Event, Span
 from graphmind.runs.model import Report
 from graphmind.runs.payloads.jsontext import parsed
 
+_INVALID = "It is not a valid Jaeger trace"
 _MICROSECOND = 1000
 # OpenTracing's names for the parts of a logged error.
 _ERROR_FIELDS = {"error.kind": "exception.type", "message": "exception.message", "stack": "exception.stacktrace"}
@@ -65,10 +66,7 @@ def recognizes(document: dict[str, Any]) -> bool:
 
 
 def reports(document: dict[str, Any]) -> Iterator[Report]:
-    try:
-        trace = msgspec.convert(document, _Trace, strict=False)
-    except (msgspec.ValidationError, UnicodeError) as error:
-        raise InputError(f"It is not a valid Jaeger trace: {error}.") from None
+    trace = converted(document, _Trace, complaint=_INVALID, strict=False)
     for span in trace.spans:
         yield from conventions.reports(_span(span, span.process or (trace.processes or {}).get(span.process_id)))
 
@@ -102,9 +100,7 @@ def _span(span: _Span, process: _Process | None) -> Span:
 def _id(text: str, *, digits: int) -> str:
     """Returns the id with the leading zeros that Jaeger leaves out."""
     if not text.strip("0") or len(text) > digits or text.lower().strip("0123456789abcdef"):
-        raise InputError(
-            f"It is not a valid Jaeger trace: the id {text!r:.50} must be 1 to {digits} hex digits, not 0."
-        )
+        raise InputError(f"{_INVALID}: the id {text[:50]!r} must be 1 to {digits} hex digits, and not 0.")
     return text.lower().zfill(digits)
 
 
@@ -126,8 +122,11 @@ def _take_status(attributes: Attributes) -> Literal["unset", "ok", "error"]:
 
 
 def _event(log: _Log) -> Event:
-    attributes = _attributes(log.fields)
-    name = str(attributes.pop("event", "log"))
+    fields = log.fields or []
+    # Older exporters add the event's name as `message`, after its attributes, which may have a `message` too.
+    named = [tag for key in ("message", "event") for tag in fields if tag.key == key]
+    name = str(named[-1].value) if named else "log"
+    attributes = _attributes([tag for tag in fields if not named or tag is not named[-1]])
     if name == "error":
         name, attributes = "exception", {_ERROR_FIELDS.get(key, key): value for key, value in attributes.items()}
     return Event(name=name, attributes=attributes, time=log.timestamp * _MICROSECOND)

@@ -7,15 +7,18 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
-import msgspec
 from msgspec import Struct
 
 from graphmind.errors import InputError
 from graphmind.intake import conventions
 from graphmind.intake.conventions.fields import unquoted
+from graphmind.intake.files.validation import converted
+from graphmind.intake.lenient_json import with_camel_case
 from graphmind.intake.span import Attributes, Span, nanoseconds, run_id
 from graphmind.runs.model import Report, Score
 from graphmind.runs.payloads.jsontext import parsed
+
+_INVALID = "It is not a valid Langfuse trace"
 
 
 class _Observation(Struct, rename="camel"):
@@ -39,10 +42,15 @@ class _Observation(Struct, rename="camel"):
     # The older form of `usage_details`.
     usage: dict[str, Any] | None = None
     cost_details: Any = None
+    # The older forms of `cost_details`.
+    total_cost: float | None = None
     calculated_total_cost: float | None = None
+    # The newer API and exports repeat these of the trace in each observation.
     session_id: str | None = None
     user_id: str | None = None
+    release: str | None = None
     environment: str | None = None
+    tags: list[str] | None = None
 
 
 class _Score(Struct, rename="camel"):
@@ -94,6 +102,8 @@ def _is_observation(value: object) -> bool:
 
 def _trace_fields(document: dict[str, Any]) -> dict[str, Any]:
     """Returns the document in the API's shape. The viewer puts the trace beside its observations."""
+    if "trace_id" in document:  # An export to blob storage names its fields in snake case.
+        document = with_camel_case(document)
     if _is_observation(document):
         return {"observations": [document]}
     if isinstance(about := document.get("trace"), dict):
@@ -105,15 +115,12 @@ def _trace(document: dict[str, Any]) -> _Trace:
     fields = _trace_fields(document)
     if any(isinstance(each, str) for each in fields["observations"]):
         raise InputError("It is Langfuse's list of traces, which only names their observations. Download each trace.")
-    try:
-        return msgspec.convert(fields, _Trace, strict=False)
-    except (msgspec.ValidationError, UnicodeError) as error:
-        raise InputError(f"It is not a valid Langfuse trace: {error}.") from None
+    return converted(fields, _Trace, complaint=_INVALID, strict=False)
 
 
 def _span(observation: _Observation, trace: _Trace) -> Span:
     if not (trace_id := observation.trace_id or trace.id):
-        raise InputError(f"It is not a valid Langfuse trace: the observation {observation.id!r:.50} has no `traceId`.")
+        raise InputError(f"{_INVALID}: the observation {observation.id!r:.50} has no `traceId`.")
     metadata = _opened(observation.metadata)
     metadata = dict(metadata) if isinstance(metadata, dict) else {"value": metadata}
     # Where Langfuse keeps the rest of a span that came over OTLP.
@@ -136,9 +143,9 @@ def _span(observation: _Observation, trace: _Trace) -> Span:
     of_run = {
         "session.id": observation.session_id or trace.session_id,
         "user.id": observation.user_id or trace.user_id,
-        "langfuse.release": trace.release,
+        "langfuse.release": observation.release or trace.release,
         "langfuse.environment": observation.environment or trace.environment,
-        "langfuse.trace.tags": trace.tags,
+        "langfuse.trace.tags": observation.tags or trace.tags,
     }
     # An event has no end, and older SDKs left the end out of a call that gave its output.
     has_ended = observation.type == "EVENT" or observation.output is not None or observation.level == "ERROR"
@@ -205,7 +212,7 @@ def _usage(observation: _Observation) -> dict[str, Any] | None:
 
 def _cost(observation: _Observation) -> dict[str, Any] | None:
     """Langfuse writes zero for a model that it has no price for."""
-    costs = _object(observation.cost_details) or {"total": observation.calculated_total_cost}
+    costs = _object(observation.cost_details) or {"total": observation.calculated_total_cost or observation.total_cost}
     return costs if any(costs.values()) else None
 
 

@@ -15,11 +15,14 @@ from typing import Any
 import msgspec
 
 from graphmind.errors import InputError
+from graphmind.intake.files import validation
+from graphmind.intake.span import nanoseconds
 from graphmind.runs.model import MILLISECOND, SECOND, Execution, Report, RunUpdate
 from graphmind.runs.payloads import jsontext
 
 MARK = "graphmindRecording"
 VERSION = 1
+_DAMAGED = "It is a damaged recording"
 _PAYLOADS = ("input", "output", "attributes")
 _KEPT = ("kind", "name", "status", "error", "reporter", "model", "provider", "usage", "finishReason", "injected")
 
@@ -72,10 +75,7 @@ class Reader:
         return MARK in document or self._header is not None
 
     def read(self, document: Document) -> list[Report]:
-        if (version := document.get(MARK, VERSION)) != VERSION:
-            raise InputError(
-                f"It is a recording in format {version!r}, and this Graphmind reads {VERSION}. Upgrade it."
-            )
+        validation.check_version(document.get(MARK, VERSION), supported=VERSION, of="a recording")
         self._content.update(jsontext.encode(document))
         try:
             if MARK not in document:
@@ -85,10 +85,8 @@ class Reader:
             else:
                 self.check_ended()
                 self._header, self._calls = document, []
-        except msgspec.ValidationError as error:
-            raise InputError(f"It is a damaged recording: {error}.") from None
         except (AttributeError, LookupError, TypeError):
-            raise InputError("It is a damaged recording: this line does not fit those before it.") from None
+            raise InputError(f"{_DAMAGED}: this line does not fit those before it.") from None
         return []
 
     def check_ended(self) -> None:
@@ -116,10 +114,10 @@ class Reader:
 
     def _reports(self) -> list[Report]:
         header, self._header = self._header or {}, None
-        when = msgspec.convert(header.get("started"), datetime | None)
-        started = int(when.timestamp()) * SECOND if when else time.time_ns()
+        when = header.get("started")
+        started = nanoseconds(validation.converted(when, datetime, complaint=_DAMAGED)) if when else time.time_ns()
         run_id = f"run_{self._content.hexdigest()}"
-        reports: list[Report] = [RunUpdate(id=run_id, app=self._calls[0]["name"])]
+        executions: list[Execution] = []
         for number, fields in enumerate(self._calls):
             # A millisecond apart, which keeps them in order.
             times = {
@@ -127,5 +125,5 @@ class Reader:
                 "finished": started + (number or len(self._calls)) * MILLISECOND,
             }
             place = {"runId": run_id, "id": str(number), "parentId": "0" if number else ""}
-            reports.append(msgspec.convert(fields | place | times, Execution))
-        return reports
+            executions.append(validation.execution(fields | place | times, complaint=_DAMAGED))
+        return [RunUpdate(id=run_id, app=executions[0].name), *executions]

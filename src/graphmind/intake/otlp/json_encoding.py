@@ -27,7 +27,6 @@ _KEYS: dict[Signal, tuple[str, ...]] = {
 _STATUS_CODES: dict[str, int] = dict(trace_pb2.Status.StatusCode.items())
 _SPAN_KINDS: dict[str, int] = dict(trace_pb2.Span.SpanKind.items())
 _HEX = re.compile("[0-9a-fA-F]*")
-_SNAKE = re.compile("_([a-z])")
 
 
 class _Request(Struct, rename="camel"):
@@ -134,12 +133,8 @@ def _items(signal: Signal, scopes: list[tuple[Attributes, _Scope]]) -> Iterator[
 def _typed(fields: Any, shape: type[T]) -> T:
     """In protobuf's JSON a name may be in snake case, and null stands for a field's default."""
     if isinstance(fields, dict) and ("_" in "".join(fields) or None in fields.values()):
-        fields = {_camel_case(name): value for name, value in fields.items() if value is not None}
+        fields = lenient_json.with_camel_case(fields)
     return msgspec.convert(fields, shape, strict=False)
-
-
-def _camel_case(name: str) -> str:
-    return _SNAKE.sub(lambda match: match[1].upper(), name)
 
 
 def _span(span: _Span, resource: Attributes, library: str) -> Span:
@@ -222,7 +217,7 @@ def _value(value: Any) -> Any:
     if not isinstance(value, dict):
         return value
     for kind, content in value.items():
-        if content is not None and (read := _READERS.get(kind) or _READERS.get(_camel_case(kind))):
+        if content is not None and (read := _READERS.get(kind) or _READERS.get(lenient_json.camel_case(kind))):
             try:
                 return read(content)
             except (ValueError, TypeError, AttributeError, OverflowError):
