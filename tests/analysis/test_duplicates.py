@@ -38,6 +38,16 @@ def client(id="c", start=20, end=890, *, parent=None, app="support-agent", **opt
     return by("client", llm(id, parent, start, end, **({} if parent else {"trace": id}) | options), app)
 
 
+def said(text):
+    return [{"role": "assistant", "content": text}]
+
+
+def summing_agent(input=300, output=30, **options):
+    """An agent that alone reports its tokens."""
+    counts = {"agent_name": "helper", "gen_ai.usage.input_tokens": input, "gen_ai.usage.output_tokens": output}
+    return by("framework", span("a", "root", 5, 950, attributes=counts, **options))
+
+
 def in_every_order(desk, reports):
     """Yields after each order has been sent, a span at a time, and then the root."""
     for order in permutations(reports):
@@ -82,6 +92,39 @@ CASES = {
         [framework(model="support"), client(model="support", attributes={"gen_ai.response.model": "gpt-4o"})],
         ONE,
     ),
+    "only a deployment's name": ([framework(model="support-eu"), client(model="gpt-4o-2024-08-06")], ONE),
+    "a deployment named after its model": ([framework(model="gpt-4o"), client(model="gpt-4o-prod")], ONE),
+    "a deployment's name and no tokens": (
+        [framework(model="support-eu", tokens=None), client()],
+        APART | {"input": 100},
+    ),
+    "one answer in two forms": (
+        [
+            framework(output=said("It is **on its way** to you, and comes on Monday.")),
+            client(output=[{"role": "model", "parts": [{"type": "text", "content": "It is on its way to you…"}]}]),
+        ],
+        ONE,
+    ),
+    "an answer that one library hid": (
+        [framework(output=said("Yes")), client(output=said("redacted-by-litellm"))],
+        ONE,
+    ),
+    "parallel calls with other answers": ([framework(output=said("Yes")), client(output=said("No"))], APART),
+    "an agent's sum beside the client's traces": (
+        [summing_agent(), client(end=400), client("d", 500, tokens=(200, 20))],
+        {"runs": 3, "calls": 2, "input": 300},
+    ),
+    "an agent's sum while another agent calls too": (
+        [summing_agent(100, 10), client(end=400), client("d", 500, tokens=(200, 20))],
+        {"runs": 3, "calls": 2, "input": 300},
+    ),
+    "an agent's sum and the client's call beside it": ([summing_agent(100, 10), client(parent="root")], ONE),
+    "an agent's sum, its call without tokens, and the client's trace": (
+        [summing_agent(100, 10), framework(parent="a", tokens=None), client()],
+        ONE,
+    ),
+    "an agent's sum and an unrelated call": ([summing_agent(), client()], {"runs": 2, "calls": 1, "input": 400}),
+    "an agent's sum and another app's call": ([summing_agent(100, 10), client(app="billing")], APART | {"calls": 1}),
     "a LlamaIndex stream, which ends before it is sent": (
         [by("framework", span("f", "root", 1, 2, name="OpenAI.astream_chat", attributes=STREAM)), client(end=60_000)],
         ONE,
@@ -158,6 +201,16 @@ def test_the_frameworks_report_is_shown_with_what_only_the_client_knew(desk):
         assert call["timeToFirstTokenMs"] == 260
         assert desk.run()["tokens"]["cacheReadTokens"] == 60
         assert desk.run()["costUsd"] == 0.25
+
+
+def test_a_call_to_a_deployment_is_priced_by_its_model(sqlite_desk):
+    for _ in in_every_order(sqlite_desk, [framework(model="support-eu"), client()]):
+        assert sqlite_desk.run()["costUsd"] == pytest.approx((100 * 0.15 + 10 * 0.6) / 1e6)
+
+
+def test_a_run_whose_tokens_count_in_other_runs_says_so(desk):
+    for _ in in_every_order(desk, [summing_agent(100, 10), client()]):
+        assert "incomplete" in desk.run()["findings"]
 
 
 def test_a_failed_call_that_is_also_a_trace_of_its_own_is_one_failure(desk):

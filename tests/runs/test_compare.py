@@ -484,3 +484,11 @@ def test_a_plain_spans_query_and_status_are_compared(sqlite_desk, key, a, b):
     first = sqlite_desk.ask("compare_runs", runA=run_id("a"), runB=run_id("b"))["firstDivergence"]
     assert first["a"] == a
     assert first["b"] == b
+
+
+@pytest.mark.parametrize(("ignore", "path"), [([], "$.provider"), (["provider"], None)])
+def test_another_provider_of_the_same_model_is_a_difference(sqlite_desk, ignore, path):
+    for trace, provider in ("a", "openai"), ("b", "azure.ai.openai"):
+        sqlite_desk.send(llm("m", None, trace=trace, input="Hi", attributes={"gen_ai.provider.name": provider}))
+    first = sqlite_desk.ask("compare_runs", runA=run_id("a"), runB=run_id("b"), ignore=ignore)["firstDivergence"]
+    assert (first and first["path"]) == path

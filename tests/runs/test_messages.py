@@ -327,3 +327,64 @@ def test_a_printed_object_is_no_answer(printed):
 @pytest.mark.parametrize("text", ["x=3 and y=4", "f(x) is 3", "<b>Done</b>", "Paris (France)", "SUM(A1:A3)"])
 def test_an_answer_may_resemble_code(text):
     assert messages.answer(text) == text
+
+
+@pytest.mark.parametrize(
+    "odd",
+    [
+        {"role": "assistant"},
+        {"role": "tool", "tool_call_id": "c1"},
+        {"role": "developer", "type": "additional_tools", "tools": [{"name": "search"}]},
+        {"type": "compaction", "encrypted_content": "gAAA"},
+        {"role": "user", "attachment": {"id": 7}},
+    ],
+)
+def test_one_odd_item_leaves_the_rest_of_a_prompt_readable(odd):
+    first, _, last = messages.read_prompt([USER, odd, USER])
+    assert first.text == last.text == ASK
+
+
+def test_autogens_results_in_one_message_are_each_a_result():
+    listed = ['{"name": "search", "content": "Found", "call_id": "c1", "is_error": false}']
+    _, results = messages.read_prompt([USER, {"role": "function", "function": listed}])
+    assert results.parts == [ToolResult("Found", name="search", id="c1")]
+
+
+def test_geminis_answer_is_cut_off_when_thinking_left_no_room_for_it():
+    assert messages.is_cut_off({"candidates": [{"content": {"role": "model"}, "finishReason": "MAX_TOKENS"}]})
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        [{"text": ASK}, {"cachePoint": {"type": "default"}}],
+        [{"guardContent": {"text": {"text": ASK}}}],
+        [{"citationsContent": {"content": [{"text": ASK}]}}],
+    ],
+)
+def test_bedrocks_other_blocks_of_text_are_text(content):
+    (message,) = messages.read_prompt([{"role": "user", "content": content}])
+    assert message.parts == [Text(ASK)]
+
+
+def test_bedrocks_audio_in_a_bucket_has_its_address():
+    audio = {"audio": {"format": "mp3", "source": {"s3Location": {"uri": "s3://calls/1.mp3"}}}}
+    (message,) = messages.read_prompt([{"role": "user", "content": [audio]}])
+    assert message.parts[0].url == "s3://calls/1.mp3"
+
+
+def test_a_failure_of_anthropics_own_tool_says_so():
+    error = {"type": "web_search_tool_result_error", "error_code": "max_uses_exceeded"}
+    (message,) = messages.read_answer(
+        [{"role": "assistant", "content": [{"type": "web_search_tool_result", "content": error}]}]
+    )
+    assert message.parts[0].is_error
+
+
+def test_the_question_is_found_where_messages_name_their_speaker():
+    assert messages.question([{"role": "system", "content": "Be brief."}, USER | {"name": "ana"}]) == ASK
+
+
+def test_what_an_assistant_adds_to_the_users_message_is_not_the_question():
+    blocks = [{"type": "text", "text": text} for text in ("<system-reminder>\nNotes\n</system-reminder>\n", ASK)]
+    assert messages.question([{"role": "user", "content": blocks}]) == ASK

@@ -50,6 +50,35 @@ STORIES = {
         "error",
         [BOOM],
     ),
+    "repeated as a status": ([agent("root", status="run status: error"), tool("t", error="boom 42")], "error", [BOOM]),
+    "requests without a message inside a call": (
+        [
+            agent("root", error="boom 42"),
+            tool("t", end=900, error="boom 42"),
+            span("first", "t", 2, status=""),
+            span("retry", "t", 890, 899, attributes={"error.type": "401"}),
+        ],
+        "error",
+        [BOOM],
+    ),
+    "the server behind a request without a message": (
+        [
+            tool("t", None, end=9, error="bad gateway"),
+            span("get", "t", 2, 8, status=""),
+            span("s", "get", 3, error="x1"),
+        ],
+        "error",
+        [("custom:s", "x1")],
+    ),
+    "a client's report without a message inside a library's": (
+        [
+            (llm("m", None, end=9, tokens=None, error="bad key"), "library"),
+            (llm("c", "m", 2, 8, tokens=None, attributes={"error.type": "invalid_request_error"}), "client"),
+            span("post", "c", 3, 7, status=""),
+        ],
+        "error",
+        [("llm:gpt-4o-mini", "bad key")],
+    ),
     "unrelated": (
         [agent("root", status="Max turns exceeded"), tool("t", error="boom 42")],
         "error",

@@ -135,3 +135,27 @@ def test_geminis_tool_prompts_and_audio_are_counted():
     counts = {"toolUsePromptTokenCount": 50, "promptTokensDetails": [{"modality": "AUDIO", "tokenCount": 40}]}
     usage = read(GEMINI | {"usageMetadata": GEMINI["usageMetadata"] | counts | {"totalTokenCount": 180}}).usage
     assert usage == Usage(150, 30, cache_read_tokens=60, reasoning_tokens=20, audio_input_tokens=40)
+
+
+def test_anthropics_thinking_is_reasoning():
+    counts = {"input_tokens": 10, "output_tokens": 50, "output_tokens_details": {"thinking_tokens": 40}}
+    assert read({"type": "message", "usage": counts}).usage == Usage(10, 50, reasoning_tokens=40)
+
+
+def test_anthropics_summary_of_a_long_conversation_is_counted():
+    counts = {"input_tokens": 10, "output_tokens": 5}
+    steps = [{"type": "compaction", "input_tokens": 9000, "output_tokens": 300}, {"type": "message"} | counts]
+    assert read({"type": "message", "usage": counts | {"iterations": steps}}).usage == Usage(9010, 305)
+
+
+def test_the_counts_of_a_gemini_interaction_are_read():
+    names = "total_input_tokens total_output_tokens total_cached_tokens total_thought_tokens total_tokens".split()
+    counts = dict(zip(names, [100, 10, 60, 20, 130], strict=True))
+    metadata = ResponseMetadata()
+    metadata.read({"usage": counts}, from_model=True)
+    assert metadata.usage == REASONED
+
+
+def test_a_prompt_that_gemini_blocked_has_that_as_its_finish_reason():
+    blocked = {"promptFeedback": {"blockReason": "SAFETY"}, "usageMetadata": {"promptTokenCount": 9}}
+    assert read(blocked).finish_reason == "SAFETY"

@@ -13,6 +13,8 @@ from graphmind.runs.model import NO_USAGE, OWN_REPORTER, Failure, Kind, Labels, 
 
 # The status of a run that is not shown: only log records of it have come, or it duplicates a call of another run.
 PENDING: Literal["pending"] = "pending"
+# As a row's `reporter`, it lets an agent that counts its own sum of tokens be found by its time, as model calls are.
+COUNTS_SUBTOTAL = 2
 
 
 class RunMeta(Struct, omit_defaults=True):
@@ -160,6 +162,8 @@ class RowMeta(Struct, omit_defaults=True, gc=False):
     # The error is a descendant's: for certain, or by its time and text where spans between them are missing.
     repeats: bool = False
     seems_to_repeat: bool = False
+    # Its error has no message, and the call around it failed too. That call is then where the failure arose.
+    told_by_caller: bool = False
     # It stands for a failed duplicate that may be its descendant, so its error is no mere repeat.
     hides_failure: bool = False
     ends_early: bool = False
@@ -171,6 +175,8 @@ class RowMeta(Struct, omit_defaults=True, gc=False):
     # As the source reported it. A cost from the price list is never stored here, since prices change.
     cost_usd: float | None = None
     subtotal: Subtotal | None = None
+    # The model calls that its subtotal sums up are recorded outside it, and count there.
+    counted_outside: bool = False
     may_be_root: bool = False
     hint: str = ""
     replayed: bool = False
@@ -183,6 +189,8 @@ class RowMeta(Struct, omit_defaults=True, gc=False):
     finish_reason: str = field(default="", name="fr")
     time_to_first_token: int | None = field(default=None, name="ft")
     pausable: bool | None = field(default=None, name="p")
+    # Tells apart the answers of two model calls that are alike in all else. 0 if it is not known.
+    answer_mark: int = field(default=0, name="am")
 
     @property
     def counted(self) -> Counted:
@@ -224,7 +232,7 @@ class Row(Struct, gc=False):
     # Set where a failure arose.
     signature: str
     meta: RowMeta
-    # For a finished model call, a hash of the library that reported it; otherwise 0.
+    # For a finished model call, an odd hash of the library that reported it. Otherwise 0 or `COUNTS_SUBTOTAL`.
     reporter: int = 0
 
     @property

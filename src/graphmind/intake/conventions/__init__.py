@@ -13,10 +13,12 @@ from graphmind.intake.conventions.readers import (
     langfuse,
     langsmith,
     litellm,
+    logfire,
     mastra,
     mcp,
     mlflow,
     openinference,
+    openlit,
     openllmetry,
     vercel,
 )
@@ -26,7 +28,7 @@ from graphmind.runs.names import without_ids
 
 __all__ = ["execution", "log_reports", "reports"]
 
-# GenAI comes last, because the others put some of its attributes beside their own.
+# GenAI comes after the conventions that put some of its attributes beside their own. Logfire reads what is left.
 _READERS: dict[str, Callable[[Span], SpanFields | None]] = {
     "openinference": openinference.read,
     "claude_code": claude_code.read,
@@ -39,8 +41,12 @@ _READERS: dict[str, Callable[[Span], SpanFields | None]] = {
     "mastra": mastra.read,
     "mcp": mcp.read,
     "adk": adk.read,
+    "openlit": openlit.read,
     "genai": genai.read,
+    "logfire": logfire.read,
 }
+# Stands for the parent of an internal span that has none.
+_NO_PARENT = "none"
 
 
 def reports(span: Span) -> list[Report]:
@@ -114,7 +120,7 @@ def execution(span: Span) -> Execution:
         ends_early=fields.ends_early,
         attributes=attributes,
         pausable=False,
-        logged_for=span.parent_id if fields.part_of_parent else "",
+        logged_for=(span.parent_id or _NO_PARENT) if fields.internal else "",
     )
 
 

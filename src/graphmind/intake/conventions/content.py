@@ -52,10 +52,9 @@ def _take_messages(attributes: Attributes) -> tuple[Any, Any]:
         take(attributes, "gen_ai.output.messages", "gen_ai.completion"), take_list(attributes, "gen_ai.completion")
     )
     if isinstance(input, list | None) and (instructions := take(attributes, "gen_ai.system_instructions")):
-        input = [
-            {"role": "system", "parts" if isinstance(instructions, list) else "content": instructions},
-            *(input or []),
-        ]
+        system = {"role": "system", "parts" if isinstance(instructions, list) else "content": instructions}
+        # OpenLIT gives the instructions among the messages as well.
+        input = input if input and system in input[:1] else [system, *(input or [])]
     return input, output
 
 

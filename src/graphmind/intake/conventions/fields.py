@@ -33,8 +33,8 @@ class SpanFields(Struct, gc=False):
     finish_reason: str = ""
     time_to_first_token: int | None = None
     ends_early: bool = False
-    # The span is a library's internal step, which only adds to its parent.
-    part_of_parent: bool = False
+    # The span is a library's internal step. It is not shown, and only adds to its parent.
+    internal: bool = False
 
     def add_response(self, response: Any) -> None:
         """Fills in the id, model, finish reason and tokens from a model's raw response, where they are missing."""

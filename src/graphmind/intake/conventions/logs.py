@@ -10,6 +10,7 @@ from graphmind.intake.conventions.readers import claude_code_logs
 from graphmind.intake.span import Attributes, LogRecord, run_id
 from graphmind.runs import logged
 from graphmind.runs.model import Report, Score
+from graphmind.runs.payloads.jsontext import parsed
 
 EVALUATION = "gen_ai.evaluation.result"
 
@@ -68,5 +69,9 @@ def _in_span(record: LogRecord) -> bool:
 
 
 def _message_fields(name: str, record: LogRecord) -> Attributes:
+    # Semantic Kernel writes the body as JSON text. Any other JSON in a body is what was said.
+    match parsed(record.body):
+        case {"role": str()} | {"message": dict()} as opened:
+            return dict(opened)
     body = record.body if isinstance(record.body, dict) else {} if record.body is None else {"content": record.body}
     return (record.attributes | body) if "operation" in name else body or record.attributes

@@ -5,7 +5,7 @@ from copy import copy
 from functools import cached_property
 from typing import Protocol
 
-from graphmind.runs.rows import Row, RunRow
+from graphmind.runs.rows import COUNTS_SUBTOTAL, Row, RunRow
 
 
 class StoredRows(Protocol):
@@ -128,7 +128,8 @@ class Runs:
     def __init__(self, changed: list[RunChanges], stored: StoredRuns) -> None:
         self._by_number = {changes.run.number: changes for changes in changed}
         self._stored = stored
-        self._arrived_calls = [row for changes in changed for row in changes.arrived if row.reporter]
+        arrived = (row for changes in changed for row in changes.arrived)
+        self.arrived_calls = [row for row in arrived if row.reporter and row.reporter != COUNTS_SUBTOTAL]
 
     def of(self, row: Row) -> RunChanges:
         if row.run not in self._by_number:
@@ -143,20 +144,35 @@ class Runs:
         """Returns at least the model calls that others ended in each period, given as a reporter and two times."""
         if not periods:
             return []
-        wanted: list[tuple[int, int, int]] = []
-        for reporter in self._stored_reporters:
-            for _, start, end in sorted((each for each in periods if each[0] != reporter), key=lambda each: each[1]):
-                if wanted and wanted[-1][0] == reporter and start <= wanted[-1][2]:
-                    wanted[-1] = reporter, wanted[-1][1], max(end, wanted[-1][2])
-                else:
-                    wanted.append((reporter, start, end))
+        wanted = [
+            (reporter, *period)
+            for reporter in self._stored_reporters - {COUNTS_SUBTOTAL}
+            for period in _joined((start, end) for asker, start, end in periods if asker != reporter)
+        ]
         asking = {reporter for reporter, _, _ in periods}
-        arrived = [row for row in self._arrived_calls if len(asking) > 1 or row.reporter not in asking]
+        arrived = [row for row in self.arrived_calls if len(asking) > 1 or row.reporter not in asking]
         return arrived + self._stored.calls_ending_in(wanted)
+
+    def agents_ending_in(self, periods: Iterable[tuple[int, int]]) -> list[Row]:
+        """Returns the stored agents that count their own sum of tokens, and ended in one of the periods."""
+        if COUNTS_SUBTOTAL not in self._stored_reporters:
+            return []
+        return self._stored.calls_ending_in([(COUNTS_SUBTOTAL, *period) for period in _joined(periods)])
 
     @cached_property
     def _stored_reporters(self) -> set[int]:
         return self._stored.call_reporters()
+
+
+def _joined(periods: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
+    """Returns the periods in order, with those that overlap made one."""
+    joined: list[tuple[int, int]] = []
+    for start, end in sorted(periods):
+        if joined and start <= joined[-1][1]:
+            joined[-1] = joined[-1][0], max(end, joined[-1][1])
+        else:
+            joined.append((start, end))
+    return joined
 
 
 def _copy_of_run(run: RunRow) -> RunRow:

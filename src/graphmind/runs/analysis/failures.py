@@ -8,8 +8,9 @@ from graphmind.runs.signatures import MAX_MESSAGE
 _TELLING = 7
 _AT_ONCE = 100 * MILLISECOND
 _EMPTY_WORDS = frozenset(
-    "a agent an are call chain child details during error errored exception execution fail failed failure graph in "
-    "internal node occurred redacted run running span step task the tool unknown while workflow".split()
+    "a agent an are call chain child details during ended error errored exception execution fail failed failure "
+    "finished graph has in internal node occurred redacted run running span state status step task team the tool "
+    "unknown unsuccessful was while with workflow".split()
 )
 
 

@@ -39,6 +39,10 @@ def problems(tree: Tree, payloads: Payloads) -> Iterator[Finding]:
             break
     for row in [row for row in tree.rows if row.meta.hint][:1]:
         yield Finding("incomplete", row.node, f"was not recorded in full. {row.meta.hint}")
+    if not tree.run.meta.usage.total:
+        for row in [row for row in tree.rows if row.meta.counted_outside][:1]:
+            says = "has its model calls recorded in other runs. Its tokens and cost are counted there."
+            yield Finding("incomplete", row.node, says)
 
 
 def hint(message: str) -> str:

@@ -31,7 +31,8 @@ def sign_failures(changes: RunChanges) -> None:
         row = changes.rows[key]
         if error := row.meta.error:
             repeats = (row.meta.repeats or row.meta.seems_to_repeat) and not row.meta.hides_failure
-            row.signature = "" if row.duplicate_of or repeats else signature(row.node, error.name, error.message)
+            is_root_cause = not (row.duplicate_of or repeats or row.meta.told_by_caller)
+            row.signature = signature(row.node, error.name, error.message) if is_root_cause else ""
 
 
 def _judge_again(changes: RunChanges, explained: list[Row]) -> None:
@@ -43,15 +44,28 @@ def _judge_again(changes: RunChanges, explained: list[Row]) -> None:
         ancestor, waits_for = _failed_ancestor(changes, row.parent)
         if row.waits_for != waits_for:
             changes.edit(row).waits_for = waits_for
-        if ancestor and ancestor is not row and not ancestor.meta.repeats and repeats(ancestor, row):
-            changes.edit(ancestor).meta.repeats = True
+        if ancestor and ancestor is not row:
+            _judge(changes, ancestor, row)
 
 
 def _climb(changes: RunChanges, failed: Row) -> None:
     changes.edit(failed)
     ancestor, failed.waits_for = _failed_ancestor(changes, failed.waits_for or failed.parent)
-    if ancestor and ancestor is not failed and repeats(ancestor, failed):
+    if ancestor and ancestor is not failed:
+        _judge(changes, ancestor, failed)
+
+
+def _judge(changes: RunChanges, ancestor: Row, failed: Row) -> None:
+    """Decides which of an error and the nearest one above it only repeats the other."""
+    # The HTTP request inside a model call or a tool has only a status, and the call has the server's message.
+    is_wordless = failed.meta.kind == "custom" and not (failed.meta.error and failed.meta.error.message)
+    told_by_caller = is_wordless and ancestor.is_call and not failed.meta.repeats
+    if told_by_caller != failed.meta.told_by_caller:
+        changes.edit(failed).meta.told_by_caller = told_by_caller
+    if not (told_by_caller or ancestor.meta.repeats) and repeats(ancestor, failed):
         changes.edit(ancestor).meta.repeats = True
+        if ancestor.meta.told_by_caller:
+            _climb(changes, ancestor)
 
 
 def _failed_ancestor(changes: RunChanges, key: str) -> tuple[Row | None, str]:

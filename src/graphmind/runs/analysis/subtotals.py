@@ -6,7 +6,7 @@ from msgspec.structs import astuple, replace
 from graphmind.runs.analysis.changes import RunChanges
 from graphmind.runs.content import is_embedding
 from graphmind.runs.model import Subtotal, Usage
-from graphmind.runs.rows import Row
+from graphmind.runs.rows import COUNTS_SUBTOTAL, Row
 
 # How many agents of a run, the latest to arrive, are judged again when more spans come.
 _MOST_OPEN = 100
@@ -36,13 +36,14 @@ def count_subtotals(changes: RunChanges) -> None:
         if not (inside := unmetered.get(agent.key)):
             # No later span can change that.
             changes.edit(agent).meta.subtotal = None
-        elif subtotal and not any(_may_hold(changes, agent, orphan) for orphan in orphans):
+        elif subtotal and not (agent.meta.counted_outside or any(_may_hold(changes, agent, row) for row in orphans)):
             rest = _without(subtotal, list(inside.agents.values()))
             if rest:
                 model = counted.model or (min(inside.models) if len(inside.models) == 1 else "")
                 counted = replace(counted, usage=rest.usage, cost_usd=rest.cost_usd, model=model)
         if counted != agent.meta.counted:
             changes.edit(agent).meta.count(counted)
+            agent.reporter = COUNTS_SUBTOTAL if counted.usage else 0
     meta.open_subtotals = [key for key in keys if key in unmetered][-_MOST_OPEN:]
 
 

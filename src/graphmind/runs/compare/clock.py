@@ -34,6 +34,10 @@ class Clock:
             text = self._bare_days.sub(blank, text)
         return _TODAY.sub(lambda found: self._today.sub(blank, found[0]), text)
 
+    def names_a_runs_day(self, text: str) -> bool:
+        # C's `ctime` puts the time between the day and the year.
+        return self._today.search(re.sub(r"\s+(?:\d\d:\d\d:\d\d (?:[A-Z]{3,4} )?)?", " ", text[:60])) is not None
+
     def is_reading(self, text: str) -> bool:
         """A departure or a deadline is data. A time with a fraction of a second, or one from around the run, is not."""
         try:

@@ -88,7 +88,11 @@ class Divergences:
         a, b = pair
         if not (a and b):
             return True
-        return bool(self._models(a, b)) or self._inputs_differ(a, b) or self._settings_differ(a, b)
+        return (
+            bool(self._models(a, b) or self._providers(a, b))
+            or self._inputs_differ(a, b)
+            or self._settings_differ(a, b)
+        )
 
     def _inputs_differ(self, a: Call, b: Call) -> bool:
         return a.input != b.input and not (self._a.lacks_input(a) or self._b.lacks_input(b))
@@ -111,6 +115,15 @@ class Divergences:
             return left, right
         return (a.row.meta.name, b.row.meta.name) if a.node != b.node else None
 
+    def _providers(self, a: Call, b: Call) -> tuple[str, str] | None:
+        """Returns the two providers if they differ. Each library has its own names for them."""
+        if a.row.meta.reporter != b.row.meta.reporter or any(
+            map(self._noise.ignores, ("provider", "model", "settings"))
+        ):
+            return None
+        left, right = a.row.meta.reported.provider, b.row.meta.reported.provider
+        return (left, right) if left and right and left.lower() != right.lower() else None
+
     def _of_request(self, pair: Pair) -> Iterator[Found]:
         a, b = pair
         if not (a and b):
@@ -119,6 +132,8 @@ class Divergences:
             return
         if models := self._models(a, b):
             yield Found(pair, "model", Difference("$", *models))
+        if providers := self._providers(a, b):
+            yield Found(pair, "settings", Difference("$.provider", *providers))
         if self._inputs_differ(a, b) or self._settings_differ(a, b):
             left, right = self._a.content(a), self._b.content(b)
             if self._inputs_differ(a, b):
@@ -171,7 +186,8 @@ def _are_equal(pair: Pair) -> bool:
     return (
         a.row.status == b.row.status == "ok"
         and a.node == b.node
-        and (left.model, left.error, left.cut_off) == (right.model, right.error, right.cut_off)
+        and (left.model, left.provider) == (right.model, right.provider)
+        and (left.error, left.cut_off) == (right.error, right.cut_off)
     )
 
 

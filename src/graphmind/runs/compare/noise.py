@@ -21,7 +21,7 @@ BLANK = "…"
 
 # `arguments` were chosen by a tool's caller, and a `step` is a framework's own state. Anything else is `content`.
 Place = Literal["content", "arguments", "step"]
-_KeyKind = Literal["plumbing", "call id", "id", "step id", "duration", "usage", "clock", "time", ""]
+_KeyKind = Literal["plumbing", "call id", "id", "step id", "duration", "usage", "stamp", "clock", "time", ""]
 
 # Keys are matched in lower case, without underscores and dashes.
 _KEYS: dict[_KeyKind, re.Pattern[str]] = {
@@ -37,8 +37,10 @@ _KEYS: dict[_KeyKind, re.Pattern[str]] = {
     "step id": re.compile(r"(?:|doc|document|agent|crew|flow|step|event|item|execution|workflow|parent|uu)id|uuidstr"),
     "duration": re.compile(r"duration(?:ms|seconds)?|(?:execution|response|processing)time(?:ms)?|latency|elapsed"),
     "usage": re.compile(r"(?:token|total)?usage(?:metadata)?"),
+    # A stamp may be a record's, such as when an order was made. A clock reading is about the call itself.
+    "stamp": re.compile(r".*timestamp|ts|created|.*(?:creat|updat|modifi)edat"),
     "clock": re.compile(
-        r".*timestamp|ts|now|created|sentat|(?:.*(?:creat|updat|modifi|generat)|request|receiv|start|finish|complet|end"
+        r"now|sentat|(?:.*generat|request|receiv|start|finish|complet|end"
         r"|fetch|retriev|process|logg|record|check|access|queri|execut|issu|emitt|cach|observ)edat"
     ),
     "time": re.compile(r".*(?:time|edat|sat|date)(?:ms|ns|unix)?|updated|started|finished|expires"),
@@ -49,6 +51,7 @@ _IS_UUID = re.compile(_UUID).fullmatch
 _HEX_ID = re.compile(rf"{_UUID}|(?=[0-9]{{0,64}}[a-f])(?=[a-f]{{0,64}}[0-9])[0-9a-f]{{12}}")
 _WORDS_AND_NUMBER = re.compile(r"[a-z]*(?:[A-Z][a-z]{2,})*[0-9]*|[A-Z0-9]*|[0-9]*[A-Z]?[a-z]{4,}[0-9]*[a-z]?")
 _ISO_TIME = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:[.,]\d{1,12})?(?:Z|[+-]\d\d:?\d\d)?"
+_DATE_AND_TIME = re.compile(r"\d{4}.{0,20}\d:\d\d|\d:\d\d:\d\d.{0,20}\d{4}")
 _IN_TEXT = re.compile(
     rf"""
     \b(?:
@@ -179,13 +182,13 @@ class Noise:
                 return counts and isinstance(value, str) and (looks_generated(value) or value.startswith(_CALL_IDS))
             case "duration":
                 return is_number and place != "arguments" and (key != "duration" or isinstance(value, float))
-            case "clock":
-                if isinstance(value, str) and re.search(r"\d{4}.{0,20}\d:\d\d|\d:\d\d:\d\d.{0,20}\d{4}", value[:60]):
-                    return True
-                return epoch_seconds(value) is not None or (is_number and key == "timestamp")
-            case "time":
+            case "clock" | "stamp" if kind == "clock" or place == "step":
+                return _is_time(key, value)
+            case "stamp" | "time":
                 seconds = epoch_seconds(value) or http_date_seconds(value)
-                return seconds is not None and self._clock.is_around_a_run(seconds)
+                if seconds is not None:
+                    return self._clock.is_around_a_run(seconds)
+                return kind == "stamp" and _is_time(key, value) and self._clock.names_a_runs_day(str(value))
         return kind == "plumbing"
 
     def _clean_text(self, text: str, in_step: bool) -> str:
@@ -228,6 +231,12 @@ def looks_generated(id: str) -> bool:
     )
 
 
+def _is_time(key: str, value: Any) -> bool:
+    if isinstance(value, str) and _DATE_AND_TIME.search(value[:60]):
+        return True
+    return epoch_seconds(value) is not None or (key == "timestamp" and type(value) in (int, float))
+
+
 def _is_message_id(id: str) -> bool:
     return id.startswith(("chatcmpl-", "msg_", "resp_", "rs_", "run-", "lc_")) or looks_generated(id)
 
@@ -250,6 +259,8 @@ def _is_plumbing(kind: _KeyKind, key: str, holder: dict[str, Any]) -> bool:
         if isinstance(value, str | None) and _is_call_or_result(holder):
             return True
         return _is_message(holder) and (value is None or (isinstance(value, str) and _is_message_id(value)))
+    if kind == "stamp":
+        return _is_time(key, value) and (_is_message(holder) or _is_call_or_result(holder))
     if kind == "usage":
         return isinstance(value, dict) and any("token" in name.lower() for name in value)
     return kind == "plumbing"

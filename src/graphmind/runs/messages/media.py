@@ -12,8 +12,8 @@ _TYPES = frozenset(
     "input_audio audio-url video video-url media blob uri binary".split()
 )
 # Gemini and Bedrock give a part no type, and name its kind by its one key.
-_UNTYPED = ("inline_data", "inlineData", "file_data", "fileData", "image", "document", "video")
-_WRAPPERS = (*_UNTYPED, "image_url", "input_audio", "file", "source")
+_UNTYPED = ("inline_data", "inlineData", "file_data", "fileData", "image", "document", "video", "audio")
+_WRAPPERS = (*_UNTYPED, "image_url", "input_audio", "file", "source", "s3Location")
 _CONTENT_KEYS = ("data", "base64", "bytes", "content", "file_data", "image", "image_url", "url", "uri", "file_url")
 _BASE64 = re.compile(r"[A-Za-z0-9+/_\r\n-]+={0,2}\s*")
 _SHORTEST_FILE = 64

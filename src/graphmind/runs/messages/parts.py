@@ -21,7 +21,12 @@ _NAME_KEYS = ("name", "toolName", "tool_name")
 def read_parts(content: Any) -> list[Part]:
     if content is None or content == "":
         return []
-    return [read_part(item) for item in (content if isinstance(content, list) else [content])]
+    return [read_part(item) for item in (content if isinstance(content, list) else [content]) if not _is_mark(item)]
+
+
+def _is_mark(item: Any) -> bool:
+    """Whether it only tells Bedrock how much of a prompt to cache. It moves from one call to the next."""
+    return isinstance(item, dict) and item.keys() == {"cachePoint"}
 
 
 def read_part(item: Any) -> Part:
@@ -29,6 +34,12 @@ def read_part(item: Any) -> Part:
         return Text(item)
     if not isinstance(item, dict):
         return Data(item)
+    match item:
+        # Bedrock's text for a guardrail to check, and its text with citations.
+        case {"guardContent": {"text": {"text": str(text)} as block}}:
+            return Text(text, rest=remaining(block | {"text": None}))
+        case {"citationsContent": {"content": [{"text": str(text)}]} as block}:
+            return Text(text, rest=remaining(block | {"content": None}))
     fields = dict(item)
     type = take_text(fields, *_TYPE_KEYS)
     if unwrap(fields, "toolUse", "functionCall", "function_call") or CALL_TYPE.fullmatch(type):
@@ -53,7 +64,7 @@ def read_call(call: Fields) -> ToolCall:
     fields = dict(call)
     fields.pop("type", None)
     unwrap(fields, "function", "custom")
-    arguments = take(fields, "arguments", "args", "input")
+    arguments = take(fields, "arguments", "args", "input", "server_tool_call")
     # A streamed Anthropic call keeps its empty opening, and has its arguments beside that.
     arguments = parsed(arguments or take(fields, "partial_json") or arguments)
     name, id = take_text(fields, *_NAME_KEYS), take_text(fields, *_CALL_ID_KEYS)
@@ -62,10 +73,13 @@ def read_call(call: Fields) -> ToolCall:
 
 def read_result(fields: Fields, failed: bool = False) -> ToolResult:
     """Returns the result that the fields describe, taking them."""
-    value = take(fields, "response", "result", "output", "content", "error")
+    value = take(fields, "response", "result", "output", "content", "error", "server_tool_call_response")
     match value:
         case {"type": "text" | "json" | "content" | "error-text" | "error-json" as type, "value": inner}:
             failed, value = failed or type.startswith("error"), inner
+        # One of Anthropic's own tools failed.
+        case {"type": str(type), "error_code": _} if type.endswith("_tool_result_error"):
+            failed = True
     if fields.get("status") in ("success", "error"):
         failed |= fields.pop("status") == "error"
     failed |= take(fields, "is_error", "isError") is True

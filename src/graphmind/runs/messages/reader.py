@@ -112,7 +112,7 @@ def _read_messages(value: Any, expected: bool) -> list[Message] | None:
             return None
     messages = []
     for item in items:
-        message = _read_message(item, expected) or (_unknown_item(item) if len(items) > 1 else None)
+        message = _read_message(item, expected) or (_unknown_item(item, expected) if len(items) > 1 else None)
         if message is None:
             return None
         messages.append(message)
@@ -144,10 +144,17 @@ def _has_provider_marks(message: Message) -> bool:
     )
 
 
-def _unknown_item(item: Any) -> Message | None:
-    """Keeps an item of the Responses API that is no message, such as a web search, in its place."""
-    if isinstance(item, dict) and isinstance(type := item.get("type"), str) and "_" in type:
-        return Message("tool" if type.endswith("_output") else "assistant" if "_call" in type else type, [Data(item)])
+def _unknown_item(item: Any, expected: bool) -> Message | None:
+    """Keeps an item that cannot be read in its place, so that the messages around it can be."""
+    match item:
+        # An item of the Responses API that is no message, such as a web search.
+        case {"type": str(type)} if "_" in type or (expected and "role" not in item):
+            role = "tool" if type.endswith("_output") else "assistant" if "_call" in type else type
+            return Message(role, [Data(item)])
+        # Libraries leave out a content that is empty, and some have fields of their own in its place.
+        case {"role": str(role)} if expected:
+            others = remaining(item | {"role": None})
+            return Message(_ROLES.get(role.lower(), role), [Data(others)] if others else [])
     return None
 
 
@@ -155,6 +162,12 @@ def _read_message(item: Any, expected: bool) -> Message | None:
     match item:
         case [str(role), content] if role in _ROLES:
             item = {"role": role, "content": content}
+        case {"role": "function", "function": [*results]}:
+            # AutoGen lists a turn's results in one message, each as JSON text.
+            opened = map(jsontext.parsed, results)
+            return Message(
+                "tool", [read_result(dict(each)) if isinstance(each, dict) else Data(each) for each in opened]
+            )
         case {"role": str()}:
             pass
         # Items of the Responses API, which have no role.
@@ -168,7 +181,7 @@ def _read_message(item: Any, expected: bool) -> Message | None:
     role = _take_role(fields, expected)
     calls = take(fields, "tool_calls", "toolCalls", "function_call")
     finish_reason = _take_finish_reason(fields)
-    if not role or not (calls or finish_reason or any(key in fields for key in _CONTENT_KEYS)):
+    if not role or not (calls or finish_reason or any(key in fields for key in (*_CONTENT_KEYS, "tool_call_id"))):
         return None
     if role == "tool" and _is_tool_definition(fields):
         return Message(TOOL_DEFINITION, [Data(take(fields, "content"))], rest=remaining(fields))
@@ -211,7 +224,8 @@ def _unwrapped(item: Fields) -> Fields:
                 unwrap(fields, "message")
             case {"type": str(), "data": dict()}:
                 unwrap(fields, "data")
-            case {"content": {"parts": _}}:
+            # Gemini gives no parts when its thinking used up the output.
+            case {"content": {"parts": _} | {"role": "model"}}:
                 unwrap(fields, "content")
             case {"text": str(), "finish_reason": _} | {"text": str(), "generation_info": _}:
                 fields |= {"role": "assistant", "content": fields.pop("text")}

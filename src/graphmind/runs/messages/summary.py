@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from graphmind.runs.messages.model import ToolResult
+from graphmind.runs.messages.model import Message, Text, ToolResult
 from graphmind.runs.messages.parts import read_result
 from graphmind.runs.messages.reader import read_answer, read_conversation
 from graphmind.runs.payloads import jsontext
@@ -18,6 +18,10 @@ _PRINTED_OBJECT = re.compile(
       | object\ Object\]
     )""",
     re.VERBOSE | re.DOTALL,
+)
+# Coding assistants put such blocks of their own into the user's message.
+_ADDED_CONTEXT = re.compile(
+    r"\s*<(system-reminder|environment_context|session_context|user_instructions)>.*</\1>\s*", re.S
 )
 _LENGTH_LIMITS = frozenset(
     ["length", "max_tokens", "max_output_tokens", "model_length", "model_context_window_exceeded"]
@@ -60,14 +64,23 @@ def is_cut_off(payload: Any) -> bool:
 
 
 def _last_text(payload: Any, role: str, keys: tuple[str, ...]) -> str:
-    if conversation := read_conversation(payload):
+    value = jsontext.parsed(payload)
+    # A list that starts with a system message is a prompt, whatever other fields its messages have.
+    is_prompt = isinstance(value, list) and any(
+        isinstance(item, dict) and item.get("role") == "system" for item in value[:1]
+    )
+    if conversation := read_conversation({"messages": value} if is_prompt else value):
         for message in reversed(conversation.messages):
-            if message.role == role and message.text:
-                return message.text
+            if message.role == role and (text := _own_text(message)):
+                return text
             if message.role == "user" and role == "assistant":
                 break  # What came before answered an earlier question.
         return ""
-    value = jsontext.parsed(payload)
     if isinstance(value, dict):
         value = next((value[key] for key in keys if isinstance(value.get(key), str)), None)
     return value if isinstance(value, str) and not is_printed_object(value) else ""
+
+
+def _own_text(message: Message) -> str:
+    texts = (part.text for part in message.parts if isinstance(part, Text))
+    return "\n".join(text for text in texts if not _ADDED_CONTEXT.fullmatch(text))

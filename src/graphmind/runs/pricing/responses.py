@@ -79,6 +79,8 @@ def _parts(response: dict[str, Any]) -> list[Any]:
             return [response, first]
         case {"incomplete_details": {"reason": reason}}:
             return [response, {"finish_reason": reason}]
+        case {"promptFeedback": {"blockReason": str(reason)}} | {"prompt_feedback": {"block_reason": str(reason)}}:
+            return [response, {"finish_reason": reason}]
         case {"eval_count": _}:
             # Ollama has its counts beside the message.
             return [response, {"usage": response}]

@@ -10,6 +10,9 @@ from graphmind.runs.model import Usage
 _MOST_TOKENS = 10**12
 _DIGITS = re.compile("[0-9]{1,12}")
 _BY_LIFETIME = [f"input_token_details.ephemeral_{lifetime}_input_tokens" for lifetime in ("5m", "1h")]
+# The same counts as Gemini's `generateContent` names them, and as its Interactions API does.
+_GEMINI = [f"{name}tokencount" for name in "prompt candidates cachedcontent thoughts tooluseprompt total".split()]
+_GEMINI_INTERACTION = [f"total{name}tokens" for name in ("input", "output", "cached", "thought", "tooluse", "")]
 _ANTHROPIC_CACHE = frozenset(["cache_read_input_tokens", "cache_creation_input_tokens"])
 
 
@@ -88,7 +91,7 @@ _PROVIDERS = UsageKeys(
         prompt_tokens_details.cache_write_tokens input_tokens_details.cache_write_tokens cache_creation_input_tokens
         cacheWriteInputTokens""",
     reasoning="""output_token_details.reasoning completion_tokens_details.reasoning_tokens
-        output_tokens_details.reasoning_tokens""",
+        output_tokens_details.reasoning_tokens output_tokens_details.thinking_tokens""",
     audio_input="""input_token_details.audio input_token_details.audio_tokens prompt_tokens_details.audio_tokens
         input_tokens_details.audio_tokens""",
     audio_output="output_token_details.audio output_token_details.audio_tokens completion_tokens_details.audio_tokens",
@@ -113,16 +116,22 @@ def provider_usage(reported: Any) -> Usage | None:
     # Anthropic alone gives no total, and leaves the cache out of the input.
     from_anthropic = "input_tokens" in flat and "total_tokens" not in flat and not _ANTHROPIC_CACHE.isdisjoint(flat)
     # Providers write 0 for a part that the call did not have.
-    usage = _PROVIDERS.take(flat, cache_apart=from_anthropic)
-    return usage and Usage(usage.input_tokens, usage.output_tokens, *(part or None for part in astuple(usage)[2:]))
+    if not (usage := _PROVIDERS.take(flat, cache_apart=from_anthropic)):
+        return None
+    usage = Usage(usage.input_tokens, usage.output_tokens, *(part or None for part in astuple(usage)[2:]))
+    # Anthropic bills the summary that it makes of a long conversation, and leaves it out of the call's counts.
+    for step in steps if isinstance(steps := reported.get("iterations"), list) else ():
+        if isinstance(step, dict) and step.get("type") == "compaction":
+            usage = usage.plus(provider_usage(step | {"iterations": None}))
+    return usage
 
 
 def _gemini_usage(reported: dict[str, Any]) -> Usage | None:
     # Its API writes camelCase, and its Python client snake_case.
     fields = {name.replace("_", "").lower(): value for name, value in reported.items()}
     input, output, cached, thoughts, from_tools, total = (
-        token_count(fields.get(f"{name}tokencount")) or 0
-        for name in ("prompt", "candidates", "cachedcontent", "thoughts", "tooluseprompt", "total")
+        token_count(fields.get(name)) or 0
+        for name in (_GEMINI_INTERACTION if "totalinputtokens" in fields else _GEMINI)
     )
     if not (input or output or total):
         return None

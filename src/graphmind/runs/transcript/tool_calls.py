@@ -53,8 +53,8 @@ class ToolCalls:
         """Adds an execution to the call that asked for it, or else by itself. Returns the place for what it did."""
         name, arguments = execution.name, execution.input
         content = _content(name, arguments)
-        # A framework may offer a tool to the model under another name.
-        keys = content, name, _content("", arguments) if arguments else None
+        # A framework may offer a tool to the model under another name, or report it with its class or method.
+        keys = content, name, _content("", arguments) if arguments else None, *name.split(".")
         earlier = self._unanswered.pop(content, None)
         call = self._next_unexecuted(keys[:1] if earlier else keys)
         if call is None:
@@ -164,5 +164,5 @@ def _set_result(entry: Entry, part: ToolResult) -> None:
     entry.result, entry.media = part.result, tuple(part.media)
     if part.is_error and not entry.error:
         entry.error = part.result if isinstance(part.result, str) and part.result else jsontext.text(part.result)
-    if entry.error and part.result == entry.error:
+    if entry.error and part.result in (entry.error, entry.error.partition(": ")[2]):
         entry.result = UNSET

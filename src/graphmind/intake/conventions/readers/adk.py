@@ -14,7 +14,7 @@ def read(span: Span) -> SpanFields | None:
     if attributes.get("gen_ai.tool.name") == "(merged tools)":
         # No tool ran: the span only gathers the results of parallel calls, each of which has its own.
         attributes.clear()
-        return SpanFields("custom", span.name, part_of_parent=True)
+        return SpanFields("custom", span.name, internal=True)
     if f"{_PREFIX}llm_request" not in attributes or not (fields := genai.read(span)):
         return None
     request, response = _take(attributes, "llm_request"), _take(attributes, "llm_response")

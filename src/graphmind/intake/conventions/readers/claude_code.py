@@ -40,7 +40,7 @@ def read(span: Span) -> SpanFields | None:
         case "tool.execution" | "tool.blocked_on_user":
             if attributes.get("decision") == "reject":
                 span.status, span.status_message = "error", rejection(attributes)
-            return SpanFields("tool", span.name, part_of_parent=True)
+            return SpanFields("tool", span.name, internal=True)
     return SpanFields("custom", span.name)
 
 

@@ -16,7 +16,6 @@ _KINDS: dict[str, Kind] = {
     "embeddings": "llm",
     "generate_content": "llm",
     "text_completion": "llm",
-    "create_agent": "agent",
     "invoke_agent": "agent",
     "execute_tool": "tool",
     "retrieval": "retriever",
@@ -40,7 +39,7 @@ _COUNTS = {
     "audio_input": "audio.input_tokens audio_input_tokens input_audio_tokens details.input_audio_tokens",
     "audio_output": "audio.output_tokens audio_output_tokens output_audio_tokens details.output_audio_tokens",
 }
-_USAGE = UsageKeys("gen_ai.usage.", **_COUNTS)
+USAGE = UsageKeys("gen_ai.usage.", **_COUNTS)
 # pydantic-ai keeps an agent's sum apart from the counts of its calls.
 _AGGREGATED_USAGE = UsageKeys("gen_ai.aggregated_usage.", **_COUNTS)
 _OPENLLMETRY_COUNTS = ("total_tokens", "reasoning_tokens")
@@ -60,6 +59,10 @@ def read(span: Span) -> SpanFields | None:
         return None
     if kind == "llm":
         return SpanFields(kind, model_name(span))
+    if operation == "create_agent":
+        # It only sets the agent up. AutoGen notes each new agent in an empty trace, which is no run.
+        is_note = attributes.get("gen_ai.system") == "autogen" and not span.parent_id and span.status != "error"
+        return SpanFields("custom", span.name, internal=is_note)
     keys = ("gen_ai.workflow.name",) if operation == "invoke_workflow" else _NAMES.get(kind, ())
     # Steps are numbered in their span's name, and are one node all the same.
     fields = SpanFields(
@@ -108,7 +111,7 @@ def _read_model_call(span: Span, fields: SpanFields) -> None:
         for count in _OPENLLMETRY_COUNTS:
             if f"llm.usage.{count}" in attributes:
                 attributes.setdefault(f"gen_ai.usage.{count}", attributes.pop(f"llm.usage.{count}"))
-        fields.usage = _USAGE.take(attributes, model=fields.model)
+        fields.usage = USAGE.take(attributes, model=fields.model)
     fields.cost_usd = either(fields.cost_usd, _take_cost(attributes))
     fields.finish_reason = _take_finish_reason(span) or fields.finish_reason
     fields.time_to_first_token = either(fields.time_to_first_token, _take_time_to_first_token(span))
@@ -117,7 +120,7 @@ def _read_model_call(span: Span, fields: SpanFields) -> None:
 def _read_subtotal(attributes: Attributes, fields: SpanFields) -> None:
     # From a copy: the sum seldom counts, and should then still be seen among the attributes.
     copied = dict(attributes)
-    fields.usage = fields.usage or _USAGE.take(copied) or _AGGREGATED_USAGE.take(copied)
+    fields.usage = fields.usage or USAGE.take(copied) or _AGGREGATED_USAGE.take(copied)
     fields.cost_usd = either(fields.cost_usd, _take_cost(copied))
     if fields.usage:
         fields.model = fields.model or take_text(copied, "gen_ai.response.model", "gen_ai.request.model")

@@ -16,7 +16,7 @@ def read(span: Span) -> SpanFields | None:
     if declared == "model_chunk":
         # A piece of the answer, which its step has whole.
         attributes.clear()
-        return SpanFields("custom", span.name, part_of_parent=True)
+        return SpanFields("custom", span.name, internal=True)
     fields = mcp.read(span) or genai.read(span) or SpanFields("chain", span.name)
     if declared in ("model_generation", "model_step") and fields.kind == "chain":
         fields.name = declared  # The span's own name is the model's, or the step's number.

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from graphmind.intake.conventions.fields import SpanFields, take, take_amount, take_list, take_text
+from graphmind.intake.conventions.fields import SpanFields, take, take_amount, take_list, take_text, unquoted
 from graphmind.intake.span import Attributes, Span
 from graphmind.runs.model import Kind
 from graphmind.runs.payloads.jsontext import parsed
@@ -65,7 +65,19 @@ def read(span: Span) -> SpanFields | None:
         fields.output = _take_value(attributes, "output")
     if kind == "llm":
         fields.add_response(parsed(attributes.get("output.value", fields.output)))
+    elif span.scope.endswith(".dspy"):
+        _unwrap_dspy(fields)
     return fields
+
+
+def _unwrap_dspy(fields: SpanFields) -> None:
+    """DSPy reports the Python method that ran a tool or a module, with the real arguments inside its own."""
+    if fields.kind == "tool":
+        fields.name = fields.name.removesuffix(".__call__").removesuffix(".acall")
+        fields.output = unquoted(fields.output) if str(fields.output).startswith('"') else fields.output
+    match fields.input:
+        case {"kwargs": dict(arguments)} | {"input_args": dict(arguments)} if len(fields.input) == 1:
+            fields.input = arguments
 
 
 def _read_model_call(attributes: Attributes, fields: SpanFields, *, embeds: bool) -> None:

@@ -7,6 +7,7 @@ all. They are judged afresh whenever one arrives, from what each reported, so th
 from graphmind.runs.analysis.changes import RunChanges, Runs
 from graphmind.runs.analysis.duplicates.grouping import Call, calls_in
 from graphmind.runs.analysis.duplicates.inferred_tools import hide_inferred_tools
+from graphmind.runs.analysis.duplicates.outside_calls import uncount_repeated_sums
 from graphmind.runs.analysis.duplicates.related import related_reports
 from graphmind.runs.rows import Counted, Row
 
@@ -19,6 +20,7 @@ def hide_duplicates(runs: Runs, changed: list[RunChanges]) -> None:
         hide_inferred_tools(changes)
     for call in calls_in(related_reports(runs, changed)):
         _apply(runs, call)
+    uncount_repeated_sums(runs, changed)
 
 
 def _apply(runs: Runs, call: Call) -> None:

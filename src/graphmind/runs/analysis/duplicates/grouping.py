@@ -62,7 +62,8 @@ class Call:
             usage=usage,
             # A report that was exported without its tokens costs nothing, which says nothing of the call.
             cost_usd=theirs.cost_usd if own.cost_usd is None and theirs.usage != NO_USAGE else own.cost_usd,
-            model=own.model or theirs.model,
+            # A deployment's name has no price.
+            model=max(own.model, theirs.model, key=lambda name: (same_call.is_published(name), bool(name))),
             provider=own.provider or theirs.provider,
             finish_reason=own.finish_reason or theirs.finish_reason,
             cut_off=own.cut_off or theirs.cut_off,
@@ -123,6 +124,7 @@ def _join_with_inner(outer: Call, inner: list[Call]) -> list[Call]:
             outer_wins_tie = bool(outer.shown.response and not outer.shown.meta.error)
             kept, other = _better_first(outer, wrapped[0], outer_wins_tie=outer_wins_tie)
             kept.merge(other)
+            kept.hides_failure |= kept is outer and bool(other.shown.meta.error)
     elif wrapped:
         _join_wrapper(outer, wrapped)
     return [call for call in (outer, *inner) if not call.joined]
@@ -151,8 +153,8 @@ def _better_first(outer: Call, inner: Call, *, outer_wins_tie: bool) -> tuple[Ca
 
 def _worth(call: Call) -> tuple[bool, ...]:
     """Returns how much a report should be the one shown. A failure must stay in sight."""
-    if call.shown.meta.error:
-        return (True,)
+    if error := call.shown.meta.error:
+        return True, bool(error.message or call.shown.meta.repeats)
     usage = call.counted.usage
     return False, bool(usage and usage.total), bool(usage and usage.cache_read_tokens), bool(call.shown.response)
 

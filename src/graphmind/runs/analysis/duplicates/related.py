@@ -127,7 +127,7 @@ def _coinciding(runs: Runs, calls: list[Row]) -> Iterator[tuple[Row, Row]]:
                     # The other's run is read only for a likely match.
                     if same_call.coincide(row, other, same_app=True):
                         other = runs.current(other)
-                        if same_call.coincide(row, other, same_app=_same_app(runs, row, other)):
+                        if same_call.coincide(row, other, same_app=same_app(runs, row, other)):
                             yield row, other
 
 
@@ -153,7 +153,7 @@ def _headings(row: Row, *, to_look_up: bool) -> Iterator[tuple[object, ...]]:
             yield "metered", same_call.model(row)
 
 
-def _same_app(runs: Runs, one: Row, other: Row) -> bool:
+def same_app(runs: Runs, one: Row, other: Row) -> bool:
     # A library that makes its own tracer provider may not know the app's name.
     apps = runs.of(one).run.app, runs.of(other).run.app
     return apps[0] == apps[1] or any(app.startswith(_UNNAMED_APP) or app == "langsmith" for app in apps)

@@ -14,6 +14,12 @@ _UNTIL_SENT, _LONGEST_STREAM = 2 * SECOND, 600 * SECOND
 _CLOCK_ERROR = 2 * MILLISECOND
 # LangChain and LiteLLM put a UUID of their own where the provider's id belongs.
 _MADE_UP = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+# A family of models, followed only by versions, sizes and the words that makers use. `gpt-35` is Azure's name.
+_PUBLISHED = re.compile(
+    r"(?:gpt(?!-35)|o(?=\d)|claude|gemini|gemma|llama|mi[sx]tral|deepseek|qwen|grok|command|nova|text-embedding)"
+    r"(?:[-.:\d]|(?<=\d)[bo]|[rv](?=\d)|mini|nano|micro|lite|small|medium|large|pro(?!d)|flash|turbo|haiku|sonnet|opus"
+    r"|chat|codex|coder|reasoner|instruct|preview|ada)*+"
+)
 
 
 def may_wrap(outer: Row, inner: Row) -> bool:
@@ -48,9 +54,21 @@ def coincide(a: Row, b: Row, *, same_app: bool) -> bool:
     within = shared >= 0.9 * min(a.finished - a.started, b.finished - b.started)
     if not (within or _hands_over(a, b) or _hands_over(b, a)):
         return False
-    if not same_app or ids_differ(a, b) or counts_differ(a, b):
+    if not same_app or ids_differ(a, b) or counts_differ(a, b) or _answers_differ(a, b):
         return False
-    return _same_model(a, b) if model(a) and model(b) else bool(tokens(a) and tokens(b))
+    if model(a) and model(b) and _same_model(a, b):
+        return True
+    # One may know only a name that the user chose, such as an Azure deployment's. Then the tokens must show it.
+    return bool(tokens(a) and tokens(b)) and not (is_published(model(a)) and is_published(model(b)))
+
+
+def is_published(name: str) -> bool:
+    """Returns whether a model goes by its maker's name, as against a deployment's or a gateway's name for it."""
+    return _PUBLISHED.fullmatch(_bare(name)) is not None
+
+
+def _answers_differ(a: Row, b: Row) -> bool:
+    return bool(a.meta.answer_mark and b.meta.answer_mark and a.meta.answer_mark != b.meta.answer_mark)
 
 
 def earliest_end(row: Row) -> int:

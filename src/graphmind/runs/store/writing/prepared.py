@@ -11,6 +11,7 @@ from msgspec.structs import astuple, replace
 from graphmind.runs import messages
 from graphmind.runs.analysis import failures
 from graphmind.runs.analysis.arrival import Arrival
+from graphmind.runs.analysis.duplicates.answers import answer_mark
 from graphmind.runs.model import MAX_LABELS, Batch, Execution, Failure, Labels, RunUpdate, Score, Source
 from graphmind.runs.payloads import jsontext
 from graphmind.runs.payloads.privacy import Privacy, label
@@ -94,6 +95,7 @@ class _Preparer:
         meta.released_undecided = execution.released_undecided
         meta.attempt = execution.attempt
         meta.cut_off = _is_cut_off(execution, output)
+        meta.answer_mark = answer_mark(execution.output) if execution.kind == "llm" and output != b"null" else 0
         meta.finish_reason = safe(execution.finish_reason)
         meta.time_to_first_token = execution.time_to_first_token
         meta.pausable = execution.pausable
