@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import socket
 import subprocess
 import sys
 import venv
@@ -13,6 +14,7 @@ import psutil
 import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
+from tests.browser.nginx import NGINX, nginx
 from tests.serving import Served
 from tests.spans import agent, request, span, tool
 from tests.support import node_package
@@ -180,3 +182,14 @@ def test_the_http_2_parser_is_loaded_only_for_a_client_that_speaks_it():
         assert not is_loaded()
         export(server, GOOD)
         assert is_loaded()
+
+
+@pytest.mark.skipif(not NGINX, reason="nginx is not installed")
+def test_a_call_passes_through_the_nginx_that_the_manual_sets_up(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    with Served(env=TOKEN) as server, nginx(tmp_path / "nginx", port, server.port):
+        trusted = grpc.ssl_channel_credentials((tmp_path / "nginx/graphmind.pem").read_bytes())
+        with grpc.secure_channel(f"localhost:{port}", trusted, [("grpc.enable_http_proxy", 0)]) as channel:
+            channel.unary_unary(TRACES)(GOOD, timeout=60, metadata=list(server.credentials.items()))
+        assert server.tool("list_runs")["total"] == 1
