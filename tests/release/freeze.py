@@ -7,6 +7,8 @@ import re
 import subprocess
 import sys
 import tempfile
+from contextlib import closing
+from unittest import mock
 
 import click
 
@@ -14,17 +16,24 @@ import graphmind
 from graphmind import tools
 from graphmind.cli import main
 from graphmind.intake.files import archive
+from graphmind.record.process import process
 from tests.memory import released
 from tests.postgres import Postgres, programs
+from tests.release import frozen_agent
+from tests.replay.scripted_model import ScriptedModel
 from tests.runs.desk import Desk, everything
+from tests.runs.history import chat, rate, record
 from tests.runs.test_database import conversation
 from tests.runs.test_import import fill
 from tests.serving import routes
 from tests.spans import agent
 from tests.support import DATA, ROOT
+from tests.transcripts.history import REFUND, History
 
 RELEASED = DATA / "released"
 QUERIES = ["ORD-1042", "refund limit", "jose 退款"]
+FILTERS = {"by user": {"userId": "ana"}, "by label": {"where": ["release=v42"]}, "by score": {"score": "helpful<1"}}
+GROUPINGS = ["app", "model", "tool", "day", "user", "conversation", "failure"]
 
 
 def commands(command=main, words=()):
@@ -104,34 +113,68 @@ def _parameters(function):
 def answers(desk):
     """What must read the same in later releases. Prices and findings may be corrected, and silence takes time."""
     told = everything(desk.ask) | {query: desk.ask("search_runs", query=query) for query in QUERIES}
+    told |= {name: desk.ask("list_runs", **wanted) for name, wanted in FILTERS.items()}
+    for by in GROUPINGS:
+        # By key, since their order follows the prices.
+        told["totals", by] = {str(row["key"]): row for row in desk.ask("run_stats", by=by, limit=100)["rows"]}
+    for run in told["list"]["runs"]:
+        told["transcript", run["id"]] = desk.ask("get_transcript", runId=run["id"])
     changing = ("costUsd", "unpricedCalls", "findings", "note", "hint")
     text = json.dumps({key if isinstance(key, str) else " ".join(key): value for key, value in told.items()})
     return json.loads(text, object_hook=lambda found: {key: found[key] for key in found if key not in changing})
 
 
-def _record(desk):
+def record_model_calls(recording):
+    """Writes a test recording, and returns the export of the run that made it."""
+    graphmind.configure(app="shop", db="recorded.db")
+    with ScriptedModel() as model, mock.patch.dict(os.environ, model.variables):
+        os.environ.pop("CI", None)
+        with graphmind.replay(recording, record=True) as block:
+            frozen_agent.refund()
+    assert graphmind.flush()
+    process.close()
+    with Desk("recorded.db") as desk:
+        return b"".join(archive.lines(desk.store, block.run_id))
+
+
+def _record(desk, model_calls):
     fill(desk, captures=["langgraph-openinference", "openllmetry-anthropic", "otel-openai-v2-logs"])
     desk.send(
         agent("root", start=-5, output="José 申请退款"), *(call for call, _ in conversation(3, trace_per_turn=True))
     )
+    desk.load(model_calls)
+    labelled = {"conversation": "chat-7", "user": "ana", "labels": {"release": "v42", "tags": ["beta", "eu"]}}
+    record(desk, chat("rated", **labelled, error="slow down"), chat("judged", "2026-09-22T09:00", **labelled))
+    rate(desk, "rated", "helpful", 0, comment="Too slow")
+    rate(desk, "judged", "tone", None, label="polite", execution_id="model")
+    rate(desk, "yet to come", "helpful", 1)
+    with closing(History(desk.store.location)) as history:
+        history.add(REFUND / "codex")
+    desk.ask("run_stats")
 
 
-def freeze(version):
-    folder = RELEASED / f"runs-{version}"
+def freeze_runs(folder, postgres_url):
+    """Writes a database of each engine, its answers, its export and a test recording."""
     folder.mkdir()
-    released.freeze(RELEASED / f"memory-{version}")
-    (RELEASED / f"interface-{version}.json").write_text(json.dumps(interface(), indent=1) + "\n")
+    model_calls = record_model_calls(folder / "recording.jsonl")
     with Desk(folder / "runs.db") as desk:
-        _record(desk)
+        _record(desk, model_calls)
         (folder / "answers.json").write_text(json.dumps(answers(desk)) + "\n")
-        run_ids = [run["id"] for run in desk.ask("list_runs")["runs"]]
+        run_ids = [run["id"] for run in desk.ask("list_runs", limit=100)["runs"]]
         (folder / "export.jsonl").write_bytes(
             b"".join(line for id in run_ids for line in archive.lines(desk.store, id))
         )
-    with Postgres() as postgres, Desk(url := postgres.new_database()) as desk:
-        _record(desk)
-        dump = subprocess.check_output([programs() / "pg_dump", "--inserts", "--no-owner", url], text=True)
-        (folder / "postgres.sql").write_text(re.sub(r"^(\\|--).*\n|^\n", "", dump, flags=re.M))
+    with Desk(postgres_url) as desk:
+        _record(desk, model_calls)
+    dump = subprocess.check_output([programs() / "pg_dump", "--inserts", "--no-owner", postgres_url], encoding="utf-8")
+    (folder / "postgres.sql").write_text(re.sub(r"^(\\|--).*\n|^\n", "", dump, flags=re.M), "utf-8")
+
+
+def freeze(version):
+    with Postgres() as postgres:
+        freeze_runs(RELEASED / f"runs-{version}", postgres.new_database())
+    released.freeze(RELEASED / f"memory-{version}")
+    (RELEASED / f"interface-{version}.json").write_text(json.dumps(interface(), indent=1) + "\n")
 
 
 if __name__ == "__main__":

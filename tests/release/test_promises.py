@@ -1,12 +1,16 @@
 """What a release offered still works, and what it stored still opens. The memory's files are in its own tests."""
 
 import json
+import os
 import shutil
+from unittest import mock
 
 import psycopg
 import pytest
 
-from tests.release import freeze
+import graphmind
+from tests.release import freeze, frozen_agent
+from tests.replay.scripted_model import ANSWER, ScriptedModel
 from tests.runs.desk import Desk
 from tests.spans import agent
 
@@ -67,3 +71,12 @@ def test_a_released_export_imports_whole(release, tmp_path):
     with Desk(tmp_path / "runs.db") as desk:
         desk.load(release / "export.jsonl")
         assert breaks(json.loads((release / "answers.json").read_text()), freeze.answers(desk)) == []
+
+
+def test_a_test_recording_of_today_and_of_each_release_replays(tmp_path, monkeypatch):
+    freeze.record_model_calls(tmp_path / "today.jsonl")
+    monkeypatch.setenv("GRAPHMIND_DISABLED", "1")
+    for recording in [tmp_path / "today.jsonl", *freeze.RELEASED.glob("runs-*/recording.jsonl")]:
+        with ScriptedModel() as model, mock.patch.dict(os.environ, model.variables), graphmind.replay(recording):
+            assert frozen_agent.refund() == ANSWER, recording
+        assert model.seen == [], recording

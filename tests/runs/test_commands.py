@@ -158,6 +158,13 @@ def test_a_run_may_be_named_as_the_latest_or_by_the_start_of_its_id(db, name):
 def test_a_start_that_is_unclear_names_no_run(sqlite_desk, name, says):
     record(sqlite_desk, chat("run_3347e7df00"), chat("run_3347e7df11"), chat("ticket-12"))
     with pytest.raises(NotFoundError, match=says):
+        sqlite_desk.ask("get_run", runId=name)
+
+
+@pytest.mark.parametrize("name", ["latest", "3347e7df"])
+def test_only_its_whole_id_removes_a_run(sqlite_desk, name):
+    record(sqlite_desk, chat("run_3347e7df00"))
+    with pytest.raises(NotFoundError, match="whole id: run_3347e7df00"):
         sqlite_desk.store.delete(name)
 
 

@@ -15,13 +15,16 @@ from pathlib import Path
 import psycopg
 import pytest
 
-from graphmind import StoreError
+from graphmind import StoreError, settings
 from graphmind.errors import NotFoundError
-from graphmind.runs.store import migrations, payloads
+from graphmind.intake.files import archive
+from graphmind.runs.store import Store, migrations, payloads
+from graphmind.runs.store.engines.sqlite import APPLICATION_ID
+from tests import first_release
 from tests.release.freeze import RELEASED
 from tests.runs.desk import Desk, capture
-from tests.runs.history import chat, listed, record, rows
-from tests.support import DATA, GRAPHMIND
+from tests.runs.history import chat, listed, rate, record, rows
+from tests.support import DATA, GRAPHMIND, cli, cli_json
 
 RELEASE = RELEASED / "runs-1.0"
 LISTED = json.loads((RELEASE / "answers.json").read_text())["list"]["runs"]
@@ -155,6 +158,39 @@ def test_several_processes_may_meet_the_old_format_at_once(old):
     command = [*GRAPHMIND, "runs", "stats", "--json"]
     processes = [subprocess.Popen(command, stdout=subprocess.PIPE) for _ in range(3)]
     assert [json.loads(each.communicate()[0])["total"]["runs"] for each in processes] == [len(LISTED)] * 3
+
+
+def test_a_reader_that_waits_in_vain_for_another_upgrade_is_told_so(old):
+    with closing(psycopg.connect(old) if "://" in old else sqlite3.connect(old)) as other:
+        other.execute(f"select pg_advisory_lock({APPLICATION_ID})" if "://" in old else "begin immediate")
+        store = Store(settings.database(old), lock_seconds=0.05)
+        with closing(store), pytest.raises(StoreError, match="probably upgrading it"), store.reading():
+            pass
+
+
+def test_an_old_database_that_cannot_be_written_says_why_it_cannot_be_read(postgres):
+    url = postgres.new_database()
+    with psycopg.connect(url) as raw:
+        raw.execute((RELEASE / "postgres.sql").read_text("utf-8"))
+    read_only = Desk(f"{url}?options=-cdefault_transaction_read_only%3Don")
+    with read_only, pytest.raises(StoreError, match=r"read-only.*must be upgraded before it can be read"):
+        read_only.ask("list_runs")
+    assert version(url) == 1
+
+
+def test_the_first_release_refuses_an_upgraded_database_and_imports_its_exports(tmp_path):
+    env = first_release.unpack(tmp_path / "first")
+    shutil.copyfile(RELEASE / "runs.db", "runs.db")
+    with Desk("runs.db") as desk:
+        record(desk, chat("new", user="ana", labels={"release": "v42"}))
+        rate(desk, "new", "helpful", 1)
+        ids = listed(desk)
+        Path("all.jsonl").write_bytes(b"".join(line for id in ids for line in archive.lines(desk.store, id)))
+        refused = cli("runs", "prune", "--keep", 0, "--db", "runs.db", env=env, code=1)
+        assert "from a newer Graphmind" in refused.stderr
+        assert listed(desk) == ids
+    cli("import", "all.jsonl", env=env)
+    assert [run["id"] for run in cli_json("runs", "list", "--json", env=env)["runs"]] == ids
 
 
 @pytest.mark.parametrize("on_terminal", [True, False])

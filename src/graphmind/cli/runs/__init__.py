@@ -239,7 +239,8 @@ def export(run: str, html: bool, db: str | None) -> None:
 def delete(run: str, db: str | None) -> None:
     """Remove a run and give its disk space back."""
     with closing(Workspace(db=db).runs.store) as store:
-        click.echo(one_line(f"Removed {store.delete(run)}."), err=True)
+        store.delete(run)
+    click.echo(one_line(f"Removed {run}."), err=True)
 
 
 @runs.command()

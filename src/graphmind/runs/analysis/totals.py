@@ -84,7 +84,7 @@ def run_totals(tree: Tree, scores: Mapping[str, float]) -> dict[tuple[str, str],
         if row.signature:
             groups["failure", row.signature].append(row)
 
-    costs = {key: total_cost(rows) for key, rows in groups.items()}
+    costs = {key: total_cost(rows, tree.prices) for key, rows in groups.items()}
     # Every call that has a cost is in one model's group, so none need be priced twice.
     of_models = [cost for (dimension, _), cost in costs.items() if dimension == "model"]
     known = [dollars for dollars, _ in of_models if dollars is not None]

@@ -31,9 +31,14 @@ class Tree:
             self.nodes[row.node].append(row)
 
     @cached_property
+    def prices(self) -> Mapping[str, Price]:
+        """The user's own prices. Their file is checked once, so that one list prices all of the run."""
+        return own_prices()
+
+    @cached_property
     def costs(self) -> dict[str, tuple[float | None, int]]:
         """Each node's cost, and its number of calls with no price."""
-        return {node_id: total_cost(rows) for node_id, rows in self.nodes.items()}
+        return {node_id: total_cost(rows, self.prices) for node_id, rows in self.nodes.items()}
 
     @cached_property
     def pausable_nodes(self) -> set[str]:
@@ -73,12 +78,11 @@ def total_usage(rows: Iterable[Row]) -> Usage | None:
     return Usage(input, output, *(count or None for count in details))
 
 
-def total_cost(rows: Iterable[Row]) -> tuple[float | None, int]:
+def total_cost(rows: Iterable[Row], own: Mapping[str, Price]) -> tuple[float | None, int]:
     """Returns the cost of the calls that have a price, and the number that have none."""
     priced = [row for row in rows if row.meta.usage or row.meta.cost_usd is not None]
     if not priced:
         return None, 0
-    own = own_prices()
     costs = [_cost(row, own) for row in priced]
     known = [each for each in costs if each is not None]
     return round(sum(known), 10) if known else None, len(costs) - len(known)

@@ -77,12 +77,12 @@ class Store:
             return reader.run(name).id
         return name
 
-    def delete(self, name: str) -> str:
-        """Removes a run, and returns its id."""
+    def delete(self, run_id: str) -> None:
         with self.reading() as reader:
-            run = reader.run(name)
+            run = reader.run(run_id)
+        if run.id != label(run_id):
+            raise NotFoundError(f"To remove a run, give its whole id: {run.id}")
         removal.remove(self.database, [run.number])
-        return run.id
 
     def prune(self, keep: int | None = None, older_than: int | None = None, among: RunFilter = ALL_RUNS) -> int:
         """Removes the runs beyond the latest `keep` and those that began over `older_than` nanoseconds ago.

@@ -104,6 +104,22 @@ class Database(ABC):
     @abstractmethod
     def close(self) -> None: ...
 
+    def _upgrade_for_reading(self) -> None:
+        """Brings an older format up to date, which any write does. An error says why a read had to write."""
+        try:
+            with self.writing():
+                pass
+        except LockedError as error:
+            raise LockedError(
+                f"The runs database {self.name} is from an older Graphmind, and another program keeps it locked. "
+                "That one is probably upgrading it, which can take minutes. Try again."
+            ) from error
+        except StoreError as error:
+            raise StoreError(
+                f"{error} It is from an older Graphmind, and must be upgraded before it can be read. "
+                "Nothing was changed. If it must stay as it is, open a copy."
+            ) from error
+
     def checkpoint_if_idle(self) -> None:  # noqa: B027 - a database server does this by itself
         """Makes the database's file whole by itself, if nothing was written since the last call."""
 

@@ -141,8 +141,7 @@ class PostgreSQL(Database):
                     yield empty
                 return
             if version < migrations.VERSION:
-                with self.writing():
-                    pass
+                self._upgrade_for_reading()
             self._ready = True
         with self._transaction("read", "begin isolation level repeatable read read only", checked=True) as session:
             yield session
@@ -210,7 +209,7 @@ class PostgreSQL(Database):
             self._ready &= locked
             cause = self._scrubbed(" ".join(str(error).split()))
             raise (LockedError if locked else StoreError)(
-                f"Cannot {verb} the runs database {self.name}: {cause}"
+                f"Cannot {verb} the runs database {self.name}: {cause.removesuffix('.')}."
             ) from None
 
     def _begin(self, begin: str, retry: bool = True) -> tuple[_Pool, _Connection, psycopg.Cursor[Any]]:

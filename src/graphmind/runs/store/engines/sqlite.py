@@ -189,8 +189,7 @@ class SQLite(Database):
         if not inodes.database or (version := self._stored_version(deadline.timeout(self._lock_seconds))) == 0:
             return None
         if version < migrations.VERSION:
-            with self.writing():
-                pass
+            self._upgrade_for_reading()
         session = SQLiteSession(f"{self._uri}?mode=ro", deadline.timeout(self._lock_seconds))
         session.execute("pragma user_version")  # Opens the log.
         session.inodes = Inodes(database=inodes.database, log=self._log.inodes().log)

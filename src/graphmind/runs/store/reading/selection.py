@@ -8,6 +8,7 @@ The same `+ 0` in a join fixes which table is read first.
 import re
 import time
 from functools import cached_property
+from itertools import compress
 from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
@@ -110,15 +111,21 @@ class Selection:
 
     def identified_by(self, text: str, most: int) -> list[RunRow]:
         """Returns the latest of the runs whose id, conversation or user is the text. A trace's id names its run."""
-        where, text = self.condition, label(text)
+        text = label(text)
         tests = "id in (?, 'run_' || ?)", "conversation <> '' and conversation = ?", "user_id <> '' and user_id = ?"
-        lookups = " union all ".join(
-            f"select * from (select {RUNS.columns} from runs where {test} and {where.text} "
-            f"order by started desc limit {most}) found"
-            for test in tests
-        )
-        parameters = [each for test in tests for each in (*[text] * test.count("?"), *where.parameters)]
-        return RUNS.read(self._session.execute(lookups, *parameters))
+        # Most searches are for none of these, and one narrow query says so.
+        anywhere = ", ".join(f"(select 1 from runs where {test} limit 1)" for test in tests)
+        (has_runs,) = self._session.execute(f"select {anywhere}", *[text] * anywhere.count("?"))
+        return [
+            run
+            for test in compress(tests, has_runs)
+            for run in RUNS.select(
+                self._session,
+                f"{test} and {self.condition.text} order by started desc limit {most}",
+                *[text] * test.count("?"),
+                *self.condition.parameters,
+            )
+        ]
 
     def containing(self, text: str, most: int) -> list[int]:
         """Returns the numbers of the latest runs that have the text in their name, id, conversation or user."""
