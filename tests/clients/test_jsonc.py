@@ -52,3 +52,15 @@ def test_a_new_member_follows_the_files_style_and_leaves_a_comment_beside_its_ow
 def test_other_faults_are_errors(text):
     with pytest.raises(json.JSONDecodeError):
         jsonc.loads(text)
+
+
+@pytest.mark.parametrize("text", ["{} " + "/* " * 300_000, '"' + '\\"' * 400_000], ids=["comment", "string"])
+def test_what_is_never_closed_is_an_error_after_one_pass(text):
+    """A search from each opening to the end would take an hour."""
+    with pytest.raises(ValueError, match="line 1"):
+        jsonc.loads(text)
+
+
+def test_a_long_list_is_not_read_again_for_each_item():
+    items = [{"command": f"hook {number}"} for number in range(10_000)]
+    assert jsonc.loads(jsonc.updated(json.dumps(items), [*items, 1]))[-2:] == [items[-1], 1]

@@ -14,6 +14,8 @@ from tests.support import GRAPHMIND, cli
         (["claude-code"], "", "does not hold an event"),
         (["claude-code"], "[1]", "does not hold an event"),
         (["claude-code"], '{"hook_event_name": "SessionStart", "cwd": "/nowhere"}', "Cannot work in /nowhere"),
+        pytest.param(["claude-code"], "[" * 10_000, "does not hold an event", id="deep"),
+        (["claude-code"], '{"hook_event_name": "SessionStart", "cwd": "/a\\u0000"}', "null byte"),
         (["claude-code", "--unknown"], "{}", "--unknown"),
         (["emacs"], "{}", "not a client"),
         ([], "{}", "Name the client"),
@@ -66,3 +68,18 @@ def test_a_prompt_loads_nothing_heavy(shop):
     done = subprocess.run(command, input=event, capture_output=True, text=True)
     assert "make ship" in done.stdout
     assert [name for name in ("click", "numpy", "sqlite3", "rich") if f" {name}\n" in done.stderr] == []
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"tool_name": "Ba\ud83dsh"},
+        {"tool_input": {"command": "echo \ud83d"}},
+        {"error": "fatal: \ud83d"},
+        {"workspace_roots": 1.5},
+        {"workspace_roots": [None]},
+    ],
+)
+def test_half_an_emoji_or_a_field_of_another_type_stops_nothing(shop, fields):
+    assert shop.reply("PostToolUseFailure", **{"tool_name": "Bash", "error": "Exit code 1"} | fields) == ""
+    assert shop.complaint == ""

@@ -10,7 +10,7 @@ import pytest
 from graphmind.intake.assistants.importer import import_chat
 from graphmind.intake.assistants.projects import project_of
 from tests.support import cli
-from tests.transcripts.history import ASSISTANTS, TROUBLES, ClaudeChat, write_lines
+from tests.transcripts.history import ASSISTANTS, TROUBLES, ClaudeChat, moment, write_lines
 
 
 @pytest.fixture
@@ -117,3 +117,43 @@ def test_a_home_in_git_is_no_project(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     (tmp_path / ".git").mkdir()
     assert project_of(f"{tmp_path}/notes").app == "notes"
+
+
+def test_a_text_over_8_mb_keeps_its_ends_and_with_them_its_error(history, tmp_path):
+    key = "ghp_" + "a1B2c3" * 6
+    # The key lies across the cut.
+    output = f"{'.' * 499_960} {key} {'.' * 2**23}\nValueError: no café"
+    history.add(ClaudeChat().user("Hi").bash("make", output, fails=True).write(tmp_path))
+    stored = history.executions("tool")[0].output
+    assert history.errors() == ["CommandError: ValueError: no café"]
+    assert f"it had {len(output) + 12:,} characters" in stored
+    assert "ghp_a1" not in stored
+
+
+@pytest.mark.parametrize("id", ["x" * 5000, "a\0b"], ids=["long", "null"])
+def test_an_id_that_cannot_be_a_file_name_stops_nothing(history, tmp_path, id):
+    chat = ClaudeChat().user("Chat").call("Task", {}, "t").result("t", "Done", toolUseResult={"agentId": id})
+    chat.write(tmp_path / "all")
+    ClaudeChat(start=10).user("Sub-agent", isSidechain=True, sessionId=id).model("Done").write(tmp_path / "all")
+    prompt = {"id": "1", "type": "user", "content": "Gemini", "timestamp": moment(20)}
+    answer = {"id": "2", "type": "gemini", "model": "m", "content": "Done"}
+    write_lines(tmp_path / "all/chats/session.jsonl", [{"sessionId": id, "projectHash": "h"}, prompt, answer])
+    history.add(tmp_path / "all")
+    assert [run.question for run in history.turns()] == ["Chat", "Sub-agent", "Gemini"]
+
+
+def test_tags_that_are_never_closed_are_read_in_one_pass(history, tmp_path):
+    """A search from each tag to the end would take hours."""
+    chat = ClaudeChat().user("Hi").call("Bash", {}, "a").result("a", "", toolUseResult={"backgroundTaskId": "b"})
+    chat.call("TaskOutput", {"task_id": "b"}, "c").result("c", "<stdout>" * 100_000)
+    wrapped = "MCP tool 'a' reported tool error for function call: " + " with response: [x" * 50_000
+    history.add(chat.call("mcp_a", {}, "d").result("d", wrapped, is_error=True).write(tmp_path))
+    assert len(history.executions("tool")) == 3
+
+
+def test_an_answer_of_many_blocks_is_the_turns_output_in_order(history, tmp_path):
+    chat, texts = ClaudeChat().user("Hi"), [f"Part {number}" for number in range(1000)]
+    for text in texts:
+        chat.model(text, id="msg_1")
+    history.add(chat.write(tmp_path))
+    assert history.executions("agent")[0].output.splitlines() == texts

@@ -4,8 +4,9 @@ import json
 import re
 from typing import Any, NamedTuple
 
-_STRING = r'"(?:[^"\\\n]++|\\.)*+"'
-_COMMENT = re.compile(rf"({_STRING})|//[^\r\n]*|/\*.*?\*/|\A\ufeff", re.S)
+# A string or comment that is never closed matches too, or each later quote would start a new search to the end.
+_STRING = r'"(?:[^"\\\n]++|\\.)*+"?'
+_COMMENT = re.compile(rf"({_STRING})|//[^\r\n]*|/\*.*?\*/|\A\ufeff|(/\*.*)", re.S)
 _TRAILING_COMMA = re.compile(rf"({_STRING}|[\[{{,]\s*+,)|,(?=\s*+[\]}}])")
 _SEPARATORS = re.compile(r"[\s,:]*")
 _DECODER = json.JSONDecoder()
@@ -52,7 +53,8 @@ def _without_comments(text: str) -> str:
 
 
 def _blanked(match: re.Match[str]) -> str:
-    return match[1] or re.sub(r"[^\r\n]", " ", match[0])
+    """Returns spaces for a match, unless a group marks it as one to keep."""
+    return match[0] if match.lastindex else re.sub(r"[^\r\n]", " ", match[0])
 
 
 class _Editor:
@@ -86,13 +88,15 @@ class _Editor:
 
     def _change_array(self, start: int, old: list[Any], new: list[Any]) -> None:
         surplus = max(len(old) - len(new), 0)
-        for place in [place for place in reversed(range(len(old))) if old[place] not in new][:surplus]:
+        wanted = set(map(_canonical, new))
+        for place in [place for place in reversed(range(len(old))) if _canonical(old[place]) not in wanted][:surplus]:
             self._remove(start, place)
         for place in reversed(range(len(new), len(self._members(start)[0]))):
             self._remove(start, place)
         kept = self._members(start)[0]
         for member, item in reversed(list(zip(kept, new, strict=False))):
-            self.change(member.value_start, item)
+            if not _same(member.value, item):
+                self.change(member.value_start, item)
         for item in new[len(kept) :]:
             self._append(start, "", item)
 
@@ -169,5 +173,9 @@ class _Editor:
 
 
 def _same(one: Any, other: Any) -> bool:
-    # As text, since to Python 1 equals True, and NaN nothing.
-    return json.dumps(one, sort_keys=True) == json.dumps(other, sort_keys=True)
+    return _canonical(one) == _canonical(other)
+
+
+def _canonical(value: Any) -> str:
+    """Returns the text by which values are compared. To Python, 1 equals True and NaN equals nothing."""
+    return json.dumps(value, sort_keys=True)

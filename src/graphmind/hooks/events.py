@@ -5,6 +5,7 @@ import os
 import re
 from typing import Any
 
+from graphmind import surrogates
 from graphmind.errors import InputError
 from graphmind.hooks.dialects import EVENTS, PROMPT
 
@@ -105,4 +106,4 @@ class Event:
             return file.read()
 
     def _text(self, *keys: str) -> str:
-        return next((value for key in keys if isinstance(value := self._fields.get(key), str)), "")
+        return surrogates.repair(next((value for key in keys if isinstance(value := self._fields.get(key), str)), ""))

@@ -35,7 +35,8 @@ _COMMON = 5
 
 def for_failure(event: Event, text: str, *, graphs: list[Path], database: Path | str, links: Links) -> str:
     project = project_of(event.cwd if Path(event.cwd).is_relative_to(Path.cwd()) else str(Path.cwd()))
-    error = tool_error(event.tool, event.tool_input, surrogates.repair(text))
+    error = tool_error(event.tool, event.tool_input, text)
+    error = error._replace(message=surrogates.repair(error.message))
     try:
         known = known_failure(database, project=project, tool=event.tool, error=error, links=links)
     except GraphmindError as problem:

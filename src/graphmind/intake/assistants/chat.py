@@ -31,27 +31,32 @@ class Turn(Struct):
     has_calls: bool = False
     # Whether the model had the last word.
     is_answered: bool = False
+    # The parts of the answer whose text is the turn's output.
+    answer_parts: list[Record] = []
     # The error of the last request to the model.
     error: Failure | None = None
 
 
 class Chat:
-    def __init__(self, assistant: str, provider: str) -> None:
+    """A reader calls a method for each step of one agent. The executions are added to `reports`."""
+
+    def __init__(self, assistant: str, *, provider: str, reports: list[Report]) -> None:
         self.assistant, self.provider = assistant, provider
         self.conversation = self.cwd = self.branch = self.model = ""
         self.agent_name = assistant
         # For a sub-agent: finds where a task of that time and prompt belongs.
         self.find_parent: Callable[[int, str], Parent | None] | None = None
         self.parents = Parents()
-        # Whoever reads the transcript takes these away.
-        self.reports: list[Report] = []
+        self.reports = reports
         self.turn: Turn | None = None
         # The latest model call, to which more may be added.
         self.answer: Execution | None = None
+        self._answer_calls_tool = False
         self.open_calls: dict[str, Execution] = {}
         # The ids of commands that went on after their call had returned, by the names that later calls use.
         self.background: dict[str, str] = {}
         self.now = self._asked_at = 0
+        # What the model will be sent that it has not seen: the next call's input.
         self._new_messages: list[Record] = []
         self._ids: set[int] = set()
 
@@ -98,7 +103,7 @@ class Chat:
         answer.started, answer.finished, answer.status = min(self._asked_at, self.now), self.now, "ok"
         answer.model, answer.provider, answer.response_id = self.model, self.provider, response_id
         answer.input, answer.output = self._new_messages or None, {"role": "assistant", "content": []}
-        self._new_messages = []
+        self._new_messages, self._answer_calls_tool = [], False
         self._current().error = None
         return answer
 
@@ -175,6 +180,7 @@ class Chat:
     def _report_root(self, turn: Turn, status: Status) -> None:
         root = turn.root
         root.status, root.error = status, turn.error if status == "error" else None
+        root.output = "\n".join(part["text"] for part in turn.answer_parts if "text" in part) or None
         if not root.parent_id:
             project = _project_of(turn.cwd) if turn.cwd else None
             labels = {"assistant": self.assistant, "branch": self.branch, FOLDER_LABEL: project and project.folder}
@@ -191,8 +197,9 @@ class Chat:
         parts = answer.output["content"]
         parts.append(part)
         answer.finished = self.now
-        turn.is_answered = part["type"] == "text" and not any(each["type"] == "tool_use" for each in parts)
-        turn.root.output = "\n".join(each["text"] for each in parts if "text" in each) if turn.is_answered else None
+        self._answer_calls_tool |= part["type"] == "tool_use"
+        turn.is_answered = part["type"] == "text" and not self._answer_calls_tool
+        turn.answer_parts = parts if turn.is_answered else []
         self._extend_turn()
 
     def _child(self, id: str, kind: Kind, name: str) -> Execution:

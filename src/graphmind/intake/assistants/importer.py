@@ -144,12 +144,11 @@ def _reports(reader: TranscriptReader, known: Bookmark | None) -> Iterator[Repor
         if known and file.count == stored and file.checksum != known.checksum:
             raise _RewrittenError
         reader.read(record)
-        for chat in reader.chats:
-            if file.count > stored:
-                yield from chat.reports
-            chat.reports.clear()
+        if file.count > stored:
+            yield from reader.reports
+        reader.reports.clear()
     if file.count < stored:
         raise _RewrittenError
     for chat in reader.chats:
         chat.end_of_file()
-        yield from chat.reports
+    yield from reader.reports

@@ -1,21 +1,26 @@
 """The records in a transcript's file, and the values in a record. Any of them may be missing or of another type."""
 
+import codecs
 import gzip
 import io
 import json
 import zlib
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
+from operator import methodcaller
 from pathlib import Path
 from typing import Any, Self
 
 from graphmind.errors import InputError
 from graphmind.intake import lenient_json
+from graphmind.runs.payloads.privacy import MAX_PAYLOAD_BYTES, Privacy
 
 Record = dict[str, Any]
 
 MAX_LINE = 64 * 1024 * 1024
 _HEAD = 256 * 1024
+# The characters that stay at each end of a text that is too long.
+_KEPT = 500_000
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
@@ -27,8 +32,11 @@ class RecordFile:
         try:
             stream = gzip.GzipFile(fileobj=self._raw) if self._raw.peek().startswith(b"\x1f\x8b") else self._raw
             encoding = json.detect_encoding(stream.peek(4))
-            self._text = io.TextIOWrapper(stream, encoding, errors="replace")
-            self.head = self._text.read(_HEAD)
+            # UTF-8 stays bytes, which Latin-1 passes through: one emoji would make a line four times its size as text.
+            is_utf8 = encoding.startswith("utf-8")
+            self._text = io.TextIOWrapper(stream, "latin-1" if is_utf8 else encoding, errors="replace")
+            self._to_utf8 = methodcaller("encode", "latin-1" if is_utf8 else "utf-8")
+            self.head: str = self._to_utf8(self._text.read(_HEAD)).decode("utf-8-sig", "replace")
             self._text.seek(0)
         except (OSError, EOFError, zlib.error) as error:
             self._raw.close()
@@ -49,41 +57,57 @@ class RecordFile:
         return self._raw.tell()
 
     def first_records(self) -> list[Record]:
-        return [record for line in self.head.split("\n", 50)[:50] if (record := _parsed(line))]
+        return [record for line in self.head.split("\n", 50)[:50] if (record := _parsed(line.encode()))]
 
     def __iter__(self) -> Iterator[Record]:
         try:
             for number, line in enumerate(self._lines(), 1):
                 if (record := _parsed(line)) is not None:
                     self.count += 1
-                    self.checksum = zlib.crc32(line.rstrip().encode(errors="replace"), self.checksum)
+                    self.checksum = zlib.crc32(line.rstrip(), self.checksum)
                     yield record
-                elif line.endswith("\n") and line.strip():
+                elif line.endswith(b"\n") and line.removeprefix(codecs.BOM_UTF8).strip():
                     self.damaged.append(number)
         except (EOFError, zlib.error, gzip.BadGzipFile) as error:
             raise InputError(f"It cannot be read to its end: {error}.") from None
 
-    def _lines(self) -> Iterator[str]:
+    def _lines(self) -> Iterator[bytes]:
         if self.head.lstrip().partition("\n")[0].strip() == "{":
-            whole = self._text.read(MAX_LINE)
+            whole = self._to_utf8(self._text.read(MAX_LINE))
             if self._text.read(1):
                 raise InputError("It is over the limit of 64 MB for a chat that is one JSON object.")
-            yield whole.rstrip() + "\n"
+            yield whole.rstrip() + b"\n"
             return
-        while line := self._text.readline(MAX_LINE):
-            if len(line) == MAX_LINE:
-                while line and not line.endswith("\n"):
-                    line = self._text.readline(_HEAD)
-                line = "too long\n"
+        while line := self._to_utf8(self._text.readline(MAX_LINE)):
+            if len(line) >= MAX_LINE:
+                while line and not line.endswith(b"\n"):
+                    line = self._to_utf8(self._text.readline(_HEAD))
+                line = b"too long\n"
             yield line
 
 
-def _parsed(line: str) -> Record | None:
+def _parsed(line: bytes) -> Record | None:
     try:
-        value = lenient_json.loads(line.lstrip("\ufeff\0"))
+        value = lenient_json.loads(line.lstrip(codecs.BOM_UTF8 + b"\0"))
+        if len(line) > MAX_PAYLOAD_BYTES:
+            value = _shortened(value)
     except (ValueError, RecursionError):
         return None
     return value if isinstance(value, dict) else {}
+
+
+def _shortened(value: Any) -> Any:
+    """Returns the value without the middle of each text that is too long to store. A command's error is at its end."""
+    if isinstance(value, dict):
+        return {key: _shortened(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_shortened, value))
+    if not isinstance(value, str) or len(value) <= MAX_PAYLOAD_BYTES:
+        return value
+    # More is masked than is kept, since half a credential is not found.
+    masked = Privacy().text
+    start, end = masked(value[: 2 * _KEPT])[:_KEPT], masked(value[-2 * _KEPT :])[-_KEPT:]
+    return f"{start}\n[Cut when it was recorded: it had {len(value):,} characters and the limit is 8 MB.]\n{end}"
 
 
 def text_at(record: Any, *keys: str) -> str:

@@ -36,7 +36,9 @@ _GENERIC_WORDS = frozenset(
     "total warning warnings with".split()
 )
 _CLAUDE_CODE_TAGS = re.compile(r"</?tool_use_error>")
-_GEMINI_MCP = re.compile(r"MCP tool '[^']*' reported tool error for function call: .*? with response: (\[.*\])", re.S)
+_GEMINI_MCP = re.compile(
+    r"MCP tool '[^']*' reported tool error for function call: (?>.*? with response: (?=\[))(.*)", re.S
+)
 _DENIED = re.compile(
     r"The user doesn't want to|Claude requested permissions|Permission (?:to use|for this)|.{0,40}rejected by user|"
     r"Tool execution .{0,80}denied|This command requires approval"

@@ -8,7 +8,7 @@ from pathlib import Path
 from graphmind.intake.assistants import outcomes
 from graphmind.intake.assistants.chat import Chat
 from graphmind.intake.assistants.outcomes import Outcome
-from graphmind.intake.assistants.readers.reader import TranscriptReader
+from graphmind.intake.assistants.readers.reader import SAFE_ID, TranscriptReader
 from graphmind.intake.assistants.records import (
     Record,
     RecordFile,
@@ -32,12 +32,14 @@ _COMPANION = re.compile(
 _INTERRUPTED = "[Request interrupted by user"
 _COMMAND_OUTPUT = ("<local-command-", "<bash-stdout>", "<bash-stderr>")
 _TAG = re.compile(r"<(task-id|status|summary|exit_code|command-name|command-args)>([^<]{0,20000}(?:<(?!/)[^<]*)?)</\1>")
-_POLLED_OUTPUT = re.compile(r"<(stdout|stderr|output)>\n?(.*?)\n?</\1>", re.S)
+_POLLED_OUTPUT = re.compile(r"<(stdout|stderr|output)>\n?(.*?)\n?(?:</\1>|\Z)", re.S)
 _EXIT_CODE = re.compile(r"exit code (-?\d{1,10})\)?$")
 _SUB_AGENT = "sub-agent"
 
 
 class ClaudeCode(TranscriptReader):
+    assistant, provider = "claude-code", "anthropic"
+
     def __init__(self, path: Path, file: RecordFile, parents_in: Callable[[Path], Parents]) -> None:
         super().__init__(path, file, parents_in)
         self._lines: set[int] = set()
@@ -60,12 +62,9 @@ class ClaudeCode(TranscriptReader):
     def is_companion(path: Path) -> bool:
         return _COMPANION.search(path.as_posix()) is not None and path.suffix != ".jsonl"
 
-    def new_chat(self) -> Chat:
-        return Chat("claude-code", provider="anthropic")
-
     def children(self) -> list[Path]:
         # Older versions put them beside the chat.
-        beside = (self.path.with_name(f"agent-{id}.jsonl") for id in self._agent_ids if id.isalnum())
+        beside = (self.path.with_name(f"agent-{id}.jsonl") for id in self._agent_ids if SAFE_ID.fullmatch(id))
         return [*sorted((self.path.with_suffix("") / "subagents").rglob("*.jsonl")), *filter(Path.is_file, beside)]
 
     def read(self, record: Record) -> None:
@@ -98,11 +97,12 @@ class ClaudeCode(TranscriptReader):
             return
         try:
             meta = json.loads(self.path.with_suffix(".meta.json").read_bytes())
-        except (OSError, ValueError):
+        except (OSError, ValueError, RecursionError):
             meta = {}
         self.chat.agent_name = text_at(meta, "agentType") or _SUB_AGENT
         parents = [Path(f"{folder.parent}.jsonl") for folder in self.path.parents if folder.name == "subagents"]
-        parents.append(self.path.parent / f"{text_at(first, 'sessionId')}.jsonl")
+        if SAFE_ID.fullmatch(session := text_at(first, "sessionId")):
+            parents.append(self.path.parent / f"{session}.jsonl")
         parent = next(filter(Path.is_file, parents), None)
         self.nest_under(parent, agent_id=text_at(first, "agentId"), call_id=text_at(meta, "toolUseId"))
 
@@ -188,7 +188,7 @@ class ClaudeCode(TranscriptReader):
                 if agent_type := text_at(block, "input", "subagent_type"):
                     self._agent_types[text_at(block, "input", "prompt")] = agent_type
         if chat.turn and answer.finish_reason == "tool_use":
-            chat.turn.is_answered, chat.turn.root.output = False, None
+            chat.turn.is_answered, chat.turn.answer_parts = False, []
         return None
 
 

@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from graphmind.intake.assistants.chat import Chat
 from graphmind.intake.assistants.readers.codex_tools import CodexTools
 from graphmind.intake.assistants.readers.reader import TranscriptReader
 from graphmind.intake.assistants.records import Record, RecordFile, count_at, object_at, text_at, text_of, time_at
@@ -26,6 +25,8 @@ _COPYING = 500 * MILLISECOND
 
 
 class Codex(TranscriptReader):
+    assistant, provider = "codex", "openai"
+
     def __init__(self, path: Path, file: RecordFile, parents_in: Callable[[Path], Parents]) -> None:
         super().__init__(path, file, parents_in)
         self._tools = CodexTools(self.chat)
@@ -42,9 +43,6 @@ class Codex(TranscriptReader):
             (record.get("type") in _TYPES and "payload" in record) or record.get("record_type") == "state"
             for record in records
         )
-
-    def new_chat(self) -> Chat:
-        return Chat("codex", provider="openai")
 
     def children(self) -> list[Path]:
         return list(filter(None, map(self._file_of, self._tools.agent_ids)))

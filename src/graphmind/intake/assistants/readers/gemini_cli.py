@@ -10,9 +10,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from graphmind.intake.assistants import outcomes
-from graphmind.intake.assistants.chat import Chat
 from graphmind.intake.assistants.outcomes import Outcome
-from graphmind.intake.assistants.readers.reader import TranscriptReader
+from graphmind.intake.assistants.readers.reader import SAFE_ID, TranscriptReader
 from graphmind.intake.assistants.records import (
     Record,
     RecordFile,
@@ -37,11 +36,12 @@ _COMPANION = re.compile(
 )
 _PATH = re.compile(r"(?<![\w./])(?:/[\w.@ -]{1,100}){1,20}")
 _HASH = re.compile(r"[0-9a-f]{64}")
-_NAME = re.compile(r"[\w-]+")
 _ENDED = ("success", "error", "cancelled")
 
 
 class GeminiCli(TranscriptReader):
+    assistant, provider = "gemini-cli", "google"
+
     def __init__(self, path: Path, file: RecordFile, parents_in: Callable[[Path], Parents]) -> None:
         super().__init__(path, file, parents_in)
         self._session = ""
@@ -56,12 +56,9 @@ class GeminiCli(TranscriptReader):
         match = _COMPANION.search(path.as_posix())
         return match is not None and Path(match.string[: match.start()], "chats").is_dir()
 
-    def new_chat(self) -> Chat:
-        return Chat("gemini-cli", provider="google")
-
     def children(self) -> list[Path]:
         chats = self.path.parent.parent if self._is_sub_agent else self.path.parent
-        return sorted((chats / self._session).glob("*.json*")) if _NAME.fullmatch(self._session) else []
+        return sorted((chats / self._session).glob("*.json*")) if SAFE_ID.fullmatch(self._session) else []
 
     def read(self, record: Record) -> None:
         chat = self.chat
@@ -81,7 +78,7 @@ class GeminiCli(TranscriptReader):
         chat.cwd = self._project_folder(text_at(header, "projectHash"))
         if header.get("kind") == "subagent":
             chat.agent_name = "sub-agent"
-        if self._is_sub_agent and _NAME.fullmatch(folder.name):
+        if self._is_sub_agent and SAFE_ID.fullmatch(folder.name):
             chat.conversation = folder.name
             parents = [*folder.parent.glob(f"session-*-{folder.name[:8]}.json*")]
             parents += folder.parent.glob(f"*/{folder.name}.jsonl")
@@ -99,7 +96,7 @@ class GeminiCli(TranscriptReader):
             return own.name
         for mentioned in dict.fromkeys([str(Path.cwd()), *_PATH.findall(self.file.head)]):
             for folder in map(str, (Path(mentioned), *Path(mentioned).parents)):
-                if hashlib.sha256(folder.encode()).hexdigest() == digest:
+                if hashlib.sha256(folder.encode(errors="replace")).hexdigest() == digest:
                     return folder
         return f"gemini-{digest[:8]}"
 
