@@ -91,3 +91,9 @@ def test_a_tool_that_is_reported_with_its_class_is_the_one_that_the_model_asked_
     sqlite_desk.send(agent("root"), llm("m", output=asked), tool("t", start=5, name="Shop.search", output="Found"))
     (entry,) = sqlite_desk.ask("get_transcript", runId=run_id())["entries"]
     assert entry["result"] == "Found"
+
+
+def test_a_failed_call_that_openlit_gives_only_a_name_is_a_model_call():
+    call = read_from("openlit.instrumentation.anthropic", {}, name="chat claude-sonnet-4-5", error="bad key")
+    assert call.kind == "llm"
+    assert call.model == "claude-sonnet-4-5"

@@ -18,6 +18,7 @@ _OPENTELEMETRY = [
 ]
 _LANGCHAIN = "langchain==1.7.1 langgraph==1.3.6 langchain-anthropic==1.9.3 anthropic==2.25.0"
 _NO_TELEMETRY = {
+    "AGNO_TELEMETRY": "false",
     "CREWAI_DISABLE_TELEMETRY": "true",
     "CREWAI_DISABLE_VERSION_CHECK": "true",
     "CREWAI_TRACING_ENABLED": "false",
@@ -63,6 +64,18 @@ SETUPS = [
         "Microsoft Agent Framework",
         "with_agent_framework.py",
         "agent-framework-core==1.26.0 agent-framework-openai==1.18.2",
+    ),
+    Setup(
+        "Agno",
+        "with_agno.py",
+        "agno==3.1.10 openai==3.76.1 openinference-instrumentation-agno==1.0.15",
+        conversation="chat-7",
+    ),
+    Setup(
+        "AutoGen",
+        "with_autogen.py",
+        "autogen-agentchat==0.7.5 autogen-ext[openai]==0.7.5 openinference-instrumentation-autogen-agentchat==0.1.22",
+        reports_cache=False,
     ),
     Setup("LiteLLM", "with_litellm.py", "litellm==1.114.2"),
     Setup(

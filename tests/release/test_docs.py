@@ -15,6 +15,11 @@ def rows(page):
     return [line for line in (ROOT / "docs" / page).read_text("utf-8").splitlines() if line.startswith("| `")]
 
 
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text("utf-8"), re.M)
+    return {re.sub(r"\]\(.*?\)|[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
 def test_every_tool_has_a_row_with_its_arguments():
     documented = {row.split("`")[1]: row for row in rows("tools.md")}
     assert documented.keys() == tools.offered().keys()
@@ -38,8 +43,10 @@ def test_every_command_option_and_setting_has_a_row():
 def test_every_link_leads_somewhere_and_the_readme_lists_every_page():
     pages = sorted((ROOT / "docs").glob("*.md"))
     for page in [ROOT / "README.md", *pages]:
-        for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text("utf-8")):
-            assert (page.parent / target).exists(), (page.name, target)
+        for file, section in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+            target = page.parent / file if file else page
+            assert target.exists(), (page.name, file)
+            assert not section or section in anchors(target), (page.name, file, section)
     assert [page.name for page in pages if f"(docs/{page.name})" not in (ROOT / "README.md").read_text("utf-8")] == []
 
 
@@ -51,9 +58,18 @@ def test_the_readmes_agent_is_found_by_its_failure():
     assert failure["nodeId"] == "tool:issue_refund"
 
 
-def test_the_walk_from_a_failure_to_its_cause_runs():
-    (walk,) = blocks("runs.md", "sh")
-    _, errors, comparison, matches = (cli(*shlex.split(line, comments=True)[1:]).stdout for line in walk.splitlines())
-    assert "tool:issueRefund" in errors
-    assert "First difference" in comparison
-    assert "ORD-1042" in matches
+def words(text):
+    """Those that are the same in every run: without digits, units of time, or an end that the page cut off."""
+    return {word for word in text.split() if not re.search(r"[\d…]", word)} - {"ms", "ms,", "s", "s,"}
+
+
+def check_examples(examples):
+    """Runs each command of `console` blocks, and checks that it prints what they show."""
+    for example in re.split(r"^\$ ", "".join(examples), flags=re.M)[1:]:
+        command, _, shown = example.partition("\n")
+        done = cli(*shlex.split(command)[1:])
+        assert words(shown) - words(done.stdout + done.stderr) == set(), command
+
+
+def test_the_walk_from_a_failure_to_its_cause_prints_what_the_manual_shows():
+    check_examples(blocks("runs.md", "console")[:5] + blocks("comparing.md", "console")[:1])

@@ -20,6 +20,10 @@ def read(span: Span) -> SpanFields | None:
         texts = {name: take_text(attributes, f"function.{name}") for name in ("args", "kwargs")}
         input = {name: text for name, text in texts.items() if text not in ("", "()", "{}")}
         return SpanFields("custom", span.name, input, take(attributes, "gen_ai.output.messages"))
+    operation, _, model = span.name.partition(" ")
+    if operation == "chat" and span.status == "error":
+        # A failed call may have no attributes at all.
+        attributes.setdefault("gen_ai.request.model", model)
     fields = genai.read(span)
     if fields and fields.kind == "llm" and span.scope.startswith(_CACHE_APART):
         fields.usage = genai.USAGE.take(attributes, cache_apart=True)

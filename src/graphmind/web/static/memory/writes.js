@@ -4,7 +4,7 @@ import { post, tool } from "../common/api.js";
 import { toast } from "../common/widgets.js";
 import { quoted } from "./names.js";
 
-export const CHANGED_MEANWHILE = "This was changed or deleted meanwhile, so nothing was done.";
+const CHANGED_MEANWHILE = "This was changed or deleted meanwhile, so nothing was done.";
 
 /** @param {string} name @returns {Promise<LookedUp>} */
 export const lookUp = (name) => post("memory/entity", { name });
