@@ -1,14 +1,20 @@
-"""The run tools on a long history and on 100 runs, on both engines: python -m benchmarks.queries [RUNS]
+"""The run tools on a long history and on 100 runs, on both engines: python -m benchmarks.queries [RUNS] [--db DB ...]
 
 Each run has 20 executions, and one run in five fails. Tools are called in this process, with no transport to hide
 their time, on the two histories in turn; figures are medians.
+
+Each `--db` names a database that already holds the long history, which saves minutes. The benchmark adds runs to it, so
+give it a copy. `python -c "from benchmarks.queries import *; fill(Desk('DB'), 50_000)"` makes one. Intake into it
+is then not measured straight after a bulk load, when PostgreSQL is at its slowest.
 """
 
+import argparse
 import os
 import random
 import sys
 import tempfile
 from collections.abc import Iterator
+from pathlib import Path
 from statistics import median
 
 from benchmarks import load
@@ -79,7 +85,11 @@ def medians(*calls: tuple[Desk, str, dict[str, object]], times: int = 41) -> lis
 def measure(report: Report, engine: str, small: Desk, large: Desk, runs: int) -> float:
     """Prints the figures, and returns the rate of intake into the long history."""
     fill(small, 100)
-    fill(large, runs)
+    if large.ask("list_runs", limit=1)["total"]:
+        refresh(large.store)
+    else:
+        fill(large, runs)
+    assert large.ask("list_runs", limit=1)["total"] == runs
     assert len(large.ask("search_runs", query="ORD-70001")["matches"]) == 1
     for name, (arguments, target) in CALLS.items():
         tool = name.partition(",")[0]
@@ -108,14 +118,17 @@ def measure(report: Report, engine: str, small: Desk, large: Desk, runs: int) ->
 
 
 def main() -> None:
-    runs = int(sys.argv[1]) if sys.argv[1:] else 50_000
-    report, rates = Report(), {}
+    parser = argparse.ArgumentParser()
+    parser.add_argument("runs", type=int, nargs="?", default=50_000)
+    parser.add_argument("--db", action="append", default=[])
+    options, report, rates = parser.parse_args(), Report(), {}
+    kept = dict(("PostgreSQL", db) if "://" in db else ("SQLite", Path(db).resolve()) for db in options.db)
     with tempfile.TemporaryDirectory() as folder, Postgres(durable=True) as postgres:
         os.chdir(folder)
         places = {"SQLite": ("small.db", "large.db"), "PostgreSQL": (postgres.new_database(), postgres.new_database())}
         for engine, (small, large) in places.items():
-            with Desk(small) as few, Desk(large) as many:
-                rates[engine] = measure(report, engine, few, many, runs)
+            with Desk(small) as few, Desk(kept.get(engine, large)) as many:
+                rates[engine] = measure(report, engine, few, many, options.runs)
     share = rates["PostgreSQL"] / rates["SQLite"]
     report.figure("intake into the long history", f"PostgreSQL has {share:.2f} of SQLite's rate", "half", share >= 0.5)
     sys.exit(report.missed)
