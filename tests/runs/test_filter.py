@@ -279,3 +279,20 @@ def test_the_list_command_says_how_to_get_its_next_page(sqlite_desk):
     fill(sqlite_desk)
     options = cli("runs", "list", "--limit", 3).stderr.partition("add: ")[2].split()
     assert [run["id"] for run in cli_json("runs", "list", *options, "--json")["runs"]] == ["a"]
+
+
+@pytest.mark.parametrize("text", ["1790010112345", " 1790010112345.5", "1790000000"])
+def test_a_count_of_seconds_or_milliseconds_is_not_taken_for_a_date(text):
+    with pytest.raises(InputError, match="`since` takes an age"):
+        parse_filter(since=text)
+
+
+def test_a_very_long_number_in_a_score_is_refused_without_backtracking():
+    with pytest.raises(InputError, match="`score` takes"):
+        parse_filter(score=f"helpful<{'1' * 500_000}x")
+
+
+def test_a_label_among_hundreds_is_not_said_to_be_unknown(sqlite_desk):
+    record(sqlite_desk, *(chat(f"run {n}", labels={f"k{n}_{m}": "v" for m in range(50)}) for n in range(5)))
+    assert "note" not in sqlite_desk.ask("list_runs", where=["k4_9=other"])
+    assert sqlite_desk.ask("list_runs", where=["k9=v"])["note"].endswith(" and more.")

@@ -25,7 +25,7 @@ PARTS = ("model", "tool", "failure")
 MAX_CONDITIONS = 20
 _WHERE = re.compile(r"([^=]*?)(!?=)(.*)", re.S)
 _SCORE = re.compile(r"([^<>=!]+)(?:(<=|>=|!=|==|<|>|=)([^<>=]+))?")
-_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d{1,2})?", re.I | re.A)
+_NUMBER = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d{1,2})?", re.I | re.A)
 
 
 class FacetTest(Struct, frozen=True):

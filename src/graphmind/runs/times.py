@@ -14,6 +14,7 @@ _BARE_EPOCH = _EPOCH.replace(tzinfo=None)
 _MILLISECOND = timedelta(milliseconds=1)
 _AGE = re.compile(r"([0-9]{1,9}(?:\.[0-9]{1,9})?) ?(s|m|h|d|w|(?:second|minute|hour|day|week)s?)(?: ago)?")
 _UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
+_LONG_NUMBER = re.compile(r"\s*[0-9]{9}")
 _OFFSET = re.compile(r"([+-])([01][0-9]):?([0-5][0-9])")
 
 
@@ -64,7 +65,8 @@ def parse_time(argument: str, text: str, zone: tzinfo, now: int) -> int:
         today, _ = day_around(now, zone)
         return today if word == "today" else day_around(today - 1, zone)[0]
     try:
-        given = datetime.fromisoformat(text.strip())
+        # Python would read some counts of milliseconds, such as 1790010112345, as a time in the year 1790.
+        given = datetime.fromisoformat("" if _LONG_NUMBER.match(text) else text.strip())
     except ValueError:
         raise InputError(
             f"`{argument}` takes an age such as 7d or 12h, or a date such as 2026-09-21 or 2026-09-21T14:30. "

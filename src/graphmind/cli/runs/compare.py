@@ -1,9 +1,8 @@
 """`graphmind runs compare`."""
 
 import os
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from textwrap import indent
 from typing import TYPE_CHECKING
 
@@ -11,9 +10,8 @@ import click
 
 from graphmind.cli.options import db_option, json_option, port_option
 from graphmind.cli.output import one_line, print_text
+from graphmind.cli.runs.options import open_runs
 from graphmind.cli.runs.output import headline, print_answer, value_text
-from graphmind.errors import InputError
-from graphmind.workspace import Workspace
 
 if TYPE_CHECKING:
     from graphmind.runs.answers import Comparison, Divergence
@@ -42,7 +40,7 @@ def compare(
     """Find where two runs differ. Each is a run's id, or a file that holds one run, such as an export."""
     with ExitStack() as stack:
         (store_a, run_a), (store_b, run_b) = (_opened(run, stack) for run in (run_a, run_b))
-        queries = Workspace(db=db, port=port).runs
+        queries = open_runs(db, port=port)
         answer = queries.compare_runs(run_a, run_b, app, ignore, store_a=store_a, store_b=store_b)
     if not as_json:
         _print_differences(answer)
@@ -58,20 +56,11 @@ def compare(
 
 def _opened(run: str | None, stack: ExitStack) -> "tuple[Store | None, str | None]":
     """Returns the id of a run, and the temporary store that holds it if it came as a file."""
-    from graphmind.intake.files.importer import import_file
-    from graphmind.runs.store import Store
+    from graphmind.intake.files.importer import temporary_run
 
     if run is None or not (os.access(run, os.F_OK) or run.endswith((".jsonl", ".json", ".gz", ".pb"))):
         return None, run
-    store = stack.enter_context(closing(Store(Path(stack.enter_context(TemporaryDirectory()), "runs.db"))))
-    try:
-        stream = stack.enter_context(Path(run).open("rb"))  # noqa: SIM115
-    except OSError as error:
-        raise InputError(f"Cannot read {run}: {error.strerror}.") from None
-    run_ids = import_file(store, Path(run), stream)
-    if len(run_ids) != 1:
-        raise InputError(f"{run} holds {len(run_ids)} runs. Import it, and name one of them.")
-    return store, run_ids[0]
+    return stack.enter_context(temporary_run(Path(run)))
 
 
 def _print_differences(answer: "Comparison") -> None:

@@ -3,15 +3,27 @@
 import inspect
 from collections.abc import Callable
 from functools import wraps
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from graphmind.runs.filters import parse_filter
 from graphmind.runs.model import STATUSES
+from graphmind.settings import DEFAULT_PORT
+from graphmind.workspace import Workspace
+
+if TYPE_CHECKING:
+    from graphmind.runs.queries import Runs
 
 limit_option = click.option("--limit", type=click.IntRange(1), default=20, show_default=True, help="At most 100.")
 offset_option = click.option("--offset", type=click.IntRange(0), default=0, help="Skip this many.")
+
+
+def open_runs(db: str | None, *, file: str | None = None, port: int = DEFAULT_PORT) -> "Runs":
+    """Returns the runs that the options name. Their database is closed when the command ends."""
+    runs = Workspace(file, db, port).runs
+    click.get_current_context().call_on_close(runs.store.close)
+    return runs
 
 
 def _not_empty(_context: click.Context, _option: click.Parameter, text: str | None) -> str | None:

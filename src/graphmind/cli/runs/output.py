@@ -2,12 +2,13 @@
 
 import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from graphmind.cli.output import one_line, print_json, print_table, print_text
+from graphmind.runs.fixes import Fix, describe
 
 if TYPE_CHECKING:
     from graphmind.runs import answers
@@ -63,6 +64,12 @@ def result_text(instance: "answers.Instance") -> str:
         parts.append("injected " * instance.injected + value_text(instance.output))
     attempt = f"attempt {instance.attempt}: " if instance.attempt else ""
     return attempt + ", then ".join(parts) + " (left a pause without a decision)" * instance.released_undecided
+
+
+def fix_lines(fixes: Iterable[Fix | None]) -> list[str]:
+    """Returns what worked last time, each fix once."""
+    texts = dict.fromkeys(f"{fix['nodeId']}: {describe(fix)}" for fix in fixes if fix)
+    return [line for text in texts for line in text.splitlines()]
 
 
 def pause_notes(nodes: "list[answers.NodeSummary]") -> list[str]:

@@ -1,13 +1,12 @@
 """`graphmind runs stats` and `graphmind runs score`."""
 
-from contextlib import closing
 from typing import TYPE_CHECKING
 
 import click
 
 from graphmind.cli.options import db_option, file_option, json_option, port_option
 from graphmind.cli.output import one_line
-from graphmind.cli.runs.options import filter_options, offset_option
+from graphmind.cli.runs.options import filter_options, offset_option, open_runs
 from graphmind.cli.runs.output import (
     cost_text,
     count_of_runs,
@@ -19,7 +18,6 @@ from graphmind.cli.runs.output import (
 )
 from graphmind.runs import answers
 from graphmind.runs.filters import PARTS, RunFilter
-from graphmind.workspace import Workspace
 
 if TYPE_CHECKING:
     from graphmind.runs.store.reading.totals import Order
@@ -59,8 +57,7 @@ def stats(
     as_json: bool,
 ) -> None:
     """Add up calls, errors, tokens, cost and time across runs."""
-    with closing((queries := Workspace(file, db, port).runs).store):
-        answer = queries.run_stats(by, run_filter, sort=sort, limit=limit, offset=offset)
+    answer = open_runs(db, file=file, port=port).run_stats(by, run_filter, sort=sort, limit=limit, offset=offset)
     after = [_total_line(answer)] if answer.rows else []
     if by == "failure":
         failures = [row for row in answer.rows if isinstance(row, answers.FailureRow)]
@@ -84,9 +81,9 @@ def score(run: str, name: str, value: float, comment: str, db: str | None) -> No
     """Give a run a score, such as: helpful 1. It replaces an earlier one of that name."""
     from graphmind.runs.scores import new_score
 
-    with closing(Workspace(db=db).runs.store) as store:
-        given = new_score(store.full_id(run), name, value, comment)
-        has_run = store.add_score(given)
+    store = open_runs(db).store
+    given = new_score(store.full_id(run), name, value, comment)
+    has_run = store.add_score(given)
     waits = "" if has_run else " There is no such run yet, so the score is kept until it arrives."
     click.echo(one_line(f"Scored {given.run_id}: {given.name} {value:g}.{waits}"), err=True)
 

@@ -7,8 +7,8 @@ import click
 
 from graphmind.cli.options import db_option, json_option, port_option
 from graphmind.cli.output import print_text
+from graphmind.cli.runs.options import open_runs
 from graphmind.cli.runs.output import print_answer, value_text
-from graphmind.workspace import Workspace
 
 if TYPE_CHECKING:
     from graphmind.runs.transcript.entries import Entry
@@ -29,7 +29,7 @@ def transcript(
 
     if (run is None) == (conversation is None):
         raise click.UsageError("Give either RUN or --conversation ID.")
-    whole = Workspace(db=db, port=port).runs.transcript(run, conversation)
+    whole = open_runs(db, port=port).transcript(run, conversation)
     answer = page(whole, [without_media(entry) for entry in whole.entries[offset:]], offset)
     if not as_json:
         current_run = ""

@@ -10,6 +10,7 @@ from graphmind.runs.queries import (
     known,
     listing,
     node,
+    pruning,
     run,
     search,
     stats,
@@ -36,4 +37,5 @@ class Runs(Context):
     transcript = transcript.transcript
     conversation = conversation.conversation
     timeline = timeline.timeline
+    prune = pruning.prune
     instances = node.instances

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 
-from graphmind.errors import InputError
 from graphmind.runs.filters import LABEL, RunFilter
 from graphmind.runs.links import Links
+from graphmind.runs.payloads.previews import shortened
 from graphmind.runs.store import Reader, Store, sdk_viewer
 
 DEFAULT_LIMIT = 20
 MAX_LIMIT = 100
+_MOST_NAMED = 60
 NO_RUNS = (
     "No runs yet. Try `graphmind demo`, import a trace with `graphmind import FILE`, or start `graphmind serve` "
     "and run an instrumented agent with OTEL_EXPORTER_OTLP_ENDPOINT set to its address."
@@ -32,28 +33,22 @@ def why_nothing_was_found(reader: Reader, run_filter: RunFilter) -> str:
         return f"{NO_RUNS} {sdk_viewer.hint()}".strip()
     if run_filter.app not in (None, *apps):
         return f"No run has that app. The apps are: {some_of(apps)}."
-    asked = [test.facet for test in run_filter.facets if test.facet.startswith(LABEL) and not test.negated]
-    return notes_joined(*(unknown_label(reader, facet) for facet in asked[:1]))
-
-
-def check_labels(reader: Reader, run_filter: RunFilter) -> None:
-    """Raises an error if the filter asks for runs without a label that no run has. A typo there selects every run."""
-    for test in run_filter.facets:
-        if test.negated and test.facet.startswith(LABEL) and not reader.has_facet(test.facet) and reader.apps():
-            raise InputError(f"`where` would select every run. {unknown_label(reader, test.facet)}")
+    notes = (unknown_label(reader, test.facet) for test in run_filter.facets if not test.negated)
+    return next(filter(None, notes), "")
 
 
 def unknown_label(reader: Reader, facet: str) -> str:
-    """Returns a note if no run has the label of this facet."""
-    name, names = facet.removeprefix(LABEL), reader.label_names()
-    if name in names:
+    """Returns a note if the facet is a label's, and there are runs, but none has that label."""
+    if not facet.startswith(LABEL) or reader.has_facet(facet) or not reader.apps():
         return ""
-    return f"No run has a label {name!r}." + (f" The labels are: {some_of(names)}." if names else "")
+    names = reader.label_names(_MOST_NAMED + 1)
+    known = f"The labels are: {', '.join(names[:_MOST_NAMED])}{' and more' * (len(names) > _MOST_NAMED)}."
+    return notes_joined(f"No run has a label {shortened(facet.removeprefix(LABEL), 100)!r}.", known if names else "")
 
 
 def notes_joined(*notes: str) -> str:
     return " ".join(filter(None, notes))
 
 
-def some_of(names: list[str], most: int = 60) -> str:
+def some_of(names: list[str], most: int = _MOST_NAMED) -> str:
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")

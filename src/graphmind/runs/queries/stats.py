@@ -11,10 +11,10 @@ from graphmind.errors import InputError
 from graphmind.runs import times
 from graphmind.runs.analysis.totals import UNITS_A_DOLLAR, Totals
 from graphmind.runs.answers import Change, Example, FailureRow, Figures, Stats, StatsRow
-from graphmind.runs.filters import ALL_RUNS, LABEL, PARTS, FacetTest, RunFilter, label_facet
+from graphmind.runs.filters import ALL_RUNS, PARTS, FacetTest, RunFilter, label_facet
 from graphmind.runs.model import Failure, Usage
-from graphmind.runs.payloads.previews import latest_notes, shortened
-from graphmind.runs.queries.context import MAX_LIMIT, Context, notes_joined, some_of, why_nothing_was_found
+from graphmind.runs.payloads.previews import latest_notes
+from graphmind.runs.queries.context import MAX_LIMIT, Context, notes_joined, unknown_label, why_nothing_was_found
 from graphmind.runs.queries.known import all_notes
 from graphmind.runs.queries.refresh import refresh_or_say_why
 from graphmind.runs.signatures import failure_id
@@ -114,13 +114,9 @@ def _by_key(
 def _label(reader: Reader, name: str) -> str:
     """Returns the facet of the label to group by, if any run has it."""
     facet = label_facet(name)
-    if reader.has_facet(facet) or not reader.apps():
-        return facet
-    labels = reader.label_names()
-    raise InputError(
-        f"`by` takes {', '.join(GROUPINGS)} or a label's name, such as by=model. No run has a label "
-        f"{shortened(facet.removeprefix(LABEL), 100)!r}." + (f" The labels are: {some_of(labels)}." if labels else "")
-    )
+    if unknown := unknown_label(reader, facet):
+        raise InputError(f"`by` takes {', '.join(GROUPINGS)} or a label's name, such as by=model. {unknown}")
+    return facet
 
 
 def _by_time(reader: Reader, run_filter: RunFilter, by: str, limit: int) -> _Grouped:
