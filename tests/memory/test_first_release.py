@@ -144,6 +144,12 @@ OLD_REMOVALS = {
 }
 OTHER_OLD_WRITES = {
     "reword": ("update_observation", {"entityName": "Shop", "old": "Never push to main", "new": "Never push to main!"}),
+    "delete a successor": (
+        "delete_observations",
+        {"deletions": [{"entityName": "shop", "observations": ["Opens at ten"]}]},
+    ),
+    "correct a successor": ("update_observation", {"entityName": "shop", "old": "Opens at ten", "new": "Opens at 11"}),
+    "delete a rival": ("delete_observations", {"deletions": [{"entityName": "Db", "observations": ["Port is 7000"]}]}),
     "delete an entity": ("delete_entities", {"entityNames": ["Shop"]}),
 }
 EVERY_OLD_WRITE = OLD_WRITES | OLD_REMOVALS | OTHER_OLD_WRITES

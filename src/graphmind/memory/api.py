@@ -289,24 +289,17 @@ class Memory:
 
     def purge_matching(self, text: str) -> answers.Purged:
         """Takes whatever holds `text` out of the retired facts and the history, and erases every cache."""
-        from graphmind.memory.writing.purge import Purge
-
         refuse_blank("The text to purge", checked("text", text, str))
-        purge = Purge(text)
-        with files.reporting("purge the history of", self.path):
-            retired, _ = self._store.change("purge", purge.from_graph)
-            edited = self._store.rewrite_history(purge.from_change)
-            self._erase_caches()
-        return {"retired": retired, "changes": edited, "stillIn": purge.remaining(self._store.graph())}
+        return self._purge([text])
 
     def purge_credentials(self, entity_name: str) -> int:
         """Deletes and purges an entity's facts, retired ones too, that hold a credential. Returns how many did."""
         entity = self._store.graph().entities.get(checked("entityName", entity_name, str))
         texts = [*entity.observations, *(record.observation for record in entity.retired)] if entity else []
         leaks = [text for text in dict.fromkeys(texts) if credentials.found_in([text])]
-        self.delete_observations([{"entityName": entity_name, "observations": leaks}])
-        for text in leaks:
-            self.purge_matching(text)
+        if leaks:
+            self.delete_observations([{"entityName": entity_name, "observations": leaks}])
+            self._purge(leaks)
         return len(leaks)
 
     @cached_property
@@ -318,6 +311,16 @@ class Memory:
         if self.personal:
             stores["personal"] = self.personal._store
         return Browser(self._scopes, stores)
+
+    def _purge(self, texts: list[str]) -> answers.Purged:
+        from graphmind.memory.writing.purge import Purge
+
+        purge = Purge(texts)
+        with files.reporting("purge the history of", self.path):
+            retired, _ = self._store.change("purge", purge.from_graph)
+            edited = self._store.rewrite_history(purge.from_change)
+            self._erase_caches()
+        return {"retired": retired, "changes": edited, "stillIn": purge.remaining(self._store.graph())}
 
     def _erase_caches(self) -> list[Path]:
         from graphmind.memory.storage.vector_cache import VectorCache

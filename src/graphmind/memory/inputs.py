@@ -20,7 +20,7 @@ Scope = Literal["project", "personal"]
 
 
 class _Item(msgspec.Struct, rename="camel", forbid_unknown_fields=True, kw_only=True):
-    """An unknown key is refused: it is most often a misspelt one, whose facts would be lost."""
+    """An item of a list argument. An unknown key is refused: it is often a misspelt one, whose facts would be lost."""
 
     # Clients of the official server copy this key from its file. It is accepted, and not advertised.
     type: Annotated[str, msgspec.Meta(extra_json_schema={"deprecated": True})] = ""
@@ -70,6 +70,7 @@ class Search:
 
 
 def checked(argument: str, value: object, kind: Any) -> Any:
+    """Returns the value as that type, or raises an InputError that names the argument."""
     try:
         value = msgspec.convert(value, kind)
     except (msgspec.ValidationError, UnicodeEncodeError) as error:

@@ -1,4 +1,4 @@
-"""How much a graph may hold."""
+"""How much a graph may hold, and how much of a text or a list a message shows."""
 
 MAX_FILE_BYTES = 256 * 2**20
 MAX_STRING_BYTES = 2**20
@@ -15,7 +15,7 @@ def too_long(text: str) -> bool:
 
 
 def quoted(text: str, most: int = 120) -> str:
-    """A user's text as it appears in a message."""
+    """Returns a user's text as it appears in a message."""
     return f'"{text}"' if len(text) <= most else f'"{text[:most]}…"'
 
 

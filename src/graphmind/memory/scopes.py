@@ -19,7 +19,7 @@ class Scopes:
             self.graph = project.edited(entities, relations)
 
     def of_fact(self, name: str, text: str | None) -> Scope | None:
-        """Returns None where there is no personal graph, and so nothing to tell apart."""
+        """Returns which graph has the fact, or None if there is no personal graph."""
         if self.personal is None:
             return None
         shared = self.project.entities.get(name)

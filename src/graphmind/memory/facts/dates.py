@@ -16,7 +16,7 @@ def now() -> str:
 
 
 def written(moment: datetime) -> str:
-    """A time without a zone is taken to be in UTC."""
+    """Returns the moment in the file's form. A time without a zone is taken to be in UTC."""
     utc = moment.astimezone(UTC) if moment.tzinfo else moment
     return utc.isoformat(timespec="seconds")[:19] + "Z"
 
@@ -39,12 +39,12 @@ def all_normalized(texts: list[str]) -> tuple[str, ...]:
 
 def start_of(since: str) -> str:
     """Returns the date that a caller's `since` means: a date, a time, or an age such as `7d`."""
-    spoken = re.sub(r"^(this|last|past) (?=[a-z])", "1 ", since.strip().lower()).replace("yesterday", "today-1")
-    if spoken in ("today", "today-1"):
+    phrase = re.sub(r"^(this|last|past) (?=[a-z])", "1 ", since.strip().lower()).replace("yesterday", "today-1")
+    if phrase in ("today", "today-1"):
         midnight = datetime.now().astimezone().replace(hour=0, minute=0, second=0)
-        return written(midnight - timedelta(days=spoken != "today"))
+        return written(midnight - timedelta(days=phrase != "today"))
     try:
-        if age := _AGE.fullmatch(spoken):
+        if age := _AGE.fullmatch(phrase):
             return written(datetime.now(UTC) - timedelta(hours=int(age[1]) * _HOURS.get(age[2], _HOURS[age[2][0]])))
         return normalized(since.strip())
     except (ValueError, OverflowError):

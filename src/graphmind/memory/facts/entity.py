@@ -95,16 +95,18 @@ class Entity(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
     def predecessors(self) -> dict[str, list[Retired]]:
         """Returns for each current fact the retired ones that led to it, the latest first."""
         held = set(self.observations)
-        heirs: dict[str, list[str]] = {}
+        successors: dict[str, list[str]] = {}
         found: dict[str, list[Retired]] = {}
         for record in reversed(self.retired):
             current = (
-                heir for text in record.replaced_by for heir in ([text] if text in held else heirs.get(text, ()))
+                successor
+                for text in record.replaced_by
+                for successor in ([text] if text in held else successors.get(text, ()))
             )
-            heirs[record.observation] = list(dict.fromkeys(current))
+            successors[record.observation] = list(dict.fromkeys(current))
             if record.observation not in held:
-                for heir in heirs[record.observation]:
-                    found.setdefault(heir, []).append(record)
+                for successor in successors[record.observation]:
+                    found.setdefault(successor, []).append(record)
         return found
 
 

@@ -7,7 +7,7 @@ with all the dates, it would keep only one side's.
 
 import json
 import re
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterator, Sequence
 from contextlib import suppress
 from itertools import count
 from typing import Any
@@ -70,30 +70,37 @@ def _read(key: re.Match[str], value: object) -> list[Detail]:
 
 
 def attached(entity: Entity, details: list[Detail]) -> tuple[Entity, list[Detail]]:
-    """Returns the entity with its details, and the details that are left over because their fact is gone.
-
-    Where a fact was edited by hand, its details follow it. Its date does so only if it still says the same.
-    """
+    """Returns the entity with its details, and the leftovers: those details that name a fact which is gone."""
+    details = following_edits(details, entity.observations)
     held = set(entity.observations)
-    retired = {detail.observation for detail in details if isinstance(detail, Retired)}
-    named = dict.fromkeys(text for detail in details for text in texts_in(detail))
-    lost = [text for text in named if text not in held and text not in retired]
-    unnamed = [text for text in entity.observations if text not in named]
-    if 0 < len(lost) * len(unnamed) <= _MOST_COMPARISONS:
-        from graphmind.memory.text import likeness
-
-        edits = {old: new for old in lost if (new := likeness.rewording(old, unnamed)) is not None}
-        same = {old: new for old, new in edits.items() if likeness.nearly_same(old, new)}
-        details = [
-            Dated(same.get(each.observation, each.observation), each.date)
-            if isinstance(each, Dated)
-            else following(each, edits)
-            for each in details
-        ]
-    leftovers: list[Detail] = [
-        each for each in details if not isinstance(each, Retired) and not held.issuperset(texts_in(each))
+    on_record = held.union(detail.observation for detail in details if isinstance(detail, Retired))
+    leftovers = [
+        each for each in details if not (on_record if isinstance(each, Retired) else held).issuperset(texts_in(each))
     ]
     return entity.holding(entity.observations, details), leftovers
+
+
+def following_edits(details: list[Detail], observations: Sequence[str]) -> list[Detail]:
+    """Returns the details with those of a fact that was edited by hand moved to its new text.
+
+    A date moves only if the new text still says the same.
+    """
+    on_record = {*observations, *(detail.observation for detail in details if isinstance(detail, Retired))}
+    named = dict.fromkeys(text for detail in details for text in texts_in(detail))
+    lost = [text for text in named if text not in on_record]
+    unnamed = [text for text in observations if text not in named]
+    if not 0 < len(lost) * len(unnamed) <= _MOST_COMPARISONS:
+        return details
+    from graphmind.memory.text import likeness
+
+    edits = {old: new for old in lost if (new := likeness.rewording(old, unnamed)) is not None}
+    same = {old: new for old, new in edits.items() if likeness.nearly_same(old, new)}
+    return [
+        Dated(same.get(each.observation, each.observation), each.date)
+        if isinstance(each, Dated)
+        else following(each, edits)
+        for each in details
+    ]
 
 
 def members(entity: Entity) -> Extra:

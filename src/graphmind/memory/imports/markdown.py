@@ -41,7 +41,7 @@ class _Bullet:
 
 
 def read(text: str, title: str) -> Notes:
-    """`title` names the entity of the bullets that come before any heading."""
+    """Returns the notes as a graph. `title` names the entity of the bullets that come before any heading."""
     text = _FRONT_MATTER.sub(lambda match: "\n" * match[0].count("\n"), text)
     text = _TYPED_HEADING.sub(r"\1 ", _TYPED_BULLET.sub(r"\1- ", text))
     parser = MarkdownIt("commonmark", {"maxNesting": 2 * MAX_DEPTH + 2}).disable("inline")
@@ -77,7 +77,7 @@ def _content(token: Token) -> str:
 
 
 def _entities(sections: dict[tuple[str, ...], list[_Bullet]]) -> dict[str, Entity]:
-    """A heading that stands under several others, as "Tests" may, is named together with the one above it."""
+    """Returns an entity for each heading. One that is used twice, as "Tests" may be, is named with its parent."""
     uses = Counter(path[-size:] for path in sections for size in range(1, len(path) + 1))
     entities: dict[str, Entity] = {}
     for path, bullets in sections.items():

@@ -24,9 +24,9 @@ def _corrections(base: Entity, side: Entity, gone: list[str]) -> dict[str, list[
     old, held = set(base.observations), set(side.observations)
     added = [text for text in side.observations if text not in old]
     found: dict[str, list[str]] = {}
-    for heir, records in side.predecessors().items():
+    for successor, records in side.predecessors().items():
         for record in records:
-            found.setdefault(record.observation, []).append(heir)
+            found.setdefault(record.observation, []).append(successor)
     removed_runs, added_runs = _runs(base.observations, held), _runs(side.observations, old)
     in_place = {
         text: new

@@ -127,8 +127,12 @@ class _Merger:
         # A pin set on one branch goes to what replaced its fact on the other.
         for side, other in ((ours, theirs), (theirs, ours)):
             newly_pinned = set(other.pinned).difference(base.pinned)
-            heirs = side.predecessors().items() if newly_pinned else ()
-            details += [Pinned(heir) for heir, past in heirs if any(old.observation in newly_pinned for old in past)]
+            successors = side.predecessors().items() if newly_pinned else ()
+            details += [
+                Pinned(successor)
+                for successor, past in successors
+                if any(old.observation in newly_pinned for old in past)
+            ]
         merged = Entity(kind, extra=self.extra(quoted(name), base.extra, ours.extra, theirs.extra))
         return merged.holding(_merged(base.observations, ours.observations, theirs.observations), details)
 

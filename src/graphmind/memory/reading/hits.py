@@ -13,12 +13,12 @@ _MOST_BESIDE, _BESIDE_CHARS = 3, 300
 
 
 class Hits:
-    """A fact is given by its entity's name and its place there. `spoken` are the words that were looked for."""
+    """Describes found facts. A fact is given by its entity's name and its place among that entity's facts."""
 
-    def __init__(self, scopes: Scopes, spoken: list[str]) -> None:
+    def __init__(self, scopes: Scopes, query_words: list[str]) -> None:
         self._scopes = scopes
         self._entities = scopes.graph.entities
-        self._spoken = spoken
+        self._words = query_words
         self._timelines: dict[str, Timeline] = {}
         self._pasts: dict[str, dict[str, list[Retired]]] = {}
 
@@ -61,7 +61,7 @@ class Hits:
         if json_size(text) - 2 <= size:
             return text
         lowered = text.lower()
-        start = max(min((at for word in self._spoken if (at := lowered.find(word)) >= 0), default=0) - size // 4, 0)
+        start = max(min((at for word in self._words if (at := lowered.find(word)) >= 0), default=0) - size // 4, 0)
         excerpt = ("…" if start else "") + text[start : start + size]
         while (excess := json_size(excerpt) - 1 - size) > 0:
             excerpt = excerpt[: -max(excess // 6, 1)]
@@ -72,7 +72,7 @@ class Hits:
         if name not in self._pasts:
             self._pasts[name] = self._entities[name].predecessors()
         records = self._pasts[name].get(text, [])
-        kept = sorted(records, key=lambda record: -overlap(record.observation, " ".join(self._spoken)))[:_MOST_BESIDE]
+        kept = sorted(records, key=lambda record: -overlap(record.observation, " ".join(self._words)))[:_MOST_BESIDE]
         shown = []
         for record in (record for record in records if record in kept):
             # Whoever replaced a credential meant to be rid of it.

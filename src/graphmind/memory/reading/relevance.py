@@ -33,7 +33,7 @@ _FILLER = frozenset(
     )
 )
 # and those that any request to a programmer may have.
-_OF_THE_TRADE = frozenset(
+_PROGRAMMING_WORDS = frozenset(
     map(
         stem,
         """app argument array block bug build class code command comment constant convert data error fail file folder
@@ -42,7 +42,7 @@ _OF_THE_TRADE = frozenset(
         test text thread type unused user value variable version""".split(),
     )
 )
-_COMMONPLACE = _FILLER | _OF_THE_TRADE
+_COMMONPLACE = _FILLER | _PROGRAMMING_WORDS
 # A fact must reach this many points, for the words that it or its entity's name shares with the prompt.
 _ENOUGH = 2
 _EMPTY, _COMMON, _ORDINARY, _PROPER, _SIDE_BY_SIDE = 0.2, 0.45, 1, 2, 0.8

@@ -16,13 +16,13 @@ from graphmind.memory.limits import listed, quoted
 from graphmind.memory.reading.hits import Hits
 from graphmind.memory.recall.answer import Answer
 from graphmind.memory.recall.index import Index, Places, Scores, best_places, seconds_of
-from graphmind.memory.recall.question import MOST_WORDS, SearchWord, content_words, understand
+from graphmind.memory.recall.question import MOST_WORDS, SearchWord, content_words, search_words_of
 from graphmind.memory.recall.ranking import Ranking, rank
 from graphmind.memory.recall.recency import TIME_WORDS, Tense, raise_news, raise_overtaking, tense_of
 from graphmind.memory.scopes import Scopes
 
 if TYPE_CHECKING:
-    from graphmind.memory.recall.semantic import Meanings
+    from graphmind.memory.recall.semantic import Embeddings
 
 # A fact that scores less than this share of the best one only happens to have a common word.
 _FLOOR = 0.1
@@ -31,6 +31,8 @@ _TO_BRIEF = "For an overview of what is known, call brief."
 
 
 class Finder:
+    """Answers questions from an index, which it keeps up to date with the graph."""
+
     def __init__(self, graph_paths: list[Path]) -> None:
         self._graph_paths = graph_paths
         self._index = Index()
@@ -46,29 +48,29 @@ class Finder:
             return _noted({**found, "hint": _TO_BRIEF}, notes, search)
         similar = None
         if query.strip() and search.by_meaning and settings.switch("GRAPHMIND_SEMANTIC"):
-            similar, more = self._meanings.similarities(graph, query)
+            similar, more = self._embeddings.similarities(graph, query)
             notes += more
         with self._lock:
             index = self._index
             index.follow(graph)
             tense = tense_of(query)
-            spoken = content_words(index, tense.subject)
-            hits = Hits(scopes, spoken)
+            query_words = content_words(index, tense.subject)
+            hits = Hits(scopes, query_words)
             allowed = _allowed(index, search, notes)
-            sought = understand(index, tense.subject, spoken)
+            search_words = search_words_of(index, tense.subject, query_words)
             # "What changed last month?" has no subject, only a time.
-            of_all = (tense.news or bool(search.since)) and not sought and TIME_WORDS.issuperset(spoken)
-            if of_all:
+            only_time = (tense.news or bool(search.since)) and not search_words and TIME_WORDS.issuperset(query_words)
+            if only_time:
                 ranking = Ranking(allowed, np.zeros(len(index.relations.triples), np.float32), [])
             else:
-                ranking = _ranked(index, sought, similar)
-            if tense.news and not (of_all and search.since):
+                ranking = _ranked(index, search_words, similar)
+            if tense.news and not (only_time and search.since):
                 raise_news(index, ranking.facts)
-            if not of_all:
+            if not only_time:
                 _keep_answers(ranking.facts, allowed, index=index, hits=hits, tense=tense, search=search)
-            if len(spoken) == MOST_WORDS:
+            if len(query_words) == MOST_WORDS:
                 notes.append(f"Only the first {MOST_WORDS} words of the query were looked for.")
-            if search.since and of_all:
+            if search.since and only_time:
                 chosen = _newest(index, ranking.facts, search.limit)
             else:
                 chosen = best_places(ranking.facts, min(search.limit, search.max_chars))
@@ -82,14 +84,14 @@ class Finder:
             return answer.recalled
 
     @cached_property
-    def _meanings(self) -> "Meanings":
-        from graphmind.memory.recall.semantic import Meanings
+    def _embeddings(self) -> "Embeddings":
+        from graphmind.memory.recall.semantic import Embeddings
 
-        return Meanings(self._graph_paths)
+        return Embeddings(self._graph_paths)
 
 
-def _ranked(index: Index, sought: list[SearchWord], similar: Scores | None) -> Ranking:
-    ranking = rank(index, sought)
+def _ranked(index: Index, search_words: list[SearchWord], similar: Scores | None) -> Ranking:
+    ranking = rank(index, search_words)
     if similar is None:
         return ranking
     from graphmind.memory.recall.semantic import fused

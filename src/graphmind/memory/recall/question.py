@@ -56,12 +56,12 @@ def _says_nothing(word: str) -> bool:
     return word in STOP_WORDS or _STOP_CHARACTERS.issuperset(word)
 
 
-def understand(index: Index, query: str, spoken: list[str]) -> list[SearchWord]:
-    """Returns what to look for."""
+def search_words_of(index: Index, query: str, query_words: list[str]) -> list[SearchWord]:
+    """Returns the terms to look for: each word of the question, its other forms, and guesses at a misspelt one."""
     capitals = {} if query.isupper() and " " in query else {full: short for short, full in acronyms_in(query[:5000])}
     abbreviated = 0
-    sought = []
-    for word in spoken:
+    search_words = []
+    for word in query_words:
         # One Chinese character is seldom a word.
         weight = 0.3 if len(word) == 1 and not word.isascii() else 1
         forms = [word, *abbreviations.numeronym_meanings(index, word)]
@@ -77,15 +77,15 @@ def understand(index: Index, query: str, spoken: list[str]) -> list[SearchWord]:
             long_forms = found if any(map(len, found := abbreviations.long_forms(index, short))) else None
         guesses = _guesses(index, word) if not terms else []
         if terms or long_forms or (related and len(guesses) != 1):
-            sought.append(SearchWord(terms, weight, related, long_forms))
-        sought += [guess._replace(related=related) for guess in guesses] if len(guesses) == 1 else guesses
-    joined = _all_present(index, (first + second for first, second in pairwise(spoken)))
-    sought += [SearchWord((term,), _GUESS) for term in joined]
+            search_words.append(SearchWord(terms, weight, related, long_forms))
+        search_words += [guess._replace(related=related) for guess in guesses] if len(guesses) == 1 else guesses
+    joined = _all_present(index, (first + second for first, second in pairwise(query_words)))
+    search_words += [SearchWord((term,), _GUESS) for term in joined]
     for short, length in abbreviations.short_forms_in(index, query):
         if terms := _all_present(index, [short]):
-            sought.append(SearchWord(terms, min(0.5 + length / 2, 2)))
+            search_words.append(SearchWord(terms, min(0.5 + length / 2, 2)))
     unique: dict[object, SearchWord] = {}
-    for place, one in enumerate(sought):
+    for place, one in enumerate(search_words):
         unique.setdefault(one.terms or place, one)
     return list(unique.values())
 

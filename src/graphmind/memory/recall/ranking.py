@@ -29,7 +29,8 @@ class Ranking(NamedTuple):
     path_ends: list[int]  # The facts that the question reaches over relations.
 
 
-def rank(index: Index, sought: list[SearchWord]) -> Ranking:
+def rank(index: Index, search_words: list[SearchWord]) -> Ranking:
+    """Returns a score for every fact and every relation."""
     entities, relations = index.entities, index.relations
     count = len(entities.owners)
     total, own_total = np.zeros((2, count), np.float32)
@@ -39,7 +40,7 @@ def rank(index: Index, sought: list[SearchWord]) -> Ranking:
     named_subject = np.zeros(len(entities.names), np.bool_)
     matches = []
 
-    for word in sought:
+    for word in search_words:
         own, rows, opening = _fact_scores(entities, word)
         subject[opening] = True
         named, _, opening = entities.name_texts.matches(word.terms)
@@ -75,7 +76,7 @@ def rank(index: Index, sought: list[SearchWord]) -> Ranking:
     best = np.maximum.reduceat(own_total, entities.first_facts)
     total += _OF_NEIGHBOUR * around(entities, own_total) + _OF_ENTITYS_BEST * entities.spread(best)
     total *= 1 + np.float32(_AS_SUBJECT) * (subject | named_subject[entities.owners])
-    if words_matched.max() == len(sought):
+    if words_matched.max() == len(search_words):
         # Once some fact has every word, those that have none and merely stand nearby are noise.
         total *= words_matched > 0
     return Ranking(total, relation_total, raise_path_ends(index, matches, total))

@@ -48,7 +48,9 @@ def fused(entities: Entities, by_words: Scores, similar: Scores, path_ends: list
     return scores
 
 
-class Meanings:
+class Embeddings:
+    """The vectors of a graph's facts."""
+
     def __init__(self, graph_paths: list[Path]) -> None:
         self._cache = VectorCache(graph_paths)
         self._keys = ChunkCache(_keys)

@@ -83,7 +83,7 @@ def _relation_line(triple: Triple, extra: Extra) -> bytes:
 
 
 def _line_members(extra: Extra) -> bytes:
-    """In JSON Lines `type` says what a record is, so a document's own key of that name steps aside."""
+    """Returns further keys for a line. `type` says what a line is, so a user's key of that name is renamed."""
     return b"".join(
         b",%b:%b" % (encode("originalType" if key == "type" else key), text.encode())
         for key, text in extra

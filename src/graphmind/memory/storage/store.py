@@ -41,7 +41,7 @@ class Snapshot(NamedTuple):
 
 
 class OwnChange(NamedTuple):
-    """Of two, the greater is the one to undo."""
+    """A client's last change to one graph. Of two, the later one compares as greater."""
 
     made_here: float  # When, on the monotonic clock; 0 for a change by an earlier process.
     time: str
@@ -83,7 +83,7 @@ def load_existing(path: Path, adapt: Adapter | None = None) -> Graph:
 
 
 def _check_readable(added: Part, layout: Layout) -> None:
-    """Raises if other programs' values, which arrive as text from an import or the history, would spoil the file."""
+    """Raises if the file could not be read again with these records, whose unknown keys are held as JSON text."""
     entities = {name: entity for _, name, entity in added.entities if entity.extra}
     relations = {triple: extra for _, triple, extra in added.relations if extra}
     if entities or relations:

@@ -5,11 +5,13 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 from typing import Any
 
+from msgspec.structs import replace
+
 from graphmind.errors import InputError, NotFoundError
 from graphmind.memory import answers
 from graphmind.memory.answers import entity_data, relation_data
 from graphmind.memory.facts import keys
-from graphmind.memory.facts.model import Detail, Pinned, texts_in
+from graphmind.memory.facts.model import Detail, Pinned, Retired, texts_in
 from graphmind.memory.graph import Graph, Triple, V
 from graphmind.memory.limits import listed, quoted
 from graphmind.memory.storage.delta import Delta, Part, inserted
@@ -170,19 +172,38 @@ def _reversed(graph: Graph, delta: Delta, leftovers: list[tuple[str, Detail]]) -
     )
     texts, details = _by_entity(delta.removed.observations), _by_entity(delta.removed.details)
     added_details = {(name, detail) for _, name, detail in delta.added.details}
-    restored = {(name, text) for _, name, text in delta.removed.observations}
-    regained = _by_entity((0, name, each) for name, each in leftovers if (name, texts_in(each)[0]) in restored)
+    regained = _regained(delta, leftovers)
     for name in entities.keys() & {*texts, *details, *_by_entity(delta.added.observations), *dict(added_details)}:
         entity = entities[name]
         kept_texts = [text for text in entity.observations if (name, text) not in added]
         kept_details = [detail for detail in entity.details() if (name, detail) not in added_details]
-        own = [*inserted(kept_details, details.get(name, [])), *(each for _, each in regained.get(name, []))]
-        entity = entity.holding(inserted(kept_texts, texts.get(name, [])), own)
-        # Where 1.0 corrected a fact, its details followed the new text, and now they follow it back.
-        entities[name] = keys.attached(entity, own)[0] if name in texts and name not in details else entity
+        observations, own = inserted(kept_texts, texts.get(name, [])), inserted(kept_details, details.get(name, []))
+        if name in texts and name not in details:
+            # Where 1.0 corrected a fact, its details followed the new text, and now they follow it back.
+            own = keys.following_edits(own, observations)
+        entities[name] = entity.holding(observations, _with_leftovers(own, regained.get(name, [])))
     kept_relations = [item for item in graph.relations.items() if item[0] not in added]
     relations = inserted(kept_relations, [(place, (triple, extra)) for place, triple, extra in delta.removed.relations])
     return graph.edited(entities, dict(relations))
+
+
+def _regained(delta: Delta, leftovers: list[tuple[str, Detail]]) -> dict[str, list[Detail]]:
+    """Returns, for each entity, the leftovers that name a fact which the undo brings back."""
+    restored = {(name, text) for _, name, text in delta.removed.observations}
+    found = defaultdict(list)
+    for name, detail in leftovers:
+        if any((name, text) in restored for text in texts_in(detail)):
+            found[name].append(detail)
+    return found
+
+
+def _with_leftovers(details: list[Detail], leftovers: list[Detail]) -> list[Detail]:
+    """Returns the details and the leftovers. A retired fact is still among the details, but it lacks a successor."""
+    whole = {replace(each, replaced_by=()): each for each in leftovers if isinstance(each, Retired)}
+    return [
+        *(whole.get(replace(each, replaced_by=()), each) if isinstance(each, Retired) else each for each in details),
+        *(each for each in leftovers if not isinstance(each, Retired)),
+    ]
 
 
 def _subjects(part: Part) -> set[Subject]:
@@ -194,6 +215,7 @@ def _subjects(part: Part) -> set[Subject]:
 
 
 def _explained(conflicts: dict[Subject, str], later: list[Change]) -> str:
+    """Returns the conflicts as text, each with the later change that caused it."""
     causes: dict[Subject, Change] = {}
     for change in reversed(later):
         for part in (change.delta.added, change.delta.removed):

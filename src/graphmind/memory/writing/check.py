@@ -10,7 +10,7 @@ from graphmind.memory.answers import relation_data
 from graphmind.memory.closest import name_key
 from graphmind.memory.facts import credentials, keys
 from graphmind.memory.facts.entity import Entity
-from graphmind.memory.facts.model import texts_in
+from graphmind.memory.facts.model import Retired, texts_in
 from graphmind.memory.graph import Graph
 from graphmind.memory.limits import quoted
 from graphmind.memory.text.likeness import near_duplicates
@@ -93,13 +93,16 @@ def _unread(graph: Graph) -> Iterator[str]:
             elif _MEANT_AS_FACTS.fullmatch(key.strip()) and value not in ("[]", '""', "null"):
                 yield f'{quoted(name)} has the key {quoted(key)}, but only "observations" are read.'
     held = {name: set(graph.entities[name].observations) for name in dict(graph.leftovers)}
-    for name, text in dict.fromkeys((name, text) for name, detail in graph.leftovers for text in texts_in(detail)):
+    named = (
+        (name, each.replaced_by if isinstance(each, Retired) else texts_in(each)) for name, each in graph.leftovers
+    )
+    for name, text in dict.fromkeys((name, text) for name, texts in named for text in texts):
         if text not in held[name]:
             yield f"{quoted(name)} still has a date or pin for a fact that is gone: {quoted(credentials.masked(text))}."
 
 
 def fix(graph: Graph) -> tuple[Graph, answers.Problems]:
-    """Unites only names that differ in case, accents or punctuation and have one type. Returns what is left."""
+    """Returns the graph with what is certain mended, and the problems that are left."""
     fixed = [f"Listed {quoted(name)} once, with all its observations." for name in graph.repeated]
     fixed += [f"Removed what {quoted(name)} kept of facts that are gone." for name in dict(graph.leftovers)]
     moves: dict[str, str] = {}

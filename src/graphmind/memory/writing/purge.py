@@ -12,11 +12,11 @@ from graphmind.memory.storage.history import Change
 
 
 class Purge:
-    """Drops each fact, entity or relation that holds the text, ignoring case, and keeps all others."""
+    """Drops each fact, entity or relation that holds one of the texts, ignoring case, and keeps all others."""
 
-    def __init__(self, text: str) -> None:
-        self._folded = text.casefold()
-        self._as_json = msgspec.json.encode(self._folded).decode()[1:-1]
+    def __init__(self, texts: Iterable[str]) -> None:
+        self._folded = [text.casefold() for text in texts]
+        self._as_json = [msgspec.json.encode(text).decode()[1:-1] for text in self._folded]
 
     def from_graph(self, graph: Graph) -> tuple[Graph, int]:
         """Returns the graph without the text in its retired facts, and how many of those were dropped."""
@@ -47,7 +47,7 @@ class Purge:
         return list(dict.fromkeys([*names, *(triple[0] for triple in graph.relations if self._in(*triple))]))
 
     def _in(self, *texts: str) -> bool:
-        return any(self._folded in text.casefold() for text in texts)
+        return any(wanted in text for text in map(str.casefold, texts) for wanted in self._folded)
 
     def _part(self, part: Part) -> Part:
         return Part(
@@ -76,4 +76,8 @@ class Purge:
         return msgspec.structs.replace(record, replaced_by=tuple(t for t in record.replaced_by if not self._in(t)))
 
     def _extra(self, extra: Extra) -> Extra:
-        return tuple((key, text) for key, text in extra if not self._in(key) and self._as_json not in text.casefold())
+        return tuple(
+            (key, text)
+            for key, text in extra
+            if not self._in(key) and not any(map(text.casefold().__contains__, self._as_json))
+        )

@@ -50,11 +50,14 @@ class Request:
 
 
 def remember(graph: Graph, request: Request, others: Graph) -> tuple[Graph, answers.Remembered]:
-    """`others` is the project's graph when `graph` is the personal one, whose relations may lead to its entities."""
+    """Returns the next graph and the answer.
+
+    When `graph` is the personal one, `others` is the project's, since a personal relation may lead to its entities.
+    """
     name = request.name if request.name in graph.entities else request.name.strip()
     before = graph.entities.get(name) or Entity(others.entities[name].type if name in others.entities else "")
     replaced = _to_retire(graph, name, before, request.replaces)
-    stored, skipped = _sorted_out(before, request.facts, replaced)
+    stored, skipped = _stored_and_skipped(before, request.facts, replaced)
     replaced = [text for text in replaced if text not in stored]
     added = [text for text, is_new in stored.items() if is_new]
     kind, note = _type_of(before, request)
@@ -124,7 +127,7 @@ def _to_retire(graph: Graph, name: str, entity: Entity, texts: list[str]) -> lis
     return [text for text in found if text is not None]
 
 
-def _sorted_out(entity: Entity, facts: list[str], replaced: list[str]) -> tuple[dict[str, bool], list[str]]:
+def _stored_and_skipped(entity: Entity, facts: list[str], replaced: list[str]) -> tuple[dict[str, bool], list[str]]:
     """Returns the facts as they will be stored, each with whether it is new, and the given ones that are skipped."""
     held, leaving = set(entity.observations), set(replaced)
     known = {plain(text): text for text in reversed(entity.observations) if text not in leaving}
@@ -140,7 +143,7 @@ def _sorted_out(entity: Entity, facts: list[str], replaced: list[str]) -> tuple[
 
 
 def _type_of(entity: Entity, request: Request) -> tuple[str, str]:
-    """Returns the entity's next type and a note. A type given in passing, along with facts, changes no known one."""
+    """Returns the entity's next type and a note. A known type changes only if the call gives nothing else."""
     given = (request.entity_type or "").strip()
     only_type = not (request.facts or request.replaces or request.links)
     if not given or only_type or entity.type in ("", DEFAULT_TYPE):
