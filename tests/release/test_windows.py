@@ -5,6 +5,7 @@ import ntpath
 import os
 import shutil
 import signal
+import subprocess
 import sys
 from pathlib import Path
 from types import SimpleNamespace
@@ -14,11 +15,15 @@ import pytest
 from graphmind import Memory, settings
 from graphmind.cli import main
 from graphmind.cli.proxy import exit_as
+from graphmind.clients import formats
 from graphmind.errors import InputError
+from graphmind.hooks import pending
+from graphmind.hooks.events import Event
 from graphmind.proxy import programs
 from tests.support import DATA, cli
 
 CONTROL_C_EXIT, ACCESS_VIOLATION = 0xC000013A, 0xC0000005
+NO_WINDOW = 0x08000000
 
 
 @pytest.fixture
@@ -105,3 +110,41 @@ def test_a_crashed_programs_exit_code_is_passed_on():
     with pytest.raises(SystemExit) as ended:
         exit_as(ACCESS_VIOLATION)
     assert ended.value.code.to_bytes(4, signed=True) == ACCESS_VIOLATION.to_bytes(4)
+
+
+@pytest.mark.parametrize("place", [{"workspace_roots": ["/c:/Zoë/shop"]}, {"cwd": "/c:/Zoë/shop"}])
+def test_cursors_project_is_found(monkeypatch, on_windows, place):
+    on_windows("hooks.events")
+    monkeypatch.delenv("CURSOR_PROJECT_DIR", raising=False)
+    event = Event("cursor", json.dumps(place, ensure_ascii=False).encode("utf-8-sig"))
+    assert event.project_folder() == "c:/Zoë/shop"
+
+
+def test_a_turn_is_recorded_without_a_window(monkeypatch, scratch_home):
+    started = {}
+    monkeypatch.setattr("subprocess.CREATE_NO_WINDOW", NO_WINDOW, raising=False)
+    monkeypatch.setattr("subprocess.Popen", lambda _command, **options: started.update(options))
+    pending.record("chat.jsonl", Path("runs.db"))
+    assert started["creationflags"] == NO_WINDOW
+
+
+@pytest.mark.parametrize(
+    ("file", "written"),
+    [
+        ("notes/mémoire.json", "notes/mémoire.json"),
+        ("our notes.json", '"our notes.json"'),
+        ("R&D/(old).json", '"R&D/(old).json"'),
+        ("Zoë's.json", '"Zoë\'s.json"'),
+        ("$HOME.json", "'$HOME.json'"),
+    ],
+)
+def test_a_hooks_command_is_the_same_on_every_system(on_windows, file, written):
+    line = formats.portable_line(["echo", file])
+    on_windows("clients.formats")
+    assert formats.portable_line(["echo", file]) == line == f"echo {written}"
+    assert subprocess.check_output(line, shell=True, encoding="utf-8") == f"{file}\n"
+
+
+def test_a_command_to_paste_has_quotes_where_a_shell_needs_them(on_windows):
+    on_windows("clients.formats")
+    assert formats.shell_line([r"C:\gm.exe", "C:\\R&D\\", r"C:\a b"]) == r'C:\gm.exe "C:\R&D\\" "C:\a b"'

@@ -15,7 +15,7 @@ from graphmind.clients.catalog import CLIENTS, Hooks, desktop_settings
 from graphmind.clients.command import server_command
 from graphmind.clients.entries import Entry
 from graphmind.clients.files import Result, Settings, SettingsError, change_settings, read_settings
-from graphmind.clients.formats import shell_line
+from graphmind.clients.formats import portable_line
 from graphmind.errors import InputError
 from graphmind.hooks.dialects import END, EVENTS
 
@@ -146,7 +146,7 @@ class SetUp:
     def _own_hooks(self, *, record: bool, program: list[str] | None = None) -> dict[str, Entry]:
         if self.client.hooks is None:
             return {}
-        command = shell_line([*(program or self._program), "hook", self._name, *self._options])
+        command = portable_line([*(program or self._program), "hook", self._name, *self._options])
         events = [event for event, moment in EVENTS[self._name].items() if record or moment != END]
         return {event: {"command": command + entries.NEVER_FAILS, **self.client.hooks.fields} for event in events}
 

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import sys
 from typing import Any
 
 from graphmind import surrogates
@@ -30,7 +31,7 @@ class Event:
         self.moment = None if self._is_from_another_client() else EVENTS[client].get(self.name)
         self.chat = self._text("session_id", "sessionId", "conversation_id")
         self.transcript = self._text("transcript_path")
-        self.cwd = self._text("cwd")
+        self.cwd = _native(self._text("cwd"))
         self.is_resumed = self._text("source") == "resume"
         self.tool = self._text("tool_name")
         self.tool_input = self._fields.get("tool_input")
@@ -38,10 +39,10 @@ class Event:
     def project_folder(self) -> str:
         """Returns a folder of the project. Claude Code's `cwd` follows its shell, which may have left it."""
         if (variable := _PROJECT_VARIABLES.get(self.client)) and (folder := os.getenv(variable)):
-            return folder
+            return _native(folder)
         match self._fields.get("workspace_roots"):
             case [str(root), *_]:
-                return root
+                return _native(root)
         return self.cwd or "."
 
     def prompt(self) -> str:
@@ -107,3 +108,8 @@ class Event:
 
     def _text(self, *keys: str) -> str:
         return surrogates.repair(next((value for key in keys if isinstance(value := self._fields.get(key), str)), ""))
+
+
+def _native(folder: str) -> str:
+    """Returns a folder's path. On Windows, Cursor writes it as in a URL: /c:/Users."""
+    return re.sub(r"^/(?=[A-Za-z]:)", "", folder) if sys.platform == "win32" else folder

@@ -70,5 +70,6 @@ def _start(markers: list[Path], database: Path | str) -> None:
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
         start_new_session=True,
-        creationflags=getattr(subprocess, "DETACHED_PROCESS", 0),
+        # With no console at all, the Python of a virtual environment on Windows would open a window for one.
+        creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
     )
