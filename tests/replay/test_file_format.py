@@ -1,0 +1,76 @@
+"""The lines of a test's recording."""
+
+import json
+
+import pytest
+
+from graphmind import InputError
+from graphmind.intake.files import recordings
+from graphmind.runs.model import Execution
+
+HEADER, END = {"graphmindRecording": 1}, {"graphmindRecording": 1, "end": True}
+CALL = {"call": {"kind": "llm", "name": "m", "status": "ok"}}
+ASKED = [HEADER, CALL, {"input": {"messages": ["a"]}}, {"input": {"model": "m"}}, CALL]
+
+
+def write(inputs):
+    calls = [Execution(run_id="r", id="1", kind="llm", name="m", started=1, status="ok", input=each) for each in inputs]
+    return [json.loads(line) for line in recordings.lines(calls, None)]
+
+
+def read(lines):
+    reader = recordings.Reader()
+    return [report.input for line in lines for report in reader.read(line) if isinstance(report, Execution)]
+
+
+def test_every_sort_of_input_comes_back():
+    long = "x" * 200
+    inputs = [None, {}, [], "text", {"a": []}, {"a": [[1], [2]]}, {"a": long}, {"a": [long]}, {"a": long, "b": None}]
+    assert read(write(inputs * 2)) == inputs * 2
+
+
+def test_conversations_that_take_turns_have_each_message_once():
+    inputs = [{"messages": [f"{who}{turn}" for turn in range(turns)]} for turns in (1, 2, 3) for who in "ab"]
+    lines = write(inputs)
+    assert lines.count({"input": {"messages": ["a0"]}}) == 1
+    assert {"repeat": {"messages": 2}, "back": 2} in lines
+    assert read(lines) == inputs
+
+
+def test_long_instructions_stand_once():
+    lines = write([{"system": "Be brief. " * 20, "model": "m"}] * 3)
+    assert lines.count({"repeat": {"system": True}}) == 2
+    assert lines.count({"input": {"model": "m"}}) == 3
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        *({"repeat": {"messages": count}} for count in (2, 0, -1, 0.5, "1", False, None)),
+        *({"repeat": {"messages": 1}, "back": back} for back in (2, 0, -1, "1")),
+        {"repeat": {"model": 1}},
+        {"call": {"kind": "llm"}},
+        {"inptu": {}},
+    ],
+    ids=json.dumps,
+)
+def test_a_line_that_does_not_fit_is_refused_at_once(line):
+    with pytest.raises(InputError, match="damaged recording"):
+        read([*ASKED, line])
+
+
+@pytest.mark.parametrize("started", ["9999-01-01T00:00:00Z", "0001-01-01T00:00:00Z", "yesterday", 5])
+def test_the_start_must_be_a_likely_time(started):
+    with pytest.raises(InputError, match="damaged recording"):
+        read([HEADER | {"started": started}])
+
+
+def test_a_second_end_mark_is_refused():
+    with pytest.raises(InputError, match="damaged recording"):
+        read([*ASKED, END, END])
+
+
+@pytest.mark.parametrize(("value", "count"), [("x" * 2_000_000, True), (["x" * 2_000_000], 1)], ids=["text", "list"])
+def test_a_short_file_cannot_stand_for_gigabytes(value, count):
+    with pytest.raises(InputError, match="limit of 1 GB"):
+        read([HEADER, CALL, {"input": {"a": value}}, *[CALL, {"repeat": {"a": count}}] * 1000])
