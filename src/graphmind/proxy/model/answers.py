@@ -3,7 +3,7 @@
 from typing import Any
 
 from graphmind.errors import InputError
-from graphmind.proxy.model.apis import Answer, ChatApi, Event, Json
+from graphmind.proxy.model.apis import MISSHAPEN, Answer, ChatApi, Event, Json
 from graphmind.proxy.model.call import ModelCall
 from graphmind.proxy.model.events import written
 from graphmind.proxy.model.http.messages import Headers, Reply, Request, json_reply, whole_reply
@@ -32,10 +32,10 @@ def injected_reply(output: Any, call: ModelCall, request: Request) -> Reply:
     if isinstance(output, dict) and api.is_response(output):
         try:
             return reply_with(output, call, request)
-        except (AttributeError, LookupError, TypeError):
+        except MISSHAPEN:
             raise InputError(f"The injected response does not have the shape of the {api.name} API.") from None
     if not isinstance(api, ChatApi):
-        raise InputError("What is injected for embeddings must be a whole response of their API.")
+        raise InputError(f"What is injected for {api.name} must be a whole response of that API.")
     answer = Answer(parts=_parts(output), model=call.model, serial=call.id)
     return reply_with(api.build(answer, call.fields), call, request)
 

@@ -75,16 +75,14 @@ class ModelCall(Call):
         except ValueError as error:
             body = b""
             self.input = cut(request.body[:_PREVIEW].decode(errors="replace"), str(error))
-        # Gemini names these two in the path.
-        in_path = found.groupdict() if (found := api.path.search(unquote(request.path))) else {}
+        # Gemini names the model and streaming in the path, and Azure the deployment.
+        in_path = api.in_path(request.path)
         if isinstance(self.input, dict) and in_path.get("model"):
             self.input = {"model": in_path["model"]} | self.input
         self.fields = self.input if isinstance(self.input, dict) else {}
         self.streamed = isinstance(api, ChatApi) and bool(in_path.get("stream") or self.fields.get("stream"))
         self.model = str(self.fields.get("model") or "")
-        self.name = self.model or api.name
-        if not isinstance(api, ChatApi) and "embed" not in self.name.lower():
-            self.name = f"embeddings {self.name}"
+        self.name = api.call_name(self.model)
         if len(body) > MAX_PAYLOAD_BYTES // 2:
             self.digest = hashlib.sha256(jsontext.encode(self.input)).hexdigest()
         self.size += min(len(body), MAX_PAYLOAD_BYTES)
@@ -119,11 +117,11 @@ class ModelCall(Call):
         self.error = received.error or self.error
         if self.error:
             return "error"
-        if self._is_whole or received.has_ended:
+        if received.has_ended or (self._is_whole and received.events is None):
             self._broke_off = ""
             return "ok"
-        if not client_left:
-            self.error = Failure("BrokenAnswer", self._broke_off)
+        if self._is_whole or not client_left:
+            self.error = Failure("BrokenAnswer", self._broke_off or f"The stream from {self._host} ended mid-answer.")
             return "error"
         self._broke_off = "The agent closed the connection before the answer was whole."
         return "aborted"
@@ -138,7 +136,7 @@ class ModelCall(Call):
         own = self._read()
         given = self._injection or own
         metadata = ResponseMetadata()
-        metadata.read(own.response)
+        metadata.read(own.response, from_model=True)
         shortest = _SHORTEST_KEY_IN_ERROR if self.error else _SHORTEST_KEY
         execution.input = self.without_keys(self.input)
         execution.output = self.without_keys(given.response, shortest)

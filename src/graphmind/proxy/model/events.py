@@ -1,28 +1,30 @@
 """Server-sent events, in which all the providers stream."""
 
 import re
-from collections.abc import Iterable, Iterator
+from bisect import bisect_left
+from collections.abc import Iterator
+from itertools import accumulate
 
 from graphmind.intake import lenient_json
 from graphmind.proxy.model.apis import Event
 from graphmind.runs.payloads import jsontext
 
-_END_OF_EVENT = re.compile(rb"\r?\n\r?\n|\r\r")
+# A line may end in any of three ways, and an empty line ends an event.
+_END_OF_EVENT = re.compile(rb"(?>\r\n|\r|\n){2,}+")
 
 
-def read_events(chunks: Iterable[tuple[int, bytes]], named: bool) -> Iterator[tuple[int, Event]]:
-    """Yields each event of a stream with the time of the chunk that completed it."""
-    pending, time = bytearray(), 0
-    for time, chunk in chunks:
-        start, searched = 0, max(0, len(pending) - 3)
-        pending += chunk
-        for end in list(_END_OF_EVENT.finditer(bytes(pending[searched:]))):
-            if block := pending[start : searched + end.start()].strip():
-                yield time, _event(block.decode("utf-8-sig", "replace"), named)
-            start = searched + end.end()
-        del pending[:start]
-    if pending.strip():
-        yield time, _event(pending.strip().decode("utf-8-sig", "replace"), named)
+def read_events(chunks: list[tuple[int, bytes]], named: bool) -> Iterator[tuple[int, Event]]:
+    """Yields each event of a stream with the time of the chunk that brought its last line."""
+    body = b"".join(chunk for _, chunk in chunks)
+    chunk_ends = list(accumulate(len(chunk) for _, chunk in chunks))
+    start = 0
+    for end in _END_OF_EVENT.finditer(body):
+        if text := _text(body[start : end.start()]):
+            yield chunks[bisect_left(chunk_ends, end.start())][0], _event(text, named)
+        start = end.end()
+    # A last event may lack its empty line. One that the stream broke off in never reached the client.
+    if (text := _text(body[start:])) and (data_of(text) is not None or is_done(text)):
+        yield chunks[-1][0], _event(text, named)
 
 
 def data_of(event: Event) -> object:
@@ -30,25 +32,46 @@ def data_of(event: Event) -> object:
     if not isinstance(event, str):
         return event
     try:
-        return lenient_json.DECODER.decode("\n".join(_fields(event, "data:")))
+        # Gemini writes an error into a stream as bare JSON.
+        return lenient_json.loads(event if event.startswith("{") else data_text(event))
     except (ValueError, RecursionError):
         return None
 
 
+def data_text(event: str) -> str:
+    return "\n".join(_values(event, "data"))
+
+
+def is_done(event: Event) -> bool:
+    """Whether it is the mark that ends a stream of Chat Completions."""
+    return isinstance(event, str) and data_text(event) == "[DONE]"
+
+
+def is_named_error(event: Event) -> bool:
+    return isinstance(event, str) and _values(event, "event")[-1:] == ["error"]
+
+
 def written(event: Event, named: bool) -> bytes:
+    """Returns an event as it is sent. With `named`, its `type` is also its name."""
     if isinstance(event, str):
-        return f"{event}\n\n".encode()
+        return f"{event}\n\n".encode(errors="replace")
     name = f"event: {event['type']}\n" if named and "type" in event else ""
-    return b"%bdata: %b\n\n" % (name.encode(), jsontext.encode(event))
+    return b"%bdata: %b\n\n" % (name.encode(errors="replace"), jsontext.encode(event))
 
 
-def _event(block: str, named: bool) -> Event:
-    data = data_of(block)
-    if isinstance(data, dict) and _fields(block, "event:") == ([data["type"]] if named and "type" in data else []):
-        return data
-    return block
+def _text(block: bytes) -> str:
+    return block.replace(b"\r\n", b"\n").replace(b"\r", b"\n").decode("utf-8-sig", "replace").strip("\n")
 
 
-def _fields(block: str, name: str) -> list[str]:
+def _event(text: str, named: bool) -> Event:
+    """Returns the event's data, if `written` makes the same event from that alone. Otherwise it stays text."""
+    data = data_of(text)
+    if not isinstance(data, dict) or not all(line.startswith(("data", "event:", ":")) for line in text.split("\n")):
+        return text
+    return data if _values(text, "event") == ([data["type"]] if named and "type" in data else []) else text
+
+
+def _values(event: str, field: str) -> list[str]:
     # Not `splitlines`, which also splits at characters that JSON may hold bare.
-    return [line[len(name) :].strip() for line in block.replace("\r", "\n").split("\n") if line.startswith(name)]
+    lines = (line.partition(":") for line in event.split("\n"))
+    return [value.strip(" ") for name, _, value in lines if name == field]

@@ -5,9 +5,8 @@ from typing import Any
 from msgspec import Struct
 
 from graphmind.intake import lenient_json
-from graphmind.proxy.model.apis import Api, ChatApi, Event
-from graphmind.proxy.model.apis.chat import DONE
-from graphmind.proxy.model.events import data_of, read_events
+from graphmind.proxy.model.apis import MISSHAPEN, Api, ChatApi, Event
+from graphmind.proxy.model.events import data_of, data_text, is_done, is_named_error, read_events
 from graphmind.proxy.model.http.messages import Reply, decompressed
 from graphmind.runs.model import Failure
 
@@ -50,26 +49,37 @@ def as_json(body: bytes) -> Any:
 
 
 def _is_event_stream(reply: Reply, chunks: list[tuple[int, bytes]]) -> bool:
-    first = chunks[0][1] if chunks else b""
+    first = b"".join(chunk[:6] for _, chunk in chunks[:6])
     return "event-stream" in reply.header("content-type") or first.startswith((b"data:", b"event:"))
 
 
 def _read_stream(api: ChatApi, timed: list[tuple[int, Event]]) -> Received:
-    received = Received(events=[event for _, event in timed])
-    objects = [(time, data) for time, event in timed if isinstance(data := data_of(event), dict)]
+    events = [event for _, event in timed]
+    received = Received(events=events, has_ended=any(map(is_done, events)))
+    data = [data_of(event) for event in events]
+    timed_objects = [(time, each) for (time, _), each in zip(timed, data, strict=True) if isinstance(each, dict)]
+    objects = [each for _, each in timed_objects]
     try:
-        received.response = api.assemble([data for _, data in objects]) if objects else None
-        received.first_token_at = next((time for time, data in objects if api.has_token(data)), None)
-        received.has_ended = any(event == DONE for _, event in timed[-2:]) or any(
-            api.ends_answer(data) for _, data in reversed(objects)
-        )
-    except (AttributeError, LookupError, TypeError):
-        # They do not have the API's shape. They are kept as they came, and can be replayed so.
-        received.response = [data for _, data in objects]
-    last = objects[-1][1] if objects else {}
-    received.error = _failure(200, {"error": last} if last.get("type") == "error" and "error" not in last else last)
-    received.error = received.error or _failure(200, received.response)
+        received.response = api.assemble(objects) if objects else None
+        received.first_token_at = next((time for time, each in timed_objects if api.has_token(each)), None)
+        received.has_ended |= any(map(api.ends_answer, reversed(objects)))
+    except MISSHAPEN:
+        # They are kept as they came, and can be replayed so.
+        received.response, received.has_ended = objects, True
+    received.error = next(filter(None, map(_failure_in, events, data)), None) or _failure(200, received.response)
     return received
+
+
+def _failure_in(event: Event, data: object) -> Failure | None:
+    """Returns the error that one event of a stream reports."""
+    match data:
+        case {"error": error} | {"choices": [{"error": error}, *_]} if error:
+            return _failure(200, {"error": error})
+        case {"type": "error"}:
+            return _failure(200, {"error": data})
+    if isinstance(event, str) and is_named_error(event):
+        return _failure(200, {"error": data or data_text(event) or "The stream reported an error."})
+    return None
 
 
 def _failure(status: int, body: Any) -> Failure | None:

@@ -16,8 +16,8 @@ from graphmind.runs.messages import Data, Media, Text, is_length_limit, read_ans
 from graphmind.runs.model import Execution, Failure
 from graphmind.runs.payloads import jsontext
 
-# The providers' clients give up at a longer wait, and so must they in a replay.
-_LONGEST_RETRY_AFTER = 60
+# OpenAI's client gives up when it is told to wait longer, and must do the same in a replay.
+_LONGEST_RETRY_AFTER = 120
 _STATUS_IN_MESSAGE = re.compile(r"(?:^|(?:code|status|HTTP)\W{0,3})([45]\d\d)\b", re.I)
 _STATUSES = {
     "RateLimit": 429,
@@ -28,6 +28,7 @@ _STATUSES = {
     "Overloaded": 529,
     "Timeout": 504,
 }
+_FILTERED = re.compile(r"content.?filter|refusal|safety|recitation|blocklist|prohibited|spii|guardrail", re.I)
 _LONGEST_BODY = 20_000
 
 
@@ -76,8 +77,12 @@ def rebuilt_response(recorded: RecordedCall, call: ModelCall, api: ChatApi) -> J
         id=execution.response_id,
         serial=f"Replay{recorded.number:06}x",
         usage=execution.usage,
-        cut_off=any(map(is_length_limit, [execution.finish_reason, *(each.finish_reason for each in messages)])),
     )
+    reasons = [execution.finish_reason, *(each.finish_reason for each in messages)]
+    if any(map(is_length_limit, reasons)):
+        answer.stopped_by = "length"
+    elif any(map(_FILTERED.search, reasons)):
+        answer.stopped_by = "filter"
     return api.build(answer, call.fields)
 
 

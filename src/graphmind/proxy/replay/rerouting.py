@@ -74,7 +74,7 @@ def _through_proxy(request: Any, server: Server) -> str | None:
         return server.address_of(route) + target[found.end("route") :] if route else None
     api = api_at(request.method, url.path)
     # A tool may post to some other service's `/messages`.
-    if api is None or not (api.provider == "google" or b'"model"' in getattr(request, "_content", b"")):
+    if api is None or not (api.in_path(url.path).get("model") or b'"model"' in getattr(request, "_content", b"")):
         return None
     origin = url._replace(path="", query="", fragment="")
     name = origin.geturl().encode().hex()

@@ -10,11 +10,17 @@ from graphmind.runs.payloads import jsontext
 _ERROR_TYPES = {
     400: "invalid_request_error",
     401: "authentication_error",
+    402: "billing_error",
     403: "permission_error",
     404: "not_found_error",
+    413: "request_too_large",
     429: "rate_limit_error",
+    504: "timeout_error",
     529: "overloaded_error",
 }
+_STOP_REASONS = {"length": "max_tokens", "filter": "refusal"}
+# The fields of a message that a stream gives at its end.
+_ENDING = ("stop_reason", "stop_sequence", "stop_details", "container")
 
 
 class Messages(ChatApi):
@@ -29,13 +35,14 @@ class Messages(ChatApi):
     def build(self, answer: Answer, request: Json) -> Json:
         usage = answer.usage or NO_USAGE
         read, written = usage.cache_read_tokens or 0, usage.cache_write_tokens or 0
+        reason = "tool_use" if answer.calls_tools else "end_turn"
         return {
             "id": answer.id or f"msg_{answer.serial}",
             "type": "message",
             "role": "assistant",
             "model": answer.model,
             "content": list(_blocks(answer)),
-            "stop_reason": "max_tokens" if answer.cut_off else "tool_use" if answer.calls_tools else "end_turn",
+            "stop_reason": _STOP_REASONS[answer.stopped_by] if answer.stopped_by else reason,
             "stop_sequence": None,
             "usage": {
                 "input_tokens": max(0, usage.input_tokens - read - written),
@@ -46,7 +53,7 @@ class Messages(ChatApi):
         }
 
     def split(self, response: Json, request: Json) -> list[Event]:
-        ending = {key: response.get(key) for key in ("stop_reason", "stop_sequence")}
+        ending = {key: response[key] for key in _ENDING if key in response}
         begun: Json = (
             response | dict.fromkeys(ending) | {"content": [], "usage": response["usage"] | {"output_tokens": 0}}
         )
@@ -69,17 +76,25 @@ class Messages(ChatApi):
             match event:
                 case {"type": "message_start", "message": dict(begun)}:
                     message |= begun
+                    blocks = dict(enumerate(joined(begun.get("content") or [])))
                 case {"type": "content_block_start", "index": int(index), "content_block": dict(block)}:
                     blocks[index] = joined(block)
+                    if block.get("type") == "fallback":
+                        message["model"] = block["to"]["model"]  # Another model has taken over.
                 case {"type": "content_block_delta", "index": int(index), "delta": dict(delta)}:
                     _add(blocks.setdefault(index, {}), delta)
+                case {"type": "content_block_stop", "index": int(index), "incomplete": True}:
+                    blocks.pop(index, None)  # It is no part of the answer, and a tool that it names is not run.
                 case {"type": "message_delta", "delta": dict(delta)}:
-                    message |= delta | {"usage": (message.get("usage") or {}) | known(event.get("usage") or {})}
+                    beside = {key: value for key, value in known(event).items() if key not in ("type", "delta")}
+                    usage = (message.get("usage") or {}) | known(event.get("usage") or {})
+                    message |= {key: value for key, value in delta.items() if value is not None or key not in message}
+                    message |= beside | {"usage": usage}
         content = [joined(blocks[index]) for index in sorted(blocks)]
         for block in content:
             if text := block.pop("partial_json", "").strip():
                 block["input"] = jsontext.parsed(text)
-        return message | {"content": content or message.get("content") or []}
+        return message | {"content": content}
 
     def has_token(self, event: Json) -> bool:
         return event.get("type") == "content_block_delta"
@@ -89,11 +104,16 @@ class Messages(ChatApi):
 
 
 def _add(block: Json, delta: Json) -> None:
-    for key, value in delta.items():
-        if key == "citation":
-            block["citations"] = [*(block.get("citations") or []), value]
-        elif key != "type" and isinstance(value, str):
-            append_text(block, key, value)
+    fields = {key: value for key, value in delta.items() if key != "type"}
+    if "citation" in fields:
+        block["citations"] = block.get("citations") or []
+        block["citations"].append(fields["citation"])
+    elif delta.get("type") in ("signature_delta", "compaction_delta"):
+        block |= fields  # These come whole.
+    else:
+        for key, value in fields.items():
+            if isinstance(value, str):
+                append_text(block, key, value)
 
 
 def _blocks(answer: Answer) -> Iterator[Json]:
@@ -110,6 +130,9 @@ def _blocks(answer: Answer) -> Iterator[Json]:
 
 def _opening_and_deltas(block: Json) -> tuple[Json, list[Json]]:
     match block:
+        case {"type": "text", "text": text, "citations": list(citations)}:
+            cited = [{"type": "citations_delta", "citation": citation} for citation in citations]
+            return block | {"text": "", "citations": []}, [*cited, {"type": "text_delta", "text": text}]
         case {"type": "text", "text": text}:
             return block | {"text": ""}, [{"type": "text_delta", "text": text}]
         case {"type": "thinking", "thinking": text, "signature": signature}:

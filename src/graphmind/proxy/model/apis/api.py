@@ -1,7 +1,8 @@
 """What the proxy must know of a provider's API."""
 
 import re
-from typing import Any
+from typing import Any, Literal
+from urllib.parse import unquote
 
 from msgspec import Struct
 
@@ -12,6 +13,8 @@ from graphmind.runs.payloads import jsontext
 Json = dict[str, Any]
 # The data of an event in a stream. One that is no JSON object, or that its `type` does not name, is its whole text.
 Event = Json | str
+# What is raised when JSON from outside does not have its API's shape.
+MISSHAPEN = (AttributeError, LookupError, TypeError, ValueError, RecursionError)
 
 
 class Answer(Struct, kw_only=True):
@@ -23,7 +26,8 @@ class Answer(Struct, kw_only=True):
     id: str = ""
     serial: str
     usage: Usage | None = None
-    cut_off: bool = False
+    # Whether it ended early: at the limit of tokens, or because the provider refused to go on.
+    stopped_by: Literal["length", "filter"] | None = None
 
     @property
     def text(self) -> str:
@@ -38,16 +42,35 @@ class Answer(Struct, kw_only=True):
 
 
 class Api:
-    """An API that answers whole and with no messages, as those for embeddings do."""
+    """An API whose answers are never streamed, and are stored as they come."""
 
     def __init__(self, name: str, provider: str, path: str) -> None:
         self.name = name
         self.provider = provider
-        self.path = re.compile(path)
+        self._path = re.compile(path)
+
+    def serves(self, path: str) -> bool:
+        return self._path.search(unquote(path)) is not None
+
+    def in_path(self, path: str) -> Json:
+        """Returns what a request's path says in place of its body: the `model`, and whether to `stream`."""
+        return found.groupdict() if (found := self._path.search(unquote(path))) else {}
+
+    def call_name(self, model: str) -> str:
+        """Returns the name under which a call of this model is recorded."""
+        return f"{self.name} {model}".strip()
 
     def error(self, status: int, message: str) -> Json:
         """Returns the body of an error."""
-        return {"error": {"message": message, "type": "graphmind_error", "param": None, "code": status}}
+        return {"error": {"message": message, "type": "graphmind_error", "param": None, "code": None}}
+
+    def is_response(self, value: Json) -> bool:
+        return "output" in value
+
+
+class Embeddings(Api):
+    def call_name(self, model: str) -> str:
+        return model if "embed" in model.lower() else f"embeddings {model}".strip()
 
     def is_response(self, value: Json) -> bool:
         return not value.keys().isdisjoint(("data", "embedding", "embeddings"))
@@ -60,6 +83,9 @@ class ChatApi(Api):
     history = "messages"
     # Whether each event of a stream has its `type` as its name.
     names_events = False
+
+    def call_name(self, model: str) -> str:
+        return model or self.name
 
     def build(self, answer: Answer, request: Json) -> Json:
         """Returns the response that gives this answer."""

@@ -5,9 +5,10 @@ from typing import Any
 from graphmind.proxy.model.apis.api import Answer, ChatApi, Event, Json, append_text, arguments_text, joined, known
 from graphmind.runs.messages import ToolCall
 
-DONE = "data: [DONE]"
+_DONE = "data: [DONE]"
+_FINISH_REASONS = {"length": "length", "filter": "content_filter"}
 # Some servers repeat these in every chunk.
-_SENT_WHOLE = ("role", "id", "type", "name", "format", "finish_reason", "native_finish_reason")
+_SENT_WHOLE = ("role", "id", "type", "format")
 
 
 class ChatCompletions(ChatApi):
@@ -25,7 +26,7 @@ class ChatCompletions(ChatApi):
             if isinstance(part, ToolCall)
         ]
         message: Json = {"role": "assistant", "content": answer.text or (None if calls else "")}
-        reason = "length" if answer.cut_off else "tool_calls" if calls else "stop"
+        reason = _FINISH_REASONS[answer.stopped_by] if answer.stopped_by else "tool_calls" if calls else "stop"
         response = {
             "id": answer.id or f"chatcmpl-{answer.serial}",
             "object": "chat.completion",
@@ -40,7 +41,10 @@ class ChatCompletions(ChatApi):
                 "prompt_tokens": usage.input_tokens,
                 "completion_tokens": usage.output_tokens,
                 "total_tokens": usage.total,
-                "prompt_tokens_details": {"cached_tokens": usage.cache_read_tokens or 0},
+                "prompt_tokens_details": {
+                    "cached_tokens": usage.cache_read_tokens or 0,
+                    "cache_write_tokens": usage.cache_write_tokens or 0,
+                },
                 "completion_tokens_details": {"reasoning_tokens": usage.reasoning_tokens or 0},
             }
         return response
@@ -55,11 +59,11 @@ class ChatCompletions(ChatApi):
             ]
             for delta in message, *calls:
                 events.append(chunk | {"choices": [{"index": index, "delta": delta, "finish_reason": None}]})
-            last = {"index": index, "delta": {}, "finish_reason": choice.get("finish_reason")}
+            last = {key: value for key, value in choice.items() if key != "message"} | {"index": index, "delta": {}}
             events.append(chunk | {"choices": [last]})
         if response.get("usage") and (request.get("stream_options") or {}).get("include_usage"):
             events.append(chunk | {"choices": [], "usage": response["usage"]})
-        return [*events, DONE]
+        return [*events, _DONE]
 
     def assemble(self, events: list[Json]) -> Json:
         response: Json = {}
@@ -69,7 +73,7 @@ class ChatCompletions(ChatApi):
             for choice in event.get("choices") or []:
                 index = choice.get("index") or 0
                 whole = choices.setdefault(index, {"index": index, "message": {"role": "assistant", "content": None}})
-                _add(whole, {"message" if key == "delta" else key: value for key, value in choice.items()})
+                _add_choice(whole, choice)
         for whole in choices.values():
             for call in whole["message"].get("tool_calls") or []:
                 call.pop("index", None)
@@ -83,25 +87,59 @@ class ChatCompletions(ChatApi):
         return any(choice.get("finish_reason") for choice in event.get("choices") or [])
 
 
-def _add(whole: Json, delta: Json) -> None:
-    for key, value in known(delta).items():
-        if isinstance(value, str) and key not in _SENT_WHOLE:
-            append_text(whole, key, value)
-        elif isinstance(value, dict):
+class _Items(list[Any]):
+    """A list in an answer, such as its tool calls. A piece with an `index` adds to the item that has that index."""
+
+    def __init__(self) -> None:
+        self._by_index: dict[int, Json] = {}
+
+    def add(self, piece: Any) -> None:
+        if not (isinstance(piece, dict) and "index" in piece):
+            self.append(joined(piece))
+            return
+        item = self._by_index.get(piece["index"])
+        # Some servers number every call 0, and tell them apart by their ids.
+        if item is None or (piece.get("id") and item.get("id", piece["id"]) != piece["id"]):
+            item = self._by_index[piece["index"]] = {}
+            self.append(item)
+        _add(item, piece)
+
+
+def _add_choice(whole: Json, choice: Json) -> None:
+    for key, value in known(choice).items():
+        if key == "delta":
+            _add(whole["message"], value)
+        elif key == "message":
+            # Beside a delta, it only repeats the answer so far.
+            _add(whole["message"], {} if "delta" in choice else value)
+        elif key == "logprobs":
             _add(whole.setdefault(key, {}), value)
-        elif isinstance(value, list):
-            _add_items(whole.setdefault(key, []), value)
-        elif value != "":
+        elif value not in ("", {}):
+            # Such as the finish reason, or the verdict of Azure's content filter.
             whole[key] = value
 
 
-def _add_items(items: list[Any], deltas: list[Any]) -> None:
-    for delta in deltas:
-        if not (isinstance(delta, dict) and "index" in delta):
-            items.append(delta)
-            continue
-        item = next((item for item in reversed(items) if item.get("index") == delta["index"]), None)
-        # Some servers number every call 0, and tell them apart by their ids.
-        if item is None or (delta.get("id") and item.get("id", delta["id"]) != delta["id"]):
-            items.append(item := {})
-        _add(item, delta)
+def _add(whole: Json, delta: Json) -> None:
+    for key, value in known(delta).items():
+        if isinstance(value, dict):
+            _add(whole.setdefault(key, {}), value)
+        elif isinstance(value, list):
+            if not isinstance(whole.get(key), _Items):
+                whole[key] = _Items()
+            for piece in value:
+                whole[key].add(piece)
+        elif not isinstance(value, str):
+            whole[key] = value
+        elif key in _SENT_WHOLE:
+            whole |= {key: value} if value else {}
+        elif isinstance(whole.get(key), _Items):
+            # Mistral's content begins as a list of blocks, and goes on as text.
+            _add_text_block(whole[key], value)
+        elif key != "name" or whole.get(key, [])[:1] != [value]:  # A name may come in pieces, or each time whole.
+            append_text(whole, key, value)
+
+
+def _add_text_block(blocks: list[Json], text: str) -> None:
+    if not blocks or blocks[-1].get("type") != "text":
+        blocks.append({"type": "text"})
+    append_text(blocks[-1], "text", text)

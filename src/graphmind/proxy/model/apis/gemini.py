@@ -1,8 +1,20 @@
 """Gemini's generateContent."""
 
+import re
 from collections.abc import Iterator
+from typing import Any
 
-from graphmind.proxy.model.apis.api import Answer, ChatApi, Event, Json, append_text, arguments_object, joined, known
+from graphmind.proxy.model.apis.api import (
+    Answer,
+    ChatApi,
+    Event,
+    Json,
+    Pieces,
+    append_text,
+    arguments_object,
+    joined,
+    known,
+)
 from graphmind.runs.messages import Reasoning, Text, ToolCall
 
 _STATUSES = {
@@ -11,8 +23,13 @@ _STATUSES = {
     403: "PERMISSION_DENIED",
     404: "NOT_FOUND",
     429: "RESOURCE_EXHAUSTED",
+    499: "CANCELLED",
     503: "UNAVAILABLE",
+    504: "DEADLINE_EXCEEDED",
 }
+_FINISH_REASONS = {None: "STOP", "length": "MAX_TOKENS", "filter": "SAFETY"}
+# A step in a path such as `$.stops[0]['post code']`.
+_PATH_STEP = re.compile(r"""\.([^.\[]+)|\[['"](.*?)['"]\]|\[(\d{1,9})\]""")
 
 
 class GenerateContent(ChatApi):
@@ -22,13 +39,13 @@ class GenerateContent(ChatApi):
         return {"error": {"code": status, "message": message, "status": _STATUSES.get(status, "INTERNAL")}}
 
     def is_response(self, value: Json) -> bool:
-        return "candidates" in value
+        return "candidates" in value or "promptFeedback" in value
 
     def build(self, answer: Answer, request: Json) -> Json:
         candidate = {
             "index": 0,
             "content": {"role": "model", "parts": list(_parts(answer)) or [{"text": ""}]},
-            "finishReason": "MAX_TOKENS" if answer.cut_off else "STOP",
+            "finishReason": _FINISH_REASONS[answer.stopped_by],
         }
         response: Json = {
             "candidates": [candidate],
@@ -59,7 +76,8 @@ class GenerateContent(ChatApi):
                 whole |= {key: value for key, value in candidate.items() if key != "content"}
                 for part in _parts_of(candidate):
                     _add(whole["content"]["parts"], part)
-        return response | {"candidates": [joined(candidates[index]) for index in sorted(candidates)]}
+        # A prompt that was blocked has none.
+        return response | known({"candidates": [joined(candidates[index]) for index in sorted(candidates)] or None})
 
     def has_token(self, event: Json) -> bool:
         return any(map(_parts_of, event.get("candidates") or []))
@@ -84,8 +102,41 @@ def _add(parts: list[Json], part: Json) -> None:
     ):
         append_text(last, "text", part["text"])
         last |= {key: value for key, value in part.items() if key != "text"}
+    elif "functionCall" in part:
+        if not last.get("functionCall", {}).pop("willContinue", False):
+            parts.append(last := {"functionCall": {}})
+        _add_to_call(last["functionCall"], part["functionCall"])
+        last |= {key: value for key, value in part.items() if key != "functionCall"}
     else:
         parts.append(dict(part))
+
+
+def _add_to_call(call: Json, piece: Json) -> None:
+    """Vertex AI can stream a call's arguments, each value in pieces that name its path."""
+    call |= {key: joined(value) for key, value in piece.items() if key != "partialArgs"}
+    for argument in piece.get("partialArgs") or []:
+        found = _PATH_STEP.findall(argument["jsonPath"])
+        steps = [int(index) if index else name or quoted for name, quoted, index in found]
+        holder, key = _place(call, ["args", *steps])
+        if "stringValue" not in argument:
+            holder[key] = argument.get("numberValue", argument.get("boolValue"))
+        elif isinstance(holder[key], Pieces):
+            holder[key].append(argument["stringValue"])
+        else:
+            holder[key] = Pieces([argument["stringValue"]])
+
+
+def _place(holder: Any, path: list[str | int]) -> tuple[Any, Any]:
+    """Returns the object or list at the end of a path, and the key in it. What is missing on the way is made."""
+    for step, following in zip(path, [*path[1:], None], strict=True):
+        if isinstance(step, str):
+            holder.setdefault(step, None)
+        elif step == len(holder):
+            holder.append(None)
+        if following is not None:
+            holder[step] = holder[step] or ({} if isinstance(following, str) else [])
+            holder = holder[step]
+    return holder, path[-1]
 
 
 def _parts(answer: Answer) -> Iterator[Json]:

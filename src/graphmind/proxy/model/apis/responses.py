@@ -2,10 +2,26 @@
 
 from collections.abc import Iterator
 
-from graphmind.proxy.model.apis.api import Answer, ChatApi, Event, Json, append_text, arguments_text, joined
+from graphmind.proxy.model.apis.api import Answer, ChatApi, Event, Json, append_text, arguments_text, joined, known
 from graphmind.runs.messages import Reasoning, Text, ToolCall
 
 _ENDS = ("response.completed", "response.incomplete", "response.failed")
+_INCOMPLETE_REASONS = {"length": "max_output_tokens", "filter": "content_filter"}
+# For each type of item whose text comes in pieces: the name of its events, and the field that they add to.
+_STREAMED_FIELDS = {
+    "function_call": ("function_call_arguments", "arguments"),
+    "custom_tool_call": ("custom_tool_call_input", "input"),
+    "mcp_call": ("mcp_call_arguments", "arguments"),
+    "code_interpreter_call": ("code_interpreter_call_code", "code"),
+}
+_ITEM_DELTAS = {f"response.{name}.delta": (type, field) for type, (name, field) in _STREAMED_FIELDS.items()}
+# For each event that adds to a part of an item: the item's list of parts, the part's type, and its field.
+_PART_DELTAS = {
+    "response.output_text.delta": ("content", "output_text", "text"),
+    "response.refusal.delta": ("content", "refusal", "refusal"),
+    "response.reasoning_text.delta": ("content", "reasoning_text", "text"),
+    "response.reasoning_summary_text.delta": ("summary", "summary_text", "text"),
+}
 
 
 class Responses(ChatApi):
@@ -21,9 +37,9 @@ class Responses(ChatApi):
             "object": "response",
             "created_at": 1,
             "model": answer.model,
-            "status": "incomplete" if answer.cut_off else "completed",
+            "status": "incomplete" if answer.stopped_by else "completed",
             "error": None,
-            "incomplete_details": {"reason": "max_output_tokens"} if answer.cut_off else None,
+            "incomplete_details": answer.stopped_by and {"reason": _INCOMPLETE_REASONS[answer.stopped_by]},
             "output": list(_items(answer)),
             "parallel_tool_calls": request.get("parallel_tool_calls", True),
             "tool_choice": request.get("tool_choice", "auto"),
@@ -32,7 +48,10 @@ class Responses(ChatApi):
         if usage := answer.usage:
             response["usage"] = {
                 "input_tokens": usage.input_tokens,
-                "input_tokens_details": {"cached_tokens": usage.cache_read_tokens or 0},
+                "input_tokens_details": {
+                    "cached_tokens": usage.cache_read_tokens or 0,
+                    "cache_write_tokens": usage.cache_write_tokens or 0,
+                },
                 "output_tokens": usage.output_tokens,
                 "output_tokens_details": {"reasoning_tokens": usage.reasoning_tokens or 0},
                 "total_tokens": usage.total,
@@ -40,7 +59,8 @@ class Responses(ChatApi):
         return response
 
     def split(self, response: Json, request: Json) -> list[Event]:
-        begun: Json = response | {"status": "in_progress", "output": [], "usage": None, "incomplete_details": None}
+        not_yet_known = dict.fromkeys(("usage", "incomplete_details", "error"))
+        begun: Json = response | not_yet_known | {"status": "in_progress", "output": []}
         events: list[tuple[str, Json]] = [("created", {"response": begun}), ("in_progress", {"response": begun})]
         for index, item in enumerate(response["output"]):
             events += [(type, {"output_index": index} | fields) for type, fields in _events_of(item)]
@@ -54,17 +74,16 @@ class Responses(ChatApi):
         response: Json = {"object": "response"}
         items: dict[int, Json] = {}
         for event in events:
-            type, index = event.get("type"), event.get("output_index", 0)
+            type, index = str(event.get("type")), event.get("output_index", 0)
             if isinstance(event.get("response"), dict):
                 response |= event["response"]
             elif type in ("response.output_item.added", "response.output_item.done"):
                 items[index] = joined(event["item"])
-            elif type == "response.function_call_arguments.delta":
-                append_text(items.setdefault(index, {"type": "function_call"}), "arguments", event["delta"])
-            elif type == "response.output_text.delta":
-                item = items.setdefault(index, {"type": "message", "role": "assistant"})
-                item["content"] = item.get("content") or [{"type": "output_text"}]
-                append_text(item["content"][-1], "text", event["delta"])
+            elif type in _ITEM_DELTAS:
+                item_type, field = _ITEM_DELTAS[type]
+                append_text(items.setdefault(index, {"type": item_type}), field, event["delta"])
+            elif type in _PART_DELTAS:
+                _add_to_part(items.setdefault(index, {"type": "message", "role": "assistant"}), event)
         return response | {"output": response.get("output") or [joined(items[at]) for at in sorted(items)]}
 
     def has_token(self, event: Json) -> bool:
@@ -72,6 +91,14 @@ class Responses(ChatApi):
 
     def ends_answer(self, event: Json) -> bool:
         return event.get("type") in _ENDS
+
+
+def _add_to_part(item: Json, event: Json) -> None:
+    key, type, field = _PART_DELTAS[event["type"]]
+    parts = item[key] = item.get(key) or []
+    if event.get(f"{key}_index", 0) >= len(parts):
+        parts.append({"type": type})
+    append_text(parts[min(event.get(f"{key}_index", 0), len(parts) - 1)], field, event["delta"])
 
 
 def _items(answer: Answer) -> Iterator[Json]:
@@ -109,27 +136,32 @@ def _items(answer: Answer) -> Iterator[Json]:
 def _events_of(item: Json) -> Iterator[tuple[str, Json]]:
     """Yields the type and the fields of each event of one item of the output."""
     of_item = {"item_id": item.get("id")}
-    if item["type"] == "message":
-        yield "output_item.added", {"item": item | {"status": "in_progress", "content": []}}
-        for index, part in enumerate(item["content"]):
-            of_part = of_item | {"content_index": index}
-            field = "refusal" if part["type"] == "refusal" else "text"
-            yield "content_part.added", of_part | {"part": part | {field: ""}}
-            yield f"{part['type']}.delta", of_part | {"delta": part[field], "logprobs": []}
-            yield f"{part['type']}.done", of_part | {field: part[field], "logprobs": []}
-            yield "content_part.done", of_part | {"part": part}
-    elif item["type"] == "function_call":
-        yield "output_item.added", {"item": item | {"status": "in_progress", "arguments": ""}}
-        yield "function_call_arguments.delta", of_item | {"delta": item["arguments"]}
-        yield "function_call_arguments.done", of_item | {"name": item["name"], "arguments": item["arguments"]}
-    elif item["type"] == "reasoning":
-        yield "output_item.added", {"item": item | {"summary": []}}
+    begun = item | ({"status": "in_progress"} if item.get("status") else {})
+    name, field = _STREAMED_FIELDS.get(item["type"], ("", ""))
+    if item["type"] in ("message", "reasoning"):
+        yield "output_item.added", {"item": begun | {key: [] for key in ("summary", "content") if item.get(key)}}
         for index, part in enumerate(item.get("summary") or []):
             of_part = of_item | {"summary_index": index}
             yield "reasoning_summary_part.added", of_part | {"part": part | {"text": ""}}
             yield "reasoning_summary_text.delta", of_part | {"delta": part["text"]}
             yield "reasoning_summary_text.done", of_part | {"text": part["text"]}
             yield "reasoning_summary_part.done", of_part | {"part": part}
+        for index, part in enumerate(item.get("content") or []):
+            yield from ((type, of_item | {"content_index": index} | fields) for type, fields in _events_of_part(part))
+    elif isinstance(text := item.get(field), str):
+        yield "output_item.added", {"item": begun | {field: ""}}
+        yield f"{name}.delta", of_item | {"delta": text}
+        yield f"{name}.done", of_item | known({"name": item.get("name"), field: text})
     else:
         yield "output_item.added", {"item": item}
     yield "output_item.done", {"item": item}
+
+
+def _events_of_part(part: Json) -> Iterator[tuple[str, Json]]:
+    field, annotations = "refusal" if part["type"] == "refusal" else "text", part.get("annotations") or []
+    yield "content_part.added", {"part": part | {field: ""} | ({"annotations": []} if annotations else {})}
+    yield f"{part['type']}.delta", {"delta": part[field], "logprobs": []}
+    for index, annotation in enumerate(annotations):
+        yield "output_text.annotation.added", {"annotation_index": index, "annotation": annotation}
+    yield f"{part['type']}.done", {field: part[field], "logprobs": []}
+    yield "content_part.done", {"part": part}

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
+from string import hexdigits
 from urllib.parse import urlsplit
 
 from graphmind.proxy.model.apis import CHAT
@@ -76,7 +77,7 @@ class Client(BaseHTTPRequestHandler):
         self.upstream = Upstream()
         self.server.clients[self] = threading.current_thread()
         try:
-            with suppress(ConnectionError):
+            with suppress(OSError):
                 super().handle()
         finally:
             self.upstream.close()
@@ -154,8 +155,9 @@ class Client(BaseHTTPRequestHandler):
             self.server.handle(request, self)
         finally:
             self.is_waiting, self.on_leaving = False, None
-        for _ in rest or ():
-            pass  # A client reads its reply only once it has sent everything.
+        with suppress(ValueError):
+            for _ in rest or ():
+                pass  # A client reads its reply only once it has sent everything.
         return None
 
     do_GET = do_HEAD = do_POST = do_PUT = do_PATCH = do_DELETE = do_OPTIONS = _serve
@@ -167,25 +169,27 @@ class Client(BaseHTTPRequestHandler):
 
     def _body(self) -> tuple[bytes, Iterator[bytes] | None]:
         """Returns the request's body or, if that is over the limit, its beginning and the rest."""
-        is_chunked = "transfer-encoding" in self.headers
-        pieces = self._chunks() if is_chunked else self._read(int(self.headers.get("content-length", 0)))
-        kept, size = [], 0
+        encodings, lengths = (self.headers.get_all(name, []) for name in ("transfer-encoding", "content-length"))
+        if encodings and (lengths or [each.strip().lower() for each in encodings] != ["chunked"]):
+            raise ValueError(encodings)
+        (length,) = {each.strip() for each in lengths} or {"0"}
+        pieces = self._chunks() if encodings else self._read(_number(length, 10))
+        kept = bytearray()
         for piece in pieces:
-            kept.append(piece)
-            if (size := size + len(piece)) > MAX_BODY_BYTES:
-                return b"".join(kept), pieces
-        return b"".join(kept), None
+            kept += piece
+            if len(kept) > MAX_BODY_BYTES:
+                return bytes(kept), pieces
+        return bytes(kept), None
 
     def _chunks(self) -> Iterator[bytes]:
-        while size := int(self.rfile.readline(CHUNK_BYTES).partition(b";")[0], 16):
+        while size := _number(self.rfile.readline(CHUNK_BYTES).partition(b";")[0].strip().decode(), 16):
             yield from self._read(size)
-            self.rfile.readline(2)
+            if self.rfile.readline(2).strip():
+                raise ValueError(size)
         while self.rfile.readline(CHUNK_BYTES).strip():
             pass  # Trailers.
 
     def _read(self, size: int) -> Iterator[bytes]:
-        if size < 0:
-            raise ValueError(size)
         while size:
             if not (piece := self.rfile.read(min(size, 16 * CHUNK_BYTES))):
                 raise ConnectionAbortedError
@@ -202,3 +206,10 @@ class Client(BaseHTTPRequestHandler):
         """Gemini's client sends an upload to this path on the host of its base URL, where it needs our prefix."""
         address = urlsplit(url)
         return f"{self.server.address_of(self._route)}{address.path}?{address.query}"
+
+
+def _number(digits: str, base: int) -> int:
+    """Returns a length as HTTP writes it. `int` alone would also take a sign, an underscore or `0x`."""
+    if not set(digits) <= set(hexdigits):
+        raise ValueError(digits)
+    return int(digits, base)

@@ -71,7 +71,9 @@ class Upstream:
         if response.status == 101 and self._in_use:
             reply.chunks, reply.send = iter(lambda: response.fp.read1(CHUNK_BYTES), b""), self._in_use.sendall
         else:
-            reply.headers = [(name, value) for name, value in reply.headers if name.lower() not in HOP_BY_HOP]
+            # Chunks overrule a length.
+            dropped = HOP_BY_HOP | ({"content-length"} if response.chunked else set())
+            reply.headers = [(name, value) for name, value in reply.headers if name.lower() not in dropped]
             reply.chunks = _body(response, request.route)
         return reply
 
