@@ -252,3 +252,14 @@ async def test_a_real_client_accepts_a_bare_injected_value(debugger, mode):
         assert (await session.call_tool("open_nodes", {"names": []})).structured_content == graph
         assert (await session.read_resource("memory://any")).contents[0].text == "text"
         assert (await session.get_prompt("any")).messages[0].content.text == "question"
+
+
+def test_a_full_disk_leaves_the_conversation_alone_and_is_told():
+    # Under the limit, Python would leave its cached modules cut short.
+    command = ["sh", "-c", 'ulimit -f 8; PYTHONDONTWRITEBYTECODE=1 exec "$@"', "sh", *PROXY, *ECHO]
+    done = subprocess.run(command, input=call("search"), capture_output=True, text=True)
+    assert done.stdout == call("search")
+    assert done.returncode == 0
+    assert "could not record 3 of this process's calls" in done.stderr
+    assert "The disk may be full" in done.stderr
+    assert "passed on unchanged, but is not fully recorded" in done.stderr

@@ -194,6 +194,13 @@ def test_the_agents_own_calls_join_the_run_and_count_once(db, history):
     assert history.run()["status"] == "ok"
 
 
+@pytest.mark.parametrize(("options", "app"), [([], "shop"), (["--app", "chosen"], "chosen")])
+def test_the_app_is_what_the_agent_calls_itself_unless_one_is_chosen(options, app, history):
+    record("import graphmind; graphmind.configure(app='shop'); graphmind.tool(ask)('Hi')", *options)
+    assert history.run()["app"] == app
+    assert history.parents()["tool:ask"] == f"agent:{app}"
+
+
 def test_a_call_that_the_agent_also_reports_counts_once_and_is_free_in_a_replay(history):
     source = """
         import graphmind
@@ -258,6 +265,28 @@ class TestFaults:
         assert "gave no answer: it closed the connection" in recorded.stdout
         assert [call["error"]["name"] for call in history.calls(LLM)] == ["BrokenAnswer", "HTTP 502"]
         assert replay(history.run(), source).stdout == recorded.stdout
+
+    def test_a_stream_that_is_closed_properly_but_too_soon(self, model, history):
+        model.script.append(
+            lambda handler: (handler.begin(), handler.event(chat_chunk({"content": "O"})), handler.end())
+        )
+        record("chat('One', stream=True).read()")
+        assert history.call(LLM)["error"]["name"] == "BrokenAnswer"
+
+    def test_a_request_whose_length_is_in_doubt_is_refused(self, model):
+        done = record(r"""
+            for headers, body in [
+                ({"content-length": "+2"}, b"{}"),
+                ({"content-length": "2", "Content-Length": "3"}, b"{} "),
+                ({"content-length": "2", "transfer-encoding": "chunked"}, b"0\r\n\r\n"),
+                ({"transfer-encoding": "gzip"}, b"0\r\n\r\n"),
+                ({"transfer-encoding": "chunked"}, b"0x2\r\n{}\r\n0\r\n\r\n"),
+                ({"transfer-encoding": "chunked"}, b"1\r\n{}\r\n0\r\n\r\n"),
+            ]:
+                print(post("/chat/completions", body, headers).status)
+        """)
+        assert done.stdout == "400\n" * 6
+        assert model.seen == []
 
     def test_an_error_inside_a_stream_fails_the_call(self, model, history):
         error = {"type": "error", "error": {"type": "overloaded_error", "message": "Overloaded"}}

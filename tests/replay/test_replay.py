@@ -46,6 +46,11 @@ def test_the_first_difference_is_printed_and_fails_the_replay_whatever_the_agent
     assert model.seen == []
 
 
+def test_a_refused_agent_that_keeps_asking_makes_one_failure(shop, history):
+    replay(shop, "[chat('Other').read() for _ in range(3)]; ask('Other')", code=1)
+    assert [error[:2] for error in history.errors()] == [("agent:agent", "ReplayError")]
+
+
 @pytest.mark.parametrize("paths", [["total"], ["$.messages[*].content"], ["$.messages[2]", "$.messages[3]"]])
 def test_an_ignored_path_may_differ(shop, paths):
     assert replay(shop, SHOP, *(f"--ignore={path}" for path in paths), env={"TOTAL": "90"}).stdout == f"{ANSWER}\n"
@@ -154,7 +159,9 @@ def test_it_says_whether_the_original_failure_came_again(source, history):
     record(source, env=BROKEN, code=1)
     failed = history.run()
     assert "The original failure came again" in replay(failed, source, env=BROKEN, code=1).stderr
-    assert "did not come again, and the agent got past it" in replay(failed, source, code=1).stderr
+    fixed = replay(failed, source, code=1).stderr
+    assert 'It ends with the tool result: "refunded"\n' in fixed
+    assert "did not come again, and the agent got past it" in fixed
     assert "The original failure did not come again. It was" in replay(failed, source, "--live").stderr
 
 
@@ -228,6 +235,10 @@ class TestRebuiltAnswers:
         done = replay("run", "ask('Hi')", code=1)
         assert "429 retry=false Wait.\n" in done.stderr
         assert "The original failure came again: llm:m: RateLimitError" in done.stderr
+
+    def test_need_more_than_an_assistants_transcript(self):
+        self.store(status="ok", output="Hello", reporter="transcript")
+        assert "under `graphmind record`" in replay("run", "", code=2).stderr
 
     def test_need_content(self, history):
         cli("import", DATA / "hard-traces" / "claude-code")

@@ -9,9 +9,8 @@ from graphmind import settings
 from graphmind.demo.agent import MODEL, Message, handle_ticket
 from graphmind.demo.shop import Shop
 from graphmind.proxy.model.call import ModelCall
-from graphmind.proxy.model.command import Ending
 from graphmind.proxy.model.http.messages import Request, json_reply
-from graphmind.proxy.model.session import Session, Source
+from graphmind.proxy.model.session import Ending, Session, Source
 from graphmind.proxy.replay.player import Player
 from graphmind.proxy.replay.recording import load_run
 from graphmind.proxy.replay.verdict import conclude

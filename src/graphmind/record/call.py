@@ -29,6 +29,7 @@ class Call:
     attempt = held = 0
     # Set on a run's root.
     run_name = ""
+    names_app = False
     conversation = user = ""
     labels: Labels | None = None
     # The id of a parent that is not recorded in this process.
@@ -138,12 +139,16 @@ class Call:
 
     def reports(self) -> list[Report]:
         """Returns all that is to be stored of it."""
-        reports: list[Report] = [self.execution()]
-        if self.run_name:
-            reports.append(RunUpdate(id=self.run_id, app=self.app, name=self.run_name))
+        return [self.execution(), *self.run_updates()]
+
+    def run_updates(self) -> list[RunUpdate]:
+        """Returns what it says about its run as a whole."""
+        updates = []
+        if self.run_name or self.names_app:
+            updates.append(RunUpdate(id=self.run_id, app=self.app, name=self.run_name))
         if self.aborted_by_user:
-            reports.append(RunUpdate(id=self.run_id, aborted_by_user=True))
-        return reports
+            updates.append(RunUpdate(id=self.run_id, aborted_by_user=True))
+        return updates
 
     def execution(self) -> Execution:
         # The status is set last and read first, so a call that reads as finished is whole.

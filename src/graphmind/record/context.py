@@ -38,7 +38,7 @@ def begin(recorder: Recorder, kind: Kind, name: str, is_run: bool) -> Call:
     if span:
         call.beneath = span.span_id
     if parent is None and (outer := outer_run.current()):
-        call.trace, call.remote_parent, call.app = outer.trace, outer.root_id, outer.app
+        outer.adopt(call, process.named_app)
     elif remote:
         call.trace, call.remote_parent = f"{remote.trace_id:032x}", f"{remote.span_id:016x}"
     return call

@@ -8,20 +8,28 @@ from msgspec import Struct
 from graphmind.record.call import Call
 
 _VARIABLE = "GRAPHMIND_OUTER_RUN"
-_VALUE = re.compile(r"([0-9a-f]{32})/([0-9a-f]{16})/(.*)", re.S)
+_VALUE = re.compile(r"([0-9a-f]{32})/([0-9a-f]{16})/(guessed|chosen)/(.*)", re.S)
 
 
 class OuterRun(Struct):
     trace: str
     root_id: str
     app: str
+    # Nobody chose the app, so the program may name it.
+    app_is_guessed: bool
+
+    def adopt(self, call: Call, named_app: str) -> None:
+        """Moves a call into this run. `named_app` is what the program calls itself, if anything."""
+        call.trace, call.remote_parent = self.trace, "" if call.parent else self.root_id
+        call.app = named_app if self.app_is_guessed and named_app else self.app
+        call.names_app = call.app != self.app and not call.parent
 
 
-def variables(root: Call) -> dict[str, str]:
+def variables(root: Call, app_is_guessed: bool) -> dict[str, str]:
     """Returns the environment that makes a program's calls join the run of this root."""
-    return {_VARIABLE: f"{root.trace}/{root.id}/{root.app}"}
+    return {_VARIABLE: f"{root.trace}/{root.id}/{'guessed' if app_is_guessed else 'chosen'}/{root.app}"}
 
 
 def current() -> OuterRun | None:
     found = _VALUE.fullmatch(os.getenv(_VARIABLE, ""))
-    return found and OuterRun(*found.groups())
+    return found and OuterRun(trace=found[1], root_id=found[2], app=found[4], app_is_guessed=found[3] == "guessed")

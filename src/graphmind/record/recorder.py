@@ -99,6 +99,10 @@ class Recorder:
         return self._failing_since is not None
 
     @property
+    def has_stored_all(self) -> bool:
+        return not (self.failing or self.queue.finished or self.queue.dropped)
+
+    @property
     def trouble(self) -> str:
         return str(self._failure or f"The runs database {self._store.database.name} does not answer.")
 
@@ -126,7 +130,8 @@ class Recorder:
             self.watcher.release_all()
         self._closing = True
         if not self.flush():
-            self.warn("lost", f"Graphmind could not record this process's last calls. {self.trouble}")
+            lost = len(self.queue.finished) or "some"
+            self.warn("lost", f"Graphmind could not record {lost} of this process's calls. {self.trouble}")
         self.suspend(_LOCK_WAIT)
 
     def suspend(self, seconds: float = _PATIENCE) -> bool:

@@ -15,6 +15,7 @@ from graphmind.intake import conventions
 from graphmind.intake.span import Event, Span
 from graphmind.record import outer_run
 from graphmind.record.call import Call, current, status_after
+from graphmind.record.process import process
 from graphmind.record.values.snapshot import as_json, snapshot
 from graphmind.runs.model import Execution, Report, Status
 
@@ -89,7 +90,7 @@ class ObservedCall(Call):
         app = parent.app if parent else app
         super().__init__(f"{span.context.trace_id:032x}", f"{span.context.span_id:016x}", parent, app, "custom", "")
         if outer := outer_run.current():
-            self.trace, self.app, self.remote_parent = outer.trace, outer.app, "" if parent else outer.root_id
+            outer.adopt(self, process.named_app)
         self.pid = os.getpid()
         self.span_name = span.name
         self._span = span
@@ -130,7 +131,7 @@ class ObservedCall(Call):
         execution.held = self.held
         if status == "aborted":
             execution.status, execution.error = "aborted", None
-        return reports[:1] if status == "running" else reports
+        return [*(reports[:1] if status == "running" else reports), *self.run_updates()]
 
 
 def _plain(attributes: Mapping[str, Any] | None) -> dict[str, Any]:

@@ -22,6 +22,7 @@ OWN_REPORTER = "graphmind"
 # The model proxy: for the calls that pass through it, and for the tool calls that their conversation shows.
 PROXY_REPORTER = "graphmind.proxy"
 INFERRED_REPORTER = "graphmind.conversation"
+TRANSCRIPT_REPORTER = "transcript"
 
 # Times are nanoseconds since the epoch.
 MILLISECOND = 1_000_000

@@ -15,9 +15,8 @@ from graphmind.intake.assistants.outcomes import Outcome
 from graphmind.intake.assistants.projects import FOLDER_LABEL, project_of
 from graphmind.intake.assistants.records import Record, text_at
 from graphmind.intake.assistants.sub_agents import Parent, Parents
-from graphmind.runs.model import SECOND, Execution, Failure, Kind, Report, RunUpdate, Status
+from graphmind.runs.model import SECOND, TRANSCRIPT_REPORTER, Execution, Failure, Kind, Report, RunUpdate, Status
 
-_REPORTER = "transcript"
 # For so long after its last line, an unfinished turn reads as running.
 _SILENCE = 600 * SECOND
 
@@ -79,7 +78,7 @@ class Chat:
             kind="agent",
             name=self.agent_name,
             conversation=parent.conversation if parent else self.conversation,
-            reporter=_REPORTER,
+            reporter=TRANSCRIPT_REPORTER,
             started=self.now,
             finished=self.now,
         )
@@ -218,7 +217,7 @@ class Chat:
             name=name,
             app=self._app(turn),
             conversation=root.conversation,
-            reporter=_REPORTER,
+            reporter=TRANSCRIPT_REPORTER,
             started=self.now,
         )
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Self
 
 from graphmind.debugger.model import Point
+from graphmind.proxy.crashes import last_words
 from graphmind.proxy.mcp import messages
 from graphmind.proxy.mcp.messages import Id, Message
 from graphmind.proxy.programs import program_name
@@ -114,7 +115,7 @@ class Conversation:
         """Ends the run. `status` is how the process ended; an unanswered request makes it an error."""
         stderr = self._stderr_text()
         if problem and stderr:
-            problem = Failure(problem.name, f"{problem.message} Its last words: {_last_words(stderr)}", stderr)
+            problem = Failure(problem.name, f"{problem.message} Its last words: {last_words(stderr)}", stderr)
         for live in list(self.server.asked.values()):
             self._recorder.finish(live.call, "aborted")
         for call in [live.call for live in list(self.client.asked.values())]:
@@ -236,9 +237,3 @@ class Conversation:
 
     def _stderr_text(self) -> str:
         return self._stderr.decode(errors="replace")
-
-
-def _last_words(stderr: str) -> str:
-    """Python ends with the error; Node.js puts a stack and its own version after it."""
-    lines = [line.strip() for line in stderr.splitlines() if line.strip()] or [""]
-    return next((line for line in reversed(lines) if "Error:" in line or "Error [" in line), lines[-1])[:500]

@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import IO, TYPE_CHECKING, cast
 
 from graphmind.proxy import programs
-from graphmind.proxy.mcp.pipes import MAX_LINE_BYTES, Outlet, Pump
+from graphmind.proxy.pipes import MAX_LINE_BYTES, Outlet, Pump
 from graphmind.record.switch_interval import SHORT_SWITCH_INTERVAL
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ class Relay:
             child = subprocess.Popen(programs.runnable(self._command), _CHUNK, stdin=pipe, stdout=pipe, stderr=pipe)
         except OSError as error:
             code, message = programs.start_failure(self._command, error)
-            print(f"graphmind mcp-proxy: {message}", file=sys.stderr)
+            _say(message)
             self._start_recording(lambda _: None, lambda _: None)
             self._end(code, "CommandNotFound" if code == programs.NOT_FOUND else "CannotStart", message)
             return code
@@ -128,7 +128,10 @@ class Relay:
                 # Clients close a server by closing its input, and signal it if that is not enough.
                 stopped = code != 0 and not self._client_left
                 conversation.end(code, "aborted" if stopped else "ok", None)
+        recorder = process.recorder
         process.close()
+        if recorder and not recorder.has_stored_all:
+            _say("The conversation was passed on unchanged, but is not fully recorded. The exit code is the server's.")
 
     def _forward_signals(self, child: "subprocess.Popen[bytes]") -> None:
         def forward(number: int, _frame: object) -> None:
@@ -139,6 +142,10 @@ class Relay:
 
         for number in programs.SIGNALS:
             signal.signal(number, forward)
+
+
+def _say(message: str) -> None:
+    print(f"graphmind mcp-proxy: {message}", file=sys.stderr)
 
 
 def _own(descriptor: int, mode: str) -> IO[bytes]:

@@ -48,6 +48,8 @@ class ModelCall(Call):
     streamed = False
     # Its answer came from a recording.
     replayed = False
+    # A replay had no answer for it, which is no failure of the model.
+    is_refused = False
     # The time of the last chunk.
     answered = 0
     # Whether masking is on where it is stored.
@@ -55,7 +57,8 @@ class ModelCall(Call):
     # Of a request that may be too long to store whole.
     digest = ""
     _host = ""
-    _keys: list[str]
+    # The credentials that it was sent with.
+    keys: list[str]
     _reply: Reply | None = None
     _chunks: list[tuple[int, bytes]]
     _reply_size = _held_before_reply = 0
@@ -66,7 +69,7 @@ class ModelCall(Call):
     _injection: Received | None = None
 
     def read_request(self, api: Api, request: Request) -> None:
-        self.api, self._host, self._keys = api, request.route.host, _keys_in(request)
+        self.api, self._host, self.keys = api, request.route.host, _keys_in(request)
         try:
             if request.rest:
                 raise ValueError(_OVER_THE_LIMIT)
@@ -90,7 +93,8 @@ class ModelCall(Call):
     def next_attempt(self, id: str) -> Self:
         again = super().next_attempt(id)
         again.api, again.fields, again.streamed, again.size = self.api, self.fields, self.streamed, self.size
-        again._host, again._keys, again.digest, again.is_masked = self._host, self._keys, self.digest, self.is_masked
+        again.replayed, again.is_refused = self.replayed, self.is_refused
+        again._host, again.keys, again.digest, again.is_masked = self._host, self.keys, self.digest, self.is_masked
         self._withheld = True
         return again
 
@@ -114,6 +118,8 @@ class ModelCall(Call):
         """Reads the reply, now that no more of it will come, and returns how the call went."""
         received = self._received = self._read()
         self.changed = True
+        if self.is_refused:
+            return "aborted"
         self.error = received.error or self.error
         if self.error:
             return "error"
@@ -137,11 +143,10 @@ class ModelCall(Call):
         given = self._injection or own
         metadata = ResponseMetadata()
         metadata.read(own.response, from_model=True)
-        shortest = _SHORTEST_KEY_IN_ERROR if self.error else _SHORTEST_KEY
-        execution.input = self.without_keys(self.input)
-        execution.output = self.without_keys(given.response, shortest)
+        execution.input = without_keys(self.input, self.keys)
+        execution.output = without_keys(given.response, self.keys, in_error=bool(self.error))
         if error := self.error:
-            execution.error = Failure(error.name, self.without_keys(error.message, shortest))
+            execution.error = Failure(error.name, without_keys(error.message, self.keys, in_error=True))
         execution.reporter, execution.provider, execution.replayed = PROXY_REPORTER, self.api.provider, self.replayed
         execution.model, execution.response_id = metadata.model or self.model, metadata.id
         execution.usage, execution.finish_reason = metadata.usage, metadata.finish_reason
@@ -151,7 +156,7 @@ class ModelCall(Call):
             execution.output = cut("", own.problem)
             execution.hint = f"The answer reached the agent but is not recorded: {own.problem}."
         elif execution.status == "aborted":
-            execution.hint = self._broke_off
+            execution.hint = "The replay had no answer for this request." if self.is_refused else self._broke_off
         execution.attributes = self._attributes()
         # A credential that is split over several events would escape masking.
         if (
@@ -199,17 +204,18 @@ class ModelCall(Call):
             attributes[BROKE_OFF] = bool(self._broke_off)
         return {name: value for name, value in attributes.items() if value}
 
-    def without_keys(self, value: Any, shortest: int = _SHORTEST_KEY) -> Any:
-        """Masks the keys that this request was sent with, whatever they look like and even if masking is off."""
-        keys = [key for key in self._keys if len(key) >= shortest]
-        data = jsontext.encode(value) if keys else b""
-        return _replaced(value, keys) if any(jsontext.encode(key)[1:-1] in data for key in keys) else value
-
     def _is_kept(self, response: Any, output: Any) -> bool:
         """Whether the response is stored as it is."""
         if output is not response:
             return False
         return not (self.is_masked and masking.may_hold_secret(jsontext.text(output))) or masking.mask(output) == output
+
+
+def without_keys(value: Any, keys: Iterable[str], in_error: bool = False) -> Any:
+    """Returns the value with these keys masked, whatever they look like and even if masking is off."""
+    keys = [key for key in keys if len(key) >= (_SHORTEST_KEY_IN_ERROR if in_error else _SHORTEST_KEY)]
+    data = jsontext.encode(value) if keys else b""
+    return _replaced(value, keys) if any(jsontext.encode(key)[1:-1] in data for key in keys) else value
 
 
 def stored_events(attributes: Json) -> list[Event] | None:

@@ -3,27 +3,39 @@
 import os
 import signal
 import subprocess
+import sys
 import threading
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from queue import SimpleQueue
-from typing import IO
 
 from graphmind.proxy import programs
-from graphmind.proxy.model.http.messages import CHUNK_BYTES
+from graphmind.proxy.model.output import Output
 
 _STDOUT, _STDERR = 1, 2
-# In seconds. A process that the command left behind may keep its output open.
-_LAST_OUTPUT = 2
 
 
 class Child:
-    """`wanted` is a text to look out for in what the command prints, which then has to go through a pipe."""
+    """`wanted` is a text to look out for in what the command prints."""
 
     def __init__(self, command: Sequence[str], environment: Mapping[str, str], wanted: str = "") -> None:
         self.signals: set[int] = set()
-        self.printed_it = False
-        self._command, self._environment, self._wanted = command, environment, wanted.encode(errors="replace")
+        self._command, self._environment = command, environment
+        # One pipe for both keeps their lines in order.
+        self._is_merged = not os.isatty(_STDERR) and os.path.sameopenfile(_STDOUT, _STDERR)
+        # Windows has no terminal to give the command in place of its own.
+        reads_errors = wanted or os.name != "nt" or not os.isatty(_STDERR)
+        self._stderr = Output(_STDERR, wanted) if reads_errors else None
+        self._stdout = Output(_STDOUT, wanted) if wanted and not (self._is_merged or os.isatty(_STDOUT)) else None
+        self._outputs = [output for output in (self._stdout, self._stderr) if output]
+
+    @property
+    def printed_wanted(self) -> bool:
+        return any(output.has_wanted for output in self._outputs)
+
+    @property
+    def last_errors(self) -> str:
+        """The end of what it wrote to standard error."""
+        return self._stderr.end if self._stderr else ""
 
     def run(self, on_signal: Callable[[], None]) -> int:
         """Returns the exit code, which is negative if a signal ended it. Raises OSError if it cannot be started."""
@@ -39,31 +51,30 @@ class Child:
             # One that is ignored, as under `nohup`, stays so for the command.
             if signal.getsignal(number) != signal.SIG_IGN:
                 signal.signal(number, note)
-        child = subprocess.Popen(
-            programs.runnable(self._command),
-            env=self._environment,
-            close_fds=False,
-            stdout=subprocess.PIPE if self._wanted and not os.isatty(_STDOUT) else None,
-            stderr=subprocess.PIPE if self._wanted else None,
-        )
+        if sys.platform != "win32" and (stderr := self._stderr):
+            signal.signal(signal.SIGWINCH, lambda *_: stderr.follow_size())
+        child = self._start()
         # On Windows the console tells every process.
         if witness:
-            _start(witness.pass_on, received, child)
-        pipes = (child.stdout, _STDOUT), (child.stderr, _STDERR)
-        readers = [_start(self._pass_output, pipe, descriptor) for pipe, descriptor in pipes if pipe]
+            threading.Thread(target=witness.pass_on, args=(received, child), daemon=True).start()
         code = child.wait()
-        for reader in readers:
-            reader.join(_LAST_OUTPUT)
+        for output in self._outputs:
+            output.pump.drain(hurried=lambda: self.signals)
         return code
 
-    def _pass_output(self, pipe: IO[bytes], descriptor: int) -> None:
-        recent = b""
-        with suppress(OSError), pipe, open(descriptor, "wb", closefd=False) as output:
-            while data := os.read(pipe.fileno(), CHUNK_BYTES):
-                recent = recent[-len(self._wanted) :] + data
-                self.printed_it |= self._wanted in recent
-                output.write(data)
-                output.flush()
+    def _start(self) -> "subprocess.Popen[bytes]":
+        stdout = self._stderr if self._is_merged else self._stdout
+        try:
+            return subprocess.Popen(
+                programs.runnable(self._command),
+                env=self._environment,
+                close_fds=False,
+                stdout=stdout.inlet if stdout else None,
+                stderr=self._stderr.inlet if self._stderr else None,
+            )
+        finally:
+            for output in self._outputs:
+                os.close(output.inlet)
 
 
 class _Witness:
@@ -97,9 +108,3 @@ class _Witness:
         return subprocess.Popen(
             ["/bin/sh", "-c", script], bufsize=0, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL
         )
-
-
-def _start(work: Callable[..., None], *arguments: object) -> threading.Thread:
-    thread = threading.Thread(target=work, args=arguments, daemon=True)
-    thread.start()
-    return thread

@@ -4,16 +4,18 @@ import os
 import secrets
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from itertools import count
 from typing import Protocol, TypeVar
 
+from msgspec import Struct
+
 from graphmind.debugger.model import Point
-from graphmind.errors import InputError
+from graphmind.errors import GraphmindError, InputError
 from graphmind.proxy.model import environment
 from graphmind.proxy.model.answers import injected_reply
 from graphmind.proxy.model.apis import CHAT, api_at
-from graphmind.proxy.model.call import ModelCall
+from graphmind.proxy.model.call import ModelCall, without_keys
 from graphmind.proxy.model.http.messages import CutOffError, Reply, Request, cut_off, json_reply, refusal
 from graphmind.proxy.model.http.server import Client, Server
 from graphmind.proxy.model.http.upstream import UnreachableError
@@ -25,8 +27,10 @@ from graphmind.record.process import process
 from graphmind.record.recorder import Recorder
 from graphmind.record.write_queue import MAX_WAITING_BYTES
 from graphmind.runs.model import Failure, Kind, Report, RunUpdate, Status
+from graphmind.runs.store import Reader, Store
 
 C = TypeVar("C", bound=Call)
+T = TypeVar("T")
 
 NO_CALLS = (
     "No model call came through. Graphmind sets OPENAI_BASE_URL, ANTHROPIC_BASE_URL and GOOGLE_GEMINI_BASE_URL, so it "
@@ -49,6 +53,15 @@ class Playback(Protocol):
         """Returns the reply to a request that is no model call, or None to let it through."""
 
 
+class Ending(Struct, kw_only=True):
+    """How an agent ended."""
+
+    status: Status
+    error: Failure | None = None
+    # Whether it printed the text that was looked for.
+    printed_wanted: bool = False
+
+
 class Root(Call):
     replay_of = ""
 
@@ -61,6 +74,8 @@ class Session:
 
     # The agent was told to stop, so a call that it leaves is no failure.
     interrupted = False
+    # Nobody chose the run's app, so a name that the agent gives itself in `graphmind.configure` takes its place.
+    app_is_guessed = False
 
     def __init__(
         self, recorder: Recorder | None, app: str, playback: Playback | None = None, keep: bool = False
@@ -69,6 +84,7 @@ class Session:
         self.calls: list[ModelCall] = []
         self.call_count = self.other_count = 0
         self._playback, self._keep = playback, keep
+        self._keys: set[str] = set()
         self._ids = count(secrets.randbits(62) + 1)
         self.root = Root(secrets.token_hex(16), self._new_id(), None, app, "agent", app)
         self.root.replay_of = playback.run_id if playback else ""
@@ -82,20 +98,33 @@ class Session:
         variables |= environment.proxy_exceptions(os.environ)
         if self.recorder:
             self.recorder.queue.start(self.root)
-            variables |= outer_run.variables(self.root)
+            variables |= outer_run.variables(self.root, self.app_is_guessed)
             variables["GRAPHMIND_DB"] = str(self.recorder.location)
         return variables
 
-    def end(self, status: Status, error: Failure | None = None) -> None:
+    def end(self, ending: Ending) -> None:
         """Ends the run. The server must have been stopped."""
-        # In a run that ended well, such a call is how a framework asks for a structured answer.
-        for tool in self._tools.unanswered() if status != "ok" else ():
-            self._finish(tool, "aborted")
-        self.root.error = error
-        self._finish(self.root, status)
+        # In a run that ended well, a call without a result is how a framework asks for a structured answer.
+        if ending.status != "ok":
+            self._tools.end_unanswered(ending.error)
+        if self.app_is_guessed and (app := self.read_stored(lambda reader: reader.run(self.root.run_id).app)):
+            self.root.app = self.root.name = app
+        self.root.error = ending.error
+        self._finish(self.root, ending.status)
+
+    def read_stored(self, read: Callable[[Reader], T]) -> T | None:
+        """Reads the database, which also has what the agent recorded itself. None if it cannot be read."""
+        if self.recorder and not self.recorder.failing and self.recorder.flush():
+            with suppress(GraphmindError), closing(Store(self.recorder.location)) as store, store.reading() as reader:
+                return read(reader)
+        return None
+
+    def without_keys(self, text: str) -> str:
+        """Masks the keys that the agent's requests were sent with."""
+        return str(without_keys(text, self._keys, in_error=True))
 
     def _handle(self, request: Request, client: Client) -> None:
-        if (api := api_at(request.method, request.path.replace("%3A", ":"))) is None:
+        if (api := api_at(request.method, request.path)) is None:
             self.other_count += 1
             reply = self._playback and self._playback.reply_to_other(request)
             client.send(reply or _forward(request, client, None))
@@ -103,6 +132,7 @@ class Session:
         self.call_count += 1
         call = self._new_call(ModelCall, "llm", "")
         call.read_request(api, request)
+        self._keys.update(call.keys)
         with _only_recording():
             self._tools.answered_in(call)
         live = None
@@ -121,10 +151,8 @@ class Session:
         """Takes a call through its breakpoints and attempts, and returns how the last of those went."""
         step = _reach(live, "before", client) if live else "run"
         source = self._playback.source_for(call, request) if self._playback and step == "run" else None
-        replayed = call.replayed
         while step == "run":
             call = live.call if live else call
-            call.replayed = replayed
             reply = source() if source else _forward(request, client, call)
             if reply is None or client.has_left:
                 client.close_connection = True

@@ -1,10 +1,13 @@
 """The tool calls that a conversation shows: one answer asks for each, and a later request has its result."""
 
+import re
 import threading
+import time
 from collections import defaultdict, deque
 from collections.abc import Callable
 
-from graphmind.proxy.model.apis import ChatApi
+from graphmind.proxy import crashes
+from graphmind.proxy.model.apis import Api, ChatApi
 from graphmind.proxy.model.call import ModelCall
 from graphmind.record.call import Call
 from graphmind.runs.messages import ToolCall, ToolResult, read_answer, read_prompt
@@ -14,6 +17,14 @@ from graphmind.runs.payloads import jsontext
 # Items without a result that are read past, so that a long prompt costs no more than a short one.
 _MOST_PASSED = 12
 _MOST_EARLY = 256
+# Only Anthropic's API has a flag for a failed result. These are the words that frameworks put around an exception.
+_FAILURE_BEGINS = re.compile(
+    r"Failed to invoke Tool `"  # Haystack
+    r"|An error occurred while running the tool\."  # OpenAI Agents
+    r"|Error (?:executing|invoking|calling) tool "  # MCP servers and LangGraph
+    r"|(?:Error: )?[A-Z]\w*(?:Error|Exception)[:(]"
+)
+_FAILURE_ENDS = ("Please fix your mistakes.", "Fix the errors and try again.")  # LangGraph and pydantic-ai
 
 
 class InferredCall(Call):
@@ -24,6 +35,8 @@ class InferredCall(Call):
         execution.reporter = INFERRED_REPORTER
         if execution.status == "aborted":
             execution.attributes = {"note": "The model asked for this call, and the agent ended without answering."}
+        elif execution.status == "ok":
+            execution.attributes = {"note": "Read from the conversation, which does not show every failure of a tool."}
         return execution
 
 
@@ -51,14 +64,23 @@ class ToolCalls:
 
     def answered_in(self, call: ModelCall) -> None:
         """Finishes the calls whose results a request brings."""
-        for result in new_results(call):
+        for result in new_results(call.input, call.api):
             with self._lock:
                 if not self._answer(result, call.started):
                     self._early.append((result, call.started))
 
-    def unanswered(self) -> list[InferredCall]:
+    def end_unanswered(self, crash: Failure | None) -> None:
+        """Finishes the calls that never got a result. The one that the agent's last exception came from has failed."""
         with self._lock:
-            return [tool for tools in self._waiting.values() for tool in tools]
+            tools = [tool for tools in self._waiting.values() for tool in tools]
+        suspects = [tool for tool in tools if crash and crashes.passes_through(crash, tool.name)]
+        if suspects:
+            failed = suspects[-1]
+            failed.error = crash
+            # A stack does not tell which of several calls it was.
+            failed.input = failed.input if len(suspects) == 1 else None
+        for tool in tools:
+            self._finish(tool, "error" if tool.error else "aborted", time.time_ns())
 
     def _answer(self, result: ToolResult, at: int) -> bool:
         key = result.id if result.id in self._waiting else result.name
@@ -69,19 +91,28 @@ class ToolCalls:
             del self._waiting[key]
         tool.output, tool.started = result.result, min(tool.started, at)
         tool.size += len(text := result_text(result))
-        if result.is_error:
+        if _has_failed(result):
             tool.error = Failure("ToolError", text)
-        self._finish(tool, "error" if result.is_error else "ok", at)
+        self._finish(tool, "error" if tool.error else "ok", at)
         return True
+
+
+def _has_failed(result: ToolResult) -> bool:
+    match result.result:
+        case str(text) if _FAILURE_BEGINS.match(text) or text.rstrip().endswith(_FAILURE_ENDS):
+            return True
+        case {"error": error, **others} if error and not others:  # As Gemini asks for.
+            return True
+    return result.is_error
 
 
 def result_text(result: ToolResult) -> str:
     return result.result if isinstance(result.result, str) else jsontext.text(result.result)
 
 
-def new_results(call: ModelCall) -> list[ToolResult]:
+def new_results(request: object, api: Api) -> list[ToolResult]:
     """Returns the results that follow the model's last turn in a request."""
-    history = call.fields.get(call.api.history) if isinstance(call.api, ChatApi) else None
+    history = request.get(api.history) if isinstance(api, ChatApi) and isinstance(request, dict) else None
     results: list[ToolResult] = []
     passed = 0
     for item in reversed(history) if isinstance(history, list) else ():
@@ -90,7 +121,7 @@ def new_results(call: ModelCall) -> list[ToolResult]:
         results += reversed(found)
         passed += not found
         # The Responses API lets each result follow its own call.
-        is_call = isinstance(item, dict) and item.get("type") == "function_call"
+        is_call = isinstance(item, dict) and str(item.get("type")).endswith("_call")
         if passed > _MOST_PASSED or (not is_call and any(message.role == "assistant" for message in messages)):
             break
     return results[::-1]

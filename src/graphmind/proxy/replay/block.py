@@ -10,8 +10,7 @@ from typing import Self
 from graphmind import settings
 from graphmind.errors import InputError, NotFoundError, ReplayError
 from graphmind.proxy.model import environment
-from graphmind.proxy.model.command import Ending
-from graphmind.proxy.model.session import NO_CALLS, Session
+from graphmind.proxy.model.session import NO_CALLS, Ending, Session
 from graphmind.proxy.replay import files
 from graphmind.proxy.replay.player import Player
 from graphmind.proxy.replay.recording import load_file
@@ -106,7 +105,7 @@ class Replay:
 
     def _save(self, ending: Ending) -> None:
         session = self._session
-        session.end(ending.status, ending.error)
+        session.end(ending)
         # A run that never reached the model, as for want of a key, must not replace a good recording.
         reached_model = any(call.status == "ok" for call in session.calls)
         if (

@@ -10,7 +10,7 @@ from typing import Any
 
 from xxhash import xxh3_128_digest
 
-from graphmind.proxy.model.call import DIGEST, ModelCall
+from graphmind.proxy.model.call import DIGEST, ModelCall, without_keys
 from graphmind.proxy.replay.dialogue import dialogue
 from graphmind.proxy.replay.recording import RecordedCall, Recording
 from graphmind.redaction import MASK
@@ -93,7 +93,7 @@ class Matcher:
 
     def _contents(self, call: ModelCall) -> Iterator[Any]:
         """Yields the forms in which the request may have been recorded, without their noise."""
-        request = call.without_keys(call.input) if self._was_masked else call.input
+        request = without_keys(call.input, call.keys) if self._was_masked else call.input
         # What is nested too deeply is stored as text.
         request = self._masked(jsontext.text(request) if jsontext.too_deep(request) else request)
         yield self._content(call.api.name, request)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from msgspec import UNSET
 
 from graphmind.proxy.model.answers import reply_with
-from graphmind.proxy.model.apis import CHAT, ChatApi
+from graphmind.proxy.model.apis import CHAT, MISSHAPEN, Api, ChatApi
 from graphmind.proxy.model.call import ModelCall
 from graphmind.proxy.model.command import COMMAND_FAILED
 from graphmind.proxy.model.http.messages import Reply, Request, refusal
@@ -46,6 +46,8 @@ class Player:
         self.problem = ""
         # The agent asked for more after all that was recorded.
         self.went_further = False
+        # Where the recording told the model of the failure, the agent now told it something else.
+        self.passed_failure = False
         # The numbers of the calls whose answers masking had altered.
         self.masked: list[int] = []
         # A tool's result that was sent to the model told of the original failure.
@@ -72,14 +74,13 @@ class Player:
     def source_for(self, call: ModelCall, request: Request) -> Source | None:
         with self._lock:
             self.asked += 1
-            if text := self.failure_text:
-                self.saw_failure |= any(text in result_text(result) for result in new_results(call))
+            self.saw_failure |= self._tells_of_failure(call.input, call.api)
             self.went_further |= not self._matcher.unused
             if not self.problem and (self.live_calls or (self._live_from and self.asked >= self._live_from)):
                 return self._go_live()
             try:
                 return self._refuse(call) if self.problem else self._answer(call, request)
-            except (AttributeError, LookupError, TypeError, ValueError) as error:
+            except MISSHAPEN as error:
                 return self._stop(
                     call, f"Call {self.asked} cannot be replayed, as its recording is damaged: {error!r}."
                 )
@@ -94,18 +95,23 @@ class Player:
             self._say(f"{what} is no model call, so it was not recorded, and gets a 404. With --live it is passed on.")
         return refusal(CHAT, f"Graphmind replays only model calls, and not {what}.", 404)
 
+    def _tells_of_failure(self, request: object, api: Api) -> bool:
+        text = self.failure_text
+        return bool(text) and any(text in result_text(result) for result in new_results(request, api))
+
     def _answer(self, call: ModelCall, request: Request) -> Source | None:
         if not (self.recording.is_verbatim or isinstance(call.api, ChatApi)):
             if self.may_go_live:
                 self.asked -= 1
                 return None
-            return self._stop(call, f"Call {self.asked} asks for embeddings, which only `graphmind record` records.")
+            return self._stop(call, f"Call {self.asked} is no chat, and only `graphmind record` records those.")
         if (recorded := self._matcher.take(call)) is None:
             is_before_live = bool(self._live_from and not self._live)
             closest = self._matcher.closest(call, before=self._live_from if is_before_live else None)
             if closest is None:
                 return self._stop(call, f"Call {self.asked} goes beyond the recording. {_last_said(call)}".strip())
             recorded, found = closest
+            self.passed_failure |= self._tells_of_failure(jsontext.decode(recorded.request), call.api)
             difference = _described(self.asked, recorded, found)
             if not is_before_live or recorded.api not in ("", call.api.name):
                 return self._stop(call, difference)
@@ -141,6 +147,7 @@ class Player:
         return None
 
     def _refuse(self, call: ModelCall) -> Source:
+        call.is_refused = True
         # Without the values: an agent that printed them would seem to meet the original failure again.
         message = f"Graphmind stopped the replay. {self.problem.splitlines()[0].partition('. ')[0].rstrip('.:')}."
         return lambda: refusal(call.api, message)
@@ -166,7 +173,7 @@ def _values(difference: Difference) -> str:
 
 
 def _last_said(call: ModelCall) -> str:
-    results, messages = new_results(call), read_prompt(call.input)
+    results, messages = new_results(call.input, call.api), read_prompt(call.input)
     text = result_text(results[-1]) if results else messages[-1].text if messages else ""
-    shown = from_where_it_differs(jsontext.text(mask_text(text)), "", _LONGEST_VALUE)
-    return text and f"It ends with {'the tool result' if results else 'the message'} {shown}"
+    shown = from_where_it_differs(" ".join(mask_text(text).split()), "", _LONGEST_VALUE)
+    return text and f"It ends with {'the tool result' if results else 'the message'}: {shown}"

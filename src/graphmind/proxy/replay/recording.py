@@ -1,6 +1,7 @@
 """The model calls of a stored or exported run, made ready to be replayed."""
 
 import json
+import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
 from itertools import chain
@@ -11,6 +12,7 @@ from typing import IO, Any
 from msgspec import Struct
 from msgspec.structs import replace
 
+from graphmind import settings
 from graphmind.errors import InputError, NotFoundError, StoreError
 from graphmind.installation import FULL
 from graphmind.intake.files import archive, recordings
@@ -21,7 +23,7 @@ from graphmind.runs.analysis.ending import ending_failure
 from graphmind.runs.analysis.tree import Tree
 from graphmind.runs.content import how_to_record, is_embedding
 from graphmind.runs.messages import Data, read_answer, read_prompt
-from graphmind.runs.model import PROXY_REPORTER, Execution, Failure, Report, batches
+from graphmind.runs.model import PROXY_REPORTER, TRANSCRIPT_REPORTER, Execution, Failure, Report, batches
 from graphmind.runs.payloads import jsontext
 from graphmind.runs.payloads.privacy import label
 from graphmind.runs.rows import Row
@@ -63,6 +65,14 @@ class Recording(Struct, kw_only=True):
     left_out: int = 0
 
 
+def load(run_or_file: str, db: str | None) -> Recording:
+    """Returns the recording in a file or, if the name is no file's, of a stored run."""
+    if os.access(run_or_file, os.F_OK) or run_or_file.endswith((".jsonl", ".json", ".gz", ".pb")):
+        return load_file(Path(run_or_file))
+    with closing(Store(settings.database(db))) as store:
+        return load_run(store, run_or_file)
+
+
 def load_run(store: Store, run_id: str, set_aside: Mapping[str, Execution] | None = None) -> Recording:
     """`set_aside` has the proxy's calls by their ids, if the store has them without their payloads."""
     with store.reading() as reader:
@@ -74,6 +84,11 @@ def load_run(store: Store, run_id: str, set_aside: Mapping[str, Execution] | Non
         rows = proxied or [row for row in tree.rows if row.meta.kind == "llm"]
         if not rows:
             raise InputError(f"Cannot replay {run.id}: it has no model calls.")
+        if rows[0].meta.reporter == TRANSCRIPT_REPORTER:
+            raise InputError(
+                f"Cannot replay {run.id}: it comes from an assistant's transcript, which lacks the full prompts. "
+                "Run the assistant under `graphmind record` to get a run that can be replayed."
+            )
         if set_aside:
             calls = _numbered(set_aside[row.key] for row in proxied)
         elif proxied:

@@ -1,17 +1,14 @@
 """What a replay comes to: whether it held, and whether the original failure came again."""
 
 from collections.abc import Iterator
-from contextlib import closing, suppress
 
 from msgspec import Struct
 
-from graphmind.errors import GraphmindError
-from graphmind.proxy.model.command import COMMAND_FAILED, Ending
-from graphmind.proxy.model.session import NO_CALLS, Session
+from graphmind.proxy.model.command import COMMAND_FAILED, model_calls
+from graphmind.proxy.model.session import NO_CALLS, Ending, Session
 from graphmind.proxy.replay.player import Player
 from graphmind.runs.model import Failure
 from graphmind.runs.signatures import signature
-from graphmind.runs.store import Store
 
 _MOST_NUMBERS = 10
 
@@ -26,12 +23,13 @@ def conclude(session: Session, player: Player, ending: Ending) -> Verdict:
     """Ends the replay's run, and returns what is to be said of it."""
     left_over = "" if player.problem or player.live_calls or ending.status == "aborted" else _left_over(player)
     problem = player.problem or left_over
-    if problem and ending.status == "ok":
-        session.end("error", Failure("ReplayError", problem))
+    if (player.problem and ending.status != "aborted") or (left_over and ending.status == "ok"):
+        # What the agent made of the refusal is not the cause.
+        session.end(Ending(status="error", error=Failure("ReplayError", problem)))
     else:
-        session.end(ending.status, ending.error)
+        session.end(ending)
     total = len(player.recording.calls)
-    tally = f"Replayed {player.replayed} of {_calls(total)}, at no cost."
+    tally = f"Replayed {player.replayed} of {model_calls(total)}, at no cost."
     if player.live_calls:
         tally += f" The real model answered {player.live_calls} more."
     lines = [left_over, tally, *_caveats(player), _about_failure(session, player, ending)]
@@ -42,7 +40,7 @@ def _left_over(player: Player) -> str:
     if not (calls := player.left_over):
         return ""
     numbers = _numbers([call.number for call in calls])
-    said = f"{_calls(len(calls))} of the recording {'was' if len(calls) == 1 else 'were'} left over: {numbers}."
+    said = f"{model_calls(len(calls))} of the recording {'was' if len(calls) == 1 else 'were'} left over: {numbers}."
     return said if player.asked else f"{said} {NO_CALLS}"
 
 
@@ -55,7 +53,7 @@ def _caveats(player: Player) -> Iterator[str]:
     if not player.recording.is_verbatim:
         yield "The answers were rebuilt from the run's messages. Settings and tool definitions were not compared."
     if left_out := player.recording.left_out:
-        yield f"{_calls(left_out)} of the run had no messages, and could not be replayed."
+        yield f"{model_calls(left_out)} of the run had no messages, and could not be replayed."
 
 
 def _about_failure(session: Session, player: Player, ending: Ending) -> str:
@@ -63,7 +61,7 @@ def _about_failure(session: Session, player: Player, ending: Ending) -> str:
     if ending.status == "aborted":
         return "The replay was interrupted."
     if original is None:
-        return "The original run had no failure." + (
+        return "No failure was recorded in the original run." + (
             f" This one has: {_text(now)}" if now and not player.problem else ""
         )
     was = (
@@ -73,20 +71,17 @@ def _about_failure(session: Session, player: Player, ending: Ending) -> str:
     )
     is_through = not player.left_over and not player.went_further
     if original.error.name == COMMAND_FAILED or original.in_model_call:
-        came_again = (
-            is_through and not player.problem and now is not None and (original.in_model_call or now == original.error)
-        )
+        is_alike = now is not None and (original.in_model_call or _is_among(original.error, [now]))
+        came_again = is_through and not player.problem and is_alike
     else:
-        came_again = player.saw_failure or ending.printed_it or _is_among(original.error, [now, *_errors_in(session)])
+        came_again = (
+            player.saw_failure or ending.printed_wanted or _is_among(original.error, [now, *_errors_in(session)])
+        )
     if came_again:
-        caveat = " Only the exit code was recorded, so the cause may be another." * (
-            original.error.name == COMMAND_FAILED
-        )
+        caveat = " No exception was recorded, so the cause may be another." * (original.error.name == COMMAND_FAILED)
         return f"The original failure came again: {was}{caveat}"
-    if player.problem and player.went_further:
-        return (
-            f"The original failure did not come again, and the agent got past it. To go on, add --live. It was: {was}"
-        )
+    if player.problem and (player.went_further or player.passed_failure):
+        return f"The original failure did not come again, and the agent got past it. It was: {was}"
     if player.problem or (player.left_over and not player.live_calls):
         return f"The replay ended early, so it cannot tell whether the original failure is fixed. It was: {was}"
     if now is None:
@@ -98,10 +93,8 @@ def _about_failure(session: Session, player: Player, ending: Ending) -> str:
 
 def _errors_in(session: Session) -> list[Failure]:
     """Returns the errors of the calls that the agent itself recorded into the replay's run."""
-    if session.recorder and not session.recorder.failing and session.recorder.flush():
-        with suppress(GraphmindError), closing(Store(session.recorder.location)) as store, store.reading() as reader:
-            return [row.meta.error for row in reader.rows(reader.run(session.root.run_id)) if row.meta.error]
-    return []
+    rows = session.read_stored(lambda reader: reader.rows(reader.run(session.root.run_id)))
+    return [row.meta.error for row in rows or () if row.meta.error]
 
 
 def _is_among(original: Failure, errors: list[Failure | None]) -> bool:
@@ -115,10 +108,6 @@ def _is_among(original: Failure, errors: list[Failure | None]) -> bool:
 def _text(error: Failure) -> str:
     line = error.message.strip().partition("\n")[0][:300]
     return line if error.name in ("", COMMAND_FAILED) else f"{error.name}: {line}".strip(": ")
-
-
-def _calls(count: int) -> str:
-    return f"{count} model call{'s' * (count != 1)}"
 
 
 def _numbers(numbers: list[int]) -> str:

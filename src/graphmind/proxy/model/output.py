@@ -1,0 +1,57 @@
+"""The output of an agent's command, which passes through Graphmind unchanged so that a crash can be read from it."""
+
+import os
+import re
+import sys
+from contextlib import suppress
+
+from graphmind.proxy.model.http.messages import CHUNK_BYTES
+from graphmind.proxy.pipes import Outlet, Pump
+
+_KEPT_BYTES = 32_000
+_COLOUR = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
+
+
+class Output:
+    """A stream that the command writes to as `inlet`, and that is copied to one of our own `descriptor`s.
+
+    If that is a terminal, so is the inlet: the command keeps its colours and progress bars.
+    """
+
+    def __init__(self, descriptor: int, wanted: str) -> None:
+        # Whether the `wanted` text has come.
+        self.has_wanted = False
+        self._descriptor, self._wanted, self._end = descriptor, wanted.encode(errors="replace"), b""
+        self._reader, self.inlet = _new_terminal() if sys.platform != "win32" and os.isatty(descriptor) else os.pipe()
+        self.follow_size()
+        self._outlet = Outlet(os.fdopen(descriptor, "wb", closefd=False))
+        self.pump = Pump(lambda: os.read(self._reader, CHUNK_BYTES), self._pass_on, lambda: os.close(self._reader))
+
+    @property
+    def end(self) -> str:
+        """The last of what was written, without colours."""
+        return _COLOUR.sub("", self._end.decode(errors="replace")).replace("\r\n", "\n")
+
+    def follow_size(self) -> None:
+        """Gives the inlet the size of our terminal, if both are terminals."""
+        if sys.platform != "win32":
+            import termios
+
+            with suppress(termios.error):
+                termios.tcsetwinsize(self._reader, termios.tcgetwinsize(self._descriptor))
+
+    def _pass_on(self, data: bytes) -> bool:
+        self._outlet.write(data)
+        recent = self._end + data
+        self.has_wanted |= bool(self._wanted) and self._wanted in recent
+        self._end = recent[-_KEPT_BYTES:]
+        return not self._outlet.broken
+
+
+def _new_terminal() -> tuple[int, int]:
+    assert sys.platform != "win32"
+    import tty
+
+    reader, inlet = os.openpty()
+    tty.setraw(inlet)  # The real terminal translates the ends of lines.
+    return reader, inlet
