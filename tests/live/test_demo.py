@@ -42,6 +42,7 @@ def test_a_newcomer_can_inject_a_fix_and_see_the_run_finish(history):
         assert demo.link.endswith(f"{pause['runId']}/node/tool%3AissueRefund")
         eventually(lambda: len(history.runs(status="ok", app="support-agent")) == 2)
     assert history.call("tool:sendEmail", history.runs()[0])["status"] == "ok"
+    assert "ended with its server" in cli("debug", "pauses").stdout
 
 
 def test_a_busy_port_is_noticed_before_anything_is_recorded(history):

@@ -30,7 +30,6 @@ _FIX = '{"status": "refunded", "order": "ORD-1042", "amount": 84.5}'
 @port_option
 def demo(no_open: bool, no_serve: bool, pause: bool, db: str | None, file: str | None, port: int) -> None:
     """Record a scripted agent that works once and fails once, replay the failure with its fix, and open it."""
-    from graphmind.debugger.model import Matcher
     from graphmind.demo.agent import APP, FAILING_TOOL
     from graphmind.demo.fix import replay_with_the_fix
     from graphmind.demo.runs import record, record_week, sample_graph
@@ -77,7 +76,7 @@ def demo(no_open: bool, no_serve: bool, pause: bool, db: str | None, file: str |
         if pause:
             record(db, failing=False)
             record_week(db)
-            server.debugger.start([Matcher(app=APP, kind="tool", name=FAILING_TOOL, point="error")])
+            server.debugger.start([])
             threading.Thread(target=_pause_the_failure, args=[server, db, no_open], daemon=True).start()
         else:
             announce(server, server.workspace.links.node(record_both(), f"tool:{FAILING_TOOL}"), no_open)
@@ -85,11 +84,13 @@ def demo(no_open: bool, no_serve: bool, pause: bool, db: str | None, file: str |
 
 
 def _pause_the_failure(server: "Server", db: str | None, no_open: bool) -> None:
-    from graphmind.debugger.model import Pause
-    from graphmind.demo.agent import APP
+    from graphmind.debugger.model import Matcher, Pause
+    from graphmind.demo.agent import APP, FAILING_TOOL
     from graphmind.demo.runs import record
 
     server.debugger.armed.wait()
+    matcher = Matcher(app=APP, kind="tool", name=FAILING_TOOL, point="error")
+    server.debugger.controls.set_breakpoint(matcher, server=server.debugger.id)
     agent = threading.Thread(target=record, args=[db, True], daemon=True)
     agent.start()
     links, paused = server.workspace.links, list[Pause]()
