@@ -4,6 +4,8 @@ import gzip
 import json
 import os
 import random
+import subprocess
+import sys
 
 import pytest
 
@@ -157,3 +159,13 @@ def test_an_answer_of_many_blocks_is_the_turns_output_in_order(history, tmp_path
         chat.model(text, id="msg_1")
     history.add(chat.write(tmp_path))
     assert history.executions("agent")[0].output.splitlines() == texts
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the limit")
+def test_a_line_too_big_for_the_memory_there_is_gives_an_error_that_says_so(chat, tmp_path):
+    with (path := chat.write(tmp_path)).open("a") as file:
+        file.write("[" + "{}," * 6_000_000 + "{}]\n")
+    code = "import resource, graphmind.__main__ as m; resource.setrlimit(resource.RLIMIT_DATA, (2**28,) * 2); m.main()"
+    said = subprocess.run([sys.executable, "-c", code, "import", path], capture_output=True, text=True).stderr
+    assert f"Cannot import {path}. There is too little memory" in said
+    assert "Nothing is new" not in said

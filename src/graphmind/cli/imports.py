@@ -57,7 +57,7 @@ def import_files(files: tuple[Path, ...], db: str | None, port: int) -> None:
                 else:
                     print_text(workspace.links.run(run.id))
         if job.transcripts.files:
-            _report_transcripts(job.transcripts, workspace)
+            _report_transcripts(job.transcripts, workspace, has_failed=bool(job.failures))
         if job.run_ids or job.transcripts.run_ids:
             # Now, and not at the next question. If it cannot be done, that question's answer says why.
             with suppress(GraphmindError):
@@ -74,7 +74,7 @@ def _expanded(patterns: Iterable[Path]) -> Iterator[Path]:
         yield from map(Path, found or [path])
 
 
-def _report_transcripts(job: "TranscriptImport", workspace: Workspace) -> None:
+def _report_transcripts(job: "TranscriptImport", workspace: Workspace, *, has_failed: bool) -> None:
     """Prints the links of the runs that were stored last. A whole history has thousands."""
     for path, lines in job.damaged.items():
         more = f" and {len(lines) - 1:,} more" * (len(lines) > 1)
@@ -82,6 +82,8 @@ def _report_transcripts(job: "TranscriptImport", workspace: Workspace) -> None:
     for run_id in list(job.run_ids)[-_MOST_LINKS:]:
         print_text(workspace.links.run(run_id))
     files, runs = len(job.files), len(job.run_ids)
+    if has_failed and not runs:
+        return
     stored = f"Stored {runs:,} turn{'s' * (runs > 1)} from" if runs else "Nothing is new in"
     listed = f" The links are of the last {_MOST_LINKS}." * (runs > _MOST_LINKS)
     click.echo(f"{stored} {files:,} transcript{'s' * (files > 1)}.{listed}", err=True)

@@ -109,6 +109,8 @@ class TranscriptImport:
                     on_read(file.bytes_read)
             except TooEarlyError:
                 return True
+            except MemoryError:
+                raise InputError("There is too little memory to read one of its lines.") from None
         if file.damaged:
             if not file.count:
                 raise InputError("It is not valid JSON. If the assistant is writing it just now, try again.")

@@ -90,24 +90,27 @@ def _parsed(line: bytes) -> Record | None:
     try:
         value = lenient_json.loads(line.lstrip(codecs.BOM_UTF8 + b"\0"))
         if len(line) > MAX_PAYLOAD_BYTES:
-            value = _shortened(value)
+            _shorten_texts(value)
     except (ValueError, RecursionError):
         return None
     return value if isinstance(value, dict) else {}
 
 
-def _shortened(value: Any) -> Any:
-    """Returns the value without the middle of each text that is too long to store. A command's error is at its end."""
-    if isinstance(value, dict):
-        return {key: _shortened(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return list(map(_shortened, value))
-    if not isinstance(value, str) or len(value) <= MAX_PAYLOAD_BYTES:
-        return value
+def _shorten_texts(value: Any) -> None:
+    """Cuts each text in a value that is too long to store. It works in place, since a copy would double the memory."""
+    for key, item in value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ():
+        if isinstance(item, str) and len(item) > MAX_PAYLOAD_BYTES:
+            value[key] = _without_middle(item)
+        elif item:
+            _shorten_texts(item)
+
+
+def _without_middle(text: str) -> str:
+    """Returns both ends of a text. A command's error is at its end."""
     # More is masked than is kept, since half a credential is not found.
     masked = Privacy().text
-    start, end = masked(value[: 2 * _KEPT])[:_KEPT], masked(value[-2 * _KEPT :])[-_KEPT:]
-    return f"{start}\n[Cut when it was recorded: it had {len(value):,} characters and the limit is 8 MB.]\n{end}"
+    start, end = masked(text[: 2 * _KEPT])[:_KEPT], masked(text[-2 * _KEPT :])[-_KEPT:]
+    return f"{start}\n[Cut when it was recorded: it had {len(text):,} characters and the limit is 8 MB.]\n{end}"
 
 
 def text_at(record: Any, *keys: str) -> str:
