@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from tests.support import cli
+from tests.support import DATA, cli
 from tests.transcripts.history import ASSISTANTS, REFUND, TROUBLES, History
 
 each_assistant = pytest.mark.parametrize("assistant", ASSISTANTS)
@@ -30,6 +30,14 @@ def test_tokens_are_those_that_the_model_reported(history, assistant):
 
 def test_the_cost_is_what_claude_code_itself_worked_out(history):
     history.add(REFUND / "claude-code")
+    assert history.runs.run_stats("app").total.cost_usd == pytest.approx(0.021288)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_chat_that_was_also_traced_is_paid_for_once(history, order):
+    for paths in [[REFUND / "claude-code"], sorted(DATA.glob("hard-traces/claude-code/*.pb"))][::order]:
+        history.add(*paths)
+    assert {run.app for run in history.turns() if run.cost_usd} == {"shop"}
     assert history.runs.run_stats("app").total.cost_usd == pytest.approx(0.021288)
 
 
