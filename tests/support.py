@@ -63,6 +63,21 @@ def blocks(page, language):
     return found
 
 
+def check_examples(*console_blocks, code=0):
+    """Runs the blocks' commands in a shell, and checks that they print what is shown. `code` is the first one's."""
+    env = os.environ | {"PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])}
+    for place, example in enumerate(re.split(r"^\$ ", "".join(console_blocks), flags=re.M)[1:]):
+        command, _, shown = example.partition("\n")
+        done = subprocess.run(command, shell=True, env=env, capture_output=True, encoding="utf-8")
+        assert done.returncode == (0 if place else code), done.stderr
+        assert _stable_words(shown) - _stable_words(done.stdout + done.stderr) == set(), command
+
+
+def _stable_words(text):
+    """Those that are the same in every run: no ids or times, and none that a page has shortened."""
+    return {word for word in text.split() if not re.search(r"[\d…]", word)} - {"ms", "ms,", "s", "s,"}
+
+
 def eventually(check, seconds=20):
     """The first true value that `check` gives."""
     deadline = time.monotonic() + seconds

@@ -1,13 +1,12 @@
 """The manual has all of the product, and its examples run."""
 
 import re
-import shlex
 import subprocess
 import sys
 
 from graphmind import tools
 from tests.release import freeze
-from tests.support import ROOT, blocks, cli, cli_json
+from tests.support import ROOT, blocks, check_examples, cli_json
 
 
 def rows(page):
@@ -58,18 +57,5 @@ def test_the_readmes_agent_is_found_by_its_failure():
     assert failure["nodeId"] == "tool:issue_refund"
 
 
-def words(text):
-    """Those that are the same in every run: without digits, units of time, or an end that the page cut off."""
-    return {word for word in text.split() if not re.search(r"[\d…]", word)} - {"ms", "ms,", "s", "s,"}
-
-
-def check_examples(examples):
-    """Runs each command of `console` blocks, and checks that it prints what they show."""
-    for example in re.split(r"^\$ ", "".join(examples), flags=re.M)[1:]:
-        command, _, shown = example.partition("\n")
-        done = cli(*shlex.split(command)[1:])
-        assert words(shown) - words(done.stdout + done.stderr) == set(), command
-
-
 def test_the_walk_from_a_failure_to_its_cause_prints_what_the_manual_shows():
-    check_examples(blocks("runs.md", "console")[:5] + blocks("comparing.md", "console")[:1])
+    check_examples(*blocks("runs.md", "console")[:5], blocks("comparing.md", "console")[0])
