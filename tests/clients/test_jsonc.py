@@ -64,3 +64,13 @@ def test_what_is_never_closed_is_an_error_after_one_pass(text):
 def test_a_long_list_is_not_read_again_for_each_item():
     items = [{"command": f"hook {number}"} for number in range(10_000)]
     assert jsonc.loads(jsonc.updated(json.dumps(items), [*items, 1]))[-2:] == [items[-1], 1]
+
+
+@pytest.mark.parametrize("space", ["\u00a0", "\u3000", "\x1f"])
+def test_a_space_that_json_does_not_know_stays_in_its_comment(space):
+    text = f'{{\n  "a": 1 // Note{space}\n}}\n'
+    added = jsonc.updated(text, {"a": 1, "b": 2})
+    assert jsonc.loads(added) == {"a": 1, "b": 2}
+    assert jsonc.updated(added, {"a": 1}) == text
+    with pytest.raises(json.JSONDecodeError):
+        jsonc.loads(space)

@@ -10,6 +10,8 @@ _COMMENT = re.compile(rf"({_STRING})|//[^\r\n]*|/\*.*?\*/|\A\ufeff|(/\*.*)", re.
 _TRAILING_COMMA = re.compile(rf"({_STRING}|[\[{{,]\s*+,)|,(?=\s*+[\]}}])")
 _SEPARATORS = re.compile(r"[\s,:]*")
 _DECODER = json.JSONDecoder()
+# Python also counts others, such as a no-break space. Moved out of a comment, one of those would break the file.
+_SPACE = " \t\r\n"
 
 
 class _Member(NamedTuple):
@@ -25,20 +27,20 @@ class _Member(NamedTuple):
 def loads(text: str) -> Any:
     """Returns the value, or raises `json.JSONDecodeError`. A text without one counts as an empty object."""
     plain = _plain(text)
-    return json.loads(plain) if plain.strip() else {}
+    return json.loads(plain) if plain.strip(_SPACE) else {}
 
 
 def updated(text: str, value: Any) -> str:
     """Returns the text with as few changes as make it hold `value`."""
     newline = "\r\n" if "\r\n" in text else "\n"
-    if not _plain(text).strip():
+    if not _plain(text).strip(_SPACE):
         if not value:
             return text
         text += ("" if text.lstrip("\ufeff")[-1:] in ("", "\n") else newline) + "{}" + newline
     plain = _plain(text)
     indent = re.search(r'^[ \t]+(?=")', plain, re.M)
     editor = _Editor(text, newline=newline, indent=indent[0] if indent else "  ")
-    start = len(plain) - len(plain.lstrip())
+    start = len(plain) - len(plain.lstrip(_SPACE))
     editor.change(start, value)
     return editor.text
 
@@ -122,7 +124,7 @@ class _Editor:
     def _append(self, start: int, label: str, value: Any) -> None:
         members, closing = self._members(start)
         # After any comment, so that each stays beside what it is about.
-        place = len(self.text[:closing].rstrip())
+        place = len(self.text[:closing].rstrip(_SPACE))
         last = members[-1] if members else None
         trailing = "," if last and self._comma_after(last) is not None else ""
         if last and "\n" not in self.text[start:closing]:
@@ -145,11 +147,11 @@ class _Editor:
         comma = self._comma_after(member)
         if comma is not None:
             self._put(comma, comma + 1, "")
-        before = len(self.text[: member.start].rstrip())
+        before = len(self.text[: member.start].rstrip(_SPACE))
         rest_of_line = self.text[member.end :].partition("\n")[0]
-        if len(members) == 1 and not (self.text[start + 1 : before] + self.text[member.end : closing]).strip():
+        if len(members) == 1 and not (self.text[start + 1 : before] + self.text[member.end : closing]).strip(_SPACE):
             self._put(start + 1, self._members(start)[1], "")
-        elif "\n" in self.text[before : member.start] and rest_of_line.strip():
+        elif "\n" in self.text[before : member.start] and rest_of_line.strip(_SPACE):
             # What follows must not join the line above, which may end in a comment.
             self._put(member.start, member.end, "")
         else:
