@@ -1,3 +1,4 @@
+import re
 import shlex
 from pathlib import Path
 
@@ -19,12 +20,14 @@ def test_the_examples_record_what_they_say(agents, history):
 
 
 def test_the_commands_in_the_manual_inject_a_result(debugger, agents):
-    set_breakpoint, *others = blocks("debugging.md", "sh")[0].splitlines()
+    session = "".join(blocks("debugging.md", "console"))
+    (shown_pause,) = re.findall(r"debug resume (\w+)", session)
+    set_breakpoint, *others = re.findall(r"^\$ (.*)", session, re.M)
     cli(*shlex.split(set_breakpoint)[1:])
-    agent = agents.start("import graphmind; print(graphmind.tool(lambda: 1 / 0, name='issueRefund')())")
+    agent = agents.start("import graphmind; print(graphmind.tool(lambda: 1 / 0, name='issue_refund')())")
     pause = debugger.pause()
     for command in others:
-        cli(*shlex.split(command.replace("PAUSE", pause["id"]))[1:])
+        cli(*shlex.split(command.replace(shown_pause, pause["id"]))[1:])
     assert agents.finish(agent)[0] == "{'status': 'refunded'}"
     assert debugger.state()["breakpoints"] == []
 
