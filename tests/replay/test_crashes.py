@@ -116,3 +116,15 @@ def test_a_fix_that_changes_the_failed_result_has_got_past_the_failure(history):
     said = replay(history.run(), source, code=1).stderr
     assert "The original failure did not come again, and the agent got past it." in said
     assert said.endswith("add --live.\n")
+
+
+def test_an_exception_in_a_task_is_read_from_its_group(history):
+    source = """
+        import asyncio
+        async def main():
+            async with asyncio.TaskGroup() as tasks:
+                tasks.create_task(asyncio.to_thread(work, TOOLS))
+        asyncio.run(main())
+    """
+    record(source, env={"BROKEN": "1"}, code=1)
+    assert history.errors() == [("tool:issue_refund", "ValueError", "refund limit exceeded: 900 > 500")]

@@ -12,11 +12,14 @@ _PYTHON = re.compile(
     r"(?P<name>[\w.<>]+)(?:: (?P<message>.*))?$",
     re.M,
 )
+# Python draws a margin beside the exceptions of a group, as from tasks that ran together.
+_GROUP_MARGIN = re.compile(r"^ +\| ", re.M)
 _NODE = re.compile(r"^(?P<name>[\w.]*(?:Error|Exception))(?: \[\w+\])?: (?P<message>.*)(?:\n    at .*)++", re.M)
 
 
 def exception_in(output: str) -> Failure | None:
     """Returns the uncaught exception of Python or Node.js that the output ends with."""
+    output = _GROUP_MARGIN.sub("", output)
     traces = [*_PYTHON.finditer(output), *_NODE.finditer(output)]
     last = max(traces, key=re.Match.end, default=None)
     if last is None or output[last.end() :].strip().count("\n") >= _MOST_LINES_AFTER:
