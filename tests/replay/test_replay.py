@@ -46,6 +46,19 @@ def test_the_first_difference_is_printed_and_fails_the_replay_whatever_the_agent
     assert model.seen == []
 
 
+def test_a_result_that_is_added_later_still_belongs_to_its_turn(history):
+    source = """
+        said = [{"role": "user", "content": str(time.time())}]
+        def results(texts):
+            return [{"role": "tool", "tool_call_id": "c", "content": text} for text in texts]
+        ask(said + results("b"))
+        ask(said + results(os.environ["ORDER"]))
+        ask(said + results(os.environ["ORDER"]) + [{"role": "user", "content": "More"}])
+    """
+    record(source, env={"ORDER": "ba"})
+    assert "Replayed 3 of 3" in replay(history.run(), source, env={"ORDER": "ab"}).stderr
+
+
 def test_a_refused_agent_that_keeps_asking_makes_one_failure(shop, history):
     replay(shop, "[chat('Other').read() for _ in range(3)]; ask('Other')", code=1)
     assert [error[:2] for error in history.errors()] == [("agent:agent", "ReplayError")]

@@ -1,11 +1,13 @@
 """A process's copy of the breakpoints, and its calls that are paused at them."""
 
+import os
 import secrets
 import sys
 import threading
 import time
 from collections.abc import Callable, Collection
 from contextlib import suppress
+from pathlib import Path
 
 import msgspec
 from msgspec import UNSET, Raw
@@ -145,6 +147,11 @@ class Watcher:
 
     def _read(self) -> dict[str, bool]:
         """Returns, for each of the pauses that is listed, whether it has a decision."""
+        location = self._store.location
+        # Reading a database that is not there yet would make an empty one in memory each time, which is slow.
+        if isinstance(location, Path) and not (self._servers or os.access(location, os.F_OK)):
+            self.breakpoints = []
+            return {}
         with self._store.database.reading() as session:
             servers = tables.servers(session)
             breakpoints = tables.breakpoints(session) if servers or self._servers else []

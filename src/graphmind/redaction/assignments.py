@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 
+from graphmind.patterns import deferred
 from graphmind.redaction import unquoted, values, yaml_blocks
 from graphmind.redaction.literals import LINE_PREFIX, QUOTE, further_parts, line_before, quoted, quoted_items
 from graphmind.redaction.names import CLUES, QUALIFIERS, Name, kind_of
-from graphmind.redaction.pattern import deferred
 from graphmind.redaction.rule import Range, Rule
 
 _NAME_START = deferred(r"[\w.-]{0,60}")

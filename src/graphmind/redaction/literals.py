@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from functools import cache
 
-from graphmind.redaction.pattern import deferred
+from graphmind.patterns import deferred
 from graphmind.redaction.rule import Range
 
 # In JSON inside JSON, a quote has backslashes before it.

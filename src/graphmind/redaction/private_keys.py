@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from graphmind.redaction.pattern import deferred
+from graphmind.patterns import deferred
 from graphmind.redaction.rule import Range, Rule
 
 _HEADER = deferred(r"PRIVATE KEY(?: BLOCK)? ?-{4,5}")

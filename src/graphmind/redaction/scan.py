@@ -14,17 +14,20 @@ _has_trigger = any_trigger(_RULES)
 _WINDOW = 32_000
 # No trigger looks further than this, forward or back.
 _MARGIN = 600
+# Short, since the last window of a growing conversation is searched again at each call.
+_REMEMBERED_WINDOW = 8000
 
 
 def may_hold_secret(text: str) -> bool:
     """Says whether plain text or a payload's JSON needs the full search. Most do not."""
-    if len(text) <= _WINDOW:
+    if len(text) <= _REMEMBERED_WINDOW:
         return _has_trigger(_lowered(text))
-    return any(_window_has_trigger(text[at : at + _WINDOW + _MARGIN]) for at in range(0, len(text), _WINDOW))
+    starts = range(0, len(text), _REMEMBERED_WINDOW)
+    return any(_window_has_trigger(text[at : at + _REMEMBERED_WINDOW + _MARGIN]) for at in starts)
 
 
 # Each call of a conversation begins as the one before it did.
-@lru_cache(maxsize=32)
+@lru_cache(maxsize=128)
 def _window_has_trigger(window: str) -> bool:
     return _has_trigger(_lowered(window))
 

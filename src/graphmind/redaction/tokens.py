@@ -3,8 +3,8 @@
 import re
 from collections.abc import Callable, Iterator
 
+from graphmind.patterns import deferred
 from graphmind.redaction import values
-from graphmind.redaction.pattern import deferred
 from graphmind.redaction.rule import Range, Rule
 
 _PREFIXES = (

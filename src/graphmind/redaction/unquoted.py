@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 
+from graphmind.patterns import deferred
 from graphmind.redaction import values
 from graphmind.redaction.literals import LINE_PREFIX
 from graphmind.redaction.names import Name
-from graphmind.redaction.pattern import deferred
 from graphmind.redaction.rule import Range
 
 _LINE_END = r"[\r\n]|\\[rn]|\Z"

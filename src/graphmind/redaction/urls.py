@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
+from graphmind.patterns import deferred
 from graphmind.redaction import values
-from graphmind.redaction.pattern import deferred
 from graphmind.redaction.rule import Range, Rule
 
 # Up to the last `@`, since people do not escape their passwords.

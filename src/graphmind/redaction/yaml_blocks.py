@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 
+from graphmind.patterns import deferred
 from graphmind.redaction import values
 from graphmind.redaction.literals import LINE_PREFIX, line_before
 from graphmind.redaction.names import Name
-from graphmind.redaction.pattern import deferred
 from graphmind.redaction.rule import Range, Rule
 
 _BLOCK_START = deferred(r"(?P<scalar>[|>][-+\d]{0,2})?[ \t]{0,80}\r?(?=\n)")

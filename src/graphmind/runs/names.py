@@ -3,7 +3,9 @@
 import re
 from functools import lru_cache
 
-_ID = re.compile(
+from graphmind.patterns import deferred
+
+_ID = deferred(
     r"""
     (?<![A-Za-z0-9])
     (?:

@@ -3,13 +3,14 @@
 import hashlib
 import re
 
+from graphmind.patterns import deferred
 from graphmind.runs.names import without_ids
 
 # So much of a message is kept with its row, and tells one failure from another.
 MAX_MESSAGE = 2000
-_NUMBER_OR_ID = re.compile(r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|(?<![\w.,-])[\w.,-]*\d[\w.,-]*", re.I)
+_NUMBER_OR_ID = deferred(r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|(?<![\w.,-])[\w.,-]*\d[\w.,-]*", re.I)
 # A code says which failure it is, as other numbers do not. Each alternative captures the code, in lower case.
-_CODE = re.compile(
+_CODE = deferred(
     r"""
     (?: \b(?:http(?:/[\d.]{1,3})?|status|code|error|returned|responded|with|got|response)\W{1,4} | (?:http|status)\W?
       | ^\W? | \( ) ([45]\d\d) (?=$|[^\w.,%/-]|[.,](?!\d)) (?!\ (?:ms|s|seconds|bytes|tokens|rows|items|[<>])(?!\w))

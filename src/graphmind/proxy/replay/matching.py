@@ -8,6 +8,7 @@ from datetime import UTC, date, datetime
 from itertools import islice, pairwise
 from typing import Any
 
+from msgspec import Struct
 from xxhash import xxh3_128_digest
 
 from graphmind.proxy.model.call import DIGEST, ModelCall, without_keys
@@ -27,6 +28,22 @@ _HISTORIES = ("messages", "input", "contents")
 _SPEAKERS = ("user", "assistant", "model")
 _MOST_COMPARED = 20
 _MOST_DIFFERENCES = 50
+_REMEMBERED_HISTORIES = 8
+
+
+class _History(Struct):
+    """The messages of an earlier request."""
+
+    # How their JSON begins once more have been added.
+    start: bytes
+    length: int
+    cleaned: list[Any]
+
+    def is_continued_by(self, history: list[Any], text: bytes) -> bool:
+        return text.startswith(self.start) and _begins_turn(history[self.length])
+
+
+_NO_HISTORY = _History(b"", 0, [])
 
 
 class Matcher:
@@ -39,6 +56,7 @@ class Matcher:
         self._noise = noise_between([recording.started / SECOND, recording.finished / SECOND], [time.time()], ignore)
         self._ignores_by_place = any(re.search(r"\[\d", path) for path in ignore)
         self._cleaned_turns: dict[bytes, list[Any]] = {}
+        self._histories: deque[_History] = deque(maxlen=_REMEMBERED_HISTORIES)
         self._was_masked = any(MASK.encode() in call.request for call in recording.calls)
         self._answers = {call.execution.response_id: call.number for call in recording.calls}
         self._by_bytes: defaultdict[tuple[str, bytes | str], deque[RecordedCall]] = defaultdict(deque)
@@ -131,17 +149,30 @@ class Matcher:
         if field is None or self._ignores_by_place:
             return dict(self._noise.remove(request))
         content: dict[str, Any] = self._noise.remove(request | {field: []})
-        for turn in _turns_of(request[field]) if field in content else ():
+        if field in content:
+            content[field] = self._cleaned_history(field, request[field])
+        return content
+
+    def _cleaned_history(self, field: str, history: list[Any]) -> list[Any]:
+        text = jsontext.encode([field, history])
+        known = next((each for each in self._histories if each.is_continued_by(history, text)), _NO_HISTORY)
+        cleaned = known.cleaned.copy()
+        for turn in _turns_of(history[known.length :]):
             if (key := jsontext.encode([field, turn])) not in self._cleaned_turns:
                 self._cleaned_turns[key] = self._noise.remove({field: turn})[field]
-            content[field] += self._cleaned_turns[key]
-        return content
+            cleaned += self._cleaned_turns[key]
+        self._histories.appendleft(_History(text[: -len("]]")] + b",", len(history), cleaned))
+        return cleaned
 
 
 def _turns_of(history: list[Any]) -> Iterator[list[Any]]:
     """Yields each message with the tool results that follow it, whose order among themselves is noise."""
-    starts = [at for at, item in enumerate(history) if not at or (type(item) is dict and item.get("role") in _SPEAKERS)]
+    starts = [at for at, item in enumerate(history) if not at or _begins_turn(item)]
     return (history[start:end] for start, end in pairwise([*starts, len(history)]))
+
+
+def _begins_turn(item: object) -> bool:
+    return type(item) is dict and item.get("role") in _SPEAKERS
 
 
 def noise_between(then: list[float], now: list[float], ignore: Iterable[str] = ()) -> Noise:

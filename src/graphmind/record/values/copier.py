@@ -40,6 +40,21 @@ _READABLE = frozenset("builtins array numpy pandas torch httpx httpx2 requests s
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
 
 
+def size_if_flat(fields: dict[Any, Any]) -> int | None:
+    """Returns the size of a dict that holds only texts, integers, booleans and None, and so needs no `Copier`."""
+    size = 0
+    for key, item in fields.items():
+        kind = type(item)
+        if type(key) is not str:
+            return None
+        if kind is str:
+            size += len(item)
+        elif not ((kind is int and _LEAST_INT < item < _GREATEST_INT) or kind is bool or item is None):
+            return None
+        size += _VALUE + len(key)
+    return size
+
+
 class Copier:
     """Copies until it has used up its room, in bytes, or the thread's processor time, in seconds."""
 
@@ -76,10 +91,10 @@ class Copier:
             self._look_at_clock()
         path.append(id(value))
         try:
+            if kind is dict and (len(value) <= _MANY_ITEMS or self.seconds == inf):
+                return self.pairs(value.items())
             if kind in _PICKLED_FAST and len(value) > _MANY_ITEMS and self.seconds < inf:
                 return self._beginning(value)
-            if kind is dict:
-                return self.pairs(value.items())
             return self.items(value) if kind is list else _reader(kind)(self, value)
         except Exception:
             return f"<unprintable {kind.__name__}>"
@@ -90,23 +105,29 @@ class Copier:
 
     def pairs(self, pairs: Iterable[tuple[Any, Any]]) -> dict[str, Any]:
         copied = {}
+        room = self.room
         for key, item in pairs:
             if type(key) is not str or len(key) > _LONGEST_REPR:
+                self.room = room
                 key = str(key) if type(key) is int and _LEAST_INT < key < _GREATEST_INT else str(self.copy(key))
-            room = self.room = self.room - _VALUE - len(key)
+                room = self.room
+            room -= _VALUE + len(key)
             if room < 0:
                 break
             kind = type(item)
             if kind is str and len(item) < room:
-                self.room = room - len(item)
+                room -= len(item)
             elif not (
                 (kind is int and _LEAST_INT < item < _GREATEST_INT)
                 or kind is bool
                 or item is None
                 or (kind is float and isfinite(item))
             ):
+                self.room = room
                 item = self.copy(item)
+                room = self.room
             copied[key] = item
+        self.room = room
         return copied
 
     def items(self, items: Iterable[Any]) -> list[Any]:

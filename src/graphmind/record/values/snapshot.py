@@ -5,11 +5,12 @@ import pickle
 import time
 from typing import Any
 
-from graphmind.record.values.copier import Copier
+from graphmind.record.values.copier import Copier, size_if_flat
 from graphmind.runs.payloads.privacy import MAX_PAYLOAD_BYTES
 
 # Seconds of the caller's processor time. A call's input and output together must not stall the host for 0.2 s.
 _COPYING, _PICKLING, _PICKLING_OBJECTS = 0.01, 0.08, 0.055
+_FEW_FIELDS = 32
 _TOO_LARGE = "the limit is 8 MB or 500,000 values"
 _TOO_SLOW = "copying all of it would have stalled the program"
 
@@ -18,6 +19,11 @@ def snapshot(value: object, room: int = MAX_PAYLOAD_BYTES) -> tuple[Any, int]:
     """Returns the copy, which `as_json` reads, and roughly its size in bytes. Iterators are not consumed."""
     if value is None:
         return None, 0
+    # Most calls' arguments are like this.
+    if type(value) is dict and len(value) <= _FEW_FIELDS:
+        fields = value.copy()
+        if (size := size_if_flat(fields)) is not None and size < room:
+            return fields, size
     copier = Copier(room, _COPYING)
     copy = copier.copy(value)
     if copier.room >= 0:

@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from graphmind.patterns import deferred
 from graphmind.runs.messages.model import Message, Text, ToolResult
 from graphmind.runs.messages.parts import read_result
 from graphmind.runs.messages.reader import read_answer, read_conversation
@@ -10,7 +11,7 @@ from graphmind.runs.payloads import jsontext
 
 _QUESTION_KEYS = ("question", "query", "prompt", "input", "user_msg", "user_input", "message", "task", "text")
 _ANSWER_KEYS = ("answer", "output", "final_output", "response", "result", "reply", "text")
-_PRINTED_OBJECT = re.compile(
+_PRINTED_OBJECT = deferred(
     r"""[\[(]?(?:
         [A-Z][\w.]{1,100}\((?:\)$|\w{1,100}=)                    # StopEvent(result=...)
       | <[\w.]{1,200}(?:\(|\ [^<>]{0,300}at\ 0x)                # <Handler object at 0x...>
@@ -20,7 +21,7 @@ _PRINTED_OBJECT = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 # Coding assistants put such blocks of their own into the user's message.
-_ADDED_CONTEXT = re.compile(
+_ADDED_CONTEXT = deferred(
     r"\s*<(system-reminder|environment_context|session_context|user_instructions)>.*</\1>\s*", re.S
 )
 _LENGTH_LIMITS = frozenset(

@@ -4,8 +4,6 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from itertools import count
 
-from rapidfuzz.distance import Indel, Levenshtein, Prefix
-
 _LONGEST_LINE = 240
 _BEFORE_CHANGE = 80
 # Indel finds the most equal items, but needs a bit for every pair; Levenshtein comes close in linear memory.
@@ -14,6 +12,9 @@ _MOST_PAIRS = 2e9
 
 def split_by_matches(a: Sequence[Hashable], b: Sequence[Hashable]) -> Iterator[tuple[bool, slice, slice]]:
     """Yields the stretches of two sequences in order: whether they are equal there, and where that is in each."""
+    # Slow to load, and a replay that matches its recording compares nothing.
+    from rapidfuzz.distance import Indel, Levenshtein
+
     numbers: defaultdict[Hashable, int] = defaultdict(count().__next__)
     left, right = [numbers[item] for item in a], [numbers[item] for item in b]
     measure = Indel if len(a) * len(b) < _MOST_PAIRS else Levenshtein
@@ -53,6 +54,8 @@ def from_where_it_differs(text: str, other: str, size: int) -> str:
     """Returns at most `size` characters of the text, starting a little before it first differs from the other."""
     if len(text) <= size:
         return text
+    from rapidfuzz.distance import Prefix
+
     start = max(0, Prefix.similarity(text, other) - _BEFORE_CHANGE)
     return "…" * (start > 0) + text[start : start + size] + "…" * (start + size < len(text))
 

@@ -6,6 +6,7 @@ import re
 import string
 from typing import Any
 
+from graphmind.patterns import deferred
 from graphmind.runs.payloads import jsontext
 
 _MEDIA_TYPE = r"[\w.+-]{1,80}/[\w.+-]{1,100}"
@@ -15,12 +16,12 @@ DATA_URL = re.compile(rf"data:(?P<type>{_MEDIA_TYPE})?(?:;[\w.=-]{{1,100}}){{0,4
 _SHORTEST_BARE = 400
 _SHORTEST_LABELLED = 64
 # On one line, or wrapped as in an email; the line ends are escaped where the text is itself JSON.
-_BARE = re.compile(
+_BARE = deferred(
     rf"(?<![\w+/-])(?:(?:[\w+/]{{60,76}}+(?:\r?\n|(?:\\r)?\\n)){{6,}}+(?:[\w+/]{{4}})*+(?:[\w+/]{{2,3}}=)?"
     rf"|[\w+/-]{{{_SHORTEST_BARE},}}+)={{0,2}}",
     re.A,
 )
-_WHOLE = re.compile(rf"[\w+/-]{{{_SHORTEST_LABELLED},}}+={{0,2}}", re.A)
+_WHOLE = deferred(rf"[\w+/-]{{{_SHORTEST_LABELLED},}}+={{0,2}}", re.A)
 _ALPHABET = bytes(chr(byte) in f"{string.ascii_letters}{string.digits}+/_-" for byte in range(256))
 _LONG_STRETCH = b"\1" * 60
 _LINE_ENDS = re.compile(r"\\[rn]|\s")

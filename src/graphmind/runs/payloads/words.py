@@ -6,13 +6,14 @@ Part of the stored format: SQLite removes an entry from the index only when give
 import re
 
 from graphmind.normal_form import decomposed
+from graphmind.patterns import deferred
 
 _ASCII = bytes(ord(c.lower()) if c.isalnum() else 32 for c in map(chr, range(128))) + bytes(range(128, 256))
 _ESCAPES = re.compile(rb"\\(?:u[0-9a-f]{4}|.)")
-_ACCENTS = re.compile("[\u0300-\u036f]+")
-_OTHER_MARKS = re.compile(r"[^\x00-\x7f](?<!\w)")
+_ACCENTS = deferred("[\u0300-\u036f]+")
+_OTHER_MARKS = deferred(r"[^\x00-\x7f](?<!\w)")
 # Scripts written without spaces are indexed a character at a time.
-_UNSPACED = re.compile("([\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff])")
+_UNSPACED = deferred("([\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff])")
 
 
 def of_json(data: bytes) -> str:

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
 from functools import lru_cache
@@ -13,11 +12,12 @@ import msgspec
 from msgspec import Struct
 
 from graphmind.errors import InputError
+from graphmind.patterns import deferred
 from graphmind.runs.model import Usage
 
 _MOST_BYTES = 1_000_000
 _EXAMPLE = '{"acme-7b": {"input": 0.5, "output": 1.5}}'
-_RELEASE = re.compile(r"[-@](?:\d{4}-\d\d-\d\d|\d{8})$")
+_RELEASE = deferred(r"[-@](?:\d{4}-\d\d-\d\d|\d{8})$")
 
 Rate = Annotated[float, msgspec.Meta(ge=0, le=1e9)]
 

@@ -3,6 +3,7 @@
 import re
 from functools import lru_cache
 
+from graphmind.patterns import deferred
 from graphmind.runs.model import MILLISECOND, SECOND, Usage
 from graphmind.runs.rows import Row
 
@@ -13,9 +14,9 @@ _UNTIL_SENT, _LONGEST_STREAM = 2 * SECOND, 600 * SECOND
 # JavaScript's clock counts whole milliseconds.
 _CLOCK_ERROR = 2 * MILLISECOND
 # LangChain and LiteLLM put a UUID of their own where the provider's id belongs.
-_MADE_UP = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_MADE_UP = deferred(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 # A family of models, followed only by versions, sizes and the words that makers use. `gpt-35` is Azure's name.
-_PUBLISHED = re.compile(
+_PUBLISHED = deferred(
     r"(?:gpt(?!-35)|o(?=\d)|claude|gemini|gemma|llama|mi[sx]tral|deepseek|qwen|grok|command|nova|text-embedding)"
     r"(?:[-.:\d]|(?<=\d)[bo]|[rv](?=\d)|mini|nano|micro|lite|small|medium|large|pro(?!d)|flash|turbo|haiku|sonnet|opus"
     r"|chat|codex|coder|reasoner|instruct|preview|ada)*+"

@@ -1,7 +1,6 @@
 """Holding prepared batches until all of their source has been read."""
 
 import pickle
-import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import chain, islice
@@ -20,6 +19,8 @@ def spooled(batches: Iterable[PreparedBatch]) -> Iterator[tuple[int, Iterator[Pr
     if len(first) < _IN_MEMORY:
         yield len(first), iter(first)
         return
+    import tempfile  # Slow to load, and a program that only records never gets here.
+
     with ExitStack() as cleanup:
         on_disk = 0
         try:

@@ -1,4 +1,4 @@
-"""Patterns that are compiled at their first use. Most texts need few, and a hook has no time to compile all."""
+"""Patterns that are compiled at their first use. Most programs need few, and must not wait for them all at start."""
 
 import re
 from typing import Any, cast
