@@ -2,6 +2,7 @@
 
 import re
 import time
+from zoneinfo import available_timezones
 
 import pytest
 
@@ -285,6 +286,16 @@ def test_the_list_command_says_how_to_get_its_next_page(sqlite_desk):
 def test_a_count_of_seconds_or_milliseconds_is_not_taken_for_a_date(text):
     with pytest.raises(InputError, match="`since` takes an age"):
         parse_filter(since=text)
+
+
+@pytest.mark.parametrize("name", ["a/" * 2000 + "b", "a." * 2000 + "a/b", "__init__/b"], ids=lambda name: name[:10])
+def test_a_time_zone_that_reads_as_a_path_of_packages_is_refused(name):
+    with pytest.raises(InputError, match="`timeZone` takes a name"):
+        parse_filter(time_zone=name)
+
+
+def test_every_time_zone_is_known_by_its_name():
+    assert [name for name in available_timezones() if str(parse_filter(time_zone=name).zone) != name] == []
 
 
 def test_a_very_long_number_in_a_score_is_refused_without_backtracking():

@@ -1,6 +1,7 @@
 """Times, which are stored as nanoseconds since the epoch, from and to the forms that people use."""
 
 import re
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 
 from graphmind.errors import InputError
@@ -16,6 +17,8 @@ _AGE = re.compile(r"([0-9]{1,9}(?:\.[0-9]{1,9})?) ?(s|m|h|d|w|(?:second|minute|h
 _UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 _LONG_NUMBER = re.compile(r"\s*[0-9]{9}")
 _OFFSET = re.compile(r"([+-])([01][0-9]):?([0-5][0-9])")
+# Python imports a package for each part of a name that the system lacks, which fails in many ways on other text.
+_ZONE_NAME = re.compile(r"[A-Za-z][\w+-]{0,40}(?:/[A-Za-z][\w+-]{0,40}){0,3}", re.A)
 
 
 def moment(nanoseconds: int) -> datetime:
@@ -81,14 +84,14 @@ def parse_zone(name: str) -> tzinfo:
         return UTC
     if match := _OFFSET.fullmatch(name):
         return timezone(int(match[1] + "1") * timedelta(hours=int(match[2]), minutes=int(match[3])))
-    from zoneinfo import ZoneInfo
+    if _ZONE_NAME.fullmatch(name):
+        from zoneinfo import ZoneInfo
 
-    try:
-        return ZoneInfo(name)
-    except (LookupError, ValueError, OSError):
-        raise InputError(
-            f"`timeZone` takes a name such as Europe/Berlin, or an offset such as +05:30. It was given {name[:100]!r}."
-        ) from None
+        with suppress(LookupError, ValueError, OSError):
+            return ZoneInfo(name)
+    raise InputError(
+        f"`timeZone` takes a name such as Europe/Berlin, or an offset such as +05:30. It was given {name[:100]!r}."
+    )
 
 
 def _nanoseconds(when: datetime) -> int:

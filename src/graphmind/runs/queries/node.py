@@ -157,6 +157,9 @@ def _instance(run: RunRow, row: Row, execution: Execution) -> answers.Instance:
 
 def _previewed(instance: answers.Instance, size: int, offset: int) -> answers.Instance:
     error = instance.error
+    # Most executions are short, and one look at the whole spares a look at each part.
+    if not (error or offset) and len(jsontext.encode(instance)) <= size:
+        return instance
     return replace(
         instance,
         input=_window(instance, instance.input, size, offset),

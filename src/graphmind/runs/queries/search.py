@@ -143,8 +143,8 @@ class _Search:
         wanted = {word for term in terms for word in term}
         # One rare word settles it, and spares the index the long lists of the common ones. Numbers are the likeliest.
         for word in sorted(wanted, key=lambda word: (word.rstrip("*").isalpha(), -len(word)))[:3]:
-            if reader.count_mentions([word], _FEW) < _FEW:
-                return reader.mentions([word])
+            if (rows := reader.mentions_if_rare(word, _FEW)) is not None:
+                return rows
         if (few := self._rows_of_few_runs()) is not None:
             return iter(few)
         together = reader.mentions(wanted)
@@ -193,9 +193,8 @@ def _shown(reader: Reader, row: Row) -> Row | None:
 
 
 def _snippet(content: bytes, terms: list[Term]) -> str | None:
-    text = " ".join(
-        " ".join(_flat(with_placeholders(part)) for part in jsontext.decode(content) if part is not None).split()
-    )
+    parts = with_placeholders(jsontext.decode(content))
+    text = " ".join(" ".join(_flat(part) for part in parts if part is not None).split())
     spaced = f" {' '.join(words.of_text(text))} "
     if not all(f" {' '.join(term)} " in spaced or _begins_a_name(term, text) for term in terms):
         return None

@@ -180,6 +180,11 @@ class Reader:
     def count_mentions(self, words: Collection[str], most: int) -> int:
         return len(self.session.find_words(words, _ABOVE_ALL_IDS, most))
 
+    def mentions_if_rare(self, word: str, most: int) -> Iterator[Row] | None:
+        """Returns what `mentions` would, or None if the word is in `most` pieces of text or more."""
+        ids = self.session.find_words([word], _ABOVE_ALL_IDS, most)
+        return self._owners(ids, set()) if len(ids) < most else None
+
     def mentions(self, words: Collection[str]) -> Iterator[Row]:
         """Yields the rows with all the words in one piece of their text, roughly the latest first."""
         seen: set[int] = set()
