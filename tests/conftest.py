@@ -31,7 +31,7 @@ def postgres():
         yield server
 
 
-@pytest.fixture(params=["sqlite", "postgres"])
+@pytest.fixture(params=["sqlite", pytest.param("postgres", marks=pytest.mark.slow)])
 def db(request, scratch_home, tmp_path, monkeypatch):
     """The location of an empty runs database, on each engine in turn. Commands use it unless told otherwise."""
     on_postgres = request.param == "postgres"

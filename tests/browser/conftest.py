@@ -7,6 +7,12 @@ from tests.serving import Served
 expect.set_options(timeout=20_000)
 
 
+def pytest_itemcollected(item):
+    """A test in a browser takes seconds, so the default run has only those that are marked `smoke`."""
+    if not item.get_closest_marker("smoke"):
+        item.add_marker(pytest.mark.slow)
+
+
 # Not for the whole session: Playwright keeps an event loop running, and async tests need to start their own.
 @pytest.fixture(scope="package")
 def browser():

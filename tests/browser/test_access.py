@@ -108,6 +108,7 @@ def test_signing_in_behind_nginx_with_tls(browser, tmp_path, with_token):
         assert [cookie["secure"] for cookie in context.cookies()] == [True]
 
 
+@pytest.mark.smoke
 def test_the_empty_pages_command_fills_it_and_the_main_paths_work_on_each_engine(db, tab, monkeypatch):
     monkeypatch.setenv("GRAPHMIND_DB", "elsewhere.db")
     monkeypatch.setenv("PGPASSWORD", PASSWORD)

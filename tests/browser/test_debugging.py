@@ -78,6 +78,7 @@ def break_at(page, server, point):
     return page.get_by_role("alert", name="Paused calls")
 
 
+@pytest.mark.smoke
 def test_a_failing_tool_is_paused_and_an_injected_result_ends_the_run_ok(page, server):
     paused = break_at(page, server, "on error")
     page.keyboard.press("m")

@@ -5,10 +5,7 @@ import pytest
 from tests.browser.driving import call, record, root
 from tests.browser.firefox import ENTER, FIREFOX, firefox
 
-pytestmark = [
-    pytest.mark.slow,
-    pytest.mark.skipif(not FIREFOX, reason="needs Firefox: on Debian, apt-get install firefox-esr"),
-]
+pytestmark = pytest.mark.skipif(not FIREFOX, reason="needs Firefox: on Debian, apt-get install firefox-esr")
 
 
 @pytest.fixture

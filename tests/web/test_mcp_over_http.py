@@ -96,6 +96,7 @@ def relay(server):
         listener.shutdown()
 
 
+@pytest.mark.slow
 def test_the_applicable_conformance_scenarios_pass():
     suite = node_package("@modelcontextprotocol/conformance") / "dist/index.js"
     with Served(env=WITH_TOKEN) as server, relay(server) as url:
