@@ -65,10 +65,6 @@ def passwords_in(url: str) -> list[str]:
 
 
 def data_folder() -> Path:
-    # Every hook needs this folder, and on Linux the library is slow to load, so the usual case does without it.
-    base = os.getenv("XDG_DATA_HOME", f"{os.getenv('HOME') or '~'}/.local/share")
-    if sys.platform == "linux" and base.startswith("/") and base == base.strip():
-        return Path(base, "graphmind")
     import platformdirs
 
     return platformdirs.user_data_path("graphmind", appauthor=False)

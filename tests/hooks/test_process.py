@@ -3,10 +3,8 @@
 import subprocess
 import sys
 
-import platformdirs
 import pytest
 
-from graphmind import settings
 from tests.support import GRAPHMIND, cli
 
 
@@ -70,16 +68,6 @@ def test_a_prompt_loads_nothing_heavy(shop):
     done = subprocess.run(command, input=event, capture_output=True, text=True)
     assert "make ship" in done.stdout
     assert [name for name in ("click", "numpy", "sqlite3", "rich") if f" {name}\n" in done.stderr] == []
-
-
-@pytest.mark.parametrize("home", ["/home/me", "/home/me/", "", "me"])
-@pytest.mark.parametrize("data", [None, "", "/data", "/data/", " /data ", "/data ", "data"])
-def test_the_quick_way_to_the_data_folder_agrees_with_the_library(monkeypatch, home, data):
-    monkeypatch.setenv("HOME", home)
-    monkeypatch.delenv("XDG_DATA_HOME", raising=False)
-    if data is not None:
-        monkeypatch.setenv("XDG_DATA_HOME", data)
-    assert settings.data_folder() == platformdirs.user_data_path("graphmind", appauthor=False)
 
 
 @pytest.mark.parametrize(
