@@ -120,3 +120,15 @@ def test_an_import_brings_dates_pins_and_retired_facts_and_keeps_ours(people, tm
     people.import_graph(save(tmp_path / "other.json", [entity("Bob", "Shared", "New", kind="person") | details]))
     bob = record(people, "Bob")
     assert bob == entity("Bob", "Works on billing", "Shared", "New", kind="person") | {"date: Shared": clock.now, **new}
+
+
+@pytest.mark.parametrize("name", ["notes.md", "notes.txt"])
+def test_markdown_over_its_limit_is_refused_before_it_is_parsed(memory, tmp_path, name):
+    (tmp_path / name).write_bytes(b"- a\n" * (2**19 + 1))
+    with pytest.raises(StoreError, match="over the limit of 2 MB for Markdown"):
+        memory.import_graph(tmp_path / name)
+
+
+def test_the_limit_on_markdown_does_not_apply_to_a_graph_of_any_name(memory, tmp_path):
+    source = save(tmp_path / "backup.txt", [entity("Shop", *(letter * 2**19 for letter in "abcde"))])
+    assert memory.import_graph(source)["added"]["observations"] == 5

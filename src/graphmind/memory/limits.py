@@ -3,10 +3,13 @@
 MAX_FILE_BYTES = 256 * 2**20
 MAX_STRING_BYTES = 2**20
 MAX_DEPTH = 100
+# Parsing Markdown takes up to several hundred times its size in memory.
+MAX_MARKDOWN_BYTES = 2 * 2**20
 SURELY_SHORT = MAX_STRING_BYTES // 4  # In characters, each of which takes at most four bytes.
 
 FILE_LIMIT = "the limit of 256 MB a file"
 STRING_LIMIT = "the limit of 1 MB a string"
+MARKDOWN_LIMIT = "the limit of 2 MB for Markdown"
 DEPTH_LIMIT = "the limit of 100 levels of nesting"
 
 

@@ -93,7 +93,7 @@ def following_edits(details: list[Detail], observations: Sequence[str]) -> list[
         return details
     from graphmind.memory.text import likeness
 
-    edits = {old: new for old in lost if (new := likeness.rewording(old, unnamed)) is not None}
+    edits = likeness.rewordings(lost, unnamed)
     same = {old: new for old, new in edits.items() if likeness.nearly_same(old, new)}
     return [
         Dated(same.get(each.observation, each.observation), each.date)

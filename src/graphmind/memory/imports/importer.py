@@ -12,7 +12,7 @@ from graphmind.memory import answers
 from graphmind.memory.facts import credentials
 from graphmind.memory.graph import Graph
 from graphmind.memory.imports.timestamped import flatten
-from graphmind.memory.limits import listed
+from graphmind.memory.limits import MARKDOWN_LIMIT, MAX_MARKDOWN_BYTES, listed
 from graphmind.memory.merge import union
 from graphmind.memory.reading.queries import totals
 from graphmind.memory.storage import files
@@ -34,13 +34,17 @@ def read(path: Path) -> Source:
     if suffix in (".json", ".jsonl", ".ndjson"):
         return Source(load_existing(path, flatten))
     with files.reporting("read", path):
-        path.stat()
+        size = path.stat().st_size
         try:
             pieces = decoded(files.pieces_of(path))
             start = next((piece for piece in pieces if piece.strip()), "")
             if suffix not in (".md", ".markdown", ".mdc") and start.lstrip()[:1] in "{[":
                 return Source(load_existing(path, flatten))
+            if size > MAX_MARKDOWN_BYTES:
+                raise Malformed(f"it is not a graph in JSON, and it is over {MARKDOWN_LIMIT}; split it")
             return _notes("".join(chain([start], pieces)), path)
+        except MemoryError:
+            raise StoreError(f"Cannot read {path}: there is not enough memory for it. Nothing was imported.") from None
         except Malformed as error:
             raise StoreError(f"Cannot read {path}: {error}. Nothing was imported.") from None
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from graphmind.memory.facts.entity import Entity
 from graphmind.memory.facts.model import Contradiction
-from graphmind.memory.text.likeness import plain, rewording
+from graphmind.memory.text.likeness import plain, rewordings
 
 # Beyond this many pairs of a removed and an added fact, only a fact's record and its place tell what corrected it.
 _MOST_COMPARISONS = 10_000
@@ -34,9 +34,9 @@ def _corrections(base: Entity, side: Entity, gone: list[str]) -> dict[str, list[
         if len(run) == len(added_runs.get(before, ()))
         for text, new in zip(run, added_runs[before], strict=True)
     }
+    alike = rewordings(gone, added) if 0 < len(gone) * len(added) <= _MOST_COMPARISONS else {}
     for text in gone:
-        alike = rewording(text, added) if len(gone) * len(added) <= _MOST_COMPARISONS else None
-        if text not in found and (new := alike or in_place.get(text)):
+        if text not in found and (new := alike.get(text) or in_place.get(text)):
             found[text] = [new]
     return found
 

@@ -88,11 +88,21 @@ def _join(groups: dict[str, list[str]], one: str, other: str) -> None:
 
 def overlap(one: str, other: str) -> float:
     """Returns how much two texts have in common, from 0 to 1."""
-    first, second = terms(one), terms(other)
+    return _shared(terms(one), terms(other))
+
+
+def _shared(first: frozenset[str], second: frozenset[str]) -> float:
     return 2 * len(first & second) / (len(first) + len(second) or 1)
 
 
-def rewording(old: str, candidates: Iterable[str]) -> str | None:
-    """Returns the candidate that is likeliest to be `old` after an edit, if any is like it."""
-    best = max(candidates, key=lambda text: overlap(old, text), default=None)
-    return best if best is not None and (overlap(old, best) >= 0.5 or nearly_same(old, best)) else None
+def rewordings(olds: Iterable[str], candidates: Iterable[str]) -> dict[str, str]:
+    """Returns for each old text the candidate that is likeliest to be that text after an edit, if any is like it."""
+    candidate_terms = {text: terms(text) for text in candidates}
+    found = {}
+    for old in olds if candidate_terms else ():
+        old_terms = terms(old)
+        overlaps = {text: _shared(old_terms, each) for text, each in candidate_terms.items()}
+        best = max(overlaps, key=overlaps.__getitem__)
+        if overlaps[best] >= 0.5 or nearly_same(old, best):
+            found[old] = best
+    return found
