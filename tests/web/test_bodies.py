@@ -8,11 +8,12 @@ from contextlib import ExitStack, contextmanager
 
 import psutil
 import pytest
+from websockets.sync.client import connect
 
 from tests.serving import Served
 from tests.spans import agent, request, tool
 from tests.support import eventually
-from tests.web.wire import grpc_call, trailers
+from tests.web.wire import framed, grpc_call, trailers
 
 GOOD = request(agent("root"))
 SHORT_DEADLINE = {"graphmind.deadline.SECONDS": 1}
@@ -53,6 +54,27 @@ def test_a_stalled_upload_is_answered_and_closed_at_the_deadline(path):
 def test_a_stalled_grpc_call_is_answered_at_the_deadline():
     with Served(constants=SHORT_DEADLINE) as server, grpc_call(server, b"\0\0\0\0\x63", ends=False) as call:
         assert trailers(call)["grpc-status"] == "4"
+
+
+def test_a_silent_connection_is_closed_unless_it_has_a_request_open():
+    starts = [b"", b"PRI * HT", b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n", b"GET /health HTTP/1.1\r\nho"]
+    with Served(constants={"graphmind.web.server._IDLE_SECONDS": 2}) as server, ExitStack() as stack:
+        upload = stack.enter_context(stalled_upload(server, GOOD[:-1]))
+        client, wire = stack.enter_context(grpc_call(server, framed(GOOD), ends=False))
+        websocket = stack.enter_context(connect(f"ws://127.0.0.1:{server.port}/ingest", proxy=None))
+        websocket.send('{"gm": 1, "seq": 0, "ts": 0, "runId": "*", "type": "hello"}')
+        silent = [stack.enter_context(socket.create_connection(("127.0.0.1", server.port), 30)) for _ in starts]
+        for connection, start in zip(silent, starts, strict=True):
+            connection.sendall(start)
+        for connection in silent:
+            connection.makefile("rb").read()
+
+        upload.sendall(GOOD[-1:])
+        assert upload.recv(100).startswith(b"HTTP/1.1 200")
+        client.end_stream(1)
+        wire.sendall(client.data_to_send())
+        assert trailers((client, wire))["grpc-status"] == "0"
+        assert websocket.ping().wait(30)
 
 
 @pytest.mark.parametrize("signals", [[signal.SIGTERM], [signal.SIGINT, signal.SIGINT]])

@@ -18,6 +18,9 @@ from graphmind.web.protocol import Http1Or2
 from graphmind.web.viewer.debug import Debugger
 from graphmind.workspace import Workspace
 
+# Longer than exporters and proxies keep an idle connection, so that they never write to a closing one.
+_IDLE_SECONDS = 120
+
 
 class Server:
     """Takes its port when it is made, so that a request sent from then on waits and is answered."""
@@ -52,8 +55,7 @@ class Server:
             # Compressing slows the published SDK, which at exit drops the frames that it has not yet sent.
             ws_per_message_deflate=False,
             timeout_graceful_shutdown=2,
-            # Longer than exporters and proxies keep an idle connection, so that they never write to a closing one.
-            timeout_keep_alive=120,
+            timeout_keep_alive=_IDLE_SECONDS,
         )
         # A request makes thousands of short-lived objects and hardly a cycle. Collecting less often saves 4% of intake.
         gc.freeze()
