@@ -38,6 +38,8 @@ class SpanFields(Struct, gc=False):
 
     def add_response(self, response: Any) -> None:
         """Fills in the id, model, finish reason and tokens from a model's raw response, where they are missing."""
+        if not isinstance(response, dict):
+            return
         metadata = ResponseMetadata()
         metadata.read(response, from_model=True)
         self.response_id = self.response_id or metadata.id

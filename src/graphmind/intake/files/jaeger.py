@@ -67,18 +67,23 @@ def recognizes(document: dict[str, Any]) -> bool:
 
 def reports(document: dict[str, Any]) -> Iterator[Report]:
     trace = converted(document, _Trace, complaint=_INVALID, strict=False)
+    resources = {id: _resource(process) for id, process in (trace.processes or {}).items()}
     for span in trace.spans:
-        yield from conventions.reports(_span(span, span.process or (trace.processes or {}).get(span.process_id)))
+        resource = _resource(span.process) if span.process else resources.get(span.process_id, {})
+        yield from conventions.reports(_span(span, resource))
 
 
-def _span(span: _Span, process: _Process | None) -> Span:
+def _resource(process: _Process) -> Attributes:
+    return _attributes(process.tags) | {"service.name": process.service_name}
+
+
+def _span(span: _Span, resource: Attributes) -> Span:
     # Jaeger keeps in tags what OpenTelemetry has fields for.
     attributes = _attributes(span.tags)
     attributes.pop("internal.span.format", None)
     scopes = [attributes.pop(f"otel.{word}.name", None) for word in ("scope", "library")]
     for word in "scope", "library":
         attributes.pop(f"otel.{word}.version", None)
-    process = process or _Process()
     return Span(
         trace_id=_id(span.trace_id, digits=32),
         id=_id(span.span_id, digits=16),
@@ -86,14 +91,14 @@ def _span(span: _Span, process: _Process | None) -> Span:
         name=span.operation_name,
         started=span.start_time * _MICROSECOND,
         finished=(span.start_time + span.duration) * _MICROSECOND,
-        service=process.service_name,
+        service=resource.get("service.name", ""),
         scope=str(scopes[0] or scopes[1] or ""),
         status=_take_status(attributes),
         status_message=str(attributes.pop("otel.status_description", "")),
         events=[_event(log) for log in span.logs or []],
         remote_parent=attributes.pop("span.kind", None) in ("server", "consumer") or None,
         attributes=attributes,
-        resource=_attributes(process.tags),
+        resource=resource,
     )
 
 

@@ -46,11 +46,42 @@ def prepare(batch: Batch, privacy: Privacy) -> PreparedBatch:
     scores = [preparer.score(score) for score in batch.scores if is_storable(score)]
     prepared = PreparedBatch(batch.source, executions={}, updates={}, scores=scores)
     same_id = cache(label)
-    for execution in batch.executions:
-        prepared.executions.setdefault(same_id(execution.run_id), []).append(preparer.execution(execution))
+    # Each step is done for all executions before the next, which is quicker as it stays in the processor's caches.
+    executions = batch.executions
+    masked = [_masked(execution, privacy) for execution in executions]
+    arrivals = list(map(preparer.arrival, executions, masked))
+    for execution, ready in zip(executions, list(map(_packed, arrivals, masked)), strict=True):
+        prepared.executions.setdefault(same_id(execution.run_id), []).append(ready)
     for update in batch.runs:
         prepared.updates.setdefault(label(update.id), []).append(preparer.update(update))
     return prepared
+
+
+class _Masked(Struct, gc=False):
+    input: bytes
+    output: bytes
+    attributes: bytes
+    error: Failure | None
+
+
+def _masked(execution: Execution, privacy: Privacy) -> _Masked:
+    return _Masked(
+        input=privacy.input(execution.input),
+        output=privacy.output(execution.output),
+        attributes=privacy.attributes(execution.attributes) if execution.attributes else b"",
+        error=execution.error and Failure(*map(privacy.text, astuple(execution.error))),
+    )
+
+
+def _packed(arrival: Arrival, masked: _Masked) -> Prepared:
+    parts = [jsontext.encode(arrival.row.meta.name), masked.input, masked.output]
+    if masked.error:
+        parts += map(jsontext.encode, astuple(masked.error))
+    return Prepared(
+        arrival=arrival,
+        content=payloads.pack(b"[%b]" % b",".join(parts), indexed=True),
+        attributes=payloads.pack(masked.attributes, indexed=False) if masked.attributes else None,
+    )
 
 
 class _Preparer:
@@ -62,11 +93,10 @@ class _Preparer:
         self._safe_value = cache(partial(_label_value, privacy))
         self._last_labels: tuple[Labels, Labels] = {}, {}
 
-    def execution(self, execution: Execution) -> Prepared:
+    def arrival(self, execution: Execution, masked: _Masked) -> Arrival:
         privacy, safe = self._privacy, self._safe
         name = safe(execution.name)
-        error = execution.error and Failure(*map(privacy.text, astuple(execution.error)))
-        input, output = privacy.input(execution.input), privacy.output(execution.output)
+        input, output, error = masked.input, masked.output, masked.error
         started = clamped(execution.started)
         cost = execution.cost_usd
         is_finished_call = execution.kind == "llm" and execution.status != "running"
@@ -116,20 +146,12 @@ class _Preparer:
             meta=meta,
             reporter=reporter_code(execution.reporter) if is_finished_call else 0,
         )
-        parts = [jsontext.encode(name), input, output]
-        if error:
-            parts += map(jsontext.encode, astuple(error))
-        attributes = execution.attributes
-        return Prepared(
-            arrival=Arrival(
-                row=row,
-                app=safe(execution.app),
-                conversation=safe(execution.conversation),
-                user=safe(execution.user),
-                labels=execution.labels and self._labels(execution.labels),
-            ),
-            content=payloads.pack(b"[%b]" % b",".join(parts), indexed=True),
-            attributes=payloads.pack(privacy.attributes(attributes), indexed=False) if attributes else None,
+        return Arrival(
+            row=row,
+            app=safe(execution.app),
+            conversation=safe(execution.conversation),
+            user=safe(execution.user),
+            labels=execution.labels and self._labels(execution.labels),
         )
 
     def update(self, update: RunUpdate) -> RunUpdate:
