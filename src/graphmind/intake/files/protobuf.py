@@ -17,6 +17,7 @@ from graphmind.intake.otlp import Signal
 ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 # A request starts with a newline, and its next byte may be a brace; only text is free of control characters.
 _ALONE = re.compile(rb"\n.*?[\x00-\x08\x0e-\x1a]", re.S)
+# A first length of 144 MB or more is not recognized, since it may start with a tab or a newline, as text does.
 _WITH_LENGTH = re.compile(rb"(?:\0{4})*+[\x00-\x08].{3}(?:\n|%b)" % re.escape(ZSTD_MAGIC), re.S)
 _LENGTH = struct.Struct(">I")
 _FIXED_64 = 1
