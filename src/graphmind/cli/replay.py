@@ -1,12 +1,18 @@
 """`graphmind record` and `graphmind replay`."""
 
+from typing import TYPE_CHECKING
+
 import click
 
 from graphmind import settings
-from graphmind.cli.options import db_option, port_option
-from graphmind.cli.output import printable
+from graphmind.cli.options import db_option, file_option, port_option
+from graphmind.cli.output import one_line, printable
 from graphmind.cli.proxy import exit_as
+from graphmind.errors import GraphmindError
 from graphmind.runs.links import Links
+
+if TYPE_CHECKING:
+    from graphmind.proxy.model.command import Outcome
 
 _command_argument = click.argument("command", nargs=-1, required=True, type=click.UNPROCESSED)
 
@@ -14,13 +20,14 @@ _command_argument = click.argument("command", nargs=-1, required=True, type=clic
 @click.command(context_settings={"allow_interspersed_args": False})
 @click.option("--app", help="The run's app.  [default: what the program calls itself, or its script or package]")
 @db_option
+@file_option
 @port_option
 @_command_argument
-def record(app: str | None, db: str | None, port: int, command: tuple[str, ...]) -> None:
+def record(app: str | None, db: str | None, file: str | None, port: int, command: tuple[str, ...]) -> None:
     """Run any program and record its model calls: graphmind record -- COMMAND..."""
     from graphmind.proxy.model.command import record_command
 
-    exit_as(record_command(command, app=app, db=db, links=Links(settings.base_url(port)), say=_say))
+    _end(record_command(command, app=app, db=db, links=Links(settings.base_url(port)), say=_say), db, file, port)
 
 
 @click.command()
@@ -29,6 +36,7 @@ def record(app: str | None, db: str | None, port: int, command: tuple[str, ...])
 @click.option("--live", is_flag=True, help="From the first request that differs, go on against the real model.")
 @click.option("--from", "live_from", type=click.IntRange(1), metavar="N", help="Use the real model from call N on.")
 @db_option
+@file_option
 @port_option
 @_command_argument
 def replay(
@@ -37,6 +45,7 @@ def replay(
     live: bool,
     live_from: int | None,
     db: str | None,
+    file: str | None,
     port: int,
     command: tuple[str, ...],
 ) -> None:
@@ -50,8 +59,26 @@ def replay(
     from graphmind.proxy.replay.recording import load
 
     links = Links(settings.base_url(port))
-    player = Player(load(run, db), _say, ignore=ignore, live=live, live_from=live_from)
-    exit_as(replay_command(command, player, db=db, links=links, say=_say))
+    player = Player(load(run, db, _say), _say, ignore=ignore, live=live, live_from=live_from)
+    _end(replay_command(command, player, db=db, links=links, say=_say), db, file, port)
+
+
+def _end(outcome: "Outcome", db: str | None, file: str | None, port: int) -> None:
+    """Tells of the run's failures and of what is known of them, and exits as the program did."""
+    if outcome.run_with_failures:
+        from graphmind.cli.runs.options import open_runs
+        from graphmind.cli.runs.output import error_text, lessons
+
+        try:
+            errors = open_runs(db, file=file, port=port).errors_of(outcome.run_with_failures)
+        except GraphmindError as error:
+            errors = []
+            _say(f"Cannot look up the run's failures. {error}")
+        # The one that ended the run has been shown, by the program or as the difference.
+        caught = [f"{e.node_id} failed: {error_text(e.error_name, e.message)}" for e in errors if not e.ended_run]
+        for line in caught + lessons(errors):
+            _say(one_line(line))
+    exit_as(outcome.exit_code)
 
 
 def _say(text: str) -> None:

@@ -11,7 +11,7 @@ from graphmind.cli.runs.output import (
     cost_text,
     duration_text,
     error_text,
-    fix_lines,
+    lessons,
     print_answer,
     scores_text,
     tokens_text,
@@ -69,17 +69,13 @@ def errors(run_filter: RunFilter, limit: int, db: str | None, file: str | None, 
         (e.run_id, e.at, e.node_id, error_text(e.error_name, e.message), e.occurrences, "yes" * e.ended_run)
         for e in answer.errors
     ]
-    notes = [
-        f"Note on {error.node_id}: {note}" for error in answer.errors for note in [*error.notes, error.hint] if note
-    ]
     print_answer(
         answer,
         as_json,
         ["run", "at", "node", "error", "seen", "ended the run"],
         rows,
         "No failures.",
-        *dict.fromkeys(notes),
-        *fix_lines(error.worked_last_time for error in answer.errors),
+        *lessons(answer.errors),
         *_how_to_leave_a_note(answer.errors),
     )
 

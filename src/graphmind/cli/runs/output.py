@@ -66,6 +66,18 @@ def result_text(instance: "answers.Instance") -> str:
     return attempt + ", then ".join(parts) + " (left a pause without a decision)" * instance.released_undecided
 
 
+def lessons(errors: "list[answers.FoundError]") -> list[str]:
+    """Returns the notes on these failures, and what worked last time."""
+    lines = []
+    for error in errors:
+        for note in filter(None, [*error.notes, error.hint]):
+            # A note that not all of a node's failures have must say which one it is about.
+            is_on_node = all(note in (*each.notes, each.hint) for each in errors if each.node_id == error.node_id)
+            which = "" if is_on_node else f" ({error_text(error.error_name, error.message)})"
+            lines.append(f"Note on {error.node_id}{which}: {note}")
+    return [*dict.fromkeys(lines), *fix_lines(error.worked_last_time for error in errors)]
+
+
 def fix_lines(fixes: Iterable[Fix | None]) -> list[str]:
     """Returns what worked last time, each fix once."""
     texts = dict.fromkeys(f"{fix['nodeId']}: {describe(fix)}" for fix in fixes if fix)

@@ -9,6 +9,7 @@ from graphmind.cli.runs.output import (
     duration_text,
     fix_lines,
     headline,
+    lessons,
     pause_notes,
     print_answer,
     result_text,
@@ -67,6 +68,7 @@ def show(
         headline(answer.run),
         *pause_notes(answer.nodes),
         *(finding.message for finding in answer.findings),
+        *lessons(queries.errors_of(answer.run.id) if answer.run.error_count and not as_json else []),
         *_details(answer),
         answer.run.link,
     ]

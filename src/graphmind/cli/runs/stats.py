@@ -132,6 +132,8 @@ def _total_line(answer: answers.Stats) -> str:
     if change := _change_text(total):
         compared = f"Against the period before: {change}."
         sentences.append("The period before had no runs." if change == _NEW else compared)
+    if total.unpriced_calls:
+        sentences.append("Unpriced calls are to models with no known price. Give your own in GRAPHMIND_PRICES.")
     if total.replayed_calls:
         sentences.append(f"Replayed model calls, whose tokens count but cost nothing: {total.replayed_calls:,}.")
     if answer.by == "day":

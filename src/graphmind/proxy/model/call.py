@@ -32,6 +32,8 @@ BROKE_OFF = "graphmind.broke_off"
 WITHHELD = "graphmind.withheld"
 # For a request that may be too long to store whole.
 DIGEST = "graphmind.request_digest"
+# The hint of a call at which a replay stopped. It is part of the stored format too.
+REFUSED = "The replay had no answer for this request."
 
 KEPT_HEADERS = ("retry-after", "retry-after-ms", "x-should-retry", "x-request-id", "request-id")
 _KEY_HEADERS = ("authorization", "x-api-key", "api-key", "x-goog-api-key")
@@ -156,7 +158,7 @@ class ModelCall(Call):
             execution.output = cut("", own.problem)
             execution.hint = f"The answer reached the agent but is not recorded: {own.problem}."
         elif execution.status == "aborted":
-            execution.hint = "The replay had no answer for this request." if self.is_refused else self._broke_off
+            execution.hint = REFUSED if self.is_refused else self._broke_off
         execution.attributes = self._attributes()
         # A credential that is split over several events would escape masking.
         if (

@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -27,8 +28,14 @@ class Exit(Struct, kw_only=True):
     has_started: bool = True
 
 
-def record_command(command: Sequence[str], *, app: str | None, db: str | None, links: Links, say: Say) -> int:
-    """Runs the command, stores its model calls as a run, and returns its exit code."""
+class Outcome(NamedTuple):
+    exit_code: int
+    # The id of the stored run if anything in it failed, and otherwise "".
+    run_with_failures: str = ""
+
+
+def record_command(command: Sequence[str], *, app: str | None, db: str | None, links: Links, say: Say) -> Outcome:
+    """Runs the command, and stores its model calls as a run."""
     process.configure(None, db)
     named = app or os.getenv("OTEL_SERVICE_NAME")
     session = Session(process.recorder, named or programs.program_name(command))
@@ -37,9 +44,10 @@ def record_command(command: Sequence[str], *, app: str | None, db: str | None, l
     session.end(exited.ending)
     if exited.has_started and not session.call_count:
         say(NO_CALLS + f" {session.other_count} other requests did, and were passed on." * bool(session.other_count))
+    with_failures = run_with_failures(session)
     if stored := close_and_link(session, links):
         say(f"Recorded {model_calls(session.call_count)} as {stored}")
-    return exited.code
+    return Outcome(exited.code, with_failures)
 
 
 def run_command(
@@ -64,6 +72,11 @@ def run_command(
     elif code:
         ending.status, ending.error = "error", _failure(code, session.without_keys(child.last_errors))
     return Exit(code=code, ending=ending)
+
+
+def run_with_failures(session: Session) -> str:
+    run = session.read_stored(lambda reader: reader.run(session.root.run_id))
+    return run.id if run and run.errors else ""
 
 
 def close_and_link(session: Session, links: Links) -> str:

@@ -1,10 +1,12 @@
 """The tool calls that a conversation shows: one answer asks for each, and a later request has its result."""
 
+import json
 import re
 import threading
 import time
 from collections import defaultdict, deque
 from collections.abc import Callable
+from contextlib import suppress
 
 from graphmind.proxy import crashes
 from graphmind.proxy.model.apis import Api, ChatApi
@@ -91,19 +93,27 @@ class ToolCalls:
             del self._waiting[key]
         tool.output, tool.started = result.result, min(tool.started, at)
         tool.size += len(text := result_text(result))
-        if _has_failed(result):
-            tool.error = Failure("ToolError", text)
+        if result.is_error or _tells_of_failure(result.result):
+            tool.error = Failure("ToolError", _unquoted(text))
         self._finish(tool, "error" if tool.error else "ok", at)
         return True
 
 
-def _has_failed(result: ToolResult) -> bool:
-    match result.result:
-        case str(text) if _FAILURE_BEGINS.match(text) or text.rstrip().endswith(_FAILURE_ENDS):
-            return True
-        case {"error": error, **others} if error and not others:  # As Gemini asks for.
-            return True
-    return result.is_error
+def _tells_of_failure(result: object) -> bool:
+    match result:
+        case str():
+            text = _unquoted(result)
+            return bool(_FAILURE_BEGINS.match(text)) or text.rstrip().endswith(_FAILURE_ENDS)
+        case {"error": error, **others}:  # As Gemini asks for.
+            return bool(error) and not others
+    return False
+
+
+def _unquoted(text: str) -> str:
+    """Many agents send every result as JSON, even a text."""
+    with suppress(ValueError):
+        return str(json.loads(text)) if text.startswith('"') else text
+    return text
 
 
 def result_text(result: ToolResult) -> str:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 
-from graphmind.proxy.model.command import Say, close_and_link, run_command
+from graphmind.proxy.model.command import Outcome, Say, close_and_link, run_command, run_with_failures
 from graphmind.proxy.model.environment import placeholder_keys
 from graphmind.proxy.model.session import Session
 from graphmind.proxy.replay.player import Player
@@ -12,20 +12,21 @@ from graphmind.record.process import process
 from graphmind.runs.links import Links
 
 
-def replay_command(command: Sequence[str], player: Player, *, db: str | None, links: Links, say: Say) -> int:
-    """Runs the command, says how the replay went, and returns the exit code: 1 if it did not match the recording."""
+def replay_command(command: Sequence[str], player: Player, *, db: str | None, links: Links, say: Say) -> Outcome:
+    """Runs the command, and says how the replay went. The exit code is 1 if it did not match the recording."""
     process.configure(None, db)
     session = Session(process.recorder, player.recording.app, player)
     keys = {} if player.may_go_live else placeholder_keys(os.environ)
     exited = run_command(session, command, say=say, variables=keys, wanted=player.failure_text)
     if not exited.has_started:
         session.end(exited.ending)
-        return exited.code
+        return Outcome(exited.code)
     verdict = conclude(session, player, exited.ending)
+    with_failures = run_with_failures(session)
     if stored := close_and_link(session, links):
         say(f"The replay is {stored}")
     for line in verdict.lines:
         say(line)
     if player.problem and not player.may_go_live:
         say("To let the real model answer from there on, add --live.")
-    return 1 if verdict.problem and exited.ending.status != "aborted" else exited.code
+    return Outcome(1 if verdict.problem and exited.ending.status != "aborted" else exited.code, with_failures)

@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import closing
+from contextlib import closing, suppress
 from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,12 +13,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from graphmind import settings
-from graphmind.errors import InputError, NotFoundError, StoreError
+from graphmind.errors import InputError, NotFoundError, ReplayError, StoreError
 from graphmind.installation import FULL
 from graphmind.intake.files import archive, recordings
 from graphmind.intake.files.documents import documents
-from graphmind.proxy.model.call import API, WITHHELD
-from graphmind.proxy.model.command import COMMAND_FAILED
+from graphmind.proxy.model.call import API, REFUSED, WITHHELD
+from graphmind.proxy.model.command import COMMAND_FAILED, Say
 from graphmind.runs.analysis.ending import ending_failure
 from graphmind.runs.analysis.tree import Tree
 from graphmind.runs.content import how_to_record, is_embedding
@@ -26,7 +26,7 @@ from graphmind.runs.messages import Data, read_answer, read_prompt
 from graphmind.runs.model import PROXY_REPORTER, TRANSCRIPT_REPORTER, Execution, Failure, Report, batches
 from graphmind.runs.payloads import jsontext
 from graphmind.runs.payloads.privacy import label
-from graphmind.runs.rows import Row
+from graphmind.runs.rows import Row, RunRow
 from graphmind.runs.store import Reader, Store
 
 _HEAD = 200
@@ -65,12 +65,24 @@ class Recording(Struct, kw_only=True):
     left_out: int = 0
 
 
-def load(run_or_file: str, db: str | None) -> Recording:
+def load(run_or_file: str, db: str | None, say: Say) -> Recording:
     """Returns the recording in a file or, if the name is no file's, of a stored run."""
     if os.access(run_or_file, os.F_OK) or run_or_file.endswith((".jsonl", ".json", ".gz", ".pb")):
         return load_file(Path(run_or_file))
     with closing(Store(settings.database(db))) as store:
-        return load_run(store, run_or_file)
+        with store.reading() as reader:
+            run = reader.run(run_or_file)
+            if original := _original_of_stopped(reader, run):
+                say(f"{run.id} is a replay that was stopped, so its original is replayed: {original}")
+        return load_run(store, original or run.id)
+
+
+def _original_of_stopped(reader: Reader, run: RunRow) -> str:
+    """After a replay has stopped it is the latest run, and whoever tries `latest` again means its original."""
+    if run.meta.replay_of and any(row.meta.hint == REFUSED for row in reader.rows(run)):
+        with suppress(NotFoundError):
+            return reader.run(run.meta.replay_of).id
+    return ""
 
 
 def load_run(store: Store, run_id: str, set_aside: Mapping[str, Execution] | None = None) -> Recording:
@@ -82,6 +94,9 @@ def load_run(store: Store, run_id: str, set_aside: Mapping[str, Execution] | Non
         # The proxy's report may be hidden behind a framework's.
         proxied = [row for row in all_rows if row.meta.reporter == PROXY_REPORTER]
         rows = proxied or [row for row in tree.rows if row.meta.kind == "llm"]
+        # A replay's refusal is no answer of the model.
+        proxied = [row for row in proxied if row.meta.hint != REFUSED]
+        rows = [row for row in rows if row.meta.hint != REFUSED]
         if not rows:
             raise InputError(f"Cannot replay {run.id}: it has no model calls.")
         if rows[0].meta.reporter == TRANSCRIPT_REPORTER:
@@ -201,6 +216,6 @@ def _failure(tree: Tree) -> OriginalFailure | None:
         # An exit code says little. A failure that no model call followed is its likely cause.
         last_call = max(each.started for each in tree.rows + tree.hidden if each.meta.kind == "llm")
         row = next((each for each in reversed(failed) if each is not row and each.finished >= last_call), row)
-    if not (row and row.meta.error):
+    if not (row and row.meta.error) or row.meta.error.name == ReplayError.__name__:
         return None
     return OriginalFailure(node_id=row.node, error=row.meta.error, in_model_call=row.meta.kind == "llm")

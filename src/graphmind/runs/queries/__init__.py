@@ -31,6 +31,7 @@ class Runs(Context):
     get_run = run.get_run
     get_node = node.get_node
     find_errors = errors.find_errors
+    errors_of = errors.errors_of
     known_failure = known.known_failure
     search_runs = search.search_runs
     compare_runs = comparison.compare_runs

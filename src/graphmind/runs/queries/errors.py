@@ -23,6 +23,7 @@ from graphmind.runs.summaries import error_line
 from graphmind.runs.times import iso
 
 _FEW_REPEATS = 3
+_FEW_FAILURES = 5
 # The findings that mean a run went wrong though nothing was raised, the graver first.
 _SILENT_FAILURES = ("loop", "cut_off")
 
@@ -57,15 +58,33 @@ def find_errors(context: Context, run_filter: RunFilter = ALL_RUNS, *, limit: in
     return answers.ErrorList(found, notes_joined(note, behind))
 
 
-def _latest_failures(reader: Reader, failing: RunFilter, runs: list[RunRow], limit: int) -> list[_Occurrence]:
-    """Returns the failures of these runs, and if they leave room for it, one of each other failure in older runs."""
+def errors_of(context: Context, run_id: str) -> list[answers.FoundError]:
+    """Returns a few different failures of one run, and among them the one that ended it."""
+    with context.store.reading() as reader:
+        run = reader.run(run_id)
+        made = fill_summaries(reader, [run] if run.status == "error" and run.errors > 1 else [])
+        found = _failures_of(reader, [run], _FEW_FAILURES)
+        listed, _ = _chosen(found, min(_FEW_FAILURES, len({each.row.signature for each in found})))
+        finder = FixFinder(reader.session, context.links)
+        described = [_described(context, finder, each, reader.recurrence(each.row.signature)) for each in listed]
+    keep_if_free(context.store, made)
+    return described
+
+
+def _failures_of(reader: Reader, runs: list[RunRow], most: int) -> list[_Occurrence]:
     found: list[_Occurrence] = []
-    by_run = failures.latest_of_runs(reader.session, runs, limit + 1)
+    by_run = failures.latest_of_runs(reader.session, runs, most)
     for run in runs:
         rows = by_run[run.number]
         ending = _ending_failure(reader, run, rows)
         rows += [ending] if ending and ending not in rows else []
         found += (_Occurrence(run, row, ended_run=row == ending) for row in rows)
+    return found
+
+
+def _latest_failures(reader: Reader, failing: RunFilter, runs: list[RunRow], limit: int) -> list[_Occurrence]:
+    """Returns the failures of these runs, and if they leave room for it, one of each other failure in older runs."""
+    found = _failures_of(reader, runs, limit + 1)
     known = {each.row.signature for each in found}
     if len(runs) == limit and len(known) <= limit:
         others = failures.latest_others(
