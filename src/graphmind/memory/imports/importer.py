@@ -1,5 +1,6 @@
 """Reading a file to import, and adding what it has to a graph."""
 
+from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
@@ -42,9 +43,10 @@ def read(path: Path) -> Source:
                 return Source(load_existing(path, flatten))
             if size > MAX_MARKDOWN_BYTES:
                 raise Malformed(f"it is not a graph in JSON, and it is over {MARKDOWN_LIMIT}; split it")
-            return _notes("".join(chain([start], pieces)), path)
-        except MemoryError:
-            raise StoreError(f"Cannot read {path}: there is not enough memory for it. Nothing was imported.") from None
+            # The error is raised only afterwards, when the parser's memory is free again.
+            with suppress(MemoryError):
+                return _notes("".join(chain([start], pieces)), path)
+            raise Malformed("there is not enough memory for it")
         except Malformed as error:
             raise StoreError(f"Cannot read {path}: {error}. Nothing was imported.") from None
 
