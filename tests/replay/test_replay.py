@@ -59,6 +59,13 @@ def test_a_result_that_is_added_later_still_belongs_to_its_turn(history):
     assert "Replayed 3 of 3" in replay(history.run(), source, env={"ORDER": "ab"}).stderr
 
 
+@pytest.mark.parametrize("clock", ["''", "str(time.time())"], ids=["the same", "with a clock"])
+def test_a_prompt_that_ends_in_half_an_emoji_is_replayed(clock, history):
+    source = f"ask({clock} + ' Cut here: ' + chr(0xD83D))"
+    record(source)
+    assert "Replayed 1 of 1" in replay(history.run(), source).stderr
+
+
 def test_a_refused_agent_that_keeps_asking_makes_one_failure(shop, history):
     replay(shop, "[chat('Other').read() for _ in range(3)]; ask('Other')", code=1)
     assert [error[:2] for error in history.errors()] == [("agent:agent", "ReplayError")]

@@ -12,8 +12,7 @@ MAX_DEPTH = 100
 _CONTAINERS = (dict, list)
 
 _encode = msgspec.json.Encoder().encode
-# Equal objects give equal bytes, whatever the order of their keys.
-encode_sorted = msgspec.json.Encoder(order="sorted").encode
+_encode_sorted = msgspec.json.Encoder(order="sorted").encode
 decode = msgspec.json.Decoder().decode
 
 
@@ -21,9 +20,19 @@ def encode(value: object) -> bytes:
     try:
         return _encode(value)
     except UnicodeEncodeError:
-        return _encode(
-            json.loads(surrogates.repair(json.dumps(value, ensure_ascii=False, default=msgspec.to_builtins)))
-        )
+        return _encode(_repaired(value))
+
+
+def encode_sorted(value: object) -> bytes:
+    """Equal objects give equal bytes, whatever the order of their keys."""
+    try:
+        return _encode_sorted(value)
+    except UnicodeEncodeError:
+        return _encode_sorted(_repaired(value))
+
+
+def _repaired(value: object) -> Any:
+    return json.loads(surrogates.repair(json.dumps(value, ensure_ascii=False, default=msgspec.to_builtins)))
 
 
 def text(value: object) -> str:
