@@ -27,6 +27,7 @@ from graphmind.record.process import process
 from graphmind.record.recorder import Recorder
 from graphmind.record.write_queue import MAX_WAITING_BYTES
 from graphmind.runs.model import Failure, Kind, Report, RunUpdate, Status
+from graphmind.runs.payloads import jsontext
 from graphmind.runs.store import Reader, Store
 
 C = TypeVar("C", bound=Call)
@@ -84,6 +85,7 @@ class Session:
         self.calls: list[ModelCall] = []
         self.call_count = self.other_count = 0
         self._playback, self._keep = playback, keep
+        self._kept_items: dict[bytes, object] = {}
         self._keys: set[str] = set()
         self._ids = count(secrets.randbits(62) + 1)
         self.root = Root(secrets.token_hex(16), self._new_id(), None, app, "agent", app)
@@ -188,7 +190,14 @@ class Session:
         # Reading the answer took our time, not the model's.
         self._finish(call, status, at=call.answered if status == "ok" else None)
         if self._keep:
+            self._share_items(call)
             self.calls.append(call)
+
+    def _share_items(self, call: ModelCall) -> None:
+        """Each request repeats the conversation so far, which would otherwise be kept once for each call."""
+        for items in call.fields.values():
+            if isinstance(items, list):
+                items[:] = [self._kept_items.setdefault(jsontext.encode(item), item) for item in items]
 
     def _finish(self, call: Call, status: Status, at: int | None = None) -> None:
         if not (recorder := self.recorder):

@@ -11,7 +11,7 @@ from graphmind.intake.files import recordings
 from graphmind.proxy.model.call import EVENTS, HEADERS, IN_EVERY_EVENT
 from graphmind.proxy.model.session import Session
 from graphmind.proxy.replay.matching import noise_between
-from graphmind.proxy.replay.recording import load_file
+from graphmind.proxy.replay.recording import digest_of, load_file
 from graphmind.runs.compare.noise import Noise
 from graphmind.runs.model import SECOND, Execution, Failure
 from graphmind.runs.payloads import jsontext
@@ -44,9 +44,11 @@ def _for_a_file(execution: Execution, privacy: Privacy) -> Execution:
     attributes = {name: value for name, value in execution.attributes.items() if name != "server.address"}
     if headers := {name: value for name, value in attributes.pop(HEADERS, {}).items() if "request-id" not in name}:
         attributes[HEADERS] = headers
+    input = privacy.payload(execution.input)
     return replace(
         execution,
-        input=jsontext.decode(privacy.payload(execution.input)),
+        # The original shares its messages with the other calls.
+        input=execution.input if input == jsontext.encode(execution.input) else jsontext.decode(input),
         output=jsontext.decode(privacy.payload(execution.output)),
         attributes=jsontext.decode(privacy.payload(attributes)),
         error=execution.error and Failure(execution.error.name, privacy.text(execution.error.message)),
@@ -55,11 +57,12 @@ def _for_a_file(execution: Execution, privacy: Privacy) -> Execution:
 
 def _coarsest_time(calls: list[Execution], started: int) -> int | None:
     """Returns as little of the run's start as a replay needs in order to tell its date and clock readings."""
-    requests = [call.input for call in calls]
-    wanted = noise_between([started / SECOND], []).remove(requests)
+    exact = noise_between([started / SECOND], [])
     noon = started - started % _DAY + _DAY // 2
-    candidates = ((None, Noise([])), (noon, noise_between([noon / SECOND], [])))
-    return next((time for time, noise in candidates if noise.remove(requests) == wanted), started)
+    for time, noise in (None, Noise([])), (noon, noise_between([noon / SECOND], [])):
+        if all(noise.remove(call.input) == exact.remove(call.input) for call in calls):
+            return time
+    return started
 
 
 def _holds_the_same(path: Path, calls: list[Execution], started: int) -> bool:
@@ -72,7 +75,7 @@ def _holds_the_same(path: Path, calls: list[Execution], started: int) -> bool:
     def content(request: object, call: Execution) -> bytes:
         # The pieces of a stream differ from one time to the next.
         attributes = {name: value for name, value in call.attributes.items() if name not in (EVENTS, IN_EVERY_EVENT)}
-        return jsontext.encode_sorted(noise.remove([request, call.output, call.status, attributes]))
+        return digest_of(noise.remove([request, call.output, call.status, attributes]))
 
-    before = sorted(content(jsontext.decode(call.request), call.execution) for call in old.calls)
+    before = sorted(content(call.request, call.execution) for call in old.calls)
     return before == sorted(content(call.input, call) for call in calls)

@@ -9,12 +9,10 @@ from itertools import islice, pairwise
 from typing import Any
 
 from msgspec import Struct
-from xxhash import xxh3_128_digest
 
 from graphmind.proxy.model.call import DIGEST, ModelCall, without_keys
 from graphmind.proxy.replay.dialogue import dialogue
-from graphmind.proxy.replay.recording import RecordedCall, Recording
-from graphmind.redaction import MASK
+from graphmind.proxy.replay.recording import RecordedCall, Recording, digest_of
 from graphmind.runs.compare.differences import Difference, differences
 from graphmind.runs.compare.noise import Noise
 from graphmind.runs.messages import Message, read_answer, read_prompt
@@ -57,11 +55,11 @@ class Matcher:
         self._ignores_by_place = any(re.search(r"\[\d", path) for path in ignore)
         self._cleaned_turns: dict[bytes, list[Any]] = {}
         self._histories: deque[_History] = deque(maxlen=_REMEMBERED_HISTORIES)
-        self._was_masked = any(MASK.encode() in call.request for call in recording.calls)
+        self._was_masked = any(call.has_mask for call in recording.calls)
         self._answers = {call.execution.response_id: call.number for call in recording.calls}
-        self._by_bytes: defaultdict[tuple[str, bytes | str], deque[RecordedCall]] = defaultdict(deque)
+        self._by_digest: defaultdict[tuple[str, bytes | str], deque[RecordedCall]] = defaultdict(deque)
         for call in recording.calls:
-            self._by_bytes[call.api, str(call.execution.attributes.get(DIGEST, "")) or call.request].append(call)
+            self._by_digest[call.api, str(call.execution.attributes.get(DIGEST, "")) or call.digest].append(call)
         # Taking out the noise is the slow part, so it is done only for as many calls as it takes.
         self._by_content: defaultdict[bytes, deque[RecordedCall]] = defaultdict(deque)
         self._unread = iter(recording.calls)
@@ -94,14 +92,14 @@ class Matcher:
     def _identical(self, call: ModelCall) -> RecordedCall | None:
         if not self._is_verbatim:
             return None
-        found = self._first_unused(self._by_bytes.get((call.api.name, jsontext.encode_sorted(call.input))))
-        return found or self._first_unused(self._by_bytes.get((call.api.name, call.digest)))
+        found = self._first_unused(self._by_digest.get((call.api.name, digest_of(call.input))))
+        return found or self._first_unused(self._by_digest.get((call.api.name, call.digest)))
 
     def _equal(self, content: Any) -> RecordedCall | None:
-        key = _key(content)
+        key = digest_of(content)
         while not (found := self._first_unused(self._by_content.get(key))) and (call := next(self._unread, None)):
             if call.number in self.unused:
-                self._by_content[_key(self._recorded_content(call))].append(call)
+                self._by_content[digest_of(self._recorded_content(call))].append(call)
         return found
 
     def _first_unused(self, calls: deque[RecordedCall] | None) -> RecordedCall | None:
@@ -130,7 +128,7 @@ class Matcher:
         return request
 
     def _recorded_content(self, call: RecordedCall) -> Any:
-        return self._content(call.api, self._masked(jsontext.decode(call.request)))
+        return self._content(call.api, self._masked(call.request))
 
     def _content(self, api: str, request: Any) -> Any:
         if not self._is_verbatim:
@@ -179,10 +177,6 @@ def noise_between(then: list[float], now: list[float], ignore: Iterable[str] = (
     """Returns the noise of two runs, given their times in seconds. On different days, both dates are noise anywhere."""
     days_then, days_now = _days(then), _days(now)
     return Noise(then + now, ignore, bare_days=days_then | days_now if days_then != days_now else ())
-
-
-def _key(content: Any) -> bytes:
-    return xxh3_128_digest(jsontext.encode(content))  # Taking out the noise has sorted its keys.
 
 
 def _days(times: list[float]) -> set[date]:

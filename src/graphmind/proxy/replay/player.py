@@ -111,7 +111,7 @@ class Player:
             if closest is None:
                 return self._stop(call, f"Call {self.asked} goes beyond the recording. {_last_said(call)}".strip())
             recorded, found = closest
-            self.passed_failure |= self._tells_of_failure(jsontext.decode(recorded.request), call.api)
+            self.passed_failure |= self._tells_of_failure(recorded.request, call.api)
             difference = _described(self.asked, recorded, found)
             if not is_before_live or recorded.api not in ("", call.api.name):
                 return self._stop(call, difference)

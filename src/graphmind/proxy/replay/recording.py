@@ -11,6 +11,7 @@ from typing import IO, Any
 
 from msgspec import Struct
 from msgspec.structs import replace
+from xxhash import xxh3_128_digest
 
 from graphmind import settings
 from graphmind.errors import InputError, NotFoundError, ReplayError, StoreError
@@ -19,6 +20,7 @@ from graphmind.intake.files import archive, recordings
 from graphmind.intake.files.documents import documents
 from graphmind.proxy.model.call import API, REFUSED, WITHHELD
 from graphmind.proxy.model.command import COMMAND_FAILED, Say
+from graphmind.redaction import MASK
 from graphmind.runs.analysis.ending import ending_failure
 from graphmind.runs.analysis.tree import Tree
 from graphmind.runs.content import how_to_record, is_embedding
@@ -35,10 +37,17 @@ _HEAD = 200
 class RecordedCall(Struct, eq=False):
     # From 1, in the order in which the calls began.
     number: int
-    # As JSON with sorted keys, which takes far less memory than its objects.
-    request: bytes
-    # Without its input.
+    # From a database, its input is kept as JSON, which takes far less memory than objects. From a file it is kept as
+    # objects, since the calls of a conversation share those.
     execution: Execution
+    # Of the request, as `digest_of` gives it.
+    digest: bytes
+    has_mask: bool
+
+    @property
+    def request(self) -> Any:
+        input = self.execution.input
+        return jsontext.decode(input) if isinstance(input, bytes) else input
 
     @property
     def api(self) -> str:
@@ -63,6 +72,10 @@ class Recording(Struct, kw_only=True):
     failure: OriginalFailure | None = None
     # Model calls that cannot be replayed, since they have no messages.
     left_out: int = 0
+
+
+def digest_of(value: Any) -> bytes:
+    return xxh3_128_digest(jsontext.encode_sorted(value))
 
 
 def load(run_or_file: str, db: str | None, say: Say) -> Recording:
@@ -105,7 +118,7 @@ def load_run(store: Store, run_id: str, set_aside: Mapping[str, Execution] | Non
                 "Run the assistant under `graphmind record` to get a run that can be replayed."
             )
         if set_aside:
-            calls = _numbered(set_aside[row.key] for row in proxied)
+            calls = _numbered((set_aside[row.key] for row in proxied), as_json=False)
         elif proxied:
             calls = _numbered(reader.executions(run, proxied, attributes=True))
         else:
@@ -184,12 +197,14 @@ def _own_reports(stream: IO[bytes], encoding: str) -> Iterator[Report]:
     recording.check_ended()
 
 
-def _numbered(executions: Iterable[Execution]) -> list[RecordedCall]:
+def _numbered(executions: Iterable[Execution], as_json: bool = True) -> list[RecordedCall]:
     usable = (each for each in executions if each.input is not None and not each.attributes.get(WITHHELD))
-    return [
-        RecordedCall(number, jsontext.encode_sorted(execution.input), replace(execution, input=None))
-        for number, execution in enumerate(usable, 1)
-    ]
+    calls = []
+    for number, execution in enumerate(usable, 1):
+        data = jsontext.encode_sorted(execution.input)
+        kept = replace(execution, input=data) if as_json else execution
+        calls.append(RecordedCall(number, kept, digest=xxh3_128_digest(data), has_mask=MASK.encode() in data))
+    return calls
 
 
 def _with_messages(reader: Reader, tree: Tree, rows: list[Row]) -> Iterator[Execution]:
