@@ -48,7 +48,7 @@ def check(fix: bool, strict: bool, file: str | None, personal: str | None, scope
         if "credentials" in found:
             remark("Delete each credential, then run `graphmind memory purge --matching TEXT` with a part of it.")
         if "contradictions" in found:
-            remark("Settle a contradiction with `graphmind remember ENTITY TRUE --replaces FALSE`.")
+            remark("Settle a contradiction with `graphmind remember ENTITY RIGHT_FACT --replaces WRONG_FACT`.")
         remark(found.get("note"))
     click.get_current_context().exit(1 if strict and not is_clean(found) else 0)
 
