@@ -20,6 +20,7 @@ from graphmind.errors import InputError
 from graphmind.hooks import pending
 from graphmind.hooks.events import Event
 from graphmind.proxy import programs
+from graphmind.quoting import quoted
 from tests.support import DATA, cli
 
 CONTROL_C_EXIT, ACCESS_VIOLATION = 0xC000013A, 0xC0000005
@@ -148,3 +149,12 @@ def test_a_hooks_command_is_the_same_on_every_system(on_windows, file, written):
 def test_a_command_to_paste_has_quotes_where_a_shell_needs_them(on_windows):
     on_windows("clients.formats")
     assert formats.shell_line([r"C:\gm.exe", "C:\\R&D\\", r"C:\a b"]) == r'C:\gm.exe "C:\R&D\\" "C:\a b"'
+
+
+@pytest.mark.parametrize(
+    ("word", "written"),
+    [("shop/tool:Bash#1d", '"shop/tool:Bash#1d"'), (r"C:\a b.db", r'"C:\a b.db"'), ("$(date)", "'$(date)'")],
+)
+def test_a_suggested_command_has_the_quotes_that_cmd_knows(on_windows, word, written):
+    on_windows("quoting")
+    assert quoted(word) == written

@@ -1,6 +1,5 @@
 """`graphmind runs list`, `errors` and `search`."""
 
-import shlex
 from typing import get_args
 
 import click
@@ -16,6 +15,7 @@ from graphmind.cli.runs.output import (
     scores_text,
     tokens_text,
 )
+from graphmind.quoting import quoted
 from graphmind.runs import answers
 from graphmind.runs.filters import RunFilter, Sort
 
@@ -97,5 +97,5 @@ def search(query: tuple[str, ...], run_filter: RunFilter, limit: int, db: str | 
 def _how_to_leave_a_note(errors: list[answers.FoundError]) -> list[str]:
     if not errors or any(error.notes for error in errors):
         return []
-    entity = shlex.quote(errors[0].note_entity)
+    entity = quoted(errors[0].note_entity)
     return [f'To leave a note that comes back with the first failure: graphmind remember {entity} "..."']

@@ -1,7 +1,6 @@
 """What the viewer asks for. It calls the same tools as assistants do, and has a few views of its own."""
 
 import re
-import shlex
 from collections.abc import Callable
 from typing import Any
 
@@ -12,6 +11,7 @@ from starlette.routing import Route
 
 from graphmind import __version__, tools
 from graphmind.errors import NotFoundError, StoreError
+from graphmind.quoting import quoted
 from graphmind.runs.signatures import notes_entity
 from graphmind.runs.store import sdk_viewer
 from graphmind.web.bodies import json_body
@@ -70,7 +70,7 @@ def routes(workspace: Workspace, read_only: bool) -> list[Route]:
 def _command_options(database: str, request: Request) -> str:
     """The options that make a command write where this server reads. A password is left to PGPASSWORD."""
     place = re.sub(r":\*\*\*(?=@)|(?<=[?&])\w*password=\*\*\*&?", "", database).rstrip("?&")
-    return shlex.join(["--db", place, "--port", str(request.scope["server"][1])])
+    return f"--db {quoted(place)} --port {request.scope['server'][1]}"
 
 
 def _or_error(revision: Callable[[], str]) -> str:

@@ -1,6 +1,5 @@
 """What the viewer asks about the memory, beyond the tools."""
 
-import shlex
 from functools import lru_cache
 
 import msgspec
@@ -11,6 +10,7 @@ from starlette.routing import Route
 
 from graphmind import surrogates
 from graphmind.memory.inputs import Count, Scope
+from graphmind.quoting import quoted
 from graphmind.web.bodies import json_body
 from graphmind.web.guard import require_writer
 from graphmind.web.replies import answer
@@ -41,7 +41,7 @@ def routes(workspace: Workspace, read_only: bool) -> list[Route]:
     browser = memory.browser
 
     def overview(_: Request) -> Response:
-        return answer({**browser.overview(), "fileOption": surrogates.repair(shlex.join(["--file", str(memory.path)]))})
+        return answer({**browser.overview(), "fileOption": surrogates.repair(f"--file {quoted(str(memory.path))}")})
 
     async def entities(request: Request) -> Response:
         listing = await json_body(request, _Listing)

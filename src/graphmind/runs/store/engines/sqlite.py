@@ -1,7 +1,6 @@
 """The runs database as a SQLite file."""
 
 import os
-import shlex
 import sqlite3
 import threading
 import time
@@ -12,6 +11,7 @@ from typing import ClassVar
 
 from graphmind import deadline
 from graphmind.errors import StoreError
+from graphmind.quoting import quoted
 from graphmind.runs.store import migrations, sdk_viewer
 from graphmind.runs.store.database import LOCK_SECONDS, Database, Documents, LockedError, Rows, Session, Turns
 from graphmind.runs.store.engines.wal import Inodes, WriteAheadLog
@@ -271,7 +271,7 @@ class SQLite(Database):
             if names >= sdk_viewer.TABLES:
                 raise StoreError(
                     f"{self.name} is another program's database: that of the GraphMind SDKs' own viewer. Leave it out "
-                    f"of --db and GRAPHMIND_DB, and bring its runs over: graphmind import {shlex.quote(self.name)}"
+                    f"of --db and GRAPHMIND_DB, and bring its runs over: graphmind import {quoted(self.name)}"
                 )
             if application or names:
                 raise StoreError(
