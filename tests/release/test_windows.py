@@ -20,6 +20,7 @@ from graphmind.errors import InputError
 from graphmind.hooks import pending
 from graphmind.hooks.events import Event
 from graphmind.proxy import programs
+from graphmind.proxy.model.output import Output
 from graphmind.quoting import quoted
 from tests.support import DATA, cli
 
@@ -158,3 +159,16 @@ def test_a_command_to_paste_has_quotes_where_a_shell_needs_them(on_windows):
 def test_a_suggested_command_has_the_quotes_that_cmd_knows(on_windows, word, written):
     on_windows("quoting")
     assert quoted(word) == written
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8"])
+def test_a_crash_is_read_in_either_encoding(monkeypatch, on_windows, encoding):
+    on_windows("proxy.model.output")
+    monkeypatch.setattr("locale.getencoding", lambda: "cp1252")
+    with Path("errors.txt").open("wb") as errors:
+        output = Output(errors.fileno(), wanted="café")
+        os.write(output.inlet, "KeyError: 'café'\r\n".encode(encoding))
+        os.close(output.inlet)
+        output.pump.drain(hurried=lambda: False)
+    assert output.end == "KeyError: 'café'\n"
+    assert output.has_wanted

@@ -1,5 +1,6 @@
 """The output of an agent's command, which passes through Graphmind unchanged so that a crash can be read from it."""
 
+import locale
 import os
 import re
 import sys
@@ -21,7 +22,8 @@ class Output:
     def __init__(self, descriptor: int, wanted: str) -> None:
         # Whether the `wanted` text has come.
         self.has_wanted = False
-        self._descriptor, self._wanted, self._end = descriptor, wanted.encode(errors="replace"), b""
+        self._descriptor, self._end = descriptor, b""
+        self._wanted = {wanted.encode(name, "backslashreplace") for name in ("utf-8", _other_encoding()) if wanted}
         self._reader, self.inlet = _new_terminal() if sys.platform != "win32" and os.isatty(descriptor) else os.pipe()
         self.follow_size()
         self._outlet = Outlet(os.fdopen(descriptor, "wb", closefd=False))
@@ -30,7 +32,8 @@ class Output:
     @property
     def end(self) -> str:
         """The last of what was written, without colours."""
-        return _COLOUR.sub("", self._end.decode(errors="replace")).replace("\r\n", "\n")
+        text = "".join(map(_decoded, self._end.splitlines(keepends=True)))
+        return _COLOUR.sub("", text).replace("\r\n", "\n")
 
     def follow_size(self) -> None:
         """Gives the inlet the size of our terminal, if both are terminals."""
@@ -43,9 +46,21 @@ class Output:
     def _pass_on(self, data: bytes) -> bool:
         self._outlet.write(data)
         recent = self._end + data
-        self.has_wanted |= bool(self._wanted) and self._wanted in recent
+        self.has_wanted |= any(wanted in recent for wanted in self._wanted)
         self._end = recent[-_KEPT_BYTES:]
         return not self._outlet.broken
+
+
+def _other_encoding() -> str:
+    """Returns the encoding of output that is not UTF-8. On Windows, Python writes to a pipe in a legacy code page."""
+    return locale.getencoding() if sys.platform == "win32" else "utf-8"
+
+
+def _decoded(line: bytes) -> str:
+    try:
+        return line.decode()
+    except UnicodeDecodeError:
+        return line.decode(_other_encoding(), "replace")
 
 
 def _new_terminal() -> tuple[int, int]:
