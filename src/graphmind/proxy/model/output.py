@@ -24,7 +24,7 @@ class Output:
         self.has_wanted = False
         self._descriptor, self._end = descriptor, b""
         self._wanted = {wanted.encode(name, "backslashreplace") for name in ("utf-8", _other_encoding()) if wanted}
-        self._reader, self.inlet = _new_terminal() if sys.platform != "win32" and os.isatty(descriptor) else os.pipe()
+        self._reader, self.inlet = _new_stream(descriptor)
         self.follow_size()
         self._outlet = Outlet(os.fdopen(descriptor, "wb", closefd=False))
         self.pump = Pump(lambda: os.read(self._reader, CHUNK_BYTES), self._pass_on, lambda: os.close(self._reader))
@@ -63,8 +63,10 @@ def _decoded(line: bytes) -> str:
         return line.decode(_other_encoding(), "replace")
 
 
-def _new_terminal() -> tuple[int, int]:
-    assert sys.platform != "win32"
+def _new_stream(descriptor: int) -> tuple[int, int]:
+    """Returns the two ends of a terminal if the descriptor is one, and otherwise of a pipe."""
+    if sys.platform == "win32" or not os.isatty(descriptor):
+        return os.pipe()
     import tty
 
     reader, inlet = os.openpty()
