@@ -77,7 +77,7 @@ class SetUp:
                 with suppress(OSError):  # Only empty folders go.
                     os.removedirs(step.path.parent)
         if others := [CLIENTS[client].title for client in CLIENTS if client != self._name and self._has_server(client)]:
-            self.notes.append(f"The merge driver stays, for {' and '.join(others)}.")
+            self.notes.append(f"The merge driver stays, for {', '.join(others)}.")
         else:
             self._set_git(None, None)
             self._set_config(_ALIAS, None, "the alias `git graphmind`")
