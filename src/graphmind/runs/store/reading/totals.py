@@ -130,7 +130,7 @@ def _rows(session: Session, run_filter: RunFilter, by: str | None, windows: list
         if not length
     ]
     if whole_periods := [span for span in spans if span[1]]:
-        queries.append(_period_rows(run_filter, by, whole_periods))
+        queries.append(_period_rows(session, run_filter, by, whole_periods))
     return joined(" union all ", queries)
 
 
@@ -150,14 +150,22 @@ def _cover(since: int, until: int, lengths: int) -> Iterator[tuple[int, int, int
             yield from _cover(start, end, lengths - 1)
 
 
-def _period_rows(run_filter: RunFilter, by: str | None, spans: list[tuple[int, int, int, int]]) -> Sql:
+def _period_rows(
+    session: Session, run_filter: RunFilter, by: str | None, spans: list[tuple[int, int, int, int]]
+) -> Sql:
     key = "spans.column1" if by is None else "key" if by in PARTS else by
     tests = {"dimension": by if by in PARTS else RUN, "app": run_filter.app, "status": run_filter.status}
     tests = {column: value for column, value in tests.items() if value is not None}
+    periods = (
+        "period_totals where length = spans.column2 and started >= spans.column3 and started < spans.column4 "
+        f"and {' and '.join(f'{column} = ?' for column in tests)}"
+    )
+    if session.engine == "postgres":
+        # With statistics, it may read every period and test each against all spans. `offset 0` keeps this order.
+        periods = f"lateral (select * from {periods} offset 0) periods"
+    values = ", ".join(map(str, spans))
     return Sql(
-        f"select {key} as grouping_key, {', '.join(COLUMNS)} from (values {', '.join(map(str, spans))}) spans "
-        "cross join period_totals where length = spans.column2 and started >= spans.column3 "
-        f"and started < spans.column4 and {' and '.join(f'{column} = ?' for column in tests)}",
+        f"select {key} as grouping_key, {', '.join(COLUMNS)} from (values {values}) spans cross join {periods}",
         tuple(tests.values()),
     )
 
