@@ -174,6 +174,15 @@ def test_a_stream_keeps_its_events_and_can_be_asked_for_whole(model, history):
     assert replay(run, "print(ask('Hi')['content'])").stdout == "one\u2028two\n"
 
 
+def test_events_keep_values_that_only_python_takes_for_equal(model, history):
+    events = [chat_chunk({"content": "Hi"}) | {"extra": value} for value in (0, False, 0.0)]
+    events += [chat_chunk({}, "stop") | {"extra": 0}, "[DONE]"]
+    model.script.append(lambda handler: (handler.begin(), [*map(handler.event, events)], handler.end()))
+    source = 'print([json.loads(line[6:])["extra"] for line in chat("Hi", stream=True) if b"extra" in line])'
+    record(source)
+    assert replay(history.run(), source).stdout == "[0, False, 0.0, 0]\n"
+
+
 @pytest.mark.parametrize("source", [SHOP, OWN_TOOLS], ids=["exit code", "own tools"])
 def test_it_says_whether_the_original_failure_came_again(source, history):
     record(source, env=BROKEN, code=1)

@@ -231,7 +231,7 @@ def stored_events(attributes: Json) -> list[Event] | None:
 def _stored_events(events: list[Event]) -> Json:
     objects = [event for event in events if isinstance(event, dict)]
     first = objects[0] if len(objects) > 1 else {}
-    common = {key: value for key, value in first.items() if all(key in each and each[key] == value for each in objects)}
+    common = {key: value for key, value in first.items() if all(_holds(each, key, value) for each in objects)}
     own = [
         {key: value for key, value in event.items() if key not in common} if isinstance(event, dict) else event
         for event in events
@@ -239,6 +239,11 @@ def _stored_events(events: list[Event]) -> Json:
     stored = ({IN_EVERY_EVENT: common} if common else {}) | {EVENTS: own}
     # Past the limit all attributes would be cut. The stream can be made again from the response.
     return stored if len(jsontext.encode(stored)) < MAX_PAYLOAD_BYTES // 2 else {}
+
+
+def _holds(event: Json, key: str, value: object) -> bool:
+    # In Python, 0 equals False and 0.0, but in JSON they differ.
+    return key in event and event[key] == value and repr(event[key]) == repr(value)
 
 
 def _keys_in(request: Request) -> list[str]:
