@@ -92,6 +92,15 @@ BAD = {
     ),
     "half an emoji for a status": (b'{"graphmind": 1, "run": {"id": "r", "status": "\\ud800"}}', "damaged"),
     "half an emoji for a time": (b'{"name": "n", "context": {}, "start_time": "\\ud800"}', "console"),
+    "an empty id in console output": (
+        b'{"name": "n", "context": {"trace_id": "0x1", "span_id": ""}, "start_time": "2026-01-01T00:00:00Z"}',
+        "empty id",
+    ),
+    "an empty id in an export": (
+        b'[{"graphmind": 1, "run": {"id": "r"}},'
+        b' {"execution": {"runId": "r", "id": "", "kind": "tool", "name": "n", "started": 1}}]',
+        "empty id",
+    ),
     "damaged export": (b'{"graphmind": 1, "run": {"id": 5}}', "damaged"),
 }
 

@@ -101,7 +101,7 @@ class TraceFile:
             document = item if isinstance(item, dict) else {}
             if (found := self._from_document(document)) is not None:
                 self._any_recognized = True
-                yield from found
+                yield from map(_with_id, found)
             elif error := _api_error(document):
                 raise UnknownFormatError(f"It is no trace, but the error that an API answered: {error[:200]!r}.")
             elif not enveloped and (key := next((key for key in _ENVELOPES if key in document), None)):
@@ -139,6 +139,13 @@ class TraceFile:
             if isinstance(report, Execution) and not report.logged_for:
                 self._traced[report.run_id] = None
             yield report
+
+
+def _with_id(report: Report) -> Report:
+    # To the store, an empty id stands for having no parent.
+    if isinstance(report, Execution) and not report.id:
+        raise InputError(f"The span {report.name[:100]!r} has an empty id.")
+    return report
 
 
 def _api_error(document: Document) -> str:
