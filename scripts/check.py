@@ -1,6 +1,7 @@
 """Runs the tests, setting up what they need: python3 scripts/check.py [--lint] [pytest arguments]"""
 
 import compileall
+import os
 import shutil
 import subprocess
 import sys
@@ -19,7 +20,9 @@ if npm := shutil.which("npm"):
 compileall.compile_dir(ROOT / "src", quiet=1)
 
 arguments = sys.argv[1:]
-commands = [[programs / "pytest", "--numprocesses=2", *(argument for argument in arguments if argument != "--lint")]]
+# One more than the cores, since many tests wait for a timeout or for another process.
+workers = f"--numprocesses={min((os.cpu_count() or 1) + 1, 8)}"
+commands = [[programs / "pytest", workers, *(argument for argument in arguments if argument != "--lint")]]
 if "--lint" in arguments:
     commands[:0] = [
         [programs / "ruff", "check"],

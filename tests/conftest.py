@@ -45,6 +45,11 @@ def anyio_backend():
     return "asyncio"
 
 
+def pytest_itemcollected(item):
+    if "postgres" in item.fixturenames:
+        item.add_marker(pytest.mark.slow)
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item, call):
     report = yield

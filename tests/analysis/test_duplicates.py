@@ -4,12 +4,13 @@ from contextlib import closing
 from itertools import count, permutations
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from graphmind.intake.files import archive
 from graphmind.runs.filters import ALL_RUNS
 from graphmind.runs.store import Store
+from tests.properties import examples
 from tests.runs.desk import Desk, everything
 from tests.spans import agent, llm, request, run_id, span, tool
 from tests.support import cli
@@ -283,7 +284,7 @@ def test_any_order_of_any_reports_gives_the_same_answers(tmp_path):
         told["errors"] = desk.failures()
         return told
 
-    @settings(max_examples=80)
+    @examples(80)
     @given(traces(), st.randoms(use_true_random=False))
     def check(reports, random):
         with Desk(tmp_path / f"{next(numbers)}.db") as whole, Desk(tmp_path / f"{next(numbers)}.db") as piecemeal:

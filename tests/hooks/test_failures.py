@@ -154,7 +154,7 @@ def test_a_turn_that_the_model_failed_is_recorded(shop, transcript):
 
 
 def test_a_turn_inside_graphmind_record_is_not_recorded_again(shop, transcript, monkeypatch):
-    for name, value in outer_run.variables(Mock(trace="a" * 32, id="b" * 16, app="claude")).items():
+    for name, value in outer_run.variables(Mock(trace="a" * 32, id="b" * 16, app="claude"), False).items():
         monkeypatch.setenv(name, value)
     shop.reply("Stop", transcript_path=transcript)
     assert not state.folder().exists()

@@ -4,14 +4,15 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from graphmind import GraphmindError, Memory
 from graphmind.memory.merge import merge_files
 from tests.memory.graphs import CALLS, DATING_CALLS, GRAPHS, NAMES, TEXTS, attempt, entity, relation, save
+from tests.properties import examples
 
-quick = settings(max_examples=120)
+quick = examples(120)
 
 
 def fresh(name="graph.json"):

@@ -294,6 +294,7 @@ class TestFaults:
         record("post('/v1/messages', {'model': 'm', 'stream': True}, over=connect('ANTHROPIC_BASE_URL')).read()")
         assert history.errors() == [("llm:m", "overloaded_error", "Overloaded")]
 
+    @pytest.mark.slow
     def test_bodies_too_long_to_store_pass_whole_and_a_replay_says_what_it_lacks(self, model, history):
         model.script += [lambda handler: handler.answer(), lambda handler: handler.answer("long " * 2_000_000)]
         source = "print(ask('long ' * 2_000_000)['content']); print(len(ask('Two')['content']))"

@@ -223,6 +223,7 @@ def test_an_export_edited_into_nonsense_still_reads(sqlite_desk):
 
 
 @pytest.mark.parametrize("start", [b'{"resourceSpans": [', b"\n\x01"])
+@pytest.mark.slow
 def test_a_request_over_the_limit_is_refused_within_a_memory_cap(start):
     Path("bomb.gz").write_bytes(gzip.compress(start) + gzip.compress(b"{}," * 2**20) * 700)
     done = cli("import", "bomb.gz", code=1, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (10**9, 10**9)))

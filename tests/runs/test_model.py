@@ -4,10 +4,11 @@ import time
 from itertools import count, permutations
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from graphmind.runs.model import SECOND, Batch, Execution, RunUpdate
+from tests.properties import examples
 from tests.runs.desk import Desk, everything
 from tests.spans import agent, llm, request, run_id, set_attributes, span, tool
 
@@ -352,7 +353,7 @@ def traces(draw):
 def test_any_order_of_any_trace_gives_the_same_answers(tmp_path):
     numbers = count()
 
-    @settings(max_examples=150)
+    @examples(150)
     @given(traces(), st.randoms(use_true_random=False))
     def check(spans, random):
         with Desk(tmp_path / f"{next(numbers)}.db") as whole, Desk(tmp_path / f"{next(numbers)}.db") as piecemeal:
