@@ -31,7 +31,7 @@ def postgres():
         yield server
 
 
-@pytest.fixture(params=["sqlite", pytest.param("postgres", marks=pytest.mark.slow)])
+@pytest.fixture(params=["sqlite", pytest.param("postgres", marks=pytest.mark.postgres)])
 def db(request, scratch_home, tmp_path, monkeypatch):
     """The location of an empty runs database, on each engine in turn. Commands use it unless told otherwise."""
     on_postgres = request.param == "postgres"
@@ -47,6 +47,8 @@ def anyio_backend():
 
 def pytest_itemcollected(item):
     if "postgres" in item.fixturenames:
+        item.add_marker(pytest.mark.postgres)
+    if item.get_closest_marker("postgres"):
         item.add_marker(pytest.mark.slow)
 
 

@@ -51,9 +51,9 @@ def test_a_part_of_the_tests_passes_on_the_lowest_versions(tmp_path):
     python = installing.environment(tmp_path, *lowest) / "python"
     install = [installing.UV, "pip", "install", "--python", python]
     run(*install, "--no-deps", ROOT)
-    run(*install, "pytest", "pytest-timeout", "hypothesis", "psutil", "grpcio")
+    run(*install, "pytest", "pytest-timeout", "hypothesis", "psutil", "grpcio", "h2")
     # The stock exporters would pull OpenTelemetry up to their own version.
-    options = ["-k", "not exporter", "--tb=short", f"--basetemp={tmp_path / 'tests'}"]
+    options = ["-m", "not slow or postgres", "-k", "not exporter", "--tb=short", f"--basetemp={tmp_path / 'tests'}"]
     run(python, "-m", "pytest", *options, *QUICK_TESTS, cwd=ROOT)
 
 
