@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
+from graphmind.errors import ReplayError
 from graphmind.proxy.model.command import COMMAND_FAILED, model_calls
 from graphmind.proxy.model.session import NO_CALLS, Ending, Session
 from graphmind.proxy.replay.player import Player
@@ -25,7 +26,7 @@ def conclude(session: Session, player: Player, ending: Ending) -> Verdict:
     problem = player.problem or left_over
     if (player.problem and ending.status != "aborted") or (left_over and ending.status == "ok"):
         # What the agent made of the refusal is not the cause.
-        session.end(Ending(status="error", error=Failure("ReplayError", problem)))
+        session.end(Ending(status="error", error=Failure(ReplayError.__name__, problem)))
     else:
         session.end(ending)
     total = len(player.recording.calls)

@@ -42,8 +42,7 @@ def find_errors(context: Context, run_filter: RunFilter = ALL_RUNS, *, limit: in
     with context.store.reading() as reader:
         failing = replace(run_filter, failing=True)
         runs = reader.select(failing).page(limit)
-        # Which failure ended a run is plain if it has only one. Otherwise the run's summary knows.
-        summarized = [run for run in runs if run.status == "error" and run.errors > 1]
+        summarized = _needing_summary(runs)
         summarized += [] if runs else reader.select(run_filter).page(MAX_LIMIT)
         made = fill_summaries(reader, summarized)
         listed, more = _chosen(_latest_failures(reader, failing, runs, limit), limit)
@@ -62,7 +61,7 @@ def errors_of(context: Context, run_id: str) -> list[answers.FoundError]:
     """Returns a few different failures of one run, and among them the one that ended it."""
     with context.store.reading() as reader:
         run = reader.run(run_id)
-        made = fill_summaries(reader, [run] if run.status == "error" and run.errors > 1 else [])
+        made = fill_summaries(reader, _needing_summary([run]))
         found = _failures_of(reader, [run], _FEW_FAILURES)
         listed, _ = _chosen(found, min(_FEW_FAILURES, len({each.row.signature for each in found})))
         finder = FixFinder(reader.session, context.links)
@@ -95,10 +94,15 @@ def _latest_failures(reader: Reader, failing: RunFilter, runs: list[RunRow], lim
             likely_until=max(run.ended for run in runs),
         )
         older = [(reader.run_of(row), row) for row in others]
-        fill_summaries(reader, [run for run, _ in older if run.status == "error" and run.errors > 1])
+        fill_summaries(reader, _needing_summary([run for run, _ in older]))
         older.sort(key=lambda pair: (pair[0].started, pair[0].number), reverse=True)
         found += (_Occurrence(run, row, ended_run=row == _ending_failure(reader, run, [row])) for run, row in older)
     return found
+
+
+def _needing_summary(runs: list[RunRow]) -> list[RunRow]:
+    """Which failure ended a run is plain if it has only one. Otherwise the run's summary knows."""
+    return [run for run in runs if run.status == "error" and run.errors > 1]
 
 
 def _ending_failure(reader: Reader, run: RunRow, rows: list[Row]) -> Row | None:
