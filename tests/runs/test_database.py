@@ -17,6 +17,7 @@ import pytest
 from graphmind import StoreError
 from graphmind.runs.model import SECOND, Batch, Execution
 from graphmind.runs.store import migrations
+from graphmind.runs.store.engines import sqlite
 from tests.postgres import PASSWORD, free_port
 from tests.runs.desk import Desk, everything
 from tests.spans import agent, llm, request, run_id, tool
@@ -239,3 +240,33 @@ def test_pruning_during_intake_loses_nothing_new_and_shrinks_the_file(desk, db):
     assert desk.ask("list_runs")["total"] == sent
     if os.path.isabs(db):  # noqa: PTH117 - it may be a URL
         assert disk() < before / 4
+
+
+# The log's index is locked byte by byte. Byte 121 is held by the process whose checkpoint is under way.
+CHECKPOINTING = "import fcntl; index = open('runs.db-shm', 'r+b'); fcntl.lockf(index, fcntl.LOCK_EX, 1, 121)"
+READING = "import sqlite3; db = sqlite3.connect('runs.db'); db.execute('begin'); db.execute('select 1 from runs')"
+
+
+@pytest.mark.parametrize("other_work", [CHECKPOINTING, READING], ids=["checkpointing", "reading"])
+def test_pruning_gives_the_space_back_once_another_process_lets_it(sqlite_desk, other_work):
+    sqlite_desk.send(*(agent("root", trace=f"old{n}", output=prose(n, 3000)) for n in range(40)))
+    before = disk()
+    script = f"{other_work}; print(flush=True); import time; time.sleep(2)"
+    with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE) as other:
+        assert other.stdout.readline() == b"\n"
+        assert sqlite_desk.store.prune(keep=0) == 40
+    assert disk() < before / 4
+
+
+def test_a_reader_that_stays_delays_only_the_space_and_the_user_is_told(sqlite_desk, monkeypatch, caplog):
+    monkeypatch.setattr(sqlite, "_SHRINK_SECONDS", 0.1)
+    sqlite_desk.send(*(agent("root", trace=f"old{n}", output=prose(n, 3000)) for n in range(40)))
+    before = disk()
+    with closing(sqlite3.connect("runs.db")) as reader:
+        reader.execute("begin")
+        reader.execute("select 1 from runs").fetchall()
+        assert sqlite_desk.store.prune(keep=0) == 40
+        assert sqlite_desk.ask("list_runs")["total"] == 0
+    assert "has not shrunk yet" in caplog.text
+    sqlite_desk.store.close()
+    assert disk() < before / 4

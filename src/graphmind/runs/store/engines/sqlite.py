@@ -1,5 +1,6 @@
 """The runs database as a SQLite file."""
 
+import logging
 import os
 import sqlite3
 import threading
@@ -16,11 +17,14 @@ from graphmind.runs.store import migrations, sdk_viewer
 from graphmind.runs.store.database import LOCK_SECONDS, Database, Documents, LockedError, Rows, Session, Turns
 from graphmind.runs.store.engines.wal import Inodes, WriteAheadLog
 
+logger = logging.getLogger(__name__)
+
 APPLICATION_ID = int.from_bytes(b"GrMd")
 _IDLE_READERS = 4
 _MERGED_PAGES, _FREED_PAGES = 200, 1000
 # A checkpoint keeps writers out while it waits for readers, so it gives up soon.
 _CHECKPOINT_SECONDS = 0.5
+_SHRINK_SECONDS = 10
 _RETRY_SECONDS = 0.005
 
 
@@ -155,9 +159,7 @@ class SQLite(Database):
                 for _ in range(_FREED_PAGES):
                     session.execute("pragma incremental_vacuum(1)")
             turns.give_way_if_due()
-        with suppress(LockedError), self._among_threads(time.monotonic() + _CHECKPOINT_SECONDS):
-            if self._writer:
-                self._writer.checkpoint(_CHECKPOINT_SECONDS)
+        self._shrink_files()
 
     def checkpoint_if_idle(self) -> None:
         with suppress(LockedError), self._among_threads(time.monotonic()):
@@ -178,6 +180,17 @@ class SQLite(Database):
                     self._writer.checkpoint(0)
                 finally:
                     self._close_writer(self._writer)
+
+    def _shrink_files(self) -> None:
+        """The files shrink only at a checkpoint. SQLite refuses one, without waiting, while another is under way."""
+        turns, until = Turns(), time.monotonic() + deadline.timeout(_SHRINK_SECONDS)
+        while time.monotonic() < until:
+            with suppress(LockedError), self._among_threads(until):
+                if not self._writer or self._writer.checkpoint(_CHECKPOINT_SECONDS):
+                    return
+            time.sleep(_RETRY_SECONDS)
+            turns.give_way_if_due()
+        logger.warning("%s has not shrunk yet, because another program is using it. It will shrink later.", self.name)
 
     def _reader(self) -> SQLiteSession | None:
         inodes = self._log.inodes()
