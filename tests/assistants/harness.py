@@ -131,8 +131,12 @@ class Codex(Assistant):
         )
 
     def _command(self, prompt):
-        approve = 'mcp_servers.graphmind.default_tools_approval_mode="approve"'
-        return ["codex", "exec", "-s", "danger-full-access", "-c", approve, prompt]
+        # Codex refuses to start with an option for a server that no settings name.
+        has_server = any(
+            "mcp_servers.graphmind" in path.read_text() for path in self.folder.glob("*/.codex/config.toml")
+        )
+        approve = ["-c", 'mcp_servers.graphmind.default_tools_approval_mode="approve"'] if has_server else []
+        return ["codex", "exec", "-s", "danger-full-access", *approve, prompt]
 
     def _results(self, request):
         return [item["output"] for item in request["input"] if item.get("type") == "function_call_output"]

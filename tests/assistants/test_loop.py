@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from graphmind.clients import codex
 from tests.assistants.harness import ASSISTANTS, say, shell, tool
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
@@ -41,3 +42,19 @@ def test_a_teammate_without_graphmind_can_still_chat(client, tmp_path):
     assistant.trust_project()
     assistant.run(PROGRAMS / "graphmind", "init", client, env={"PATH": f"{PROGRAMS}:{assistant.env['PATH']}"})
     assert "Hello to you" in assistant.chat("Hello", say("Hello to you")).output
+
+
+def test_codex_still_runs_a_users_own_hook_after_graphmind_is_removed(tmp_path):
+    assistant = ASSISTANTS["codex"](tmp_path, path=[PROGRAMS])
+    assistant.trust_project()
+    assistant.run("graphmind", "init", "codex")
+    path, hook = assistant.project / ".codex/hooks.json", {"type": "command", "command": "touch ran", "timeout": 10}
+    hooks = json.loads(path.read_text())
+    hooks["hooks"]["SessionStart"].append({"hooks": [hook]})
+    path.write_text(json.dumps(hooks))
+    ((key, digest),) = codex.approvals(path, hooks, {"SessionStart": hook}).items()
+    assistant.add_server(f'[hooks.state.{json.dumps(key)}]\ntrusted_hash = "{digest}"\n')
+
+    assistant.run("graphmind", "init", "codex", "--remove")
+    assistant.chat("Hello")
+    assert (assistant.project / "ran").exists()

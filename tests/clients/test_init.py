@@ -229,6 +229,30 @@ def test_codex_gets_approval_only_for_the_hooks_that_init_wrote(shop):
     assert read("../home/.codex/config.toml")["hooks"]["state"] == approved
 
 
+@pytest.mark.parametrize("edit", ["; exit 0", "; other"])
+def test_removing_from_codex_withdraws_the_approvals_whatever_the_hooks_options(edit):
+    settings = "../home/.codex/config.toml"
+    write(settings, THEIR_FILES[settings])
+    init("codex", "--file", "notes/memory.json")
+    path = Path(".codex/hooks.json")
+    path.write_text(path.read_text().replace("; exit 0", edit))
+    init("codex", "--remove")
+    assert Path(settings).read_text() == THEIR_FILES[settings]
+
+
+def test_a_codex_hook_that_was_added_after_graphminds_keeps_its_approval(shop):
+    init("codex")
+    path, settings = Path(".codex/hooks.json"), Path("../home/.codex/config.toml")
+    found = read(path)
+    found["hooks"]["SessionStart"] += [json.loads(OTHER_HOOK), json.loads(OTHER_HOOK)]
+    path.write_text(json.dumps(found))
+    key = f"{shop / path}:session_start:%d:0"
+    first, second = 'trusted_hash = "sha256:1"', 'trusted_hash = "sha256:2"\nenabled = false'
+    write(settings, f'{settings.read_text()}[hooks.state."{key % 1}"]\n{first}\n[hooks.state."{key % 2}"]\n{second}\n')
+    init("codex", "--remove")
+    assert read(settings)["hooks"]["state"] == {key % 0: tomllib.loads(first), key % 1: tomllib.loads(second)}
+
+
 def test_claude_desktop_gets_full_paths_and_another_repository_does_not_remove_them(shop, monkeypatch):
     init("claude-desktop")
     monkeypatch.chdir("src")

@@ -54,7 +54,7 @@ def set_hooks(settings: Settings, wanted: Mapping[str, Entry], *, grouped: bool)
             hooks[event] = [*listed, {"hooks": [wanted[event]]} if grouped else wanted[event]]
         for holder, hook in reversed(own):
             del holder[next(place for place, each in enumerate(holder) if each is hook)]
-            listed[:] = [each for each in listed if holder or _group_of(each) is not holder]
+            listed[:] = [each for each in listed if holder or group_of(each) is not holder]
             if not listed:
                 del hooks[event]
     if hooks:
@@ -66,13 +66,13 @@ def set_hooks(settings: Settings, wanted: Mapping[str, Entry], *, grouped: bool)
 def _own_hooks(listed: list[Any]) -> Iterator[tuple[list[Any], Entry]]:
     """Yields each of Graphmind's hooks for an event, after the list that holds it."""
     for item in listed:
-        if (group := _group_of(item)) is not None:
+        if (group := group_of(item)) is not None:
             yield from _own_hooks(group)
         elif isinstance(item, dict) and _OWN_HOOK.match(str(item.get("command"))):
             yield listed, item
 
 
-def _group_of(item: object) -> list[Any] | None:
+def group_of(item: object) -> list[Any] | None:
     group = item.get("hooks") if isinstance(item, dict) else None
     return group if isinstance(group, list) else None
 

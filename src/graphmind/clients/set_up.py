@@ -143,10 +143,10 @@ class SetUp:
             return entries.is_from_init(entry) and bool(CLIENTS[client].servers_file or str(self.top) in entry["args"])
         return False
 
-    def _own_hooks(self, *, record: bool, program: list[str] | None = None) -> dict[str, Entry]:
+    def _own_hooks(self, *, record: bool) -> dict[str, Entry]:
         if self.client.hooks is None:
             return {}
-        command = portable_line([*(program or self._program), "hook", self._name, *self._options])
+        command = portable_line([*self._program, "hook", self._name, *self._options])
         events = [event for event, moment in EVENTS[self._name].items() if record or moment != END]
         return {event: {"command": command + entries.NEVER_FAILS, **self.client.hooks.fields} for event in events}
 
@@ -154,18 +154,18 @@ class SetUp:
         if (hooks := self.client.hooks) is None:
             return
         path = self.top / hooks.file
-        old: dict[str, str] = {}
+        moved: dict[str, str | None] = {}
         new: dict[str, str] = {}
 
         def change(found: Settings) -> None:
-            for program in (["graphmind"], ["git", "graphmind"]):
-                old.update(codex.approvals(path, found, self._own_hooks(record=True, program=program)))
+            before = dict(codex.hooks_by_key(path, found))
             _change_hooks(found, hooks, wanted)
+            moved.update(codex.moved_keys(before, dict(codex.hooks_by_key(path, found))))
             new.update(codex.approvals(path, found, wanted))
 
         self._step(path, "the hooks", partial(change_settings, path, change, dry_run=self._dry_run))
         if self._name == "codex" and not isinstance(self.steps[-1].result, SettingsError):
-            user, approve = codex.user_settings(), partial(codex.set_approvals, old=old, new=new)
+            user, approve = codex.user_settings(), partial(codex.set_approvals, moved=moved, new=new)
             self._step(
                 user, "your approval of those hooks", partial(change_settings, user, approve, dry_run=self._dry_run)
             )
