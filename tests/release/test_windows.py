@@ -20,7 +20,6 @@ from graphmind.errors import InputError
 from graphmind.hooks import pending
 from graphmind.hooks.events import Event
 from graphmind.proxy import programs
-from graphmind.proxy.model.output import Output
 from graphmind.quoting import quoted
 from tests.support import DATA, cli
 
@@ -161,14 +160,16 @@ def test_a_suggested_command_has_the_quotes_that_cmd_knows(on_windows, word, wri
     assert quoted(word) == written
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-8"])
-def test_a_crash_is_read_in_either_encoding(monkeypatch, on_windows, encoding):
-    on_windows("proxy.model.output")
-    monkeypatch.setattr("locale.getencoding", lambda: "cp1252")
-    with Path("errors.txt").open("wb") as errors:
-        output = Output(errors.fileno(), wanted="café")
-        os.write(output.inlet, "KeyError: 'café'\r\n".encode(encoding))
-        os.close(output.inlet)
-        output.pump.drain(hurried=lambda: False)
-    assert output.end == "KeyError: 'café'\n"
-    assert output.has_wanted
+def test_a_python_agent_that_would_write_in_a_code_page_has_its_crash_read():
+    # In this locale, as on Windows, Python writes to a pipe in an encoding that lacks most characters.
+    script = """if True:
+        import sys, types
+        from graphmind.proxy.model import child
+        child.sys = types.SimpleNamespace(platform="win32")
+        legacy = {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}
+        agent = child.Child([sys.executable, "-c", "{}[%a]" % "café ☕"], legacy, wanted="café ☕")
+        agent.run(on_signal=print)
+        print(agent.printed_wanted, agent.last_errors.splitlines()[-1])
+    """
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, encoding="utf-8", check=True)
+    assert done.stdout == "True KeyError: 'café ☕'\n"

@@ -27,6 +27,9 @@ class Child:
         self._stderr = Output(_STDERR, wanted) if reads_errors else None
         self._stdout = Output(_STDOUT, wanted) if wanted and not (self._is_merged or os.isatty(_STDOUT)) else None
         self._outputs = [output for output in (self._stdout, self._stderr) if output]
+        if self._outputs and sys.platform == "win32":
+            # Python would write to our pipes in a legacy code page, and we read UTF-8.
+            self._environment = {"PYTHONIOENCODING": "utf-8", **environment}
 
     @property
     def printed_wanted(self) -> bool:

@@ -1,6 +1,5 @@
 """The output of an agent's command, which passes through Graphmind unchanged so that a crash can be read from it."""
 
-import locale
 import os
 import re
 import sys
@@ -23,7 +22,7 @@ class Output:
         # Whether the `wanted` text has come.
         self.has_wanted = False
         self._descriptor, self._end = descriptor, b""
-        self._wanted = {wanted.encode(name, "backslashreplace") for name in ("utf-8", _other_encoding()) if wanted}
+        self._wanted = wanted.encode(errors="backslashreplace")
         self._reader, self.inlet = _new_stream(descriptor)
         self.follow_size()
         self._outlet = Outlet(os.fdopen(descriptor, "wb", closefd=False))
@@ -32,8 +31,7 @@ class Output:
     @property
     def end(self) -> str:
         """The last of what was written, without colours."""
-        text = "".join(map(_decoded, self._end.splitlines(keepends=True)))
-        return _COLOUR.sub("", text).replace("\r\n", "\n")
+        return _COLOUR.sub("", self._end.decode(errors="replace")).replace("\r\n", "\n")
 
     def follow_size(self) -> None:
         """Gives the inlet the size of our terminal, if both are terminals."""
@@ -46,21 +44,9 @@ class Output:
     def _pass_on(self, data: bytes) -> bool:
         self._outlet.write(data)
         recent = self._end + data
-        self.has_wanted |= any(wanted in recent for wanted in self._wanted)
+        self.has_wanted |= bool(self._wanted) and self._wanted in recent
         self._end = recent[-_KEPT_BYTES:]
         return not self._outlet.broken
-
-
-def _other_encoding() -> str:
-    """Returns the encoding of output that is not UTF-8. On Windows, Python writes to a pipe in a legacy code page."""
-    return locale.getencoding() if sys.platform == "win32" else "utf-8"
-
-
-def _decoded(line: bytes) -> str:
-    try:
-        return line.decode()
-    except UnicodeDecodeError:
-        return line.decode(_other_encoding(), "replace")
 
 
 def _new_stream(descriptor: int) -> tuple[int, int]:
