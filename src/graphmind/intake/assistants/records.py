@@ -7,7 +7,6 @@ import json
 import zlib
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
-from operator import methodcaller
 from pathlib import Path
 from typing import Any, Self
 
@@ -31,12 +30,8 @@ class RecordFile:
         self._raw = path.open("rb")
         try:
             stream = gzip.GzipFile(fileobj=self._raw) if self._raw.peek().startswith(b"\x1f\x8b") else self._raw
-            encoding = json.detect_encoding(stream.peek(4))
-            # UTF-8 stays bytes, which Latin-1 passes through: one emoji would make a line four times its size as text.
-            is_utf8 = encoding.startswith("utf-8")
-            self._text = io.TextIOWrapper(stream, "latin-1" if is_utf8 else encoding, errors="replace")
-            self._to_utf8 = methodcaller("encode", "latin-1" if is_utf8 else "utf-8")
-            self.head: str = self._to_utf8(self._text.read(_HEAD)).decode("utf-8-sig", "replace")
+            self._text = io.TextIOWrapper(stream, json.detect_encoding(stream.peek(4)), errors="replace")
+            self.head = self._text.read(_HEAD)
             self._text.seek(0)
         except (OSError, EOFError, zlib.error) as error:
             self._raw.close()
@@ -72,16 +67,17 @@ class RecordFile:
             raise InputError(f"It cannot be read to its end: {error}.") from None
 
     def _lines(self) -> Iterator[bytes]:
+        """As UTF-8: while a line is kept as text, one emoji makes it four times its size."""
         if self.head.lstrip().partition("\n")[0].strip() == "{":
-            whole = self._to_utf8(self._text.read(MAX_LINE))
-            if self._text.read(1):
+            whole = self._text.read(MAX_LINE + 1).encode()
+            if len(whole) > MAX_LINE:
                 raise InputError("It is over the limit of 64 MB for a chat that is one JSON object.")
             yield whole.rstrip() + b"\n"
             return
-        while line := self._to_utf8(self._text.readline(MAX_LINE)):
+        while line := self._text.readline(MAX_LINE).encode():
             if len(line) >= MAX_LINE:
                 while line and not line.endswith(b"\n"):
-                    line = self._to_utf8(self._text.readline(_HEAD))
+                    line = self._text.readline(_HEAD).encode()
                 line = b"too long\n"
             yield line
 
