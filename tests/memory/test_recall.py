@@ -264,3 +264,11 @@ def test_a_question_over_two_relations_has_its_answer_in_the_top_three(everyday,
     everyday.create_relations([relation("Alice", "AuthService", "reviews")])
     top = everyday.recall(question)["facts"][:3]
     assert any(best({"facts": [fact]}).startswith(expected) for fact in top)
+
+
+@pytest.mark.parametrize("place", [0, 3, 6])
+def test_of_an_entity_that_the_question_names_the_fact_with_that_word_comes_first(memory, place):
+    facts = ["Run by Actions", "Roll back with make", "Talk is in ops", "Ines approves", "Logs expire", "Tags have v"]
+    facts.insert(place, "We deploy on Fridays")
+    memory.remember("deploys", facts)
+    assert memory.recall("when do we deploy?")["facts"][0]["observation"] == "We deploy on Fridays"

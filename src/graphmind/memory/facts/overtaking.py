@@ -33,6 +33,7 @@ class _Statement(NamedTuple):
     terms: frozenset[str]
     values: frozenset[str]  # Those terms that are numbers, days, months or names,
     kinds: frozenset[str]  # and which of these four it has.
+    names_subject: bool
     tells_of_change: bool
     substitutes: bool
     is_terse: bool  # Apart from the reasons that it gives.
@@ -61,6 +62,7 @@ def _statement(text: str, subject: str) -> _Statement:
         terms=frozenset(said - about - _FILLER),
         values=frozenset(values - about),
         kinds=frozenset(kinds),
+        names_subject=not about.isdisjoint(said),
         tells_of_change=changed,
         substitutes=changed and bool(_SUBSTITUTION.search(lower)),
         is_terse=changed and len(terms(_REASON.split(lower, maxsplit=1)[0])) <= _TERSE,
@@ -165,7 +167,9 @@ class Timeline:
 def _by_shared_words(old: _Statement, new: _Statement) -> float:
     shared = old.terms & new.terms
     if not shared:
-        return 0
+        # Of the entity "deploys", "We deploy on Fridays" says nothing but a value.
+        only_values = all(each.names_subject and each.terms == each.values for each in (old, new))
+        return CLEAR if only_values and (old.kinds & new.kinds) - {"name"} else 0
     share = 2 * len(shared) / (len(old.terms) + len(new.terms))
     # "Moved off Poetry, since it was slow on..." names what it replaces, however much else it says.
     names_old_value = new.substitutes and len(new.terms) <= 25 and any(map(str.isalpha, shared & old.values))

@@ -17,6 +17,8 @@ _IN_NAME, _IN_TYPE, _IN_RELATION_TYPE, _IN_RELATED_NAME = 1.2, 0.6, 0.6, 0.35
 _IN_EARLIER_FACT, _IN_LATER_FACT = (0.6, 0.45), (0.35, 0.2)
 # Shares of other facts' whole scores.
 _OF_NEIGHBOUR, _OF_ENTITYS_BEST = 0.15, 0.2
+# The share of a word's worth in the fact that counts on top, when its entity's name has the word too.
+_IN_BOTH = 0.15
 # A fact or a name that opens with a word of the question is about that thing, and does not just mention it.
 _AS_SUBJECT = 0.3
 # A synonym or another derivation, in place of the word itself.
@@ -65,6 +67,7 @@ def rank(index: Index, search_words: list[SearchWord]) -> Ranking:
             rows = np.flatnonzero(own > 0)
         rarity *= word.weight
         if len(named):
+            direct[rows] += _IN_BOTH * own[rows] * np.isin(entities.owners[rows], named, kind="table")
             np.maximum(direct, entities.spread(linked), out=direct)
 
         words_matched += direct > 0
