@@ -58,6 +58,20 @@ def test_a_later_fact_comes_first_and_is_shown_beside_the_old_one_without_dates(
     assert texts(second["later"]) == [new]
 
 
+@pytest.mark.parametrize(
+    ("name", "old", "new", "outdated"),
+    [
+        ("deploys", "We deploy on Fridays", "We deploy on Tuesdays", True),
+        ("Timeout", "The timeout is 30", "The timeout is 45", True),
+        ("Ports", "5432", "6432", False),
+        ("Tools", "A tool is Docker", "A tool is Terraform", False),
+    ],
+)
+def test_a_fact_that_has_only_its_entitys_name_and_a_value_is_overtaken(memory, name, old, new, outdated):
+    memory.remember(name, [old])
+    assert texts(memory.remember(name, [new])["similar"].get("facts", [])) == [old] * outdated
+
+
 def test_dates_outrank_the_order_in_the_file(memory):
     dated = {"date: Port is 6432": "2026-03-02", "date: Port is 5432": "2026-03-01"}
     save(memory.path, [entity("Db", "Port is 6432", "Port is 5432") | dated])
@@ -173,3 +187,17 @@ def test_strict_recall_gives_only_what_clearly_bears_on_a_prompt(people, prompt,
     answer = people.recall(prompt, strict=True)
     assert texts(answer["facts"]) == expected
     assert "hint" not in answer
+
+
+@pytest.mark.parametrize(("option", "label"), [("--pin", "Pinned"), ("--unpin", "Unpinned")])
+def test_the_command_confirms_the_pin_of_a_known_fact(memory, option, label):
+    memory.remember("Shop", ["Never push to main"], pin=option == "--unpin")
+    assert f"\n{label}: Never push to main" in cli("remember", "Shop", "Never push to main", option).stdout
+
+
+def test_check_says_how_to_clear_what_a_correction_by_hand_left(memory):
+    memory.remember("Db", ["Port is 5432"])
+    memory.path.write_text(memory.path.read_text().replace('"Port is 5432"', '"Port is 6432"'))
+    assert "check --fix" in cli("memory", "check", "--strict", code=1).stderr
+    cli("memory", "check", "--fix")
+    assert cli("memory", "check", "--strict").stdout == "No problems found.\n"

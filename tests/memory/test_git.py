@@ -2,6 +2,7 @@ import os
 import re
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -119,3 +120,35 @@ def test_two_different_renames_are_a_conflict(people, merged):
     output = merged(lambda: people.rename_entity("Bob", "Rob"), lambda: people.rename_entity("Bob", "Bert"), code=1)
     assert '"Bob" was renamed to "Rob" in ours and to "Bert" in theirs' in output
     assert [each["name"] for each in people.read_graph()["entities"]] == ["Alice", "Rob", "Lisbon"]
+
+
+@pytest.mark.parametrize("types", [(None, "service"), ("service", None)])
+def test_a_chosen_type_wins_over_the_default_one(people, merged, types):
+    merged(*(partial(people.remember, "Api", [f"Has type {kind}"], entity_type=kind) for kind in types))
+    assert people.open_nodes(["Api"])["entities"][0]["entityType"] == "service"
+
+
+def test_a_fact_that_both_branches_retired_is_shown_once(people, merged, clock):
+    def correct(city):
+        clock.advance(1)
+        people.remember("Alice", [f"Lives in {city}"], replaces=["Lives in Lisbon"])
+
+    merged(partial(correct, "Porto"), partial(correct, "Faro"))
+    people.remember("Alice", ["Lives in Porto"], replaces=["Lives in Faro"])
+    past = people.recall("Porto")["facts"][0]["previously"]
+    assert sorted(each["observation"] for each in past) == ["Lives in Faro", "Lives in Lisbon"]
+
+
+def test_a_branch_that_cannot_be_read_is_named_with_a_warning_that_its_changes_are_missing(people, merged):
+    output = merged(lambda: add(people, "Bob", "Ours"), lambda: people.path.write_text('{"entities": [],}'), code=1)
+    assert "because theirs is not a readable graph" in output
+    assert "do not commit it" in output
+    assert people.observations_of(["Bob"]) == ["Works on billing", "Ours"]
+
+
+def test_a_merge_made_without_the_driver_is_resolved_as_the_error_says(people, merged):
+    driver = run("git config merge.graphmind.driver && git config --unset merge.graphmind.driver").strip()
+    merged(lambda: add(people, "Bob", "Ours"), lambda: add(people, "Bob", "Theirs"), code=1)
+    assert "`git checkout -m FILE`" in run("graphmind read", code=1)
+    run(f"git config merge.graphmind.driver '{driver}' && git checkout -m graphmind.json")
+    assert people.observations_of(["Bob"]) == ["Works on billing", "Ours", "Theirs"]

@@ -156,6 +156,7 @@ def remember(
         "Created": [answer["entityName"]] if answer.get("created") else [],
         "Added": [*answer["added"], *map(arrow, answer.get("relations", []))],
         "Already known": answer["skipped"],
+        "Pinned" if pin else "Unpinned": answer["skipped"] if pin is not None else [],
         "Retired": answer.get("retired", []),
         "May be out of date": [each["observation"] + _marks(each) for each in answer["similar"].get("facts", [])],
         "Similar name": answer["similar"].get("entities", []),

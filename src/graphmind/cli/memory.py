@@ -49,6 +49,8 @@ def check(fix: bool, strict: bool, file: str | None, personal: str | None, scope
             remark("Delete each credential, then run `graphmind memory purge --matching TEXT` with a part of it.")
         if "contradictions" in found:
             remark("Settle a contradiction with `graphmind remember ENTITY RIGHT_FACT --replaces WRONG_FACT`.")
+        if any("a fact that is gone" in line for line in found.get("unread", ())):
+            remark("After an edit by hand, `graphmind memory check --fix` clears what is left of the old facts.")
         remark(found.get("note"))
     click.get_current_context().exit(1 if strict and not is_clean(found) else 0)
 

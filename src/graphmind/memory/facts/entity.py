@@ -9,6 +9,8 @@ from graphmind.memory.facts.model import Contradiction, Dated, Detail, Fact, Pin
 
 Extra = tuple[tuple[str, str], ...]  # Keys that other programs wrote, each with its value as JSON text.
 
+DEFAULT_TYPE = "thing"
+
 _MOST_PAST = 20
 
 

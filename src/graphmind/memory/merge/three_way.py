@@ -5,8 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
+from graphmind.errors import StoreError
 from graphmind.memory.facts import credentials
-from graphmind.memory.facts.entity import Entity, Extra
+from graphmind.memory.facts.entity import DEFAULT_TYPE, Entity, Extra
 from graphmind.memory.facts.model import Pinned
 from graphmind.memory.graph import Graph, Triple, changed_records
 from graphmind.memory.limits import quoted
@@ -22,7 +23,7 @@ T = TypeVar("T", bound=Hashable)
 def merge_files(base: Path, ours: Path, theirs: Path, tell: Callable[[str], None] = lambda _: None) -> list[str]:
     """Writes the merged graph over `ours`, and returns the conflicts. `tell` gets each contradiction that is new."""
     merger = _Merger()
-    graph = _merge(merger, *map(load_existing, (base, ours, theirs)))
+    graph = _merge(merger, _side("the common ancestor", base), _side("ours", ours), _side("theirs", theirs))
     target = ours.resolve()
     pieces = Renderer(graph.layout).render(graph)
     with files.reporting("write", ours), files.staged(target, pieces, target.parent) as (staged, _):
@@ -30,6 +31,18 @@ def merge_files(base: Path, ours: Path, theirs: Path, tell: Callable[[str], None
     for contradiction in merger.contradictions:
         tell(credentials.masked(contradiction))
     return [*map(credentials.masked, merger.conflicts)]
+
+
+def _side(name: str, path: Path) -> Graph:
+    try:
+        return load_existing(path)
+    except StoreError as error:
+        # Git reports a conflict, but leaves a file without markers, which looks ready to commit.
+        raise StoreError(
+            f"Nothing was merged, because {name} is not a readable graph. {error}\n"
+            "The file lacks the other side's changes, so do not commit it as it is. Abort the merge and mend the "
+            "graph on its branch, or save the other side's version and add it with `graphmind memory import`."
+        ) from None
 
 
 def union(graph: Graph, other: Graph) -> tuple[Graph, list[str]]:
@@ -118,7 +131,8 @@ class _Merger:
     def _entity(self, name: str, base: Entity | None, ours: Entity | None, theirs: Entity | None) -> Entity:
         if ours is None or theirs is None or ours == theirs:
             return ours or theirs or Entity("")
-        base = base or Entity("")
+        # An entity that was created with no type has the default one, which gives way to a chosen type.
+        base = base or Entity(DEFAULT_TYPE if ours.type and theirs.type else "")
         kind = self._value(f"The type of {quoted(name)}", base.type, ours.type, theirs.type) or ""
         details = _merged(base.details(), ours.details(), theirs.details())
         for each in contradictions(base, ours, theirs):

@@ -71,7 +71,9 @@ class Hits:
         """Returns the retired facts that led to `text`, the latest first. Of many, those most like the question."""
         if name not in self._pasts:
             self._pasts[name] = self._entities[name].predecessors()
-        records = self._pasts[name].get(text, [])
+        # Two branches may each have retired the same fact.
+        latest = {record.observation: record for record in reversed(self._pasts[name].get(text, []))}
+        records = [record for record in self._pasts[name].get(text, []) if latest[record.observation] is record]
         kept = sorted(records, key=lambda record: -overlap(record.observation, " ".join(self._words)))[:_MOST_BESIDE]
         shown = []
         for record in (record for record in records if record in kept):

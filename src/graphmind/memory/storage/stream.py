@@ -16,7 +16,7 @@ _SEPARATOR = re.compile("[ \t\r\n]*(,?)[ \t\r\n]*")
 _OPENS_LINES = re.compile(r"\{[ \t\r]*\n")
 _BATCH_CHARS = 2**19
 _SLIPS = {
-    "<<<<<<<": "a git conflict is unresolved",
+    "<<<<<<<": "a git conflict is unresolved (with the merge driver set up, `git checkout -m FILE` resolves it)",
     "```": "remove the Markdown fence",
     **dict.fromkeys(("//", "/*", "#"), "JSON has no comments"),
 }

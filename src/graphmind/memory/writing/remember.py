@@ -9,7 +9,7 @@ from graphmind.errors import InputError, NotFoundError, StoreError
 from graphmind.memory import answers
 from graphmind.memory.closest import closest, require, similar_names
 from graphmind.memory.facts import credentials, dates
-from graphmind.memory.facts.entity import Entity, Extra
+from graphmind.memory.facts.entity import DEFAULT_TYPE, Entity, Extra
 from graphmind.memory.facts.model import Pinned, Retired
 from graphmind.memory.facts.overtaking import LIKELY, Timeline
 from graphmind.memory.graph import Graph, Triple
@@ -17,8 +17,6 @@ from graphmind.memory.inputs import Link, refuse_blank
 from graphmind.memory.limits import quoted
 from graphmind.memory.storage.store import Store
 from graphmind.memory.text.likeness import overlap, plain
-
-DEFAULT_TYPE = "thing"
 
 _MOST_SIMILAR = 5
 # Of a bulk write, only the first facts are compared with the old ones.

@@ -11,8 +11,9 @@ DEFAULT_LIMIT = 20
 MAX_LIMIT = 100
 _MOST_NAMED = 60
 NO_RUNS = (
-    "No runs yet. Try `graphmind demo`, import a trace with `graphmind import FILE`, or start `graphmind serve` "
-    "and run an instrumented agent with OTEL_EXPORTER_OTLP_ENDPOINT set to its address."
+    "No runs yet. Try `graphmind demo`, record an agent with `graphmind record -- COMMAND`, or chat with your "
+    "assistant after `graphmind init`. For traces, use `graphmind import FILE`, or start `graphmind serve` and run "
+    "an instrumented agent with OTEL_EXPORTER_OTLP_ENDPOINT set to its address."
 )
 
 # What has been noted about a node, given the app and the node's id.
