@@ -83,6 +83,19 @@ def test_notes_follow_the_fix_and_those_without_room_are_counted(shop, recorded)
     assert len(given) <= 1500
 
 
+@pytest.mark.parametrize(
+    ("app", "personal", "is_given"),
+    [("shop-main/", False, True), ("", False, True), ("", True, True), ("blog/", True, False)],
+)
+def test_a_note_on_the_failure_holds_in_a_clone_of_any_name(shop, recorded, app, personal, is_given):
+    (entity,) = {
+        each["noteEntity"] for each in cli_json("runs", "errors", "--json")["errors"] if "REFUND" in each["message"]
+    }
+    memory = Memory(settings.default_personal_path()) if personal else shop.memory
+    memory.remember(app + entity.removeprefix("shop/"), ["Export the limit first"])
+    assert ("Export the limit first" in fail(shop)) == is_given
+
+
 def test_notes_are_found_in_json_lines_too(shop):
     shop.memory.path.write_text('{"type":"entity","name":"tool:Bash","entityType":"","observations":["Use sh"]}\n')
     assert "- Use sh" in fail(shop)

@@ -44,8 +44,9 @@ def test_a_project_without_a_memory_gets_nothing_and_no_file(shop):
 
 def test_a_broken_graph_is_named(shop):
     shop.memory.path.write_text("<<<<<<< HEAD")
-    assert shop.reply("SessionStart") == ""
+    assert "The project's memory cannot be read" in shop.context("SessionStart")
     assert "graphmind.json" in shop.complaint
+    assert shop.reply("UserPromptSubmit", prompt="How do we deploy?") == ""
 
 
 def test_the_brief_comes_without_a_data_folder(shop, tmp_path):

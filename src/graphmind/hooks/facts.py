@@ -15,12 +15,15 @@ T = TypeVar("T")
 _LONGEST_FACT = 400
 # Masking and escaping may lengthen the brief.
 _SLACK = 60
-_ONLY_PERSONAL = "The project's memory cannot be read; `graphmind memory check` says why. These facts are personal."
+_UNREADABLE = "The project's memory cannot be read; `graphmind memory check` says why."
 
 
 def brief(graphs: list[Path], sent: SentTexts) -> str:
     context = Context(AT_START)
-    lines = _ask(graphs, context, lambda memory: memory.brief(context.room - _SLACK)["text"]).splitlines()
+    # A chat that silently lacked its pinned facts would take the memory for empty.
+    lines = _ask(
+        graphs, context, lambda memory: memory.brief(context.room - _SLACK)["text"].splitlines(), always_says=True
+    )
     shown = [line for line in lines if context.add(masked(line))]
     # A fact's line may end in its date and marks.
     sent.add([*shown, *(line.rpartition(" (")[0] for line in shown if line.endswith(")"))])
@@ -36,16 +39,22 @@ def for_prompt(graphs: list[Path], sent: SentTexts, prompt: str) -> str:
     return context.text()
 
 
-def _ask(graphs: list[Path], context: Context, question: Callable[[Memory], T]) -> T:
+def _ask(
+    graphs: list[Path], context: Context, question: Callable[[Memory], list[T]], *, always_says: bool = False
+) -> list[T]:
     """Returns the answer from both graphs or, if the project's is broken, from the personal one alone."""
     try:
         return question(Memory(*graphs))
     except StoreError as error:
-        if len(graphs) == 1:
-            raise
         warn(error)
-        context.add_heading(_ONLY_PERSONAL)
-        return question(Memory(graphs[1], personal=False))
+    (context.add if always_says else context.add_heading)(
+        _UNREADABLE + " Any facts below are personal." * len(graphs[1:])
+    )
+    try:
+        return question(Memory(graphs[1], personal=False)) if graphs[1:] else []
+    except StoreError as error:
+        warn(error)
+        return []
 
 
 def _line(name: str, text: str | None) -> str:

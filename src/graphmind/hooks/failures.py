@@ -42,14 +42,21 @@ def for_failure(event: Event, text: str, *, graphs: list[Path], database: Path |
     except GraphmindError as problem:
         # The tool's notes need no database.
         warn(problem)
-        node = f"tool:{event.tool}"
-        known = KnownFailure([notes_entity(project.app, node), node], fix=None)
+        known = KnownFailure(failures=[], nodes=[f"tool:{event.tool}"], fix=None)
 
-    context, memories = Context(OTHERWISE), list(_readable(graphs))
+    context, by_path = Context(OTHERWISE), dict(_readable(graphs))
+    memories = list(by_path.values())
+    # The repository's own file is also used in clones with other folder names, and so under other apps.
+    shared = by_path.get(graphs[0], {}) if graphs[0].is_relative_to(Path.cwd()) else {}
+    entities = [
+        *(name for failure in known.failures for name in (notes_entity(project.app, failure), failure)),
+        *(name for name in shared if "#" in name and name.partition("/")[2] in known.failures),
+        *(name for node in known.nodes for name in (notes_entity(project.app, node), node)),
+    ]
     if known.fix:
         context.add(describe(known.fix))
     # Those of the most specific entity first, and of each entity the newest.
-    notes = (note for name in known.entities for memory in memories for note in reversed(memory.get(name, [])))
+    notes = (note for name in entities for memory in memories for note in reversed(memory.get(name, [])))
     _add_notes(context, shown := list(dict.fromkeys(notes)))
     context.add_heading("Facts that mention a name in this error:")
     facts = dict.fromkeys(fact for fact in _facts_about(error.message, memories) if fact[1] not in shown)
@@ -87,10 +94,10 @@ def _facts_about(message: str, memories: list[Observations]) -> Iterator[tuple[s
             yield from reversed(found)
 
 
-def _readable(graphs: list[Path]) -> Iterator[Observations]:
+def _readable(graphs: list[Path]) -> Iterator[tuple[Path, Observations]]:
     for path in filter(os.path.lexists, graphs):
         try:
-            yield _observations(path)
+            yield path, _observations(path)
         except GraphmindError as error:
             # A broken graph must not hide the fix, or the other graph.
             warn(error)

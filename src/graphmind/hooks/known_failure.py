@@ -11,7 +11,7 @@ from graphmind.intake.assistants.tool_errors import ToolError
 from graphmind.runs.fixes import Fix
 from graphmind.runs.fixes.finder import FixFinder
 from graphmind.runs.links import Links
-from graphmind.runs.signatures import MAX_MESSAGE, failure_id, notes_entity, signature
+from graphmind.runs.signatures import MAX_MESSAGE, failure_id, signature
 from graphmind.runs.store.database import Session
 from graphmind.runs.store.engines.choice import open_database
 from graphmind.runs.store.reading import attempts
@@ -20,8 +20,9 @@ _LOCK_SECONDS = 0.5
 
 
 class KnownFailure(NamedTuple):
-    # The names of the entities whose observations are the failure's notes. A new note belongs in the first.
-    entities: list[str]
+    # The ids of the failure, for each name that assistants give its tool, and the ids of those tools.
+    failures: list[str]
+    nodes: list[str]
     fix: Fix | None
 
 
@@ -42,9 +43,8 @@ def known_failure(database: Path | str, *, project: Project, tool: str, error: T
             seen = attempts.has_occurred(session, failures)
         finder = FixFinder(session, links, is_allowed=lambda run: not _is_from_another_folder(session, run, project))
         fixes = [fix for each in seen if (fix := finder.find(project.app, each))]
-    entities = [notes_entity(project.app, failure_id(node, each)) for each, node in failures.items()]
-    entities += [name for node in nodes for name in (notes_entity(project.app, node), node)]
-    return KnownFailure(entities, max(fixes, key=lambda fix: fix["at"], default=None))
+    ids = [failure_id(node, each) for each, node in failures.items()]
+    return KnownFailure(ids, nodes, max(fixes, key=lambda fix: fix["at"], default=None))
 
 
 def _is_from_another_folder(session: Session, run: int, project: Project) -> bool:
