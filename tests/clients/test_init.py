@@ -338,3 +338,54 @@ def test_a_committed_hook_does_not_block_a_teammate(client, program, tmp_path):
 def test_a_hooks_file_has_the_version_that_its_client_requires(client):
     init(client)
     assert read(CLIENTS[client].hooks.file)["version"] == 1
+
+
+@pytest.mark.parametrize("file", ["graphmind.json", "notes/our memory é.json"])
+@pytest.mark.parametrize("folder", [".", "src"])
+def test_commands_use_the_memory_that_was_set_up_from_any_folder(shop, file, folder):
+    init("claude-code", "--file", file)
+    cli("remember", "Shop", "Sells tea", cwd=shop / folder)
+    assert [path for path in shop.rglob("*.json") if "Sells tea" in path.read_text("utf-8")] == [shop / file]
+    assert "Sells tea" in cli("recall", "tea", cwd=shop / "src").stdout
+
+
+def test_a_subfolders_own_memory_and_a_variable_come_before_the_one_set_up(shop, monkeypatch):
+    init("claude-code")
+    write("src/graphmind.json", "{}")
+    cli("remember", "Shop", "Sells tea", cwd=shop / "src")
+    monkeypatch.setenv("GRAPHMIND_FILE", "other.json")
+    cli("remember", "Shop", "Sells tea", cwd=shop)
+    assert "Sells tea" in Path("src/graphmind.json").read_text()
+    assert "Sells tea" in Path("other.json").read_text()
+    assert not Path("graphmind.json").exists()
+
+
+def test_a_worktree_has_its_own_copy_of_the_memory(shop, tmp_path):
+    init("claude-code", "--file", "notes/memory.json")
+    git("commit", "--allow-empty", "-m", "Start")
+    git("worktree", "add", str(tmp_path / "other"))
+    cli("remember", "Shop", "Sells tea", cwd=tmp_path / "other")
+    assert (tmp_path / "other/notes/memory.json").exists()
+    assert not (shop / "notes").exists()
+
+
+@pytest.mark.anyio
+async def test_the_server_of_another_project_does_not_take_this_ones_memory(shop, tmp_path):
+    init("claude-code", "--file", "notes/memory.json")
+    (tmp_path / "blog").mkdir()
+    async with mcp_client("--project", str(tmp_path / "blog")) as client:
+        await call(client, "remember", entityName="Blog", facts=["Is weekly"])
+    assert "Is weekly" in (tmp_path / "blog/graphmind.json").read_text()
+
+
+@pytest.mark.parametrize("client", ["claude-code", "codex"])
+def test_a_teammates_init_keeps_the_file_that_the_settings_name(shop, tmp_path, monkeypatch, client):
+    init("claude-code", "--file", "notes/memory.json")
+    git("add", ".")
+    git("commit", "-m", "Start")
+    git("clone", ".", str(tmp_path / "clone"))
+    monkeypatch.chdir(tmp_path / "clone")
+    assert "with the memory in notes/memory.json" in init(client)
+    assert Path(".gitattributes").read_text() == "notes/memory.json merge=graphmind\n"
+    assert "notes/memory.json" in Path(CLIENTS[client].servers_file).read_text()
+    assert "notes/memory.json" in Path(CLIENTS[client].hooks.file).read_text()

@@ -2,10 +2,13 @@
 
 import click
 
-from graphmind.settings import DEFAULT_PORT, personal_for_commands
+from graphmind.settings import DEFAULT_PORT, graph_for_commands, personal_for_commands
 
 file_option = click.option(
-    "--file", metavar="PATH", help="The graph file.  [default: GRAPHMIND_FILE, MEMORY_FILE_PATH or ./graphmind.json]"
+    "--file",
+    metavar="PATH",
+    callback=lambda _context, _option, given: graph_for_commands(given),
+    help="The graph file.  [default: GRAPHMIND_FILE, MEMORY_FILE_PATH, the one that init set up, or ./graphmind.json]",
 )
 personal_option = click.option(
     "--personal",

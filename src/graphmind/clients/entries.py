@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from itertools import dropwhile
 from typing import Any
 
 from graphmind.clients.files import Settings, part, put
@@ -21,6 +22,14 @@ def server(settings: Settings, section: str) -> Settings:
 
 def is_from_init(entry: Settings) -> bool:
     return "--project" in part(entry, "args", list)
+
+
+def graph_of(entry: Settings) -> str | None:
+    """Returns the graph that `init` gave a server, if it named one."""
+    match list(dropwhile(lambda argument: argument != "--project", part(entry, "args", list))):
+        case [_, _, "--file", str(file), *_]:
+            return file
+    return None
 
 
 def add_server(settings: Settings, section: str, wanted: Entry) -> None:

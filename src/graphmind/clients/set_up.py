@@ -14,7 +14,7 @@ from graphmind.clients import codex, entries, git
 from graphmind.clients.catalog import CLIENTS, Hooks, desktop_settings
 from graphmind.clients.command import server_command
 from graphmind.clients.entries import Entry
-from graphmind.clients.files import Result, Settings, SettingsError, change_settings, read_settings
+from graphmind.clients.files import Result, Settings, SettingsError, change_settings, change_text, read_settings
 from graphmind.clients.formats import portable_line
 from graphmind.errors import InputError
 from graphmind.hooks.dialects import END, EVENTS
@@ -40,10 +40,11 @@ class SetUp:
         graph = settings.graph_path(file)
         if not file and graph.name != settings.GRAPH_NAME and graph.is_relative_to(self.top):
             file = str(graph)
+        self._name = client
+        file = file or self._graph_in_settings()
         self.graph = self._from_top(file) if file else settings.GRAPH_NAME
         self.steps: list[Step] = []
         self.notes: list[str] = []
-        self._name = client
         self._dry_run = dry_run
         self._personal = settings.personal_path() or settings.default_personal_path()
         self._options = ["--file", self.graph] if file else []
@@ -76,7 +77,7 @@ class SetUp:
             if step.result == "deleted" and step.path.is_relative_to(self.top) and not self._dry_run:
                 with suppress(OSError):  # Only empty folders go.
                     os.removedirs(step.path.parent)
-        if others := [CLIENTS[client].title for client in CLIENTS if client != self._name and self._has_server(client)]:
+        if others := [CLIENTS[client].title for client in CLIENTS if client != self._name and self._own_server(client)]:
             self.notes.append(f"The merge driver stays, for {', '.join(others)}.")
         else:
             self._set_git(None, None)
@@ -131,17 +132,24 @@ class SetUp:
 
     def _remove_server(self) -> Result:
         def remove(found: Settings) -> None:
-            if self._has_server(self._name):
+            if self._own_server(self._name):
                 entries.remove_server(found, self.client.section)
 
         return change_settings(self._servers_file(), remove, dry_run=self._dry_run)
 
-    def _has_server(self, client: str) -> bool:
-        """Whether `init` has given this client the server of this repository."""
+    def _own_server(self, client: str) -> Settings:
+        """Returns the server of this repository that `init` has given a client, if it has."""
         with suppress(SettingsError):
             entry = entries.server(read_settings(self._servers_file(client)), CLIENTS[client].section)
-            return entries.is_from_init(entry) and bool(CLIENTS[client].servers_file or str(self.top) in entry["args"])
-        return False
+            if entries.is_from_init(entry) and (CLIENTS[client].servers_file or str(self.top) in entry["args"]):
+                return entry
+        return {}
+
+    def _graph_in_settings(self) -> str | None:
+        """Returns the graph that an earlier `init` chose, perhaps a teammate's or one for another client."""
+        named = (entries.graph_of(self._own_server(client)) for client in (self._name, *CLIENTS))
+        paths = (self.top / name for name in named if name)
+        return next((str(path) for path in paths if path.parent.resolve().is_relative_to(self.top)), None)
 
     def _own_hooks(self, *, record: bool) -> dict[str, Entry]:
         if self.client.hooks is None:
@@ -188,6 +196,10 @@ class SetUp:
         attribute = partial(git.set_merge_attribute, self.top, graph, dry_run=self._dry_run)
         self._step(self.top / ".gitattributes", "which file the merge driver is for", attribute)
         self._set_config(_DRIVER, driver, "the merge driver")
+        pointer = settings.graph_pointer(self.top)
+        point = partial(change_text, pointer, lambda _: f"{graph}\n" if graph else "", dry_run=self._dry_run)
+        if pointer.parent.is_dir():  # With GIT_DIR set, there may be no .git.
+            self._step(pointer, "which memory the commands use in this clone", point)
 
     def _set_config(self, key: str, value: str | None, purpose: str) -> None:
         action = partial(git.set_config, self.top, key, value, dry_run=self._dry_run)
