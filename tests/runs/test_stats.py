@@ -219,3 +219,10 @@ def test_replayed_calls_are_counted_apart_and_leave_a_models_time_alone(sqlite_d
     assert model["replayedCalls"] == 3
     assert model["p50Ms"] == 20
     assert "Replayed model calls, whose tokens count but cost nothing: 3." in cli("runs", "stats").stdout
+
+
+def test_totals_say_when_some_of_their_calls_reported_no_tokens(desk):
+    record(desk, chat("a", "2026-09-14T00:00", app="mail"))
+    desk.send(llm("m", tokens=None))
+    assert "reported no tokens" in desk.ask("run_stats")["note"]
+    assert "note" not in desk.ask("run_stats", app="mail")

@@ -11,7 +11,7 @@ from graphmind.errors import InputError
 from graphmind.runs import times
 from graphmind.runs.analysis.totals import UNITS_A_DOLLAR, Totals
 from graphmind.runs.answers import Change, Example, FailureRow, Figures, Stats, StatsRow
-from graphmind.runs.filters import ALL_RUNS, PARTS, FacetTest, RunFilter, label_facet
+from graphmind.runs.filters import ALL_RUNS, FINDING, PARTS, FacetTest, RunFilter, label_facet
 from graphmind.runs.model import Failure, Usage
 from graphmind.runs.payloads.previews import latest_notes
 from graphmind.runs.queries.context import MAX_LIMIT, Context, notes_joined, unknown_label, why_nothing_was_found
@@ -64,7 +64,7 @@ def run_stats(
             rows = [_described(context, reader, run_filter, row) for row in rows]
         (whole,) = totals.by_window(reader.session, run_filter)
         (before,) = totals.by_window(reader.session, earlier) if earlier else (None,)
-        nothing = "" if rows else why_nothing_was_found(reader, run_filter)
+        remark = _about_unmetered(reader, run_filter) if rows else why_nothing_was_found(reader, run_filter)
     return Stats(
         by=by,
         rows=rows,
@@ -73,7 +73,7 @@ def run_stats(
         since="" if run_filter.since is None else times.iso(run_filter.since),
         until="" if run_filter.until is None else times.iso(run_filter.until),
         rows_omitted=grouped.omitted,
-        note=notes_joined(nothing, grouped.note, behind),
+        note=notes_joined(remark, grouped.note, behind),
     )
 
 
@@ -88,6 +88,15 @@ def fewer_rows(stats: Stats, count: int, offset: int) -> Stats:
     read_on = f"until={rows[0].key}" if stats.by in times.PERIOD_AROUND else f"offset={offset + count}"
     note = notes_joined(_READ_ON.sub("", stats.note).strip(), f"Read on with {read_on}.")
     return replace(stats, rows=rows, rows_omitted=stats.rows_omitted + left_out, note=note)
+
+
+def _about_unmetered(reader: Reader, run_filter: RunFilter) -> str:
+    unmetered = replace(run_filter, facets=(*run_filter.facets, FacetTest(FINDING, "unmetered")))
+    if not reader.select(unmetered).page(1):
+        return ""
+    return (
+        "Some model calls reported no tokens, so tokens and costs are too low. Their runs have the finding unmetered."
+    )
 
 
 def _period_before(run_filter: RunFilter) -> RunFilter | None:

@@ -94,7 +94,7 @@ export function overviewPage() {
         h(
           "p",
           "muted",
-          time.rows.length < MOST_ROWS ? time.note : `The charts show the latest ${MOST_ROWS} days with runs.`,
+          time.note.replace(/Read on with \S+/, `The charts show the latest ${MOST_ROWS} days with runs.`),
         ),
       h("div", "rankings", tile("Costliest models", models, MODELS), tile("Slowest tools", tools, TOOLS)),
       tile("Commonest failures", failures, FAILURES),
