@@ -117,6 +117,13 @@ def test_a_run_that_never_reached_the_model_leaves_the_file_alone(recorded, mode
     assert FILE.read_bytes() == before
 
 
+def test_a_failing_block_says_that_it_replaced_the_file(recorded):
+    with pytest.raises(AssertionError) as failed, graphmind.replay(FILE, record=True):
+        assert functions()["ask"]("Something else") is None
+    assert "Something else" in FILE.read_text()
+    assert "now holds this failing run" in failed.value.__notes__[0]
+
+
 def test_the_file_serves_the_commands_too(recorded, history):
     assert replay(str(FILE), SHOP).stdout == f"{ANSWER}\n"
     assert cli("import", FILE).stdout == cli("import", FILE).stdout

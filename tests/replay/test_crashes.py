@@ -1,5 +1,6 @@
 """The cause of a recorded program's failure, from what it prints and what it tells the model."""
 
+import json
 import os
 import pty
 import subprocess
@@ -44,8 +45,14 @@ def test_the_last_exception_is_read(output, name):
     exception = crashes.exception_in(f"Starting\n{output}")
     assert exception.name == name
     assert exception.message == "too much"
-    assert crashes.passes_through(exception, "refund")
-    assert not crashes.passes_through(exception, "fund")
+    assert crashes.raised_in(exception, "refund") == exception
+    assert crashes.raised_in(exception, "fund") is None
+
+
+def test_a_cause_counts_but_an_exception_that_was_only_logged_does_not():
+    assert crashes.raised_in(crashes.exception_in(PYTHON), "find").name == "KeyError"
+    logged = PYTHON.replace("The above exception was the direct cause of the following exception:", "Trying again")
+    assert crashes.raised_in(crashes.exception_in(logged), "find") is None
 
 
 def test_an_exception_that_the_program_long_outlived_is_not_the_cause():
@@ -128,3 +135,65 @@ def test_an_exception_in_a_task_is_read_from_its_group(history):
     """
     record(source, env={"BROKEN": "1"}, code=1)
     assert history.errors() == [("tool:issue_refund", "ValueError", "refund limit exceeded: 900 > 500")]
+
+
+@pytest.mark.parametrize("link", ["from error", ""])
+@pytest.mark.parametrize("message", ["f'A tool failed: {error}'", "'A tool failed'"])
+def test_an_exception_that_a_framework_wraps_is_the_tools(history, link, message):
+    source = f"""
+        try:
+            work(TOOLS)
+        except ValueError as error:
+            raise RuntimeError({message}) {link}
+    """
+    record(source, env={"BROKEN": "1"}, code=1)
+    assert ("tool:issue_refund", "ValueError", "refund limit exceeded: 900 > 500") in history.errors()
+    assert "The original failure came again" in replay(history.run(), source, env={"BROKEN": "1"}, code=1).stderr
+
+
+@pytest.mark.parametrize(
+    "wording",
+    [
+        "Failed to invoke Tool `search_orders` with parameters {'to': 'NAME'}. Error: too much",
+        "Error invoking tool 'search_orders' with kwargs {'to': 'NAME'} with error:\n too much",
+    ],
+    ids=["Haystack", "LangGraph"],
+)
+def test_arguments_in_a_frameworks_words_do_not_make_a_new_failure(history, wording):
+    record(f"""
+        for result in {[wording.replace("NAME", name) for name in ("alice", "bob")]!r}:
+            message = ask("Hi", tools=list(TOOLS))
+            ask([message, {{"role": "tool", "tool_call_id": message["tool_calls"][0]["id"], "content": result}}])
+    """)
+    assert history.errors() == [("tool:search_orders", "ToolError", "too much")] * 2
+    assert "bob" in history.calls("tool:search_orders")[1]["output"]
+
+
+@pytest.mark.parametrize("options", [[], ["--live"]])
+def test_a_tool_that_now_fails_in_another_way_has_not_got_past_the_failure(history, options):
+    source = """
+        def caught(**arguments):
+            try:
+                return issue_refund(**arguments) + {}["currency"]
+            except Exception as error:
+                return {"error": repr(error)}
+        work(TOOLS | {"issue_refund": caught})
+    """
+    record(source, env={"BROKEN": "1"})
+    said = replay(history.run(), source, *options, code=0 if options else 1).stderr
+    assert "but there is another: ToolError: " in said
+    assert "currency" in said.partition("there is another")[2]
+
+
+def test_a_crash_among_several_calls_of_one_tool_keeps_their_inputs(history):
+    source = """
+        ask("Hi", tools=list(TOOLS))
+        def search_orders():
+            raise KeyError(7)
+        search_orders()
+    """
+    record(source, code=1)
+    calls = (json.loads(line).get("execution", {}) for line in exported(history.run()).splitlines())
+    (failed,) = (call for call in calls if call.get("kind") == "tool" and call["status"] == "error")
+    assert failed.get("input") is None
+    assert failed["attributes"]["possibleInputs"] == [{"order_id": "ORD-1"}, {"order_id": "ORD-2"}]

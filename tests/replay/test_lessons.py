@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from tests.replay.driving import SHOP, exported, record, replay
+from tests.replay.driving import SHOP, exported, fails, record, replay
 from tests.support import cli
 
 BROKEN = {"BROKEN": "1"}
@@ -66,3 +66,20 @@ def test_a_note_on_one_of_a_nodes_failures_says_which():
         f"issue_refund (ToolError: ValueError: refund limit exceeded: 900 > 500): {LESSON}"
         in cli("runs", "errors").stdout
     )
+
+
+def test_a_retried_model_call_is_no_lesson_and_its_error_no_answer(model, history):
+    model.script.append(fails(429))
+    said = record("chat('Hi').read(); ask('Hi')").stderr
+    assert "failed: HTTP 429" in said
+    assert "What worked last time" not in said
+    lines = cli("runs", "transcript", "latest").stdout.splitlines()
+    assert ["HTTP 429" in line for line in lines if "Slow down" in line] == [True]
+
+
+def test_a_replay_without_a_run_says_what_is_missing(db):
+    assert "Name the run before the command" in cli("replay", "--", "sh", "agent.sh", code=2).stderr
+
+
+def test_a_misspelt_command_gets_a_suggestion():
+    assert "'record'" in cli("recrod", code=2).stderr

@@ -47,6 +47,14 @@ class Commands(click.Group):
         command: click.Command = getattr(import_module(f"graphmind.cli.{module}"), attribute)
         return command
 
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] not in COMMANDS:
+            # click suggests a close name from among the loaded commands.
+            self.commands = {name: click.Command(name) for name in COMMANDS}
+        return super().resolve_command(ctx, args)
+
     def main(self, *arguments: Any, **options: Any) -> Any:
         """Runs a command, or `--help`. The stores explain their own errors, so a full disk here is the output's."""
         # Windows would write to a pipe in a legacy code page, but assistants and Git Bash read UTF-8.

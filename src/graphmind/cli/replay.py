@@ -1,5 +1,6 @@
 """`graphmind record` and `graphmind replay`."""
 
+import shutil
 from typing import TYPE_CHECKING
 
 import click
@@ -8,7 +9,7 @@ from graphmind import settings
 from graphmind.cli.options import db_option, file_option, port_option
 from graphmind.cli.output import one_line, printable
 from graphmind.cli.proxy import exit_as
-from graphmind.errors import GraphmindError
+from graphmind.errors import GraphmindError, NotFoundError
 from graphmind.runs.links import Links
 
 if TYPE_CHECKING:
@@ -59,7 +60,14 @@ def replay(
     from graphmind.proxy.replay.recording import load
 
     links = Links(settings.base_url(port))
-    player = Player(load(run, db, _say), _say, ignore=ignore, live=live, live_from=live_from)
+    try:
+        recording = load(run, db, _say)
+    except NotFoundError:
+        # The parser drops the `--`, so the command's first word stands in for a run that was left out.
+        if shutil.which(run):
+            raise click.UsageError(f"Name the run before the command: graphmind replay latest -- {run} ...") from None
+        raise
+    player = Player(recording, _say, ignore=ignore, live=live, live_from=live_from)
     _end(replay_command(command, player, db=db, links=links, say=_say), db, file, port)
 
 
@@ -76,6 +84,10 @@ def _end(outcome: "Outcome", db: str | None, file: str | None, port: int) -> Non
             _say(f"Cannot look up the run's failures. {error}")
         # The one that ended the run has been shown, by the program or as the difference.
         caught = [f"{e.node_id} failed: {error_text(e.error_name, e.message)}" for e in errors if not e.ended_run]
+        for each in errors:
+            # That a retry of a model call succeeded in this very run is no lesson.
+            if each.node_kind == "llm" and each.worked_last_time and each.worked_last_time["runId"] == each.run_id:
+                each.worked_last_time = None
         for line in caught + lessons(errors):
             _say(one_line(line))
     exit_as(outcome.exit_code)

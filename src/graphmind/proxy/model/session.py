@@ -26,6 +26,7 @@ from graphmind.record.live import LiveCall, Step
 from graphmind.record.process import process
 from graphmind.record.recorder import Recorder
 from graphmind.record.write_queue import MAX_WAITING_BYTES
+from graphmind.redaction import mask_text
 from graphmind.runs.model import Failure, Kind, Report, RunUpdate, Status
 from graphmind.runs.payloads import jsontext
 from graphmind.runs.store import Reader, Store
@@ -120,6 +121,13 @@ class Session:
             with suppress(GraphmindError), closing(Store(self.recorder.location)) as store, store.reading() as reader:
                 return read(reader)
         return None
+
+    def failures(self) -> list[tuple[str, Failure]]:
+        """Returns the run's failures, each after its node's id. Without a database, only those of tools."""
+        rows = self.read_stored(lambda reader: reader.rows(reader.run(self.root.run_id)))
+        if rows is None:
+            return [(node, Failure(error.name, mask_text(error.message))) for node, error in self._tools.failures]
+        return [(row.node, row.meta.error) for row in rows if row.meta.error]
 
     def without_keys(self, text: str) -> str:
         """Masks the keys that the agent's requests were sent with."""

@@ -5,7 +5,7 @@ import re
 import threading
 import time
 from collections import defaultdict, deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from graphmind.proxy import crashes
@@ -18,7 +18,7 @@ from graphmind.runs.payloads import jsontext
 
 # Items without a result that are read past, so that a long prompt costs no more than a short one.
 _MOST_PASSED = 12
-_MOST_EARLY = 256
+_MOST_EARLY = _MOST_FAILURES = 256
 # Only Anthropic's API has a flag for a failed result. These are the words that frameworks put around an exception.
 _FAILURE_BEGINS = re.compile(
     r"Failed to invoke Tool `"  # Haystack
@@ -26,11 +26,20 @@ _FAILURE_BEGINS = re.compile(
     r"|Error (?:executing|invoking|calling) tool "  # MCP servers and LangGraph
     r"|(?:Error: )?[A-Z]\w*(?:Error|Exception)[:(]"
 )
+# Haystack and LangGraph repeat a call's arguments, which would make each call's failure a new one.
+_ARGUMENTS = re.compile(
+    r"Failed to invoke Tool `[^`]*` with parameters \{.*?\}\. Error: "
+    r"|Error (?:invoking|executing) tool '[^']*' with kwargs \{.*?\} with error:\s*",
+    re.S,
+)
 _FAILURE_ENDS = ("Please fix your mistakes.", "Fix the errors and try again.")  # LangGraph and pydantic-ai
 
 
 class InferredCall(Call):
     """It lasts from the answer to the next request, and so includes whatever else the agent did in between."""
+
+    # The inputs of the calls that a crash may have come from, if it does not tell which of several.
+    possible_inputs: Sequence[object] = ()
 
     def execution(self) -> Execution:
         execution = super().execution()
@@ -39,12 +48,16 @@ class InferredCall(Call):
             execution.attributes = {"note": "The model asked for this call, and the agent ended without answering."}
         elif execution.status == "ok":
             execution.attributes = {"note": "Read from the conversation, which does not show every failure of a tool."}
+        elif self.possible_inputs:
+            note = "The stack does not tell which of this tool's calls raised. It had one of the possible inputs."
+            execution.attributes = {"note": note, "possibleInputs": list(self.possible_inputs)}
         return execution
 
 
 class ToolCalls:
     def __init__(self, new_call: Callable[[str], InferredCall], finish: Callable[[Call, Status, int], None]) -> None:
         self._new_call, self._finish = new_call, finish
+        self.failures: deque[tuple[str, Failure]] = deque(maxlen=_MOST_FAILURES)  # Each after its node's id.
         self._lock = threading.Lock()
         # By the call's id or, for Gemini, which may give none, by the tool's name.
         self._waiting: defaultdict[str, deque[InferredCall]] = defaultdict(deque)
@@ -75,12 +88,12 @@ class ToolCalls:
         """Finishes the calls that never got a result. The one that the agent's last exception came from has failed."""
         with self._lock:
             tools = [tool for tools in self._waiting.values() for tool in tools]
-        suspects = [tool for tool in tools if crash and crashes.passes_through(crash, tool.name)]
-        if suspects:
+        raised = {name: crash and crashes.raised_in(crash, name) for name in {tool.name for tool in tools}}
+        if suspects := [tool for tool in tools if raised[tool.name]]:
             failed = suspects[-1]
-            failed.error = crash
-            # A stack does not tell which of several calls it was.
-            failed.input = failed.input if len(suspects) == 1 else None
+            failed.error = raised[failed.name]
+            if len(suspects) > 1:
+                failed.possible_inputs, failed.input = [tool.input for tool in suspects], None
         for tool in tools:
             self._finish(tool, "error" if tool.error else "aborted", time.time_ns())
 
@@ -94,7 +107,11 @@ class ToolCalls:
         tool.output, tool.started = result.result, min(tool.started, at)
         tool.size += len(text := result_text(result))
         if result.is_error or _tells_of_failure(result.result):
-            tool.error = Failure("ToolError", _unquoted(text))
+            message = _unquoted(text)
+            tool.error = Failure(
+                "ToolError", message[found.end() :] if (found := _ARGUMENTS.match(message)) else message
+            )
+            self.failures.append((f"tool:{tool.name}", tool.error))
         self._finish(tool, "error" if tool.error else "ok", at)
         return True
 

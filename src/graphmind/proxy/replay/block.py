@@ -72,7 +72,8 @@ class Replay:
         status = status_after(error)
         ending = Ending(status=status, error=failure(error) if error and status == "error" else None)
         if self._player is None:
-            self._save(ending)
+            if self._save(ending) and error:
+                error.add_note(f"The block failed, and {self._path} now holds this failing run's model calls.")
             return
         verdict = conclude(self._session, self._player, ending)
         self.summary = "\n".join(verdict.lines)
@@ -103,7 +104,8 @@ class Replay:
             how = "Nothing is recorded in CI, so record it elsewhere and commit it" if self._in_ci else "Record it"
             raise NotFoundError(f"{error} {how}: run the test with GRAPHMIND_RECORD=1.") from None
 
-    def _save(self, ending: Ending) -> None:
+    def _save(self, ending: Ending) -> bool:
+        """Returns whether the file holds the run."""
         session = self._session
         session.end(ending)
         # A run that never reached the model, as for want of a key, must not replace a good recording.
@@ -114,8 +116,10 @@ class Replay:
             and (reached_model or not ending.error or not self._path.exists())
         ):
             files.save(self._path, session)
-        elif ending.status == "ok":
+            return True
+        if ending.status == "ok":
             raise ReplayError(f"Nothing was recorded in {self._path}. {NO_CALLS}")
+        return False
 
 
 def _set_variables(variables: Mapping[str, str], stack: ExitStack) -> None:

@@ -71,31 +71,32 @@ def _about_failure(session: Session, player: Player, ending: Ending) -> str:
         else f"{original.node_id}: {_text(original.error)}"
     )
     is_through = not player.left_over and not player.went_further
+    failures = session.failures()
     if original.error.name == COMMAND_FAILED or original.in_model_call:
         is_alike = now is not None and (original.in_model_call or _is_among(original.error, [now]))
         came_again = is_through and not player.problem and is_alike
     else:
-        came_again = (
-            player.saw_failure or ending.printed_wanted or _is_among(original.error, [now, *_errors_in(session)])
-        )
+        errors = [now, *(error for _, error in failures)]
+        came_again = player.saw_failure or ending.printed_wanted or _is_among(original.error, errors)
     if came_again:
         caveat = " No exception was recorded, so the cause may be another." * (original.error.name == COMMAND_FAILED)
         return f"The original failure came again: {was}{caveat}"
-    if player.problem and (player.went_further or player.passed_failure):
-        return f"The original failure did not come again, and the agent got past it. It was: {was}"
-    if player.problem or (player.left_over and not player.live_calls):
+    got_past = player.problem and (player.went_further or player.passed_failure)
+    if not got_past and (player.problem or (player.left_over and not player.live_calls)):
         return f"The replay ended early, so it cannot tell whether the original failure is fixed. It was: {was}"
+    if of_same_tool := [error for node, error in failures if node == original.node_id and node.startswith("tool:")]:
+        return _another(of_same_tool[-1], was)
+    if got_past:
+        return f"The original failure did not come again, and the agent got past it. It was: {was}"
     if now is None:
         return f"The original failure did not come again. It was: {was}"
     if now.name == COMMAND_FAILED and is_through:
         return f"{now.message} It stopped where the original did, but nothing shows that the failure is the same: {was}"
+    return _another(now, was)
+
+
+def _another(now: Failure, was: str) -> str:
     return f"The original failure did not come again, but there is another: {_text(now)} The original was: {was}"
-
-
-def _errors_in(session: Session) -> list[Failure]:
-    """Returns the errors of the calls that the agent itself recorded into the replay's run."""
-    rows = session.read_stored(lambda reader: reader.rows(reader.run(session.root.run_id)))
-    return [row.meta.error for row in rows or () if row.meta.error]
 
 
 def _is_among(original: Failure, errors: list[Failure | None]) -> bool:

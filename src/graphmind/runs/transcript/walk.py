@@ -134,6 +134,8 @@ class _Walk:
 
     def _add_model_call(self, scope: _Scope, execution: Execution, asker: tuple[str, str]) -> None:
         prompt, answer = messages.read_prompt(execution.input), messages.read_answer(execution.output)
+        if execution.error and execution.error.name.startswith("HTTP "):
+            answer = []  # The body of an error is not something that the model said.
         scope.has_prompt, scope.has_answer = bool(prompt), bool(answer)
         if prompt:
             self._dialogue.add_prompt(prompt, scope.place, asker=(without_ids(asker[0]), without_ids(asker[1])))
