@@ -19,29 +19,6 @@ def graph_path(given: str | os.PathLike[str] | None = None) -> Path:
     return absolute_path(given or os.getenv("GRAPHMIND_FILE") or os.getenv("MEMORY_FILE_PATH") or GRAPH_NAME)
 
 
-def graph_for_commands(given: str | None) -> str | None:
-    """Returns the graph of a command. Unlike a Python program, it also uses the one that `init` set up."""
-    if given or os.getenv("GRAPHMIND_FILE") or os.getenv("MEMORY_FILE_PATH"):
-        return given
-    top = _repository_around(here := Path.cwd())
-    # A folder below the top may have a memory of its own.
-    if top is None or (top != here and os.path.lexists(GRAPH_NAME)):
-        return None
-    try:
-        name = graph_pointer(top).read_text("utf-8").strip()
-    except (OSError, ValueError):
-        return None
-    return str(top / name) if name else None
-
-
-def graph_pointer(top: Path) -> Path:
-    """Returns the file, private to a clone and its worktrees, in which `init` names the graph from the top folder."""
-    git = top / ".git"
-    if git.is_file():
-        git = top / os.fsdecode(git.read_bytes()).removeprefix("gitdir:").strip()
-    return (git.parent.parent if git.parent.name == "worktrees" and git.name != ".git" else git) / "graphmind-file"
-
-
 def personal_path(given: str | os.PathLike[str] | None = None) -> Path | None:
     location = given or os.getenv("GRAPHMIND_PERSONAL_FILE")
     return absolute_path(location) if location else None
@@ -63,12 +40,12 @@ def enter_repository(folder: str) -> None:
     """Makes the top of the git repository around `folder` the current folder, or if there is none `folder` itself."""
     start = absolute_path(folder)
     try:
-        os.chdir(_repository_around(start) or start)
+        os.chdir(repository_around(start) or start)
     except OSError as error:
         raise InputError(f"Cannot work in {start}: {error.strerror}.") from None
 
 
-def _repository_around(folder: Path) -> Path | None:
+def repository_around(folder: Path) -> Path | None:
     tops = (each for each in (folder, *folder.parents) if each != Path.home() and os.path.lexists(each / ".git"))
     return next(tops, None)
 

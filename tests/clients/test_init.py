@@ -362,7 +362,8 @@ def test_a_subfolders_own_memory_and_a_variable_come_before_the_one_set_up(shop,
 
 def test_a_worktree_has_its_own_copy_of_the_memory(shop, tmp_path):
     init("claude-code", "--file", "notes/memory.json")
-    git("commit", "--allow-empty", "-m", "Start")
+    git("add", ".")
+    git("commit", "-m", "Start")
     git("worktree", "add", str(tmp_path / "other"))
     cli("remember", "Shop", "Sells tea", cwd=tmp_path / "other")
     assert (tmp_path / "other/notes/memory.json").exists()
@@ -389,3 +390,29 @@ def test_a_teammates_init_keeps_the_file_that_the_settings_name(shop, tmp_path, 
     assert Path(".gitattributes").read_text() == "notes/memory.json merge=graphmind\n"
     assert "notes/memory.json" in Path(CLIENTS[client].servers_file).read_text()
     assert "notes/memory.json" in Path(CLIENTS[client].hooks.file).read_text()
+
+
+def test_the_commands_memory_follows_the_branch(shop):
+    for file in ("graphmind.json", "notes/memory.json"):
+        init("claude-code", "--file", file)
+        git("add", ".")
+        git("commit", "-m", file)
+    git("checkout", "HEAD~1")
+    cli("remember", "Shop", "Sells tea", cwd=shop / "src")
+    assert "Sells tea" in Path("graphmind.json").read_text()
+
+
+@pytest.mark.anyio
+async def test_another_clients_file_does_not_move_a_server_and_is_remarked_on(shop):
+    init("cursor")
+    assert "Cursor still uses graphmind.json" in init("claude-code", "--file", "other.json")
+    async with mcp_client("--project", ".") as client:
+        await call(client, "remember", entityName="Shop", facts=["Sells tea"])
+    assert "Sells tea" in Path("graphmind.json").read_text()
+
+
+@pytest.mark.parametrize("file", ["../outside.json", "/outside.json", "a\0b/c.json", 7])
+def test_settings_cannot_send_a_command_out_of_the_repository(shop, file):
+    write(".mcp.json", json.dumps({"mcpServers": {"graphmind": {"args": ["mcp", "--project", ".", "--file", file]}}}))
+    cli("remember", "Shop", "Sells tea", cwd=shop)
+    assert "Sells tea" in Path("graphmind.json").read_text()

@@ -132,3 +132,10 @@ def test_markdown_over_its_limit_is_refused_before_it_is_parsed(memory, tmp_path
 def test_the_limit_on_markdown_does_not_apply_to_a_graph_of_any_name(memory, tmp_path):
     source = save(tmp_path / "backup.txt", [entity("Shop", *(letter * 2**19 for letter in "abcde"))])
     assert memory.import_graph(source)["added"]["observations"] == 5
+
+
+def test_an_import_leaves_the_default_type_as_it_is(memory, tmp_path):
+    memory.remember("Ines", ["Lives in Porto"])
+    (other := tmp_path / "other.json").write_text('{"entities": [{"name": "Ines", "entityType": "person"}]}')
+    assert memory.import_graph(other)["conflicts"]
+    assert memory.read_graph()["entities"][0]["entityType"] == "thing"

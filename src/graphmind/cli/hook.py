@@ -2,14 +2,14 @@
 
 import click
 
-from graphmind.cli.options import db_option, file_option, personal_option, port_option
+from graphmind.cli.options import assistants_file_option, db_option, personal_option, port_option
 from graphmind.hooks.dialects import EVENTS
 from graphmind.hooks.process import run
 
 
 @click.command()
 @click.argument("client", type=click.Choice(list(EVENTS)))
-@file_option
+@assistants_file_option
 @personal_option
 @db_option
 @port_option

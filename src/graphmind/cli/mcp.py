@@ -5,26 +5,27 @@ import signal
 import click
 
 from graphmind import settings
-from graphmind.cli.options import db_option, file_option, personal_option, port_option, read_only_option, tools_option
+from graphmind.cli.options import (
+    assistants_file_option,
+    db_option,
+    personal_option,
+    port_option,
+    read_only_option,
+    tools_option,
+)
 
 
 @click.command()
-@click.option(
-    "--project",
-    metavar="FOLDER",
-    # Eager, since the default of --file depends on it.
-    is_eager=True,
-    expose_value=False,
-    callback=lambda _context, _option, folder: settings.enter_repository(folder) if folder else None,
-    help="Take relative paths from the top of this folder's git repository.",
-)
-@file_option
+@click.option("--project", metavar="FOLDER", help="Take relative paths from the top of this folder's git repository.")
+@assistants_file_option
 @personal_option
 @db_option
 @port_option
 @tools_option
 @read_only_option
-def mcp(file: str | None, personal: str | None, db: str | None, port: int, tools: str, read_only: bool) -> None:
+def mcp(
+    project: str | None, file: str | None, personal: str | None, db: str | None, port: int, tools: str, read_only: bool
+) -> None:
     """Serve the tools to an MCP client over stdio."""
     # Imported here, so that `graphmind --help` does not pay for them.
     from graphmind.mcp.launch import launch
@@ -33,4 +34,6 @@ def mcp(file: str | None, personal: str | None, db: str | None, port: int, tools
 
     # Ctrl-C would otherwise wait for the thread that reads standard input. Stopping at any moment loses nothing.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
+    if project:
+        settings.enter_repository(project)
     launch(Workspace(file, db, port, personal=personal), offered(tools, read_only))

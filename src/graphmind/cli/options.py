@@ -1,14 +1,33 @@
 """Options that several commands share."""
 
+import os
+from pathlib import Path
+
 import click
 
-from graphmind.settings import DEFAULT_PORT, graph_for_commands, personal_for_commands
+from graphmind.settings import DEFAULT_PORT, GRAPH_NAME, personal_for_commands, repository_around
+
+
+def _graph(_context: click.Context, _option: click.Parameter, given: str | None) -> str | None:
+    """Returns the graph that `init` set up, if no other is named and the current folder has none."""
+    if given or os.getenv("GRAPHMIND_FILE") or os.getenv("MEMORY_FILE_PATH") or os.path.lexists(GRAPH_NAME):
+        return given
+    if (top := repository_around(Path.cwd())) is None:
+        return None
+    from graphmind.clients.project import shared_graph
+
+    return str(path) if (path := shared_graph(top)) else None
+
 
 file_option = click.option(
     "--file",
     metavar="PATH",
-    callback=lambda _context, _option, given: graph_for_commands(given),
-    help="The graph file.  [default: GRAPHMIND_FILE, MEMORY_FILE_PATH, the one that init set up, or ./graphmind.json]",
+    callback=_graph,
+    help="The graph file.  [default: GRAPHMIND_FILE, MEMORY_FILE_PATH, ./graphmind.json or the one that init set up]",
+)
+# An assistant's settings name the graph themselves, and its server and its hooks must agree.
+assistants_file_option = click.option(
+    "--file", metavar="PATH", help="The graph file.  [default: GRAPHMIND_FILE, MEMORY_FILE_PATH or ./graphmind.json]"
 )
 personal_option = click.option(
     "--personal",

@@ -10,14 +10,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from graphmind import settings
-from graphmind.clients import codex, entries, git
-from graphmind.clients.catalog import CLIENTS, Hooks, desktop_settings
+from graphmind.clients import codex, entries, git, project
+from graphmind.clients.catalog import CLIENTS, Hooks
 from graphmind.clients.command import server_command
 from graphmind.clients.entries import Entry
-from graphmind.clients.files import Result, Settings, SettingsError, change_settings, change_text, read_settings
+from graphmind.clients.files import Result, Settings, SettingsError, change_settings, read_settings
 from graphmind.clients.formats import portable_line
 from graphmind.errors import InputError
 from graphmind.hooks.dialects import END, EVENTS
+from graphmind.quoting import quoted
 
 _DRIVER, _ALIAS = "merge.graphmind.driver", "alias.graphmind"
 _STORES = ("GRAPHMIND_DB", "GRAPHMIND_FILE", "GRAPHMIND_PERSONAL_FILE")
@@ -41,7 +42,12 @@ class SetUp:
         if not file and graph.name != settings.GRAPH_NAME and graph.is_relative_to(self.top):
             file = str(graph)
         self._name = client
-        file = file or self._graph_in_settings()
+        self._servers_file = project.servers_file(self.top, client)
+        self._earlier = dict(project.graphs(self.top, dict.fromkeys([client, *CLIENTS])))
+        # An earlier `init` may have chosen a file, perhaps a teammate's or one for another client.
+        chosen = next(iter(self._earlier.values()), None)
+        if not file and chosen and chosen != self.top / settings.GRAPH_NAME:
+            file = str(chosen)
         self.graph = self._from_top(file) if file else settings.GRAPH_NAME
         self.steps: list[Step] = []
         self.notes: list[str] = []
@@ -63,6 +69,12 @@ class SetUp:
             self.notes.append(
                 f"A committed file cannot hold {' or '.join(names)}. Set the same where you start {self.client.title}."
             )
+        for other, graph in self._earlier.items():
+            if other != self._name and graph != self.top / self.graph:
+                self.notes.append(
+                    f"{CLIENTS[other].title} still uses {graph.relative_to(self.top)}. For one memory, run this too: "
+                    f"graphmind init {other} --file {quoted(self.graph)}"
+                )
         if not self._on_path and self.client.servers_file:
             self._set_config(_ALIAS, f"!{program}", "the alias `git graphmind`")
             self.notes.append(
@@ -71,20 +83,22 @@ class SetUp:
             )
 
     def remove(self) -> None:
-        self._step(self._servers_file(), "the MCP server", self._remove_server)
+        self._step(self._servers_file, "the MCP server", self._remove_server)
         self._set_hooks({})
         for step in self.steps:
             if step.result == "deleted" and step.path.is_relative_to(self.top) and not self._dry_run:
                 with suppress(OSError):  # Only empty folders go.
                     os.removedirs(step.path.parent)
-        if others := [CLIENTS[client].title for client in CLIENTS if client != self._name and self._own_server(client)]:
+        if others := [
+            CLIENTS[client].title for client in CLIENTS if client != self._name and project.own_server(self.top, client)
+        ]:
             self.notes.append(f"The merge driver stays, for {', '.join(others)}.")
         else:
             self._set_git(None, None)
             self._set_config(_ALIAS, None, "the alias `git graphmind`")
 
     def _add_entries(self, wanted: dict[str, Entry]) -> None:
-        path, hooks = self._servers_file(), self.client.hooks
+        path, hooks = self._servers_file, self.client.hooks
         if hooks and self.top / hooks.file == path:
             # One file takes both changes, or neither.
             try:
@@ -103,15 +117,11 @@ class SetUp:
         except SettingsError as reason:
             self.steps.append(Step(path, purpose, reason))
 
-    def _servers_file(self, client: str | None = None) -> Path:
-        name = CLIENTS[client or self._name].servers_file
-        return self.top / name if name else desktop_settings()
-
     def _add_server(self) -> Result:
-        client, path = self.client, self._servers_file()
+        client, path = self.client, self._servers_file
         command, *leading = self._program if client.servers_file else [self._here.command, *self._here.args]
-        project = client.project if client.servers_file else str(self.top)
-        entry: Entry = {"command": command, "args": [*leading, "mcp", "--project", project, *self._options]}
+        folder = client.project if client.servers_file else str(self.top)
+        entry: Entry = {"command": command, "args": [*leading, "mcp", "--project", folder, *self._options]}
         if not client.servers_file:
             # It starts with none of the user's variables.
             database = settings.without_password(str(settings.database()))
@@ -132,24 +142,10 @@ class SetUp:
 
     def _remove_server(self) -> Result:
         def remove(found: Settings) -> None:
-            if self._own_server(self._name):
+            if project.own_server(self.top, self._name):
                 entries.remove_server(found, self.client.section)
 
-        return change_settings(self._servers_file(), remove, dry_run=self._dry_run)
-
-    def _own_server(self, client: str) -> Settings:
-        """Returns the server of this repository that `init` has given a client, if it has."""
-        with suppress(SettingsError):
-            entry = entries.server(read_settings(self._servers_file(client)), CLIENTS[client].section)
-            if entries.is_from_init(entry) and (CLIENTS[client].servers_file or str(self.top) in entry["args"]):
-                return entry
-        return {}
-
-    def _graph_in_settings(self) -> str | None:
-        """Returns the graph that an earlier `init` chose, perhaps a teammate's or one for another client."""
-        named = (entries.graph_of(self._own_server(client)) for client in (self._name, *CLIENTS))
-        paths = (self.top / name for name in named if name)
-        return next((str(path) for path in paths if path.parent.resolve().is_relative_to(self.top)), None)
+        return change_settings(self._servers_file, remove, dry_run=self._dry_run)
 
     def _own_hooks(self, *, record: bool) -> dict[str, Entry]:
         if self.client.hooks is None:
@@ -196,10 +192,6 @@ class SetUp:
         attribute = partial(git.set_merge_attribute, self.top, graph, dry_run=self._dry_run)
         self._step(self.top / ".gitattributes", "which file the merge driver is for", attribute)
         self._set_config(_DRIVER, driver, "the merge driver")
-        pointer = settings.graph_pointer(self.top)
-        point = partial(change_text, pointer, lambda _: f"{graph}\n" if graph else "", dry_run=self._dry_run)
-        if pointer.parent.is_dir():  # With GIT_DIR set, there may be no .git.
-            self._step(pointer, "which memory the commands use in this clone", point)
 
     def _set_config(self, key: str, value: str | None, purpose: str) -> None:
         action = partial(git.set_config, self.top, key, value, dry_run=self._dry_run)

@@ -22,7 +22,7 @@ T = TypeVar("T", bound=Hashable)
 
 def merge_files(base: Path, ours: Path, theirs: Path, tell: Callable[[str], None] = lambda _: None) -> list[str]:
     """Writes the merged graph over `ours`, and returns the conflicts. `tell` gets each contradiction that is new."""
-    merger = _Merger()
+    merger = _Merger(first_type=DEFAULT_TYPE)
     graph = _merge(merger, _side("the common ancestor", base), _side("ours", ours), _side("theirs", theirs))
     target = ours.resolve()
     pieces = Renderer(graph.layout).render(graph)
@@ -81,7 +81,9 @@ def _merged(base: Collection[T], ours: Collection[T], theirs: Collection[T], kee
 
 
 class _Merger:
-    def __init__(self) -> None:
+    def __init__(self, first_type: str = "") -> None:
+        """Of an entity that both sides created, `first_type` gives way to any other type."""
+        self._first_type = first_type
         self.conflicts: list[str] = []
         self.contradictions: list[str] = []
 
@@ -131,8 +133,7 @@ class _Merger:
     def _entity(self, name: str, base: Entity | None, ours: Entity | None, theirs: Entity | None) -> Entity:
         if ours is None or theirs is None or ours == theirs:
             return ours or theirs or Entity("")
-        # An entity that was created with no type has the default one, which gives way to a chosen type.
-        base = base or Entity(DEFAULT_TYPE if ours.type and theirs.type else "")
+        base = base or Entity(self._first_type if ours.type and theirs.type else "")
         kind = self._value(f"The type of {quoted(name)}", base.type, ours.type, theirs.type) or ""
         details = _merged(base.details(), ours.details(), theirs.details())
         for each in contradictions(base, ours, theirs):
