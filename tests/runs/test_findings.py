@@ -89,6 +89,21 @@ def test_a_loop_is_found_wherever_it_lies_among_other_calls(sqlite_desk, start):
     assert "called 5 times" in problems(sqlite_desk)["loop"]
 
 
+@pytest.mark.parametrize(
+    ("results", "is_loop"),
+    [
+        (["10%", "60%", "done"], False),
+        ([{"ready": False}] * 5 + [{"ready": True}], False),
+        (["not ready"] * 3 + ["ready"], False),
+        (["pending", "pending", "not ready"], True),
+        (["done"] * 3, True),
+    ],
+)
+def test_polling_that_comes_to_its_end_is_no_loop(sqlite_desk, results, is_loop):
+    send_turns(sqlite_desk, [{"input": {"job": 7}, "output": result} for result in results])
+    assert ("loop" in problems(sqlite_desk)) == is_loop
+
+
 def test_a_batch_that_one_answer_asked_for_is_no_loop(sqlite_desk):
     sqlite_desk.send(
         llm("m", input=HI), *(tool(f"t{n}", start=5 + 2 * n, input={"id": n}, output="shipped") for n in range(8))

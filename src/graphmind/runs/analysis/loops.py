@@ -27,6 +27,7 @@ _NOTHING_FOUND = re.compile(r"\W*(?:no|0|zero|nothing|not found|none found)\b[^\
 _DONE = re.compile(
     r"\b(?:ok|done|true|success\w*|sent|saved|written|created|updated|deleted|added|stored|queued)\b", re.I
 )
+_FINISHED = re.compile(r"(?<!not )\b(?:(?:done|completed?|finished|ready|succeeded|success|true)\b|100%)", re.I)
 _CURSOR = re.compile("cursor|token|after|continuation", re.I)
 # Fields of a result that are not what was asked for.
 _ASIDE = re.compile("error|warning|meta|pagin|page_?info|links|filter|query|param", re.I)
@@ -52,8 +53,12 @@ def loops(tree: Tree, payloads: Payloads) -> Iterator[tuple[str, str]]:
     calls = [row for row in tree.rows if row.meta.kind == "tool" and row.meta.attempt <= 1]
     repeated = Counter((row.node, row.meta.input_digest) for row in calls if row.meta.input_digest)
     found = set()
-    for (node, _), times in repeated.most_common(_MOST_LOOPS):
-        if times >= _SAME_INPUT:
+    for (node, digest), times in repeated.most_common(_MOST_LOOPS):
+        if times < _SAME_INPUT:
+            break
+        if _is_polling([row for row in calls if (row.node, row.meta.input_digest) == (node, digest)], payloads):
+            calls = [row for row in calls if (row.node, row.meta.input_digest) != (node, digest)]
+        else:
             found.add(node)
             yield node, f"was called {times} times with the same input."
     for node, count in Counter(row.node for row in calls).most_common(_MOST_LOOPS):
@@ -63,6 +68,14 @@ def loops(tree: Tree, payloads: Payloads) -> Iterator[tuple[str, str]]:
             if times >= _SIMILAR_INPUT:
                 amount = f"at least {times}" if times == _MOST_READ < count else times
                 yield node, f"was called {amount} times in a row with nearly the same input, and {outcome} each time."
+
+
+def _is_polling(rows: list[Row], payloads: Payloads) -> bool:
+    """Whether these equal calls waited for something: none failed, and only the last says that it has finished."""
+    if any(row.status != "ok" for row in rows):
+        return False
+    results = (" ".join(_texts(tool_result(call.output).result)) for call in _read(rows[-2:], payloads))
+    return [_FINISHED.search(text[:_COMPARED]) is not None for text in results] == [False, True]
 
 
 def _longest_stall(tree: Tree, rows: list[Row], payloads: Payloads) -> tuple[int, str]:
