@@ -124,6 +124,30 @@ def test_a_failing_block_says_that_it_replaced_the_file(recorded):
     assert "now holds this failing run" in failed.value.__notes__[0]
 
 
+@pytest.mark.parametrize("wrapper", [RuntimeError, ExceptionGroup])
+@pytest.mark.parametrize("disabled", ["", "1"])
+def test_a_block_tells_one_wrapped_failure_of_a_tool_from_another(wrapper, disabled, monkeypatch):
+    monkeypatch.setenv("GRAPHMIND_DISABLED", disabled)
+
+    def summary_after(error, record=False):
+        def issue_refund(**arguments):
+            raise error
+
+        shop = functions()
+        with pytest.raises(wrapper), graphmind.replay(FILE, record=record) as block:
+            try:
+                shop["work"](shop["TOOLS"] | {"issue_refund": issue_refund})
+            except type(error) as raised:
+                if wrapper is RuntimeError:
+                    raise RuntimeError("A step failed") from raised
+                raise ExceptionGroup("A step failed", [raised]) from None
+        return block.summary
+
+    summary_after(ValueError("over the limit"), record=True)
+    assert "The original failure came again" in summary_after(ValueError("over the limit"))
+    assert "there is another: TypeError: no amount" in summary_after(TypeError("no amount"))
+
+
 def test_the_file_serves_the_commands_too(recorded, history):
     assert replay(str(FILE), SHOP).stdout == f"{ANSWER}\n"
     assert cli("import", FILE).stdout == cli("import", FILE).stdout

@@ -37,6 +37,25 @@ RangeError: too much
 
 Node.js v22.1.0
 """
+NODE_WRAPPED = """\
+Error: A step failed
+in two lines
+    at main (file:///agent.mjs:9:11)
+    ... 2 lines matching cause stack trace ...
+    at async run (node:internal/modules/run_main:117:5) {
+  [cause]: RangeError: too much
+      at Object.refund (file:///agent.mjs:2:9)
+}
+"""
+NODE_GATHERED = """\
+AggregateError
+    at main (file:///agent.mjs:9:11) {
+  [errors]: [
+    RangeError: too much
+        at refund (file:///agent.mjs:2:9)
+  ]
+}
+"""
 OWN_TOOLS = "import graphmind; work({name: graphmind.tool(tool) for name, tool in TOOLS.items()})"
 
 
@@ -53,6 +72,18 @@ def test_a_cause_counts_but_an_exception_that_was_only_logged_does_not():
     assert crashes.raised_in(crashes.exception_in(PYTHON), "find").name == "KeyError"
     logged = PYTHON.replace("The above exception was the direct cause of the following exception:", "Trying again")
     assert crashes.raised_in(crashes.exception_in(logged), "find") is None
+
+
+@pytest.mark.parametrize(
+    ("output", "name", "message"),
+    [(NODE_WRAPPED, "Error", "A step failed\nin two lines"), (NODE_GATHERED, "AggregateError", "")],
+    ids=["cause", "errors"],
+)
+def test_an_error_inside_one_of_nodes_is_found(output, name, message):
+    exception = crashes.exception_in(f"Error: only logged\n{output}" + "  field: 1,\n" * 30 + "\nNode.js v22.1.0\n")
+    assert exception.name == name
+    assert exception.message == message
+    assert crashes.raised_in(exception, "refund").message == "too much"
 
 
 def test_an_exception_that_the_program_long_outlived_is_not_the_cause():
@@ -197,3 +228,34 @@ def test_a_crash_among_several_calls_of_one_tool_keeps_their_inputs(history):
     (failed,) = (call for call in calls if call.get("kind") == "tool" and call["status"] == "error")
     assert failed.get("input") is None
     assert failed["attributes"]["possibleInputs"] == [{"order_id": "ORD-1"}, {"order_id": "ORD-2"}]
+
+
+def test_a_missing_key_in_a_fixed_tools_result_is_not_the_failure(history):
+    source = """
+        def issue_refund(**arguments):
+            return print(arguments) or str(arguments) if os.getenv("FIXED") else {}["amount"]
+        work(TOOLS | {"issue_refund": issue_refund})
+    """
+    record(source, code=1)
+    assert "did not come again. It was" in replay(history.run(), source, "--live", env={"FIXED": "1"}).stderr
+
+
+def test_a_failure_that_the_original_had_too_is_not_another(history):
+    source = """
+        def search_orders(order_id):
+            if order_id == "ORD-2" and os.getenv("BROKEN"):
+                raise KeyError("total")
+            return {"error": "no such order"} if order_id == "ORD-1" else "found"
+        first, second = (message := ask("Hi", tools=list(TOOLS)))["tool_calls"]
+        for call in first, second:
+            result = search_orders(**json.loads(call["function"]["arguments"]))
+            ask([message, {"role": "tool", "tool_call_id": call["id"], "content": json.dumps(result)}])
+    """
+    record(source, env={"BROKEN": "1"}, code=1)
+    assert "did not come again. It was: tool:search_orders: KeyError" in replay(history.run(), source, "--live").stderr
+
+
+def test_a_tool_that_was_never_seen_to_succeed_is_not_called_fixed(history):
+    record(SHOP, env={"BROKEN": "1"}, code=1)
+    silent = "import contextlib\nwith contextlib.suppress(ValueError): work(TOOLS)"
+    assert "no call of tool:issue_refund was seen to succeed" in replay("latest", silent, env={"BROKEN": "1"}).stderr

@@ -83,3 +83,11 @@ def test_a_replay_without_a_run_says_what_is_missing(db):
 
 def test_a_misspelt_command_gets_a_suggestion():
     assert "'record'" in cli("recrod", code=2).stderr
+
+
+def test_a_comparison_with_a_run_that_was_recorded_another_way_says_so(db):
+    record(SHOP)
+    recorded = cli("runs", "list", "--json").stdout.partition('"id": "')[2].partition('"')[0]
+    cli("demo", "--no-serve")
+    done = cli("runs", "compare", recorded, "latest")
+    assert "how they were recorded" in done.stdout + done.stderr

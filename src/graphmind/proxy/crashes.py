@@ -16,33 +16,43 @@ _PYTHON = re.compile(
 _GROUP_MARGIN = re.compile(r"^ +\| ", re.M)
 # What stands between an exception and the one that it led to. A message may have further lines.
 _LEADS_TO = re.compile(r"^(?:The above exception was the direct cause|During handling of the above).*:\s*\Z", re.M)
-_NODE = re.compile(r"^(?P<name>[\w.]*(?:Error|Exception))(?: \[\w+\])?: (?P<message>.*)(?:\n    at .*)++", re.M)
+# Node.js prints an error's cause, or the errors that it gathers, after it and indented.
+_NODE = re.compile(
+    r"^(?P<indent> *+)(?:\[cause\]: )?(?P<name>[\w.]*(?:Error|Exception))(?: \[\w+\])?(?:: |$)"
+    r"(?P<message>.*(?:\n(?! +at | *(?:\[cause\]: )?[\w.]*(?:Error|Exception)\b).*){0,20}+)"
+    r"(?:\n +(?:at |\.\.\. \d+ lines ).*)++",
+    re.M,
+)
+_NODE_HAS_DIED = re.compile(r"\nNode\.js v[\d.]+\s*\Z")
 
 
 def exception_in(output: str) -> Failure | None:
     """Returns the uncaught exception of Python or Node.js that the output ends with. Its stack has its causes too."""
     output = _GROUP_MARGIN.sub("", output)
-    traces = _traces(output)
-    if not traces or output[traces[-1].end() :].strip().count("\n") >= _MOST_LINES_AFTER:
+    python, node = list(_PYTHON.finditer(output)), list(_NODE.finditer(output))
+    last = max([*python[-1:], *(trace for trace in node if not trace["indent"])], key=re.Match.end, default=None)
+    if last is None:
         return None
-    first = last = traces.pop()
-    while traces and _LEADS_TO.search(output, traces[-1].end(), first.start()):
-        first = traces.pop()
+    end = max(trace.end() for trace in (last, *node))
+    if output[end:].strip().count("\n") >= _MOST_LINES_AFTER and not (last in node and _NODE_HAS_DIED.search(output)):
+        return None
+    first = last
+    for cause in reversed(python[:-1]) if last in python else ():
+        if not _LEADS_TO.search(output, cause.end(), first.start()):
+            break
+        first = cause
     return _failure(last, output[first.start() :])
 
 
 def raised_in(exception: Failure, function: str) -> Failure | None:
-    """Returns the exception, or else the nearest of its causes, that came out of a function with this name."""
-    name = re.escape(function)
+    """Returns the exception, or else the nearest of its causes or members, that came out of a function of this name."""
+    name, stack = re.escape(function), _GROUP_MARGIN.sub("", exception.stack)
     frame = re.compile(rf", in {name}$|^ +at (?:async )?(?:[\w.]+\.)?{name} ", re.M)
-    causes = _traces(exception.stack)[:-1]
-    if frame.search(exception.stack, causes[-1].end() if causes else 0):
-        return exception
-    return next((_failure(cause, cause[0]) for cause in reversed(causes) if frame.search(cause[0])), None)
-
-
-def _traces(output: str) -> list[re.Match[str]]:
-    return sorted([*_PYTHON.finditer(output), *_NODE.finditer(output)], key=re.Match.end)
+    for trace in [*reversed(list(_PYTHON.finditer(stack))), *_NODE.finditer(stack)]:
+        if frame.search(trace[0]):
+            found = _failure(trace, trace[0])
+            return exception if found.name == exception.name and exception.message.startswith(found.message) else found
+    return None
 
 
 def _failure(trace: re.Match[str], stack: str) -> Failure:

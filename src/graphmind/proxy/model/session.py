@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from itertools import count
-from typing import Protocol, TypeVar
+from typing import NamedTuple, Protocol, TypeVar
 
 from msgspec import Struct
 
@@ -64,6 +64,13 @@ class Ending(Struct, kw_only=True):
     printed_wanted: bool = False
 
 
+class Outcomes(NamedTuple):
+    # Each after its node's id.
+    failures: list[tuple[str, Failure]]
+    # The ids of the nodes that have a successful call.
+    succeeded: set[str]
+
+
 class Root(Call):
     replay_of = ""
 
@@ -78,6 +85,8 @@ class Session:
     interrupted = False
     # Nobody chose the run's app, so a name that the agent gives itself in `graphmind.configure` takes its place.
     app_is_guessed = False
+    # The exception of a tool that ended the run, perhaps wrapped in another.
+    tool_crash: Failure | None = None
 
     def __init__(
         self, recorder: Recorder | None, app: str, playback: Playback | None = None, keep: bool = False
@@ -109,7 +118,7 @@ class Session:
         """Ends the run. The server must have been stopped."""
         # In a run that ended well, a call without a result is how a framework asks for a structured answer.
         if ending.status != "ok":
-            self._tools.end_unanswered(ending.error)
+            self.tool_crash = self._tools.end_unanswered(ending.error)
         if self.app_is_guessed and (app := self.read_stored(lambda reader: reader.run(self.root.run_id).app)):
             self.root.app = self.root.name = app
         self.root.error = ending.error
@@ -122,12 +131,14 @@ class Session:
                 return read(reader)
         return None
 
-    def failures(self) -> list[tuple[str, Failure]]:
-        """Returns the run's failures, each after its node's id. Without a database, only those of tools."""
+    def outcomes(self) -> Outcomes:
+        """Returns how the run's calls went. Without a database, only those of tools are known."""
         rows = self.read_stored(lambda reader: reader.rows(reader.run(self.root.run_id)))
         if rows is None:
-            return [(node, Failure(error.name, mask_text(error.message))) for node, error in self._tools.failures]
-        return [(row.node, row.meta.error) for row in rows if row.meta.error]
+            failures = [(node, Failure(error.name, mask_text(error.message))) for node, error in self._tools.failures]
+            return Outcomes(failures, self._tools.succeeded)
+        failures = [(row.node, row.meta.error) for row in rows if row.meta.error]
+        return Outcomes(failures, {row.node for row in rows if row.status == "ok"})
 
     def without_keys(self, text: str) -> str:
         """Masks the keys that the agent's requests were sent with."""

@@ -58,6 +58,7 @@ class ToolCalls:
     def __init__(self, new_call: Callable[[str], InferredCall], finish: Callable[[Call, Status, int], None]) -> None:
         self._new_call, self._finish = new_call, finish
         self.failures: deque[tuple[str, Failure]] = deque(maxlen=_MOST_FAILURES)  # Each after its node's id.
+        self.succeeded: set[str] = set()  # The ids of those nodes.
         self._lock = threading.Lock()
         # By the call's id or, for Gemini, which may give none, by the tool's name.
         self._waiting: defaultdict[str, deque[InferredCall]] = defaultdict(deque)
@@ -84,8 +85,8 @@ class ToolCalls:
                 if not self._answer(result, call.started):
                     self._early.append((result, call.started))
 
-    def end_unanswered(self, crash: Failure | None) -> None:
-        """Finishes the calls that never got a result. The one that the agent's last exception came from has failed."""
+    def end_unanswered(self, crash: Failure | None) -> Failure | None:
+        """Finishes the calls that never got a result. If the agent's crash came from one, returns that call's error."""
         with self._lock:
             tools = [tool for tools in self._waiting.values() for tool in tools]
         raised = {name: crash and crashes.raised_in(crash, name) for name in {tool.name for tool in tools}}
@@ -95,7 +96,15 @@ class ToolCalls:
             if len(suspects) > 1:
                 failed.possible_inputs, failed.input = [tool.input for tool in suspects], None
         for tool in tools:
-            self._finish(tool, "error" if tool.error else "aborted", time.time_ns())
+            self._end(tool, "error" if tool.error else "aborted", time.time_ns())
+        return suspects[-1].error if suspects else None
+
+    def _end(self, tool: InferredCall, status: Status, at: int) -> None:
+        if tool.error:
+            self.failures.append((f"tool:{tool.name}", tool.error))
+        elif status == "ok":
+            self.succeeded.add(f"tool:{tool.name}")
+        self._finish(tool, status, at)
 
     def _answer(self, result: ToolResult, at: int) -> bool:
         key = result.id if result.id in self._waiting else result.name
@@ -111,8 +120,7 @@ class ToolCalls:
             tool.error = Failure(
                 "ToolError", message[found.end() :] if (found := _ARGUMENTS.match(message)) else message
             )
-            self.failures.append((f"tool:{tool.name}", tool.error))
-        self._finish(tool, "error" if tool.error else "ok", at)
+        self._end(tool, "error" if tool.error else "ok", at)
         return True
 
 

@@ -26,7 +26,8 @@ def save(path: Path, session: Session) -> None:
     calls = [_for_a_file(call.execution(), privacy) for call in sorted(session.calls, key=lambda call: call.started)]
     if _holds_the_same(path, calls, started):
         return
-    root = _for_a_file(session.root.execution(), privacy)
+    # The file has no tool calls, and an exception that wraps a tool's would not tell one failure from another.
+    root = _for_a_file(replace(session.root.execution(), error=session.tool_crash or session.root.error), privacy)
     temporary = path.with_name(f".{path.name}.{os.getpid()}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -1,5 +1,6 @@
 """Deciding, for each request of a replay, whether the recording answers it, the real model, or nobody."""
 
+import re
 import threading
 from collections.abc import Callable, Iterable
 
@@ -26,6 +27,7 @@ _LONGEST_VALUE = 400
 _LONGEST_DIFF = 4000
 # A shorter message, such as a KeyError's, turns up in other text by chance.
 _TELLING = 7
+_SPEAKS_OF_FAILURE = re.compile("error|exception|fail", re.I)
 
 
 class Player:
@@ -65,11 +67,15 @@ class Player:
     @property
     def failure_text(self) -> str:
         """A text by which the original failure can be known where it is printed, or ""."""
+        name, line = self._failure_words()
+        return line if _is_telling(line) else f"{name}: {line}".strip(": ")
+
+    def _failure_words(self) -> tuple[str, str]:
+        """Returns the original error's name and the start of its message, if they may be met again."""
         failure = self.recording.failure
         if failure is None or failure.in_model_call or failure.error.name == COMMAND_FAILED:
-            return ""
-        line = failure.error.message.strip().partition("\n")[0][:200]
-        return line if len(line) >= _TELLING else f"{failure.error.name}: {line}".strip(": ")
+            return "", ""
+        return failure.error.name, failure.error.message.strip().partition("\n")[0][:200]
 
     def source_for(self, call: ModelCall, request: Request) -> Source | None:
         with self._lock:
@@ -96,8 +102,13 @@ class Player:
         return refusal(CHAT, f"Graphmind replays only model calls, and not {what}.", 404)
 
     def _tells_of_failure(self, request: object, api: Api) -> bool:
-        text = self.failure_text
-        return bool(text) and any(text in result_text(result) for result in new_results(request, api))
+        known, (_, line) = self.failure_text, self._failure_words()
+        for result in new_results(request, api) if known else ():
+            text = result_text(result)
+            is_failure = result.is_error or _SPEAKS_OF_FAILURE.search(text)
+            if known in text or (is_failure and len(line) >= _TELLING and line in text):
+                return True
+        return False
 
     def _answer(self, call: ModelCall, request: Request) -> Source | None:
         if not (self.recording.is_verbatim or isinstance(call.api, ChatApi)):
@@ -151,6 +162,11 @@ class Player:
         # Without the values: an agent that printed them would seem to meet the original failure again.
         message = f"Graphmind stopped the replay. {self.problem.splitlines()[0].partition('. ')[0].rstrip('.:')}."
         return lambda: refusal(call.api, message)
+
+
+def _is_telling(message: str) -> bool:
+    """A key in quotes is not: a tool that works prints it in its result."""
+    return len(message) >= _TELLING and not re.fullmatch(r"(['\"])[^'\"]*\1", message)
 
 
 def _described(number: int, recorded: RecordedCall, found: list[Difference]) -> str:

@@ -59,6 +59,8 @@ class OriginalFailure(Struct, kw_only=True):
     node_id: str
     error: Failure
     in_model_call: bool
+    # The node's other failures in that run, which a replay may well repeat.
+    others: list[Failure] = []
 
 
 class Recording(Struct, kw_only=True):
@@ -124,6 +126,8 @@ def load_run(store: Store, run_id: str, set_aside: Mapping[str, Execution] | Non
         else:
             calls = _numbered(_with_messages(reader, tree, rows))
         has_answers = any(call.execution.output is not None for call in calls) or all(row.meta.error for row in rows)
+        if not calls and _none_finished(rows):
+            raise InputError(f"Cannot replay {run.id}: none of its model calls succeeded, and none has its messages.")
         if not (calls and (has_answers or _none_finished(rows))):
             raise InputError(
                 f"Cannot replay {run.id}: the content of its model calls was not recorded. {how_to_record(rows[0])}"
@@ -233,4 +237,5 @@ def _failure(tree: Tree) -> OriginalFailure | None:
         row = next((each for each in reversed(failed) if each is not row and each.finished >= last_call), row)
     if not (row and row.meta.error) or row.meta.error.name == ReplayError.__name__:
         return None
-    return OriginalFailure(node_id=row.node, error=row.meta.error, in_model_call=row.meta.kind == "llm")
+    others = [each.meta.error for each in failed if each.node == row.node and each.meta.error]
+    return OriginalFailure(node_id=row.node, error=row.meta.error, in_model_call=row.meta.kind == "llm", others=others)

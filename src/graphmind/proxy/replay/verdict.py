@@ -1,6 +1,6 @@
 """What a replay comes to: whether it held, and whether the original failure came again."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
 
@@ -71,7 +71,7 @@ def _about_failure(session: Session, player: Player, ending: Ending) -> str:
         else f"{original.node_id}: {_text(original.error)}"
     )
     is_through = not player.left_over and not player.went_further
-    failures = session.failures()
+    failures, succeeded = session.outcomes()
     if original.error.name == COMMAND_FAILED or original.in_model_call:
         is_alike = now is not None and (original.in_model_call or _is_among(original.error, [now]))
         came_again = is_through and not player.problem and is_alike
@@ -84,22 +84,30 @@ def _about_failure(session: Session, player: Player, ending: Ending) -> str:
     got_past = player.problem and (player.went_further or player.passed_failure)
     if not got_past and (player.problem or (player.left_over and not player.live_calls)):
         return f"The replay ended early, so it cannot tell whether the original failure is fixed. It was: {was}"
-    if of_same_tool := [error for node, error in failures if node == original.node_id and node.startswith("tool:")]:
-        return _another(of_same_tool[-1], was)
+    is_tool = original.node_id.startswith("tool:")
+    of_tool = (error for node, error in reversed(failures) if is_tool and node == original.node_id)
+    if new := next((error for error in of_tool if not _is_among(error, original.others)), None):
+        return _another(new, was)
     if got_past:
         return f"The original failure did not come again, and the agent got past it. It was: {was}"
     if now is None:
+        if is_tool and original.node_id not in succeeded:
+            return (
+                "The original failure did not come again where Graphmind could see it. "
+                f"But no call of {original.node_id} was seen to succeed, so the agent may have caught the failure, "
+                f"or never reached it. It was: {was}"
+            )
         return f"The original failure did not come again. It was: {was}"
     if now.name == COMMAND_FAILED and is_through:
         return f"{now.message} It stopped where the original did, but nothing shows that the failure is the same: {was}"
-    return _another(now, was)
+    return _another(session.tool_crash or now, was)
 
 
 def _another(now: Failure, was: str) -> str:
     return f"The original failure did not come again, but there is another: {_text(now)} The original was: {was}"
 
 
-def _is_among(original: Failure, errors: list[Failure | None]) -> bool:
+def _is_among(original: Failure, errors: Iterable[Failure | None]) -> bool:
     # One library names an error's class with its module, and another not at all.
     def shape(error: Failure) -> str:
         return signature("", "", error.message.strip() or error.name.rpartition(".")[2])

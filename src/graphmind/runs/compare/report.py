@@ -11,7 +11,7 @@ from graphmind.runs.compare.calls import Call, Cleaner, Side
 from graphmind.runs.compare.divergences import Divergences, Found
 from graphmind.runs.content import how_to_record
 from graphmind.runs.links import Links
-from graphmind.runs.model import SECOND
+from graphmind.runs.model import PROXY_REPORTER, SECOND
 from graphmind.runs.names import without_ids
 from graphmind.runs.payloads.linediff import from_where_it_differs, line_diff
 from graphmind.runs.payloads.placeholders import with_placeholders
@@ -49,6 +49,11 @@ class _Report:
         changes = self._changes()
         uncompared = self._divergences.uncompared()
         notes = [self._verdict(bool(first), uncompared)]
+        if first and _is_from_proxy(self._a) != _is_from_proxy(self._b):
+            notes.append(
+                "Only one of the runs was recorded by `graphmind record` or `replay`, so much of this may be how they "
+                "were recorded, and not what the agent did."
+            )
         if self._has_masks and not first:
             notes.append("Credentials were masked, so those could not be compared.")
         if self._a.run.meta.incomplete or self._b.run.meta.incomplete:
@@ -158,3 +163,7 @@ def _change(a: NodeSummary, b: NodeSummary) -> NodeChange | None:
     if is_known and slower > 1.5 * quicker and slower - quicker > 100:
         change.duration_ms = Pair(a.duration_ms, b.duration_ms)
     return change if change.status or change.tokens or change.duration_ms else None
+
+
+def _is_from_proxy(side: Side) -> bool:
+    return any(row.meta.reporter == PROXY_REPORTER for row in side.tree.rows)

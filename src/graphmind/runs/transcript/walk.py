@@ -139,7 +139,7 @@ class _Walk:
         scope.has_prompt, scope.has_answer = bool(prompt), bool(answer)
         if prompt:
             self._dialogue.add_prompt(prompt, scope.place, asker=(without_ids(asker[0]), without_ids(asker[1])))
-        else:
+        elif scope.row.status == "ok":  # Some libraries record no messages for a call that fails.
             self.unrecorded = self.unrecorded or scope.row
         reasons = [execution.finish_reason, *(message.finish_reason for message in answer)]
         self._dialogue.add_answer(answer, scope.place, cut_off=any(map(messages.is_length_limit, reasons)))
