@@ -51,27 +51,30 @@ def measure_replay(report: Report, model: ScriptedModel, folder: str) -> None:
     python = [str(prepare(".venv-vcr", "openai", "vcrpy", *slim) / "python")]
     os.environ["PYTHONPATH"] = str(ROOT / "src")
 
-    def replayed(tool: str, calls: int, with_clock: bool = False) -> tuple[float, int]:
-        """Returns the seconds of a replay, and the bytes of its requests."""
-        arguments = {
-            "tool": tool,
-            "path": f"{folder}/{tool}-{calls}-{with_clock}",
-            "calls": calls,
-            "with_clock": with_clock,
-        }
+    cases = [
+        {"tool": tool, "path": f"{folder}/{tool}-{calls}-{with_clock}", "calls": calls, "with_clock": with_clock}
+        for tool, calls, with_clock in [
+            ("vcrpy", CALLS, False),
+            ("graphmind", CALLS, False),
+            ("graphmind", CALLS, True),
+            ("graphmind", 2 * CALLS, False),
+        ]
+    ]
+    sizes = []
+    for case in cases:
         model.seen.clear()
-        agent(python, "conversation", record=True, **arguments)
-        seconds = median(agent(python, "conversation", record=False, **arguments) for _ in range(ROUNDS))
-        assert len(model.seen) == calls
-        return seconds, sum(len(seen.body) for seen in model.seen)
-
-    theirs, _ = replayed("vcrpy", CALLS)
-    ours, size = replayed("graphmind", CALLS)
-    noisy, _ = replayed("graphmind", CALLS, with_clock=True)
+        agent(python, "conversation", record=True, **case)
+        assert len(model.seen) == case["calls"]
+        sizes.append(sum(len(seen.body) for seen in model.seen))
+    model.seen.clear()
+    # In turns, so that a change in the machine's speed falls on all alike.
+    rounds = [[agent(python, "conversation", record=False, **case) for case in cases] for _ in range(ROUNDS)]
+    assert not model.seen
+    theirs, ours, noisy, longer = map(median, zip(*rounds, strict=True))
+    _, size, _, more = sizes
     for what, seconds in (f"{CALLS} calls, {size / 1e6:.1f} MB", ours), ("  with a clock reading in the prompt", noisy):
         figure = f"{seconds:.2f} s against vcrpy's {theirs:.2f} s, {seconds / theirs:.2f} of its time"
         report.figure(what, figure, "no slower", seconds <= theirs)
-    longer, more = replayed("graphmind", 2 * CALLS)
     growth = longer / ours
     figure = f"{growth:.1f} times the time for {more / size:.1f} times the bytes"
     report.figure(f"{2 * CALLS} calls", figure, "linear, within a fifth", growth <= 1.2 * more / size)
