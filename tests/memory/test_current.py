@@ -36,6 +36,15 @@ def test_a_fact_that_came_back_is_not_its_own_past(memory):
     assert texts(memory.recall("port")["facts"][0]["previously"]) == ["Port 2"]
 
 
+@pytest.mark.parametrize("days_apart", [0, 1])
+def test_a_fact_that_held_twice_is_in_the_past_twice(memory, clock, days_apart):
+    memory.remember("A", ["Port 1"])
+    for old, new in (1, 2), (2, 1), (1, 3):
+        clock.advance(days_apart)
+        memory.remember("A", [f"Port {new}"], replaces=[f"Port {old}"])
+    assert texts(memory.recall("port")["facts"][0]["previously"]) == ["Port 1", "Port 2", "Port 1"]
+
+
 CHANGES = [
     ("Dependencies are managed with Poetry", "Switched to uv", "How are dependencies managed now?"),
     (

@@ -10,7 +10,7 @@ from graphmind.hooks.known_failure import known_failure
 from graphmind.intake.assistants.projects import project_of
 from graphmind.intake.assistants.tool_errors import tool_error
 from graphmind.runs.links import Links
-from graphmind.runs.signatures import signature
+from graphmind.runs.signatures import notes_entity, signature
 from tests.transcripts.history import ASSISTANTS, REFUND, ClaudeChat
 
 TRACEBACK = (
@@ -41,7 +41,7 @@ def test_a_failure_in_one_assistant_is_known_in_each(history_on_each_engine, rec
     for tool, text in FROM_HOOKS.values():
         found = known(tool, text)
         assert found.fix["input"] == "REFUND_LIMIT=500 python3 refund.py"
-        assert entity in found.entities
+        assert entity in [notes_entity("shop", failure) for failure in found.failures]
 
 
 def test_another_failure_of_the_command_gets_no_fix(history):

@@ -1,5 +1,7 @@
 """A found fact as callers see it: with its date, its scope, and the facts before and after it."""
 
+from collections.abc import Iterator
+
 from graphmind.memory import answers
 from graphmind.memory.answers import json_size
 from graphmind.memory.facts import credentials
@@ -71,9 +73,7 @@ class Hits:
         """Returns the retired facts that led to `text`, the latest first. Of many, those most like the question."""
         if name not in self._pasts:
             self._pasts[name] = self._entities[name].predecessors()
-        # Two branches may each have retired the same fact.
-        latest = {record.observation: record for record in reversed(self._pasts[name].get(text, []))}
-        records = [record for record in self._pasts[name].get(text, []) if latest[record.observation] is record]
+        records = list(_once_each(self._pasts[name].get(text, [])))
         kept = sorted(records, key=lambda record: -overlap(record.observation, " ".join(self._words)))[:_MOST_BESIDE]
         shown = []
         for record in (record for record in records if record in kept):
@@ -91,3 +91,14 @@ class Hits:
         if scope := self._scopes.of_fact(name, text):
             fact["scope"] = scope
         return fact
+
+
+def _once_each(latest_first: list[Retired]) -> Iterator[Retired]:
+    """Two branches may each have retired the same fact. One that was brought back in between did hold twice."""
+    written: dict[str, str | None] = {}
+    for record in latest_first:
+        for text in record.replaced_by:
+            written.pop(text, None)
+        if (record.observation, record.date) not in written.items():
+            yield record
+        written[record.observation] = record.date
