@@ -86,6 +86,43 @@ def test_parallel_results_may_come_back_in_another_order(shop):
     assert replay(shop, source).stdout == f"{ANSWER}\n"
 
 
+PARALLEL_RESULTS = {
+    "chat": """
+        asked = ask(said := [{"role": "user", "content": "Hi"}], tools=list(TOOLS))
+        ids = [call["id"] for call in asked["tool_calls"]]
+        ask([*said, asked, *({"role": "tool", "tool_call_id": id, "content": text} for id, text in told(ids))])
+    """,
+    "anthropic": """
+        def claude(*messages):
+            body = {"model": "claude-sonnet-4-5", "tools": list(TOOLS), "messages": messages}
+            return json.load(post("/v1/messages", body, over=connect("ANTHROPIC_BASE_URL"))).get("content")
+        asked = claude(said := {"role": "user", "content": "Hi"})
+        ids = [part["id"] for part in asked if part["type"] == "tool_use"]
+        results = [{"type": "tool_result", "tool_use_id": id, "content": text} for id, text in told(ids)]
+        claude(said, {"role": "assistant", "content": asked}, {"role": "user", "content": results})
+    """,
+    "responses": """
+        body = {"model": "gpt-4o-mini", "tools": list(TOOLS)}
+        asked = json.load(post("/responses", body | {"input": "Hi"}))
+        ids = [item["call_id"] for item in asked["output"] if item["type"] == "function_call"]
+        results = [{"type": "function_call_output", "call_id": id, "output": text} for id, text in told(ids)]
+        post("/responses", body | {"previous_response_id": asked["id"], "input": results}).read()
+    """,
+}
+
+
+@pytest.mark.parametrize("api", PARALLEL_RESULTS)
+def test_parallel_results_must_answer_their_own_calls(api, history):
+    def agent_that_tells(pairs):
+        return f"\n        told = lambda ids: {pairs}{PARALLEL_RESULTS[api]}"
+
+    record(agent_that_tells("zip(ids, 'ab', strict=True)"))
+    run = history.run()
+    assert "Replayed 2 of 2" in replay(run, agent_that_tells("zip(ids[::-1], 'ba')")).stderr
+    swapped = replay(run, agent_that_tells("zip(ids, 'ba')"), code=1).stderr
+    assert 'recorded: "a"\n    now:      "b"' in swapped
+
+
 def test_calls_that_are_left_over_fail_the_replay(shop):
     done = replay(shop, "ask([{'role': 'user', 'content': 'Please refund my order.'}], tools=list(TOOLS))", code=1)
     assert "2 model calls of the recording were left over: 2, 3." in done.stderr

@@ -15,6 +15,7 @@ from graphmind.proxy.replay.dialogue import dialogue
 from graphmind.proxy.replay.recording import RecordedCall, Recording, digest_of
 from graphmind.runs.compare.differences import Difference, differences
 from graphmind.runs.compare.noise import Noise
+from graphmind.runs.compare.results import is_tool_result
 from graphmind.runs.messages import Message, read_answer, read_prompt
 from graphmind.runs.model import SECOND
 from graphmind.runs.payloads import jsontext, masking
@@ -56,7 +57,7 @@ class Matcher:
         self._cleaned_turns: dict[bytes, list[Any]] = {}
         self._histories: deque[_History] = deque(maxlen=_REMEMBERED_HISTORIES)
         self._was_masked = any(call.has_mask for call in recording.calls)
-        self._answers = {call.execution.response_id: call.number for call in recording.calls}
+        self._answers = {call.execution.response_id: call for call in recording.calls}
         self._by_digest: defaultdict[tuple[str, bytes | str], deque[RecordedCall]] = defaultdict(deque)
         for call in recording.calls:
             self._by_digest[call.api, str(call.execution.attributes.get(DIGEST, "")) or call.digest].append(call)
@@ -136,9 +137,13 @@ class Matcher:
         if not isinstance(request, dict):
             return {"api": api, "body": request}
         content = self._without_noise({key: value for key, value in request.items() if key not in _DELIVERY})
-        # As noise it would not tell two conversations apart.
-        if _PREVIOUS in content and (number := self._answers.get(str(request[_PREVIOUS]))):
-            content[_PREVIOUS] = f"the id of answer {number}"
+        if _PREVIOUS in content and (previous := self._answers.get(str(request[_PREVIOUS]))):
+            # As noise it would not tell two conversations apart.
+            content[_PREVIOUS] = f"the id of answer {previous.number}"
+            match previous.execution.output, request.get("input"), content.get("input"):
+                case {"output": list(asked)}, list(said), list() if not self._ignores_by_place:
+                    # The calls that its results answer are not in the request.
+                    content["input"] = self._noise.remove({"input": asked + said})["input"][len(asked) :]
         return {"api": api, **content}
 
     def _without_noise(self, request: dict[str, Any]) -> dict[str, Any]:
@@ -170,7 +175,11 @@ def _turns_of(history: list[Any]) -> Iterator[list[Any]]:
 
 
 def _begins_turn(item: object) -> bool:
-    return type(item) is dict and item.get("role") in _SPEAKERS
+    if not (type(item) is dict and item.get("role") in _SPEAKERS):
+        return False
+    # Anthropic and Gemini put the results in a message of the user's.
+    parts = item.get("content") or item.get("parts")
+    return not (isinstance(parts, list) and any(map(is_tool_result, parts)))
 
 
 def noise_between(then: list[float], now: list[float], ignore: Iterable[str] = ()) -> Noise:

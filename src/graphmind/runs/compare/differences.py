@@ -7,6 +7,7 @@ from typing import Any
 from msgspec import UNSET, Struct
 
 from graphmind.runs.compare.paths import extended
+from graphmind.runs.compare.results import is_tool_result
 from graphmind.runs.payloads import jsontext
 from graphmind.runs.payloads.linediff import split_by_matches
 
@@ -38,9 +39,7 @@ def differences(a: Any, b: Any, path: str = "$", in_system_prompt: bool = False)
 
 def _unequal_items(a: list[Any], b: list[Any]) -> Iterator[tuple[int, Any, Any]]:
     """Pairs the items that have no equal, so that one more message does not make all that follow differ."""
-    for equal, in_a, in_b in split_by_matches(
-        list(map(jsontext.encode_sorted, a)), list(map(jsontext.encode_sorted, b))
-    ):
+    for equal, in_a, in_b in split_by_matches(*(_keys(side, by_place=len(a) == len(b)) for side in (a, b))):
         if equal:
             continue
         left, right = list(enumerate(a[in_a], in_a.start)), list(enumerate(b[in_b], in_b.start))
@@ -50,6 +49,15 @@ def _unequal_items(a: list[Any], b: list[Any]) -> Iterator[tuple[int, Any, Any]]
                 left[of_left], right[of_right], fillvalue=(0, UNSET)
             ):
                 yield index_b if item_a is UNSET else index_a, item_a, item_b
+
+
+def _keys(items: list[Any], by_place: bool) -> list[tuple[int, bytes]]:
+    """Adjacent results are in their calls' order, so one that has moved among as many answers another call."""
+    keys, place = [], 0
+    for item in items:
+        place = place + 1 if by_place and is_tool_result(item) else 0
+        keys.append((place, jsontext.encode_sorted(item)))
+    return keys
 
 
 def _role(item: Any) -> str:

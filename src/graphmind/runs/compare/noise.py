@@ -9,11 +9,11 @@ import string
 from collections.abc import Collection, Iterable, Sequence
 from datetime import date
 from functools import lru_cache
-from itertools import groupby
 from typing import Any, Literal
 
 from graphmind.runs.compare import paths
 from graphmind.runs.compare.clock import Clock, epoch_seconds, http_date_seconds
+from graphmind.runs.compare.results import CallIds
 from graphmind.runs.messages.parts import CALL_TYPE, RESULT_TYPE
 from graphmind.runs.payloads import jsontext
 
@@ -90,7 +90,6 @@ _CONTENT_KEYS = frozenset(["content", "parts", "summary"])
 _RESPONSE_KEYS = frozenset(["tool_calls", "additional_kwargs", "choices", "token_usage", "model_name"])
 _MESSAGE_TYPES = ("message", "reasoning", "thinking", "ai", "human", "system", "tool")
 _CALL_IDS = ("call_", "toolu_", "chatcmpl-")
-_TOOL_RESULTS = ("tool", "tool_call_response", "tool_result", "tool-result", "function_call_output")
 # Where a message holds what a tool was given or gave back.
 _PAYLOAD_KEYS = frozenset(["arguments", "args", "input", "result", "response", "output", "content"])
 
@@ -118,38 +117,42 @@ class Noise:
 
     def remove(self, payload: Any, place: Place = "content") -> Any:
         """Returns the payload without its noise, with sorted keys, and with JSON inside strings opened."""
-        return self._clean(payload, place, self._ignored, depth=0)
+        return self._clean(payload, place, self._ignored, CallIds(), depth=0)
 
     def ignores(self, key: str) -> bool:
         """Whether the user asked to ignore this key at the top of a payload."""
         return paths.is_complete(paths.after(self._ignored, key))
 
-    def _clean(self, value: Any, place: Place, matches: paths.Matches, depth: int) -> Any:
+    def _clean(self, value: Any, place: Place, matches: paths.Matches, ids: CallIds, depth: int) -> Any:
         if isinstance(value, str) and depth < jsontext.MAX_DEPTH // 2:
             value = jsontext.parsed(value)
         if isinstance(value, str):
             return self._cleaned_text(value, place == "step")
         if isinstance(value, dict):
-            return self._clean_object(value, place, matches, depth)
+            return self._clean_object(value, place, matches, ids, depth)
         if isinstance(value, list):
-            return self._clean_list(value, place, matches, depth)
+            return self._clean_list(value, place, matches, ids, depth)
         if isinstance(value, float):
             if value.is_integer():
                 return value if self._as_recorded else int(value)
             return BLANK if self._clock.is_around_a_run(value) else value
         return value
 
-    def _clean_object(self, holder: dict[str, Any], place: Place, matches: paths.Matches, depth: int) -> dict[str, Any]:
+    def _clean_object(
+        self, holder: dict[str, Any], place: Place, matches: paths.Matches, ids: CallIds, depth: int
+    ) -> dict[str, Any]:
         if place == "step" and holder and all(map(_IS_UUID, holder)):
-            values = (self._clean(value, place, matches, depth + 1) for value in holder.values())
+            values = (self._clean(value, place, matches, ids, depth + 1) for value in holder.values())
             return {BLANK: sorted(values, key=jsontext.encode_sorted)}
         if place == "arguments" and depth == 0 and not matches and _RECORD_ID.fullmatch(" ".join(holder)):
             # A tool that is given nothing else is asked for this very record.
             return holder
-        cleaned = {}
+        cleaned: dict[str, Any] = {}
         for key in holder if self._as_recorded else sorted(holder):
             value, kind, inner = holder[key], _kind_of_key(key), matches and paths.after(matches, key)
             if (inner and paths.is_complete(inner)) or (kind and _is_plumbing(kind, key, holder)):
+                if isinstance(value, str) and key.endswith(("id", "Id")):
+                    ids.add(value, cleaned)
                 continue
             if self._ignored and key in _PAYLOAD_KEYS and _is_call_or_result(holder):
                 # What is ignored in a tool's own input or output is also ignored where a message repeats it.
@@ -159,20 +162,18 @@ class Noise:
                 cleaned[key] = BLANK
             else:
                 # LlamaIndex puts its own objects beside a tool's result.
-                cleaned[key] = self._clean(value, "step" if key == "raw_output" else place, inner, depth + 1)
+                cleaned[key] = self._clean(value, "step" if key == "raw_output" else place, inner, ids, depth + 1)
         return cleaned
 
-    def _clean_list(self, items: list[Any], place: Place, matches: paths.Matches, depth: int) -> list[Any]:
-        cleaned = []
+    def _clean_list(
+        self, items: list[Any], place: Place, matches: paths.Matches, ids: CallIds, depth: int
+    ) -> list[Any]:
+        cleaned, bounds = [], [len(ids.seen)]
         for index, item in enumerate(items):
             inner = paths.after(matches, index)
-            cleaned.append(BLANK if paths.is_complete(inner) else self._clean(item, place, inner, depth + 1))
-        # Results of parallel calls are listed as they finish.
-        return [
-            item
-            for are_results, group in groupby(cleaned, _is_tool_result)
-            for item in (sorted(group, key=jsontext.encode_sorted) if are_results else group)
-        ]
+            cleaned.append(BLANK if paths.is_complete(inner) else self._clean(item, place, inner, ids, depth + 1))
+            bounds.append(len(ids.seen))
+        return ids.in_call_order(cleaned, bounds)
 
     def _is_noise(self, kind: _KeyKind, key: str, value: Any, place: Place) -> bool:
         is_number = type(value) in (int, float)
@@ -284,12 +285,3 @@ def _is_message(holder: dict[str, Any]) -> bool:
         return True
     has_role = "role" in holder or holder.get("type") in _MESSAGE_TYPES
     return (has_role and not _CONTENT_KEYS.isdisjoint(holder)) or not _RESPONSE_KEYS.isdisjoint(holder)
-
-
-def _is_tool_result(item: Any) -> bool:
-    return isinstance(item, dict) and (
-        item.get("role") == "tool"
-        or item.get("type") in _TOOL_RESULTS
-        or any(item.get(key) for key in ("toolResult", "functionResponse", "function_response"))
-        or _is_tool_result(item.get("kwargs") or item.get("data"))
-    )
