@@ -186,3 +186,9 @@ def test_a_broken_file_works_again_once_mended(people):
         add(people, "Bob", "x")
     people.path.write_bytes(content)
     assert people.read_graph()["entities"][0]["name"] == "Alice"
+
+
+def test_a_file_that_goes_to_the_disk_in_several_parts_is_whole(memory):
+    facts = [f"{number} {'x' * 50_000}" for number in range(100)]
+    memory.create_entities([entity(str(number), fact) for number, fact in enumerate(facts)])
+    assert [each["observations"] for each in json.loads(memory.path.read_bytes())["entities"]] == [[f] for f in facts]

@@ -20,6 +20,7 @@ from graphmind.memory.limits import FILE_LIMIT, MAX_FILE_BYTES
 T = TypeVar("T")
 
 LOCK_SECONDS = 60
+_WRITE_BYTES = 2**21
 
 
 class Stamp(NamedTuple):
@@ -144,7 +145,7 @@ def staged(target: Path, pieces: Iterable[bytes], folder: Path) -> Iterator[tupl
     path = folder / f"{os.urandom(8).hex()}.tmp"
     try:
         create_with_permissions(target, path)
-        with path.open("wb", buffering=2**19) as file:
+        with path.open("wb", buffering=_WRITE_BYTES) as file:
             digest = digest_of(_written(pieces, file))
             file.flush()
             os.fsync(file.fileno())
@@ -154,10 +155,17 @@ def staged(target: Path, pieces: Iterable[bytes], folder: Path) -> Iterator[tupl
 
 
 def _written(pieces: Iterable[bytes], file: BinaryIO) -> Iterator[bytes]:
-    size = 0
+    size = sent = 0
     for piece in pieces:
-        if (size := size + len(piece)) > MAX_FILE_BYTES:
+        if size + len(piece) > MAX_FILE_BYTES:
             raise OSError(errno.EFBIG, f"it would be over {FILE_LIMIT}")
+        if sys.platform == "linux" and size + len(piece) - sent > _WRITE_BYTES:
+            # This makes the disk start on that part now, so that the `fsync` waits only for the last one.
+            file.flush()
+            with suppress(OSError):
+                os.posix_fadvise(file.fileno(), sent, size - sent, os.POSIX_FADV_DONTNEED)
+            sent = size
+        size += len(piece)
         file.write(piece)
         yield piece
 
