@@ -15,7 +15,7 @@ from tests.support import GRAPHMIND, cli
         (["claude-code"], "[1]", "does not hold an event"),
         (["claude-code"], '{"hook_event_name": "SessionStart", "cwd": "/nowhere"}', "Cannot work in /nowhere"),
         pytest.param(["claude-code"], "[" * 10_000, "does not hold an event", id="deep"),
-        (["claude-code"], '{"hook_event_name": "SessionStart", "cwd": "/a\\u0000"}', "null byte"),
+        (["claude-code"], '{"hook_event_name": "SessionStart", "cwd": "/a\\u0000"}', "embedded null"),
         (["claude-code", "--unknown"], "{}", "--unknown"),
         (["emacs"], "{}", "not a client"),
         ([], "{}", "Name the client"),

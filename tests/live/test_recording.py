@@ -364,12 +364,12 @@ def test_wrong_arguments_fail_at_the_call_of_every_sort_of_function_and_are_reco
 
         for function in generator, async_generator, coroutine:
             try:
-                graphmind.tool(function)(ordre=1)
+                graphmind.tool(function)(colour=1)
             except TypeError as error:
                 print(error)
     """)
     names = "generator", "async_generator", "coroutine"
-    assert printed.splitlines() == [f"{name}() got an unexpected keyword argument 'ordre'" for name in names]
+    assert printed.splitlines() == [f"{name}() got an unexpected keyword argument 'colour'" for name in names]
     assert {error[:2] for error in history.errors()} == {(f"tool:{name}", "TypeError") for name in names}
 
 
