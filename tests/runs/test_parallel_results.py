@@ -100,3 +100,12 @@ def test_a_missing_result_does_not_make_the_others_differ():
 def test_results_without_their_calls_may_come_in_any_order():
     results = [("a", "sun"), ("b", "snow")]
     assert Noise([]).remove(chat([], results)) == Noise([]).remove(chat([], results[::-1]))
+
+
+def test_an_ignored_id_inside_a_result_is_not_taken_for_its_calls():
+    def cleaned(first, second):
+        calls = [("a", {"city": "Rome", "job_id": "1"}), ("b", {"city": "Oslo", "job_id": "2"})]
+        results = [("a", {"sky": "sun", "job_id": first}), ("b", {"sky": "snow", "job_id": second})]
+        return Noise([], ["job_id"]).remove(chat(calls, results))
+
+    assert cleaned("1", "2") == cleaned("2", "1")

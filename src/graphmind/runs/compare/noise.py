@@ -150,7 +150,9 @@ class Noise:
         cleaned: dict[str, Any] = {}
         for key in holder if self._as_recorded else sorted(holder):
             value, kind, inner = holder[key], _kind_of_key(key), matches and paths.after(matches, key)
-            if (inner and paths.is_complete(inner)) or (kind and _is_plumbing(kind, key, holder)):
+            if inner and paths.is_complete(inner):
+                continue
+            if kind and _is_plumbing(kind, key, holder):
                 if isinstance(value, str) and key.endswith(("id", "Id")):
                     ids.add(value, cleaned)
                 continue
