@@ -94,7 +94,7 @@ class Hits:
 
 
 def _once_each(latest_first: list[Retired]) -> Iterator[Retired]:
-    """Two branches may each have retired the same fact. One that was brought back in between did hold twice."""
+    """Leaves out the copy when two git branches retired the same fact. A fact that came back in between stays twice."""
     written: dict[str, str | None] = {}
     for record in latest_first:
         for text in record.replaced_by:

@@ -160,7 +160,7 @@ def _written(pieces: Iterable[bytes], file: BinaryIO) -> Iterator[bytes]:
         if size + len(piece) > MAX_FILE_BYTES:
             raise OSError(errno.EFBIG, f"it would be over {FILE_LIMIT}")
         if sys.platform == "linux" and size + len(piece) - sent > _WRITE_BYTES:
-            # This makes the disk start on that part now, so that the `fsync` waits only for the last one.
+            # Linux now starts writing these bytes to the disk, so the final `fsync` has less to wait for.
             file.flush()
             with suppress(OSError):
                 os.posix_fadvise(file.fileno(), sent, size - sent, os.POSIX_FADV_DONTNEED)

@@ -52,7 +52,7 @@ def _unequal_items(a: list[Any], b: list[Any]) -> Iterator[tuple[int, Any, Any]]
 
 
 def _keys(items: list[Any], by_place: bool) -> list[tuple[int, bytes]]:
-    """Adjacent results are in their calls' order, so one that has moved among as many answers another call."""
+    """Returns what items are matched by. With `by_place`, a tool result matches only the one for the same call."""
     keys, place = [], 0
     for item in items:
         place = place + 1 if by_place and is_tool_result(item) else 0

@@ -47,7 +47,7 @@ def is_current(run: RunRow, version: int) -> bool:
 
 def outdated(session: Session, version: int) -> list[int]:
     """Returns the numbers of the runs whose summaries do not hold."""
-    # Looking up the least makes PostgreSQL drop dead index entries, which it would otherwise read until a vacuum.
+    # The `min` lets PostgreSQL skip the index entries of old row versions, which it would read until a vacuum.
     found = session.execute(
         "select number from runs where (select min(summary_version) from runs) < ? and summary_version < ? "
         "union all select number from runs where summary_version > ? "

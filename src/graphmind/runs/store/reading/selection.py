@@ -187,7 +187,7 @@ class Selection:
             tables, where = "facets driver", joined(" and ", [_test(driver, "driver"), *self._period("driver.started")])
         else:
             tables, where = Selection(self._session, self._only(driver))._source(driver)
-        # Without an order PostgreSQL may gather the whole period before it stops. Aborted runs have no one index.
+        # Without an order, PostgreSQL may read the whole period. No index has the aborted runs in order.
         order = "order by runs.started" if driver == "columns" and self._filter.status != "aborted" else ""
         sql = f"select count(*) from (select 1 from {tables} where {where.text} {order} limit ?) found"
         return int(self._session.execute(sql, *where.parameters, most)[0][0])
