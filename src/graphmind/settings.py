@@ -36,20 +36,6 @@ def personal_for_commands(given: str | None) -> str | None:
     return str(path) if os.path.isfile(path := default_personal_path()) else None  # noqa: PTH113 (it may be closed)
 
 
-def enter_repository(folder: str) -> None:
-    """Makes the top of the git repository around `folder` the current folder, or if there is none `folder` itself."""
-    start = absolute_path(folder)
-    try:
-        os.chdir(repository_around(start) or start)
-    except OSError as error:
-        raise InputError(f"Cannot work in {start}: {error.strerror}.") from None
-
-
-def repository_around(folder: Path) -> Path | None:
-    tops = (each for each in (folder, *folder.parents) if each != Path.home() and os.path.lexists(each / ".git"))
-    return next(tops, None)
-
-
 def database(given: str | os.PathLike[str] | None = None) -> Path | str:
     """Returns the path of a SQLite file, or a PostgreSQL URL as a string."""
     location = given or os.getenv("GRAPHMIND_DB") or data_folder() / "runs.db"

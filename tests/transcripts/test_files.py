@@ -10,7 +10,7 @@ import sys
 import pytest
 
 from graphmind.intake.assistants.importer import import_chat
-from graphmind.intake.assistants.projects import project_of
+from graphmind.project import project_of
 from tests.support import cli
 from tests.transcripts.history import ASSISTANTS, TROUBLES, ClaudeChat, moment, write_lines
 
@@ -118,7 +118,7 @@ def test_the_project_is_the_repository_also_from_a_folder_in_it_or_a_worktree(tm
 def test_a_home_in_git_is_no_project(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     (tmp_path / ".git").mkdir()
-    assert project_of(f"{tmp_path}/notes").app == "notes"
+    assert project_of(f"{tmp_path}/notes").name == "notes"
 
 
 def test_a_text_over_8_mb_keeps_its_ends_and_with_them_its_error(history, tmp_path):

@@ -7,8 +7,8 @@ import pytest
 
 from graphmind import settings
 from graphmind.hooks.known_failure import known_failure
-from graphmind.intake.assistants.projects import project_of
 from graphmind.intake.assistants.tool_errors import tool_error
+from graphmind.project import project_of
 from graphmind.runs.links import Links
 from graphmind.runs.signatures import notes_entity, signature
 from tests.transcripts.history import ASSISTANTS, REFUND, ClaudeChat

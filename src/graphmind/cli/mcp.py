@@ -4,7 +4,6 @@ import signal
 
 import click
 
-from graphmind import settings
 from graphmind.cli.options import (
     assistants_file_option,
     db_option,
@@ -13,6 +12,7 @@ from graphmind.cli.options import (
     read_only_option,
     tools_option,
 )
+from graphmind.project import enter_checkout
 
 
 @click.command()
@@ -35,5 +35,5 @@ def mcp(
     # Ctrl-C would otherwise wait for the thread that reads standard input. Stopping at any moment loses nothing.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     if project:
-        settings.enter_repository(project)
+        enter_checkout(project)
     launch(Workspace(file, db, port, personal=personal), offered(tools, read_only))

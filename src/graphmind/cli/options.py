@@ -5,14 +5,15 @@ from pathlib import Path
 
 import click
 
-from graphmind.settings import DEFAULT_PORT, GRAPH_NAME, personal_for_commands, repository_around
+from graphmind.project import checkout_around
+from graphmind.settings import DEFAULT_PORT, GRAPH_NAME, personal_for_commands
 
 
 def _graph(_context: click.Context, _option: click.Parameter, given: str | None) -> str | None:
     """Returns the graph that `init` set up, if no other is named and the current folder has none."""
     if given or os.getenv("GRAPHMIND_FILE") or os.getenv("MEMORY_FILE_PATH") or os.path.lexists(GRAPH_NAME):
         return given
-    if (top := repository_around(Path.cwd())) is None:
+    if (top := checkout_around(Path.cwd())) is None:
         return None
     from graphmind.clients.project import shared_graph
 

@@ -6,22 +6,25 @@ from pathlib import Path
 
 from graphmind.clients.files import Result, SettingsError, change_text
 from graphmind.errors import InputError
+from graphmind.project import checkout_around
 
 _ATTRIBUTE = "merge=graphmind"
 
 
 def repository() -> Path:
     """Returns the top folder of the repository around the current folder."""
+    if (top := checkout_around(Path.cwd())) is None:
+        raise InputError(
+            "Run this in your project's git repository, or after `git init`. "
+            "Your home folder does not count, since its settings hold for all projects."
+        )
     try:
-        found = _git(Path(), "rev-parse", "--show-toplevel")
+        found = _git(top, "rev-parse")
     except FileNotFoundError:
         raise InputError("git is not installed, or not on PATH.") from None
     if found.returncode:
         reason = found.stderr.strip().partition("\n")[0].removeprefix("fatal: ")
-        raise InputError(f"Run this in your project's git repository, or after `git init`. git says: {reason}")
-    top = Path(found.stdout.removesuffix("\n"))
-    if top.resolve() == Path.home().resolve():
-        raise InputError("This repository is your home folder, whose settings hold for all projects. Run it in one.")
+        raise InputError(f"The repository {top} cannot be used. git says: {reason}")
     return top
 
 

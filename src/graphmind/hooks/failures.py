@@ -14,8 +14,8 @@ from graphmind.hooks.context import OTHERWISE, Context, excerpt
 from graphmind.hooks.events import Event
 from graphmind.hooks.known_failure import KnownFailure, known_failure
 from graphmind.hooks.log import warn
-from graphmind.intake.assistants.projects import project_of
 from graphmind.intake.assistants.tool_errors import tool_error
+from graphmind.project import project_of
 from graphmind.runs.fixes import describe
 from graphmind.runs.links import Links
 from graphmind.runs.signatures import notes_entity
@@ -49,9 +49,9 @@ def for_failure(event: Event, text: str, *, graphs: list[Path], database: Path |
     # The repository's own file is also used in clones with other folder names, and so under other apps.
     shared = by_path.get(graphs[0], {}) if graphs[0].is_relative_to(Path.cwd()) else {}
     entities = [
-        *(name for failure in known.failures for name in (notes_entity(project.app, failure), failure)),
+        *(name for failure in known.failures for name in (notes_entity(project.name, failure), failure)),
         *(name for name in shared if "#" in name and name.partition("/")[2] in known.failures),
-        *(name for node in known.nodes for name in (notes_entity(project.app, node), node)),
+        *(name for node in known.nodes for name in (notes_entity(project.name, node), node)),
     ]
     if known.fix:
         context.add(describe(known.fix))

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from graphmind import settings
-from graphmind.intake.assistants.projects import FOLDER_LABEL, Project
 from graphmind.intake.assistants.shell import SHELL_TOOLS
 from graphmind.intake.assistants.tool_errors import ToolError
+from graphmind.project import FOLDER_LABEL, Project
 from graphmind.runs.fixes import Fix
 from graphmind.runs.fixes.finder import FixFinder
 from graphmind.runs.links import Links
@@ -42,7 +42,7 @@ def known_failure(database: Path | str, *, project: Project, tool: str, error: T
             failures = signatures(mask_text(error.message, seldom=True))
             seen = attempts.has_occurred(session, failures)
         finder = FixFinder(session, links, is_allowed=lambda run: not _is_from_another_folder(session, run, project))
-        fixes = [fix for each in seen if (fix := finder.find(project.app, each))]
+        fixes = [fix for each in seen if (fix := finder.find(project.name, each))]
     ids = [failure_id(node, each) for each, node in failures.items()]
     return KnownFailure(ids, nodes, max(fixes, key=lambda fix: fix["at"], default=None))
 

@@ -7,6 +7,7 @@ from graphmind.errors import GraphmindError, InputError
 from graphmind.hooks.dialects import END, PROMPT, START, TOOL
 from graphmind.hooks.events import Event
 from graphmind.hooks.log import warn
+from graphmind.project import enter_checkout
 
 # A failure's look-up waits for a turn that is still being recorded, but keeps this much time for itself.
 _LOOK_UP_SECONDS = 0.5
@@ -20,7 +21,7 @@ def respond(arguments: list[str], data: bytes, *, deadline: float) -> bytes:
     event = Event(clients[0], data)
     if event.moment is None:
         return b""
-    settings.enter_repository(event.project_folder())
+    enter_checkout(event.project_folder())
     hook = _Hook(event, dict(options), deadline)
     text = {START: hook.start, PROMPT: hook.prompt, TOOL: hook.tool, END: hook.end}[event.moment]()
     return event.reply(text) if text else b""

@@ -12,9 +12,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from graphmind.intake.assistants.outcomes import Outcome
-from graphmind.intake.assistants.projects import FOLDER_LABEL, project_of
 from graphmind.intake.assistants.records import Record, text_at
 from graphmind.intake.assistants.sub_agents import Parent, Parents
+from graphmind.project import FOLDER_LABEL, project_of
 from graphmind.runs.model import SECOND, TRANSCRIPT_REPORTER, Execution, Failure, Kind, Report, RunUpdate, Status
 
 # For so long after its last line, an unfinished turn reads as running.
@@ -234,4 +234,4 @@ class Chat:
         return Parent(call.run_id, call.id, call.conversation, self.turn.cwd if self.turn else self.cwd)
 
     def _app(self, turn: Turn) -> str:
-        return _project_of(turn.cwd).app if turn.cwd else self.assistant
+        return _project_of(turn.cwd).name if turn.cwd else self.assistant

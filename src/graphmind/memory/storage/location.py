@@ -1,19 +1,16 @@
 """Noticing that a graph's file was looked for in the wrong folder."""
 
+import os
 from pathlib import Path
+
+from graphmind.project import checkout_around
 
 
 def further_up(path: Path) -> Path | None:
     """Returns the nearest file of the same name in a folder above, within the same git repository."""
-    found = None
-    try:
-        for folder in path.parents:
-            if found is None and folder != path.parent and (folder / path.name).is_file():
-                found = folder / path.name
-            if (folder / ".git").exists():
-                return found
-    except OSError:  # A folder above may be closed to this user.
-        pass
+    if top := checkout_around(path.parent):
+        above = (folder / path.name for folder in path.parent.parents if folder.is_relative_to(top))
+        return next(filter(os.path.isfile, above), None)
     return None
 
 

@@ -1,0 +1,168 @@
+"""Which project a folder belongs to. Hooks use this on every event, so it starts no git and imports little.
+
+A project is a git repository with its subfolders and its worktrees. It is known by the folder of its main checkout, or
+of the bare repository. A checkout is one working tree: the main one, or a worktree.
+"""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from graphmind import settings, surrogates
+from graphmind.errors import InputError
+
+# The label under which runs are found by their project.
+FOLDER_LABEL = "folder"
+_SEPARATOR = re.compile(r"[/\\]+")
+# Claude Code removes these when a chat ends, so there may be nothing left to look at.
+_OWN_WORKTREE = re.compile(r"[/\\]\.claude[/\\]worktrees[/\\].*")
+# The most characters that the runs database keeps of a name.
+_LONGEST = 300
+# From a folder that is closed to us, a path that holds a NUL, and a loop of links.
+_UNREADABLE = OSError, ValueError, RuntimeError
+
+
+class Project(NamedTuple):
+    name: str
+    folder: str
+
+    def includes(self, recorded: str) -> bool:
+        """Returns whether a run's project is this one, though it may be recorded as a worktree or through a link."""
+        if recorded == self.folder:
+            return True
+        path = Path(recorded)
+        if not path.is_absolute():
+            return False
+        # A folder that is gone may have been a repository of its own, so the one around it does not count.
+        found = _repository(path) if os.path.exists(path) else _of_removed_worktree(path)  # noqa: PTH110
+        return found is not None and _known_as(str(found)) == self
+
+
+def checkout_around(folder: Path) -> Path | None:
+    """Returns the top folder of the working tree that `folder` is in."""
+    return next((each for each in _upward(folder) if os.path.lexists(each / ".git")), None)
+
+
+def enter_checkout(folder: str) -> None:
+    """Makes the top of the checkout around `folder` the current folder, or if there is none `folder` itself."""
+    start = settings.absolute_path(folder)
+    try:
+        os.chdir(checkout_around(start) or start)
+    except OSError as error:
+        raise InputError(f"Cannot work in {start}: {error.strerror}.") from None
+
+
+def current_project() -> Project | None:
+    with suppress(OSError):  # The current folder may be gone.
+        if found := _repository(Path.cwd()):
+            return _known_as(str(found))
+    return None
+
+
+def project_of(folder: str) -> Project:
+    """Returns the project of a chat. Outside a repository it is the chat's folder, which may be on another machine."""
+    path = Path(folder)
+    found = (_of_removed_worktree(path) or _repository(path)) if path.is_absolute() else None
+    return _known_as(str(found or _OWN_WORKTREE.sub("", folder).rstrip("/\\") or folder))
+
+
+def former_names(folder: Path) -> list[str]:
+    """Returns the names that notes may have for a project: release 1.1 named a bare one's chats after each worktree."""
+    with suppress(*_UNREADABLE):
+        if (checkout := checkout_around(folder)) and (git := _git_folder(checkout)).name != ".git":
+            return [each.name for each in (checkout, *_worktrees(git))]
+    return []
+
+
+def short_name(folder: str, namesakes: list[str]) -> str:
+    """Returns as much of the end of a project's folder as tells it from the others, such as `acme/api`."""
+    parts, others = _SEPARATOR.split(folder), [_SEPARATOR.split(each) for each in namesakes if each != folder]
+    lengths = (count for count in range(2, len(parts)) if all(each[-count:] != parts[-count:] for each in others))
+    return "/".join(parts[-next(lengths, 0) :])
+
+
+def _known_as(folder: str) -> Project:
+    name = surrogates.repair(_SEPARATOR.split(folder)[-1]).removesuffix(".git") or "root"
+    # Cut or repaired to fit the database, two folders could become one.
+    fits = len(folder) <= _LONGEST and folder.isprintable()
+    return Project(name, folder if fits else f"{_digest(folder)}/{name[:100]}")
+
+
+def _upward(folder: Path) -> Iterator[Path]:
+    """Yields a folder and those above it. A home that is kept in git does not make one project of all that is in it."""
+    outside = (os.path.expanduser("~"), folder.anchor)  # noqa: PTH111 - pathlib's raises for an unknown home
+    for each in (folder, *folder.parents):
+        if str(each) in outside:
+            return
+        yield each
+
+
+def _repository(folder: Path) -> Path | None:
+    with suppress(*_UNREADABLE):
+        # Inside a checkout, what looks like a bare repository is only content, which anyone may have committed.
+        bare = (each for each in _upward(folder) if (each / "HEAD").is_file() and (each / "objects").is_dir())
+        if top := checkout_around(folder) or next(bare, None):
+            main = _main_folder(git := _git_folder(top))
+            _note_worktrees(main, git)
+            return main
+    return None
+
+
+def _git_folder(top: Path) -> Path:
+    """Returns where git keeps what all of a repository's checkouts share."""
+    if (top / ".git").is_dir():
+        return top.resolve() / ".git"
+    own = (top / _read(top / ".git").removeprefix("gitdir: ")).resolve()
+    return own.parent.parent if own.parent.name == "worktrees" and own != top.resolve() else own
+
+
+def _main_folder(git: Path) -> Path:
+    # A bare repository is often kept beside its worktrees as `.bare`.
+    if git.name in (".git", ".bare"):
+        return git.parent
+    # A submodule's is inside its parent's, and names the checkout.
+    named = re.search(r"^\s*worktree *= *(.+)", _read(git / "config"), re.M)
+    return (git / named[1].strip().strip('"')).resolve() if named else git
+
+
+def _worktrees(git: Path) -> list[Path]:
+    """Returns those that git lists, which includes deleted ones until it prunes them."""
+    listed = list((git / "worktrees").iterdir()) if (git / "worktrees").is_dir() else []
+    return [(each / named).resolve().parent for each in listed if (named := _read(each / "gitdir"))]
+
+
+def _note_worktrees(main: Path, git: Path) -> None:
+    """Notes whose each worktree is, since git forgets a removed one, and its chats may be imported after that."""
+    with suppress(OSError):
+        _note_on(main).unlink(missing_ok=True)
+        for note in map(_note_on, _worktrees(git)):
+            if _read(note) != str(main):
+                note.parent.mkdir(0o700, parents=True, exist_ok=True)
+                note.write_bytes(os.fsencode(main))
+
+
+def _of_removed_worktree(folder: Path) -> Path | None:
+    with suppress(*_UNREADABLE):
+        for each in _upward(folder.resolve()):
+            if each.exists():
+                break
+            if main := _read(_note_on(each)):
+                return Path(main)
+    return None
+
+
+def _note_on(worktree: Path) -> Path:
+    return settings.data_folder() / "worktrees" / _digest(str(worktree))
+
+
+def _digest(folder: str) -> str:
+    import hashlib
+
+    return hashlib.blake2b(folder.encode(errors="surrogatepass"), digest_size=16).hexdigest()
+
+
+def _read(path: Path) -> str:
+    return os.fsdecode(path.read_bytes()).rstrip("\r\n") if path.is_file() else ""
