@@ -1,6 +1,9 @@
 """One filter for lists, totals, failures, search and pruning; sorting; and searching the list of runs."""
 
+import os
+import pty
 import re
+import subprocess
 import time
 from zoneinfo import available_timezones
 
@@ -11,7 +14,7 @@ from graphmind.runs.filters import parse_filter
 from graphmind.runs.model import SECOND, Batch, Execution, RunUpdate
 from graphmind.runs.store.reading import selection
 from tests.runs.history import at, chat, listed, rate, record
-from tests.support import cli, cli_json
+from tests.support import GRAPHMIND, cli, cli_json
 
 
 def fill(desk):
@@ -221,6 +224,40 @@ def test_prune_refuses_a_misspelt_label_that_would_remove_every_run(sqlite_desk,
     fill(sqlite_desk)
     assert "No run has a label 'relase'" in cli("runs", "prune", "--where", condition, code=2).stderr
     assert len(listed(sqlite_desk)) == 4
+
+
+@pytest.mark.parametrize("condition", ["release!=v24", "model!=gtp-4o-mini", "tool!=serach", "finding!=lop"])
+def test_prune_refuses_a_misspelt_value_that_would_remove_every_run(desk, condition):
+    fill(desk)
+    refusal = cli("runs", "prune", "--where", condition, code=2).stderr
+    assert f"No run has '{condition.replace('!', '')}'" in refusal
+    assert ("v42" in refusal) == condition.startswith("release")
+    assert len(listed(desk)) == 4
+
+
+def test_a_dry_run_of_prune_gives_the_count_of_the_real_one(desk):
+    fill(desk)
+    others = listed(desk, where=["release!=v42"])
+    assert f"Would remove {len(others)} run" in cli("runs", "prune", "--where", "release!=v42", "--dry-run").stderr
+    assert len(listed(desk)) == 4
+    assert f"Removed {len(others)} run" in cli("runs", "prune", "--where", "release!=v42").stderr
+    assert listed(desk) == listed(desk, where=["release=v42"]) != []
+
+
+@pytest.mark.parametrize(
+    ("options", "typed", "left"), [([], "y\n", 1), ([], "n\n", 4), ([], "\n", 4), (["--yes"], "", 1)]
+)
+def test_on_a_terminal_prune_shows_the_count_and_asks(sqlite_desk, options, typed, left):
+    fill(sqlite_desk)
+    keyboard, terminal = pty.openpty()
+    os.write(keyboard, typed.encode())
+    command = [*GRAPHMIND, "runs", "prune", "--keep", "1", *options]
+    done = subprocess.run(command, stdin=terminal, stdout=terminal, stderr=terminal, timeout=60)
+    shown = os.read(keyboard, 10_000)
+    os.close(keyboard)
+    os.close(terminal)
+    assert (b"Remove 3 runs from " in shown) == bool(typed)
+    assert (done.returncode, len(listed(sqlite_desk))) == (int(left == 4), left)
 
 
 def found(desk, query, limit=20, offset=0, **wanted):

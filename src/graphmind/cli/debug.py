@@ -6,15 +6,14 @@ import click
 import msgspec
 from msgspec import UNSET
 
-from graphmind import settings
 from graphmind.cli.options import db_option
 from graphmind.cli.output import print_json, print_table, print_text
+from graphmind.cli.runs.options import open_store
 from graphmind.debugger.controls import Controls
 from graphmind.debugger.model import ACTIONS, POINTS, Action, Matcher, Pause, Point, ShownBreakpoint
 from graphmind.errors import InputError
 from graphmind.runs.model import KINDS, Kind
 from graphmind.runs.payloads.previews import shortened
-from graphmind.runs.store import Store
 
 app_option = click.option("--app", help="Only this app. PostgreSQL needs it for a breakpoint or step mode.")
 
@@ -68,7 +67,7 @@ def clear(id: str | None, app: str | None, db: str | None) -> None:
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, with whole inputs and outputs.")
 def pauses(db: str | None, as_json: bool) -> None:
     """List the paused calls and the breakpoints."""
-    state = _controls(db).state()
+    state = _controls(db, to_write=False).state()
     if as_json:
         print_json(msgspec.to_builtins(state))
         return
@@ -100,10 +99,8 @@ def resume(pause: str, action: Action, output: str | None, db: str | None) -> No
         click.echo("The program is busy or stopped. It will take the decision when it goes on.", err=True)
 
 
-def _controls(db: str | None) -> Controls:
-    store = Store(settings.database(db))
-    click.get_current_context().call_on_close(store.close)
-    return Controls(store)
+def _controls(db: str | None, *, to_write: bool = True) -> Controls:
+    return Controls(open_store(db, to_write=to_write))
 
 
 def _detail(pause: Pause) -> str:

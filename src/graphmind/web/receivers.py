@@ -1,4 +1,4 @@
-"""OTLP over HTTP and gRPC. Success is reported only after the commit."""
+"""OTLP over HTTP and gRPC. Success is reported only after the commit is on the disk."""
 
 from collections.abc import Awaitable, Callable
 from functools import partial
@@ -32,9 +32,28 @@ _REPLIES: dict[otlp.Signal, tuple[Callable[..., Message], str]] = {
 }
 
 
+class _Flusher:
+    """Flushes the database once for all the requests that are waiting."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._lock = anyio.Lock()
+        self._last_begun = self._last_done = 0
+
+    async def wait(self) -> None:
+        # A flush that is under way may have begun before this request's commit.
+        too_early = self._last_begun
+        async with self._lock:
+            if self._last_done <= too_early:
+                self._last_begun += 1
+                await anyio.to_thread.run_sync(self._store.database.flush)
+                self._last_done = self._last_begun
+
+
 def routes(store: Store) -> list[Route]:
     # One request is decoded while another commits. More would only take memory, and the threads that readers need.
     turns = anyio.Semaphore(2)
+    flusher = _Flusher(store)
 
     def keep(signal: otlp.Signal, body: bytes, is_json: bool) -> otlp.Received:
         try:
@@ -55,6 +74,7 @@ def routes(store: Store) -> list[Route]:
             received = await anyio.to_thread.run_sync(keep, signal, body, replies.media_type(request) == replies.JSON)
         finally:
             turns.release()
+        await flusher.wait()
         reply, count = _REPLIES[signal]
         outcome = {count: received.rejected, "error_message": received.reason} if received.rejected else None
         return replies.otlp(request, reply(partial_success=outcome))

@@ -1,10 +1,14 @@
 """`graphmind runs export`, `delete`, `prune` and `copy`."""
 
+import sys
+from contextlib import closing
+
 import click
 
+from graphmind import settings
 from graphmind.cli.options import db_option, older_than_option
 from graphmind.cli.output import one_line, print_text
-from graphmind.cli.runs.options import filter_options, open_runs
+from graphmind.cli.runs.options import filter_options, open_runs, open_store
 from graphmind.cli.runs.output import count_of_runs
 from graphmind.runs.filters import RunFilter
 
@@ -28,22 +32,35 @@ def export(run: str, html: bool, db: str | None) -> None:
 @db_option
 def delete(run: str, db: str | None) -> None:
     """Remove a run and give its disk space back."""
-    open_runs(db).store.delete(run)
+    open_store(db, to_write=True).delete(run)
     click.echo(one_line(f"Removed {run}."), err=True)
 
 
 @click.command()
 @click.option("--keep", type=click.IntRange(0), metavar="N", help="Remove all but the latest N runs.")
 @older_than_option
+@click.option("--dry-run", is_flag=True, help="Only say how many runs would be removed.")
+@click.option("--yes", "-y", is_flag=True, help="Do not ask first on a terminal.")
 @filter_options
 @db_option
-def prune(keep: int | None, older_than: int | None, run_filter: RunFilter, db: str | None) -> None:
+def prune(
+    keep: int | None, older_than: int | None, dry_run: bool, yes: bool, run_filter: RunFilter, db: str | None
+) -> None:
     """Remove old runs, or those that meet a filter, and give their disk space back.
 
     With a filter, --keep and --older-than look only at its runs. `runs list` with the same filter shows them.
     """
-    removed = open_runs(db).prune(run_filter, keep=keep, older_than=older_than)
-    click.echo(f"Removed {count_of_runs(removed)}.", err=True)
+    runs = open_runs(db, to_write=not dry_run)
+
+    def confirm(count: int) -> bool:
+        if count and not (dry_run or yes) and sys.stdin and sys.stdin.isatty() and sys.stderr.isatty():
+            click.confirm(
+                one_line(f"Remove {count_of_runs(count)} from {runs.store.database.name}?"), abort=True, err=True
+            )
+        return not dry_run
+
+    count = runs.prune(run_filter, keep=keep, older_than=older_than, confirm=confirm)
+    click.echo(f"{'Would remove' if dry_run else 'Removed'} {count_of_runs(count)}.", err=True)
 
 
 @click.command()
@@ -52,6 +69,8 @@ def prune(keep: int | None, older_than: int | None, run_filter: RunFilter, db: s
 def copy(source: str, target: str) -> None:
     """Copy all runs from one database to another. It can be repeated."""
     from graphmind.intake.files import archive
+    from graphmind.runs.store import Store
 
-    copied = archive.copy(open_runs(source).store, open_runs(target).store)
+    with closing(Store(settings.database(source), untouched=True)) as original:
+        copied = archive.copy(original, open_store(target, to_write=True))
     click.echo(f"Copied {count_of_runs(copied)}.", err=True)

@@ -1,12 +1,16 @@
 """The options that the `runs` commands share."""
 
 import inspect
+import os
 from collections.abc import Callable
 from functools import wraps
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from graphmind import settings
+from graphmind.errors import InputError
 from graphmind.runs.filters import parse_filter
 from graphmind.runs.model import STATUSES
 from graphmind.settings import DEFAULT_PORT
@@ -14,16 +18,34 @@ from graphmind.workspace import Workspace
 
 if TYPE_CHECKING:
     from graphmind.runs.queries import Runs
+    from graphmind.runs.store import Store
 
 limit_option = click.option("--limit", type=click.IntRange(1), default=20, show_default=True, help="At most 100.")
 offset_option = click.option("--offset", type=click.IntRange(0), default=0, help="Skip this many.")
 
 
-def open_runs(db: str | None, *, file: str | None = None, port: int = DEFAULT_PORT) -> "Runs":
+def open_runs(db: str | None, *, file: str | None = None, port: int = DEFAULT_PORT, to_write: bool = False) -> "Runs":
     """Returns the runs that the options name. Their database is closed when the command ends."""
     runs = Workspace(file, db, port).runs
-    click.get_current_context().call_on_close(runs.store.close)
+    runs.store = open_store(db, to_write=to_write)
     return runs
+
+
+def open_store(db: str | None, *, to_write: bool) -> "Store":
+    """Only the user's usual database is upgraded, or given totals, by a command that reads it."""
+    from graphmind.runs.store import Store
+
+    location = settings.database(db)
+    store = Store(location, untouched=not to_write and not _is_usual(location))
+    click.get_current_context().call_on_close(store.close)
+    return store
+
+
+def _is_usual(location: Path | str) -> bool:
+    try:
+        return os.path.realpath(location) == os.path.realpath(settings.database())
+    except InputError:  # A faulty GRAPHMIND_DB does not matter beside --db.
+        return False
 
 
 def _not_empty(_context: click.Context, _option: click.Parameter, text: str | None) -> str | None:

@@ -6,7 +6,7 @@ import click
 
 from graphmind.cli.options import db_option, file_option, json_option, port_option
 from graphmind.cli.output import one_line
-from graphmind.cli.runs.options import filter_options, offset_option, open_runs
+from graphmind.cli.runs.options import filter_options, offset_option, open_runs, open_store
 from graphmind.cli.runs.output import (
     cost_text,
     count_of_runs,
@@ -81,7 +81,7 @@ def score(run: str, name: str, value: float, comment: str, db: str | None) -> No
     """Give a run a score, such as: helpful 1. It replaces an earlier one of that name."""
     from graphmind.runs.scores import new_score
 
-    store = open_runs(db).store
+    store = open_store(db, to_write=True)
     given = new_score(store.full_id(run), name, value, comment)
     has_run = store.add_score(given)
     waits = "" if has_run else " There is no such run yet, so the score is kept until it arrives."

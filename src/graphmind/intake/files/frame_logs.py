@@ -15,6 +15,7 @@ from graphmind.intake.websocket.framed_run import FramedRun
 from graphmind.intake.websocket.frames import Frame
 from graphmind.runs.model import Execution, RunUpdate
 from graphmind.runs.store import sdk_viewer
+from graphmind.runs.store.engines.untouched import uri_to_read
 
 SQLITE_MAGIC = b"SQLite format 3\0"
 
@@ -42,7 +43,7 @@ class FrameLog:
 
 def from_database(path: Path) -> Reports:
     try:
-        with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)) as database:
+        with closing(sqlite3.connect(uri_to_read(path), uri=True)) as database:
             database.text_factory = lambda data: data.decode(errors="replace")
             tables = {name for (name,) in database.execute("select name from sqlite_master where type = 'table'")}
             if "executions" in tables:

@@ -26,9 +26,10 @@ from graphmind.runs.store.writing.writer import write
 class Store:
     """One database of runs, safe to share between threads. It is opened when used, and only a write creates it."""
 
-    def __init__(self, location: Path | str, lock_seconds: float = LOCK_SECONDS) -> None:
+    def __init__(self, location: Path | str, lock_seconds: float = LOCK_SECONDS, *, untouched: bool = False) -> None:
+        """With `untouched`, a SQLite file stays as it is, and what is written lasts only until the store is closed."""
         self.location = location
-        self.database = open_database(location, lock_seconds)
+        self.database = open_database(location, lock_seconds, untouched=untouched)
         self.privacy = Privacy()
 
     @contextmanager
@@ -68,6 +69,7 @@ class Store:
     def add_score(self, score: Score) -> bool:
         """Stores a score, and returns whether its run is there. If not, the score waits for it."""
         self.write(Batch(scores=[score]))
+        self.database.flush()
         with self.reading() as reader:
             return any(run.status != PENDING or run.duplicate_of for run in reader.runs_named([label(score.run_id)]))
 
@@ -84,17 +86,25 @@ class Store:
             raise NotFoundError(f"To remove a run, give its whole id: {run.id}")
         removal.remove(self.database, [run.number])
 
-    def prune(self, keep: int | None = None, older_than: int | None = None, among: RunFilter = ALL_RUNS) -> int:
+    def prune(
+        self,
+        keep: int | None = None,
+        older_than: int | None = None,
+        among: RunFilter = ALL_RUNS,
+        confirm: Callable[[int], bool] = lambda _: True,
+    ) -> int:
         """Removes the runs beyond the latest `keep` and those that began over `older_than` nanoseconds ago.
 
         It looks only `among` the runs of a filter, and given neither limit removes all of those. Returns their number.
+        `confirm` is told the number first, and nothing is removed unless it agrees.
         """
         started_before = None if older_than is None else max(0, time.time_ns() - older_than)
         with self.database.reading() as session:
             numbers = removal.outdated(session, among, keep, started_before)
-        if started_before is not None and among.is_empty:
-            scores.remove_waiting(self.database, started_before)
-        removal.remove(self.database, numbers)
+        if confirm(len(numbers)):
+            if started_before is not None and among.is_empty:
+                scores.remove_waiting(self.database, started_before)
+            removal.remove(self.database, numbers)
         return len(numbers)
 
     def close(self) -> None:

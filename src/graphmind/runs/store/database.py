@@ -99,7 +99,8 @@ class Database(ABC):
         """
 
     @abstractmethod
-    def release_space(self) -> None: ...
+    def release_space(self) -> None:
+        """Gives back the space of removed rows, and erases them as far as the engine can."""
 
     @abstractmethod
     def close(self) -> None: ...
@@ -119,6 +120,9 @@ class Database(ABC):
                 f"{error} It is from an older Graphmind, and must be upgraded before it can be read. "
                 "Nothing was changed. If it must stay as it is, open a copy."
             ) from error
+
+    def flush(self) -> None:  # noqa: B027 - a database server does this at each commit
+        """Waits until all that is committed would outlast a power cut."""
 
     def checkpoint_if_idle(self) -> None:  # noqa: B027 - a database server does this by itself
         """Makes the database's file whole by itself, if nothing was written since the last call."""

@@ -6,8 +6,12 @@ from graphmind.runs.store.database import Database
 from graphmind.runs.store.engines.sqlite import SQLite
 
 
-def open_database(location: Path | str, lock_seconds: float) -> Database:
+def open_database(location: Path | str, lock_seconds: float, *, untouched: bool = False) -> Database:
     """Returns the SQLite file at a path, or the PostgreSQL database at a URL. It connects when it is used."""
+    if isinstance(location, Path) and untouched:
+        from graphmind.runs.store.engines.untouched import UntouchedSQLite
+
+        return UntouchedSQLite(location, lock_seconds)
     if isinstance(location, Path):
         return SQLite(location, lock_seconds)
     from graphmind.runs.store.engines.postgres import PostgreSQL

@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, TypeVar
 
 from graphmind import deadline
 from graphmind.errors import StoreError
@@ -19,10 +19,16 @@ from graphmind.runs.store.engines.wal import Inodes, WriteAheadLog
 
 logger = logging.getLogger(__name__)
 
+T = TypeVar("T")
+
 APPLICATION_ID = int.from_bytes(b"GrMd")
 _IDLE_READERS = 4
 _MERGED_PAGES, _FREED_PAGES = 200, 1000
-# A checkpoint keeps writers out while it waits for readers, so it gives up soon.
+# The size of the log at which it is checkpointed, as by SQLite's default.
+_LOG_BYTES = 4 * 2**20
+# Rewriting the file keeps writers waiting, so it must take well under their 20 seconds.
+_MOST_REWRITTEN_BYTES = 500 * 2**20
+# This process's other writers wait meanwhile, so it gives up soon.
 _CHECKPOINT_SECONDS = 0.5
 _SHRINK_SECONDS = 10
 _RETRY_SECONDS = 0.005
@@ -76,17 +82,52 @@ class SQLiteSession(Session):
             self.execute(f"pragma busy_timeout = {1000 * seconds:.0f}")
             self._lock_seconds = seconds
 
-    def checkpoint(self, wait: float) -> bool:
-        """Moves the log's content into the database, and returns whether other connections let it finish."""
-        self.wait_for_locks(wait)
-        try:
-            ((busy, _, _),) = self.execute("pragma wal_checkpoint(truncate)")
-        finally:
-            self.wait_for_locks(0)
-        return not busy
-
     def close(self) -> None:
         self.connection.close()
+
+
+class _Writer(SQLiteSession):
+    """Makes its own checkpoints, which move the log's content into the database.
+
+    Up to SQLite 3.51.2, a checkpoint loses commits if another connection restarts the log meanwhile: the "WAL-reset
+    bug". Automatic checkpoints allow that, and so does a truncating one that fails to get the write lock. A connection
+    cannot checkpoint inside its own transaction, so a second one holds the locks that rule it out.
+    """
+
+    def __init__(self, uri: str) -> None:
+        super().__init__(uri, lock_seconds=0)
+        self.guard = SQLiteSession(uri, lock_seconds=0)
+
+    def checkpoint(self, wait: float = 0) -> bool:
+        """Returns whether other connections let it move everything."""
+        self.guard.wait_for_locks(wait)
+        with _unless_locked(), self.guard.transaction("begin immediate"):
+            ((busy, logged, moved),) = self.execute("pragma wal_checkpoint(passive)")
+            return not busy and logged == moved
+        return False
+
+    def empty_log(self, wait: float = 0) -> bool:
+        """Returns whether other connections let it checkpoint, and cut the log to nothing."""
+        until = time.monotonic() + wait
+        while not self._empty_log(max(0, until - time.monotonic())):
+            if time.monotonic() >= until:
+                return False
+            time.sleep(_RETRY_SECONDS)
+        return True
+
+    def _empty_log(self, wait: float) -> bool:
+        if self.checkpoint(wait):
+            # A reader that ignores the log keeps any checkpoint from moving pages, and one that uses it keeps it from
+            # being restarted. So this is safe even if another writer takes the lock first.
+            with _unless_locked(), self.guard.transaction("begin"):
+                self.guard.execute("pragma user_version")
+                ((busy, _, _),) = self.execute("pragma wal_checkpoint(truncate)")
+                return not busy
+        return False
+
+    def close(self) -> None:
+        self.guard.close()
+        super().close()
 
 
 @contextmanager
@@ -106,7 +147,7 @@ class SQLite(Database):
         self._lock_seconds = lock_seconds
         self.name = str(path)
         self._readers: list[SQLiteSession] = []
-        self._writer: SQLiteSession | None = None
+        self._writer: _Writer | None = None
         self._write_lock = threading.Lock()
         self._last_written: int | None = None
 
@@ -140,6 +181,13 @@ class SQLite(Database):
                 yield session
             if self._close_writer_if_moved():
                 raise LockedError(f"The runs database {self.name} was moved or replaced during a write. Try again.")
+            if self._log.size() > _LOG_BYTES:
+                with suppress(sqlite3.Error):  # The write is committed, and the next one tries again.
+                    session.checkpoint()
+
+    def flush(self) -> None:
+        with self._explained("write"):
+            self._log.flush()
 
     def release_space(self) -> None:
         # In short steps, so that intake goes on between them. A negative merge starts to fold the index into one.
@@ -159,14 +207,15 @@ class SQLite(Database):
                 for _ in range(_FREED_PAGES):
                     session.execute("pragma incremental_vacuum(1)")
             turns.give_way_if_due()
-        self._shrink_files()
+        self._rewrite()
+        self._empty_log()
 
     def checkpoint_if_idle(self) -> None:
         with suppress(LockedError), self._among_threads(time.monotonic()):
             self._close_writer_if_moved()
             before, self._last_written = self._last_written, self._log.last_written()
             if before is not None and before == self._last_written and self.path.exists():
-                self._opened_writer().checkpoint(0)
+                self._opened_writer().empty_log()
 
     def close(self) -> None:
         with suppress(IndexError):
@@ -177,20 +226,36 @@ class SQLite(Database):
             if not self._close_writer_if_moved() and self._writer:
                 try:
                     # SQLite itself does this only if no other process has the file open.
-                    self._writer.checkpoint(0)
+                    if not self._writer.empty_log():
+                        self._log.flush()
                 finally:
                     self._close_writer(self._writer)
 
-    def _shrink_files(self) -> None:
-        """The files shrink only at a checkpoint. SQLite refuses one, without waiting, while another is under way."""
+    def _rewrite(self) -> None:
+        """`secure_delete` misses the copies that SQLite leaves when it moves a row, and those of older releases."""
+        until = time.monotonic() + deadline.timeout(self._lock_seconds)
+        try:
+            with self._among_threads(until):
+                writer = _retry_while_locked(self._opened_writer, until)
+                ((size,),) = writer.execute("select page_count * page_size from pragma_page_count, pragma_page_size")
+                if size <= _MOST_REWRITTEN_BYTES:
+                    _retry_while_locked(lambda: writer.execute("vacuum"), until)
+        except StoreError as error:
+            logger.warning("%s The runs are removed, but scraps of their text may stay until the next removal.", error)
+
+    def _empty_log(self) -> None:
+        """Until then the files do not shrink, and hold the pages as they were."""
         turns, until = Turns(), time.monotonic() + deadline.timeout(_SHRINK_SECONDS)
         while time.monotonic() < until:
             with suppress(LockedError), self._among_threads(until):
-                if not self._writer or self._writer.checkpoint(_CHECKPOINT_SECONDS):
+                if not self._writer or self._writer.empty_log(_CHECKPOINT_SECONDS):
                     return
-            time.sleep(_RETRY_SECONDS)
             turns.give_way_if_due()
-        logger.warning("%s has not shrunk yet, because another program is using it. It will shrink later.", self.name)
+        logger.warning(
+            "%s has not shrunk yet, because another program is reading it. The removed text leaves it when Graphmind "
+            "next writes after that.",
+            self.name,
+        )
 
     def _reader(self) -> SQLiteSession | None:
         inodes = self._log.inodes()
@@ -203,10 +268,13 @@ class SQLite(Database):
             return None
         if version < migrations.VERSION:
             self._upgrade_for_reading()
-        session = SQLiteSession(f"{self._uri}?mode=ro", deadline.timeout(self._lock_seconds))
+        session = self._connect_to_read(deadline.timeout(self._lock_seconds))
         session.execute("pragma user_version")  # Opens the log.
         session.inodes = Inodes(database=inodes.database, log=self._log.inodes().log)
         return session
+
+    def _connect_to_read(self, lock_seconds: float) -> SQLiteSession:
+        return SQLiteSession(f"{self._uri}?mode=ro", lock_seconds)
 
     @contextmanager
     def _among_threads(self, until: float) -> Iterator[None]:
@@ -218,13 +286,13 @@ class SQLite(Database):
         finally:
             self._write_lock.release()
 
-    def _begin_writing(self) -> SQLiteSession:
+    def _begin_writing(self) -> _Writer:
         self._close_writer_if_moved()
         session = self._opened_writer()
         session.execute("begin immediate")
         return session
 
-    def _opened_writer(self) -> SQLiteSession:
+    def _opened_writer(self) -> _Writer:
         if self._writer:
             return self._writer
         self._log.set_aside_if_foreign()
@@ -233,7 +301,7 @@ class SQLite(Database):
             self.path.parent.mkdir(parents=True, exist_ok=True)
             self.path.touch(mode=0o600)
         inode, version = self._log.inodes().database, self._stored_version(0)
-        session = SQLiteSession(self._uri, lock_seconds=0)
+        session = _Writer(self._uri)
         with ExitStack() as on_failure:
             on_failure.callback(session.close)
             if version == 0:
@@ -242,8 +310,11 @@ class SQLite(Database):
                 session.execute("pragma auto_vacuum = incremental")
                 session.execute("pragma journal_mode = wal")
             session.execute("pragma synchronous = normal")
-            session.execute("pragma journal_size_limit = 33554432")
+            session.execute("pragma secure_delete = on")
+            session.execute("pragma wal_autocheckpoint = 0")
+            session.execute(f"pragma journal_size_limit = {_LOG_BYTES}")
             with session.transaction("begin immediate"):
+                session.guard.execute("pragma user_version")  # Opens the same log, before it can be moved.
                 session.inodes = Inodes(database=inode, log=self._log.inodes().log)
                 self._log.note_owner(session.inodes)
                 if (version := self._version(session)) < migrations.VERSION:
@@ -258,13 +329,13 @@ class SQLite(Database):
         """Returns whether the writer's files had lost their names. Its log is first folded into its database."""
         if not self._writer or self._writer.inodes == self._log.inodes():
             return False
-        if not self._writer.checkpoint(_CHECKPOINT_SECONDS):
+        if not self._writer.empty_log(_CHECKPOINT_SECONDS):
             raise LockedError(f"The runs database {self.name} was moved or replaced, and is still in use. Try again.")
         self._close_writer(self._writer)
         self._log.set_aside_if_foreign()
         return True
 
-    def _close_writer(self, writer: SQLiteSession) -> None:
+    def _close_writer(self, writer: _Writer) -> None:
         self._writer = None
         writer.close()
         self._log.tidy(writer.inodes)
@@ -273,7 +344,7 @@ class SQLite(Database):
         """Asked through a connection that cannot change a file that turns out not to be ours."""
         if self.path.is_dir():
             raise StoreError(f"The runs database {self.name} is a folder. Name a file in it, such as runs.db.")
-        session = SQLiteSession(f"{self._uri}?mode=ro", lock_seconds)
+        session = self._connect_to_read(lock_seconds)
         with closing(session), session.transaction("begin"):
             return self._version(session)
 
@@ -316,7 +387,16 @@ _CAUSES = {
 }
 
 
-def _retry_while_locked(attempt: Callable[[], SQLiteSession], until: float) -> SQLiteSession:
+@contextmanager
+def _unless_locked() -> Iterator[None]:
+    try:
+        yield
+    except sqlite3.OperationalError as error:
+        if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY:
+            raise
+
+
+def _retry_while_locked(attempt: Callable[[], T], until: float) -> T:
     """SQLite's own wait tries only ten times a second, and would miss the gaps that a long job leaves."""
     while True:
         try:

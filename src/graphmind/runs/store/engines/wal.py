@@ -6,6 +6,7 @@ the database first sets aside a log that belongs to another.
 """
 
 import logging
+import os
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -37,6 +38,17 @@ class WriteAheadLog:
             status = self._log.stat()
             return status.st_mtime_ns if status.st_size else None
         return None
+
+    def size(self) -> int:
+        with suppress(FileNotFoundError):
+            return self._log.stat().st_size
+        return 0
+
+    def flush(self) -> None:
+        """Waits until the log is on the disk. SQLite holds no lock on this file, which closing it would drop."""
+        # SQLite removes a log only after it has flushed the content into the database.
+        with suppress(FileNotFoundError), self._log.open("r+b", buffering=0) as log:
+            os.fsync(log.fileno())
 
     def note_owner(self, inodes: Inodes) -> None:
         if self._noted() != inodes:

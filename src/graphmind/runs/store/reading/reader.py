@@ -77,8 +77,14 @@ class Reader:
     def apps(self) -> list[str]:
         return sorted(app for (app,) in self.session.execute("select distinct app from run_counts"))
 
-    def has_facet(self, facet: str) -> bool:
-        return bool(self.session.execute("select 1 from facets where facet = ? limit 1", facet))
+    def has_facet(self, facet: str, value: str | None = None) -> bool:
+        if value is None:
+            return bool(self.session.execute("select 1 from facets where facet = ? limit 1", facet))
+        return bool(self.session.execute("select 1 from facets where facet = ? and value = ? limit 1", facet, value))
+
+    def facet_values(self, facet: str, most: int) -> list[str]:
+        sql = "select distinct value from facets where facet = ? order by value limit ?"
+        return [value for (value,) in self.session.execute(sql, facet, most)]
 
     def label_names(self, most: int = 200) -> list[str]:
         """Returns the names of labels. It steps from each to the next, however many runs have them."""
