@@ -63,7 +63,7 @@ def measure(report: Report) -> None:
     memory_graphs.write(SIZE, Path("graph.json"), Path("graph.jsonl"))
     with Served("--db", "runs.db", "--file", "graph.json") as server, chromium() as browser:
         rounds = [
-            [seconds_to_open(browser, f"{server.url}/#/{place}", selector) for _, place, selector in [BASELINE, *PAGES]]
+            [seconds_to_open(browser, f"{server.link}#/{place}", selector) for _, place, selector in [BASELINE, *PAGES]]
             for _ in range(ROUNDS)
         ]
     baseline, *others = zip(*rounds, strict=True)

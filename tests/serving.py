@@ -8,7 +8,7 @@ import sys
 import tempfile
 from collections import namedtuple
 from unittest import mock
-from urllib.parse import urlsplit
+from urllib.parse import parse_qs, urlsplit
 
 from tests.support import DATA, GRAPHMIND
 
@@ -40,10 +40,17 @@ def with_constants(constants):
 class Served:
     """`link` is the printed one, which signs a browser in; `url` is the plain address."""
 
-    def __init__(self, *arguments, command="serve", port=0, env=None, constants=None):
+    def __init__(self, *arguments, command="serve", port=0, env=None, constants=None, opens=False):
         self._errors = tempfile.TemporaryFile()  # noqa: SIM115 - closed on exit
         self.process = subprocess.Popen(
-            [*with_constants(constants), command, "--no-open", "--port", str(port), *map(str, arguments)],
+            [
+                *with_constants(constants),
+                command,
+                *([] if opens else ["--no-open"]),
+                "--port",
+                str(port),
+                *map(str, arguments),
+            ],
             stdout=subprocess.PIPE,
             stderr=self._errors,
             env=os.environ | (env or {}),
@@ -54,7 +61,10 @@ class Served:
         self.port = port or urlsplit(self.link).port
         self.url = f"http://127.0.0.1:{self.port}"
         token = (env or {}).get("GRAPHMIND_TOKEN")
-        self.credentials = {"authorization": f"Bearer {token}"} if token else {}
+        self.secret = token or parse_qs(urlsplit(self.link).query)["key"][0]
+        self.credentials = {"authorization": f"Bearer {self.secret}"}
+        # Without a token, exporters present nothing.
+        self.exporters_credentials = self.credentials if token else {}
         assert self.request("GET", "/health").status == 200
 
     def __enter__(self):
@@ -103,7 +113,7 @@ class Served:
         return json.loads(reply.body)
 
     def send(self, body, path="/v1/traces"):
-        return self.request("POST", path, body, self.credentials | {"content-type": "application/x-protobuf"})
+        return self.request("POST", path, body, self.exporters_credentials | {"content-type": "application/x-protobuf"})
 
     def send_capture(self, name):
         """Replays what a framework sent, with its own headers."""
@@ -111,7 +121,7 @@ class Served:
         for sent in json.loads((folder / "requests.json").read_text()):
             body = (folder / sent["file"]).read_bytes()
             headers = {"content-type": sent["content_type"], "content-encoding": sent["content_encoding"]}
-            headers = {name: value for name, value in headers.items() if value} | self.credentials
+            headers = {name: value for name, value in headers.items() if value} | self.exporters_credentials
             reply = self.request(
                 "POST", sent["path"], iter([body[:99], body[99:]]) if sent["transfer_encoding"] else body, headers
             )

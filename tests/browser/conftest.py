@@ -41,7 +41,6 @@ def tab(browser):
 @pytest.fixture
 def server():
     with Served("--file", "graph.json") as served:
-        served.sign_in()
         yield served
 
 

@@ -2,6 +2,8 @@
 
 import shlex
 import time
+from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 from playwright.sync_api import expect
@@ -11,14 +13,14 @@ from tests.browser.driving import button, call, panel, record, root
 from tests.browser.nginx import NGINX, nginx
 from tests.postgres import PASSWORD, free_port
 from tests.serving import Served
-from tests.support import cli
+from tests.support import cli, cli_json, eventually
 
 TOKEN = "a-long-made-up-token"
 WITH_TOKEN = {"GRAPHMIND_TOKEN": TOKEN}
 
 
-def sign_in(page, token=TOKEN):
-    page.get_by_label("Token").fill(token)
+def sign_in(page, token=TOKEN, label="Token"):
+    page.get_by_label(label).fill(token)
     button(page, "Sign in").click()
 
 
@@ -67,24 +69,83 @@ def test_the_cookie_lasts_thirty_days_in_the_browser_and_on_the_server(tab, monk
         tab.goto("about:blank")
 
 
+@pytest.fixture
+def asked(server, tab):
+    """A browser that is not signed in, on the link that a command printed for a run."""
+    tab.may_fail = True
+    record("run", root(), name="the ticket")
+    tab.goto(cli_json("runs", "list", "--json", "--port", server.port)["runs"][0]["link"])
+    expect(tab.get_by_text("Open the link that graphmind serve")).to_be_visible()
+    assert "the ticket" not in tab.content()
+    return tab
+
+
+def expect_the_run(page, server):
+    expect(page.get_by_role("heading", name="the ticket")).to_be_visible()
+    assert page.url == f"{server.url}/#/run/run"
+
+
+@pytest.mark.parametrize("pasted", ["link", "secret"])
+def test_a_link_says_how_to_sign_in_and_then_opens_its_page(server, asked, pasted):
+    sign_in(asked, "a guess", "Link or secret")
+    expect(asked.get_by_role("alert")).to_have_text("That is not this server's link or secret.")
+    secret = Path(asked.locator("code").last.inner_text()).read_text()
+    sign_in(asked, server.link if pasted == "link" else secret, "Link or secret")
+    expect_the_run(asked, server)
+
+
+def test_the_printed_link_leads_on_to_the_page_that_was_asked_for_once(server, asked):
+    asked.goto(server.link)
+    expect_the_run(asked, server)
+    asked.goto(server.link)
+    expect(asked.locator("tbody tr")).to_have_count(1)
+    assert asked.url == f"{server.url}/"
+
+
+def test_the_waiting_page_opens_when_another_tab_signs_in(server, asked):
+    asked.context.new_page().goto(server.link)
+    expect_the_run(asked, server)
+
+
 def test_an_old_link_says_what_to_do_and_leads_on_to_its_run(server, tab):
     tab.may_fail = True
     record("run", root(), name="the ticket")
     tab.goto(f"{server.url}/sign-in?key=old#/run/run")
-    expect(tab.get_by_role("heading", name="This link is out of date")).to_be_visible()
-    tab.get_by_role("link", name="Continue without signing in").click()
-    expect(tab.get_by_role("heading", name="the ticket")).to_be_visible()
+    expect(tab.get_by_role("alert")).to_have_text("This link is out of date.")
+    sign_in(tab, server.link, "Link or secret")
+    expect_the_run(tab, server)
 
 
-def test_a_read_only_server_gives_each_refusal_its_own_reason(tab):
+def test_a_link_on_another_site_opens_at_once_in_a_browser_that_is_signed_in(server, page):
+    record("run", root(), name="the ticket")
+    Path("chat.html").write_text(f'<a href="{server.url}/#/run/run">the run</a>')
+    page.goto(Path("chat.html").resolve().as_uri())
+    page.get_by_role("link").click()
+    expect_the_run(page, server)
+
+
+def test_the_browser_that_the_demo_starts_is_signed_in_without_the_secret_in_its_command_line(tab):
+    noted = Path("opened")
+    Path("browser").write_text('#!/bin/sh\necho "$@" > noting && mv noting opened')
+    Path("browser").chmod(0o700)
+    with Served(command="demo", opens=True, env={"BROWSER": str(Path("browser").resolve())}) as demo:
+        eventually(noted.exists)
+        opened = noted.read_text().strip()
+        assert demo.secret not in opened
+        assert Path(urlsplit(opened).path).stat().st_mode & 0o777 == 0o600
+        tab.goto(opened)
+        expect(panel(tab).get_by_role("heading", name="issueRefund")).to_be_visible()
+        tab.goto("about:blank")
+
+
+def test_a_read_only_server_refuses_edits_and_takes_breakpoints(tab):
     record("run", root(), call("tool:refund", error="too much"))
     with Served("--read-only") as server:
         assert b"--read-only" in server.post("/api/tools/delete_entities", {"entityNames": []}).body
-        tab.goto(f"{server.url}/#/run/run")
+        tab.goto(f"{server.link}#/run/run/node/tool%3Arefund")
         expect(panel(tab).get_by_text("--read-only")).to_be_visible()
-        tab.get_by_role("button", name="Breakpoints").click()
-        expect(tab.locator("#debug-menu")).to_contain_text("open the link that")
-        expect(tab.locator("#debug-menu")).not_to_contain_text("--read-only")
+        button(tab, "on error").click()
+        expect(button(tab, "on error")).to_have_attribute("aria-pressed", "true")
         tab.goto("about:blank")
 
 

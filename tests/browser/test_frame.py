@@ -1,6 +1,5 @@
 from pathlib import Path
 
-import pytest
 from playwright.sync_api import expect
 
 from graphmind import Memory
@@ -49,13 +48,12 @@ def test_a_broken_database_is_named_and_leaves_the_memory_usable(page):
     expect(page.get_by_text("The memory is empty")).to_be_visible()
 
 
-@pytest.mark.parametrize(("options", "says"), [([], "open the link that"), (["--read-only"], "--read-only")])
-def test_a_browser_that_may_not_edit_reads_and_is_told_why(tab, options, says):
+def test_a_browser_that_may_not_edit_reads_and_is_told_why(tab):
     Memory().create_entities([{"name": "Alice", "entityType": "person", "observations": ["Likes tea"]}])
-    with Served(*options) as server:
-        tab.goto(f"{server.url}/#/memory/entity/Alice")
+    with Served("--read-only") as server:
+        tab.goto(f"{server.link}#/memory/entity/Alice")
         expect(panel(tab).get_by_text("Likes tea")).to_be_visible()
-        expect(panel(tab).get_by_text(says)).to_be_visible()
+        expect(panel(tab).get_by_text("--read-only")).to_be_visible()
         expect(tab.get_by_label("Add a fact")).to_be_hidden()
         tab.goto("about:blank")
 
@@ -80,6 +78,7 @@ def test_the_viewer_works_under_the_prefix_of_a_proxy(server, tab):
         return route.continue_(url=route.request.url.replace("/team/", "/", 1))
 
     record("run", root(), call("tool:refund", input="the order"))
+    tab.request.get(server.link)
     tab.route("**", proxy)
     tab.goto(f"{server.url}/team/#/run/run/node/tool%3Arefund")
     expect(panel(tab)).to_contain_text("the order")

@@ -367,8 +367,8 @@ class TestWhatIsTrue:
 
     def test_mending_needs_the_owner(self, server):
         server.credentials = {}
-        assert server.post("/api/memory/fix", {}).status == 403
-        assert server.post("/api/memory/purge-credentials", {"name": "Alice"}).status == 403
+        assert server.post("/api/memory/fix", {}).status == 401
+        assert server.post("/api/memory/purge-credentials", {"name": "Alice"}).status == 401
 
     def test_personal_facts_are_marked_and_corrected_in_their_own_file(self, tab):
         write([ALICE], [])

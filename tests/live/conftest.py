@@ -79,11 +79,6 @@ class Agents:
 
 
 class Debugger(Served):
-    def __init__(self, *arguments, **options):
-        super().__init__(*arguments, **options)
-        if not self.credentials:
-            self.sign_in()
-
     def state(self):
         return json.loads(self.request("GET", "/api/debug").body)
 

@@ -221,7 +221,7 @@ def test_steering_needs_the_owner_and_a_valid_request(debugger):
         assert reply.status == status, reply.body
         assert says in json.loads(reply.body)["error"]
     debugger.credentials = {}
-    assert {debugger.post(f"/api/debug/{name}", {}).status for name in ("break", "clear", "step", "resume")} == {403}
+    assert {debugger.post(f"/api/debug/{name}", {}).status for name in ("break", "clear", "step", "resume")} == {401}
 
 
 def test_on_postgresql_a_breakpoint_names_an_app_and_outlives_a_restart(postgres, monkeypatch, agents):

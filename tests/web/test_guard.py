@@ -6,7 +6,6 @@ from pathlib import Path
 import pytest
 from starlette.routing import Mount, WebSocketRoute
 
-from graphmind import tools
 from tests.postgres import free_port
 from tests.serving import Served, routes
 from tests.support import cli
@@ -67,7 +66,7 @@ def test_another_host_or_origin_is_refused_on_every_route(every_route):
 def test_the_base_urls_host_is_served_too():
     with Served(port=free_port(), env={"GRAPHMIND_BASE_URL": "https://runs.example"}) as server:
         answers = [
-            server.request("GET", "/", None, {"host": host, "origin": f"https://{host}"})
+            server.request("GET", "/", None, server.credentials | {"host": host, "origin": f"https://{host}"})
             for host in ("runs.example", "other.example")
         ]
         assert [reply.status for reply in answers] == [200, 403]
@@ -82,18 +81,34 @@ def test_replies_forbid_framing_and_other_origins(every_route):
             assert not [name for name in reply.headers if name.lower().startswith("access-control")]
 
 
-def test_on_loopback_reading_is_open_and_changes_need_the_printed_link(every_route):
+def test_on_loopback_only_receiving_is_open(every_route):
     with Served() as server:
-        assert server.tool("read_graph")["entities"] == []
-        writing = [f"/api/tools/{name}" for name, tool in tools.offered().items() if tool.writes]
-        steering = [path for method, path, _ in every_route if method == "POST" and path.startswith("/api/debug")]
-        assert steering
-        assert {server.post(path, ENTITY).status for path in writing + steering} == {403}
-        wrong = server.request("GET", "/sign-in?key=guess")
+        secret = Path("data/graphmind/viewer-secret").read_text()
+        for headers in {}, {"authorization": "Bearer wrong"}, {"authorization": "Bearer"}, {"cookie": "graphmind=1."}:
+            found = statuses(server, every_route, headers)
+            assert {path for (_, path), status in found.items() if status != 401} == {
+                *("/health", "/sign-in", "/ingest", "/api/scores", "/v1/traces", "/v1/logs", "/v1/metrics"),
+                *(path for _, path, _ in every_route if path.endswith("Service/Export")),
+            }
+        for path in (
+            "/v1/../api/status",
+            "/v1/%2e%2e/api/status",
+            "/api/scores/../status",
+            f"/api/status?token={secret}",
+        ):
+            assert server.request("GET", path, None, {}).status in (401, 404), path
+        assert secret.encode() not in server.request("GET", "/", None, {}).body
+        assert b"Authorization: Bearer" in server.request("GET", "/api/stats", None, {}).body
+        guarded = [call for call in every_route if call[1] != "/sign-in"]
+        assert not {401, 403} & set(statuses(server, guarded, {"authorization": f"Bearer {secret}"}).values())
+
+
+def test_the_printed_link_signs_in_across_restarts():
+    with Served() as server:
+        wrong = server.request("GET", "/sign-in?key=guess", None, {})
         assert wrong.status == 401
         assert wrong.headers["set-cookie"] is None
         assert server.request("POST", "/mcp").status == 404
-        assert not Path("graphmind.json").exists()
 
         server.sign_in()
         server.tool("create_entities", **ENTITY)

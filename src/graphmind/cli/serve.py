@@ -2,10 +2,13 @@
 
 import threading
 import webbrowser
+from contextlib import suppress
+from html import escape
 from typing import TYPE_CHECKING
 
 import click
 
+from graphmind import settings
 from graphmind.cli.options import (
     db_option,
     file_option,
@@ -78,4 +81,16 @@ def announce(server: "Server", link: str, no_open: bool) -> None:
     print_text(link := server.owners_link(link))
     if not no_open:
         # A text browser would hold up the server.
-        threading.Thread(target=webbrowser.open, args=[link], daemon=True).start()
+        threading.Thread(
+            target=webbrowser.open if server.access.token else _open_privately, args=[link], daemon=True
+        ).start()
+
+
+def _open_privately(link: str) -> None:
+    """Opens a link with the secret through a private file, since every account can read the browser's command line."""
+    page = settings.data_folder() / "open-viewer.html"
+    with suppress(OSError):  # The printed link is still there.
+        page.touch(mode=0o600)
+        page.chmod(0o600)
+        page.write_text(f'<meta charset="utf-8"><meta http-equiv="refresh" content="0; url={escape(link)}">', "utf-8")
+        webbrowser.open(page.as_uri())

@@ -16,6 +16,7 @@ from graphmind.errors import InputError
 _HOST = re.compile(r"(?:\[([0-9a-f:.]+)\]|([\w.-]+))(?::[0-9]{1,5})?")
 _DEFAULT_PORTS = {"http": ":80", "https": ":443"}
 SIGN_IN_SECONDS = 30 * 86400
+SECRET_FILE = "viewer-secret"
 
 
 class Access:
@@ -23,7 +24,7 @@ class Access:
         self.token = os.getenv("GRAPHMIND_TOKEN", "").strip()
         if not self.token and not is_loopback(host):
             raise InputError(
-                f"--host {host} would let other machines read your runs and memory. "
+                f"--host {host} would let other machines reach this server. "
                 "Set GRAPHMIND_TOKEN to a long random secret, which they must then present."
             )
         self._base = urlsplit(settings.base_url())
@@ -95,7 +96,7 @@ def _bytes(text: str) -> bytes:
 
 def _owners_secret() -> str:
     """Kept between starts, so that an open viewer stays signed in."""
-    path = settings.data_folder() / "viewer-secret"
+    path = settings.data_folder() / SECRET_FILE
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.touch(mode=0o600)

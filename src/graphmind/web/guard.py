@@ -1,5 +1,7 @@
 """The one guard in front of every route and WebSocket."""
 
+import re
+
 from starlette.datastructures import MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection
@@ -7,10 +9,12 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from graphmind.web import sign_in
-from graphmind.web.access import Access
+from graphmind.web.access import SECRET_FILE, Access
 from graphmind.web.replies import failure
 
-OPEN_PATHS = ("/health", "/sign-in")
+_PUBLIC_PATHS = ("/health", "/sign-in")
+# These only receive, so without a token any program on this machine may use them. The last is any gRPC method.
+_RECEIVING = re.compile(r"/v1/.*|/ingest|/api/scores|/\w+\.[\w.]+/\w+")
 _HEADERS = {
     "content-security-policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; connect-src 'self'; "
@@ -53,22 +57,19 @@ class Guard:
         path = connection.scope["path"]
         if reason := self.access.refusal(connection):
             return failure(connection, 403, reason)
-        if not self.access.token or connection.state.signed_in or path in OPEN_PATHS:
+        if connection.state.signed_in or path in _PUBLIC_PATHS or (_RECEIVING.fullmatch(path) and not self.access.token):
             return None
-        if path == "/":
-            return sign_in.form(401)
-        message = "This server needs its token: send `Authorization: Bearer <GRAPHMIND_TOKEN>`, or sign in."
+        if path == "/" and connection.scope.get("method") == "GET":
+            return sign_in.form(self.access, 401)
+        message = (
+            "This server needs its token: send `Authorization: Bearer <GRAPHMIND_TOKEN>`, or sign in."
+            if self.access.token
+            else "Sign in with the link that `graphmind serve` printed, or send `Authorization: Bearer <secret>`. "
+            f"The secret is in the file {SECRET_FILE} in Graphmind's data folder."
+        )
         return failure(connection, 401, message, {"www-authenticate": "Bearer"})
 
 
-def require_owner(connection: HTTPConnection) -> None:
-    """For whatever edits the memory or pauses or resumes a call."""
-    if not connection.state.signed_in:
-        raise HTTPException(403, "To make changes, open the link that `graphmind serve` printed when it started.")
-
-
-def require_writer(connection: HTTPConnection, read_only: bool) -> None:
-    # First, since signing in would not help.
+def require_writable(read_only: bool) -> None:
     if read_only:
         raise HTTPException(403, "This server was started with --read-only.")
-    require_owner(connection)

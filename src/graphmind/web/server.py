@@ -38,7 +38,7 @@ class Server:
         self.debugger = Debugger(self.workspace.runs.store, self.workspace.database)
 
     def owners_link(self, link: str) -> str:
-        """A link to the viewer that also allows changes. With a token, signing in does that instead."""
+        """A link to the viewer that also signs the browser in. A team's token is never put in one."""
         base, mark, place = link.partition("#")
         return link if self.access.token else f"{base.rstrip('/')}/sign-in?key={quote(self.access.key)}{mark}{place}"
 

@@ -7,7 +7,7 @@ import { go, here, to } from "./common/routes.js";
 import { restoreScroll } from "./common/scroll.js";
 import { serial } from "./common/serial.js";
 import { canWrite, poll, server } from "./common/server.js";
-import { switchTheme, themeButton } from "./common/theme.js";
+import { stored, switchTheme, themeButton } from "./common/theme.js";
 import { kept, update } from "./common/update.js";
 import { iconButton, refreshAges } from "./common/widgets.js";
 import { debugMenu, droppedBanner } from "./debug/breakpoints.js";
@@ -130,7 +130,7 @@ function show({ id, page }, problem) {
 
 server.onPoll = () => {
   const { status, problem } = server;
-  if (status) document.body.dataset.access = canWrite() ? "write" : status.readOnly ? "read-only" : "signed-out";
+  if (status) document.body.dataset.access = canWrite() ? "write" : "read-only";
   update(banners, problem ? connectionBanner(problem) : droppedBanner());
   menu.draw();
   pauses.draw();
@@ -167,6 +167,11 @@ const topBar = h(
   themeButton(),
 );
 document.body.append(topBar, banners, pauses.element, main);
+// The sign-in page notes which page was asked for, since the printed link does not know.
+stored((storage) => {
+  if (!location.hash) history.replaceState(null, "", storage.getItem("graphmind-wanted"));
+  storage.removeItem("graphmind-wanted");
+});
 addEventListener("hashchange", navigate);
 listenForKeys(() => ({
   o: () => go(to.overview()),

@@ -322,7 +322,6 @@ interface ServerStatus {
   commandOptions: string;
   // Empty unless the SDKs' own viewer has runs on this machine.
   sdkViewerImport: string;
-  signedIn: boolean;
   readOnly: boolean;
 }
 

@@ -15,7 +15,7 @@ from graphmind.quoting import quoted
 from graphmind.runs.signatures import notes_entity
 from graphmind.runs.store import sdk_viewer
 from graphmind.web.bodies import json_body
-from graphmind.web.guard import require_writer
+from graphmind.web.guard import require_writable
 from graphmind.web.replies import answer
 from graphmind.web.viewer import memory_api, runs_api
 from graphmind.web.viewer.query import parameter
@@ -35,7 +35,6 @@ def routes(workspace: Workspace, read_only: bool) -> list[Route]:
                 "baseUrl": workspace.links.base,
                 "commandOptions": _command_options(store.database.name, request),
                 "sdkViewerImport": sdk_viewer.import_command(),
-                "signedIn": request.state.signed_in,
                 "readOnly": read_only,
             }
         )
@@ -48,7 +47,7 @@ def routes(workspace: Workspace, read_only: bool) -> list[Route]:
         if (tool := offered.get(request.path_params["name"])) is None:
             raise NotFoundError(f"There is no such tool. The tools are: {', '.join(offered)}.")
         if tool.writes:
-            require_writer(request, read_only)
+            require_writable(read_only)
         arguments = await json_body(request, dict[str, Any])
         with memory.attributed("viewer"):
             return answer(await run_in_threadpool(tool.call, workspace, arguments))

@@ -20,7 +20,6 @@ from graphmind.debugger.registration import Registration
 from graphmind.errors import StoreError
 from graphmind.runs.store import Store
 from graphmind.web.bodies import json_body
-from graphmind.web.guard import require_owner
 from graphmind.web.replies import answer
 
 logger = logging.getLogger(__name__)
@@ -102,7 +101,6 @@ class Debugger:
                 return state
 
             async def endpoint(request: Request) -> Response:
-                require_owner(request)
                 return answer(await run_in_threadpool(state_after, await json_body(request, shape)))
 
             return Route(f"/api/debug/{name}", endpoint, methods=["POST"])

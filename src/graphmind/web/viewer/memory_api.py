@@ -12,7 +12,7 @@ from graphmind import surrogates
 from graphmind.memory.inputs import Count, Scope
 from graphmind.quoting import quoted
 from graphmind.web.bodies import json_body
-from graphmind.web.guard import require_writer
+from graphmind.web.guard import require_writable
 from graphmind.web.replies import answer
 from graphmind.workspace import Workspace
 
@@ -62,13 +62,13 @@ def routes(workspace: Workspace, read_only: bool) -> list[Route]:
         return answer(await run_in_threadpool(lambda: problems(scope, memory.scoped(scope).revision())))
 
     async def fix(request: Request) -> Response:
-        require_writer(request, read_only)
+        require_writable(read_only)
         scoped = memory.scoped((await json_body(request, _Scoped)).scope)
         with memory.attributed("viewer"):
             return answer(await run_in_threadpool(scoped.check, fix=True))
 
     async def purge_credentials(request: Request) -> Response:
-        require_writer(request, read_only)
+        require_writable(read_only)
         named = await json_body(request, _Named)
         with memory.attributed("viewer"):
             return answer({"purged": await run_in_threadpool(memory.scoped(named.scope).purge_credentials, named.name)})

@@ -109,21 +109,6 @@ export function formDialog(title, fields, submit, save) {
 /** @param {string} label @param {Child} control */
 export const field = (label, control) => h("label", "field", h("span", "", label), control);
 
-/** @param {string} purpose */
-export const signInHint = (purpose) => [
-  `${purpose}, open the link that `,
-  h("code", "", "graphmind serve"),
-  " printed when it started.",
-];
-
-/** Stands in for controls that this browser may not use; the style sheet shows the reason that applies. */
-export function lockedHint() {
-  const readOnly = ["This server was started with ", h("code", "", "--read-only"), "."];
-  return h(
-    "p",
-    "locked",
-    icon("lock"),
-    h("span", "if-signed-out", signInHint("To make changes")),
-    h("span", "if-read-only", readOnly),
-  );
-}
+/** Stands in for the controls that a read-only server hides. */
+export const lockedHint = () =>
+  h("p", "locked", icon("lock"), h("span", "", "This server was started with ", h("code", "", "--read-only"), "."));

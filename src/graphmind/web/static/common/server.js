@@ -16,7 +16,7 @@ export const server = {
   onPoll: () => {},
 };
 
-export const canWrite = () => !!server.status?.signedIn && !server.status.readOnly;
+export const canWrite = () => !!server.status && !server.status.readOnly;
 
 const TIMEOUT_MS = 15_000;
 

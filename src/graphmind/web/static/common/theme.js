@@ -18,7 +18,7 @@ export function switchTheme() {
 }
 
 /** @param {(storage: Storage) => void} use */
-function stored(use) {
+export function stored(use) {
   try {
     use(localStorage);
   } catch {

@@ -3,7 +3,7 @@
 import { post } from "../common/api.js";
 import { classes, h } from "../common/dom.js";
 import { clipped, counted } from "../common/format.js";
-import { attempt, signInHint, singleClick } from "../common/forms.js";
+import { attempt, singleClick } from "../common/forms.js";
 import { icon } from "../common/icons.js";
 import { server } from "../common/server.js";
 import { update } from "../common/update.js";
@@ -93,8 +93,6 @@ export function debugMenu(currentApp) {
       h("div", "line", h("div", "", h("b", "", "Step mode"), covers), stepSwitch),
       items.length ? h("ul", "", items) : h("p", "muted", "No breakpoints. Open a node of a run to set one."),
       items.length > 1 && button("Clear all", () => send("clear", {})),
-      // Debugging is allowed on a read-only server too.
-      !server.status?.signedIn && h("p", "muted", signInHint("To set or clear one")),
     );
   }
   return { elements: [opener, menu], draw };
@@ -127,7 +125,6 @@ export function droppedBanner() {
   const names = clipped(dropped.map(subject).join(", "), 120);
   return (
     dropped.length > 0 &&
-    !!server.status?.signedIn &&
     h(
       "p",
       { key: "dropped", class: "banner warning", role: "status" },

@@ -28,7 +28,7 @@ export function problemNotice(error) {
     return notice(
       "lock",
       "You are signed out",
-      h("p", "", "The server's token has changed, or your sign-in has expired."),
+      h("p", "", "The server's secret has changed, or your sign-in has expired."),
       h("a", { class: "button primary", href: signIn() }, "Sign in"),
     );
   if (isCutOff(error))
