@@ -1,5 +1,6 @@
 import os
 import re
+import shutil
 import subprocess
 import sys
 from functools import partial
@@ -7,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from graphmind.clients.git import merge_driver
 from tests.memory.graphs import add, entity, relation
 from tests.support import ROOT
 
@@ -139,11 +141,41 @@ def test_a_fact_that_both_branches_retired_is_shown_once(people, merged, clock):
     assert sorted(each["observation"] for each in past) == ["Lives in Faro", "Lives in Lisbon"]
 
 
-def test_a_branch_that_cannot_be_read_is_named_with_a_warning_that_its_changes_are_missing(people, merged):
-    output = merged(lambda: add(people, "Bob", "Ours"), lambda: people.path.write_text('{"entities": [],}'), code=1)
-    assert "because theirs is not a readable graph" in output
-    assert "do not commit it" in output
-    assert people.observations_of(["Bob"]) == ["Works on billing", "Ours"]
+def test_a_branch_that_cannot_be_read_is_named_and_merged_with_markers(people, merged):
+    def break_it():
+        add(people, "Bob", "Theirs")
+        people.path.write_text(people.path.read_text().replace('"Theirs"', '"Theirs",'))
+
+    assert "because theirs is not a readable graph" in merged(lambda: add(people, "Bob", "Ours"), break_it, code=1)
+    assert re.search(r"<<<<<<< .*Ours.*=======.*Theirs.*>>>>>>> ", people.path.read_text(), re.S)
+
+
+@pytest.mark.parametrize("program", [None, "#!/no/such/python", "#!/bin/sh\nexit 1"])
+def test_where_graphmind_cannot_start_both_branches_facts_are_between_markers(people, merged, program):
+    merged(lambda: add(people, "Bob", "Ours"), lambda: add(people, "Bob", "Theirs"))
+    Path("bin").mkdir()
+    if program:
+        Path("bin/graphmind").write_text(program)
+        Path("bin/graphmind").chmod(0o700)
+    run(f"git reset --hard HEAD~ && PATH=$PWD/bin {shutil.which('git')} merge other", code=1)
+    assert re.search(r"<<<<<<< .*Ours.*=======.*Theirs.*>>>>>>> ", people.path.read_text(), re.S)
+    run("git checkout -m graphmind.json")
+    assert people.observations_of(["Bob"]) == ["Works on billing", "Ours", "Theirs"]
+
+
+def test_the_driver_that_init_sets_up_works_without_graphmind_on_the_path(people, merged, tmp_path):
+    merged(lambda: add(people, "Bob", "Ours"), lambda: add(people, "Bob", "Theirs"))
+    run(f"git reset --hard HEAD~ && HOME={tmp_path}/home graphmind init cursor")
+    run(f"PATH=/nowhere {shutil.which('git')} merge --no-edit other")
+    assert people.observations_of(["Bob"]) == ["Works on billing", "Ours", "Theirs"]
+
+
+def test_the_driver_that_init_sets_up_outlives_the_copy_that_set_it_up(people, merged):
+    subprocess.run(["git", "config", "merge.graphmind.driver", merge_driver("/100%Away/graphmind")], check=True)
+    merged(lambda: add(people, "Bob", "Ours"), lambda: add(people, "Bob", "Theirs"))
+    assert people.observations_of(["Bob"]) == ["Works on billing", "Ours", "Theirs"]
+    run(f"git reset --hard HEAD~ && PATH=/nowhere {shutil.which('git')} merge other", code=1)
+    assert re.search(r"<<<<<<< .*Ours.*=======.*Theirs.*>>>>>>> ", people.path.read_text(), re.S)
 
 
 def test_a_merge_made_without_the_driver_is_resolved_as_the_error_says(people, merged):

@@ -39,6 +39,16 @@ def set_config(top: Path, key: str, value: str | None, *, dry_run: bool) -> Resu
     return "updated"
 
 
+def merge_driver(program: str) -> str:
+    """Returns a shell command that merges with `program`, or else the `graphmind` on PATH, or else line by line.
+
+    A driver that cannot start would leave one branch's file, without markers, which looks ready to commit.
+    """
+    programs = program.replace("%", "%%"), "graphmind"
+    tries = (f"{each} --version >/dev/null && exec {each} memory merge %O %A %B" for each in programs)
+    return "; ".join([*tries, "git merge-file -L ours -L base -L theirs %A %O %B"])
+
+
 def set_merge_attribute(top: Path, graph: str | None, *, dry_run: bool) -> Result:
     """Has git merge `graph`, a path from the top folder, with Graphmind's driver. With None, no file is."""
 

@@ -63,8 +63,8 @@ class SetUp:
         self._add_entries(self._own_hooks(record=record))
         self._step(self._personal, "your personal memory", partial(self._start_graph, self._personal))
         # Git runs both commands with a POSIX shell on every system.
-        program = "graphmind" if self._on_path else shlex.join([self._here.command, *self._here.args])
-        self._set_git(self.graph, f"{program.replace('%', '%%')} memory merge %O %A %B")
+        program = shlex.join([self._here.command, *self._here.args])
+        self._set_git(self.graph, git.merge_driver(program))
         if self.client.servers_file and (names := [name for name in _STORES if os.getenv(name)]):
             self.notes.append(
                 f"A committed file cannot hold {' or '.join(names)}. Set the same where you start {self.client.title}."

@@ -57,7 +57,8 @@ class Guard:
         path = connection.scope["path"]
         if reason := self.access.refusal(connection):
             return failure(connection, 403, reason)
-        if connection.state.signed_in or path in _PUBLIC_PATHS or (_RECEIVING.fullmatch(path) and not self.access.token):
+        is_open = path in _PUBLIC_PATHS or (not self.access.token and _RECEIVING.fullmatch(path))
+        if is_open or connection.state.signed_in:
             return None
         if path == "/" and connection.scope.get("method") == "GET":
             return sign_in.form(self.access, 401)

@@ -1,6 +1,8 @@
 """The merge itself: with a common ancestor for git, and without one for an import."""
 
+import subprocess
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
@@ -19,11 +21,14 @@ from graphmind.memory.storage.store import load_existing
 
 T = TypeVar("T", bound=Hashable)
 
+# `git merge-file` exits with its number of conflicts, and with more than this for an error.
+_MOST_CONFLICTS = 127
+
 
 def merge_files(base: Path, ours: Path, theirs: Path, tell: Callable[[str], None] = lambda _: None) -> list[str]:
     """Writes the merged graph over `ours`, and returns the conflicts. `tell` gets each contradiction that is new."""
     merger = _Merger(first_type=DEFAULT_TYPE)
-    graph = _merge(merger, _side("the common ancestor", base), _side("ours", ours), _side("theirs", theirs))
+    graph = _merge(merger, *_sides(base, ours, theirs))
     target = ours.resolve()
     pieces = Renderer(graph.layout).render(graph)
     with files.reporting("write", ours), files.staged(target, pieces, target.parent) as (staged, _):
@@ -33,16 +38,23 @@ def merge_files(base: Path, ours: Path, theirs: Path, tell: Callable[[str], None
     return [*map(credentials.masked, merger.conflicts)]
 
 
-def _side(name: str, path: Path) -> Graph:
-    try:
-        return load_existing(path)
-    except StoreError as error:
-        # Git reports a conflict, but leaves a file without markers, which looks ready to commit.
-        raise StoreError(
-            f"Nothing was merged, because {name} is not a readable graph. {error}\n"
-            "The file lacks the other side's changes, so do not commit it as it is. Abort the merge and mend the "
-            "graph on its branch, or save the other side's version and add it with `graphmind memory import`."
-        ) from None
+def _sides(base: Path, ours: Path, theirs: Path) -> list[Graph]:
+    """Returns the three graphs. If one cannot be read, it merges the files as text, and raises."""
+    graphs = []
+    for name, path in ("the common ancestor", base), ("ours", ours), ("theirs", theirs):
+        try:
+            graphs.append(load_existing(path))
+        except StoreError as error:
+            # Git would leave only our side, without markers, which looks ready to commit.
+            outcome = "The file lacks the other side's changes, so do not commit it. Abort the merge."
+            with suppress(OSError):
+                by_line = ["git", "merge-file", "-Lours", "-Lbase", "-Ltheirs", "--", *map(str, (ours, base, theirs))]
+                if 0 <= subprocess.call(by_line) <= _MOST_CONFLICTS:
+                    outcome = "The file was merged line by line instead. Mend it, and run `graphmind memory check`."
+            raise StoreError(
+                f"The facts were not merged, because {name} is not a readable graph. {error}\n{outcome}"
+            ) from None
+    return graphs
 
 
 def union(graph: Graph, other: Graph) -> tuple[Graph, list[str]]:
