@@ -20,7 +20,7 @@ from pydantic_ai.models.instrumented import InstrumentationSettings
 
 from graphmind.errors import InputError, NotFoundError
 from graphmind.runs.model import Batch, Execution, RunUpdate
-from tests.runs.desk import capture
+from tests.runs.desk import Desk, capture
 from tests.spans import START, agent, llm, run_id, span, tool
 from tests.support import DATA, cli
 
@@ -462,6 +462,13 @@ def test_check_compares_a_run_with_an_exported_file(sqlite_desk, tmp_path, amoun
 def test_check_does_not_pass_runs_that_have_no_content(sqlite_desk, tmp_path):
     compared(sqlite_desk, [{}], [{}])
     assert "could not be compared" in cli("runs", "compare", "--check", "--db", tmp_path / "runs.db", code=2).stderr
+
+
+def test_check_does_not_pass_runs_whose_outputs_were_left_out(monkeypatch):
+    monkeypatch.setenv("GRAPHMIND_HIDE_OUTPUTS", "1")
+    with Desk("runs.db") as desk:
+        compared(desk, [{"input": {"order": 1}, "output": 84.5}], [{"input": {"order": 1}, "output": 8450}])
+    assert "could not be compared" in cli("runs", "compare", "--check", code=2).stderr
 
 
 def test_a_file_must_hold_one_run():

@@ -50,7 +50,7 @@ def compare(
         pairs = {"status": change.status, "tokens": change.tokens, "time (ms)": change.duration_ms}
         rows += [(change.node_id, name, pair.a, pair.b) for name, pair in pairs.items() if pair]
     print_answer(answer, as_json, ["node", "change", "A", "B"], rows, "")
-    if check and (answer.first_divergence or answer.no_content):
+    if check and (answer.first_divergence or answer.no_content or answer.uncompared):
         raise click.exceptions.Exit(1 if answer.first_divergence else 2)
 
 
