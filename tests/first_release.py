@@ -12,11 +12,11 @@ from tests.support import ROOT
 COMMIT = "47b7418"
 
 
-def unpack(folder):
-    """Returns the variables under which `python -m graphmind` is release 1.0."""
-    archive = subprocess.run(["git", "archive", COMMIT, "src"], cwd=ROOT, capture_output=True)
+def unpack(folder, commit=COMMIT):
+    """Returns the variables under which `python -m graphmind` is release 1.0, or that of another commit."""
+    archive = subprocess.run(["git", "archive", commit, "src"], cwd=ROOT, capture_output=True)
     if archive.returncode:
-        pytest.skip(f"needs a git clone that has commit {COMMIT}")
+        pytest.skip(f"needs a git clone that has commit {commit}")
     with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
         for member in filter(tarfile.TarInfo.isfile, files):
             (folder / member.name).parent.mkdir(parents=True, exist_ok=True)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from graphmind.project import checkout_around, current_project, project_of, short_name
+from graphmind.project import checkout_around, current_project, project_of, resolved, short_name
 
 
 def git(folder, *arguments):
@@ -61,12 +61,12 @@ def test_a_removed_worktree_stays_the_projects(api, tmp_path):
     project = project_of(str(api))
     git(api, "worktree", "remove", hotfix)
     assert project_of(f"{hotfix}/src") == project
-    assert project.includes(f"{hotfix}/src")
+    assert resolved(f"{hotfix}/src") == project.folder
 
 
 def test_a_worktree_that_was_deleted_before_graphmind_met_it_is_known_until_git_prunes_it(api, tmp_path):
     shutil.rmtree(hotfix := worktree(api, tmp_path / "hotfix"))
-    assert project_of(str(api)).includes(str(hotfix))
+    assert project_of(str(api)).folder == resolved(str(hotfix))
 
 
 def test_a_repository_in_a_removed_worktrees_place_is_another_project(api, tmp_path):
@@ -75,14 +75,14 @@ def test_a_repository_in_a_removed_worktrees_place_is_another_project(api, tmp_p
     git(api, "worktree", "remove", hotfix)
     assert project_of(str(repository(hotfix))).folder == str(hotfix)
     shutil.rmtree(hotfix)
-    assert not project.includes(str(hotfix))
+    assert resolved(str(hotfix)) != project.folder
 
 
 def test_a_repository_inside_another_is_its_own_project_even_when_it_is_gone(tmp_path):
     outer, inner = (project_of(str(repository(tmp_path / name))) for name in ("work", "work/client"))
-    assert not outer.includes(inner.folder)
+    assert resolved(inner.folder) != outer.folder
     shutil.rmtree(inner.folder)
-    assert not outer.includes(inner.folder)
+    assert resolved(inner.folder) != outer.folder
 
 
 def test_committed_files_cannot_pose_as_another_repository(tmp_path):
@@ -96,9 +96,9 @@ def test_committed_files_cannot_pose_as_another_repository(tmp_path):
 def test_a_moved_repository_includes_its_old_place_once_a_link_leads_from_there(tmp_path):
     old = repository(tmp_path / "old")
     project = project_of(str(old.rename(tmp_path / "new")))
-    assert not project.includes(str(old))
+    assert resolved(str(old)) != project.folder
     old.symlink_to(project.folder)
-    assert project.includes(str(old))
+    assert resolved(str(old)) == project.folder
 
 
 def test_outside_a_repository_there_is_no_current_project():

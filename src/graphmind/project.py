@@ -29,16 +29,17 @@ class Project(NamedTuple):
     name: str
     folder: str
 
-    def includes(self, recorded: str) -> bool:
-        """Returns whether a run's project is this one, though it may be recorded as a worktree or through a link."""
-        if recorded == self.folder:
-            return True
-        path = Path(recorded)
-        if not path.is_absolute():
-            return False
-        # A folder that is gone may have been a repository of its own, so the one around it does not count.
-        found = _repository(path) if os.path.exists(path) else _of_removed_worktree(path)  # noqa: PTH110
-        return found is not None and _known_as(str(found)) == self
+
+class Scope(NamedTuple):
+    """The runs that an assistant may see while it works in a project, or with "" in none."""
+
+    project: str
+
+    def shows(self, project: str, *, is_chat: bool) -> bool:
+        if not self.project:
+            return not is_chat
+        # A chat whose project is not known may be any project's.
+        return project == self.project if project else not is_chat
 
 
 def checkout_around(folder: Path) -> Path | None:
@@ -67,6 +68,17 @@ def project_of(folder: str) -> Project:
     path = Path(folder)
     found = (_of_removed_worktree(path) or _repository(path)) if path.is_absolute() else None
     return _known_as(str(found or _OWN_WORKTREE.sub("", folder).rstrip("/\\") or folder))
+
+
+def resolved(recorded: str) -> str:
+    """Returns the folder of the project that a run has on record, perhaps as a worktree or through a link."""
+    if not (path := Path(recorded)).is_absolute():
+        return recorded
+    if os.path.isdir(path / ".git"):  # noqa: PTH112 (it may be closed to us)
+        return _known_as(os.path.realpath(path)).folder
+    # A folder that is gone may have been a repository of its own, so the one around it does not count.
+    found = _repository(path) if os.path.exists(path) else _of_removed_worktree(path)  # noqa: PTH110
+    return _known_as(str(found)).folder if found else recorded
 
 
 def former_names(folder: Path) -> list[str]:

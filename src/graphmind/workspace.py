@@ -1,13 +1,14 @@
 """Both halves opened together, and the place where they meet."""
 
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Literal
 
 from graphmind import settings
 from graphmind.errors import StoreError
 from graphmind.memory import Memory
+from graphmind.project import Scope, former_names, project_of
 from graphmind.runs.links import Links
-from graphmind.runs.signatures import notes_entity
+from graphmind.runs.signatures import notes_entities
 
 if TYPE_CHECKING:
     from graphmind.runs.queries import Runs
@@ -21,9 +22,12 @@ class Workspace:
         port: int = settings.DEFAULT_PORT,
         host: str = "127.0.0.1",
         personal: str | Literal[False] | None = None,
+        scope: Scope | None = None,
     ) -> None:
         self.memory = Memory(file, personal)
         self.database = settings.database(db)
+        self._scope = scope
+        self._apps_with_notes = lru_cache(maxsize=1)(self._find_apps_with_notes)
         self.links = Links(settings.base_url(port, host))
 
     @cached_property
@@ -32,12 +36,31 @@ class Workspace:
         from graphmind.runs.queries import Runs
         from graphmind.runs.store import Store
 
-        return Runs(Store(self.database), self.links, self.notes)
+        return Runs(Store(self.database, scope=self._scope), self.links, self.notes)
 
     def notes(self, app: str, node_id: str) -> list[str]:
-        """Returns what the graph knows about a node, in this app and in any."""
+        """Returns what the graph knows about a node or a failure, in this app and in any."""
         try:
-            return self.memory.observations_of([notes_entity(app, node_id), node_id])
+            apps = [app]
+            if app == self._project_names[0]:
+                # A teammate's clone may have another folder name, and so another app.
+                apps = [*self._project_names, *self._apps_with_notes(self.memory.revision()).get(node_id, [])]
+            return self.memory.observations_of(notes_entities(apps, node_id))
         except StoreError as error:
             # A broken graph file must not hide why a run failed.
             return [f"(Notes cannot be read. {error})"]
+
+    @cached_property
+    def _project_names(self) -> list[str]:
+        """The app of the chats in the graph's project, and then its former names."""
+        folder = self.memory.path.parent
+        return [project_of(str(folder)).name, *former_names(folder)]
+
+    def _find_apps_with_notes(self, _revision: str) -> dict[str, list[str]]:
+        """Returns, for each failure that has notes, the apps that they are under."""
+        found: dict[str, list[str]] = {}
+        for entity in self.memory.read_graph()["entities"]:
+            if "#" in entity["name"]:
+                app, _, failure = entity["name"].partition("/")
+                found.setdefault(failure, []).append(app)
+        return found

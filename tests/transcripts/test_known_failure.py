@@ -1,7 +1,9 @@
 """Knowing a failure again."""
 
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -36,7 +38,11 @@ def known(tool, text, cwd="/home/dev/shop", command="python3 refund.py"):
 
 @pytest.mark.parametrize("recorded_by", ASSISTANTS)
 def test_a_failure_in_one_assistant_is_known_in_each(history_on_each_engine, recorded_by):
-    history_on_each_engine.add(REFUND / recorded_by)
+    copy = shutil.copytree(REFUND / recorded_by, Path("transcripts"))
+    if recorded_by == "gemini-cli":
+        # The capture lacks this file, without which it could be any project of that name.
+        (copy / "shop/.project_root").write_text("/home/dev/shop")
+    history_on_each_engine.add(copy)
     entity = history_on_each_engine.runs.find_errors().errors[0].note_entity
     for tool, text in FROM_HOOKS.values():
         found = known(tool, text)

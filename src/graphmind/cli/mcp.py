@@ -4,6 +4,7 @@ import signal
 
 import click
 
+from graphmind import settings
 from graphmind.cli.options import (
     assistants_file_option,
     db_option,
@@ -12,7 +13,7 @@ from graphmind.cli.options import (
     read_only_option,
     tools_option,
 )
-from graphmind.project import enter_checkout
+from graphmind.project import Scope, current_project, enter_checkout
 
 
 @click.command()
@@ -23,8 +24,16 @@ from graphmind.project import enter_checkout
 @port_option
 @tools_option
 @read_only_option
+@click.option("--all-projects", is_flag=True, help="Show other projects' runs too.  [default: GRAPHMIND_ALL_PROJECTS]")
 def mcp(
-    project: str | None, file: str | None, personal: str | None, db: str | None, port: int, tools: str, read_only: bool
+    project: str | None,
+    file: str | None,
+    personal: str | None,
+    db: str | None,
+    port: int,
+    tools: str,
+    read_only: bool,
+    all_projects: bool,
 ) -> None:
     """Serve the tools to an MCP client over stdio."""
     # Imported here, so that `graphmind --help` does not pay for them.
@@ -36,4 +45,6 @@ def mcp(
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     if project:
         enter_checkout(project)
-    launch(Workspace(file, db, port, personal=personal), offered(tools, read_only))
+    own = current_project()
+    scope = None if all_projects or settings.switch("GRAPHMIND_ALL_PROJECTS") else Scope(own.folder if own else "")
+    launch(Workspace(file, db, port, personal=personal, scope=scope), offered(tools, read_only))

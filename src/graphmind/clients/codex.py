@@ -12,6 +12,7 @@ from graphmind.clients.files import Settings, part, put
 
 # Codex gives an MCP server only the environment variables that its settings name.
 SERVER_VARIABLES = [
+    "GRAPHMIND_ALL_PROJECTS",
     "GRAPHMIND_BASE_URL",
     "GRAPHMIND_DB",
     "GRAPHMIND_FILE",

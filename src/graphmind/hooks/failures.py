@@ -15,10 +15,10 @@ from graphmind.hooks.events import Event
 from graphmind.hooks.known_failure import KnownFailure, known_failure
 from graphmind.hooks.log import warn
 from graphmind.intake.assistants.tool_errors import tool_error
-from graphmind.project import project_of
+from graphmind.project import former_names, project_of
 from graphmind.runs.fixes import describe
 from graphmind.runs.links import Links
-from graphmind.runs.signatures import notes_entity
+from graphmind.runs.signatures import notes_entities
 
 # The observations of each entity in a graph, by its name.
 Observations = dict[str, list[str]]
@@ -34,7 +34,7 @@ _COMMON = 5
 
 
 def for_failure(event: Event, text: str, *, graphs: list[Path], database: Path | str, links: Links) -> str:
-    project = project_of(event.cwd if Path(event.cwd).is_relative_to(Path.cwd()) else str(Path.cwd()))
+    project = project_of(str(Path.cwd()))
     error = tool_error(event.tool, event.tool_input, text)
     error = error._replace(message=surrogates.repair(error.message))
     try:
@@ -48,10 +48,11 @@ def for_failure(event: Event, text: str, *, graphs: list[Path], database: Path |
     memories = list(by_path.values())
     # The repository's own file is also used in clones with other folder names, and so under other apps.
     shared = by_path.get(graphs[0], {}) if graphs[0].is_relative_to(Path.cwd()) else {}
+    apps = [project.name, *former_names(Path.cwd())]
     entities = [
-        *(name for failure in known.failures for name in (notes_entity(project.name, failure), failure)),
+        *(name for failure in known.failures for name in notes_entities(apps, failure)),
         *(name for name in shared if "#" in name and name.partition("/")[2] in known.failures),
-        *(name for node in known.nodes for name in (notes_entity(project.name, node), node)),
+        *(name for node in known.nodes for name in notes_entities(apps, node)),
     ]
     if known.fix:
         context.add(describe(known.fix))

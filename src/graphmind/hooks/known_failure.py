@@ -7,14 +7,14 @@ from typing import NamedTuple
 from graphmind import settings
 from graphmind.intake.assistants.shell import SHELL_TOOLS
 from graphmind.intake.assistants.tool_errors import ToolError
-from graphmind.project import FOLDER_LABEL, Project
+from graphmind.project import Project
 from graphmind.runs.fixes import Fix
 from graphmind.runs.fixes.finder import FixFinder
 from graphmind.runs.links import Links
 from graphmind.runs.signatures import MAX_MESSAGE, failure_id, signature
-from graphmind.runs.store.database import Session
 from graphmind.runs.store.engines.choice import open_database
 from graphmind.runs.store.reading import attempts
+from graphmind.runs.store.reading.origins import Origins
 
 _LOCK_SECONDS = 0.5
 
@@ -41,20 +41,8 @@ def known_failure(database: Path | str, *, project: Project, tool: str, error: T
 
             failures = signatures(mask_text(error.message, seldom=True))
             seen = attempts.has_occurred(session, failures)
-        finder = FixFinder(session, links, is_allowed=lambda run: not _is_from_another_folder(session, run, project))
-        fixes = [fix for each in seen if (fix := finder.find(project.name, each))]
+        # Anyone on this machine can send runs to `serve`, but only the user's hooks and imports read transcripts.
+        peers, finder = Origins(session).chats(project.folder, ["transcript"]), FixFinder(session, links)
+        fixes = [fix for each in seen if (fix := finder.find(peers, each))]
     ids = [failure_id(node, each) for each, node in failures.items()]
     return KnownFailure(ids, nodes, max(fixes, key=lambda fix: fix["at"], default=None))
-
-
-def _is_from_another_folder(session: Session, run: int, project: Project) -> bool:
-    """Returns whether a run is from another project of this name. A folder that is gone may be this one, moved."""
-    folders = attempts.facet_values(session, run, f"label.{FOLDER_LABEL}")
-    return any(_is_another(Path(folder), Path(project.folder)) for folder in folders)
-
-
-def _is_another(folder: Path, own: Path) -> bool:
-    try:
-        return folder != own and folder.exists() and not (own.exists() and folder.samefile(own))
-    except OSError:
-        return True

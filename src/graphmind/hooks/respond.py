@@ -7,7 +7,7 @@ from graphmind.errors import GraphmindError, InputError
 from graphmind.hooks.dialects import END, PROMPT, START, TOOL
 from graphmind.hooks.events import Event
 from graphmind.hooks.log import warn
-from graphmind.project import enter_checkout
+from graphmind.project import current_project, enter_checkout
 
 # A failure's look-up waits for a turn that is still being recorded, but keeps this much time for itself.
 _LOOK_UP_SECONDS = 0.5
@@ -49,6 +49,8 @@ class _Hook:
         except (GraphmindError, OSError) as error:
             # The brief needs no database.
             warn(error)
+        # This notes the project's worktrees, any of which may be gone by the time that its chat is recorded.
+        current_project()
         state.remove_old()
         sent = state.SentTexts(self._event.chat)
         if not self._event.is_resumed:

@@ -15,6 +15,7 @@ from typing import TypeVar
 
 from graphmind.debugger.watcher import Watcher
 from graphmind.errors import StoreError
+from graphmind.project import current_project
 from graphmind.record.call import Call
 from graphmind.record.switch_interval import shortened_if_busy
 from graphmind.record.write_queue import MAX_WAITING_BYTES, Write, WriteQueue
@@ -45,7 +46,8 @@ _SMALLEST_BATCH, _LARGEST_BATCH = 100, 2000
 
 class Recorder:
     def __init__(self, location: Path | str, source: Source = "live") -> None:
-        self.queue = WriteQueue(source)
+        project = current_project() if source == "live" else None
+        self.queue = WriteQueue(source, project.folder if project else "")
         self._store = Store(location, _LOCK_WAIT)
         self.location, self.privacy = location, self._store.privacy
         self._wake = threading.Event()

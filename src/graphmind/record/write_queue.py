@@ -40,8 +40,9 @@ class Write(Struct, kw_only=True):
 
 
 class WriteQueue:
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source, project: str) -> None:
         self.source = source
+        self._project = project
         self.running: dict[Call, None] = {}
         self.finished: deque[Call] = deque()
         self.scores: deque[Score] = deque()
@@ -89,7 +90,7 @@ class WriteQueue:
             call.changed = False
         alive = running + finished if beating else changed + finished
         is_last = closing and len(finished) == len(self.finished)
-        updates = _heartbeats(alive, 0 if is_last else LEASE)
+        updates = _heartbeats(alive, 0 if is_last else LEASE, self._project)
         updates += [RunUpdate(id=run_id, incomplete=True) for run_id in incomplete]
         if beating:
             self._beaten = now
@@ -140,9 +141,11 @@ class WriteQueue:
             self.mark_incomplete(call)
 
 
-def _heartbeats(calls: list[Call], lease: int) -> list[RunUpdate]:
+def _heartbeats(calls: list[Call], lease: int, project: str) -> list[RunUpdate]:
     """Returns the word that these calls' runs are alive. Time in a pause is no part of how long a run has lasted."""
     now = time.time_ns()
     last_seen = {call.run_id: now for call in calls}
     last_seen |= {call.run_id: since for call in calls if (since := call.paused_since)}
-    return [RunUpdate(id=id, alive_until=now + lease, last_seen=seen) for id, seen in last_seen.items()]
+    return [
+        RunUpdate(id=id, project=project, alive_until=now + lease, last_seen=seen) for id, seen in last_seen.items()
+    ]

@@ -58,6 +58,8 @@ class RunSummary(Answer):
     duration_at_least: bool = False
     # Left out for a run that was cancelled or interrupted.
     abort_reason: Literal["user", "silent"] | None = None
+    # The folder of the project that it was made in.
+    project: str = ""
     match: RunMatch | None = None
 
 
@@ -75,6 +77,8 @@ class RunList(Answer):
     # Counting stopped at `total`.
     total_at_least: bool = False
     next_page: NextPage | None = None
+    # How many runs are other projects', which an assistant is not shown. It does not depend on the filter.
+    hidden_runs: int = 0
 
 
 class NodeSummary(Answer):
@@ -188,6 +192,7 @@ class FoundError(Answer):
 class ErrorList(Answer):
     errors: list[FoundError]
     note: str = ""
+    hidden_runs: int = 0
 
 
 class Match(Answer):
@@ -202,6 +207,7 @@ class Match(Answer):
 class MatchList(Answer):
     matches: list[Match]
     note: str = ""
+    hidden_runs: int = 0
 
 
 # `execution`: only one of the runs made this call, and `a` or `b` is its input.
@@ -276,6 +282,7 @@ class Stats(Answer, kw_only=True):
     until: str = ""
     rows_omitted: int = 0
     note: str = ""
+    hidden_runs: int = 0
 
 
 class Divergence(Answer):

@@ -53,6 +53,8 @@ class RunFilter(Struct, frozen=True, kw_only=True):
     failing: bool = False
     # Only the runs with these numbers, as a search finds them.
     numbers: frozenset[int] | None = None
+    # Only runs with one of these pairs of `project` and `chat`. The store's reader sets it, and no argument does.
+    origins: frozenset[tuple[str, str]] | None = None
     # Where days begin.
     zone: tzinfo = UTC
 

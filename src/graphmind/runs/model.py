@@ -101,6 +101,8 @@ class Execution(Struct, kw_only=True, omit_defaults=True, rename="camel"):
     # An agent whose source does not say where its parent is. It stands for the root if it encloses the whole run.
     may_be_root: bool = False
     app: str = ""
+    # The folder of the project. Only a source on this machine sets it, and never from what a sender says.
+    project: str = ""
     # These three describe the run. Where its executions disagree, the root decides, and then the earliest.
     conversation: str = ""
     user: str = ""
@@ -149,6 +151,8 @@ class RunUpdate(Struct, kw_only=True, omit_defaults=True, rename="camel"):
 
     id: str
     app: str = ""
+    # The first that a run is given stays.
+    project: str = ""
     name: str = ""
     # These three outrank what the executions say. Labels are added to those that the run has.
     conversation: str = ""

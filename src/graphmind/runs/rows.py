@@ -95,6 +95,10 @@ class RunRow(Struct):
     cost: float = 0
     tokens: float = 0
     duration: int = 0
+    # The folder of the project that it was made in, if that is known.
+    project: str = ""
+    # For a coding assistant's chat: whether a hook or an import read it from a transcript, or it came some other way.
+    chat: Literal["", "transcript", "live"] = ""
 
     def as_of_now(self, status: Status | Literal["pending"]) -> Status:
         """Returns the run's status or an execution's. Nothing still runs once the recorder has fallen silent."""

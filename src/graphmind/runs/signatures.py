@@ -40,3 +40,8 @@ def failure_id(node_id: str, signature: str) -> str:
 def notes_entity(app: str, subject: str) -> str:
     """Returns the name of the entity that holds the notes on a node or a failure, given its id."""
     return f"{app}/{subject}"
+
+
+def notes_entities(apps: list[str], subject: str) -> list[str]:
+    """Returns the names of the entities whose notes hold in an app with these names, the most specific first."""
+    return [*(notes_entity(app, subject) for app in dict.fromkeys(apps)), subject]

@@ -14,12 +14,13 @@ from graphmind.runs.times import iso, milliseconds
 _NODE_STATUS: tuple[Status, ...] = ("error", "running", "aborted", "ok")
 
 
-def summarize_run(run: RunRow, links: Links) -> RunSummary:
+def summarize_run(run: RunRow, app: str, links: Links) -> RunSummary:
     """Returns a run as lists show it. Its cost, question, answer, findings and scores are those of `run.summary`."""
     status, summary = run.as_of_now(run.status), run.summary
     return RunSummary(
         id=run.id,
-        app=run.app,
+        app=app,
+        project=run.project,
         status=status,
         source=run.meta.source,
         started_at=iso(run.started),

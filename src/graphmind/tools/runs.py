@@ -3,13 +3,15 @@
 Each gives its answer, or ever smaller versions of it, and `within_budget` takes the first that fits.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import wraps
 from typing import Annotated
 
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
-from graphmind.errors import InputError
+from graphmind.errors import InputError, NotFoundError
+from graphmind.runs.answers import ErrorList, MatchList, RunList, Stats
 from graphmind.runs.filters import RunFilter, Sort
 from graphmind.runs.fixes import cut_to
 from graphmind.runs.payloads.previews import PREVIEW, WINDOW, latest_notes, shortened
@@ -23,6 +25,10 @@ Offset = Annotated[int, Meta(ge=0)]
 
 _MOST_NODES = 400
 _MOST_ENTRIES = 200
+_HIDDEN = (
+    "Runs of other projects are hidden: {:,}. "
+    "The user can show them by starting this server with --all-projects or GRAPHMIND_ALL_PROJECTS=1."
+)
 
 
 @filtered
@@ -139,7 +145,26 @@ def run_stats(
     return (fewer_rows(answer, count, offset) for count in shrinking(len(answer.rows)))
 
 
+def _telling_what_is_hidden(function: Callable[..., Versions]) -> Callable[..., Versions]:
+    """Without this, a model would take a part of the runs for all of them."""
+
+    @wraps(function)
+    def telling(workspace: Workspace, **named: object) -> Iterator[Struct]:
+        hidden = workspace.runs.hidden_runs()
+        try:
+            versions = function(workspace, **named)
+            for answer in [versions] if isinstance(versions, Struct) else versions:
+                if hidden and isinstance(answer, RunList | ErrorList | MatchList | Stats):
+                    yield replace(answer, hidden_runs=hidden, note=f"{answer.note} {_HIDDEN.format(hidden)}".strip())
+                else:
+                    yield answer
+        except NotFoundError as error:
+            raise NotFoundError(f"{error} {_HIDDEN.format(hidden)}") if hidden else error from None
+
+    return telling
+
+
 TOOLS = [
-    Tool(within_budget(function))
+    Tool(within_budget(_telling_what_is_hidden(function)))
     for function in (list_runs, get_run, get_node, get_transcript, find_errors, compare_runs, search_runs, run_stats)
 ]

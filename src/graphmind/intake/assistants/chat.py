@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from graphmind.intake.assistants.outcomes import Outcome
 from graphmind.intake.assistants.records import Record, text_at
 from graphmind.intake.assistants.sub_agents import Parent, Parents
-from graphmind.project import FOLDER_LABEL, project_of
+from graphmind.project import FOLDER_LABEL, Project, project_of
 from graphmind.runs.model import SECOND, TRANSCRIPT_REPORTER, Execution, Failure, Kind, Report, RunUpdate, Status
 
 # For so long after its last line, an unfinished turn reads as running.
@@ -180,11 +180,11 @@ class Chat:
         root = turn.root
         root.status, root.error = status, turn.error if status == "error" else None
         root.output = "\n".join(part["text"] for part in turn.answer_parts if "text" in part) or None
+        project = self._project(turn)
         if not root.parent_id:
-            project = _project_of(turn.cwd) if turn.cwd else None
-            labels = {"assistant": self.assistant, "branch": self.branch, FOLDER_LABEL: project and project.folder}
+            labels = {"assistant": self.assistant, "branch": self.branch, FOLDER_LABEL: project.folder}
             root.labels = {name: value for name, value in labels.items() if value}
-        self.reports.append(replace(root, app=self._app(turn)))
+        self.reports.append(replace(root, app=project.name, project=project.folder))
 
     def _report_answer(self) -> None:
         if self.answer:
@@ -209,13 +209,15 @@ class Chat:
         turn.has_calls, turn.is_answered = True, False
         self._ids.add(hash(id))
         self._extend_turn()
+        project = self._project(turn)
         return Execution(
             run_id=root.run_id,
             id=id,
             parent_id=root.id,
             kind=kind,
             name=name,
-            app=self._app(turn),
+            app=project.name,
+            project=project.folder,
             conversation=root.conversation,
             reporter=TRANSCRIPT_REPORTER,
             started=self.now,
@@ -233,5 +235,5 @@ class Chat:
     def _as_parent(self, call: Execution) -> Parent:
         return Parent(call.run_id, call.id, call.conversation, self.turn.cwd if self.turn else self.cwd)
 
-    def _app(self, turn: Turn) -> str:
-        return _project_of(turn.cwd).name if turn.cwd else self.assistant
+    def _project(self, turn: Turn) -> Project:
+        return _project_of(turn.cwd) if turn.cwd else Project(self.assistant, folder="")

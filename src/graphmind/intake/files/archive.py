@@ -1,10 +1,12 @@
 """Graphmind's own export: JSON Lines, with a run's header, its executions as they were reported, and an end mark."""
 
+import os
 from collections.abc import Iterator
 from typing import Any
 
 from graphmind.errors import InputError, NotFoundError
 from graphmind.intake.files import validation
+from graphmind.project import FOLDER_LABEL
 from graphmind.runs.model import Report, RunUpdate, Score, batches
 from graphmind.runs.payloads import jsontext
 from graphmind.runs.store import Store
@@ -45,12 +47,21 @@ class Export:
             self.check_ended()
             run = validation.converted(document.get("run"), RunUpdate, complaint=_DAMAGED)
             self._open_run = run.id
+            run.project = _project_here(run)
             yield run
             yield from validation.converted(document.get("scores", []), list[Score], complaint=_DAMAGED)
 
     def check_ended(self) -> None:
         if self._open_run is not None:
             raise InputError(f"The export of {self._open_run:.300} is cut short: its end mark is missing.")
+
+
+def _project_here(run: RunUpdate) -> str:
+    """Returns the project of an exported run. An agent's run from another machine, such as CI's, has none here."""
+    # Release 1.1 kept a chat's project only as a label.
+    if run.source == "import" and "assistant" in run.labels:
+        return run.project or str(run.labels.get(FOLDER_LABEL, ""))
+    return run.project if os.path.isdir(run.project) else ""  # noqa: PTH112 (it may be closed to us)
 
 
 def copy(source: Store, target: Store) -> int:

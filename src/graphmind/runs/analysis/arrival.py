@@ -8,11 +8,13 @@ from graphmind.runs.analysis.logged_errors import apply_logged_errors
 from graphmind.runs.analysis.root_cause import find_root_causes, sign_failures
 from graphmind.runs.analysis.status import run_status
 from graphmind.runs.analysis.subtotals import count_subtotals
-from graphmind.runs.model import MAX_LABELS, Labels, RunUpdate, label_values
+from graphmind.runs.model import MAX_LABELS, TRANSCRIPT_REPORTER, Labels, RunUpdate, label_values
 from graphmind.runs.rows import PENDING, Row, RunRow
 
 # As the start time of whatever named an app, conversation, user or label, it outranks every execution.
 _DECLARED = -1
+# What coding assistants are called under `record`, and in their own telemetry.
+_ASSISTANTS = {"claude", "claude-code", "codex", "gemini", "gemini-cli"}
 
 
 class Arrival(Struct, gc=False):
@@ -20,6 +22,7 @@ class Arrival(Struct, gc=False):
 
     row: Row
     app: str
+    project: str
     conversation: str
     user: str
     labels: Labels
@@ -42,6 +45,7 @@ def apply_update(changes: RunChanges, update: RunUpdate) -> None:
     run, meta = changes.run, changes.run.meta
     if update.app:
         run.app, meta.app_since = update.app, _DECLARED
+    run.project = run.project or update.project
     if update.conversation:
         run.conversation, meta.conversation_since = update.conversation, _DECLARED
     if update.user:
@@ -102,6 +106,8 @@ def conclude(changes: RunChanges) -> None:
         if original:
             _count(run, original, -1)
         _count(run, changes.rows[key], +1)
+    if run.chat != "transcript":
+        run.chat = "live" if run.app in _ASSISTANTS else ""
     status = run_status(changes)
     # The spans below a duplicate root are no run of their own, unless they add tokens or a failure.
     run.duplicate_of = 0 if run.errors or run.meta.usage.total or run.meta.declared else run.meta.root_reported_in
@@ -119,6 +125,11 @@ def _include(run: RunRow, arrival: Arrival) -> None:
     if row.meta.error:
         meta.has_errors = True
         meta.has_failed_steps |= not row.is_call
+    if arrival.project and not run.project:
+        run.project = arrival.project
+    # A sender chooses its spans' reporter, but not their source.
+    if row.meta.reporter == TRANSCRIPT_REPORTER and meta.source == "import":
+        run.chat = "transcript"
     since = _since(row)
     if arrival.app and (meta.app_since is None or (since, arrival.app) < (meta.app_since, run.app)):
         run.app, meta.app_since = arrival.app, since

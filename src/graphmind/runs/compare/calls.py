@@ -105,7 +105,7 @@ class Side:
     """One of the two runs that are compared."""
 
     def __init__(self, reader: Reader, run: RunRow, cleaner: Cleaner) -> None:
-        self.run = run
+        self.run, self.app = run, reader.app_of(run)
         self.tree = Tree(run, reader.rows(run))
         self._reader, self._cleaner = reader, cleaner
         self._calls = self._read_calls()

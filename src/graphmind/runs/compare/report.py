@@ -61,8 +61,8 @@ class _Report:
         if max(len(added), len(gone), len(changes)) > _MOST_NODES:
             notes.append(f"Each list of nodes is cut at {_MOST_NODES}: get_run has them all.")
         return Comparison(
-            run_a=summarize_run(self._a.run, self._links),
-            run_b=summarize_run(self._b.run, self._links),
+            run_a=summarize_run(self._a.run, self._a.app, self._links),
+            run_b=summarize_run(self._b.run, self._b.app, self._links),
             first_divergence=listed[0] if listed else None,
             earlier_output=self._described(earlier) if earlier else None,
             differences=listed,

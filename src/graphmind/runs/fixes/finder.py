@@ -5,9 +5,7 @@ question looks again in just those runs, and in the runs that have changed since
 """
 
 import time
-from collections.abc import Callable
 from functools import cached_property
-from itertools import islice
 
 from graphmind.runs.fixes.model import Between, Fix
 from graphmind.runs.fixes.retries import RetrySearch
@@ -16,6 +14,7 @@ from graphmind.runs.links import Links
 from graphmind.runs.store.database import Session
 from graphmind.runs.store.reading import attempts
 from graphmind.runs.store.reading.attempts import LATEST_RUNS, Attempt, Content, RunFailure
+from graphmind.runs.store.reading.origins import Peers
 
 _MOST_RUNS = 20
 _MOST_BETWEEN, _BETWEEN_READ = 8, 40
@@ -24,40 +23,44 @@ _MOST_BETWEEN, _BETWEEN_READ = 8, 40
 class FixFinder:
     """Serves one answer, and keeps what it has read for that."""
 
-    def __init__(self, session: Session, links: Links, is_allowed: Callable[[int], bool] = lambda _: True) -> None:
-        """`is_allowed` is asked of each run, by its number, before a failure in it is used."""
+    def __init__(self, session: Session, links: Links) -> None:
         self._session = session
         self._links = links
-        self._is_allowed = is_allowed
-        self._candidates: dict[tuple[str, str], list[int]] = {}
-        self._in_app: dict[tuple[str, str], Fix | None] = {}
+        self._candidates: dict[tuple[Peers, str], list[int]] = {}
+        self._in_peers: dict[tuple[Peers, str], Fix | None] = {}
         self._in_run: dict[tuple[int, str], Fix | None] = {}
 
-    def find(self, app: str, signature: str, run: int | None = None) -> Fix | None:
-        """Returns what worked after this failure in the run with that number, or else in the app's latest."""
-        candidates = self._runs_to_search(app, signature)
-        are_all = len(candidates) < LATEST_RUNS and self._unsearched is not None
+    def find(self, peers: Peers, signature: str, run: int | None = None) -> Fix | None:
+        """Returns what worked after this failure in the run with that number, or else in the latest of its peers."""
+        candidates = self._runs_to_search(peers, signature) if peers.origins else []
+        # A chat of no known project has no peers, not even itself.
+        are_all = bool(peers.origins) and len(candidates) < LATEST_RUNS and self._unsearched is not None
         if are_all and not candidates:
             return None
         search = RetrySearch(self._session)
         if run is not None and (run in candidates or not are_all) and (own := self._after_run(search, run, signature)):
             return own
-        if (app, signature) not in self._in_app:
-            runs = islice(filter(self._is_allowed, candidates), _MOST_RUNS)
-            fixes = (self._after_run(search, each, signature) for each in runs)
-            self._in_app[app, signature] = next(filter(None, fixes), None)
-        return self._in_app[app, signature]
+        if (peers, signature) not in self._in_peers:
+            fixes = (self._after_run(search, each, signature) for each in candidates[:_MOST_RUNS])
+            self._in_peers[peers, signature] = next(filter(None, fixes), None)
+        return self._in_peers[peers, signature]
 
-    def _runs_to_search(self, app: str, signature: str) -> list[int]:
+    def _runs_to_search(self, peers: Peers, signature: str) -> list[int]:
         """Returns the runs that may have a fix for the failure, the latest first."""
-        if (app, signature) not in self._candidates:
-            found = attempts.noted_as_fixed(self._session, app, signature)
+        if (peers, signature) not in self._candidates:
+            found = attempts.noted_as_fixed(self._session, peers, signature)
             if self._unsearched is None:
-                found += attempts.latest_fixable(self._session, app, signature)
+                found += attempts.latest_fixable(self._session, peers, signature)
             else:
-                found += [each for each in self._unsearched if (each.app, each.signature) == (app, signature)]
-            self._candidates[app, signature] = list(dict.fromkeys(each.run for each in sorted(found, reverse=True)))
-        return self._candidates[app, signature]
+                found += [
+                    each
+                    for each in self._unsearched
+                    if each.signature == signature
+                    and each.app in peers.apps
+                    and (each.project, each.chat) in peers.origins
+                ]
+            self._candidates[peers, signature] = list(dict.fromkeys(each.run for each in sorted(found, reverse=True)))
+        return self._candidates[peers, signature]
 
     @cached_property
     def _unsearched(self) -> list[RunFailure] | None:

@@ -25,6 +25,8 @@ class Runs(Context):
 
     list_runs = listing.list_runs
     apps = listing.apps
+    stored_app = listing.stored_app
+    hidden_runs = listing.hidden_runs
     labels = listing.labels
     revision = listing.revision
     run_stats = stats.run_stats

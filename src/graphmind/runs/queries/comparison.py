@@ -54,7 +54,7 @@ def _default_pair(reader: Reader, app: str | None) -> tuple[RunRow, RunRow]:
     Batches of embeddings often run beside an agent, and are taken only if nothing else makes a pair.
     """
     if app is None:
-        app = next((run.app for run in reader.select(ALL_RUNS).page(1)), None)
+        app = next((reader.app_of(run) for run in reader.select(ALL_RUNS).page(1)), None)
     of_app = parse_filter(app=app)
     runs = reader.select(of_app).page(_LATEST_RUNS)
     if len(runs) < 2:

@@ -48,7 +48,7 @@ def find_errors(context: Context, run_filter: RunFilter = ALL_RUNS, *, limit: in
         listed, more = _chosen(_latest_failures(reader, failing, runs, limit), limit)
         recurrence = cache(reader.recurrence)
         finder = FixFinder(reader.session, context.links)
-        found = [_described(context, finder, each, recurrence(each.row.signature)) for each in listed]
+        found = [_described(context, reader, finder, each, recurrence(each.row.signature)) for each in listed]
         if found:
             note = "There are more distinct failures: raise `limit`, or narrow the filter." if more else ""
         else:
@@ -65,7 +65,9 @@ def errors_of(context: Context, run_id: str) -> list[answers.FoundError]:
         found = _failures_of(reader, [run], _FEW_FAILURES)
         listed, _ = _chosen(found, min(_FEW_FAILURES, len({each.row.signature for each in found})))
         finder = FixFinder(reader.session, context.links)
-        described = [_described(context, finder, each, reader.recurrence(each.row.signature)) for each in listed]
+        described = [
+            _described(context, reader, finder, each, reader.recurrence(each.row.signature)) for each in listed
+        ]
     keep_if_free(context.store, made)
     return described
 
@@ -132,15 +134,15 @@ def _chosen(found: list[_Occurrence], limit: int) -> tuple[list[_Occurrence], bo
 
 
 def _described(
-    context: Context, finder: FixFinder, found: _Occurrence, recurrence: tuple[int, int]
+    context: Context, reader: Reader, finder: FixFinder, found: _Occurrence, recurrence: tuple[int, int]
 ) -> answers.FoundError:
     run, row = found.run, found.row
     error = row.meta.error or Failure()
     occurrences, first_seen = recurrence
-    known = known_of(context, finder, run, row)
+    known = known_of(context, reader, finder, run, row)
     return answers.FoundError(
         run_id=run.id,
-        app=run.app,
+        app=reader.app_of(run),
         run_status=run.as_of_now(run.status),
         node_id=row.node,
         node_kind=row.meta.kind,

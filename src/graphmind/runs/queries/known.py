@@ -7,6 +7,7 @@ from graphmind.runs.payloads.previews import shortened
 from graphmind.runs.queries.context import Context
 from graphmind.runs.rows import Row, RunRow
 from graphmind.runs.signatures import failure_id, notes_entity
+from graphmind.runs.store import Reader
 
 
 def known_failure(context: Context, run_id: str, instance_id: str) -> KnownFailure:
@@ -16,16 +17,16 @@ def known_failure(context: Context, run_id: str, instance_id: str) -> KnownFailu
         row = reader.row(run.number, instance_id)
         if not (row and row.signature):
             raise NotFoundError(f"No failure arose in an execution {shortened(instance_id, 300)!r} of run {run.id}.")
-        return known_of(context, FixFinder(reader.session, context.links), run, row)
+        return known_of(context, reader, FixFinder(reader.session, context.links), run, row)
 
 
-def known_of(context: Context, finder: FixFinder, run: RunRow, row: Row) -> KnownFailure:
+def known_of(context: Context, reader: Reader, finder: FixFinder, run: RunRow, row: Row) -> KnownFailure:
     subject = failure_id(row.node, row.signature)
     return KnownFailure(
         instance_id=row.key,
         note_entity=notes_entity(run.app, subject),
         notes=context.notes(run.app, subject),
-        worked_last_time=finder.find(run.app, row.signature, run.number),
+        worked_last_time=finder.find(reader.origins.peers(run.app, run.project, run.chat), row.signature, run.number),
     )
 
 

@@ -37,7 +37,7 @@ def list_runs(
         selection = reader.select(replace(run_filter, numbers=frozenset(found.matches)) if found else run_filter)
         page, total, is_exact = _page_and_total(selection, sort=sort, limit=limit, offset=offset)
         made = refresh.fill_summaries(reader, page)
-        answer = answers.RunList(total, [summarize_run(run, context.links) for run in page])
+        answer = answers.RunList(total, [summarize_run(run, reader.app_of(run), context.links) for run in page])
         if page and offset + len(page) < total:
             newest = page[:1] if sort == "started" and not offset else []
             answer.next_page = answers.NextPage(offset + len(page), _end_of_list(reader, run_filter, newest))
@@ -50,7 +50,7 @@ def list_runs(
         more = "" if found.complete else "More runs may match: add words or a filter to reach them."
     elif not is_exact and totals.is_kept_by_period(run_filter) and not refresh.refresh_or_say_why(context.store):
         with context.store.reading() as reader:
-            answer.total, is_exact = totals.count_runs(reader.session, run_filter), True
+            answer.total, is_exact = totals.count_runs(reader.session, reader.narrowed(run_filter)), True
     answer.note, answer.total_at_least = notes_joined(nothing, more, behind), bool(more) or not is_exact
     return answer
 
@@ -83,6 +83,19 @@ def _end_of_list(reader: Reader, run_filter: RunFilter, newest: list[RunRow]) ->
 def apps(context: Context) -> list[str]:
     with context.store.reading() as reader:
         return reader.apps()
+
+
+def hidden_runs(context: Context) -> int:
+    if context.store.scope is None:
+        return 0
+    with context.store.reading() as reader:
+        return reader.origins.hidden_runs
+
+
+def stored_app(context: Context, name: str) -> str:
+    """Returns `api` for `acme/api`, which is how answers tell two projects of that name apart."""
+    with context.store.reading() as reader:
+        return reader.origins.selected_by(name)[0] or name
 
 
 def labels(context: Context) -> list[str]:

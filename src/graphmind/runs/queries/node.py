@@ -42,7 +42,7 @@ def get_node(
         distinct = {row.signature: row for row in page if row.signature}.values()
         latest = sorted(distinct, key=lambda row: row.started)[-_MOST_FAILURES:]
         finder = FixFinder(reader.session, context.links)
-        failures = [known_of(context, finder, run, row) for row in latest]
+        failures = [known_of(context, reader, finder, run, row) for row in latest]
     older = 0 if instance_id else end - len(page)
     return answers.NodeDetail(
         **asdict(summary),

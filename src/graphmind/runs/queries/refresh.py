@@ -9,6 +9,7 @@ from statistics import fmean
 
 from graphmind import __version__
 from graphmind.errors import StoreError
+from graphmind.project import FOLDER_LABEL
 from graphmind.runs import messages
 from graphmind.runs.analysis.ending import ending_failure
 from graphmind.runs.analysis.totals import RUN, UNITS_A_DOLLAR, run_totals
@@ -171,8 +172,9 @@ def _summarized(reader: Reader, tree: Tree, scores: list[Score], question: str, 
         first_error=(first.node, shortened(error_line(first.meta.error or Failure()), 120)) if first else None,
         scores={**{score.name: score.label for score in scores}, **means},
     )
+    labels = {FOLDER_LABEL: run.project, **run.meta.labels} if run.project else run.meta.labels
     facets = chain(
-        (Facet(LABEL + name, value) for name, given in run.meta.labels.items() for value in label_values(given)),
+        (Facet(LABEL + name, value) for name, given in labels.items() for value in label_values(given)),
         (Facet(dimension, key) for dimension, key in totals if dimension != RUN),
         (Facet(FINDING, type) for type in summary.findings),
         (Facet(SCORE + name, score=means.get(name)) for name in summary.scores),

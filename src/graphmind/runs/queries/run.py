@@ -23,6 +23,7 @@ def tree_and_detail(context: Context, run_id: str) -> tuple[Tree, answers.RunDet
         tree = Tree(run, reader.rows(run))
         made = fill_summary(reader, tree)
         notable = [*(problems(reader, tree) if run.summary.findings else ()), *largest_shares(tree)]
+        app = reader.app_of(run)
         scores = reader.scores([run.id]) if run.summary.scores else []
     keep_if_free(context.store, made)
     nodes = summarize_nodes(tree, context.links)
@@ -43,7 +44,7 @@ def tree_and_detail(context: Context, run_id: str) -> tuple[Tree, answers.RunDet
         )
         for score in scores
     ]
-    return tree, answers.RunDetail(summarize_run(run, context.links), nodes, found, scores=given)
+    return tree, answers.RunDetail(summarize_run(run, app, context.links), nodes, found, scores=given)
 
 
 def page_of_nodes(whole: answers.RunDetail, offset: int, count: int) -> answers.RunDetail:

@@ -58,6 +58,7 @@ def search_runs(
         if not (found or search.terms):
             return MatchList([], note="The query has no letters or digits to search for.")
         nothing = "" if found else why_nothing_was_found(reader, run_filter)
+        apps = {number: reader.app_of(search.runs[number]) for number in found}
 
     # Every run gets a match before any gets a second, and a tool says more than the steps that pass its text on.
     runs = search.runs
@@ -69,7 +70,7 @@ def search_runs(
         )
     )
     matches = [
-        Match(runs[number].id, runs[number].app, node, key, snippet, context.links.node(runs[number].id, node))
+        Match(runs[number].id, apps[number], node, key, snippet, context.links.node(runs[number].id, node))
         for *_, key, number, node, snippet in sorted(ranked[:limit], key=lambda hit: hit[1:])
     ]
     advice = "There may be more matches: add words or a filter, or raise `limit`." * (more or len(ranked) > limit)

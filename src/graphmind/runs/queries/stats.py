@@ -2,6 +2,7 @@
 
 import re
 import time
+from functools import partial
 from typing import Any
 
 from msgspec import Struct
@@ -47,8 +48,10 @@ def run_stats(
 ) -> Stats:
     """Returns a row for each key, the costliest first; for tools and failures the commonest, and days in order."""
     behind = refresh_or_say_why(context.store)
-    limit, offset, earlier = min(limit, MAX_LIMIT), min(offset, 2**31), _period_before(run_filter)
+    limit, offset, asked = min(limit, MAX_LIMIT), min(offset, 2**31), run_filter
     with context.store.reading() as reader:
+        run_filter = reader.narrowed(asked)
+        earlier = _period_before(run_filter)
         if by in times.PERIOD_AROUND:
             grouped = _by_time(reader, run_filter, by, limit)
         else:
@@ -64,7 +67,7 @@ def run_stats(
             rows = [_described(context, reader, run_filter, row) for row in rows]
         (whole,) = totals.by_window(reader.session, run_filter)
         (before,) = totals.by_window(reader.session, earlier) if earlier else (None,)
-        remark = _about_unmetered(reader, run_filter) if rows else why_nothing_was_found(reader, run_filter)
+        remark = _about_unmetered(reader, run_filter) if rows else why_nothing_was_found(reader, asked)
     return Stats(
         by=by,
         rows=rows,
@@ -111,10 +114,11 @@ def _by_key(
     reader: Reader, run_filter: RunFilter, earlier: RunFilter | None, *, by: str, order: Order, limit: int, offset: int
 ) -> _Grouped:
     grouping = by if by in GROUPINGS else _label(reader, by)
-    groups = totals.by_key(reader.session, run_filter, grouping, order=order, limit=limit, offset=offset)
+    by_key = partial(totals.by_key, reader.session, by=grouping, app_names=reader.origins.longer_names)
+    groups = by_key(run_filter, order=order, limit=limit, offset=offset)
     before = None
     if earlier and groups.totals:
-        before = totals.by_key(reader.session, earlier, grouping, limit=limit, keys=groups.totals).totals
+        before = by_key(earlier, limit=limit, keys=groups.totals).totals
     more = offset + len(groups.totals) < groups.number
     note = f"Read on with offset={offset + len(groups.totals)}." if more else ""
     return _Grouped(groups.totals, before, omitted=groups.number - len(groups.totals), note=note)
@@ -219,7 +223,7 @@ def _described(context: Context, reader: Reader, run_filter: RunFilter, row: Sta
         count=row.calls,
         first_seen=times.iso(first.finished),
         last_seen=times.iso(latest.finished),
-        example=Example(run.id, run.app, latest.key, context.links.node(run.id, latest.node)),
+        example=Example(run.id, reader.app_of(run), latest.key, context.links.node(run.id, latest.node)),
         notes=all_notes(
             context.notes(run.app, latest.node), context.notes(run.app, failure_id(latest.node, signature))
         ),

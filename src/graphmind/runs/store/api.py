@@ -6,6 +6,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from graphmind.errors import NotFoundError
+from graphmind.project import Scope
 from graphmind.runs.filters import ALL_RUNS, RunFilter
 from graphmind.runs.model import Batch, Score
 from graphmind.runs.payloads.privacy import Privacy, label
@@ -26,9 +27,19 @@ from graphmind.runs.store.writing.writer import write
 class Store:
     """One database of runs, safe to share between threads. It is opened when used, and only a write creates it."""
 
-    def __init__(self, location: Path | str, lock_seconds: float = LOCK_SECONDS, *, untouched: bool = False) -> None:
-        """With `untouched`, a SQLite file stays as it is, and what is written lasts only until the store is closed."""
-        self.location = location
+    def __init__(
+        self,
+        location: Path | str,
+        lock_seconds: float = LOCK_SECONDS,
+        *,
+        untouched: bool = False,
+        scope: Scope | None = None,
+    ) -> None:
+        """With `untouched`, a SQLite file stays as it is, and what is written lasts only until the store is closed.
+
+        With a `scope`, its readers find only the runs in that.
+        """
+        self.location, self.scope = location, scope
         self.database = open_database(location, lock_seconds, untouched=untouched)
         self.privacy = Privacy()
 
@@ -36,7 +47,7 @@ class Store:
     def reading(self) -> Iterator[Reader]:
         """Gives a view of the runs at one moment."""
         with self.database.reading() as session:
-            yield Reader(session)
+            yield Reader(session, self.scope)
 
     def write(self, batch: Batch) -> None:
         self.write_prepared(self.prepare(batch))
@@ -99,8 +110,8 @@ class Store:
         `confirm` is told the number first, and nothing is removed unless it agrees.
         """
         started_before = None if older_than is None else max(0, time.time_ns() - older_than)
-        with self.database.reading() as session:
-            numbers = removal.outdated(session, among, keep, started_before)
+        with self.reading() as reader:
+            numbers = removal.outdated(reader.session, reader.narrowed(among), keep, started_before)
         if confirm(len(numbers)):
             if started_before is not None and among.is_empty:
                 scores.remove_waiting(self.database, started_before)

@@ -11,15 +11,15 @@ class Counts:
 
     def __init__(self) -> None:
         self.failures: Counter[str] = Counter()
-        self._runs: Counter[tuple[str, str]] = Counter()
+        self._runs: Counter[tuple[str, str, str, str]] = Counter()
 
     def count_run(self, run: RunRow, sign: int) -> None:
         if run.status != PENDING:
-            self._runs[run.app, run.status] += sign
+            self._runs[run.app, run.project, run.chat, run.status] += sign
 
     def save(self, session: Session) -> None:
-        for (app, status), change in self._runs.items():
-            _add(session, "run_counts", {"app": app, "status": status}, change)
+        for (app, project, chat, status), change in self._runs.items():
+            _add(session, "run_counts", {"app": app, "project": project, "chat": chat, "status": status}, change)
         for signature, change in self.failures.items():
             _add(session, "failure_counts", {"signature": signature}, change)
 

@@ -36,6 +36,7 @@ interface Run {
   unpricedCalls?: number;
   userId?: string;
   labels?: Record<string, string | string[]>;
+  project?: string;
   question?: string;
   answer?: string;
   findings?: string[];

@@ -53,7 +53,7 @@ def routes(workspace: Workspace, read_only: bool) -> list[Route]:
             return answer(await run_in_threadpool(tool.call, workspace, arguments))
 
     def notes(request: Request) -> Response:
-        app, node_id = parameter(request, "app"), parameter(request, "nodeId")
+        app, node_id = runs.stored_app(parameter(request, "app")), parameter(request, "nodeId")
         return answer({"entity": notes_entity(app, node_id), "notes": workspace.notes(app, node_id)})
 
     return [

@@ -58,7 +58,8 @@ class Codex(TranscriptReader):
             self._read_header(payload)
         elif kind == "turn_context":
             self.chat.model = text_at(payload, "model") or self.chat.model
-            self.chat.cwd = self.chat.cwd or text_at(payload, "cwd")
+            # A chat can be resumed in another project.
+            self.chat.cwd = text_at(payload, "cwd") or self.chat.cwd
         elif kind == "event_msg":
             self._read_event(text_at(payload, "type"), payload)
         elif kind == "response_item":

@@ -92,13 +92,11 @@ class GeminiCli(TranscriptReader):
                 return root
         except OSError:
             pass
-        if own and not _HASH.fullmatch(own.name):
-            return own.name
         for mentioned in dict.fromkeys([str(Path.cwd()), *_PATH.findall(self.file.head)]):
             for folder in map(str, (Path(mentioned), *Path(mentioned).parents)):
                 if hashlib.sha256(folder.encode(errors="replace")).hexdigest() == digest:
                     return folder
-        return f"gemini-{digest[:8]}"
+        return own.name if own and not _HASH.fullmatch(own.name) else f"gemini-{digest[:8]}"
 
     def _read_message(self, id: str, message: Record) -> None:
         chat, kind = self.chat, message.get("type")

@@ -7,9 +7,9 @@ from collections.abc import Callable
 
 from graphmind.errors import StoreError
 from graphmind.runs.store.database import Session
-from graphmind.runs.store.migrations import format_1, format_2
+from graphmind.runs.store.migrations import format_1, format_2, format_3
 
-STEPS: list[Callable[[Session], None]] = [format_1.upgrade, format_2.upgrade]
+STEPS: list[Callable[[Session], None]] = [format_1.upgrade, format_2.upgrade, format_3.upgrade]
 VERSION = len(STEPS)
 
 

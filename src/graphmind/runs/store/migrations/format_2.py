@@ -28,7 +28,7 @@ drop index executions_by_response
 """
 
 # Floating point, because a sum of these cannot overflow. Whole numbers stay exact in it.
-_SUMS = ", ".join(
+SUMS = ", ".join(
     f"{name} double precision not null"
     for name in (
         "runs failed_runs calls errors input_tokens output_tokens cache_read_tokens cache_write_tokens "
@@ -52,11 +52,11 @@ create table fixed_failures (
 ) {{clustered}};
 create table run_totals (
     run bigint, dimension text, key text, started bigint not null, app text not null, status text not null,
-    {_SUMS}, durations text not null, scores text not null, primary key (run, dimension, key)
+    {SUMS}, durations text not null, scores text not null, primary key (run, dimension, key)
 ) {{clustered}};
 create table period_totals (
     dimension text, length bigint, started bigint, app text, status text, key text,
-    {_SUMS}, durations text not null, scores text not null,
+    {SUMS}, durations text not null, scores text not null,
     primary key (dimension, length, started, app, status, key)
 ) {{clustered}}
 """

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from graphmind.runs.store import blobs
 from graphmind.runs.store.database import Session
+from graphmind.runs.store.reading.origins import Peers, origin_test
 
 # How many of the runs with one failure are given, the latest first.
 LATEST_RUNS = 100
@@ -14,6 +15,11 @@ _LATEST_OCCURRENCES = 1000
 _MOST_SEQUELS = 20
 _FEW_FAILURES = 10
 _COLUMNS = "calls.id, calls.run, runs.id, calls.key, calls.node, calls.started, calls.finished, calls.status"
+# Anyone can name a conversation, so its id alone does not join two runs.
+_SAME_CONVERSATION = (
+    "{0}.conversation <> '' and {0}.conversation = runs.conversation and {0}.app || '' = runs.app "
+    "and {0}.project = runs.project and {0}.chat = runs.chat"
+)
 _HAS_SEQUEL = """(
     select 1 from runs later
     where later.conversation <> '' and later.conversation = runs.conversation and later.started > runs.started limit 1
@@ -31,8 +37,10 @@ class RunFailure(NamedTuple):
     # When the last of them ended.
     finished: int
     run: int
-    app: str
     signature: str
+    app: str
+    project: str
+    chat: str
 
 
 class Attempt(NamedTuple):
@@ -57,13 +65,14 @@ def has_occurred(session: Session, signatures: Collection[str]) -> set[str]:
     return {signature for (signature,) in session.execute_in(sql, signatures)}
 
 
-def noted_as_fixed(session: Session, app: str, signature: str) -> list[RunFailure]:
-    """Returns the app's latest runs in which a fix for this failure was found when they were summarized."""
+def noted_as_fixed(session: Session, peers: Peers, signature: str) -> list[RunFailure]:
+    """Returns the latest of the runs in which a fix for this failure was found when they were summarized."""
+    test, parameters = _among("fixed.app", peers)
     sql = (
-        "select finished, run, app, signature from fixed_failures where signature = ? and app = ? "
-        f"order by finished desc limit {LATEST_RUNS}"
+        "select finished, run, signature, runs.app, project, chat from fixed_failures fixed cross join runs "
+        f"where signature = ? and runs.number = fixed.run + 0 and {test} order by finished desc limit {LATEST_RUNS}"
     )
-    return [RunFailure(*row) for row in session.execute(sql, signature, app)]
+    return [RunFailure(*row) for row in session.execute(sql, signature, *parameters)]
 
 
 def unsummarized(session: Session, most: int) -> list[int]:
@@ -71,22 +80,21 @@ def unsummarized(session: Session, most: int) -> list[int]:
     return [number for (number,) in session.execute("select number from runs where summary_version = 0 limit ?", most)]
 
 
-def latest_fixable(session: Session, app: str, signature: str) -> list[RunFailure]:
-    """Returns those of the app's latest runs with this failure that have a sequel, or in which its node recovered."""
+def latest_fixable(session: Session, peers: Peers, signature: str) -> list[RunFailure]:
+    """Returns those of the latest runs with this failure that have a sequel, or in which its node recovered."""
+    test, parameters = _among("runs.app || ''", peers)
     latest = (
         "(select run, node, signature, finished from executions where signature <> '' and signature = ? "
-        "and (select app from runs where number = executions.run) = ? "
+        f"and (select 1 from runs where number = executions.run and {test}) is not null "
         f"order by finished desc limit {_LATEST_OCCURRENCES}) latest"
     )
-    return _fixable(session, f"{_grouped(latest)} order by max(finished) desc limit {LATEST_RUNS}", "", signature, app)
+    failures = f"{_grouped(latest)} order by max(finished) desc limit {LATEST_RUNS}"
+    return _fixable(session, failures, "", signature, *parameters)
 
 
 def fixable_by(session: Session, runs: Collection[int]) -> list[RunFailure]:
     """Returns the failures that may have a fix in these runs: their own, and those of the runs that they follow."""
-    same_conversation = (
-        "{0}.conversation <> '' and {0}.conversation = runs.conversation and {0}.started < runs.started "
-        "and {0}.app || '' = runs.app"
-    )
+    same_conversation = f"{_SAME_CONVERSATION} and {{0}}.started < runs.started"
     sql = f"""
         select number from runs where number in ({_listed(runs)}) and errors + 0 > 0
         union select earlier.number from runs cross join runs earlier
@@ -112,8 +120,8 @@ def occurrences(session: Session, run: int, signature: str, most: int) -> list[A
 def with_sequels(session: Session, run: int) -> list[int]:
     """Returns the run and the next runs of its conversation."""
     sql = (
-        "select later.number from runs cross join runs later where runs.number = ? and later.conversation <> '' "
-        "and later.conversation = runs.conversation and later.started > runs.started and later.app || '' = runs.app "
+        "select later.number from runs cross join runs later where runs.number = ? "
+        f"and {_SAME_CONVERSATION.format('later')} and later.started > runs.started "
         f"order by later.started limit {_MOST_SEQUELS}"
     )
     return [run, *(number for (number,) in session.execute(sql, run))]
@@ -146,8 +154,9 @@ def contents(session: Session, ids: Collection[int]) -> dict[int, Content]:
     return found
 
 
-def facet_values(session: Session, run: int, facet: str) -> list[str]:
-    return [value for (value,) in session.execute("select value from facets where run = ? and facet = ?", run, facet)]
+def _among(app_column: str, peers: Peers) -> tuple[str, tuple[str, ...]]:
+    test, origins = origin_test("runs", peers.origins)
+    return f"{app_column} in ({', '.join('?' * len(peers.apps))}) and {test}", (*peers.apps, *origins)
 
 
 def _grouped(occurrences: str) -> str:
@@ -157,7 +166,8 @@ def _grouped(occurrences: str) -> str:
 
 def _fixable(session: Session, failures: str, exception: str, *parameters: object) -> list[RunFailure]:
     sql = (
-        f"select failed.latest, failed.run, runs.app, failed.signature from ({failures}) failed cross join runs "
+        f"select failed.latest, failed.run, failed.signature, runs.app, runs.project, runs.chat "
+        f"from ({failures}) failed cross join runs "
         f"where runs.number = failed.run + 0 and ({exception} {_HAS_SEQUEL} or {_NODE_RECOVERED})"
     )
     return [RunFailure(*row) for row in session.execute(sql, *parameters)]

@@ -3,9 +3,13 @@
 import re
 import time
 from collections.abc import Collection, Iterator, Sequence
+from functools import cached_property
 from typing import Any
 
+from msgspec.structs import replace
+
 from graphmind.errors import NotFoundError
+from graphmind.project import Scope
 from graphmind.runs import logged
 from graphmind.runs.filters import ALL_RUNS, LABEL, RunFilter
 from graphmind.runs.model import Execution, Failure, RunUpdate, Score
@@ -14,7 +18,8 @@ from graphmind.runs.payloads.privacy import label
 from graphmind.runs.rows import PENDING, Row, RunRow
 from graphmind.runs.store import blobs, payloads
 from graphmind.runs.store.database import Session
-from graphmind.runs.store.reading.selection import Selection
+from graphmind.runs.store.reading.origins import Origins, origin_test
+from graphmind.runs.store.reading.selection import Selection, Sql
 from graphmind.runs.store.tables import EXECUTIONS, RUNS, SCORES
 
 _AT_ONCE = 100
@@ -23,8 +28,25 @@ _START_OF_ID = re.compile(r"(?:run_)?[0-9a-f]{8,}")
 
 
 class Reader:
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, scope: Scope | None = None) -> None:
+        """With a `scope`, no run outside it is found by its name or by a filter, nor counted."""
         self.session = session
+        self._scope = scope
+
+    @cached_property
+    def origins(self) -> Origins:
+        return Origins(self.session, self._scope)
+
+    def app_of(self, run: RunRow) -> str:
+        """Returns the name by which answers show the run's app."""
+        return self.origins.app_name(run.app, run.project, run.chat) if run.chat else run.app
+
+    def narrowed(self, run_filter: RunFilter) -> RunFilter:
+        """Returns the filter as the tables need it: within the scope, and with the app as it is stored."""
+        if run_filter.origins is not None or not (self._scope or run_filter.app):
+            return run_filter
+        app, origins = self.origins.selected_by(run_filter.app)
+        return replace(run_filter, app=app, origins=origins)
 
     def revision(self) -> str:
         """Returns a value that changes with every write, and when a silent run starts to read as aborted."""
@@ -34,7 +56,7 @@ class Reader:
     def run(self, name: str) -> RunRow:
         """Returns the run with this id, or else the one whose id begins so. `latest` is the run that began last."""
         name = label(name)
-        found = RUNS.select(self.session, "id = ?", name) or self._runs_meant_by(name)
+        found = list(filter(self._shows, RUNS.select(self.session, "id = ?", name))) or self._runs_meant_by(name)
         if not found or (found[0].status == PENDING and found[0].duplicate_of in (0, found[0].number)):
             raise NotFoundError(
                 f"There is no run {name!r}. list_runs (or `graphmind runs list`) shows the recorded runs."
@@ -49,7 +71,7 @@ class Reader:
 
     def select(self, run_filter: RunFilter) -> Selection:
         """Returns the runs that meet a filter. Its tests of facets hold for runs as they were last summarized."""
-        return Selection(self.session, run_filter)
+        return Selection(self.session, self.narrowed(run_filter))
 
     def run_ids(self) -> list[str]:
         return [id for (id,) in self.session.execute("select id from runs where status <> ? order by number", PENDING)]
@@ -75,12 +97,13 @@ class Reader:
             after = page[-1].run_id, page[-1].response_id, page[-1].name, page[-1].execution_id
 
     def apps(self) -> list[str]:
-        return sorted(app for (app,) in self.session.execute("select distinct app from run_counts"))
+        return self.origins.apps()
 
     def has_facet(self, facet: str, value: str | None = None) -> bool:
-        if value is None:
-            return bool(self.session.execute("select 1 from facets where facet = ? limit 1", facet))
-        return bool(self.session.execute("select 1 from facets where facet = ? and value = ? limit 1", facet, value))
+        test, parameters = ("facet = ?", [facet]) if value is None else ("facet = ? and value = ?", [facet, value])
+        in_scope = self._in_scope("facets.run")
+        sql = f"select 1 from facets where {test} and {in_scope.text} limit 1"
+        return bool(self.session.execute(sql, *parameters, *in_scope.parameters))
 
     def facet_values(self, facet: str, most: int) -> list[str]:
         sql = "select distinct value from facets where facet = ? order by value limit ?"
@@ -93,7 +116,8 @@ class Reader:
         names: list[str] = []
         facet = "l"
         while len(names) < most and (facet := self.session.execute(sql, facet)[0][0]):
-            names.append(facet.removeprefix(LABEL))
+            if self._scope is None or self.has_facet(facet):
+                names.append(facet.removeprefix(LABEL))
         return sorted(names)
 
     def rows(self, run: RunRow) -> list[Row]:
@@ -124,15 +148,20 @@ class Reader:
 
     def recurrence(self, signature: str) -> tuple[int, int]:
         """Returns how often a failure has occurred, and when first."""
-        first = "select min(finished) from executions where signature <> '' and signature = ?"
-        ((count, time),) = self.session.execute(
-            f"select count, ({first}) from failure_counts where signature = ?", signature, signature
-        )
+        in_scope = self._in_scope("executions.run")
+        found = f"from executions where signature <> '' and signature = ? and {in_scope.text}"
+        if in_scope.parameters:
+            sql, parameters = f"select count(*), min(finished) {found}", in_scope.parameters
+        else:
+            sql = f"select count, (select min(finished) {found}) from failure_counts where signature = ?"
+            parameters = (signature,)
+        ((count, time),) = self.session.execute(sql, signature, *parameters)
         return count, time
 
     def first_occurrence(self, signature: str) -> Row | None:
-        condition = "signature <> '' and signature = ? order by finished limit 1"
-        return next(iter(EXECUTIONS.select(self.session, condition, signature)), None)
+        in_scope = self._in_scope("executions.run")
+        condition = f"signature <> '' and signature = ? and {in_scope.text} order by finished limit 1"
+        return next(iter(EXECUTIONS.select(self.session, condition, signature, *in_scope.parameters)), None)
 
     def last_occurrence(self, signature: str, run: RunRow) -> Row | None:
         condition = "run = ? and signature <> '' and signature || '' = ? order by finished desc limit 1"
@@ -158,6 +187,7 @@ class Reader:
         update = RunUpdate(
             id=run.id,
             app=run.app,
+            project=run.project,
             name=run.name,
             conversation=run.conversation,
             user=run.user_id,
@@ -213,17 +243,28 @@ class Reader:
                 _, input, output, *_ = jsontext.decode(contents[id])
                 yield input, output
 
+    def _shows(self, run: RunRow) -> bool:
+        return self._scope is None or self.origins.shows(run.project, run.chat)
+
+    def _in_scope(self, number: str) -> Sql:
+        """Returns the test of a column that holds a run's number. It has no parameters if no run is hidden."""
+        if (origins := self.narrowed(ALL_RUNS).origins) is None:
+            return Sql("1 = 1")
+        test, parameters = origin_test("runs", origins)
+        return Sql(f"(select 1 from runs where runs.number = {number} and {test}) is not null", parameters)
+
     def _runs_meant_by(self, name: str) -> list[RunRow]:
         if name == "latest":
             return self.select(ALL_RUNS).page(1)
         # Only a generated id can be cut short. `ticket-1` is no name for `ticket-12`.
         if not _START_OF_ID.fullmatch(name):
             return []
-        condition = "id >= ? and id < ? and status || '' <> ? order by id limit 2"
+        shown = self.select(ALL_RUNS).condition
+        condition = f"id >= ? and id < ? and {shown.text} order by id limit 2"
         return [
             run
             for start in dict.fromkeys([name, f"run_{name.removeprefix('run_')}"])
-            for run in RUNS.select(self.session, condition, start, f"{start}z", PENDING)
+            for run in RUNS.select(self.session, condition, start, f"{start}z", *shown.parameters)
             if run.id.startswith(start)
         ]
 
@@ -245,7 +286,11 @@ class Reader:
         """Returns the report in another run that has the messages which this call lacks, if there is one."""
         if not row.meta.content_in:
             return []
-        return self._loaded(run, EXECUTIONS.select(self.session, "run = ? and key = ?", *row.meta.content_in), False)
+        in_scope = self._in_scope("executions.run")
+        found = EXECUTIONS.select(
+            self.session, f"run = ? and key = ? and {in_scope.text}", *row.meta.content_in, *in_scope.parameters
+        )
+        return self._loaded(run, found, False)
 
     def _duplicates(self, run: RunRow, rows: Sequence[Row]) -> dict[str, list[Row]]:
         """Returns the hidden rows behind each of these, directly or through another hidden row."""

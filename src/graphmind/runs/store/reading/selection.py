@@ -17,7 +17,8 @@ from graphmind.runs.filters import FacetTest, RunFilter, Sort
 from graphmind.runs.model import STATUSES
 from graphmind.runs.payloads.privacy import label
 from graphmind.runs.rows import PENDING, RunRow
-from graphmind.runs.store.database import Session
+from graphmind.runs.store.database import Rows, Session
+from graphmind.runs.store.reading.origins import origin_test
 from graphmind.runs.store.tables import RUNS
 
 # Up to this many runs are quick to look up one by one, and to sort.
@@ -62,7 +63,7 @@ class Selection:
     def count(self) -> tuple[int, bool]:
         """Returns the number of runs and whether that is all of them. It stops where going on would be slow."""
         wanted, driver = self._filter, self._driver
-        if wanted == RunFilter(app=wanted.app, status=wanted.status, zone=wanted.zone):
+        if wanted == RunFilter(app=wanted.app, status=wanted.status, origins=wanted.origins, zone=wanted.zone):
             return self._from_counters(), True
         if wanted == self._only(driver) and isinstance(driver, FacetTest):
             found = self._count_to(_MANY + 1, driver)
@@ -193,13 +194,21 @@ class Selection:
         return int(self._session.execute(sql, *where.parameters, most)[0][0])
 
     def _from_counters(self) -> int:
-        app, status = self._filter.app, self._filter.status
-        stored = self._session.execute("select app, status, count from run_counts")
-        counts = [(stored_status, count) for name, stored_status, count in stored if app in (None, name)]
+        app, status, origins = self._filter.app, self._filter.status, self._filter.origins
+
+        def counted(rows: Rows) -> list[tuple[str, int]]:
+            return [
+                (stored_status, count)
+                for name, project, chat, stored_status, count in rows
+                if app in (None, name) and (origins is None or (project, chat) in origins)
+            ]
+
+        key = "app, project, chat, status"
+        counts = counted(self._session.execute(f"select {key}, count from run_counts"))
         if status not in ("running", "aborted"):
             return sum(count for stored_status, count in counts if status in (None, stored_status))
-        sql = "select app, count(*) from runs where status = 'running' and alive_until >= ? group by app"
-        alive = sum(count for name, count in self._session.execute(sql, self._now) if app in (None, name))
+        sql = f"select {key}, count(*) from runs where status = 'running' and alive_until >= ? group by {key}"
+        alive = sum(count for _, count in counted(self._session.execute(sql, self._now)))
         if status == "running":
             return int(alive)
         return int(sum(count for stored_status, count in counts if stored_status in ("running", "aborted")) - alive)
@@ -213,6 +222,8 @@ class Selection:
         conditions = [status]
         if wanted.app is not None:
             conditions.append(Sql("runs.app = ?" if by_columns else "runs.app || '' = ?", (wanted.app,)))
+        if wanted.origins is not None:
+            conditions.append(Sql(*origin_test("runs", wanted.origins)))
         if wanted.failing:
             conditions.append(Sql("runs.errors > 0" if by_columns else "runs.errors + 0 > 0"))
         if wanted.numbers is not None:

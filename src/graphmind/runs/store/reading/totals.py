@@ -5,7 +5,7 @@ fit, shorter ones toward the ends, and single runs for the last minutes. Any oth
 """
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 from msgspec.structs import astuple, replace
@@ -15,6 +15,7 @@ from graphmind.runs.filters import PARTS, RunFilter
 from graphmind.runs.model import SECOND
 from graphmind.runs.payloads import jsontext
 from graphmind.runs.store.database import Session
+from graphmind.runs.store.reading.origins import Origin, origin_test
 from graphmind.runs.store.reading.selection import Selection, Sql, joined
 from graphmind.runs.times import LAST_TIME
 
@@ -22,6 +23,7 @@ from graphmind.runs.times import LAST_TIME
 PERIODS = (900 * SECOND, 3 * 3600 * SECOND, *(days * 86400 * SECOND for days in (1, 4, 16, 64)))
 _SUMS: tuple[str, ...] = Sums.__struct_fields__
 COLUMNS = (*_SUMS, "durations", "scores")
+_READ = ("app", "project", "chat", *COLUMNS)
 
 Order = Literal["cost", "calls", "errors", "tokens", "duration"]
 _ORDERS: dict[Order, str] = {
@@ -69,9 +71,16 @@ def by_key(
     limit: int,
     offset: int = 0,
     keys: Collection[str] | None = None,
+    app_names: Mapping[tuple[str, Origin], str] | None = None,
 ) -> Groups:
     """Returns the totals for each app, status, user, conversation, model, tool or failure, or value of a facet."""
     rows = _rows(session, run_filter, by, [_window(run_filter)])
+    if by == "app" and app_names:
+        cases = " ".join(["when app = ? and project = ? and chat = ? then ?"] * len(app_names))
+        rows = Sql(
+            f"select case {cases} else app end as grouping_key, {', '.join(COLUMNS)} from ({rows.text}) stored",
+            (*(each for (app, origin), name in app_names.items() for each in (app, *origin, name)), *rows.parameters),
+        )
     only = "" if keys is None else f"where grouping_key in ({', '.join('?' * len(keys))})"
     # PostgreSQL would order text by the rules of its locale.
     by_bytes = ' collate "C"' if session.engine == "postgres" else ""
@@ -103,7 +112,7 @@ def count_runs(session: Session, run_filter: RunFilter) -> int:
 
 def is_kept_by_period(run_filter: RunFilter) -> bool:
     """Returns whether the totals of periods answer the filter, which takes the same time however many runs it has."""
-    return replace(run_filter, since=None, until=None, app=None, status=None).is_empty
+    return replace(run_filter, since=None, until=None, app=None, status=None, origins=None).is_empty
 
 
 def _window(run_filter: RunFilter) -> Window:
@@ -156,17 +165,20 @@ def _period_rows(
     key = "spans.column1" if by is None else "key" if by in PARTS else by
     tests = {"dimension": by if by in PARTS else RUN, "app": run_filter.app, "status": run_filter.status}
     tests = {column: value for column, value in tests.items() if value is not None}
+    of_origins, origins = (
+        ("1 = 1", ()) if run_filter.origins is None else origin_test("period_totals", run_filter.origins)
+    )
     periods = (
         "period_totals where length = spans.column2 and started >= spans.column3 and started < spans.column4 "
-        f"and {' and '.join(f'{column} = ?' for column in tests)}"
+        f"and {' and '.join(f'{column} = ?' for column in tests)} and {of_origins}"
     )
     if session.engine == "postgres":
         # With statistics, it may read every period and test each against all spans. `offset 0` keeps this order.
         periods = f"lateral (select * from {periods} offset 0) periods"
     values = ", ".join(map(str, spans))
     return Sql(
-        f"select {key} as grouping_key, {', '.join(COLUMNS)} from (values {values}) spans cross join {periods}",
-        tuple(tests.values()),
+        f"select {key} as grouping_key, {', '.join(_READ)} from (values {values}) spans cross join {periods}",
+        (*tests.values(), *origins),
     )
 
 
@@ -184,7 +196,7 @@ def _run_rows(selection: Selection, by: str | None, place: int) -> Sql:
         key = "coalesce(grouped.value, '')"
         facet = Sql("left join facets grouped on grouped.run = runs.number and grouped.facet = ?", (by,))
     return Sql(
-        f"select {key} as grouping_key, {', '.join(f'totals.{column}' for column in COLUMNS)} "
+        f"select {key} as grouping_key, {', '.join(f'totals.{column}' for column in _READ)} "
         f"from {tables} cross join run_totals totals {facet.text} "
         f"where totals.run = runs.number + 0 and totals.dimension = ? and {where.text}",
         (*facet.parameters, by if by in PARTS else RUN, *where.parameters),

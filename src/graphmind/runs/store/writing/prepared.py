@@ -149,6 +149,7 @@ class _Preparer:
         return Arrival(
             row=row,
             app=safe(execution.app),
+            project=self._id(execution.project),
             conversation=safe(execution.conversation),
             user=safe(execution.user),
             labels=execution.labels and self._labels(execution.labels),
@@ -159,6 +160,7 @@ class _Preparer:
         return replace(
             update,
             app=safe(update.app),
+            project=label(update.project),
             name=safe(update.name),
             conversation=safe(update.conversation),
             user=safe(update.user),

@@ -45,6 +45,9 @@ class _Write:
         run_ids = list(batch.executions | batch.updates)
         stored = {run.id: run for run in Reader(self._session).runs_named(run_ids)}
         for run_id in run_ids:
+            # Hooks offer what a transcript's run holds, so no sender may add to one.
+            if batch.source == "live" and run_id in stored and stored[run_id].chat == "transcript":
+                continue
             changes = self.open(stored[run_id]) if run_id in stored else self._create(run_id, batch)
             accepted = self._accept(changes, batch.executions.get(run_id, []))
             if accepted and batch.source == "live":

@@ -99,7 +99,7 @@ export function failures({ run, nodes, failures }, notes) {
  * Whose run it is, and its labels.
  * @param {Run} run @param {boolean} linked Whether there are other pages to lead to.
  */
-export function context({ conversationId, userId, labels = {}, replayOf }, linked) {
+export function context({ conversationId, userId, labels = {}, replayOf, project }, linked) {
   /** @param {string} name @param {string | undefined} value @param {string} href */
   const row = (name, value, href) =>
     value !== undefined && [h("dt", "clip", name), h("dd", "text", linked ? h("a", { href }, value) : value)];
@@ -107,7 +107,7 @@ export function context({ conversationId, userId, labels = {}, replayOf }, linke
     row("Conversation", conversationId, to.conversation(conversationId ?? "")),
     row("User", userId, to.runs({ userId })),
     row("Replay of", replayOf, to.run(replayOf ?? "")),
-    ...Object.entries(labels).flatMap(([name, values]) =>
+    ...Object.entries({ ...(project && { folder: project }), ...labels }).flatMap(([name, values]) =>
       [values].flat().map((value) => row(name, value, to.runs({ where: `label.${name}=${value}` }))),
     ),
   ].filter(Boolean);

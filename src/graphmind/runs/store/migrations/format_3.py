@@ -1,0 +1,77 @@
+"""Format 3: each run's project, and whether it is an assistant's chat. Counts and totals are kept apart by both."""
+
+from typing import Any
+
+from graphmind.runs.store.database import Session
+from graphmind.runs.store.migrations.format_2 import SUMS
+from graphmind.runs.store.progress import Progress
+
+_AT_ONCE = 500
+
+_COLUMNS = """
+alter table runs add column project text not null default '';
+alter table runs add column chat text not null default '';
+update runs set chat = 'live' where app in ('claude', 'claude-code', 'codex', 'gemini', 'gemini-cli')
+"""
+
+# The totals are made again when they are first needed.
+_TABLES = f"""
+drop table run_counts;
+drop table run_totals;
+drop table period_totals;
+create table run_counts (
+    app text, project text, chat text, status text, count bigint not null, primary key (app, project, chat, status)
+);
+insert into run_counts select app, project, chat, status, count(*) from runs where status <> 'pending'
+group by app, project, chat, status;
+create table run_totals (
+    run bigint, dimension text, key text, started bigint not null, app text not null, project text not null,
+    chat text not null, status text not null, {SUMS}, durations text not null, scores text not null,
+    primary key (run, dimension, key)
+) {{clustered}};
+create table period_totals (
+    dimension text, length bigint, started bigint, app text, project text, chat text, status text, key text,
+    {SUMS}, durations text not null, scores text not null,
+    primary key (dimension, length, started, app, project, chat, status, key)
+) {{clustered}};
+update runs set summary_version = 0 where summary_version <> 0
+"""
+
+
+def upgrade(session: Session) -> None:
+    ((runs,),) = session.execute("select count(*) from runs")
+    with Progress("Upgrading the runs database", runs) as progress:
+        session.execute_script(_COLUMNS)
+        after = 0
+        while page := session.execute(
+            "select number, meta from runs where number > ? order by number limit ?", after, _AT_ONCE
+        ):
+            _mark_transcripts(session, {number: _decoded(meta) for number, meta in page})
+            after = page[-1][0]
+            progress.advance(len(page))
+        session.execute_script(_TABLES)
+
+
+def _mark_transcripts(session: Session, runs: dict[int, dict[str, Any]]) -> None:
+    """A sender can give its spans any reporter and labels, but cannot make its run an imported one."""
+    imported = [number for number, meta in runs.items() if meta["source"] == "import"]
+    firsts = (
+        "select run, meta from executions where id in (select min(id) from executions where run in ({}) group by run)"
+    )
+    folders = [
+        (runs[number].get("labels", {}).get("folder"), number)
+        for number, meta in session.execute_in(firsts, imported)
+        if _decoded(meta).get("reporter") == "transcript"
+    ]
+    session.execute_many(
+        "update runs set chat = 'transcript', project = ? where number = ?",
+        [(folder if isinstance(folder, str) else "", number) for folder, number in folders],
+    )
+
+
+def _decoded(meta: bytes) -> dict[str, Any]:
+    # Late, since everyone who opens the database imports this module.
+    import msgspec
+
+    decode = msgspec.json.decode if meta[:1] == b"{" else msgspec.msgpack.decode
+    return dict(decode(meta))

@@ -1,0 +1,87 @@
+"""Where the stored runs come from, which decides who is shown them. A hook uses this, so it imports nothing slow."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from functools import cache, cached_property
+from typing import NamedTuple
+
+from graphmind.project import Scope, resolved, short_name
+from graphmind.runs.store.database import Session
+
+
+class Origin(NamedTuple):
+    """The two columns of a run that have these names."""
+
+    project: str
+    chat: str
+
+
+class Peers(NamedTuple):
+    """The runs in which to look for what worked last time."""
+
+    apps: frozenset[str]
+    origins: frozenset[Origin]
+
+
+class Origins:
+    """What the counts of runs say of their apps and projects, at one moment."""
+
+    def __init__(self, session: Session, scope: Scope | None = None) -> None:
+        self._scope = scope
+        self._resolved = cache(resolved)
+        stored = session.execute("select app, project, chat, sum(count) from run_counts group by app, project, chat")
+        self._shown = [(app, Origin(project, chat)) for app, project, chat, _ in stored if self.shows(project, chat)]
+        self.hidden_runs = sum(int(count) for _, project, chat, count in stored if not self.shows(project, chat))
+
+    def shows(self, project: str, chat: str) -> bool:
+        return self._scope is None or self._scope.shows(self._resolved(project), is_chat=bool(chat))
+
+    def apps(self) -> list[str]:
+        return sorted({self.app_name(app, *origin) for app, origin in self._shown})
+
+    def app_name(self, app: str, project: str, chat: str) -> str:
+        """Returns what answers call a run's app."""
+        return self.longer_names.get((app, Origin(project, chat)), app)
+
+    @cached_property
+    def longer_names(self) -> dict[tuple[str, Origin], str]:
+        """A chat's app is its project's name. Where projects share one, each gets a longer one, such as `acme/api`."""
+        by_app: defaultdict[str, list[Origin]] = defaultdict(list)
+        for app, origin in self._shown:
+            if origin.chat == "transcript" and origin.project:
+                by_app[app].append(origin)
+        names: dict[tuple[str, Origin], str] = {}
+        for app, origins in by_app.items():
+            folders = {origin: self._resolved(origin.project) for origin in origins} if len(origins) > 1 else {}
+            if len(namesakes := list(set(folders.values()))) > 1:
+                names |= {(app, origin): short_name(folder, namesakes) for origin, folder in folders.items()}
+        return names
+
+    def selected_by(self, app: str | None) -> tuple[str | None, frozenset[Origin] | None]:
+        """Returns the stored app that a name stands for, and the origins to keep to. None is any."""
+        if named := [key for key, name in self.longer_names.items() if name == app]:
+            return named[0][0], frozenset(origin for _, origin in named)
+        return app, frozenset(origin for _, origin in self._shown) if self.hidden_runs else None
+
+    def peers(self, app: str, project: str, chat: str) -> Peers:
+        """Returns a chat's project's chats, and for any other run those of its app that are in no other project."""
+        own = self._resolved(project)
+        if chat:
+            return self.chats(own, ("transcript", "live"))
+        of_app = (origin for name, origin in self._shown if name == app and not origin.chat)
+        return Peers(frozenset([app]), frozenset(each for each in of_app if self._resolved(each.project) in (own, "")))
+
+    def chats(self, project: str, kinds: Collection[str]) -> Peers:
+        found = [
+            (app, origin)
+            for app, origin in self._shown
+            if project and origin.chat in kinds and self._resolved(origin.project) == project
+        ]
+        return Peers(frozenset(app for app, _ in found), frozenset(origin for _, origin in found))
+
+
+def origin_test(table: str, origins: Collection[tuple[str, str]]) -> tuple[str, tuple[str, ...]]:
+    """Returns the SQL that tests a row for one of the origins, and its parameters. No index serves it."""
+    # No origin gives the empty text, which keeps the list from being empty.
+    keys = ("", *(f"{chat}:{project}" for project, chat in origins))
+    return f"{table}.chat || ':' || {table}.project in ({', '.join('?' * len(keys))})", keys
