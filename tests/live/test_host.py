@@ -140,6 +140,28 @@ def test_nothing_is_lost_in_worker_processes(agents, history, method):
     assert [(run["status"], run["app"]) for run in history.runs()] == [("ok", "agent0")] * 21
 
 
+def test_nothing_is_lost_in_the_event_loops_of_workers(agents, history):
+    source = """
+        import asyncio, multiprocessing, graphmind
+
+        @graphmind.tool
+        async def double(number):
+            return 2 * number
+
+        async def both(number):
+            return await double(number) + await double(number), len(asyncio.all_tasks())
+
+        def work(number):
+            return asyncio.run(both(number))
+
+        if __name__ == "__main__":
+            with multiprocessing.get_context("spawn").Pool(2) as pool:
+                print(*map(sum, zip(*pool.map(work, range(5)))))
+    """
+    assert agents.run(source).split() == ["40", "5"]
+    assert [run["status"] for run in history.runs()] == ["ok"] * 10
+
+
 def test_a_computing_host_gets_its_switch_interval_back(agents):
     source = """
         import sys, graphmind

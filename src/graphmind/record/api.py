@@ -3,7 +3,8 @@
 import os
 import sys
 import threading
-from collections.abc import Mapping
+from collections.abc import AsyncGenerator, Mapping
+from contextlib import suppress
 from types import TracebackType
 from typing import Self
 
@@ -15,6 +16,8 @@ from graphmind.record.values.labels import as_labels
 from graphmind.runs.model import KINDS, Kind, Usage
 from graphmind.runs.pricing.usage import token_count
 from graphmind.runs.scores import new_score
+
+_at_shutdown: dict[object, AsyncGenerator[None, None]] = {}
 
 
 def configure(app: str | None = None, *, db: str | os.PathLike[str] | None = None, tracing: bool = False) -> None:
@@ -57,8 +60,8 @@ def score(run_id: str | None, name: str, value: float, comment: str | None = Non
     given = new_score(run_id, name, value, comment)
     if recorder := process.recorder or process.start():
         recorder.queue.add_score(given)
-        if process.ends_abruptly and not (recorder.failing or in_event_loop()):
-            recorder.flush(patience=1, longest=5)
+        if process.ends_abruptly:
+            _store_in_time(recorder)
 
 
 def flush() -> bool:
@@ -154,12 +157,8 @@ class Span:
         if error is not None and status == "error" and not call.error:
             call.set_error(error)
         recorder.finish(call, status)
-        if (
-            process.ends_abruptly
-            and call.parent not in recorder.queue.running
-            and not (recorder.failing or in_event_loop())
-        ):
-            recorder.flush(patience=1, longest=5)
+        if process.ends_abruptly and call.parent not in recorder.queue.running:
+            _store_in_time(recorder)
 
 
 class _Run(Span):
@@ -188,6 +187,27 @@ class _Run(Span):
         super()._end(call, error)
 
 
-def in_event_loop() -> bool:
+def _store_in_time(recorder: Recorder) -> None:
+    """Waits for the database, in a process that may end without warning. An event loop waits only as it shuts down."""
+    if (loop := running_loop()) is None:
+        if not recorder.failing:
+            recorder.flush(patience=1, longest=5)
+    elif loop not in _at_shutdown:
+        # A loop closes the generators that were started in it. Unlike a task, one is not seen by the program.
+        _at_shutdown[loop] = _storing_when_closed(loop, recorder)
+        with suppress(StopIteration):
+            _at_shutdown[loop].asend(None).send(None)
+
+
+async def _storing_when_closed(loop: object, recorder: Recorder) -> AsyncGenerator[None, None]:
+    try:
+        yield
+    finally:
+        _at_shutdown.pop(loop, None)
+        if recorder is process.recorder and not recorder.failing:
+            recorder.flush(patience=1, longest=5)
+
+
+def running_loop() -> object | None:
     asyncio = sys.modules.get("asyncio")
-    return bool(asyncio and asyncio._get_running_loop())
+    return asyncio._get_running_loop() if asyncio else None

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from types import AsyncGeneratorType, CoroutineType, FunctionType, GeneratorType, MethodType
 from typing import Any, TypeVar, cast, overload
 
-from graphmind.record.api import in_event_loop
+from graphmind.record.api import running_loop
 from graphmind.record.decorator.drivers import Driver, Start, drive_async_generator, drive_coroutine, drive_generator
 from graphmind.record.decorator.invocation import Invocation
 from graphmind.record.process import disabled
@@ -94,7 +94,7 @@ def _plain(function: Function, invoke: Invoke) -> Function:
         """Guesses what a call that has not run would return, since an injected output has to be the same sort."""
         if last_result:
             return _DRIVER_BY_RESULT.get(last_result)
-        return drive_coroutine if wraps_coroutine and in_event_loop() else None
+        return drive_coroutine if wraps_coroutine and running_loop() else None
 
     def wrapper(*args: Any, **kwargs: Any) -> Any:
         nonlocal last_result
