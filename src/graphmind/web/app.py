@@ -18,6 +18,7 @@ from starlette.staticfiles import StaticFiles
 
 from graphmind import tools
 from graphmind.errors import GraphmindError, InputError, NotFoundError, StoreError
+from graphmind.intake.otlp.limits import TooManyError
 from graphmind.runs.model import SECOND
 from graphmind.runs.queries import Runs
 from graphmind.runs.queries.refresh import refresh_changed
@@ -96,6 +97,8 @@ async def _failure(request: Request, error: Exception) -> Response:
         if error.status_code == 404 and grpc.is_call(request):
             detail = "Over gRPC this server takes only OTLP's traces, logs and metrics."
         return replies.failure(request, error.status_code, detail, error.headers)
+    if isinstance(error, TooManyError):
+        return replies.failure(request, 413, str(error))
     if isinstance(error, StoreError):
         if replies.is_from_exporter(request):
             logger.warning("%s", error)  # Exporters seldom show a reply's text.

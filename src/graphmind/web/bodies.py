@@ -7,6 +7,7 @@ from typing import TypeVar
 import anyio
 import anyio.lowlevel
 import msgspec
+from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.middleware.body_limit import MAX_BODY_SIZE_SCOPE_KEY, RequestBodyLimitMiddleware
 from starlette.requests import HTTPConnection, Request
@@ -62,7 +63,7 @@ class BodyLimits:
         async def send_explained(message: Message) -> None:
             """Replaces Starlette's 413 for a declared length, which is plain text and names no limit."""
             nonlocal too_large
-            if message.get("status") == 413:
+            if message.get("status") == 413 and Headers(scope=message)["content-type"].startswith("text/plain"):
                 too_large = True
                 await replies.failure(connection, 413, over_the_limit(scope))(scope, receive, send)
             elif not too_large:
@@ -109,7 +110,7 @@ async def decompressed(request: Request, data: bytes, encoding: str) -> bytes:
         return data
     pieces, size = [], 0
     for piece in _inflated(data, encoding):
-        if (size := size + len(piece)) > MAX_BODY_BYTES:
+        if (size := size + len(piece)) > request.scope.get(MAX_BODY_SIZE_SCOPE_KEY, MAX_BODY_BYTES):
             raise HTTPException(413)
         request.state.reserve_memory(len(piece))
         pieces.append(piece)

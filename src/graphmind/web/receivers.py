@@ -16,6 +16,7 @@ from starlette.routing import Route
 from graphmind import deadline
 from graphmind.errors import InputError
 from graphmind.intake import otlp
+from graphmind.intake.otlp import limits
 from graphmind.runs.model import batches
 from graphmind.runs.store import Store
 from graphmind.web import bodies, grpc, replies
@@ -57,8 +58,12 @@ def routes(store: Store) -> list[Route]:
 
     def keep(signal: otlp.Signal, body: bytes, is_json: bool) -> otlp.Received:
         try:
+            if not is_json:
+                limits.check_protobuf(signal, body)
             received = (otlp.from_json if is_json else otlp.from_protobuf)(signal, body)
             store.write_all(batches(received, "live"))
+        except limits.TooManyError:
+            raise
         except InputError as error:
             raise InputError(f"The body cannot be read. {error}") from None
         return received

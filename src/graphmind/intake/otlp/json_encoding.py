@@ -12,6 +12,7 @@ from opentelemetry.proto.trace.v1 import trace_pb2
 
 from graphmind.errors import InputError
 from graphmind.intake import lenient_json
+from graphmind.intake.otlp import limits
 from graphmind.intake.otlp.received import STATUSES, Received, Signal, has_remote_parent
 from graphmind.intake.span import Attributes, Event, LogRecord, Span
 from graphmind.surrogates import repair
@@ -87,16 +88,24 @@ class _Record(Struct, rename="camel"):
 
 
 def from_json(signal: Signal, body: bytes) -> Received:
+    """For a request, which has limits that a file has not."""
+    limits.check_json(body)
     try:
         document = lenient_json.loads(body)
     except (ValueError, RecursionError) as error:
         raise InputError(f"It is not valid JSON: {error}.") from None
     if not isinstance(document, dict) or signal_of(document) not in (signal, None):
         raise InputError(f"It is not OTLP {signal} in JSON: that is an object with `{_KEYS[signal][0]}`.")
-    return from_document(signal, document)
+    scopes = _scopes(signal, document)
+    limits.check_counts(spans=sum(len(scope.spans) + len(scope.log_records) for _, scope in scopes))
+    return Received(_items(signal, scopes))
 
 
 def from_document(signal: Signal, document: Fields) -> Received:
+    return Received(_items(signal, _scopes(signal, document)))
+
+
+def _scopes(signal: Signal, document: Fields) -> list[tuple[Attributes, _Scope]]:
     """A fault in the structure around the spans is raised now, before any of them is stored."""
     try:
         request = _typed(document, _Request)
@@ -108,7 +117,7 @@ def from_document(signal: Signal, document: Fields) -> Received:
                 scopes.append((about, _typed(fields, _Scope)))
     except (ValueError, RecursionError) as error:
         raise InputError(f"It is not OTLP {signal} in JSON: {error}.") from None
-    return Received(_items(signal, scopes))
+    return scopes
 
 
 def signal_of(document: Fields) -> Signal | None:

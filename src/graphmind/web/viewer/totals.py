@@ -16,6 +16,9 @@ from graphmind.web.bodies import json_body
 from graphmind.web.replies import answer
 from graphmind.web.viewer.query import filter_of, query_of
 
+# In bytes. Any program on this machine may post one, and JSON can grow fiftyfold when it is parsed.
+_LONGEST_SCORE = 200_000
+
 
 class _StatsQuery(Struct):
     by: str = "app"
@@ -46,4 +49,4 @@ def routes(runs: Runs) -> list[Route]:
         has_run = await run_in_threadpool(runs.store.add_score, given)
         return answer({"runId": given.run_id, "name": given.name, "value": given.value, "waitingForRun": not has_run})
 
-    return [Route("/api/stats", stats), Route("/api/scores", score, methods=["POST"])]
+    return [Route("/api/stats", stats), Route("/api/scores", score, methods=["POST"], max_body_size=_LONGEST_SCORE)]
