@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from graphmind.project import checkout_around, current_project, project_of, resolved, short_name
+from graphmind.project import checkout_around, current_project, project_of, resolved, short_names
 
 
 def git(folder, *arguments):
@@ -120,7 +120,7 @@ def test_a_loop_of_links_is_a_folder_like_any_other(tmp_path):
 
 def test_a_short_name_has_as_much_of_the_path_as_it_needs():
     folders = ["/a/acme/api", "/b/acme/api", "/a/initech/api", "/api", r"C:\work\api"]
-    assert [short_name(each, folders) for each in folders] == [
+    assert list(short_names(folders).values()) == [
         "a/acme/api",
         "b/acme/api",
         "initech/api",

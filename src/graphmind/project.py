@@ -6,7 +6,8 @@ of the bare repository. A checkout is one working tree: the main one, or a workt
 
 import os
 import re
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -89,11 +90,12 @@ def former_names(folder: Path) -> list[str]:
     return []
 
 
-def short_name(folder: str, namesakes: list[str]) -> str:
-    """Returns as much of the end of a project's folder as tells it from the others, such as `acme/api`."""
-    parts, others = _SEPARATOR.split(folder), [_SEPARATOR.split(each) for each in namesakes if each != folder]
-    lengths = (count for count in range(2, len(parts)) if all(each[-count:] != parts[-count:] for each in others))
-    return "/".join(parts[-next(lengths, 0) :])
+def short_names(folders: Collection[str]) -> dict[str, str]:
+    """Returns for each project's folder as much of its end as tells it from the others, such as `acme/api`."""
+    split = {folder: _SEPARATOR.split(folder) for folder in folders}
+    ends = {folder: ["/".join(parts[-count:]) for count in range(2, len(parts))] for folder, parts in split.items()}
+    uses = Counter(end for each in ends.values() for end in each)
+    return {folder: next((end for end in each if uses[end] == 1), folder) for folder, each in ends.items()}
 
 
 def _known_as(folder: str) -> Project:

@@ -242,6 +242,15 @@ def test_commands_tell_two_projects_of_one_name_apart(db, acme, initech):
     assert names(cli_json("runs", "list", "--json")) == ["one"]
 
 
+def test_a_list_names_the_projects_of_an_agent_that_ran_in_several(acme, initech):
+    for folder in acme, initech:
+        assert str(acme) not in cli("runs", "list").stdout
+        subprocess.run([sys.executable, "-c", AGENT, "task"], cwd=folder, check=True)
+    assert all(f"python ({folder})" in cli("runs", "list").stdout for folder in (acme, initech))
+    rows = cli_json("runs", "stats", "--by", "folder", "--json")["rows"]
+    assert [(row["key"], row["runs"]) for row in rows] == [(str(acme), 1), (str(initech), 1)]
+
+
 def test_notes_keep_their_names_beside_a_namesake_and_in_a_bare_repository(db, acme, tmp_path, monkeypatch):
     git(tmp_path, "clone", "--bare", acme, "api.git")
     main = worktree(tmp_path / "api.git", tmp_path / "main")

@@ -33,10 +33,11 @@ def list_runs(
 ) -> None:
     """List runs, latest first."""
     answer = open_runs(db, port=port).list_runs(run_filter, sort=sort, limit=limit, offset=offset)
+    projects = {run.app: {each.project for each in answer.runs if each.app == run.app} - {""} for run in answer.runs}
     rows = [
         (
             run.id,
-            run.app,
+            f"{run.app} ({run.project})" if run.project and len(projects[run.app]) > 1 else run.app,
             run.status,
             run.started_at,
             duration_text(run),

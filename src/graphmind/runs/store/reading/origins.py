@@ -5,7 +5,7 @@ from collections.abc import Collection
 from functools import cache, cached_property
 from typing import NamedTuple
 
-from graphmind.project import Scope, resolved, short_name
+from graphmind.project import Scope, resolved, short_names
 from graphmind.runs.store.database import Session
 
 
@@ -53,8 +53,8 @@ class Origins:
         names: dict[tuple[str, Origin], str] = {}
         for app, origins in by_app.items():
             folders = {origin: self._resolved(origin.project) for origin in origins} if len(origins) > 1 else {}
-            if len(namesakes := list(set(folders.values()))) > 1:
-                names |= {(app, origin): short_name(folder, namesakes) for origin, folder in folders.items()}
+            if len(short := short_names(set(folders.values()))) > 1:
+                names |= {(app, origin): short[folder] for origin, folder in folders.items()}
         return names
 
     def selected_by(self, app: str | None) -> tuple[str | None, frozenset[Origin] | None]:
