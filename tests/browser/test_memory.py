@@ -1,5 +1,6 @@
 import json
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from playwright.sync_api import expect
@@ -11,6 +12,7 @@ from tests.serving import Served
 ALICE = {"name": "Alice", "entityType": "person", "observations": ["Lives in Lisbon", "Cannot eat peanuts"]}
 OTHERS = [{"name": name, "entityType": "city", "observations": []} for name in ("Lisbon", "Oslo")]
 LIVES = {"from": "Alice", "to": "Lisbon", "relationType": "lives_in"}
+TOKEN = "ghp_" + "a1B2" * 9
 
 
 def write(entities, relations):
@@ -357,6 +359,30 @@ class TestWhatIsTrue:
         expect(page.locator(".attention")).to_have_count(0)
         assert stored() == {"entities": [ALICE], "relations": []}
         assert "ghp_" not in json.dumps(server.tool("memory_history"))
+
+    def test_a_credential_is_refused_and_the_typed_text_stays(self, alice):
+        alice.may_fail = True
+        alice.get_by_label("Add a fact").fill(f"Key {TOKEN}")
+        alice.keyboard.press("Enter")
+        expect(alice.get_by_text("holds a credential")).to_be_visible()
+        expect(alice.get_by_label("Add a fact")).to_have_value(f"Key {TOKEN}")
+        assert stored()["entities"][0] == ALICE
+
+    @pytest.mark.parametrize(
+        ("correction", "finding"),
+        [(f"Key {TOKEN}", "A credential in Alice"), ("Has a key", "A credential left in the history of Alice")],
+    )
+    def test_a_credential_that_was_corrected_is_deleted_from_the_history_too(self, page, server, correction, finding):
+        write([ALICE | {"observations": [f"Kye {TOKEN}"]}], [])
+        with mock.patch("graphmind.memory.facts.credentials.refuse"):  # As an earlier release did.
+            Memory("graph.json").update_observation("Alice", f"Kye {TOKEN}", correction)
+        page.goto(f"{server.url}/#/memory/entity/Alice")
+        expect(page.locator(".attention")).to_contain_text(finding)
+        button(page.locator(".attention"), "Delete for good").click()
+        expect(page.locator(".attention")).to_have_count(0)
+        expect(page.locator("body")).not_to_contain_text("Kye")
+        assert TOKEN not in page.content()
+        assert not [path for path in Path().rglob("*.json*") if path.is_file() and TOKEN in path.read_text()]
 
     def test_a_contradiction_is_settled_in_a_click(self, page, server):
         rivals = ["Port is 6432", "Port is 7000"]

@@ -1,13 +1,8 @@
-import json
-from pathlib import Path
-
 import pytest
 
-from graphmind import InputError, Memory, NotFoundError
-from tests.memory.graphs import add, details, entity, record, relation, save
+from graphmind import InputError, NotFoundError
+from tests.memory.graphs import details, entity, record, relation
 from tests.support import cli, cli_json
-
-TOKEN = "ghp_" + "a1B2c3D4" * 5
 
 
 def outdated(answer):
@@ -174,106 +169,3 @@ def test_the_command_remembers_and_says_what_may_be_out_of_date(people):
     assert cli_json("remember", "Repo", "Switched to uv", "--replaces", "Uses Poetry", "--json")["retired"]
     assert "  previously: Uses Poetry" in cli("recall", "poetry").stdout
     assert "Pinned:\n- Repo: Switched to uv" in cli("brief").stdout
-
-
-class TestCredentials:
-    @pytest.mark.parametrize(
-        "arguments",
-        [
-            ("CI", [f"The token is {TOKEN}"]),
-            (TOKEN, ["x"]),
-            ("DB", ["At postgres://me:hunter2@db/x"]),
-            ("A", [], TOKEN),
-        ],
-    )
-    def test_remember_refuses_one_without_repeating_it(self, memory, arguments):
-        with pytest.raises(InputError, match=r"credential.*\[redacted\]") as refusal:
-            memory.remember(*arguments)
-        assert TOKEN not in str(refusal.value)
-        assert not memory.path.exists()
-
-    def test_where_one_is_kept_may_be_remembered(self, memory):
-        facts = ["The API key is in the variable STRIPE_API_KEY", "max_tokens is 4096", "Passwords are hashed"]
-        assert memory.remember("A", facts)["added"] == facts
-
-    @pytest.mark.parametrize(
-        "write",
-        [
-            lambda m: add(m, "Bob", TOKEN),
-            lambda m: m.create_entities([entity("CI", TOKEN)]),
-            lambda m: m.update_observation("Alice", "Plays oboe", TOKEN),
-            lambda m: m.import_graph(save(Path("other.json"), [entity("CI", TOKEN)])),
-        ],
-    )
-    def test_other_writes_store_one_and_warn(self, people, write):
-        warning = write(people)["warning"]
-        assert "purge --matching" in warning
-        assert TOKEN not in warning
-        assert TOKEN in people.path.read_text()
-
-    def test_check_lists_one_masked_and_strict_fails(self, people):
-        cli("memory", "check", "--strict")
-        add(people, "Bob", f"Token {TOKEN}")
-        assert "Credential in Bob: Token [redacted]" in cli("memory", "check", "--strict", code=1).stdout
-
-    @pytest.mark.parametrize("notes", [f"# Keys\n- Token {TOKEN}", f"# {TOKEN}\n- Is the token"])
-    def test_a_dry_run_of_an_import_masks_one(self, memory, tmp_path, notes):
-        (tmp_path / "notes.md").write_text(notes)
-        answer = memory.import_graph("notes.md", dry_run=True)
-        assert answer["warning"].startswith("This would put a credential")
-        assert "[redacted]" in json.dumps(answer["wouldAdd"])
-        assert TOKEN not in json.dumps(answer)
-
-    def test_a_merge_masks_one_in_what_it_reports(self, tmp_path):
-        sides = [
-            save(tmp_path / f"{port}.json", [entity("A", f"Port {port} takes {TOKEN}", kind=f"{port} {TOKEN}")])
-            for port in (1, 2, 3)
-        ]
-        report = cli("memory", "merge", *sides, code=1).stderr
-        assert report.count("[redacted]") == 4
-        assert TOKEN not in report
-
-    def test_retiring_one_masks_it_and_says_how_to_erase_it(self, people):
-        add(people, "Bob", f"Token {TOKEN}")
-        answer = people.remember("Bob", [], replaces=[f"Token {TOKEN}"])
-        assert answer["retired"] == ["Token [redacted]"]
-        assert "To erase it, run `graphmind memory purge" in answer["warning"]
-
-    def test_check_masks_one_that_is_a_name(self, memory):
-        save(memory.path, [entity(TOKEN), entity(TOKEN)], [relation(TOKEN, "Nobody")])
-        assert TOKEN not in json.dumps([memory.check(), memory.check(fix=True)])
-
-    def test_check_finds_one_that_is_retired_or_left_in_a_date(self, memory, clock):
-        gone = {f"date: old {TOKEN}": clock.now, f"retired: {TOKEN}": {}}
-        save(memory.path, [entity("A") | gone])
-        found = memory.check()
-        assert found["credentials"] == [{"entityName": "A", "observations": ["[redacted]", "old [redacted]"]}]
-        assert TOKEN not in json.dumps(found)
-
-    def test_purge_takes_one_out_of_retired_facts_and_history_and_keeps_the_rest(self, people, tmp_path):
-        people.remember("Alice", ["Plays flute"], replaces=["Plays oboe"])
-        people.create_entities([entity("CI", f"Token {TOKEN}", "Runs nightly")])
-        people.rename_entity("CI", "Builds")
-        people.remember("Builds", ["The token is in the vault"], replaces=[f"Token {TOKEN}"])
-        assert "1 retired fact and 4 changes" in cli("memory", "purge", "--matching", TOKEN[:12].upper()).stdout
-        assert not [path for path in tmp_path.rglob("*") if path.is_file() and b"ghp_" in path.read_bytes()]
-        assert people.recall("oboe")["facts"][0]["previously"][0]["observation"] == "Plays oboe"
-        for change in (6, 5, 4, 3):
-            people.undo_change(change)
-        assert people.observations_of(["Alice", "CI", "Builds"]) == ["Lives in Lisbon", "Plays oboe", "Drinks tea"]
-
-    def test_purge_says_where_the_text_is_still_current(self, people):
-        assert people.purge_matching("oboe")["stillIn"] == ["Alice"]
-        assert "Plays oboe" in Memory().observations_of(["Alice"])
-
-    def test_purge_refuses_a_blank_text(self, people):
-        with pytest.raises(InputError, match="blank"):
-            people.purge_matching("")
-
-
-def test_recall_does_not_give_back_a_credential_that_was_replaced(people):
-    leak = "Deploy token is ghp_" + "a1B2c3" * 6
-    people.add_observations([{"entityName": "Bob", "contents": [leak]}])
-    people.remember("Bob", ["Deploy token is in the vault"], replaces=[leak])
-    [old] = people.recall("deploy token")["facts"][0]["previously"]
-    assert old["observation"] == "Deploy token is [redacted]"

@@ -114,7 +114,7 @@ def subfolder(people, tmp_path, monkeypatch):
     (tmp_path / ".git").mkdir()
     (tmp_path / "src" / "app").mkdir(parents=True)
     monkeypatch.chdir(tmp_path / "src" / "app")
-    return Memory()
+    return Memory("graphmind.json")
 
 
 @pytest.mark.parametrize(
@@ -137,9 +137,19 @@ def test_in_a_subfolder_the_answer_names_the_file_further_up(subfolder, people, 
 
 
 def test_the_command_says_so_beside_its_data(subfolder, people):
-    done = cli("read")
+    done = cli("read", "--file", "graphmind.json")
     assert json.loads(done.stdout) == {"entities": [], "relations": []}
     assert str(people.path) in done.stderr
+
+
+@pytest.mark.anyio
+async def test_unless_a_file_is_named_a_subfolder_uses_the_repositorys_memory(subfolder, people):
+    cli("remember", "Bob", "From a command")
+    Memory().remember("Bob", ["From Python"])
+    async with mcp_client() as client:
+        await call(client, "remember", entityName="Bob", facts=["From an assistant"])
+    assert people.observations_of(["Bob"])[1:] == ["From a command", "From Python", "From an assistant"]
+    assert not subfolder.path.exists()
 
 
 def test_a_file_outside_the_repository_is_not_named(tmp_path):
@@ -167,9 +177,12 @@ def test_a_personal_fact_is_shared_when_the_scope_says_so(both):
     assert both.remember("Alice", ["Allergic to peanuts"], scope="project")["added"] == ["Allergic to peanuts"]
 
 
-def test_the_first_shared_fact_of_a_personal_entity_is_pointed_out(both):
+def test_a_call_that_forgets_the_scope_does_not_share_a_personal_entity(both):
     both.remember("Me", ["Has asthma"], scope="personal")
-    assert "project's file" in both.remember("Me", ["Uses an inhaler"])["note"]
+    with pytest.raises(InputError, match="only in the personal memory"):
+        both.remember("Me", ["Uses an inhaler"])
+    assert "inhaler" not in both.path.read_text("utf-8")
+    assert both.remember("Me", ["Reviews on Fridays"], scope="project")["created"]
 
 
 def test_a_broken_personal_file_does_not_stop_a_write_to_the_project(both):

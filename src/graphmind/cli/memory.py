@@ -11,6 +11,7 @@ from graphmind.cli.options import file_option, json_option, personal_option, por
 from graphmind.cli.output import print_json, print_text
 from graphmind.memory import Memory, answers
 from graphmind.memory.answers import counted
+from graphmind.memory.facts.credentials import HOW_TO_PURGE
 from graphmind.memory.inputs import Scope
 from graphmind.memory.reading.export import Format
 
@@ -46,7 +47,7 @@ def check(fix: bool, strict: bool, file: str | None, personal: str | None, scope
         for line in [*found.get("fixed", ()), *_problem_lines(found)] or ["No problems found."]:
             print_line(line)
         if "credentials" in found:
-            remark("Delete each credential, then run `graphmind memory purge --matching TEXT` with a part of it.")
+            remark(f"To erase each credential, with the fact that holds it, {HOW_TO_PURGE}.")
         if "contradictions" in found:
             remark("Settle a contradiction with `graphmind remember ENTITY RIGHT_FACT --replaces WRONG_FACT`.")
         if any("a fact that is gone" in line for line in found.get("unread", ())):
@@ -56,15 +57,15 @@ def check(fix: bool, strict: bool, file: str | None, personal: str | None, scope
 
 
 def _problem_lines(found: answers.Problems) -> Iterator[str]:
+    for leak in found.get("credentials", []):
+        place = ("the history of " if leak.get("inHistory") else "") + (leak["entityName"] or "the file")
+        yield f"Credential in {place}: {' | '.join(leak['observations'])}"
     groups = {
-        "Credential": found.get("credentials", []),
         "Contradiction": found.get("contradictions", []),
         "Near-duplicate facts": found.get("nearDuplicateFacts", []),
     }
     for label, items in groups.items():
-        yield from (
-            f"{label} in {item['entityName'] or 'the file'}: {' | '.join(item['observations'])}" for item in items
-        )
+        yield from (f"{label} in {item['entityName']}: {' | '.join(item['observations'])}" for item in items)
     yield from (f"Dangling relation: {arrow(relation)}" for relation in found["dangling"])
     yield from (f"Duplicate name: {name}" for name in found["duplicates"])
     yield from (f"Near-duplicate names: {' | '.join(names)}" for names in found["nearDuplicates"])
@@ -160,12 +161,19 @@ def _lines(part: answers.PartData) -> Iterator[str]:
 
 @memory.command()
 @click.option("--matching", metavar="TEXT", help="Only take what holds TEXT out of the history and the retired facts.")
+@click.option("--credentials", is_flag=True, help="Only erase the credentials that `check` lists, with their facts.")
 @file_option
 @personal_option
 @scope_option
-def purge(matching: str | None, file: str | None, personal: str | None, scope: Scope | None) -> None:
+def purge(matching: str | None, credentials: bool, file: str | None, personal: str | None, scope: Scope | None) -> None:
     """Erase the history, which keeps deleted facts, and every cache."""
     opened = _opened(file, personal, scope)
+    if credentials:
+        if matching is not None:
+            raise click.UsageError("Give either --credentials or --matching.")
+        erased = opened.purge_credentials()
+        print_line(f"Erased {counted(erased, 'text')} that held a credential." if erased else "There is no credential.")
+        return
     if matching is None:
         for line in [f"Erased {path}" for path in opened.purge()] or ["There was nothing to erase."]:
             print_line(line)

@@ -201,16 +201,23 @@ class Purged(TypedDict):
     stillIn: list[str]  # The entities whose current facts hold the text.
 
 
-class Problems(Written):
+class Leak(Observations):
+    inHistory: NotRequired[bool]  # It is no longer in the file.
+
+
+class Fixed(Written):
+    fixed: NotRequired[list[str]]
+
+
+class Problems(Fixed):
     dangling: list[RelationData]
     duplicates: list[str]
     nearDuplicates: list[list[str]]
     ignored: list[str]  # JSON Lines records that reads leave out.
-    credentials: NotRequired[list[Observations]]  # Masked.
+    credentials: NotRequired[list[Leak]]  # Masked.
     contradictions: NotRequired[list[Observations]]
     nearDuplicateFacts: NotRequired[list[Observations]]
     unread: NotRequired[list[str]]  # Anything else in the file that reads leave out, described.
-    fixed: NotRequired[list[str]]
 
 
 def entity_data(name: str, entity: Entity) -> EntityData:

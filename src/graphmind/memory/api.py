@@ -35,13 +35,14 @@ from graphmind.memory.reading.brief import brief
 from graphmind.memory.reading.export import Format, export
 from graphmind.memory.scopes import Scopes
 from graphmind.memory.storage import files, history, location
-from graphmind.memory.storage.delta import Part
+from graphmind.memory.storage.delta import Part, difference
 from graphmind.memory.storage.store import Store
 from graphmind.memory.writing import changes, edits
 
 if TYPE_CHECKING:
     from graphmind.memory.reading.browsing import Browser
     from graphmind.memory.recall import Finder
+    from graphmind.memory.writing.purge import Purge
 
 A = TypeVar("A", bound=Mapping[str, object])
 PathLike = str | os.PathLike[str]
@@ -56,7 +57,7 @@ class Memory:
     """
 
     def __init__(self, path: PathLike | None = None, personal: PathLike | Literal[False] | None = None) -> None:
-        self.path = settings.graph_path(path)
+        self.path = location.graph_path(path)
         self.personal: Memory | None = None
         self._store = Store(self.path)
         self._substrings = queries.SubstringIndex()
@@ -100,8 +101,9 @@ class Memory:
         )
         target = self.scoped(scope)
         others = Graph() if target is self else self._store.snapshot().graph
-        note = guard_personal(request, self._store, self.personal._store) if self.personal and scope is None else None
-        return _noted(target._change("remember", lambda graph: remember(graph, request, others)), note)
+        if self.personal and scope is None:
+            guard_personal(request, self._store, self.personal._store)
+        return target._change("remember", lambda graph: remember(graph, request, others))
 
     def create_entities(self, entities: Items[NewEntity]) -> answers.CreatedEntities:
         """Adds `{name, entityType, observations}` items. A name that exists is skipped."""
@@ -222,11 +224,12 @@ class Memory:
             history.author.reset(token)
 
     def memory_history(self, entity_name: str | None = None, limit: int = 20) -> answers.Changes:
-        """Returns the changes, newest first: all, or those that touched one entity."""
+        """Returns the changes, newest first: all, or those that touched one entity. Credentials are masked."""
         name = checked("entityName", entity_name, str | None)
         answer: answers.Changes = {
             "changes": changes.describe(self._store.changes(), name, checked("limit", limit, Count))
         }
+        answer = credentials.masked_throughout(answer)
         if name is not None and not answer["changes"]:
             answer = {**answer, **suggestions(self._store.graph(), [name])}
         if not history.enabled():
@@ -266,9 +269,9 @@ class Memory:
         """Returns what is wrong or doubtful in the graph. `fix` mends what is certain."""
         from graphmind.memory.writing import check
 
-        if checked("fix", fix, bool):
-            return self._change("check", check.fix)
-        return self._located(check.problems(self._store.graph()))
+        fixed: answers.Fixed = self._change("check", check.fix) if checked("fix", fix, bool) else {}
+        found = check.problems(self._store.graph(), self._store.changes())
+        return self._located(cast(answers.Problems, {**found, **fixed}))
 
     def import_graph(self, path: PathLike, dry_run: bool = False) -> answers.Imported:
         """Adds what another graph, or notes in Markdown, have and this graph lacks. `dry_run` only tells what."""
@@ -288,19 +291,40 @@ class Memory:
             return self._erase_caches() + self._store.erase_history()
 
     def purge_matching(self, text: str) -> answers.Purged:
-        """Takes whatever holds `text` out of the retired facts and the history, and erases every cache."""
-        refuse_blank("The text to purge", checked("text", text, str))
-        return self._purge([text])
+        """Takes whatever holds `text` out of the retired facts and the history, and erases every cache.
 
-    def purge_credentials(self, entity_name: str) -> int:
-        """Deletes and purges an entity's facts, retired ones too, that hold a credential. Returns how many did."""
-        entity = self._store.graph().entities.get(checked("entityName", entity_name, str))
-        texts = [*entity.observations, *(record.observation for record in entity.retired)] if entity else []
-        leaks = [text for text in dict.fromkeys(texts) if credentials.found_in([text])]
-        if leaks:
-            self.delete_observations([{"entityName": entity_name, "observations": leaks}])
-            self._purge(leaks)
-        return len(leaks)
+        If that holds a credential, so goes whatever else holds the same one.
+        """
+        from graphmind.memory.writing.purge import Purge, texts_in_file
+
+        refuse_blank("The text to purge", checked("text", text, str))
+        purge = Purge.matching(text, self._texts())
+        retired, edited = self._purge(purge, purge.from_retired)
+        names = dict(purge.found_in(texts_in_file(self._store.graph())))
+        return {
+            "retired": retired,
+            "changes": edited,
+            "stillIn": [credentials.masked(name) or "the file" for name in names],
+        }
+
+    def purge_credentials(self, entity_name: str | None = None) -> int:
+        """Erases the credentials that an entity has or once had, or all, wherever the file or the history holds them.
+
+        Returns how many different facts, names and relations held one. `check` masks names, and such a name will do.
+        """
+        from graphmind.memory.writing.purge import Purge, texts_in_file, without_secrets
+
+        wanted, texts = checked("entityName", entity_name, str | None), self._texts()
+        secrets = credentials.secrets_in(
+            text for name, text in texts if wanted in (None, name) or wanted == credentials.masked(name)
+        )
+        if not secrets:
+            return 0
+        purge = Purge.of_secrets(secrets)
+        self._purge(purge, lambda graph: (without_secrets(graph, secrets), 0))
+        if purge.found_in(texts_in_file(self._store.graph())):
+            raise InputError(f"A credential is still in {self.path}, outside the entities. Take it out by hand.")
+        return len({text for _, text in purge.found_in(texts)})
 
     @cached_property
     def browser(self) -> "Browser":
@@ -312,15 +336,19 @@ class Memory:
             stores["personal"] = self.personal._store
         return Browser(self._scopes, stores)
 
-    def _purge(self, texts: list[str]) -> answers.Purged:
-        from graphmind.memory.writing.purge import Purge
+    def _texts(self) -> set[tuple[str, str]]:
+        """Returns each text in the file and in the history, after the name of its entity."""
+        from graphmind.memory.writing.purge import texts_in_file, texts_in_history
 
-        purge = Purge(texts)
+        return {*texts_in_file(self._store.graph()), *texts_in_history(self._store.changes())}
+
+    def _purge(self, purge: "Purge", edit: Callable[[Graph], tuple[Graph, int]]) -> tuple[int, int]:
+        """Returns the result of `edit`, and how many changes in the history were purged."""
         with files.reporting("purge the history of", self.path):
-            retired, _ = self._store.change("purge", purge.from_graph)
+            result, _ = self._store.change("purge", edit)
             edited = self._store.rewrite_history(purge.from_change)
             self._erase_caches()
-        return {"retired": retired, "changes": edited, "stillIn": purge.remaining(self._store.graph())}
+        return result, edited
 
     def _erase_caches(self) -> list[Path]:
         from graphmind.memory.storage.vector_cache import VectorCache
@@ -350,8 +378,13 @@ class Memory:
         return scopes, notes
 
     def _change(self, tool: str, edit: Callable[[Graph], tuple[Graph, A]]) -> A:
+        def without_credentials(graph: Graph) -> tuple[Graph, A]:
+            edited, answer = edit(graph)
+            credentials.refuse(difference(graph, edited).new_texts(), is_undo=tool == "undo_change")
+            return edited, answer
+
         missing = not os.path.exists(self.path)  # noqa: PTH110 (`Path.exists` raises where a folder is closed)
-        answer, delta = self._store.change(tool, edit, changes.purpose_of)
+        answer, delta = self._store.change(tool, without_credentials, changes.purpose_of)
         note = location.misplaced_note(self.path, started=bool(delta)) if missing else None
         return _noted(_warned(answer, delta.added), note)
 
@@ -368,5 +401,7 @@ def _noted(answer: A, note: str | None) -> A:
 
 
 def _warned(answer: A, added: Part) -> A:
-    warning = credentials.warning(added.texts(), added.retired_texts())
-    return cast(A, {**answer, "warning": warning}) if warning else answer
+    if found := credentials.shown(added.retired_texts()):
+        warning = f"A retired fact stays in the memory's file, and this holds a credential: {found}."
+        return cast(A, {**answer, "warning": f"{warning} To erase it, {credentials.HOW_TO_PURGE}."})
+    return answer

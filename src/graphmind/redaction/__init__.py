@@ -4,7 +4,7 @@ The rules are our own. Libraries that scan repositories look for vendors' keys a
 in settings and source code: see the figures in docs/performance.md.
 """
 
-from graphmind.redaction.scan import holds_credential, mask_text, may_hold_secret
+from graphmind.redaction.scan import credentials_in, holds_credential, mask_text, may_hold_secret
 from graphmind.redaction.values import MASK
 
-__all__ = ["MASK", "holds_credential", "mask_text", "may_hold_secret"]
+__all__ = ["MASK", "credentials_in", "holds_credential", "mask_text", "may_hold_secret"]

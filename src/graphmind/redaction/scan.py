@@ -36,6 +36,10 @@ def holds_credential(text: str) -> bool:
     return next(_credentials(text), None) is not None
 
 
+def credentials_in(text: str) -> list[str]:
+    return [text[start:end] for start, end in _credentials(text) if start < end]
+
+
 def mask_text(text: str, *, seldom: bool = False) -> str:
     """Returns the text with a mark in the place of each credential.
 

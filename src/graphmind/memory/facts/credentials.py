@@ -5,8 +5,12 @@ from typing import TypeVar, cast
 
 from graphmind.errors import InputError
 from graphmind.memory.limits import listed, quoted
+from graphmind.patterns import deferred
 
 T = TypeVar("T")
+
+HOW_TO_PURGE = "run `graphmind memory purge --credentials`"
+_UNLIKE_A_WORD = deferred(r"(?s).{16,}|(?=.*\d)(?=.*[A-Za-z]).{6,}")
 
 
 def found_in(texts: Iterable[str]) -> list[str]:
@@ -29,23 +33,34 @@ def masked_throughout(value: T) -> T:
     return cast(T, masked(value)) if isinstance(value, str) else value
 
 
-def refuse(texts: Iterable[str]) -> None:
+def secrets_in(texts: Iterable[str]) -> set[str]:
+    """Returns the credentials themselves."""
+    from graphmind.redaction import credentials_in
+
+    return {secret for text in texts if found_in([text]) for secret in credentials_in(text)}
+
+
+def gives_away(text: str, secret: str) -> bool:
+    """Whether the text holds this secret. One that is also a word, like `postgres`, counts only as a credential."""
+    return secret in text and (bool(_UNLIKE_A_WORD.fullmatch(secret)) or secret in secrets_in([text]))
+
+
+def hiding(text: str, secrets: Iterable[str]) -> str:
+    from graphmind.redaction import MASK
+
+    for secret in sorted(secrets, key=len, reverse=True):
+        text = text.replace(secret, MASK)
+    return text
+
+
+def refuse(texts: Iterable[str], *, is_undo: bool = False) -> None:
     if found := shown(texts):
-        raise InputError(
-            f"Not remembered, since this holds a credential: {found}. "
-            "Say where it is kept instead, such as the name of its variable. Nothing was changed."
-        )
+        advice = "Say where it is kept instead, such as the name of its variable."
+        if is_undo:
+            advice = f"To undo the rest, first {HOW_TO_PURGE}."
+        raise InputError(f"Not remembered, since this holds a credential: {found}. {advice} Nothing was changed.")
 
 
 def shown(texts: Iterable[str]) -> str:
     """Returns the texts that hold a credential, masked and listed for a message. It is empty if none does."""
-    return listed([*map(quoted, found_in(texts))])
-
-
-def warning(stored: Iterable[str], retired: Iterable[str]) -> str | None:
-    purge = "run `graphmind memory purge --matching TEXT` with a part of it"
-    if found := shown(stored):
-        return f"This puts a credential in the memory's file, which may be committed: {found}. Delete it, then {purge}."
-    if found := shown(retired):
-        return f"A retired fact stays in the memory's file, and this holds a credential: {found}. To erase it, {purge}."
-    return None
+    return listed([*map(quoted, found_in(dict.fromkeys(texts)))])

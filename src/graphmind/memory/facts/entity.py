@@ -5,7 +5,7 @@ from itertools import zip_longest
 
 import msgspec
 
-from graphmind.memory.facts.model import Contradiction, Dated, Detail, Fact, Pinned, Retired
+from graphmind.memory.facts.model import Contradiction, Dated, Detail, Fact, Pinned, Retired, texts_in
 
 Extra = tuple[tuple[str, str], ...]  # Keys that other programs wrote, each with its value as JSON text.
 
@@ -34,6 +34,11 @@ class Entity(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
     def details(self) -> list[Detail]:
         dated = (Dated(text, date) for text, date in zip(self.observations, self.dates, strict=False) if date)
         return [*self.retired, *self.contradictions, *map(Pinned, self.pinned), *dated]
+
+    def texts(self) -> list[str]:
+        """Returns all that the file says of the entity, but its name and dates."""
+        retired = (text for record in self.retired for text in texts_in(record))
+        return [self.type, *self.observations, *retired, *extra_texts(self.extra)]
 
     def holding(self, observations: Iterable[str], details: Iterable[Detail] | None = None) -> "Entity":
         """Returns the entity with these facts, and with those details, by default its own, that still apply.
@@ -110,6 +115,10 @@ class Entity(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
                 for successor in successors[record.observation]:
                     found.setdefault(successor, []).append(record)
         return found
+
+
+def extra_texts(extra: Extra) -> list[str]:
+    return [f'"{key}": {value}' for key, value in extra]
 
 
 def united_extra(*extras: Extra) -> Extra:

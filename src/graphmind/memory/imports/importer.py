@@ -21,6 +21,7 @@ from graphmind.memory.storage.delta import by_fact, difference
 from graphmind.memory.storage.store import load_existing
 from graphmind.memory.storage.stream import Malformed, decoded
 from graphmind.memory.writing.changes import part_data
+from graphmind.memory.writing.purge import Purge, texts_in_file
 
 
 class Source(NamedTuple):
@@ -62,24 +63,22 @@ def _notes(text: str, path: Path) -> Source:
 
 
 def preview(graph: Graph, source: Source) -> answers.Imported:
-    """Returns what `add` would answer, and what it would add, with credentials masked."""
+    """Returns what `add` would answer, and what it would add."""
     after, answer = add(graph, source)
     added = by_fact(difference(graph, after)).added
-    answer["wouldAdd"] = credentials.masked_throughout(part_data(added))
-    if found := credentials.shown([*added.texts(), *added.retired_texts()]):
-        answer["warning"] = (
-            f"This would put a credential in the memory's file, which may be committed: {found}. "
-            "Take it out of the file that you import."
-        )
+    answer["wouldAdd"] = part_data(added)
     return answer
 
 
 def add(graph: Graph, source: Source) -> tuple[Graph, answers.Imported]:
     """Returns the graph with what the source adds, and the answer.
 
-    A fact that `graph` has retired does not come back, and a heading takes the type of the entity that it names.
+    Credentials are skipped, and a fact that `graph` has retired does not come back. A heading
+    takes the type of the entity that it names.
     """
-    entities = dict(source.graph.entities)
+    purge = Purge(lambda text: bool(credentials.found_in([text])))
+    offered = purge.from_graph(source.graph)
+    entities = dict(offered.entities)
     still_retired = 0
     for name in entities.keys() & graph.entities.keys():
         ours, entity = graph.entities[name], entities[name]
@@ -87,7 +86,7 @@ def add(graph: Graph, source: Source) -> tuple[Graph, answers.Imported]:
         still_retired += len(retired.intersection(entity.observations))
         entity = entity.holding(text for text in entity.observations if text not in retired)
         entities[name] = msgspec.structs.replace(entity, type=ours.type) if source.is_notes else entity
-    merged, conflicts = union(graph, source.graph.edited(entities))
+    merged, conflicts = union(graph, offered.edited(entities))
     before, after = totals(graph), totals(merged)
     added: answers.Totals = {
         "entities": after["entities"] - before["entities"],
@@ -98,4 +97,6 @@ def add(graph: Graph, source: Source) -> tuple[Graph, answers.Imported]:
     retired_note = still_retired and f"Left out as retired here: {answers.counted(still_retired, 'fact')}."
     if notes := [note for note in (source.note, retired_note) if note]:
         answer["note"] = " ".join(notes)
+    if skipped := credentials.shown(text for _, text in purge.found_in(texts_in_file(source.graph))):
+        answer["warning"] = f"Skipped, since this holds a credential: {skipped}."
     return merged, answer

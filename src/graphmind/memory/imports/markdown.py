@@ -9,6 +9,7 @@ from typing import NamedTuple
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
+from graphmind.memory.facts import credentials
 from graphmind.memory.facts.entity import Entity
 from graphmind.memory.graph import Graph
 from graphmind.memory.limits import DEPTH_LIMIT, MAX_DEPTH, STRING_LIMIT, too_long
@@ -36,8 +37,13 @@ class _Bullet:
 
     @cached_property
     def text(self) -> str:
-        context = self.parent.text[:_CONTEXT_CHARS].rstrip(":. ") if self.parent else ""
-        return ": ".join(filter(None, [context, " ".join(self.parts)]))
+        return ": ".join(filter(None, [self.parent.context if self.parent else "", " ".join(self.parts)]))
+
+    @cached_property
+    def context(self) -> str:
+        # A credential that is cut in two would no longer be recognised, and skipped.
+        whole = credentials.masked(self.text) if len(self.text) > _CONTEXT_CHARS else self.text
+        return whole[:_CONTEXT_CHARS].rstrip(":. ")
 
 
 def read(text: str, title: str) -> Notes:

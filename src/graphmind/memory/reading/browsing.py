@@ -3,6 +3,7 @@
 import heapq
 import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from itertools import islice
 from typing import Any
 
@@ -13,6 +14,7 @@ from graphmind.memory.graph import Graph
 from graphmind.memory.inputs import Scope
 from graphmind.memory.reading import queries
 from graphmind.memory.scopes import Scopes
+from graphmind.memory.storage import files
 from graphmind.memory.storage.store import Store
 
 View = dict[str, Any]
@@ -30,13 +32,13 @@ class Browser:
         self._stores = stores
 
     def revision(self) -> str:
-        """Returns a text that changes with every write, also one that brings back an earlier content."""
-        return " ".join(store.version() for store in self._stores.values())
+        """Returns a text that changes with every write, also one that brings back an earlier content, or a purge."""
+        return " ".join(f"{store.version()}-{_history_version(store)}" for store in self._stores.values())
 
     def overview(self) -> View:
         scopes, notes = self._scopes()
-        files = {scope: str(store.path) for scope, store in self._stores.items()}
-        return {**queries.overview(scopes.graph, _OVERVIEW), "files": files, "notes": notes}
+        paths = {scope: str(store.path) for scope, store in self._stores.items()}
+        return {**queries.overview(scopes.graph, _OVERVIEW), "files": paths, "notes": notes}
 
     def entities(self, kind: str | None, limit: int) -> View:
         """Returns the first entities by name, of one type or of all, and how many there are."""
@@ -117,3 +119,10 @@ class Browser:
 def _natural_order(name: str) -> str:
     """Returns a key that puts "Service 9" before "Service 10"."""
     return _NUMBER.sub(lambda number: number[0].zfill(12), name[:300].casefold())
+
+
+def _history_version(store: Store) -> int:
+    """A purge replaces or removes the history's files, which changes their folder."""
+    with suppress(OSError):
+        return files.side_folder(store.real_path).stat().st_mtime_ns
+    return 0

@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import msgspec
 
-from graphmind.memory.facts.entity import Entity, Extra
-from graphmind.memory.facts.model import Dated, Detail, Retired
+from graphmind.memory.facts.entity import Entity, Extra, extra_texts
+from graphmind.memory.facts.model import Dated, Detail, Retired, texts_in
 from graphmind.memory.graph import Graph, Triple, V, changed_both_ways
 
 
@@ -25,12 +25,15 @@ class Part(msgspec.Struct, omit_defaults=True):
     def __bool__(self) -> bool:
         return bool(self.entities or self.observations or self.relations or self.details)
 
-    def texts(self) -> Iterator[str]:
-        """Yields each name, type and fact that this part brings, and the retired facts of whole entities."""
+    def texts(self) -> Iterator[tuple[str, str]]:
+        """Yields each text in this part, after the name of its entity."""
         for _, name, entity in self.entities:
-            yield from (name, entity.type, *entity.observations, *(record.observation for record in entity.retired))
-        yield from (text for _, _, text in self.observations)
-        yield from (triple[2] for _, triple, _ in self.relations)
+            yield from ((name, text) for text in (name, *entity.texts()))
+        yield from ((name, text) for _, name, text in self.observations)
+        for _, (source, target, kind), extra in self.relations:
+            yield from ((source, text) for text in (source, kind, *extra_texts(extra)))
+            yield target, target
+        yield from ((name, text) for _, name, detail in self.details for text in texts_in(detail))
 
     def retired_texts(self) -> Iterator[str]:
         """Yields each fact that this part retires."""
@@ -49,6 +52,11 @@ class Delta(msgspec.Struct, omit_defaults=True):
 
     def __bool__(self) -> bool:
         return bool(self.added or self.removed)
+
+    def new_texts(self) -> Iterator[str]:
+        """Yields the texts that the change writes, apart from those that it only moves."""
+        moved = {text for _, text in self.removed.texts()}
+        return (text for _, text in self.added.texts() if text not in moved)
 
     def with_entities(self, convert: Callable[[Entity], Entity]) -> "Delta":
         """Returns the delta with each whole entity converted."""

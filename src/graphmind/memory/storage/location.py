@@ -1,9 +1,17 @@
-"""Noticing that a graph's file was looked for in the wrong folder."""
+"""Finding the graph's file from a subfolder of its repository."""
 
 import os
 from pathlib import Path
 
+from graphmind import settings
 from graphmind.project import checkout_around
+
+
+def graph_path(given: str | os.PathLike[str] | None) -> Path:
+    """Returns the file that is named, or else the nearest one in the repository, so a subfolder starts no other."""
+    path = settings.graph_path(given)
+    is_named = given or os.getenv("GRAPHMIND_FILE") or os.getenv("MEMORY_FILE_PATH")
+    return path if is_named or os.path.lexists(path) else further_up(path) or path
 
 
 def further_up(path: Path) -> Path | None:

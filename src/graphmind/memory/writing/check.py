@@ -4,6 +4,7 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from functools import cache
 
 from graphmind.memory import answers
 from graphmind.memory.answers import relation_data
@@ -13,8 +14,10 @@ from graphmind.memory.facts.entity import Entity
 from graphmind.memory.facts.model import Retired, texts_in
 from graphmind.memory.graph import Graph
 from graphmind.memory.limits import quoted
+from graphmind.memory.storage.history import Change
 from graphmind.memory.text.likeness import near_duplicates
 from graphmind.memory.writing.edits import renamed
+from graphmind.memory.writing.purge import texts_in_file, texts_in_history
 
 # Shorter names that are a letter apart are mostly different names.
 _MISSPELLABLE = re.compile(r"[^\W\d]{7,40}")
@@ -23,7 +26,7 @@ _MEANT_AS_FACTS = re.compile(r"ob[a-z]{4,8}ions?|facts?|contents?|notes|relation
 _MEANT_AS_RECORDS = re.compile(r"ent[a-z]{2,4}(y|s)|rel[a-z]{2,5}ns?(hips?)?|nodes|edges|observations|facts", re.I)
 
 
-def problems(graph: Graph) -> answers.Problems:
+def problems(graph: Graph, changes: Iterable[Change]) -> answers.Problems:
     """Returns what is wrong or doubtful. It is printed, in a hook's log too, so every credential in it is masked."""
     spellings = _spellings(graph.entities)
     groups = [names for names in spellings.values() if len(names) > 1]
@@ -35,7 +38,7 @@ def problems(graph: Graph) -> answers.Problems:
         "ignored": [record for record in graph.foreign if not _is_marker(record)],
     }
     entities = graph.entities.items()
-    if leaks := _listed(_credentials(graph)):
+    if leaks := _credentials(graph, changes):
         found["credentials"] = leaks
     if rivals := _listed((name, each.observations) for name, entity in entities for each in entity.contradictions):
         found["contradictions"] = rivals
@@ -60,19 +63,23 @@ def _doubles(name: str, entity: Entity) -> list[list[str]]:
     return near_duplicates(entity.observations, name) if len(entity.observations) > 1 else []
 
 
-def _credentials(graph: Graph) -> Iterator[tuple[str, list[str]]]:
-    """Yields every text in the file that holds a credential, under its entity's name or else under none."""
-    texts: dict[str, list[str]] = defaultdict(list)
-    for name, entity in graph.entities.items():
-        retired = (text for record in entity.retired for text in (record.observation, *record.replaced_by))
-        extra = (f'"{key}": {value}' for key, value in entity.extra)
-        texts[name] += [name, entity.type, *entity.observations, *retired, *extra]
-    for name, detail in graph.leftovers:
-        texts[name] += texts_in(detail)
-    for (source, _, kind), pairs in graph.relations.items():
-        texts[source] += [kind, *(f'"{key}": {value}' for key, value in pairs)]
-    texts[""] += [*graph.foreign, *(f'"{key}": {value}' for key, value in graph.extra)]
-    return ((name, found) for name, each in texts.items() if (found := credentials.found_in(dict.fromkeys(each))))
+def _credentials(graph: Graph, changes: Iterable[Change]) -> list[answers.Leak]:
+    """Returns the texts in the file that hold a credential, and those in the history that hold another."""
+    leaks: list[answers.Leak] = []
+    reported: set[str] = set()
+    # The history repeats most of the file.
+    secrets_in = cache(lambda text: tuple(credentials.secrets_in([text])))
+    for in_history, texts in (False, texts_in_file(graph)), (True, texts_in_history(changes)):
+        found: dict[str, list[str]] = defaultdict(list)
+        for name, text in dict.fromkeys(texts):
+            if not reported.issuperset(secrets_in(text)):
+                found[name].append(text)
+        for name, held in found.items():
+            reported |= credentials.secrets_in(held)
+            leaks.append({"entityName": name, "observations": held})
+            if in_history:
+                leaks[-1]["inHistory"] = True
+    return leaks
 
 
 def _is_marker(record: str) -> bool:
@@ -101,8 +108,8 @@ def _unread(graph: Graph) -> Iterator[str]:
             yield f"{quoted(name)} still has a date or pin for a fact that is gone: {quoted(credentials.masked(text))}."
 
 
-def fix(graph: Graph) -> tuple[Graph, answers.Problems]:
-    """Returns the graph with what is certain mended, and the problems that are left."""
+def fix(graph: Graph) -> tuple[Graph, answers.Fixed]:
+    """Returns the graph with what is certain mended, and what was done."""
     fixed = [f"Listed {quoted(name)} once, with all its observations." for name in graph.repeated]
     fixed += [f"Removed what {quoted(name)} kept of facts that are gone." for name in dict(graph.leftovers)]
     moves: dict[str, str] = {}
@@ -128,7 +135,7 @@ def fix(graph: Graph) -> tuple[Graph, answers.Problems]:
     graph = graph.edited(
         relations={t: extra for t, extra in graph.relations.items() if not graph.dangles(t)}
     ).as_written()
-    return graph, {**problems(graph), "fixed": credentials.masked_throughout(fixed)}
+    return graph, {"fixed": credentials.masked_throughout(fixed)}
 
 
 def _spellings(names: Iterable[str]) -> dict[str, list[str]]:

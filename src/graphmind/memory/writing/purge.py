@@ -1,53 +1,87 @@
-"""Taking one text out of what the memory keeps of the past: retired facts and the history."""
+"""Taking texts, above all credentials, out of a graph and its history."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
+from functools import cache
 
-import msgspec
+from msgspec.json import encode
+from msgspec.structs import replace
 
-from graphmind.memory.facts.entity import Entity, Extra
+from graphmind.memory.facts import credentials
+from graphmind.memory.facts.entity import Entity, Extra, extra_texts
 from graphmind.memory.facts.model import Detail, Retired, texts_in
 from graphmind.memory.graph import Graph
 from graphmind.memory.storage.delta import Delta, Part
 from graphmind.memory.storage.history import Change
+from graphmind.memory.writing.edits import renamed
+
+
+def texts_in_file(graph: Graph) -> Iterator[tuple[str, str]]:
+    """Yields every text in the graph's file, after its entity's name or else after none."""
+    yield from Part(
+        entities=[(0, name, entity) for name, entity in graph.entities.items()],
+        relations=[(0, triple, extra) for triple, extra in graph.relations.items()],
+        details=[(0, name, detail) for name, detail in graph.leftovers],
+    ).texts()
+    yield from (("", text) for text in (*graph.foreign, *extra_texts(graph.extra)))
+
+
+def texts_in_history(changes: Iterable[Change]) -> Iterator[tuple[str, str]]:
+    for change in changes:
+        leftovers = Part(details=[(0, name, detail) for name, detail in change.leftovers])
+        for part in change.delta.added, change.delta.removed, leftovers:
+            yield from part.texts()
 
 
 class Purge:
-    """Drops each fact, entity or relation that holds one of the texts, ignoring case, and keeps all others."""
+    """Drops each fact, relation or key whose text is `unwanted`, and keeps all others."""
 
-    def __init__(self, texts: Iterable[str]) -> None:
-        self._folded = [text.casefold() for text in texts]
-        self._as_json = [msgspec.json.encode(text).decode()[1:-1] for text in self._folded]
+    def __init__(self, unwanted: Callable[[str], bool]) -> None:
+        self._unwanted = cache(unwanted)
 
-    def from_graph(self, graph: Graph) -> tuple[Graph, int]:
-        """Returns the graph without the text in its retired facts, and how many of those were dropped."""
+    @classmethod
+    def of_secrets(cls, secrets: Collection[str]) -> "Purge":
+        return cls(lambda text: any(credentials.gives_away(text, secret) for secret in secrets))
+
+    @classmethod
+    def matching(cls, wanted: str, texts: Iterable[tuple[str, str]]) -> "Purge":
+        """Goes by `wanted`, ignoring case, and by each secret in it or in those of `texts` that hold it."""
+        # Other programs' keys are held as JSON.
+        forms = {wanted.casefold(), encode(wanted.casefold()).decode()[1:-1]}
+
+        def matches(text: str) -> bool:
+            return any(map(text.casefold().__contains__, forms))
+
+        by_secret = cls.of_secrets(credentials.secrets_in({wanted, *(text for _, text in texts if matches(text))}))
+        return cls(lambda text: matches(text) or by_secret._in(text))
+
+    def from_retired(self, graph: Graph) -> tuple[Graph, int]:
+        """Returns the graph without the unwanted retired facts, and how many those were."""
         changed = {
-            name: msgspec.structs.replace(
-                entity, retired=tuple(kept for record in entity.retired if (kept := self._retired(record)))
-            )
+            name: replace(entity, retired=tuple(kept for record in entity.retired if (kept := self._retired(record))))
             for name, entity in graph.entities.items()
             if entity.retired
         }
         dropped = sum(len(graph.entities[name].retired) - len(entity.retired) for name, entity in changed.items())
         return graph.edited({**graph.entities, **changed}).as_written(), dropped
 
+    def from_graph(self, graph: Graph) -> Graph:
+        """Returns the graph without anything unwanted. An entity with such a name goes whole."""
+        entities = {name: self._entity(entity) for name, entity in graph.entities.items() if not self._in(name)}
+        relations = {triple: self._extra(extra) for triple, extra in graph.relations.items() if not self._in(*triple)}
+        return graph.edited(entities, relations).as_written()
+
     def from_change(self, change: Change) -> Change:
         dangling = [triple for triple in change.delta.dangling if not self._in(*triple)]
         delta = Delta(self._part(change.delta.added), self._part(change.delta.removed), dangling)
-        renamed = None if change.renamed and self._in(change.renamed.old, change.renamed.new) else change.renamed
+        rename = None if change.renamed and self._in(change.renamed.old, change.renamed.new) else change.renamed
         leftovers = tuple((name, detail) for name, detail in change.leftovers if not self._in(name, *texts_in(detail)))
-        return msgspec.structs.replace(change, delta=delta, renamed=renamed, leftovers=leftovers)
+        return replace(change, delta=delta, renamed=rename, leftovers=leftovers)
 
-    def remaining(self, graph: Graph) -> list[str]:
-        """Returns the names of the entities whose current facts, relations or other keys still hold the text."""
-        names = [
-            name
-            for name, entity in graph.entities.items()
-            if self._in(name, entity.type, *entity.observations) or self._extra(entity.extra) != entity.extra
-        ]
-        return list(dict.fromkeys([*names, *(triple[0] for triple in graph.relations if self._in(*triple))]))
+    def found_in(self, texts: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:
+        return list(dict.fromkeys((name, text) for name, text in texts if self._in(text)))
 
     def _in(self, *texts: str) -> bool:
-        return any(wanted in text for text in map(str.casefold, texts) for wanted in self._folded)
+        return any(map(self._unwanted, texts))
 
     def _part(self, part: Part) -> Part:
         return Part(
@@ -59,6 +93,8 @@ class Purge:
         )
 
     def _entity(self, entity: Entity) -> Entity:
+        if not self._in(*entity.texts()):
+            return entity
         emptied = Entity("" if self._in(entity.type) else entity.type, extra=self._extra(entity.extra))
         return emptied.holding(
             (text for text in entity.observations if not self._in(text)), self._details(entity.details())
@@ -73,11 +109,15 @@ class Purge:
     def _retired(self, record: Retired) -> Retired | None:
         if self._in(record.observation):
             return None
-        return msgspec.structs.replace(record, replaced_by=tuple(t for t in record.replaced_by if not self._in(t)))
+        return replace(record, replaced_by=tuple(text for text in record.replaced_by if not self._in(text)))
 
     def _extra(self, extra: Extra) -> Extra:
-        return tuple(
-            (key, text)
-            for key, text in extra
-            if not self._in(key) and not any(map(text.casefold().__contains__, self._as_json))
-        )
+        return tuple(pair for pair, text in zip(extra, extra_texts(extra), strict=True) if not self._in(text))
+
+
+def without_secrets(graph: Graph, secrets: Collection[str]) -> Graph:
+    """Returns the graph without the secrets. An entity with one in its name keeps its facts, under a masked name."""
+    for name in graph.entities:
+        if held := [secret for secret in secrets if credentials.gives_away(name, secret)]:
+            graph = renamed(graph, {name: credentials.hiding(name, held)})
+    return Purge.of_secrets(secrets).from_graph(graph)

@@ -83,15 +83,15 @@ def remember(graph: Graph, request: Request, others: Graph) -> tuple[Graph, answ
     return after, answer
 
 
-def guard_personal(request: Request, project: Store, personal: Store) -> str | None:
-    """Refuses a call without a scope that names a personal fact. Returns a note if only its entity is personal."""
+def guard_personal(request: Request, project: Store, personal: Store) -> None:
+    """Refuses a call without a scope that names a personal fact, or an entity that is only personal."""
     name = request.name.strip()
     try:
         own = personal.graph().entities.get(name)
     except StoreError:  # A broken personal file does not stop the project's.
-        return None
+        return
     if own is None:
-        return None
+        return
     shared = project.graph().entities.get(name)
     private = {*map(plain, own.observations)}.difference(map(plain, shared.observations if shared else ()))
     for text in [*request.replaces, *request.facts]:
@@ -100,12 +100,11 @@ def guard_personal(request: Request, project: Store, personal: Store) -> str | N
                 f'{quoted(text)} is in the personal memory. Give scope "personal" to change it there, '
                 'or scope "project" for the file that may be shared. Nothing was changed.'
             )
-    if shared:
-        return None
-    return (
-        f"{quoted(name)} was only in the personal memory, and this went to the project's file. "
-        'If it is personal, undo it and give scope "personal".'
-    )
+    if shared is None:
+        raise InputError(
+            f'{quoted(name)} is only in the personal memory. Give scope "personal" to add to it there, '
+            'or scope "project" for the file that may be shared. Nothing was changed.'
+        )
 
 
 def _to_retire(graph: Graph, name: str, entity: Entity, texts: list[str]) -> list[str]:

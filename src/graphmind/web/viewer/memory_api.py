@@ -59,7 +59,7 @@ def routes(workspace: Workspace, read_only: bool) -> list[Route]:
 
     async def check(request: Request) -> Response:
         scope = (await json_body(request, _Scoped)).scope or "project"
-        return answer(await run_in_threadpool(lambda: problems(scope, memory.scoped(scope).revision())))
+        return answer(await run_in_threadpool(lambda: problems(scope, browser.revision())))
 
     async def fix(request: Request) -> Response:
         require_writable(read_only)

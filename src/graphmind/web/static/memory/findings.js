@@ -35,8 +35,8 @@ export async function findingsOf(scopes, link) {
 function listed(problems, scope, link) {
   const { credentials = [], contradictions = [], nearDuplicateFacts = [], unread = [] } = problems;
   /** @param {string} what @param {string} name */
-  const inEntity = (what, name) => ({
-    title: name ? [`${what} in `, h("a", { href: link(name) }, abridged(name, 60))] : `${what} in the file`,
+  const inEntity = (what, name, word = "in") => ({
+    title: name ? [`${what} ${word} `, h("a", { href: link(name) }, abridged(name, 60))] : `${what} in the file`,
     about: [name],
     scope,
   });
@@ -57,7 +57,7 @@ function listed(problems, scope, link) {
   /** @param {string} name */
   async function purge(name) {
     const { purged } = await post("memory/purge-credentials", { name, scope });
-    if (!purged) throw new Error("This credential is not in a fact. Take it out of the file by hand.");
+    if (!purged) throw new Error("This credential was deleted meanwhile.");
     toast("Deleted, from the history too. If the file was ever shared, change the credential.");
   }
   const fix = mend("Mend all that is certain", () => post("memory/fix", { scope }));
@@ -65,8 +65,8 @@ function listed(problems, scope, link) {
   const only = (text, action) => [[text, action]];
 
   return [
-    ...credentials.map(({ entityName, observations }) => ({
-      ...inEntity("A credential", entityName),
+    ...credentials.map(({ entityName, observations, inHistory }) => ({
+      ...inEntity(inHistory ? "A credential left in the history" : "A credential", entityName, inHistory ? "of" : "in"),
       grave: true,
       choices: only(
         observations.join("\n"),

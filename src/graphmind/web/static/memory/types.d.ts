@@ -118,7 +118,7 @@ interface MemoryProblems {
   duplicates: string[];
   nearDuplicates: string[][];
   ignored: string[];
-  credentials?: FactsOf[];
+  credentials?: (FactsOf & { inHistory?: boolean })[];
   contradictions?: FactsOf[];
   nearDuplicateFacts?: FactsOf[];
   unread?: string[];
