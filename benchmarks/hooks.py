@@ -19,7 +19,7 @@ from benchmarks import load, memory_graphs
 from benchmarks.report import Report
 from graphmind import Memory
 from graphmind.intake.assistants.tool_errors import tool_error
-from graphmind.runs.model import MILLISECOND, SECOND, Execution, Failure, batches
+from graphmind.runs.model import MILLISECOND, SECOND, TRANSCRIPT_REPORTER, Execution, Failure, batches
 from graphmind.runs.queries.refresh import refresh
 from graphmind.runs.store import Store
 from tests.spans import START
@@ -44,8 +44,9 @@ EVENTS = {
 }
 
 
-def turn(number: int, chance: random.Random) -> Iterator[Execution]:
+def turn(number: int, chance: random.Random, project: str) -> Iterator[Execution]:
     began, run = START + number * SECOND, {"run_id": f"run {number}", "app": "shop"}
+    run |= {"reporter": TRANSCRIPT_REPORTER, "project": project}
     yield Execution(
         **run, id="0", kind="agent", name="assistant", started=began, finished=began + SECOND // 2, status="ok"
     )
@@ -74,7 +75,11 @@ def make_project(home: Path) -> None:
     Memory(home / "personal.json", personal=False).remember("Me", ["Prefers short answers"])
     shutil.copytree(DATA / "transcripts/refund/claude-code/-home-dev-shop", home / "chats")
     store, chance = Store(home / "runs.db"), random.Random(1)
-    store.write_all(batches((each for number in range(RUNS) for each in turn(number, chance)), "import"))
+    store.write_all(
+        batches(
+            (each for number in range(RUNS) for each in turn(number, chance, str((home / "shop").resolve()))), "import"
+        )
+    )
     refresh(store)
 
 

@@ -81,11 +81,12 @@ class Assistant:
     def trust_project(self):
         """Says yes to the question that the assistant asks in a new folder. The others are run so as not to ask."""
 
-    def chat(self, prompt, *steps, options=()):
-        """Runs one turn of a new chat, in which the model takes these steps. No process outlives it."""
+    def chat(self, prompt, *steps, options=(), env=None, resumed=False):
+        """Runs one turn of a new or the latest chat, in which the model takes these steps. No process outlives it."""
         script, log = self.folder / "script.json", self.folder / "requests.jsonl"
         script.write_text(json.dumps(steps))
-        done = self.run(sys.executable, scripted_model.__file__, script, log, *self._command(prompt), *options)
+        command = self._resuming(self._command(prompt)) if resumed else self._command(prompt)
+        done = self.run(sys.executable, scripted_model.__file__, script, log, *command, *options, env=env)
         requests = [json.loads(line) for line in log.read_text().splitlines()]
         assert requests, done.stdout + done.stderr
         return Chat(done.stdout, requests, [_text(result) for result in self._results(requests[-1])])
@@ -104,6 +105,9 @@ class ClaudeCode(Assistant):
 
     def _command(self, prompt):
         return ["claude", "-p", prompt, "--allowedTools", "Bash,mcp__graphmind"]
+
+    def _resuming(self, command):
+        return [*command, "--continue"]
 
     def _results(self, request):
         blocks = (
@@ -138,6 +142,9 @@ class Codex(Assistant):
         approve = ["-c", 'mcp_servers.graphmind.default_tools_approval_mode="approve"'] if has_server else []
         return ["codex", "exec", "-s", "danger-full-access", *approve, prompt]
 
+    def _resuming(self, command):
+        return [*command[:-1], "resume", "--last", command[-1]]
+
     def _results(self, request):
         return [item["output"] for item in request["input"] if item.get("type") == "function_call_output"]
 
@@ -162,6 +169,9 @@ class GeminiCli(Assistant):
 
     def _command(self, prompt):
         return ["gemini", "-m", "gemini-2.5-flash", "--yolo", "-p", prompt]
+
+    def _resuming(self, command):
+        return [*command, "--resume", "latest"]
 
     def _results(self, request):
         parts = (part for each in request["contents"] for part in each["parts"])

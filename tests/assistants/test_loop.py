@@ -37,6 +37,23 @@ def test_the_second_chat_gets_the_brief_and_the_earlier_fix(client, tmp_path):
 
 
 @pytest.mark.parametrize("client", ASSISTANTS)
+def test_a_resumed_chat_is_stored_without_its_turn_under_graphmind_disabled(client, tmp_path):
+    assistant = ASSISTANTS[client](tmp_path, path=[PROGRAMS])
+    assistant.trust_project()
+    assistant.run("graphmind", "init", client)
+    assistant.chat("Before")
+    assistant.chat("Secret", env={"GRAPHMIND_DISABLED": "1"}, resumed=True)
+    assert "Secret" in json.dumps(assistant.chat("Resumed", resumed=True).requests)
+
+    # No process outlives a chat here, so the next one has to stay until the recorder is done.
+    assistant.chat(
+        "Next", shell("for n in 1 2 3 4 5; do graphmind runs list | grep -q Resumed && break; sleep 1; done")
+    )
+    runs = json.loads(assistant.run("graphmind", "runs", "list", "--json").stdout)["runs"]
+    assert {run.get("question") for run in runs} - {"Next"} == {"Before", "Resumed"}
+
+
+@pytest.mark.parametrize("client", ASSISTANTS)
 def test_a_teammate_without_graphmind_can_still_chat(client, tmp_path):
     assistant = ASSISTANTS[client](tmp_path)
     assistant.trust_project()

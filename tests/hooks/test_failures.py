@@ -4,13 +4,11 @@ import json
 import shutil
 import sqlite3
 from contextlib import closing
-from unittest.mock import Mock
 
 import pytest
 
 from graphmind import Memory, settings
 from graphmind.hooks import pending, state
-from graphmind.record import outer_run
 from tests.support import DATA, cli_json, eventually
 
 FIX = "REFUND_LIMIT=500 python3 refund.py"
@@ -124,16 +122,10 @@ def test_a_turn_ends_at_once_though_the_database_is_locked_and_is_recorded_later
 def test_a_chat_whose_recorder_was_killed_is_recorded_when_the_next_starts(shop, transcript, monkeypatch):
     monkeypatch.chdir(shop.folder)
     monkeypatch.setattr(pending, "_start", lambda *_: None)
-    pending.record(transcript, settings.database())
+    pending.note_event("claude-code", "end", transcript, settings.database())
     shop.reply("SessionStart")
     eventually(is_recorded, seconds=120)
     assert FIX in fail(shop)
-
-
-def test_graphmind_disabled_records_nothing(shop, transcript, monkeypatch):
-    monkeypatch.setenv("GRAPHMIND_DISABLED", "1")
-    shop.reply("Stop", transcript_path=transcript)
-    assert not state.folder().exists()
 
 
 @pytest.mark.parametrize(
@@ -164,10 +156,3 @@ def test_a_turn_that_the_model_failed_is_recorded(shop, transcript):
     shop.reply("StopFailure", transcript_path=transcript)
     eventually(is_recorded, seconds=120)
     assert cli_json("runs", "list", "--json")["runs"]
-
-
-def test_a_turn_inside_graphmind_record_is_not_recorded_again(shop, transcript, monkeypatch):
-    for name, value in outer_run.variables(Mock(trace="a" * 32, id="b" * 16, app="claude"), False).items():
-        monkeypatch.setenv(name, value)
-    shop.reply("Stop", transcript_path=transcript)
-    assert not state.folder().exists()

@@ -125,7 +125,7 @@ def test_a_turn_is_recorded_without_a_window(monkeypatch, scratch_home):
     started = {}
     monkeypatch.setattr("subprocess.CREATE_NO_WINDOW", NO_WINDOW, raising=False)
     monkeypatch.setattr("subprocess.Popen", lambda _command, **options: started.update(options))
-    pending.record("chat.jsonl", Path("runs.db"))
+    pending.note_event("codex", "end", "chat.jsonl", Path("runs.db"))
     assert started["creationflags"] == NO_WINDOW
 
 

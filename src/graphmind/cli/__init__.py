@@ -10,6 +10,7 @@ from typing import Any
 import click
 
 from graphmind import __version__
+from graphmind.cli.options import users_own
 from graphmind.cli.output import print_error
 from graphmind.errors import GraphmindError, InputError
 
@@ -82,3 +83,5 @@ class Commands(click.Group):
 @click.version_option(__version__, message="graphmind %(version)s")
 def main() -> None:
     """A local memory for AI agents: what they know, and what they did."""
+    # An assistant passes the variables in its settings on to every command that it runs.
+    users_own({})

@@ -29,12 +29,14 @@ _MOST_LINKS = 20
 def import_files(files: tuple[Path, ...], db: str | None, port: int) -> None:
     """Store the runs in trace files, assistants' transcripts and folders of them, and print their links."""
     from graphmind.cli.progress import import_progress
+    from graphmind.hooks.withheld import withheld_turns
     from graphmind.intake.files.folders import Import
     from graphmind.runs.queries.refresh import refresh
 
     workspace = Workspace(db=db, port=port)
     with closing(workspace.runs.store) as store:
         job = Import(store, _expanded(files) if sys.platform == "win32" else files)
+        job.transcripts.withheld = withheld_turns()
         try:
             with import_progress(job.sources) as progress:
                 job.run(progress)
@@ -79,6 +81,9 @@ def _report_transcripts(job: "TranscriptImport", workspace: Workspace, *, has_fa
     for path, lines in job.damaged.items():
         more = f" and {len(lines) - 1:,} more" * (len(lines) > 1)
         click.echo(printable(f"Passed over line {lines[0]}{more} of {path}: not JSON, or over 64 MB."), err=True)
+    if count := len(job.left_out):
+        turns = "1 turn that was" if count == 1 else f"{count:,} turns that were"
+        click.echo(f"Left out {turns} made under GRAPHMIND_DISABLED.", err=True)
     for run_id in list(job.run_ids)[-_MOST_LINKS:]:
         print_text(workspace.links.run(run_id))
     files, runs = len(job.files), len(job.run_ids)

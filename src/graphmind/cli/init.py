@@ -44,7 +44,7 @@ def init(client: str, file: str | None, dry_run: bool, no_record: bool, remove: 
         print_text("There is nothing to remove." if remove else "Nothing changed: it is already set up.")
     if not failed:
         print_text("\n".join(["", *_summary(set_up, client, record=not no_record, dry_run=dry_run, remove=remove)]))
-    for note in set_up.notes:
+    for note in dict.fromkeys(set_up.notes):
         remark(note)
     if failed:
         reasons = dict.fromkeys(f"{_shown(step.path, set_up.top)} was left alone: {step.result}." for step in failed)
@@ -65,7 +65,7 @@ def _summary(set_up: "SetUp", client: str, *, record: bool, dry_run: bool, remov
     if TOOL in moments:
         yield "- when a tool fails, its notes and what worked last time"
     if END in moments and record:
-        database = settings.database()
+        database = set_up.database
         place = settings.without_password(database) if isinstance(database, str) else _shown(database, set_up.top)
         yield f"Each turn is recorded in {place}: prompts, answers, commands and their output."
         yield "--no-record turns that off."

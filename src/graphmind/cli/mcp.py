@@ -1,6 +1,8 @@
 """`graphmind mcp`."""
 
 import signal
+from contextlib import suppress
+from pathlib import Path
 
 import click
 
@@ -12,6 +14,7 @@ from graphmind.cli.options import (
     port_option,
     read_only_option,
     tools_option,
+    users_own,
 )
 from graphmind.project import Scope, current_project, enter_checkout
 
@@ -43,8 +46,15 @@ def mcp(
 
     # Ctrl-C would otherwise wait for the thread that reads standard input. Stopping at any moment loses nothing.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
+    started_in = None
+    with suppress(OSError):  # The current folder may be gone.
+        started_in = Path.cwd()
     if project:
-        enter_checkout(project)
+        enter_checkout(users_own({"--project": project}).get("--project", "."))
+    given = {"--file": file, "--db": db, "--personal": personal, "--all-projects": "" if all_projects else None}
+    kept = users_own(given, started_in)
+    file, db, personal = kept.get("--file"), kept.get("--db"), settings.personal_for_commands(kept.get("--personal"))
+    all_projects = "--all-projects" in kept
     own = current_project()
     scope = None if all_projects or settings.switch("GRAPHMIND_ALL_PROJECTS") else Scope(own.folder if own else "")
     launch(Workspace(file, db, port, personal=personal, scope=scope), offered(tools, read_only))

@@ -5,8 +5,16 @@ from pathlib import Path
 
 import click
 
+from graphmind import committed
+from graphmind.cli.output import printable
 from graphmind.project import checkout_around
 from graphmind.settings import DEFAULT_PORT, GRAPH_NAME, personal_for_commands
+
+
+def users_own(options: dict[str, str | None], started_in: Path | None = None) -> dict[str, str]:
+    """Returns the options that were given and that a repository has not committed, and says which it leaves out."""
+    given = {name: value for name, value in options.items() if value is not None}
+    return committed.users_own(given, lambda warning: click.echo(printable(warning), err=True), started_in)
 
 
 def _graph(_context: click.Context, _option: click.Parameter, given: str | None) -> str | None:

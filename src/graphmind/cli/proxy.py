@@ -8,7 +8,7 @@ from typing import NoReturn
 
 import click
 
-from graphmind.cli.options import db_option
+from graphmind.cli.options import db_option, users_own
 
 
 @click.command("mcp-proxy", context_settings={"allow_interspersed_args": False})
@@ -20,7 +20,7 @@ def mcp_proxy(name: str | None, app: str | None, db: str | None, command: tuple[
     """Run a stdio MCP server and record its conversation: graphmind mcp-proxy -- COMMAND..."""
     from graphmind.proxy.mcp.relay import Relay
 
-    exit_as(Relay(command, name, app, db).run())
+    exit_as(Relay(command, name, app, users_own({"--db": db}).get("--db")).run())
 
 
 def exit_as(code: int) -> NoReturn:

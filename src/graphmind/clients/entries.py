@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from itertools import dropwhile
+from itertools import dropwhile, pairwise
 from typing import Any
 
 from graphmind.clients.files import Settings, part, put
@@ -12,6 +12,7 @@ NAME = "graphmind"
 # assistants take an exit code of 2, and Gemini CLI any above 1, for a refusal. PowerShell 5 has `;`, but no `||`.
 NEVER_FAILS = " ; exit 0"
 _OWN_HOOK = re.compile(r"(git )?graphmind hook ")
+_WORD = r"""'[^']*'|"[^"]*"|[^\s;]+"""
 
 Entry = dict[str, Any]
 
@@ -30,6 +31,24 @@ def graph_of(entry: Settings) -> str | None:
         case [_, _, "--file", str(file), *_]:
             return file
     return None
+
+
+def server_options(settings: Settings, section: str) -> dict[str, str]:
+    return dict(_options(part(server(settings, section), "args", list)))
+
+
+def hook_options(settings: Settings) -> dict[str, str]:
+    events = (listed for listed in part(settings, "hooks", dict).values() if isinstance(listed, list))
+    commands = (re.findall(_WORD, hook["command"]) for listed in events for _, hook in _own_hooks(listed))
+    return dict(option for words in commands for option in _options(words))
+
+
+def _options(words: list[Any]) -> Iterator[tuple[str, str]]:
+    """Yields each option with its value, which is empty for a flag."""
+    for word, following in pairwise([*(str(each).strip("'\"") for each in words), ""]):
+        name, has_value, value = word.partition("=")
+        if name.startswith("--"):
+            yield name, value if has_value or following.startswith("--") else following
 
 
 def add_server(settings: Settings, section: str, wanted: Entry) -> None:

@@ -11,6 +11,7 @@ from typing import Any, Literal, TypeVar
 import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
+from graphmind import committed
 from graphmind.clients import jsonc
 from graphmind.errors import StoreError
 from graphmind.memory.storage import files
@@ -30,6 +31,8 @@ class SettingsError(StoreError):
 def read_text(path: Path) -> str:
     """Returns the file's text with its own line endings, or none for a missing file."""
     try:
+        if problem := committed.link_problem(path):
+            raise SettingsError(problem)
         if not os.path.lexists(path):
             return ""
         if not path.is_file():

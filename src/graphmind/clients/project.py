@@ -9,6 +9,7 @@ from graphmind import settings
 from graphmind.clients import entries
 from graphmind.clients.catalog import CLIENTS, desktop_settings
 from graphmind.clients.files import Settings, SettingsError, read_settings
+from graphmind.committed import is_inside
 
 
 def servers_file(top: Path, client: str) -> Path:
@@ -30,7 +31,7 @@ def graphs(top: Path, clients: Iterable[str]) -> Iterator[tuple[str, Path]]:
     for client in clients:
         if entry := own_server(top, client):
             path = top / (entries.graph_of(entry) or settings.GRAPH_NAME)
-            if "\0" not in str(path) and Path(os.path.realpath(path.parent)).is_relative_to(top.resolve()):
+            if "\0" not in str(path) and is_inside(Path(os.path.realpath(path.parent)), top.resolve()):
                 yield client, path
 
 

@@ -4,12 +4,12 @@ import os
 import shlex
 import shutil
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import chdir, suppress
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from graphmind import settings
+from graphmind import committed, settings
 from graphmind.clients import codex, entries, git, project
 from graphmind.clients.catalog import CLIENTS, Hooks
 from graphmind.clients.command import server_command
@@ -18,6 +18,7 @@ from graphmind.clients.files import Result, Settings, SettingsError, change_sett
 from graphmind.clients.formats import portable_line
 from graphmind.errors import InputError
 from graphmind.hooks.dialects import END, EVENTS
+from graphmind.hooks.pending import watch, watched_since
 from graphmind.quoting import quoted
 
 _DRIVER, _ALIAS = "merge.graphmind.driver", "alias.graphmind"
@@ -51,6 +52,7 @@ class SetUp:
         self.graph = self._from_top(file) if file else settings.GRAPH_NAME
         self.steps: list[Step] = []
         self.notes: list[str] = []
+        self.database = settings.database()
         self._dry_run = dry_run
         self._personal = settings.personal_path() or settings.default_personal_path()
         self._options = ["--file", self.graph] if file else []
@@ -61,6 +63,8 @@ class SetUp:
 
     def add(self, *, record: bool) -> None:
         self._add_entries(self._own_hooks(record=record))
+        self._check_options()
+        self._watch(record)
         self._step(self._personal, "your personal memory", partial(self._start_graph, self._personal))
         # Git runs both commands with a POSIX shell on every system.
         program = shlex.join([self._here.command, *self._here.args])
@@ -85,6 +89,7 @@ class SetUp:
     def remove(self) -> None:
         self._step(self._servers_file, "the MCP server", self._remove_server)
         self._set_hooks({})
+        self._watch(False)
         for step in self.steps:
             if step.result == "deleted" and step.path.is_relative_to(self.top) and not self._dry_run:
                 with suppress(OSError):  # Only empty folders go.
@@ -110,6 +115,25 @@ class SetUp:
                 return
         self._step(path, "the MCP server", self._add_server)
         self._set_hooks(wanted)
+
+    def _check_options(self) -> None:
+        """Says which options of the entries will be ignored, and finds the database that the hooks will use."""
+        hooks_files = [self.top / self.client.hooks.file] if self.client.hooks else []
+        for path in dict.fromkeys([self._servers_file, *hooks_files]) if self.client.servers_file else ():
+            with suppress(SettingsError), chdir(self.top):
+                found = read_settings(path)
+                if path in hooks_files:
+                    kept = committed.users_own(entries.hook_options(found), self.notes.append)
+                    self.database = settings.database(os.path.expandvars(kept.get("--db", "")))
+                committed.users_own(entries.server_options(found, self.client.section), self.notes.append)
+
+    def _watch(self, is_recorded: bool) -> None:
+        if not self._dry_run:
+            with suppress(OSError):  # The first hook tries again.
+                if is_recorded:
+                    watch(self._name, self.top, is_recorded=True)
+                else:
+                    watched_since(self._name, self.top).unlink()
 
     def _step(self, path: Path, purpose: str, action: Callable[[], Result]) -> None:
         try:

@@ -1,4 +1,4 @@
-"""Each assistant's names for the four moments at which Graphmind acts."""
+"""Each assistant's names for the four moments at which Graphmind acts, and where it keeps its transcripts."""
 
 # A chat starts, the user sends a prompt, a tool may have failed, a turn ends.
 START, PROMPT, TOOL, END = "start", "prompt", "tool", "end"
@@ -24,4 +24,11 @@ EVENTS = {
     },
     "cursor": {"sessionStart": START, "beforeSubmitPrompt": PROMPT, "postToolUseFailure": TOOL},
     "vscode": {"SessionStart": START, "UserPromptSubmit": PROMPT},
+}
+
+# The end of every transcript's path, from the folder that holds those of all projects.
+TRANSCRIPTS = {
+    "claude-code": "projects/*/*.jsonl",
+    "codex": "sessions/*/*/*/rollout-*.jsonl",
+    "gemini-cli": "tmp/*/chats/session-*.json*",
 }

@@ -11,8 +11,6 @@ from graphmind.errors import InputError
 from graphmind.hooks.dialects import EVENTS, PROMPT
 
 _TAIL_BYTES = 2 * 2**20
-# Parsing cannot be interrupted when the time is up.
-LARGEST_EVENT = 16 * 2**20
 _PROJECT_VARIABLES = {"claude-code": "CLAUDE_PROJECT_DIR", "cursor": "CURSOR_PROJECT_DIR"}
 
 
@@ -20,8 +18,6 @@ class Event:
     def __init__(self, client: str, data: bytes) -> None:
         if client not in EVENTS:
             raise InputError(f"{client!r} is not a client with hooks. These are: {', '.join(EVENTS)}.")
-        if len(data) > LARGEST_EVENT:
-            raise InputError("The event is over 16 MB.")
         try:
             self._fields: dict[str, Any] = dict(json.loads(data, strict=False))
         except (ValueError, TypeError, RecursionError):

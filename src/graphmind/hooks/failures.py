@@ -9,6 +9,7 @@ from itertools import islice
 from pathlib import Path
 
 from graphmind import surrogates
+from graphmind.committed import link_problem
 from graphmind.errors import GraphmindError
 from graphmind.hooks.context import OTHERWISE, Context, excerpt
 from graphmind.hooks.events import Event
@@ -107,7 +108,7 @@ def _readable(graphs: list[Path]) -> Iterator[tuple[Path, Observations]]:
 def _observations(path: Path) -> Observations:
     # Loading the memory and the runs both takes too long, so the usual file, a small JSON document, is read directly.
     with suppress(OSError, ValueError, LookupError, TypeError, RecursionError):
-        if path.is_file() and path.stat().st_size < _SMALL_BYTES:
+        if not link_problem(path) and path.is_file() and path.stat().st_size < _SMALL_BYTES:
             entities = json.loads(path.read_bytes())["entities"]
             found = {each["name"]: each["observations"] for each in entities}
             is_plain = all(type(name) is str and texts == list(map(str, texts)) for name, texts in found.items())

@@ -1,69 +1,116 @@
 """Having a chat recorded by another process, so that the assistant need not wait.
 
-A marker file names each chat that is still to be recorded. If the recorder is killed, as when a container ends with
-the assistant, the marker stays, and the project's next chat starts it again.
+A marker file names each chat that is still to be recorded. A recorder may be killed, and a hook may not get as far as
+its marker. So the project's next chat starts a recorder that also looks through the assistant's transcripts.
 """
 
 import os
+import re
 import sys
 import time
 from contextlib import suppress
 from pathlib import Path
 
-from graphmind import settings
-from graphmind.hooks import state
+from graphmind import committed, settings
+from graphmind.hooks import journal, state
+from graphmind.hooks.dialects import END, EVENTS, START
+from graphmind.project import project_of
 
 # After this long, a marker's recorder is taken to be stuck or dead.
 _BUSY_SECONDS = 10
 
 
-def record(transcript: str, database: Path | str) -> None:
-    """Starts the recording of a chat, unless `graphmind record` or `replay` is recording it already."""
-    if transcript and not settings.switch("GRAPHMIND_DISABLED") and not os.getenv("GRAPHMIND_OUTER_RUN"):
-        marker = state.folder() / f"{_project(database)}-{state.digest(transcript)}.pending"
-        state.write(marker, str(settings.absolute_path(transcript)))
-        _start([marker], database)
-
-
-def catch_up(database: Path | str) -> None:
-    """Starts again the recording of this project's chats that were not finished."""
-    if (markers := _markers(database)) and not settings.switch("GRAPHMIND_DISABLED"):
-        for marker in markers:
+def note_event(client: str, moment: str, transcript: str, database: Path | str) -> None:
+    """Notes an event in its chat's journal. At the start of a chat and the end of a turn, it starts a recorder."""
+    if settings.switch("GRAPHMIND_DISABLED"):
+        recording = journal.DISABLED
+    elif os.getenv("GRAPHMIND_OUTER_RUN") or (moment != END and not _records_turns(client)):
+        recording = journal.NOT_OURS
+    else:
+        recording = recording_key(database)
+    is_ours = recording not in (journal.DISABLED, journal.NOT_OURS)
+    path = settings.absolute_path(transcript) if transcript else None
+    if path:
+        journal.add(path, journal.Note(journal.size_of(path), moment, recording))
+    watch(client, Path.cwd(), is_ours)
+    if moment == END and path and recording != journal.NOT_OURS:
+        # Under GRAPHMIND_DISABLED, the recorder only finds out which turns to withhold.
+        _start([write_marker(path, database)] if is_ours else [], database)
+    elif moment == START and is_ours:
+        for marker in markers(database):
             # So that `wait` knows that it is being recorded now.
             with suppress(FileNotFoundError):
                 os.utime(marker)
-        _start(markers, database)
+        _start(["--catch-up", client, path or ""], database)
+
+
+def watch(client: str, checkout: Path, is_recorded: bool) -> None:
+    """Notes whether the assistant's chats in a checkout are being recorded."""
+    since = watched_since(client, checkout)
+    if is_recorded and not _is_recent(since, state.KEPT_SECONDS):
+        state.write(since, "")
+    elif not is_recorded and since.exists():
+        # Another chat may have been made in the same way just before, and gone unnoted.
+        since.touch()
+
+
+def watched_since(client: str, checkout: Path) -> Path:
+    """Returns the file whose time says since when a chat with no journal is one that the hooks should have recorded."""
+    return state.folder() / f"{state.digest(f'{client} {os.path.realpath(checkout)}')}.since"
+
+
+def write_marker(transcript: Path, database: Path | str) -> Path:
+    marker = state.folder() / f"{recording_key(database)}-{state.digest(str(transcript))}.pending"
+    state.write(marker, str(transcript))
+    return marker
 
 
 def wait(database: Path | str, until: float) -> None:
     """Waits, at most until that moment on the monotonic clock, for a chat of this project that is being recorded."""
-    while time.monotonic() < until and any(_is_recent(marker) for marker in _markers(database)):
+    while time.monotonic() < until and any(_is_recent(marker) for marker in markers(database)):
         time.sleep(0.02)
 
 
-def _is_recent(marker: Path) -> bool:
+def _is_recent(path: Path, seconds: float = _BUSY_SECONDS) -> bool:
     try:
-        return marker.stat().st_mtime > time.time() - _BUSY_SECONDS
+        return path.stat().st_mtime > time.time() - seconds
     except FileNotFoundError:
         return False
 
 
-def _project(database: Path | str) -> str:
-    return state.digest(f"{Path.cwd()}\n{settings.without_password(str(database))}")
+def _records_turns(client: str) -> bool:
+    """Returns whether a hook is set for the end of a turn. `init --no-record` leaves only the others."""
+    moments = set()
+    for _, text in (*committed.settings_in(Path.cwd()), *committed.settings_in(Path.home())):
+        event = ""
+        for name, command in re.findall(rf'"([A-Z]\w+)"\s*:\s*\[|(graphmind\S* hook .*?{client})', text):
+            event = name or event
+            if command:
+                moments.add(EVENTS[client].get(event))
+    # The hooks may be set elsewhere. Then only a turn that has ended tells.
+    return END in moments if moments else watched_since(client, Path.cwd()).exists()
 
 
-def _markers(database: Path | str) -> list[Path]:
-    folder, prefix = state.folder(), _project(database)
+def recording_key(database: Path | str) -> str:
+    """Returns what chats share if one may record the other: their project, their database, and what is left out."""
+    privacy = [os.getenv(f"GRAPHMIND_{name}", "") for name in ("HIDE_INPUTS", "HIDE_OUTPUTS", "REDACT")]
+    return state.digest(
+        "\n".join([project_of(str(Path.cwd())).folder, settings.without_password(str(database)), *privacy])
+    )
+
+
+def markers(database: Path | str) -> list[Path]:
+    folder, prefix = state.folder(), recording_key(database)
     names = os.listdir(folder) if os.access(folder, os.R_OK) else []  # noqa: PTH208 (a glob is slow to compile)
     return [folder / name for name in names if name.startswith(prefix) and name.endswith(".pending")]
 
 
-def _start(markers: list[Path], database: Path | str) -> None:
+def _start(arguments: list[Path | str], database: Path | str) -> None:
     import subprocess
 
     subprocess.Popen(
         # With -P, no file of the project can stand in for a module.
-        [sys.executable, "-P", "-m", "graphmind.hooks.recorder", *markers],
+        [sys.executable, "-P", "-m", "graphmind.hooks.recorder", *arguments],
         env=os.environ | {"GRAPHMIND_DB": str(database)},
         # An assistant waits until the hook's pipes are closed, and may then kill its process group.
         stdin=subprocess.DEVNULL,

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 
 # Leaves half a second of the promised two for Python's own start.
 SECONDS = 1.5
+# Parsing cannot be interrupted when the time is up.
+LARGEST_EVENT = 16 * 2**20
 
 
 def run(arguments: list[str]) -> "NoReturn":
@@ -20,24 +22,31 @@ def run(arguments: list[str]) -> "NoReturn":
     # The process is too short-lived for garbage to matter.
     gc.disable()
     deadline = time.monotonic() + SECONDS
-    _thread.start_new_thread(_give_up_at, (deadline,))
+    must_finish = _thread.allocate_lock()
+    _thread.start_new_thread(_give_up_at, (deadline, must_finish))
     try:
-        from graphmind.hooks.events import LARGEST_EVENT
-        from graphmind.hooks.respond import respond
-
         with open(0, "rb", closefd=False) as source:
             event = source.read(LARGEST_EVENT + 1)
+        if len(event) > LARGEST_EVENT:
+            raise ValueError("The event is over 16 MB.")
+        # A late answer is of no use, but a late note still keeps a turn from being lost, or from being stored.
+        with must_finish:
+            from graphmind.hooks.respond import Hook
+
+            hook = Hook(arguments, event, deadline=deadline)
+            hook.note()
         # Not through `sys.stdout`, since `os._exit` flushes nothing.
-        os.write(1, respond(arguments, event, deadline=deadline))
+        os.write(1, hook.reply())
     except Exception as error:
         warn(error)
     finally:
         os._exit(0)
 
 
-def _give_up_at(deadline: float) -> None:
+def _give_up_at(deadline: float, must_finish: _thread.LockType) -> None:
     try:
         time.sleep(max(deadline - time.monotonic(), 0))
+        must_finish.acquire()
         warn(f"gave up after {SECONDS} seconds")
     finally:
         os._exit(0)

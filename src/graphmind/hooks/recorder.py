@@ -1,16 +1,18 @@
-"""The process that records the chats that marker files name: python -m graphmind.hooks.recorder MARKER..."""
+"""The process that records chats: python -m graphmind.hooks.recorder [MARKER | --catch-up CLIENT TRANSCRIPT]"""
 
 import os
 import sys
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import closing, suppress
 from pathlib import Path
 
 import filelock
 
 from graphmind import settings
-from graphmind.errors import StoreError
-from graphmind.hooks import state
+from graphmind.errors import InputError, StoreError
+from graphmind.hooks import journal, pending, state
+from graphmind.hooks.dialects import TRANSCRIPTS
 
 _LOCK_SECONDS = 120
 # An assistant may write the end of a turn to its transcript just after it has called the hook.
@@ -33,16 +35,65 @@ def record(marker: Path) -> None:
             marker.unlink()
 
 
+def catch_up(client: str, transcript: str) -> None:
+    """Records the project's chats that have turns missing. They are looked for around the given chat's transcript."""
+    database, since, began = settings.database(), pending.watched_since(client, Path.cwd()), time.time()
+    if transcript and client in TRANSCRIPTS:
+        for path in _missing(client, Path(transcript), since.stat().st_mtime):
+            pending.write_marker(path, database)
+        # The margin is for file systems whose clock is coarse.
+        os.utime(since, (began, max(began - 3, since.stat().st_mtime)))
+    for marker in pending.markers(database):
+        record(marker)
+
+
+def _missing(client: str, transcript: Path, since: float) -> Iterator[Path]:
+    pattern, key = TRANSCRIPTS[client], pending.recording_key(settings.database())
+    # Anywhere else than where the assistant keeps them, only the transcript's own folder is looked at.
+    pattern = pattern if transcript.match(pattern) else "*.json*"
+    for path in transcript.parents[pattern.count("/")].glob(pattern):
+        with suppress(OSError, InputError):
+            if notes := journal.read(path):
+                last = next((note for note in reversed(notes) if note.recording != journal.DISABLED), None)
+                if last and last.recording == key and last != (path.stat().st_size, journal.STORED, key):
+                    yield path
+            elif path.stat().st_mtime >= since and _began_here(path):
+                yield path
+
+
+def _began_here(transcript: Path) -> bool:
+    """A chat in any other folder, even one below, may have had no hooks that could note GRAPHMIND_DISABLED."""
+    from graphmind.intake.assistants.importer import starting_folder
+
+    return bool(folder := starting_folder(transcript)) and Path.cwd().samefile(folder)
+
+
 def _import(transcript: Path, not_before: float) -> None:
+    from graphmind.hooks.withheld import withheld_turns
     from graphmind.intake.assistants.importer import import_chat
     from graphmind.runs.store import Store
 
     time.sleep(min(max(not_before - time.time(), 0), _SETTLE_SECONDS))
     # A chat that ends before its first prompt has no transcript.
-    if transcript.exists():
-        import_chat(Store(settings.database()), transcript)
+    if size := journal.size_of(transcript):
+        with closing(Store(settings.database())) as store:
+            import_chat(store, transcript, withheld_turns())
+        journal.add(transcript, journal.Note(size, journal.STORED, pending.recording_key(store.location)))
+
+
+def main(arguments: list[str]) -> None:
+    match arguments:
+        case ["--catch-up", client, transcript]:
+            catch_up(client, transcript)
+        case [marker]:
+            record(Path(marker))
+        case []:
+            from graphmind.hooks.withheld import withheld_turns
+
+            # Now, since the transcript may have been moved by the time that a copy of a turn is met.
+            time.sleep(_SETTLE_SECONDS)
+            withheld_turns()
 
 
 if __name__ == "__main__":
-    for name in sys.argv[1:]:
-        record(Path(name))
+    main(sys.argv[1:])

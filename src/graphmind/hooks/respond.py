@@ -2,29 +2,15 @@
 
 from pathlib import Path
 
-from graphmind import settings
+from graphmind import committed, settings
 from graphmind.errors import GraphmindError, InputError
-from graphmind.hooks.dialects import END, PROMPT, START, TOOL
+from graphmind.hooks.dialects import END, PROMPT, START, TOOL, TRANSCRIPTS
 from graphmind.hooks.events import Event
 from graphmind.hooks.log import warn
-from graphmind.project import current_project, enter_checkout
+from graphmind.project import enter_checkout
 
 # A failure's look-up waits for a turn that is still being recorded, but keeps this much time for itself.
 _LOOK_UP_SECONDS = 0.5
-
-
-def respond(arguments: list[str], data: bytes, *, deadline: float) -> bytes:
-    """Returns the reply to an event, which is empty when there is nothing to give."""
-    options, clients = _options(arguments) if any(each.startswith("-") for each in arguments) else ([], arguments)
-    if not clients:
-        raise InputError("Name the client, as in: graphmind hook claude-code")
-    event = Event(clients[0], data)
-    if event.moment is None:
-        return b""
-    enter_checkout(event.project_folder())
-    hook = _Hook(event, dict(options), deadline)
-    text = {START: hook.start, PROMPT: hook.prompt, TOOL: hook.tool, END: hook.end}[event.moment]()
-    return event.reply(text) if text else b""
 
 
 def _options(arguments: list[str]) -> tuple[list[tuple[str, str]], list[str]]:
@@ -33,24 +19,40 @@ def _options(arguments: list[str]) -> tuple[list[tuple[str, str]], list[str]]:
     return gnu_getopt(arguments, "", ["file=", "personal=", "db=", "port="])
 
 
-class _Hook:
+class Hook:
     """Has a method for each moment, which returns the text for the model."""
 
-    def __init__(self, event: Event, options: dict[str, str], deadline: float) -> None:
-        self._event = event
-        self._options = options
+    def __init__(self, arguments: list[str], data: bytes, *, deadline: float) -> None:
+        options, clients = _options(arguments) if any(each.startswith("-") for each in arguments) else ([], arguments)
+        if not clients:
+            raise InputError("Name the client, as in: graphmind hook claude-code")
+        self._event = Event(clients[0], data)
         self._deadline = deadline
+        if self._event.moment:
+            folder = settings.absolute_path(self._event.project_folder())
+            enter_checkout(str(folder))
+            self._options = committed.users_own(dict(options), warn, started_in=folder)
+
+    def note(self) -> None:
+        """Does what the event means for recording."""
+        event = self._event
+        if event.moment in (START, PROMPT, END) and event.client in TRANSCRIPTS:
+            from graphmind.hooks import pending
+
+            try:
+                pending.note_event(event.client, event.moment, event.transcript, self._database())
+            except (GraphmindError, OSError) as error:
+                # The reply needs neither the data folder nor a database.
+                warn(error)
+
+    def reply(self) -> bytes:
+        """Returns the reply to the event, which is empty when there is nothing to give."""
+        answer = {START: self.start, PROMPT: self.prompt, TOOL: self.tool}.get(self._event.moment or "")
+        return self._event.reply(text) if answer and (text := answer()) else b""
 
     def start(self) -> str:
-        from graphmind.hooks import facts, pending, state
+        from graphmind.hooks import facts, state
 
-        try:
-            pending.catch_up(self._database())
-        except (GraphmindError, OSError) as error:
-            # The brief needs no database.
-            warn(error)
-        # This notes the project's worktrees, any of which may be gone by the time that its chat is recorded.
-        current_project()
         state.remove_old()
         sent = state.SentTexts(self._event.chat)
         if not self._event.is_resumed:
@@ -77,12 +79,6 @@ class _Hook:
         links = Links(settings.base_url(int(self._options.get("--port", settings.DEFAULT_PORT))))
         pending.wait(database, until=self._deadline - _LOOK_UP_SECONDS)
         return failures.for_failure(self._event, text, graphs=self._graphs(), database=database, links=links)
-
-    def end(self) -> str:
-        from graphmind.hooks import pending
-
-        pending.record(self._event.transcript, self._database())
-        return ""
 
     def _database(self) -> Path | str:
         return settings.database(self._options.get("--db"))

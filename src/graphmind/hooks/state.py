@@ -1,4 +1,4 @@
-"""What the hooks keep between events, in the data folder: which facts a chat was given, as hashes."""
+"""What the hooks keep between events, in the data folder: which facts a chat was given, and what to record."""
 
 import os
 import time
@@ -10,7 +10,9 @@ import xxhash
 
 from graphmind import settings
 
-_KEPT_SECONDS = 30 * 86400
+KEPT_SECONDS = 30 * 86400
+# The endings of a chat's files.
+NOTES, WITHHELD = ".notes", ".withheld"
 
 
 def folder() -> Path:
@@ -21,6 +23,17 @@ def digest(text: str) -> str:
     return xxhash.xxh3_64_hexdigest(text.encode(errors="replace"))
 
 
+def of_chat(transcript: Path, ending: str) -> Path:
+    return folder() / f"{digest(os.path.realpath(transcript))}{ending}"
+
+
+def read(path: Path) -> str:
+    try:
+        return path.read_text("utf-8", "surrogateescape")
+    except FileNotFoundError:
+        return ""
+
+
 def write(path: Path, text: str, *, append: bool = False) -> None:
     path.parent.mkdir(0o700, parents=True, exist_ok=True)
     with path.open("a" if append else "w", encoding="utf-8", errors="surrogateescape") as file:
@@ -28,9 +41,10 @@ def write(path: Path, text: str, *, append: bool = False) -> None:
 
 
 def remove_old() -> None:
+    """A chat with withheld turns can be resumed or imported at any later time, so its files stay."""
     with suppress(OSError), os.scandir(folder()) as entries:
         for entry in entries:
-            if entry.stat().st_mtime < time.time() - _KEPT_SECONDS:
+            if entry.stat().st_mtime < time.time() - KEPT_SECONDS and not Path(entry).with_suffix(WITHHELD).exists():
                 Path(entry).unlink()
 
 

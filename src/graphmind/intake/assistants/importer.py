@@ -1,6 +1,6 @@
 """Importing transcripts, and of each only what is new."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -9,17 +9,19 @@ from graphmind.intake.assistants.readers import READERS
 from graphmind.intake.assistants.readers.reader import TooEarlyError, TranscriptReader
 from graphmind.intake.assistants.records import RecordFile
 from graphmind.intake.assistants.sub_agents import Parents
-from graphmind.runs.model import Report, batches
+from graphmind.runs.model import Execution, Report, batches
 from graphmind.runs.store import Store, bookmarks
 from graphmind.runs.store.bookmarks import Bookmark
 from graphmind.runs.store.database import Turns
+from graphmind.runs.store.writing.prepared import PreparedBatch
+from graphmind.runs.store.writing.writer import write
 
 
 class _RewrittenError(Exception):
     """The records before a file's bookmark are no longer those that were imported."""
 
 
-def import_chat(store: Store, transcript_path: Path) -> list[str]:
+def import_chat(store: Store, transcript_path: Path, withheld: Collection[str] = ()) -> list[str]:
     """Stores what is new in one chat and its sub-agents, and returns the ids of the runs that it touched.
 
     A run that the user has deleted stays deleted.
@@ -27,12 +29,39 @@ def import_chat(store: Store, transcript_path: Path) -> list[str]:
     from graphmind.runs.queries.refresh import refresh
 
     job = TranscriptImport(store, restores=False)
+    job.withheld = withheld
     try:
         job.add(transcript_path)
     except OSError as error:
         raise StoreError(f"Cannot import {transcript_path}. {error.strerror}.") from None
     refresh(store)
     return list(job.run_ids)
+
+
+def turn_starts(path: Path) -> dict[str, int]:
+    """Returns the byte at which each turn of a transcript begins, by the id of its run."""
+    starts: dict[str, int] = {}
+    with RecordFile(path) as file:
+        if reader := _reader(path, file, lambda _: Parents()):
+            for record in file:
+                reader.read(record)
+                roots = [chat.turn.root for chat in reader.chats if chat.turn]
+                for id in {each.run_id for each in (*reader.reports, *roots) if isinstance(each, Execution)}:
+                    if id not in starts:
+                        starts[id] = file.position_of(id)
+                reader.reports.clear()
+    return starts
+
+
+def starting_folder(path: Path) -> str:
+    """Returns the folder in which a chat began. It is empty for a sub-agent's transcript, and for any other file."""
+    with RecordFile(path) as file:
+        if reader := _reader(path, file, lambda _: Parents()):
+            for record in file:
+                reader.read(record)
+                if reader.chat.cwd:
+                    return "" if reader.chat.find_parent else reader.chat.cwd
+    return ""
 
 
 def is_companion(path: Path) -> bool:
@@ -50,6 +79,9 @@ class TranscriptImport:
         self._turns = Turns()
         self._parents: dict[Path, Parents] = {}
         self.run_ids: dict[str, None] = {}
+        # The ids of turns that must not be stored, and those of them that were met.
+        self.withheld: Collection[str] = ()
+        self.left_out: set[str] = set()
         # The absolute paths of the transcripts that are done, as text, since a history has thousands.
         self.files: set[str] = set()
         # The numbers of the lines that could not be read.
@@ -95,17 +127,13 @@ class TranscriptImport:
     def _import(self, path: Path, mark: Bookmark, known: Bookmark | None, on_read: Callable[[int], None]) -> bool:
         """Stores the file and its new bookmark, which it fills in."""
         with RecordFile(path) as file:
-            if (reader := self._reader(path, file)) is None:
+            if (reader := _reader(path, file, self._parents_in)) is None:
                 return False
             self.files.add(str(path))
             run_ids = dict.fromkeys(known.run_ids if known else ())
             try:
                 for batch in batches(_reports(reader, known), "import"):
-                    prepared = self._store.prepare(batch)
-                    self._turns.give_way_if_due()
-                    written = dict.fromkeys(self._store.write_prepared(prepared))
-                    run_ids |= written
-                    self.run_ids |= written
+                    run_ids |= dict.fromkeys(self._write(self._store.prepare(batch)))
                     on_read(file.bytes_read)
             except TooEarlyError:
                 return True
@@ -123,20 +151,36 @@ class TranscriptImport:
             bookmarks.save(session, str(path), mark)
         return True
 
-    def _reader(self, path: Path, file: RecordFile) -> TranscriptReader | None:
-        records = file.first_records()
-        reader = next((each for each in READERS if each.recognizes(file.head, records)), None)
-        return reader(path, file, self._parents_in) if reader else None
+    def _write(self, batch: PreparedBatch) -> list[str]:
+        """Returns the runs that the bookmark is to name. With a removed one among them, an import can restore it."""
+        self._turns.give_way_if_due()
+        ids = list(batch.executions | batch.updates)
+        withheld = {id for id in ids if id in self.withheld}
+        self.left_out |= withheld
+        # In one transaction, so that a run which is removed just now does not come back.
+        with self._store.database.writing() as session:
+            for id in withheld | (set() if self._restores else bookmarks.removed_by_user(session, ids)):
+                batch.executions.pop(id, None)
+                batch.updates.pop(id, None)
+            written = write(session, batch)
+        self.run_ids |= dict.fromkeys(written)
+        return [id for id in ids if id not in withheld]
 
     def _parents_in(self, path: Path) -> Parents:
         if path not in self._parents:
             self._parents[path] = Parents()  # Files that name each other as their parent end here.
             with RecordFile(path) as file:
-                if reader := self._reader(path, file):
+                if reader := _reader(path, file, self._parents_in):
                     for _ in _reports(reader, None):
                         pass
                     self._parents[path] = reader.chat.parents
         return self._parents[path]
+
+
+def _reader(path: Path, file: RecordFile, parents_in: Callable[[Path], Parents]) -> TranscriptReader | None:
+    records = file.first_records()
+    reader = next((each for each in READERS if each.recognizes(file.head, records)), None)
+    return reader(path, file, parents_in) if reader else None
 
 
 def _reports(reader: TranscriptReader, known: Bookmark | None) -> Iterator[Report]:

@@ -38,6 +38,8 @@ class RecordFile:
             raise InputError(f"It cannot be read to its end: {error}.") from None
         # The records read so far, and a checksum of them.
         self.count = self.checksum = 0
+        # The latest line, and the bytes before it.
+        self._line, self._offset = b"", 0
         # The numbers of the lines that are not JSON, other than a last one that is not finished.
         self.damaged: list[int] = []
 
@@ -51,12 +53,17 @@ class RecordFile:
     def bytes_read(self) -> int:
         return self._raw.tell()
 
+    def position_of(self, id: str) -> int:
+        """Returns where the latest record has an id, or else where it starts. A record may be a whole chat."""
+        return self._offset + max(self._line.find(id.encode(errors="replace")), 0)
+
     def first_records(self) -> list[Record]:
         return [record for line in self.head.split("\n", 50)[:50] if (record := _parsed(line.encode()))]
 
     def __iter__(self) -> Iterator[Record]:
         try:
             for number, line in enumerate(self._lines(), 1):
+                self._line, self._offset = line, self._offset + len(self._line)
                 if (record := _parsed(line)) is not None:
                     self.count += 1
                     self.checksum = zlib.crc32(line.rstrip(), self.checksum)

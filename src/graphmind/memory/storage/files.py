@@ -13,7 +13,7 @@ from typing import BinaryIO, NamedTuple, TypeVar
 
 import xxhash
 
-from graphmind import deadline
+from graphmind import committed, deadline
 from graphmind.errors import StoreError
 from graphmind.memory.limits import FILE_LIMIT, MAX_FILE_BYTES
 
@@ -39,6 +39,11 @@ def reporting(action: str, path: Path) -> Iterator[None]:
         raise StoreError(f"Cannot {action} {path}: {error.strerror or error}{where}. Nothing was changed.") from None
 
 
+def check_links(path: Path) -> None:
+    if problem := committed.link_problem(path):
+        raise StoreError(f"Cannot use {path}: {problem}")
+
+
 def digest_of(pieces: Iterable[bytes]) -> str:
     digest = xxhash.xxh3_128()
     for piece in pieces:
@@ -62,6 +67,7 @@ def stamp_of(path: Path) -> Stamp | None:
 
 def pieces_of(path: Path) -> Iterator[bytes]:
     """Yields the content piece by piece. A missing file has none."""
+    check_links(path)
     try:
         status = path.stat()
         if not stat.S_ISREG(status.st_mode):

@@ -72,6 +72,7 @@ class History:
         """Yields the changes, newest first, given the digest of the graph's file."""
         newest = None
         for path in (self._path, self._older):
+            files.check_links(path)
             with files.reporting("read", path), suppress(FileNotFoundError), path.open("rb") as file:
                 for change in self._changes_in(file, digest):
                     # The files may rotate while they are read.

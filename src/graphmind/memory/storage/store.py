@@ -107,6 +107,7 @@ class Store:
 
     @property
     def real_path(self) -> Path:
+        files.check_links(self.path)
         return Path(os.path.realpath(self.path))
 
     def graph(self) -> Graph:

@@ -1,4 +1,4 @@
-"""How much of each transcript has been imported."""
+"""How much of each transcript has been imported, and which of its runs must not come back."""
 
 import hashlib
 import os
@@ -41,6 +41,17 @@ def removed_runs(session: Session, marks: Collection[Bookmark]) -> set[str]:
     return ids - {id for (id,) in session.execute_in("select id from runs where id in ({})", ids)}
 
 
-def _key(path: str) -> str:
-    """A path may be too long for an index, and need not be valid text."""
-    return hashlib.blake2b(os.fsencode(path), digest_size=16).hexdigest()
+def note_removed(session: Session, run_ids: Iterable[str]) -> None:
+    session.execute_many("insert into removed_runs values (?) on conflict do nothing", [(_key(id),) for id in run_ids])
+
+
+def removed_by_user(session: Session, run_ids: Iterable[str]) -> set[str]:
+    """Returns those of the runs that were removed, and that no import has brought back."""
+    by_key = {_key(id): id for id in run_ids}
+    ids = {by_key[key] for (key,) in session.execute_in("select run from removed_runs where run in ({})", by_key)}
+    return ids - {id for (id,) in session.execute_in("select id from runs where id in ({})", ids)}
+
+
+def _key(name: str) -> str:
+    """A path may be too long for an index, and need not be valid text. A removed run's id must not stay readable."""
+    return hashlib.blake2b(os.fsencode(name), digest_size=16).hexdigest()

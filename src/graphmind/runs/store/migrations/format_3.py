@@ -1,4 +1,7 @@
-"""Format 3: each run's project, and whether it is an assistant's chat. Counts and totals are kept apart by both."""
+"""Format 3: each run's project, and whether it is an assistant's chat. Counts and totals are kept apart by both.
+
+It also notes which turns of chats were removed, so that no hook stores them again.
+"""
 
 from typing import Any
 
@@ -50,6 +53,18 @@ def upgrade(session: Session) -> None:
             after = page[-1][0]
             progress.advance(len(page))
         session.execute_script(_TABLES)
+        _note_removed_turns(session)
+
+
+def _note_removed_turns(session: Session) -> None:
+    """A bookmark names the runs that were stored from its transcript."""
+    import hashlib
+
+    session.execute("create table removed_runs (run text primary key)")
+    ids = {id for (mark,) in session.execute("select bookmark from bookmarks") for id in _decoded(mark)["run_ids"]}
+    ids -= {id for (id,) in session.execute_in("select id from runs where id in ({})", ids)}
+    rows = [(hashlib.blake2b(id.encode(), digest_size=16).hexdigest(),) for id in ids]
+    session.insert_rows("removed_runs", ["run"], rows)
 
 
 def _mark_transcripts(session: Session, runs: dict[int, dict[str, Any]]) -> None:

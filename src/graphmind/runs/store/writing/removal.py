@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from graphmind.runs.filters import ALL_RUNS, RunFilter
 from graphmind.runs.rows import PENDING, RunMeta, RunRow
-from graphmind.runs.store import payloads, summaries
+from graphmind.runs.store import bookmarks, payloads, summaries
 from graphmind.runs.store.counts import Counts
 from graphmind.runs.store.database import Database, Session, Turns
 from graphmind.runs.store.reading.selection import Selection
@@ -81,6 +81,7 @@ class _Removal:
         for run in runs:
             self.counts.count_run(run, -1)
         session.execute_in("delete from scores where run_id in ({})", [run.id for run in runs])
+        bookmarks.note_removed(session, [run.id for run in runs if run.chat == "transcript"])
         summaries.remove(session, numbers)
         session.execute_in("delete from claims where run in ({})", numbers)
         unfinished = self._remove_executions(numbers)

@@ -1,0 +1,61 @@
+"""What the hooks note of each chat: how long its transcript was at each event, and who was to record it.
+
+A transcript does not say which of its turns were made under GRAPHMIND_DISABLED, nor whether it has been recorded.
+"""
+
+import math
+from contextlib import suppress
+from itertools import pairwise
+from pathlib import Path
+from typing import NamedTuple
+
+from graphmind.hooks import state
+from graphmind.hooks.dialects import END, START
+
+# In place of a recording's key: the turn must never be stored, or it is not for the hooks to store.
+DISABLED, NOT_OURS = "disabled", "not-ours"
+# In place of a moment: the recorder has stored the transcript.
+STORED = "stored"
+
+
+class Note(NamedTuple):
+    size: int
+    moment: str
+    recording: str
+
+
+def add(transcript: Path, note: Note) -> None:
+    if note.recording == DISABLED and not (path := state.of_chat(transcript, state.WITHHELD)).exists():
+        state.write(path, f"{transcript}\0", append=True)
+    state.write(state.of_chat(transcript, state.NOTES), " ".join(map(str, note)) + "\n", append=True)
+
+
+def read(transcript: Path) -> list[Note]:
+    notes = []
+    for line in state.read(state.of_chat(transcript, state.NOTES)).splitlines():
+        with suppress(ValueError):  # A full disk cuts a line short.
+            size, moment, recording = line.split()
+            notes.append(Note(int(size), moment, recording))
+    return notes
+
+
+def size_of(transcript: Path) -> int:
+    try:
+        return transcript.stat().st_size
+    except OSError:
+        return 0
+
+
+def disabled_parts(notes: list[Note]) -> list[tuple[int, float]]:
+    """Returns the ranges of the transcript's bytes in which a turn would have begun under GRAPHMIND_DISABLED.
+
+    Any event may have gone unnoted, so a range counts if the event at either end says so.
+    """
+    events = [Note(0, END, ""), *(note for note in notes if note.moment != STORED)]
+    parts: list[tuple[int, float]] = [(events[-1].size, math.inf)] if events[-1].recording == DISABLED else []
+    for before, after in pairwise(events):
+        ended_disabled = after.recording == DISABLED and after.moment != START
+        began_disabled = before.recording == DISABLED and not before.moment == after.moment == END
+        if ended_disabled or began_disabled:
+            parts.append((before.size, after.size))
+    return parts
