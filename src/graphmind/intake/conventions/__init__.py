@@ -1,77 +1,82 @@
-"""Spans and log records as executions. Each module in `readers` knows one convention."""
+"""Spans and log records as executions. Each library's convention is in a module here, and in `CONVENTIONS`."""
 
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import cache
 
-from graphmind.intake.conventions.errors import ending
-from graphmind.intake.conventions.fields import SpanFields, take
-from graphmind.intake.conventions.labels import run_fields
-from graphmind.intake.conventions.logs import EVALUATION, log_reports, score
-from graphmind.intake.conventions.readers import (
-    adk,
+from graphmind.intake.conventions import (
     claude_code,
+    extensions,
     genai,
     langfuse,
     langsmith,
     litellm,
-    logfire,
-    mastra,
-    mcp,
     mlflow,
     openinference,
-    openlit,
     openllmetry,
     vercel,
 )
-from graphmind.intake.span import Span, run_id
+from graphmind.intake.conventions.errors import ending, exception
+from graphmind.intake.conventions.fields import Convention, SpanFields, take
+from graphmind.intake.conventions.labels import run_fields
+from graphmind.intake.span import Attributes, LogRecord, Span, run_id
+from graphmind.runs import logged
 from graphmind.runs.model import NO_USAGE, Execution, Report, Subtotal
 from graphmind.runs.names import without_ids
+from graphmind.runs.payloads.jsontext import parsed
 
-__all__ = ["execution", "log_reports", "reports"]
-
-# GenAI comes after the conventions that put some of its attributes beside their own. Logfire reads what is left.
-_READERS: dict[str, Callable[[Span], SpanFields | None]] = {
-    "openinference": openinference.read,
-    "claude_code": claude_code.read,
-    "vercel": vercel.read,
-    "openllmetry": openllmetry.read,
-    "langsmith": langsmith.read,
-    "mlflow": mlflow.read,
-    "langfuse": langfuse.read,
-    "litellm": litellm.read,
-    "mastra": mastra.read,
-    "mcp": mcp.read,
-    "adk": adk.read,
-    "openlit": openlit.read,
-    "genai": genai.read,
-    "logfire": logfire.read,
-}
+# In any order: each one's rank says when it is asked.
+CONVENTIONS = (
+    claude_code.CONVENTION,
+    extensions.ADK,
+    extensions.LOGFIRE,
+    extensions.MASTRA,
+    extensions.MCP,
+    extensions.OPENLIT,
+    genai.CONVENTION,
+    langfuse.CONVENTION,
+    langsmith.CONVENTION,
+    litellm.CONVENTION,
+    mlflow.CONVENTION,
+    openinference.CONVENTION,
+    openllmetry.CONVENTION,
+    vercel.CONVENTION,
+)
 # Stands for the parent of an internal span that has none.
 _NO_PARENT = "none"
 
 
+@cache
+def _ranked() -> list[Convention]:
+    return sorted(CONVENTIONS, key=lambda convention: (-convention.rank, convention.name))
+
+
+@cache
+def _overwriting() -> list[Convention]:
+    return [convention for convention in _ranked() if convention.take_calls]
+
+
 def reports(span: Span) -> list[Report]:
     """Returns the span's own execution, and then whatever else the span holds: other calls, and scores."""
-    overwritten = litellm.take_calls(span)
-    from_mastra = mastra.SPAN_TYPE in span.attributes
-    if not (overwritten or from_mastra or span.events or span.name == claude_code.TOOL):
-        return [execution(span)]
-    verdicts = [event for event in span.events if event.name == EVALUATION]
-    own = execution(span)
-    found: list[Report] = [own]
-    if overwritten:
-        own.hint = litellm.HINT
-        found += map(execution, overwritten)
-    if span.name == claude_code.TOOL:
-        found += claude_code.call_id_carriers(own)
-    if from_mastra:
-        found += mastra.answer_carriers(own)
+    hint, others = "", []
+    for each in _overwriting():
+        if each.take_calls and (calls := each.take_calls(span)):
+            hint = each.overwritten_hint
+            others += [_execution(call)[0] for call in calls]
+    verdicts = [event for event in span.events if event.name == genai.EVALUATION]
+    own, convention = _execution(span)
+    own.hint = hint
+    found: list[Report] = [own, *others]
+    if convention and convention.carriers:
+        found += convention.carriers(own)
     for event in verdicts:
-        if verdict := score(event.attributes, trace_id=span.trace_id, span_id=span.id, time=event.time or span.started):
+        time = event.time or span.started
+        if verdict := genai.score(event.attributes, trace_id=span.trace_id, span_id=span.id, time=time):
             found.append(verdict)
     return found
 
 
-def execution(span: Span) -> Execution:
+def _execution(span: Span) -> tuple[Execution, Convention | None]:
     """Returns the span as an execution. What is understood is taken out of its attributes, and the rest is kept."""
     attributes = span.attributes
     run = run_fields(attributes, span.resource)
@@ -88,7 +93,7 @@ def execution(span: Span) -> Execution:
     name, is_model_call = fields.name or "unnamed", fields.kind == "llm"
     # A model's or a deployment's id is the same in every run.
     stable_name = name if is_model_call else without_ids(name)
-    return Execution(
+    execution = Execution(
         run_id=run_id(span.trace_id),
         id=span.id,
         parent_id=span.parent_id,
@@ -102,7 +107,7 @@ def execution(span: Span) -> Execution:
         user=run.user,
         labels=run.labels,
         # The console exporter leaves the library out, but two conventions still mean two libraries.
-        reporter=span.scope or (convention if is_model_call else ""),
+        reporter=span.scope or (convention.name if convention and is_model_call else ""),
         started=span.started,
         finished=span.finished,
         status=status,
@@ -122,6 +127,7 @@ def execution(span: Span) -> Execution:
         pausable=False,
         logged_for=(span.parent_id or _NO_PARENT) if fields.internal else "",
     )
+    return execution, convention
 
 
 def _subtotal(fields: SpanFields) -> Subtotal | None:
@@ -130,10 +136,54 @@ def _subtotal(fields: SpanFields) -> Subtotal | None:
     return None
 
 
-def _read(span: Span) -> tuple[SpanFields, str]:
-    """Returns the span's fields, and the name of the convention that gave them."""
-    for convention, read in _READERS.items():
-        if fields := read(span):
+def _read(span: Span) -> tuple[SpanFields, Convention | None]:
+    """Returns the span's fields, and the convention that gave them."""
+    for convention in _ranked():
+        if fields := convention.read(span):
             return fields, convention
     attributes = span.attributes
-    return SpanFields("custom", span.name, take(attributes, "input.value"), take(attributes, "output.value")), ""
+    return SpanFields("custom", span.name, take(attributes, "input.value"), take(attributes, "output.value")), None
+
+
+def log_reports(records: Iterable[LogRecord]) -> tuple[list[Report], int]:
+    """Returns what the records say of runs, and the number of records that say nothing of one."""
+    reports: list[Report] = []
+    messages: defaultdict[tuple[str, str], tuple[logged.Timed, logged.Timed]] = defaultdict(lambda: ([], []))
+    unused = 0
+    for record in records:
+        name = record.name or str(record.attributes.get("event.name", ""))
+        if report := _log_report(name, record):
+            reports.append(report)
+        elif _in_span(record) and any(sides := genai.event_messages(name, _message_fields(name, record))):
+            for timed, logged_now in zip(messages[record.trace_id, record.span_id], sides, strict=True):
+                timed += [(record.time, message) for message in logged_now]
+        else:
+            unused += 1
+    reports += [logged.carrier(run_id(trace), span, *sides) for (trace, span), sides in messages.items()]
+    return reports, unused
+
+
+def _log_report(name: str, record: LogRecord) -> Report | None:
+    if name == genai.EVALUATION:
+        trace_id = record.trace_id if _in_span(record) else ""
+        return genai.score(record.attributes, trace_id=trace_id, span_id=record.span_id, time=record.time)
+    if _in_span(record) and ("exception.type" in record.attributes or "exception.message" in record.attributes):
+        error = exception(record.attributes)
+        return logged.exception_carrier(run_id(record.trace_id), record.span_id, time=record.time, error=error)
+    for convention in _ranked():
+        if convention.read_log and (execution := convention.read_log(record)):
+            return execution
+    return None
+
+
+def _in_span(record: LogRecord) -> bool:
+    return bool(record.trace_id.strip("0") and record.span_id.strip("0"))
+
+
+def _message_fields(name: str, record: LogRecord) -> Attributes:
+    # Semantic Kernel writes the body as JSON text. Any other JSON in a body is what was said.
+    match parsed(record.body):
+        case {"role": str()} | {"message": dict()} as opened:
+            return dict(opened)
+    body = record.body if isinstance(record.body, dict) else {} if record.body is None else {"content": record.body}
+    return (record.attributes | body) if "operation" in name else body or record.attributes

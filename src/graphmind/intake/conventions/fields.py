@@ -1,14 +1,16 @@
-"""What a convention makes of a span, and the means of taking attributes from it."""
+"""What a convention is, what it makes of a span, and the means of taking attributes from a span."""
 
 import ast
+from collections.abc import Callable
 from datetime import UTC, datetime
+from enum import IntEnum
 from math import isfinite
 from typing import Any
 
 from msgspec import Struct
 
-from graphmind.intake.span import Attributes
-from graphmind.runs.model import SECOND, Kind, Usage
+from graphmind.intake.span import Attributes, LogRecord, Span
+from graphmind.runs.model import SECOND, Execution, Kind, Usage
 from graphmind.runs.payloads.jsontext import decode, parsed
 from graphmind.runs.pricing.responses import ResponseMetadata
 from graphmind.runs.pricing.usage import fuller
@@ -46,6 +48,38 @@ class SpanFields(Struct, gc=False):
         self.model = self.model or metadata.model
         self.finish_reason = self.finish_reason or metadata.finish_reason
         self.usage = fuller(self.usage, metadata.usage)
+
+
+class Rank(IntEnum):
+    """What a convention knows its spans by. One span may follow several conventions, and the highest rank reads it."""
+
+    TRACER = 1
+    """Only the name of the tracer, through which any library may report."""
+    STANDARD = 2
+    """OpenTelemetry's GenAI attributes, which most libraries write beside their own."""
+    EXTENSION = 3
+    """Its additions to those attributes."""
+    PLATFORM = 4
+    """Attributes that a tracing platform or a gateway also adds to spans that others made."""
+    INSTRUMENTATION = 5
+    """Attributes that only the maker of a span writes."""
+
+
+class Convention(Struct, frozen=True):
+    """All that a library's module can provide."""
+
+    name: str
+    rank: Rank
+    read: Callable[[Span], SpanFields | None]
+    """Takes the fields out of a span. Returns None, and takes nothing, if the span is of another convention."""
+    read_log: Callable[[LogRecord], Execution | None] | None = None
+    """Returns what a log record says of a run, or None if the record is another library's or says nothing."""
+    carriers: Callable[[Execution], list[Execution]] | None = None
+    """Returns what a span that it has read adds to other executions: see `runs/logged.py`."""
+    take_calls: Callable[[Span], list[Span]] | None = None
+    """Removes the calls that the library wrote over any other span, and returns them as spans."""
+    overwritten_hint: str = ""
+    """What a span that was written over lacks, and how to record it."""
 
 
 def take(attributes: Attributes, *keys: str) -> Any:

@@ -64,8 +64,6 @@ class RunFields(Struct, frozen=True, gc=False):
 
 
 _NOTHING = RunFields()
-
-
 _last_resource: tuple[Attributes, RunFields] = {}, _NOTHING
 
 

@@ -1,12 +1,23 @@
 """The OpenTelemetry GenAI conventions, old and new: pydantic-ai, Strands, Vercel AI SDK 7, providers' own SDKs."""
 
 import re
+from typing import Any
 
-from graphmind.intake.conventions.content import read_content
-from graphmind.intake.conventions.fields import SpanFields, either, take, take_amount, take_text
-from graphmind.intake.span import Attributes, Span
+from graphmind.intake.conventions.fields import (
+    Convention,
+    Rank,
+    SpanFields,
+    either,
+    number,
+    take,
+    take_amount,
+    take_list,
+    take_text,
+)
+from graphmind.intake.span import Attributes, Event, Span, run_id
 from graphmind.runs.messages import is_length_limit
-from graphmind.runs.model import SECOND, Kind
+from graphmind.runs.model import SECOND, Kind, Score
+from graphmind.runs.payloads.jsontext import parsed
 from graphmind.runs.pricing.usage import UsageKeys
 
 _KINDS: dict[str, Kind] = {
@@ -49,6 +60,9 @@ _FINISH_REASON = ("gen_ai.response.finish_reasons", "gen_ai.response.finish_reas
 _FIRST_TOKEN = ("gen_ai.response.time_to_first_chunk", "gen_ai.server.time_to_first_token")
 _FIRST_TOKEN_EVENTS = frozenset(["First Token Stream Event", "new_token", "llm.content.completion.chunk"])
 _NUMBERED = re.compile(r" \d+$")
+_MESSAGE_EVENT = re.compile(r"gen_ai\.(system|user|assistant|tool)\.message")
+_NOT_CONTENT = ("event.name", "gen_ai.system", "gen_ai.provider.name", "gen_ai.message.index")
+EVALUATION = "gen_ai.evaluation.result"
 
 
 def read(span: Span) -> SpanFields | None:
@@ -150,3 +164,119 @@ def _take_time_to_first_token(span: Span) -> int | None:
         return round(seconds * SECOND)
     times = [event.time for event in span.events if event.name in _FIRST_TOKEN_EVENTS and event.time >= span.started]
     return min(times) - span.started if times else None
+
+
+def read_content(span: Span, fields: SpanFields) -> None:
+    """Fills in the input and the output where they are still missing."""
+    if fields.input is not None and fields.output is not None:
+        return
+    attributes = span.attributes
+    input, output = _take_messages(attributes)
+    if fields.kind == "tool":
+        input = either(take(attributes, "gen_ai.tool.call.arguments", "tool_arguments"), input)
+        output = either(take(attributes, "gen_ai.tool.call.result", "tool_response"), output)
+    elif fields.kind == "retriever":
+        input = either(take(attributes, "gen_ai.retrieval.query.text"), input)
+        output = either(take(attributes, "gen_ai.retrieval.documents"), output)
+    elif fields.kind == "agent":
+        output = either(take(attributes, "final_result"), output)
+        if isinstance(history := parsed(attributes.get("pydantic_ai.all_messages")), list):
+            input = [*(input or []), *_up_to_last_prompt(history)] if isinstance(input, list | None) else input
+    if input is None or output is None:
+        in_events = _take_event_content(span, fields.kind)
+        input, output = either(input, in_events[0]), either(output, in_events[1])
+    fields.input, fields.output = either(fields.input, input), either(fields.output, output)
+
+
+def event_messages(name: str, fields: Attributes) -> tuple[list[Any], list[Any]]:
+    """Returns the input and output messages in a span event or a log record."""
+    fields = {key: value for key, value in fields.items() if key not in _NOT_CONTENT}
+    if role := _MESSAGE_EVENT.fullmatch(name):
+        return [{"role": role[1]} | _opened(fields)], []
+    if name == "gen_ai.choice":
+        message = parsed(fields.pop("message", None))
+        return [], [{"role": "assistant"} | (message if isinstance(message, dict) else {"content": message}) | fields]
+    input, output = _take_messages(fields) if name.startswith("gen_ai.") else (None, None)
+    return _listed(input), _listed(output)
+
+
+def _take_messages(attributes: Attributes) -> tuple[Any, Any]:
+    input = either(take(attributes, "gen_ai.input.messages", "gen_ai.prompt"), take_list(attributes, "gen_ai.prompt"))
+    output = either(
+        take(attributes, "gen_ai.output.messages", "gen_ai.completion"), take_list(attributes, "gen_ai.completion")
+    )
+    if isinstance(input, list | None) and (instructions := take(attributes, "gen_ai.system_instructions")):
+        system = {"role": "system", "parts" if isinstance(instructions, list) else "content": instructions}
+        # OpenLIT gives the instructions among the messages as well.
+        input = input if input and system in input[:1] else [system, *(input or [])]
+    return input, output
+
+
+def _take_event_content(span: Span, kind: Kind) -> tuple[Any, Any]:
+    inputs: list[Any] = []
+    outputs: list[Any] = []
+    # The first format of pydantic-ai keeps its events in an attribute.
+    match parsed(span.attributes.get("events")):
+        case [{"event.name": str()}, *_] as listed:
+            del span.attributes["events"]
+            span.events = [Event(str(e.get("event.name")), e) for e in listed if isinstance(e, dict)] + span.events
+    others = []
+    for event in span.events:
+        asked, answered = event_messages(event.name, event.attributes)
+        inputs += asked
+        outputs += answered
+        if not (asked or answered):
+            others.append(event)
+    span.events = others
+    if kind == "tool":
+        return _tool_payload(inputs), _tool_payload(outputs)
+    return inputs or None, outputs or None
+
+
+def _tool_payload(messages: list[Any]) -> Any:
+    """Returns a tool's arguments or result, out of the message that carried them."""
+    match messages:
+        case [{"parts": [{"arguments": payload}]}] | [{"parts": [{"response": payload}]}] | [{"content": payload}]:
+            return parsed(payload)
+    return messages or None
+
+
+def _up_to_last_prompt(history: list[Any]) -> list[Any]:
+    """Returns an agent's conversation without the steps that it took itself, which are not its input."""
+    for index in reversed(range(len(history))):
+        match history[index]:
+            case {"role": "user", "parts": [*_, {"type": kind}]} if kind != "tool_call_response":
+                return history[: index + 1]
+    return history[:1]
+
+
+def _opened(fields: Attributes) -> Attributes:
+    return fields | {"content": parsed(fields["content"])} if "content" in fields else fields
+
+
+def _listed(messages: Any) -> list[Any]:
+    return messages if isinstance(messages, list) else [] if messages is None else [messages]
+
+
+def score(attributes: Attributes, *, trace_id: str, span_id: str, time: int) -> Score | None:
+    """Returns the verdict in an evaluation event, or None if it gives none or does not say what it judges."""
+    name, label, comment = (
+        str(attributes.get(f"gen_ai.evaluation.{key}") or "") for key in ("name", "score.label", "explanation")
+    )
+    value = number(attributes.get("gen_ai.evaluation.score.value"))
+    response_id = str(attributes.get("gen_ai.response.id") or "")
+    if not (name and (label or value is not None) and (trace_id or response_id)):
+        return None
+    return Score(
+        run_id=run_id(trace_id) if trace_id else "",
+        name=name,
+        value=value,
+        at=time,
+        label=label,
+        comment=comment,
+        execution_id=span_id if trace_id else "",
+        response_id=response_id,
+    )
+
+
+CONVENTION = Convention("genai", Rank.STANDARD, read)

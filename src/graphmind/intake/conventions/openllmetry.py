@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from graphmind.intake.conventions.fields import SpanFields, take, take_text, unquoted
+from graphmind.intake.conventions.fields import Convention, Rank, SpanFields, take, take_text, unquoted
 from graphmind.intake.span import Span
 from graphmind.runs.model import Kind
 
@@ -26,3 +26,6 @@ def _arguments(input: Any) -> Any:
         case {"args": [], "kwargs": dict(named), **rest} if not rest:
             return named
     return input
+
+
+CONVENTION = Convention("openllmetry", Rank.INSTRUMENTATION, read)

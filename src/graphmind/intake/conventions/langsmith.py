@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from graphmind.intake.conventions.fields import SpanFields, amount, take, take_text
-from graphmind.intake.conventions.readers.genai import model_name
+from graphmind.intake.conventions.fields import Convention, Rank, SpanFields, amount, take, take_text
+from graphmind.intake.conventions.genai import model_name
 from graphmind.intake.span import Span
 from graphmind.runs.model import Kind
 from graphmind.runs.payloads.jsontext import parsed
@@ -61,3 +61,6 @@ def _read_model_call(span: Span, fields: SpanFields) -> None:
 def _unwrapped(output: Any) -> Any:
     """Returns a result without the object that LangSmith puts around one that is not an object itself."""
     return output["output"] if isinstance(output, dict) and output.keys() == {"output"} else output
+
+
+CONVENTION = Convention("langsmith", Rank.PLATFORM, read)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from graphmind.intake.conventions.fields import SpanFields, take, take_amount, take_text
+from graphmind.intake.conventions.fields import Convention, Rank, SpanFields, take, take_amount, take_text
 from graphmind.intake.span import Attributes, Span
 from graphmind.runs.model import MILLISECOND
 from graphmind.runs.pricing.usage import UsageKeys
@@ -58,3 +58,6 @@ def _take_answer(attributes: Attributes) -> list[Any] | None:
     }
     message = {key: part for key, part in parts.items() if part}
     return [{"role": "assistant"} | message] if message else None
+
+
+CONVENTION = Convention("vercel", Rank.INSTRUMENTATION, read)

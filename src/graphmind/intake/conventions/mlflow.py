@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from graphmind.intake.conventions.fields import SpanFields, amount, take, unquoted
+from graphmind.intake.conventions.fields import Convention, Rank, SpanFields, amount, take, unquoted
 from graphmind.intake.span import Attributes, Span
 from graphmind.runs.model import Kind
 from graphmind.runs.pricing.usage import provider_usage
@@ -66,3 +66,6 @@ def _take(attributes: Attributes, key: str) -> Any:
 
 def _take_text(attributes: Attributes, key: str) -> str:
     return str(_take(attributes, key) or "")
+
+
+CONVENTION = Convention("mlflow", Rank.PLATFORM, read)

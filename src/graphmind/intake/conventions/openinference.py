@@ -3,7 +3,16 @@
 import re
 from typing import Any
 
-from graphmind.intake.conventions.fields import SpanFields, take, take_amount, take_list, take_text, unquoted
+from graphmind.intake.conventions.fields import (
+    Convention,
+    Rank,
+    SpanFields,
+    take,
+    take_amount,
+    take_list,
+    take_text,
+    unquoted,
+)
 from graphmind.intake.span import Attributes, Span
 from graphmind.runs.model import Kind
 from graphmind.runs.payloads.jsontext import parsed
@@ -107,3 +116,6 @@ def _take_texts(attributes: Attributes) -> list[Any] | None:
 def _take_value(attributes: Attributes, side: str) -> Any:
     attributes.pop(f"{side}.mime_type", None)
     return take(attributes, f"{side}.value")
+
+
+CONVENTION = Convention("openinference", Rank.INSTRUMENTATION, read)

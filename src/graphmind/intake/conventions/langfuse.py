@@ -3,8 +3,8 @@
 import re
 from typing import Any
 
-from graphmind.intake.conventions.fields import SpanFields, amount, take, take_text, time_until
-from graphmind.intake.conventions.readers import genai
+from graphmind.intake.conventions import genai
+from graphmind.intake.conventions.fields import Convention, Rank, SpanFields, amount, take, take_text, time_until
 from graphmind.intake.span import Span
 from graphmind.runs.model import Kind, Usage
 from graphmind.runs.pricing.usage import provider_usage, token_count
@@ -81,3 +81,6 @@ def _cost(details: Any) -> float | None:
         return None
     parts = [cost for cost in map(amount, details.values()) if cost is not None]
     return amount(details["total"]) if "total" in details else sum(parts) if parts else None
+
+
+CONVENTION = Convention("langfuse", Rank.PLATFORM, read)

@@ -5,14 +5,21 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from graphmind.intake.conventions.content import read_content
-from graphmind.intake.conventions.fields import SpanFields, amount, python_literal, take_amount, take_list
-from graphmind.intake.conventions.readers.genai import model_name
+from graphmind.intake.conventions.fields import (
+    Convention,
+    Rank,
+    SpanFields,
+    amount,
+    python_literal,
+    take_amount,
+    take_list,
+)
+from graphmind.intake.conventions.genai import model_name, read_content
 from graphmind.intake.span import Attributes, Event, Span
 from graphmind.runs.payloads.jsontext import parsed
 from graphmind.runs.pricing.usage import provider_usage
 
-HINT = (
+_HINT = (
     "LiteLLM wrote each of its calls over this span, so calls may be missing. "
     "Set USE_OTEL_LITELLM_REQUEST_SPAN=true to keep them all."
 )
@@ -44,7 +51,7 @@ def read(span: Span) -> SpanFields | None:
     return fields
 
 
-def take_calls(span: Span) -> list[Span]:
+def _take_calls(span: Span) -> list[Span]:
     """Removes what LiteLLM wrote over a caller's span, and returns it as spans: the failures and the last answer."""
     attributes = span.attributes
     if not _describes_call(attributes) or _is_own(span) or span.finished is None:
@@ -153,3 +160,6 @@ def _read_raw_request(span: Span) -> SpanFields:
     fields.output = {key: raw.pop(key) for key in ("role", "content", "choices", "candidates") if key in raw} or None
     span.attributes |= {f"llm.{fields.provider}.{key}": value for key, value in raw.items()}
     return fields
+
+
+CONVENTION = Convention("litellm", Rank.PLATFORM, read, take_calls=_take_calls, overwritten_hint=_HINT)
