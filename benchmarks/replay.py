@@ -3,12 +3,15 @@
 import argparse
 import json
 import os
+import ssl
 import subprocess
 import sys
 import tempfile
 import tomllib
 from pathlib import Path
 from statistics import median
+
+import trustme
 
 from benchmarks.report import Report
 from graphmind.workspace import Workspace
@@ -27,22 +30,28 @@ def agent(command: list[str], measure: str, **arguments: object) -> float | list
     return json.loads(done.stdout)
 
 
-def measure_proxy(report: Report) -> None:
-    cases = [(size, stream) for size in (2000, 100_000) for stream in (False, True)]
-    for size, stream in cases:
+def measure_proxy(report: Report, folder: str) -> None:
+    authority, tls = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert("127.0.0.1").configure_cert(tls)
+    authority.cert_pem.write_to_path(roots := f"{folder}/authority.pem")
+    os.environ["SSL_CERT_FILE"] = roots
+    secure = f"{ScriptedModel(tls=tls).url}/v1"
+    cases = [(url, size, stream) for url in (secure, "") for size in (2000, 100_000) for stream in (False, True)]
+    for url, size, stream in cases:
         plain, proxied = [], []
         for _ in range(ROUNDS):
-            arguments = {"calls": CALLS, "size": size, "stream": stream}
+            arguments = {"calls": CALLS, "size": size, "stream": stream, "url": url}
             plain += agent([sys.executable], "round_trips", **arguments)
             proxied += agent([*GRAPHMIND, "record", "--", sys.executable], "round_trips", **arguments)
         added = median(proxied) - median(plain)
         report.figure(
-            f"median {'time to the first token' if stream else 'call'}, {size:,} bytes of prompt",
+            f"median {'time to the first token' if stream else 'call'}, {size:,} bytes of prompt, "
+            + ("over TLS" if url else "to a base URL variable"),
             f"{median(proxied) * 1e3:.2f} ms against {median(plain) * 1e3:.2f} ms, adding {added * 1e3:.2f} ms",
             "adds at most 3 ms",
             added <= MOST_ADDED,
         )
-    stored = sum((run.event_count - 2) // 2 for run in Workspace().runs.list_runs().runs)
+    stored = sum((run.event_count - 2) // 2 for run in Workspace().runs.list_runs(limit=100).runs)
     report.figure("calls recorded", f"{stored:,}", "all", stored == len(cases) * ROUNDS * CALLS)
 
 
@@ -89,10 +98,12 @@ def main() -> None:
     os.environ.pop("CI", None)
     with tempfile.TemporaryDirectory() as scratch, ScriptedModel() as model:
         os.environ |= model.variables | {"GRAPHMIND_DB": f"{scratch}/runs.db"}
-        if part != "replay":
-            measure_proxy(report)
+        # This installs packages, and so comes before the certificates are changed.
         if part != "proxy":
             measure_replay(report, model, scratch)
+        if part != "replay":
+            os.environ["GRAPHMIND_DB"] = f"{scratch}/proxied.db"
+            measure_proxy(report, scratch)
     sys.exit(report.missed)
 
 

@@ -12,10 +12,10 @@ def message(number: int, size: int) -> dict[str, str]:
     return {"role": "user", "content": (f"Order {number} has not arrived, and I paid for it in May. " * size)[:size]}
 
 
-def round_trips(calls: int, size: int, stream: bool) -> list[float]:
+def round_trips(calls: int, size: int, stream: bool, url: str) -> list[float]:
     """Returns the seconds to each whole answer, or to the first token of each stream."""
-    base = urlsplit(os.environ["OPENAI_BASE_URL"])
-    connection, times = http.client.HTTPConnection(base.netloc), []
+    base = urlsplit(url or os.environ["OPENAI_BASE_URL"])
+    connection, times = (http.client.HTTPSConnection if url else http.client.HTTPConnection)(base.netloc), []
     for number in range(calls):
         messages = [message(number + place, 500) for place in range(size // 500)]
         body = json.dumps({"model": "gpt-4o-mini", "messages": messages, "stream": stream}).encode()

@@ -14,7 +14,9 @@ from mcp import Client, StdioServerParameters
 from graphmind import tools
 from tests.release import installing
 from tests.release.installing import commit_all, run
-from tests.support import ROOT, call
+from tests.replay.driving import PRELUDE, SHOP
+from tests.replay.world import World
+from tests.support import ROOT, blocks, call
 
 DOCKERFILE = (ROOT / "Dockerfile").read_text()
 
@@ -40,6 +42,21 @@ async def serves_everything(command, volume):
     assert {"graphmind.json", "runs.db"} <= {file.name for file in volume.iterdir()}
 
 
+def goes_round_the_readmes_loop(programs, folder):
+    """With an agent that names the provider's own address, in a client that ignores proxies."""
+    folder.mkdir()
+    world = World(folder)
+    world.env |= {"PATH": f"{programs}:{world.env['PATH']}", "GRAPHMIND_DB": str(folder / "runs.db")}
+    direct = "def connect(*_): (over := http.client.HTTPSConnection('api.openai.com')).base = '/v1'; return over"
+    world.script(f"{PRELUDE}\n{direct}\n{SHOP}")
+    failing, *after_the_fix = (re.findall(r"^\$ (.*)", block, re.M) for block in blocks("../README.md", "console"))
+    assert "refund limit" in world.run("sh", "-c", "\n".join(failing), env={"BROKEN": "1"}).stdout
+    done = world.run("sh", "-ec", "\n".join(line for block in after_the_fix for line in block))
+    assert "Replayed 3 of 3 model calls, at no cost." in done.stderr
+    assert "Note on tool:issue_refund" in done.stdout
+    assert world.urls() == ["api.openai.com/v1/chat/completions"]
+
+
 @pytest.mark.slow
 @pytest.mark.anyio
 @pytest.mark.timeout(900)
@@ -56,6 +73,7 @@ async def test_it_works_from_a_wheel_and_from_git_with_only_the_files_that_the_i
     (wheel,) = Path("dist").iterdir()
     run(*pip, f"{wheel}[postgres]")
     await serves_everything(command, tmp_path / "from-wheel")
+    goes_round_the_readmes_loop(command.parent, tmp_path / "loop")
 
     commit_all(source)
     run("clean/bin/pip", "uninstall", "--yes", "graphmind-mcp")

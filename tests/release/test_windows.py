@@ -14,7 +14,6 @@ import pytest
 
 from graphmind import Memory, settings
 from graphmind.cli import main
-from graphmind.cli.proxy import exit_as
 from graphmind.clients import formats
 from graphmind.errors import InputError
 from graphmind.hooks import pending
@@ -109,7 +108,7 @@ def test_a_program_that_ctrl_c_ended_was_stopped_and_did_not_fail():
 
 def test_a_crashed_programs_exit_code_is_passed_on():
     with pytest.raises(SystemExit) as ended:
-        exit_as(ACCESS_VIOLATION)
+        programs.exit_as(ACCESS_VIOLATION)
     assert ended.value.code.to_bytes(4, signed=True) == ACCESS_VIOLATION.to_bytes(4)
 
 
@@ -164,10 +163,10 @@ def test_a_python_agent_that_would_write_in_a_code_page_has_its_crash_read():
     # In this locale, as on Windows, Python writes to a pipe in an encoding that lacks most characters.
     script = """if True:
         import sys, types
-        from graphmind.proxy.model import child
+        from graphmind.proxy.child import process as child
         child.sys = types.SimpleNamespace(platform="win32")
         legacy = {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}
-        agent = child.Child([sys.executable, "-c", "{}[%a]" % "café ☕"], legacy, wanted="café ☕")
+        agent = child.Child([sys.executable, "-c", "{}[%a]" % "café ☕"], legacy, wanted=["café ☕"])
         agent.run(on_signal=print)
         print(agent.printed_wanted, agent.last_errors.splitlines()[-1])
     """

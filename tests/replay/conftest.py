@@ -4,6 +4,7 @@ import pytest
 
 from tests.live.conftest import debugger, history  # noqa: F401
 from tests.replay.scripted_model import ScriptedModel
+from tests.replay.world import World
 
 
 @pytest.fixture(autouse=True)
@@ -18,3 +19,8 @@ def model(scratch_home, tmp_path, monkeypatch):
         for name, value in scripted.variables.items():
             monkeypatch.setenv(name, value)
         yield scripted
+
+
+@pytest.fixture
+def world(tmp_path):
+    return World(tmp_path)

@@ -177,5 +177,5 @@ async def test_clients_that_were_made_earlier_are_recorded_and_replayed(model):
 
 def test_any_other_client_is_kept_from_the_upstream(recorded, model, monkeypatch):
     monkeypatch.setenv("OPENAI_BASE_URL", f"http://localhost:{model.server_port}/v1")
-    with pytest.raises(graphmind.ReplayError, match="tried to reach localhost directly"), graphmind.replay(FILE):
+    with pytest.raises(graphmind.ReplayError, match=r"to localhost:\d+ was refused"), graphmind.replay(FILE):
         socket.create_connection(("localhost", model.server_port))

@@ -259,3 +259,30 @@ def test_a_tool_that_was_never_seen_to_succeed_is_not_called_fixed(history):
     record(SHOP, env={"BROKEN": "1"}, code=1)
     silent = "import contextlib\nwith contextlib.suppress(ValueError): work(TOOLS)"
     assert "no call of tool:issue_refund was seen to succeed" in replay("latest", silent, env={"BROKEN": "1"}).stderr
+
+
+@pytest.mark.parametrize("where", ["fail()", "work(TOOLS | {'issue_refund': fail})"], ids=["agent", "tool"])
+def test_a_crash_is_compared_by_its_whole_message(where, history):
+    source = f"""
+        def fail(**_):
+            raise ValueError(f"1 validation error for Refund\\n{{os.environ['FIELD']}}\\n  Field required")
+        ask("First")
+        {where}
+    """
+    record(source, env={"FIELD": "amount"}, code=1)
+    run = history.run()
+    assert "The original failure came again" in replay(run, source, env={"FIELD": "amount"}, code=1).stderr
+    other = replay(run, source, env={"FIELD": "currency"}, code=1).stderr
+    assert "there is another: ValueError: 1 validation error for Refund currency Field required" in other
+
+
+@pytest.mark.parametrize("original", ["'A tool failed'", "str(error)"])
+def test_a_failure_whose_cause_is_hidden_is_not_called_the_same_or_another(original, history):
+    source = """
+        try:
+            work(TOOLS)
+        except ValueError as error:
+            raise RuntimeError(%s) from None
+    """
+    record(source % original, env={"BROKEN": "1"}, code=1)
+    assert "cannot tell" in replay(history.run(), source % "'A tool failed'", env={"BROKEN": "1"}, code=1).stderr

@@ -125,7 +125,7 @@ def test_other_paths_pass_through_and_a_run_without_calls_says_why(model, histor
     done = record("(over := connect()).request('GET', over.base + '/models'); print(json.load(over.getresponse()))")
     assert "gpt-4o-mini" in done.stdout
     assert "No model call came through" in done.stderr
-    assert "base URL in code" in done.stderr
+    assert "set its base URL variable" in done.stderr
     assert list(history.nodes()) == ["agent:agent"]
 
 
@@ -176,8 +176,8 @@ def test_an_upstream_over_tls_must_have_a_trusted_certificate(tmp_path):
 def test_the_upstream_is_reached_through_a_networks_proxy_and_ours_is_not(model):
     with ScriptedModel() as network_proxy:
         variables = {"http_proxy": network_proxy.url, "no_proxy": "example", "NO_PROXY": "example"}
-        done = record("ask('Hi'); print(os.environ['NO_PROXY'])", env=variables)
-    assert done.stdout == "example,127.0.0.1\n"
+        done = record("ask('Hi')", env=variables)
+    assert "Recorded 1 model call" in done.stderr
     assert [seen.path for seen in network_proxy.seen] == [f"{model.url}/v1/chat/completions"]
 
 
@@ -304,7 +304,10 @@ class TestFaults:
         assert "A size limit altered its answer" in replayed.stderr
 
     def test_bodies_too_long_to_hold_pass_whole(self, model, history):
-        limit = {f"graphmind.proxy.model.{module}.MAX_BODY_BYTES": 5000 for module in ("http.server", "call")}
+        limit = {
+            "graphmind.proxy.http.messages.MAX_BODY_BYTES": 5000,
+            "graphmind.proxy.model.call.ModelCall._most_kept": 5000,
+        }
         model.script.append(lambda handler: handler.answer("long " * 2000))
         done = record("print(len(ask('x' * 3_000_000)['content'])); ask('Two')", program=with_constants(limit))
         assert done.stdout == "10000\n"
@@ -356,10 +359,10 @@ class TestTheCommand:
     def test_that_does_not_exist(self):
         assert "Cannot run 'no-such-agent'" in finish(start("record", "--", "no-such-agent"), 127).stderr
 
-    def test_is_not_started_with_a_base_url_that_is_no_address(self):
-        done = record("print('ran')", env={"ANTHROPIC_BASE_URL": "localhost:4000"}, code=2)
-        assert "ANTHROPIC_BASE_URL must be an address" in done.stderr
-        assert done.stdout == ""
+    def test_keeps_a_base_url_that_is_no_address_and_gets_none_that_was_not_set(self, monkeypatch):
+        monkeypatch.delenv("OPENAI_BASE_URL")
+        source = "print(os.environ['ANTHROPIC_BASE_URL'], [name for name in os.environ if 'OPENAI' in name])"
+        assert record(source, env={"ANTHROPIC_BASE_URL": "localhost:4000"}).stdout == "localhost:4000 []\n"
 
 
 class TestBreakpoints:
@@ -393,3 +396,31 @@ class TestBreakpoints:
         process = start("record", "--", *agent("ask('Hi')"))
         debugger.resume("abort")
         assert "400 retry=false The call was aborted" in finish(process, 1).stderr
+
+
+def test_a_stranger_cannot_use_the_proxy(model):
+    done = record(f"""
+        proxy = urllib.parse.urlsplit(os.environ["HTTP_PROXY"])
+        for method, target in ("GET", "{model.url}/v1/models"), ("CONNECT", "127.0.0.1:{model.server_port}"):
+            for headers in {{}}, {{"proxy-authorization": "Basic Z3JhcGhtaW5kOmd1ZXNz"}}:
+                (over := http.client.HTTPConnection(proxy.hostname, proxy.port)).request(method, target, None, headers)
+                print(over.getresponse().status)
+    """)
+    assert done.stdout == "407\n" * 4
+    assert model.seen == []
+
+
+def test_a_programs_own_sitecustomize_still_runs(tmp_path):
+    (tmp_path / "sitecustomize.py").write_text("print('mine')")
+    source = "import sitecustomize; print(sitecustomize.__file__)"
+    command = ["env", f"PYTHONPATH={tmp_path}", *GRAPHMIND, "record", *agent(source)]
+    assert finish(start(program=command)).stdout.endswith(f"mine\n{tmp_path}/sitecustomize.py\n")
+
+
+def test_a_request_that_is_compressed_with_zstd_is_read(model, history):
+    model.script.append(lambda handler: handler.reply(200, {"choices": []}))
+    record("""
+        zstd = __import__("compression" if sys.version_info >= (3, 14) else "backports", fromlist=["zstd"]).zstd
+        post("/chat/completions", zstd.compress(b'{"model": "m"}'), {"content-encoding": "zstd"}).read()
+    """)
+    assert history.call("llm:m")["input"] == {"model": "m"}

@@ -12,6 +12,7 @@ from graphmind.runs.model import SECOND, Batch, Execution, Failure, Usage
 from graphmind.runs.store import Store
 from tests.replay.driving import SHOP, agent, exported, fails, finish, prompts, record, replay, says, start
 from tests.replay.scripted_model import ANSWER, SIGNATURE, THOUGHT, chat_chunk
+from tests.serving import with_constants
 from tests.support import DATA, cli, eventually
 
 BROKEN = {"BROKEN": "1"}
@@ -123,6 +124,81 @@ def test_parallel_results_must_answer_their_own_calls(api, history):
     assert 'recorded: "a"\n    now:      "b"' in swapped
 
 
+def test_results_without_ids_answer_their_calls_in_order(history):
+    source = """
+        def gemini(*contents):
+            body = {"contents": contents, "tools": list(TOOLS)}
+            return json.load(post("/v1/models/m:generateContent", body, over=connect("GOOGLE_GEMINI_BASE_URL")))
+        asked = gemini(said := {"role": "user", "parts": [{"text": "Hi"}]})["candidates"][0]["content"]
+        told = [{"functionResponse": {"name": "search_orders", "response": {"is": x}}} for x in os.environ["TOLD"]]
+        gemini(said, asked, {"role": "user", "parts": told})
+    """
+    record(source, env={"TOLD": "ab"})
+    run = history.run()
+    replay(run, source, env={"TOLD": "ab"})
+    assert 'recorded: "a"\n    now:      "b"' in replay(run, source, env={"TOLD": "ba"}, code=1).stderr
+
+
+@pytest.mark.parametrize("kind", ["custom_tool_call", "shell_call", "function_call"])
+@pytest.mark.parametrize("sent", ["[*asked, *told]", "told", "[asked[0], told[0], asked[1], told[1]]"])
+def test_results_of_any_kind_and_in_any_place_must_answer_their_own_calls(kind, sent, model, history):
+    calls = [{"type": kind, "call_id": f"call_{id}7Kq9x", "name": "run", "input": id, "arguments": id} for id in "AB"]
+    model.script += [lambda handler: handler.reply(200, {"id": "resp_1", "object": "response", "output": calls})] * 2
+    source = f"""
+        asked = json.load(post("/responses", {{"model": "m", "input": "Hi"}}))["output"]
+        ids = [item["call_id"] for item in asked][:: int(os.environ["STEP"])]
+        told = [{{"type": "{kind}_output", "call_id": id, "output": text}} for id, text in zip(ids, "ab")]
+        post("/responses", {{"model": "m", "conversation": "c", "input": {sent}}}).read()
+    """
+    record(source, env={"STEP": "1"})
+    assert "Call 2 differs" in replay(history.run(), source, env={"STEP": "-1"}, code=1).stderr
+
+
+@pytest.mark.parametrize("size", [100_000, pytest.param(66 * 2**20, marks=pytest.mark.slow)])
+def test_a_request_too_long_to_hold_is_compared_to_its_last_byte(size, history):
+    program = with_constants({"graphmind.proxy.http.messages.MAX_BODY_BYTES": 5000} if size < 2**20 else {})
+    source = f"ask('x' * {size} + os.environ['END'])"
+    record(source, env={"END": "a"}, program=program)
+    run = history.run()
+    replay(run, source, env={"END": "a"}, program=program)
+    assert "at $.digest" in replay(run, source, env={"END": "b"}, program=program, code=1).stderr
+
+
+@pytest.mark.parametrize(("tries", "told"), [(2, "0 1 None\nNone None None\n"), (1, "0 1 false\n")])
+def test_a_client_is_told_not_to_wait_and_gives_up_where_it_did(tries, told, model, history):
+    model.script.append(fails(429, retry_after="300"))
+    source = f"""
+        for _ in range({tries}):
+            print(*map(chat("Hi").getheader, ("retry-after", "retry-after-ms", "x-should-retry")))
+    """
+    record(source)
+    assert replay(history.run(), source).stdout == told
+
+
+def test_an_agent_that_quotes_its_base_url_passes_its_own_replay(history):
+    source = 'ask(f\'Not found: {os.environ["OPENAI_BASE_URL"]}/files, through {os.environ["HTTPS_PROXY"]}\')'
+    record(source)
+    assert "graphmind-" not in exported(run := history.run())
+    assert "Replayed 1 of 1" in replay(run, source).stderr
+
+
+def test_masked_values_are_counted_and_the_mark_itself_is_no_masking(model, history):
+    model.script += [says("I see [redacted] in the log.")] * 2
+    source = """
+        said = [{"role": "user", "content": "DB_PASSWORD=kQ7vR2mZ9xL4pT8w\\nAPI_KEY=Zx81Lm04Qr77Tt19"}]
+        print(ask(said)["content"])
+        ask([*said, {"role": "user", "content": "And?"}])
+    """
+    record(source)
+    done = replay(history.run(), source)
+    assert done.stdout == "I see [redacted] in the log.\n"
+    assert "2 masked values in the requests could not be compared." in done.stderr
+
+
+def test_no_cost_is_not_claimed_for_calls_that_were_not_seen(shop):
+    assert "Replayed 0 of 3 model calls.\n" in replay(shop, "pass", code=1).stderr
+
+
 def test_calls_that_are_left_over_fail_the_replay(shop):
     done = replay(shop, "ask([{'role': 'user', 'content': 'Please refund my order.'}], tools=list(TOOLS))", code=1)
     assert "2 model calls of the recording were left over: 2, 3." in done.stderr
@@ -187,15 +263,15 @@ def test_todays_date_does_not_break_a_later_replay(prompt, history):
     replay("old.jsonl", source, env={"PROMPT": prompt.format(now + timedelta(9))}, code=1)
 
 
-def test_a_credential_is_masked_also_across_events_and_the_replay_says_so(model, history):
+def test_a_credential_is_masked_also_across_events_and_the_replay_stops_before_that_answer(model, history):
     secret = "ghp_" + "aB3dE6gH9jK2" * 3
     source = f"print(chat('Use {secret}', stream=True).read())"
     model.script.append(says(f"It is {secret}."))
     record(source)
     assert secret[14:21] not in exported(history.run())
-    done = replay(history.run(), source)
-    assert "It is [redacted]." in done.stdout
-    assert "Masking altered the answer to call 1" in done.stderr
+    done = replay(history.run(), source, code=1)
+    assert "It is" not in done.stdout
+    assert "Call 1 is in the recording. Masking altered its answer" in done.stderr
 
 
 def test_a_stream_keeps_its_events_and_can_be_asked_for_whole(model, history):
@@ -258,8 +334,8 @@ def test_a_run_without_content_is_refused_with_the_setting_that_records_it(histo
 
 
 class TestRebuiltAnswers:
-    def store(self, **fields):
-        now, question = time.time_ns(), [{"role": "user", "content": "Hi"}]
+    def store(self, question=({"role": "user", "content": "Hi"},), **fields):
+        now, question = time.time_ns(), list(question)
         call = Execution(
             run_id="run", id="1", kind="llm", name="m", started=now, finished=now, input=question, **fields
         )
@@ -286,6 +362,18 @@ class TestRebuiltAnswers:
             assert said["text"] == "Looking."
             assert called["arguments"] == {"for": "café"}
             assert history.runs()[0]["tokens"] == {"inputTokens": 7, "outputTokens": 3}
+
+    @pytest.mark.parametrize("has_ids", [True, False])
+    def test_need_each_result_to_answer_its_own_call(self, has_ids):
+        def conversation(results, has_ids=True):
+            calls = [{"id": id * has_ids, "function": {"name": "weather", "arguments": {"in": id}}} for id in "AB"]
+            told = [{"role": "tool", "tool_call_id": id * has_ids, "content": text} for id, text in results]
+            return [{"role": "user", "content": "Hi"}, {"role": "assistant", "tool_calls": calls}, *told]
+
+        self.store(conversation([("A", "sun"), ("B", "fog")], has_ids), status="ok", output="Mixed.")
+        replay("run", f"ask({conversation([('B', 'fog'), ('A', 'sun')])})")
+        swapped = replay("run", f"ask({conversation([('A', 'fog'), ('B', 'sun')])})", code=1)
+        assert 'recorded: "sun"\n    now:      "fog"' in swapped.stderr
 
     def test_keep_thinking_with_its_signature(self):
         thinking = {"type": "thinking", "thinking": THOUGHT, "signature": SIGNATURE}

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
+from graphmind.proxy.http.messages import Reply
 from graphmind.proxy.model.apis import Answer, api_at
 from graphmind.proxy.model.events import written
-from graphmind.proxy.model.http.messages import Reply
 from graphmind.proxy.model.received import read_reply
 from graphmind.runs.messages import Text
 from graphmind.runs.model import Failure, Usage

@@ -8,32 +8,37 @@ import click
 from graphmind import settings
 from graphmind.cli.options import db_option, file_option, port_option
 from graphmind.cli.output import one_line, printable
-from graphmind.cli.proxy import exit_as
 from graphmind.errors import GraphmindError, NotFoundError
 from graphmind.runs.links import Links
 
 if TYPE_CHECKING:
-    from graphmind.proxy.model.command import Outcome
+    from graphmind.proxy.model.command import Command, Outcome
 
 _command_argument = click.argument("command", nargs=-1, required=True, type=click.UNPROCESSED)
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
 @click.option("--app", help="The run's app.  [default: what the program calls itself, or its script or package]")
+@click.option("--pass", "passed", multiple=True, metavar="HOST", help="Neither read nor record what goes to this host.")
 @db_option
 @file_option
 @port_option
 @_command_argument
-def record(app: str | None, db: str | None, file: str | None, port: int, command: tuple[str, ...]) -> None:
-    """Run any program and record its model calls: graphmind record -- COMMAND..."""
-    from graphmind.proxy.model.command import record_command
+def record(
+    app: str | None, passed: tuple[str, ...], db: str | None, file: str | None, port: int, command: tuple[str, ...]
+) -> None:
+    """Run any program and record its model calls and other requests: graphmind record -- COMMAND..."""
+    from graphmind.proxy.http.destinations import Hosts
+    from graphmind.proxy.model.command import Command, record_command
 
-    _end(record_command(command, app=app, db=db, links=Links(settings.base_url(port)), say=_say), db, file, port)
+    program, links = Command(command, _say), Links(settings.base_url(port))
+    _end(program, record_command(program, app=app, passed=Hosts(passed), db=db, links=links), db, file, port)
 
 
 @click.command()
 @click.argument("run", metavar="RUN|FILE")
 @click.option("--ignore", multiple=True, metavar="PATH", help="Leave out a path such as $.seed, or a key anywhere.")
+@click.option("--allow", multiple=True, metavar="HOST", help="Really send this host what the recording lacks.")
 @click.option("--live", is_flag=True, help="From the first request that differs, go on against the real model.")
 @click.option("--from", "live_from", type=click.IntRange(1), metavar="N", help="Use the real model from call N on.")
 @db_option
@@ -43,6 +48,7 @@ def record(app: str | None, db: str | None, file: str | None, port: int, command
 def replay(
     run: str,
     ignore: tuple[str, ...],
+    allow: tuple[str, ...],
     live: bool,
     live_from: int | None,
     db: str | None,
@@ -52,14 +58,15 @@ def replay(
 ) -> None:
     """Run a program with its model calls answered from a run: graphmind replay RUN -- COMMAND...
 
-    The program's own code and tools really run. To keep a run as a test, write it to a file with `graphmind runs
-    export`, and call your agent inside `with graphmind.replay(FILE):`.
+    The program's own code and tools really run, but other machines answer from the run too. To keep a run as a test,
+    write it to a file with `graphmind runs export`, and call your agent inside `with graphmind.replay(FILE):`.
     """
+    from graphmind.proxy.model.command import Command
     from graphmind.proxy.replay.command import replay_command
     from graphmind.proxy.replay.player import Player
     from graphmind.proxy.replay.recording import load
 
-    links = Links(settings.base_url(port))
+    program, links = Command(command, _say), Links(settings.base_url(port))
     try:
         recording = load(run, db, _say)
     except NotFoundError:
@@ -67,11 +74,11 @@ def replay(
         if shutil.which(run):
             raise click.UsageError(f"Name the run before the command: graphmind replay latest -- {run} ...") from None
         raise
-    player = Player(recording, _say, ignore=ignore, live=live, live_from=live_from)
-    _end(replay_command(command, player, db=db, links=links, say=_say), db, file, port)
+    player = Player(recording, _say, ignore=ignore, allow=allow, live=live, live_from=live_from)
+    _end(program, replay_command(program, player, db=db, links=links), db, file, port)
 
 
-def _end(outcome: "Outcome", db: str | None, file: str | None, port: int) -> None:
+def _end(program: "Command", outcome: "Outcome", db: str | None, file: str | None, port: int) -> None:
     """Tells of the run's failures and of what is known of them, and exits as the program did."""
     if outcome.run_with_failures:
         from graphmind.cli.runs.options import open_runs
@@ -90,7 +97,7 @@ def _end(outcome: "Outcome", db: str | None, file: str | None, port: int) -> Non
                 each.worked_last_time = None
         for line in caught + lessons(errors):
             _say(one_line(line))
-    exit_as(outcome.exit_code)
+    program.exit(outcome.exit_code)
 
 
 def _say(text: str) -> None:

@@ -8,8 +8,10 @@ from urllib.parse import urlsplit
 from graphmind import settings
 from graphmind.demo.agent import MODEL, Message, handle_ticket
 from graphmind.demo.shop import Shop
+from graphmind.proxy.child import environment
+from graphmind.proxy.http.messages import Request, json_reply
+from graphmind.proxy.http.server import Server
 from graphmind.proxy.model.call import ModelCall
-from graphmind.proxy.model.http.messages import Request, json_reply
 from graphmind.proxy.model.session import Ending, Session, Source
 from graphmind.proxy.replay.player import Player
 from graphmind.proxy.replay.recording import load_run
@@ -32,7 +34,9 @@ def replay_with_the_fix(db: str | None, failed_run: str, say: Callable[[str], No
     with closing(Store(settings.database(db))) as store:
         player = _ScriptedWhenLive(load_run(store, failed_run), say, live=True)
     session = Session(None, player.recording.app, player)
-    base_url = urlsplit(session.start()["OPENAI_BASE_URL"])
+    server = Server(environment.user_proxies({}), environment.user_roots({}))
+    base_url = urlsplit(server.address_for(urlsplit("http://localhost")))
+    session.start(server, {}, say)
 
     def ask(_step: str, messages: list[Message], line: Message) -> Message:
         player.line = line
@@ -45,6 +49,8 @@ def replay_with_the_fix(db: str | None, failed_run: str, say: Callable[[str], No
     try:
         handle_ticket(Shop(orders_version=2, converts_cents=True), ask)
     finally:
-        session.server.stop()
+        session.stop()
+        server.shutdown()
+        server.server_close()
     for line in conclude(session, player, Ending(status="ok")).lines:
         say(line)

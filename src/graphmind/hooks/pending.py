@@ -24,7 +24,7 @@ def note_event(client: str, moment: str, transcript: str, database: Path | str) 
     """Notes an event in its chat's journal. At the start of a chat and the end of a turn, it starts a recorder."""
     if settings.switch("GRAPHMIND_DISABLED"):
         recording = journal.DISABLED
-    elif os.getenv("GRAPHMIND_OUTER_RUN") or (moment != END and not _records_turns(client)):
+    elif _is_recorded_by_proxy(moment) or (moment != END and not _records_turns(client)):
         recording = journal.NOT_OURS
     else:
         recording = recording_key(database)
@@ -42,6 +42,13 @@ def note_event(client: str, moment: str, transcript: str, database: Path | str) 
             with suppress(FileNotFoundError):
                 os.utime(marker)
         _start(["--catch-up", client, path or ""], database)
+
+
+def _is_recorded_by_proxy(moment: str) -> bool:
+    """Under `graphmind record`, a turn that ends with no model call seen has gone around the proxy, and is ours."""
+    folder = os.getenv("GRAPHMIND_PROXY_FOLDER")
+    has_gone_around = moment == END and folder and not Path(folder, "has-model-call").exists()
+    return bool(os.getenv("GRAPHMIND_OUTER_RUN")) and not has_gone_around
 
 
 def watch(client: str, checkout: Path, is_recorded: bool) -> None:

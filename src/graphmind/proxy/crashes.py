@@ -23,6 +23,19 @@ _NODE = re.compile(
     r"(?:\n +(?:at |\.\.\. \d+ lines ).*)++",
     re.M,
 )
+_MESSAGE_ENDS = re.compile(
+    r"^(?:The above exception was|During handling of|Traceback \(| *\+-|Exception ignored)", re.M
+)
+_SAYS_NOTHING = re.compile(
+    r"""(?:Error:\ )?(?:
+        An\ error\ occurred(?:\ while\ running\ the\ tool\.\ Please\ try\ again)?  # OpenAI Agents, Vercel
+      | Error\ (?:executing|calling|invoking)\ tool\ \S+                             # MCP servers
+      | Tool\ \S+\ exceeded\ max\ retries\ count\ of\ \d+.*                          # pydantic-ai
+      | unhandled\ errors\ in\ a\ TaskGroup.* | RetryError\[.*                       # asyncio, tenacity
+      | (?:(?:A|The)\ )?(?:tool|step)\ (?:(?:call|execution)\ )?failed | Internal\ (?:server\ )?error
+    )\.?""",
+    re.VERBOSE | re.I | re.S,
+)
 _NODE_HAS_DIED = re.compile(r"\nNode\.js v[\d.]+\s*\Z")
 
 
@@ -44,13 +57,28 @@ def exception_in(output: str) -> Failure | None:
     return _failure(last, output[first.start() :])
 
 
+def whole_message(exception: Failure) -> str:
+    """Returns the message with its further lines, which a Python stack trace has after the one with the name."""
+    stack = _GROUP_MARGIN.sub("", exception.stack)
+    for trace in reversed(list(_PYTHON.finditer(stack))):
+        if _failure(trace, "") == Failure(exception.name, exception.message):
+            return exception.message + _MESSAGE_ENDS.split(stack[trace.end() :], maxsplit=1)[0].rstrip()
+    return exception.message
+
+
+def hides_its_cause(error: Failure) -> bool:
+    """Whether a framework has put words of its own in the place of whatever went wrong."""
+    return _SAYS_NOTHING.fullmatch(error.message.strip().strip('"')) is not None
+
+
 def raised_in(exception: Failure, function: str) -> Failure | None:
     """Returns the exception, or else the nearest of its causes or members, that came out of a function of this name."""
     name, stack = re.escape(function), _GROUP_MARGIN.sub("", exception.stack)
     frame = re.compile(rf", in {name}$|^ +at (?:async )?(?:[\w.]+\.)?{name} ", re.M)
     for trace in [*reversed(list(_PYTHON.finditer(stack))), *_NODE.finditer(stack)]:
         if frame.search(trace[0]):
-            found = _failure(trace, trace[0])
+            rest = _MESSAGE_ENDS.split(stack[trace.end() :], maxsplit=1)[0].rstrip() if trace.re is _PYTHON else ""
+            found = _failure(trace, trace[0] + rest)
             return exception if found.name == exception.name and exception.message.startswith(found.message) else found
     return None
 

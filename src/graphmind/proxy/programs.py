@@ -1,12 +1,15 @@
 """What both proxies need in order to run a program: its name, its signals and the meaning of its exit code."""
 
+import os
 import re
 import shutil
 import signal
 import sys
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from itertools import pairwise
 from pathlib import PureWindowsPath
+from typing import NoReturn
 
 _SIGNAL_NAMES = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2", "SIGALRM", "SIGBREAK")
 # Those that a proxy passes on to its program.
@@ -65,3 +68,14 @@ def was_stopped(code: int, signals: Collection[int]) -> bool:
 
 def how_it_ended(code: int) -> str:
     return f"exited with code {code}" if code > 0 else f"was killed by signal {-code}"
+
+
+def exit_as(code: int) -> NoReturn:
+    """Ends this process as a child ended. A negative code is a signal's number."""
+    if code < 0:
+        # Our parent sees the same signal as it would have without us.
+        with suppress(OSError):
+            signal.signal(-code, signal.SIG_DFL)
+        os.kill(os.getpid(), -code)
+    # Windows has exit codes such as 0xC0000005, which Python can pass on only as signed numbers.
+    sys.exit(code - 2**32 if code >= 2**31 else code)

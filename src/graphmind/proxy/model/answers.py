@@ -3,10 +3,10 @@
 from typing import Any
 
 from graphmind.errors import InputError
+from graphmind.proxy.http.messages import Headers, Reply, Request, json_reply, whole_reply
 from graphmind.proxy.model.apis import MISSHAPEN, Answer, ChatApi, Event, Json
 from graphmind.proxy.model.call import ModelCall
 from graphmind.proxy.model.events import written
-from graphmind.proxy.model.http.messages import Headers, Reply, Request, json_reply, whole_reply
 from graphmind.runs.messages import Part, Text, ToolCall, read_answer, read_conversation
 from graphmind.runs.messages.parts import read_call
 from graphmind.runs.payloads import jsontext

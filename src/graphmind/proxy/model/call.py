@@ -2,32 +2,25 @@
 
 import hashlib
 import time
-from collections.abc import Iterable, Iterator
 from typing import Any, Self
-from urllib.parse import parse_qsl, unquote
 
-from msgspec import structs
-
+from graphmind.proxy.http.messages import OVER_THE_LIMIT, Reply, Request
 from graphmind.proxy.model.apis import Api, ChatApi, Event, Json
-from graphmind.proxy.model.http.messages import MAX_BODY_BYTES, CutOffError, Reply, Request, decompressed
+from graphmind.proxy.model.proxied import ADDRESS, BROKE_OFF, HEADERS, ProxiedCall, is_binary
 from graphmind.proxy.model.received import Received, as_json, read_reply
-from graphmind.record.call import Call
 from graphmind.record.values.snapshot import cut
-from graphmind.redaction import MASK
 from graphmind.runs.model import PROXY_REPORTER, SECOND, Execution, Failure, Status
-from graphmind.runs.payloads import jsontext, masking
+from graphmind.runs.payloads import jsontext
 from graphmind.runs.payloads.privacy import MAX_PAYLOAD_BYTES
 from graphmind.runs.pricing.responses import ResponseMetadata
 
 # The attributes that a replay reads. They are part of the stored format.
 API = "graphmind.api"
 STATUS = "http.response.status_code"
-HEADERS = "graphmind.headers"
+CONTENT_TYPE = "graphmind.content_type"
 EVENTS = "graphmind.events"
 # The fields that every event has, which are stored once.
 IN_EVERY_EVENT = "graphmind.in_every_event"
-# The reply ended early.
-BROKE_OFF = "graphmind.broke_off"
 # The reply never reached the agent, since the call was retried at a breakpoint.
 WITHHELD = "graphmind.withheld"
 # For a request that may be too long to store whole.
@@ -35,51 +28,32 @@ DIGEST = "graphmind.request_digest"
 # The hint of a call at which a replay stopped. It is part of the stored format too.
 REFUSED = "The replay had no answer for this request."
 
-KEPT_HEADERS = ("retry-after", "retry-after-ms", "x-should-retry", "x-request-id", "request-id")
-_KEY_HEADERS = ("authorization", "x-api-key", "api-key", "x-goog-api-key")
-# A shorter key may be an ordinary word, as local servers take any. Errors are where even a short one is echoed.
-_SHORTEST_KEY, _SHORTEST_KEY_IN_ERROR = 16, 6
-_OVER_THE_LIMIT = "it is over the limit of 64 MB"
+KEPT_HEADERS = ("retry-after", "retry-after-ms", "x-should-retry", "x-request-id", "request-id", "x-amzn-errortype")
 _PREVIEW = 2000
 
 
-class ModelCall(Call):
+class ModelCall(ProxiedCall):
     api: Api
     # The request's fields, or none if it is no JSON object.
     fields: Json
     streamed = False
-    # Its answer came from a recording.
-    replayed = False
-    # A replay had no answer for it, which is no failure of the model.
-    is_refused = False
-    # The time of the last chunk.
-    answered = 0
-    # Whether masking is on where it is stored.
-    is_masked = True
-    # Of a request that may be too long to store whole.
+    # Of a request that may be too long to store whole, or that could not be read.
     digest = ""
-    _host = ""
-    # The credentials that it was sent with.
-    keys: list[str]
-    _reply: Reply | None = None
-    _chunks: list[tuple[int, bytes]]
-    _reply_size = _held_before_reply = 0
-    _broke_off = ""
-    _is_whole = _withheld = False
+    is_unread = _withheld = False
     _received: Received | None = None
     # What was given in place of the model's answer.
     _injection: Received | None = None
 
     def read_request(self, api: Api, request: Request) -> None:
-        self.api, self._host, self.keys = api, request.route.host, _keys_in(request)
+        self.api, self._host = api, request.host
         try:
-            if request.rest:
-                raise ValueError(_OVER_THE_LIMIT)
-            chunks = decompressed([(0, request.body)], request.headers.get("content-encoding", ""))
-            self.input = as_json(body := b"".join(chunk for _, chunk in chunks))
+            self.input = as_json(body := request.content())
+            if is_binary(self.input):
+                raise ValueError("it is no text")
         except ValueError as error:
-            body = b""
-            self.input = cut(request.body[:_PREVIEW].decode(errors="replace"), str(error))
+            body, self.is_unread = b"", True
+            self.digest = request.digest or hashlib.sha256(request.without_boundary(request.body)).hexdigest()
+            self.input = cut(request.without_boundary(request.body[:_PREVIEW]).decode(errors="replace"), str(error))
         # Gemini names the model and streaming in the path, and Azure the deployment.
         in_path = api.in_path(request.path)
         if isinstance(self.input, dict) and in_path.get("model"):
@@ -96,15 +70,10 @@ class ModelCall(Call):
         again = super().next_attempt(id)
         again.api, again.fields, again.streamed, again.size = self.api, self.fields, self.streamed, self.size
         again.replayed, again.is_refused = self.replayed, self.is_refused
-        again._host, again.keys, again.digest, again.is_masked = self._host, self.keys, self.digest, self.is_masked
+        again._host, again.digest, again.is_unread = self._host, self.digest, self.is_unread
+        again.secrets, again.is_masked = self.secrets, self.is_masked
         self._withheld = True
         return again
-
-    def watch(self, reply: Reply) -> Reply:
-        """Returns the same reply, whose chunks are noted here as they are read."""
-        self._chunks = []
-        self._reply = reply
-        return structs.replace(reply, chunks=self._noted(reply.chunks))
 
     def inject(self, reply: Reply) -> None:
         chunks = [(0, chunk) for chunk in reply.chunks]
@@ -125,10 +94,10 @@ class ModelCall(Call):
         self.error = received.error or self.error
         if self.error:
             return "error"
-        if received.has_ended or (self._is_whole and received.events is None):
+        if received.has_ended or (self.is_whole and received.events is None):
             self._broke_off = ""
             return "ok"
-        if self._is_whole or not client_left:
+        if self.is_whole or not client_left:
             self.error = Failure("BrokenAnswer", self._broke_off or f"The stream from {self._host} ended mid-answer.")
             return "error"
         self._broke_off = "The agent closed the connection before the answer was whole."
@@ -145,79 +114,47 @@ class ModelCall(Call):
         given = self._injection or own
         metadata = ResponseMetadata()
         metadata.read(own.response, from_model=True)
-        execution.input = without_keys(self.input, self.keys)
-        execution.output = without_keys(given.response, self.keys, in_error=bool(self.error))
+        execution.input = self.without_secrets(self.input)
+        execution.output = self.without_secrets(given.response, in_error=bool(self.error))
         if error := self.error:
-            execution.error = Failure(error.name, without_keys(error.message, self.keys, in_error=True))
+            execution.error = Failure(error.name, self.secrets.masked_text(error.message, in_error=True))
         execution.reporter, execution.provider, execution.replayed = PROXY_REPORTER, self.api.provider, self.replayed
         execution.model, execution.response_id = metadata.model or self.model, metadata.id
         execution.usage, execution.finish_reason = metadata.usage, metadata.finish_reason
         if own.first_token_at and not self.replayed:
             execution.time_to_first_token = max(0, own.first_token_at - self.started - self._held_before_reply)
-        if own.problem:
-            execution.output = cut("", own.problem)
-            execution.hint = f"The answer reached the agent but is not recorded: {own.problem}."
+        if problem := own.problem or ("it holds a credential" if self.hides_credential(own.response) else ""):
+            execution.output = cut("", problem)
+            execution.hint = f"The answer reached the agent but is not recorded: {problem}."
         elif execution.status == "aborted":
             execution.hint = REFUSED if self.is_refused else self._broke_off
-        execution.attributes = self._attributes()
+        execution.attributes = self._attributes() | self.mask_attributes(given.response)
         # A credential that is split over several events would escape masking.
-        if (
-            given.events is not None
-            and execution.status != "running"
-            and self._is_kept(given.response, execution.output)
-        ):
+        if given.events is not None and execution.status != "running" and self._has_events_to_keep(given, execution):
             execution.attributes |= _stored_events(given.events)
         return execution
-
-    def _noted(self, chunks: Iterable[bytes]) -> Iterator[bytes]:
-        self._held_before_reply = self.held
-        try:
-            for chunk in chunks:
-                self.answered = time.time_ns()
-                self._reply_size += len(chunk)
-                if self._reply_size <= MAX_BODY_BYTES:
-                    self._chunks.append((self.answered, chunk))
-                    self.size += len(chunk) * (self._reply_size <= MAX_PAYLOAD_BYTES)
-                    self.changed = True
-                # A client leaves as soon as it has this many bytes.
-                self._is_whole = self._reply is not None and self._reply.header("content-length") == str(
-                    self._reply_size
-                )
-                yield chunk
-        except CutOffError as error:
-            self._broke_off = str(error)
-            raise
-        self._is_whole = True
 
     def _read(self) -> Received:
         if self._received or not self._reply:
             return self._received or Received()
-        if self._reply_size > MAX_BODY_BYTES:
-            return Received(problem=_OVER_THE_LIMIT)
+        if self._reply_size > self._most_kept:
+            return Received(problem=OVER_THE_LIMIT)
         return read_reply(self.api, self._reply, self._chunks.copy(), self.streamed)
 
     def _attributes(self) -> Json:
-        attributes = {API: self.api.name, "server.address": self._host, DIGEST: self.digest, WITHHELD: self._withheld}
+        attributes = {API: self.api.name, ADDRESS: self._host, DIGEST: self.digest, WITHHELD: self._withheld}
         if self._injection:
             attributes[STATUS] = 200
         elif reply := self._reply:
             attributes[STATUS] = reply.status
             attributes[HEADERS] = {name: value for name in KEPT_HEADERS if (value := reply.header(name))}
+            if not isinstance(self.api, ChatApi) and "application/json" not in reply.header("content-type"):
+                attributes[CONTENT_TYPE] = reply.header("content-type")
             attributes[BROKE_OFF] = bool(self._broke_off)
         return {name: value for name, value in attributes.items() if value}
 
-    def _is_kept(self, response: Any, output: Any) -> bool:
-        """Whether the response is stored as it is."""
-        if output is not response:
-            return False
-        return not (self.is_masked and masking.may_hold_secret(jsontext.text(output))) or masking.mask(output) == output
-
-
-def without_keys(value: Any, keys: Iterable[str], in_error: bool = False) -> Any:
-    """Returns the value with these keys masked, whatever they look like and even if masking is off."""
-    keys = [key for key in keys if len(key) >= (_SHORTEST_KEY_IN_ERROR if in_error else _SHORTEST_KEY)]
-    data = jsontext.encode(value) if keys else b""
-    return _replaced(value, keys) if any(jsontext.encode(key)[1:-1] in data for key in keys) else value
+    def _has_events_to_keep(self, received: Received, execution: Execution) -> bool:
+        return execution.output is received.response and self.is_kept(received.response)
 
 
 def stored_events(attributes: Json) -> list[Event] | None:
@@ -244,24 +181,3 @@ def _stored_events(events: list[Event]) -> Json:
 def _holds(event: Json, key: str, value: object) -> bool:
     # In Python, 0 equals False and 0.0, but in JSON they differ.
     return key in event and event[key] == value and repr(event[key]) == repr(value)
-
-
-def _keys_in(request: Request) -> list[str]:
-    upstream = request.route.upstream
-    keys = [request.headers.get(name, "").rpartition(" ")[2] for name in _KEY_HEADERS]
-    keys += [
-        value
-        for name, value in parse_qsl(f"{upstream.query}&{request.query}")
-        if name.lower().endswith(("key", "token"))
-    ]
-    return list(filter(None, [*keys, unquote(upstream.password or "")]))
-
-
-def _replaced(value: Any, keys: list[str]) -> Any:
-    if isinstance(value, dict):
-        return {_replaced(name, keys): _replaced(item, keys) for name, item in value.items()}
-    if isinstance(value, list):
-        return [_replaced(item, keys) for item in value]
-    for key in keys if isinstance(value, str) else ():
-        value = value.replace(key, MASK)
-    return value

@@ -3,17 +3,21 @@
 import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, NoReturn
 
 from msgspec import Struct
 
 from graphmind.proxy import crashes, programs
-from graphmind.proxy.model.child import Child
+from graphmind.proxy.child import environment
+from graphmind.proxy.child.process import Child
+from graphmind.proxy.http.destinations import Hosts
+from graphmind.proxy.http.server import Server
 from graphmind.proxy.model.session import NO_CALLS, Ending, Session
 from graphmind.record.process import process
 from graphmind.record.switch_interval import SHORT_SWITCH_INTERVAL
 from graphmind.runs.links import Links
 from graphmind.runs.model import Failure
+from graphmind.runs.payloads import jsontext
 
 COMMAND_FAILED = "CommandFailed"
 
@@ -34,44 +38,84 @@ class Outcome(NamedTuple):
     run_with_failures: str = ""
 
 
-def record_command(command: Sequence[str], *, app: str | None, db: str | None, links: Links, say: Say) -> Outcome:
-    """Runs the command, and stores its model calls as a run."""
+class Command:
+    """A command behind the proxy. This forks, so it must be made before any thread is."""
+
+    _child: Child | None = None
+
+    def __init__(self, words: Sequence[str], say: Say) -> None:
+        # A test's block imports this module too, from the slim package, which has no psutil.
+        from graphmind.proxy.child.survivors import Background
+
+        self.words, self.say = words, say
+        self._background = Background()
+        # Those that the command has, or is likely to load.
+        self.variables = environment.with_dotenv(os.environ)
+        self._server = Server(environment.user_proxies(self.variables), environment.user_roots(self.variables))
+
+    def run(
+        self,
+        session: Session,
+        *,
+        passed: Hosts | None = None,
+        keys: Mapping[str, str] = {},
+        wanted: Sequence[str] = (),
+    ) -> Exit:
+        """Runs it, with `keys` in place of its own, and stops the session. The caller ends that."""
+        # A chunk that arrives while the recorder is busy would otherwise wait 5 ms for its turn.
+        sys.setswitchinterval(SHORT_SWITCH_INTERVAL)
+        files = self._files = environment.ProxyFiles(self._server)
+        given = {**os.environ, **keys, **environment.base_urls(self._server, os.environ)}
+        session.secrets.add(str(files.folder), "graphmind")
+        session.root.set_input({"command": list(self.words)})
+        given |= session.start(self._server, self.variables, self.say, passed)
+        session.root.input = session.secrets.masked(session.root.input, jsontext.text(session.root.input))
+        given = files.added_to(given, replays=bool(session.root.replay_of))
+        session.on_model_call = files.note_model_call
+        child = self._child = Child(self.words, given, wanted)
+        try:
+            code = child.run(on_signal=lambda: setattr(session, "interrupted", True))
+        except OSError as error:
+            code, message = programs.start_failure(self.words, error)
+            self.say(message)
+            ending = Ending(status="error", error=Failure("CannotStart", message))
+            return Exit(code=code, ending=ending, has_started=False)
+        finally:
+            session.stop()
+        ending = Ending(status="ok", printed_wanted=child.printed_wanted)
+        if programs.was_stopped(code, child.signals):
+            ending.status = "aborted"
+        elif code:
+            ending.status, ending.error = "error", _failure(code, session.secrets.masked_text(child.last_errors, True))
+        return Exit(code=code, ending=ending)
+
+    def exit(self, code: int) -> NoReturn:
+        """Ends with this code for the user's shell, but goes on serving what the command left running."""
+        if child := self._child:
+            try:
+                self._background.outlast(self._server.password, lambda: child.is_still_written_to, code, self.say)
+            finally:
+                self._files.remove()
+        programs.exit_as(code)
+
+
+def record_command(command: Command, *, app: str | None, passed: Hosts, db: str | None, links: Links) -> Outcome:
+    """Runs the command, and stores its model calls and its requests to other machines as a run."""
     process.configure(None, db)
-    named = app or os.getenv("OTEL_SERVICE_NAME")
-    session = Session(process.recorder, named or programs.program_name(command))
+    named, say = app or os.getenv("OTEL_SERVICE_NAME"), command.say
+    session = Session(process.recorder, named or programs.program_name(command.words))
     session.app_is_guessed = not app
-    exited = run_command(session, command, say=say)
+    exited = command.run(session, passed=passed)
     session.end(exited.ending)
     if exited.has_started and not session.call_count:
-        say(NO_CALLS + f" {session.other_count} other requests did, and were passed on." * bool(session.other_count))
+        say(NO_CALLS)
+    for address, why in session.gate.unread.items():
+        say(f"What went to {address} is not recorded, since {why}. A replay needs --allow {address} to reach it.")
     with_failures = run_with_failures(session)
     if stored := close_and_link(session, links):
-        say(f"Recorded {model_calls(session.call_count)} as {stored}")
+        others = f" and {other_requests(session.other_count)}" if session.other_count else ""
+        say(f"Recorded {model_calls(session.call_count)}{others} as {stored}")
     return Outcome(exited.code, with_failures)
-
-
-def run_command(
-    session: Session, command: Sequence[str], *, say: Say, variables: Mapping[str, str] = {}, wanted: str = ""
-) -> Exit:
-    """Runs the command with these further variables, and stops the proxy. The caller ends the session."""
-    # A chunk that arrives while the recorder is busy would otherwise wait 5 ms for its turn.
-    sys.setswitchinterval(SHORT_SWITCH_INTERVAL)
-    session.root.set_input({"command": list(command)})
-    child = Child(command, {**os.environ, **variables, **session.start()}, wanted)
-    try:
-        code = child.run(on_signal=lambda: setattr(session, "interrupted", True))
-    except OSError as error:
-        code, message = programs.start_failure(command, error)
-        say(message)
-        return Exit(code=code, ending=Ending(status="error", error=Failure("CannotStart", message)), has_started=False)
-    finally:
-        session.server.stop()
-    ending = Ending(status="ok", printed_wanted=child.printed_wanted)
-    if programs.was_stopped(code, child.signals):
-        ending.status = "aborted"
-    elif code:
-        ending.status, ending.error = "error", _failure(code, session.without_keys(child.last_errors))
-    return Exit(code=code, ending=ending)
 
 
 def run_with_failures(session: Session) -> str:
@@ -87,7 +131,11 @@ def close_and_link(session: Session, links: Links) -> str:
 
 
 def model_calls(count: int) -> str:
-    return f"{count} model call{'s' * (count != 1)}"
+    return "1 model call" if count == 1 else f"{count} model calls"
+
+
+def other_requests(count: int) -> str:
+    return "1 other request" if count == 1 else f"{count} other requests"
 
 
 def _failure(code: int, stderr: str) -> Failure:

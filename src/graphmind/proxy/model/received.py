@@ -5,9 +5,10 @@ from typing import Any
 from msgspec import Struct
 
 from graphmind.intake import lenient_json
+from graphmind.proxy.http.messages import Reply, decompressed
 from graphmind.proxy.model.apis import MISSHAPEN, Api, ChatApi, Event
 from graphmind.proxy.model.events import data_of, data_text, is_done, is_named_error, read_events
-from graphmind.proxy.model.http.messages import Reply, decompressed
+from graphmind.proxy.model.proxied import stored_body
 from graphmind.runs.model import Failure
 
 _LONGEST_MESSAGE = 2000
@@ -41,11 +42,11 @@ def read_reply(api: Api, reply: Reply, chunks: list[tuple[int, bytes]], streamed
 
 
 def as_json(body: bytes) -> Any:
-    """Returns a body as JSON, or else as text. None if it is empty."""
+    """Returns a body as JSON, or else as text or base64. None if it is empty."""
     try:
         return lenient_json.loads(body)
     except (ValueError, RecursionError):
-        return body.decode(errors="replace") or None
+        return stored_body([body]) or None
 
 
 def _is_event_stream(reply: Reply, chunks: list[tuple[int, bytes]]) -> bool:

@@ -12,6 +12,7 @@ from graphmind.proxy import crashes
 from graphmind.proxy.model.apis import Api, ChatApi
 from graphmind.proxy.model.call import ModelCall
 from graphmind.record.call import Call
+from graphmind.redaction.known import KnownSecrets
 from graphmind.runs.messages import ToolCall, ToolResult, read_answer, read_prompt
 from graphmind.runs.model import INFERRED_REPORTER, Execution, Failure, Status
 from graphmind.runs.payloads import jsontext
@@ -38,19 +39,26 @@ _FAILURE_ENDS = ("Please fix your mistakes.", "Fix the errors and try again.")  
 class InferredCall(Call):
     """It lasts from the answer to the next request, and so includes whatever else the agent did in between."""
 
+    secrets: KnownSecrets
     # The inputs of the calls that a crash may have come from, if it does not tell which of several.
     possible_inputs: Sequence[object] = ()
 
     def execution(self) -> Execution:
         execution = super().execution()
         execution.reporter = INFERRED_REPORTER
+        payloads = [execution.input, execution.output, list(self.possible_inputs)]
+        execution.input, execution.output, inputs = self.secrets.masked(
+            payloads, jsontext.text(payloads), bool(self.error)
+        )
+        if error := self.error:
+            execution.error = Failure(error.name, self.secrets.masked_text(error.message, in_error=True), error.stack)
         if execution.status == "aborted":
             execution.attributes = {"note": "The model asked for this call, and the agent ended without answering."}
         elif execution.status == "ok":
             execution.attributes = {"note": "Read from the conversation, which does not show every failure of a tool."}
         elif self.possible_inputs:
             note = "The stack does not tell which of this tool's calls raised. It had one of the possible inputs."
-            execution.attributes = {"note": note, "possibleInputs": list(self.possible_inputs)}
+            execution.attributes = {"note": note, "possibleInputs": inputs}
         return execution
 
 
@@ -85,10 +93,33 @@ class ToolCalls:
                 if not self._answer(result, call.started):
                     self._early.append((result, call.started))
 
+    @property
+    def is_any_waiting(self) -> bool:
+        return bool(self._waiting)
+
+    def maker_of(self, request: object) -> InferredCall | None:
+        """Returns the call that made a request: the only one waiting, or the only one whose arguments it holds."""
+        with self._lock:
+            tools = self._all_waiting()
+            if len(tools) > 1:
+                text = jsontext.text(request)
+                tools = [tool for tool in tools if _has_arguments(text, tool.input)]
+            return tools[0] if len(tools) == 1 else None
+
+    def end_makers(self) -> None:
+        """Finishes the calls that made requests but never got a result, as a tool whose result ends the run does."""
+        with self._lock:
+            tools = [tool for tool in self._all_waiting() if tool.has_children]
+        for tool in tools:
+            self._finish(tool, "aborted", time.time_ns())
+
+    def _all_waiting(self) -> list[InferredCall]:
+        return [tool for tools in self._waiting.values() for tool in tools]
+
     def end_unanswered(self, crash: Failure | None) -> Failure | None:
         """Finishes the calls that never got a result. If the agent's crash came from one, returns that call's error."""
         with self._lock:
-            tools = [tool for tools in self._waiting.values() for tool in tools]
+            tools = self._all_waiting()
         raised = {name: crash and crashes.raised_in(crash, name) for name in {tool.name for tool in tools}}
         if suspects := [tool for tool in tools if raised[tool.name]]:
             failed = suspects[-1]
@@ -122,6 +153,11 @@ class ToolCalls:
             )
         self._end(tool, "error" if tool.error else "ok", at)
         return True
+
+
+def _has_arguments(text: str, arguments: object) -> bool:
+    values = [value for value in arguments.values() if isinstance(value, str)] if isinstance(arguments, dict) else []
+    return bool(values) and all(jsontext.text(value)[1:-1] in text for value in values)
 
 
 def _tells_of_failure(result: object) -> bool:

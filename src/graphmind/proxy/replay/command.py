@@ -1,10 +1,6 @@
 """An agent's command, run with its model calls answered from a recording."""
 
-import os
-from collections.abc import Sequence
-
-from graphmind.proxy.model.command import Outcome, Say, close_and_link, run_command, run_with_failures
-from graphmind.proxy.model.environment import placeholder_keys
+from graphmind.proxy.model.command import Command, Outcome, close_and_link, run_with_failures
 from graphmind.proxy.model.session import Session
 from graphmind.proxy.replay.player import Player
 from graphmind.proxy.replay.verdict import conclude
@@ -12,12 +8,11 @@ from graphmind.record.process import process
 from graphmind.runs.links import Links
 
 
-def replay_command(command: Sequence[str], player: Player, *, db: str | None, links: Links, say: Say) -> Outcome:
+def replay_command(command: Command, player: Player, *, db: str | None, links: Links) -> Outcome:
     """Runs the command, and says how the replay went. The exit code is 1 if it did not match the recording."""
     process.configure(None, db)
-    session = Session(process.recorder, player.recording.app, player)
-    keys = {} if player.may_go_live else placeholder_keys(os.environ)
-    exited = run_command(session, command, say=say, variables=keys, wanted=player.failure_text)
+    session, say = Session(process.recorder, player.recording.app, player), command.say
+    exited = command.run(session, keys=player.keys(command.variables), wanted=player.failure_texts)
     if not exited.has_started:
         session.end(exited.ending)
         return Outcome(exited.code)
@@ -27,6 +22,6 @@ def replay_command(command: Sequence[str], player: Player, *, db: str | None, li
         say(f"The replay is {stored}")
     for line in verdict.lines:
         say(line)
-    if player.problem and not player.may_go_live:
+    if player.is_stopped_at_model_call and not player.may_go_live:
         say("To let the real model answer from there on, add --live.")
     return Outcome(1 if verdict.problem and exited.ending.status != "aborted" else exited.code, with_failures)

@@ -8,7 +8,10 @@ from msgspec.structs import replace
 
 from graphmind.errors import GraphmindError, StoreError
 from graphmind.intake.files import recordings
-from graphmind.proxy.model.call import EVENTS, HEADERS, IN_EVERY_EVENT
+from graphmind.proxy.crashes import whole_message
+from graphmind.proxy.model.call import EVENTS, IN_EVERY_EVENT
+from graphmind.proxy.model.outside import OUTSIDE_REPORTER, OutsideCall
+from graphmind.proxy.model.proxied import ADDRESS, HEADERS
 from graphmind.proxy.model.session import Session
 from graphmind.proxy.replay.matching import noise_between
 from graphmind.proxy.replay.recording import digest_of, load_file
@@ -21,13 +24,17 @@ _DAY = 86_400 * SECOND
 
 
 def save(path: Path, session: Session) -> None:
-    """Writes the session's model calls. A file that has the same ones, but for their noise, is left as it is."""
+    """Writes the session's calls. A file that has the same ones, but for their noise, is left as it is."""
     privacy, started = Privacy(), session.root.started
-    calls = [_for_a_file(call.execution(), privacy) for call in sorted(session.calls, key=lambda call: call.started)]
+    kept = (call for call in session.calls if not (isinstance(call, OutsideCall) and call.is_side_call))
+    calls = [_for_a_file(call.execution(), privacy) for call in sorted(kept, key=lambda call: call.started)]
     if _holds_the_same(path, calls, started):
         return
     # The file has no tool calls, and an exception that wraps a tool's would not tell one failure from another.
-    root = _for_a_file(replace(session.root.execution(), error=session.tool_crash or session.root.error), privacy)
+    crash = session.tool_crash or session.root.error
+    root = _for_a_file(
+        replace(session.root.execution(), error=crash and Failure(crash.name, whole_message(crash))), privacy
+    )
     temporary = path.with_name(f".{path.name}.{os.getpid()}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -42,7 +49,7 @@ def save(path: Path, session: Session) -> None:
 
 def _for_a_file(execution: Execution, privacy: Privacy) -> Execution:
     """Returns it masked, and without what tells of this machine or of this one time."""
-    attributes = {name: value for name, value in execution.attributes.items() if name != "server.address"}
+    attributes = {name: value for name, value in execution.attributes.items() if name != ADDRESS}
     if headers := {name: value for name, value in attributes.pop(HEADERS, {}).items() if "request-id" not in name}:
         attributes[HEADERS] = headers
     input = privacy.payload(execution.input)
@@ -74,9 +81,11 @@ def _holds_the_same(path: Path, calls: list[Execution], started: int) -> bool:
     noise = noise_between([old.started / SECOND], [started / SECOND])
 
     def content(request: object, call: Execution) -> bytes:
-        # The pieces of a stream differ from one time to the next.
-        attributes = {name: value for name, value in call.attributes.items() if name not in (EVENTS, IN_EVERY_EVENT)}
+        # The pieces of a stream differ from one time to the next, and so do the headers of other servers.
+        passing = (HEADERS,) if call.reporter == OUTSIDE_REPORTER else (EVENTS, IN_EVERY_EVENT)
+        attributes = {name: value for name, value in call.attributes.items() if name not in passing}
         return digest_of(noise.remove([request, call.output, call.status, attributes]))
 
-    before = sorted(content(call.request, call.execution) for call in old.calls)
-    return before == sorted(content(call.input, call) for call in calls)
+    before = [content(call.request, call.execution) for call in old.calls]
+    before += [content(each.input, each) for each in old.requests]
+    return sorted(before) == sorted(content(call.input, call) for call in calls)

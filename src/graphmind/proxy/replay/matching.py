@@ -5,18 +5,20 @@ import time
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
 from datetime import UTC, date, datetime
+from functools import cached_property
 from itertools import islice, pairwise
 from typing import Any
 
 from msgspec import Struct
 
-from graphmind.proxy.model.call import DIGEST, ModelCall, without_keys
+from graphmind.proxy.model.call import DIGEST, ModelCall
 from graphmind.proxy.replay.dialogue import dialogue
 from graphmind.proxy.replay.recording import RecordedCall, Recording, digest_of
+from graphmind.redaction.known import KnownSecrets
 from graphmind.runs.compare.differences import Difference, differences
 from graphmind.runs.compare.noise import Noise
 from graphmind.runs.compare.results import is_tool_result
-from graphmind.runs.messages import Message, read_answer, read_prompt
+from graphmind.runs.messages import Data, Message, ToolCall, read_answer, read_prompt
 from graphmind.runs.model import SECOND
 from graphmind.runs.payloads import jsontext, masking
 
@@ -52,7 +54,10 @@ class Matcher:
         self.unused = {call.number: call for call in recording.calls}
         ignore = list(ignore)
         self._is_verbatim = recording.is_verbatim
-        self._noise = noise_between([recording.started / SECOND, recording.finished / SECOND], [time.time()], ignore)
+        self.noise = noise_between([recording.started / SECOND, recording.finished / SECOND], [time.time()], ignore)
+        if self._is_verbatim:
+            self.noise.call_of = self._asked_for
+        self._recording, self._secrets = recording, KnownSecrets()
         self._ignores_by_place = any(re.search(r"\[\d", path) for path in ignore)
         self._cleaned_turns: dict[bytes, list[Any]] = {}
         self._histories: deque[_History] = deque(maxlen=_REMEMBERED_HISTORIES)
@@ -71,6 +76,26 @@ class Matcher:
         """Returns the first unused call with the same request, and marks it as used."""
         found = self._identical(call) or next(filter(None, map(self._equal, self._contents(call))), None)
         return found and self.unused.pop(found.number)
+
+    def is_asked_again(self, recorded: RecordedCall) -> bool:
+        """Whether an unused call has the very same request."""
+        return any(each.digest == recorded.digest for each in self.unused.values())
+
+    def _asked_for(self, id: str) -> str | None:
+        return self._tool_calls.get(id)
+
+    @cached_property
+    def _tool_calls(self) -> dict[str, str]:
+        """Each tool call that the recorded answers ask for, by its id, which a replay gives out again."""
+        calls = {}
+        for recorded in self._recording.calls:
+            for part in (part for message in read_answer(recorded.execution.output) for part in message.parts):
+                match part:
+                    case ToolCall(id=id, name=name, arguments=arguments):
+                        calls[id] = f"{name}({jsontext.encode_sorted(arguments).decode()})"
+                    case Data(value={"call_id": str(id)}):
+                        calls[id] = id
+        return calls
 
     def closest(self, call: ModelCall, before: int | None = None) -> tuple[RecordedCall, list[Difference]] | None:
         """Returns the unused call that differs least, and how. None if there is no call left."""
@@ -93,7 +118,9 @@ class Matcher:
     def _identical(self, call: ModelCall) -> RecordedCall | None:
         if not self._is_verbatim:
             return None
-        found = self._first_unused(self._by_digest.get((call.api.name, digest_of(call.input))))
+        # Two requests that could not be read are stored alike if they begin alike.
+        digest = call.digest if call.is_unread else digest_of(call.input)
+        found = self._first_unused(self._by_digest.get((call.api.name, digest)))
         return found or self._first_unused(self._by_digest.get((call.api.name, call.digest)))
 
     def _equal(self, content: Any) -> RecordedCall | None:
@@ -110,7 +137,11 @@ class Matcher:
 
     def _contents(self, call: ModelCall) -> Iterator[Any]:
         """Yields the forms in which the request may have been recorded, without their noise."""
-        request = without_keys(call.input, call.keys) if self._was_masked else call.input
+        if call.is_unread:
+            yield {"api": call.api.name, **call.input, "digest": call.digest}
+            return
+        request = call.without_secrets(call.input)
+        self._secrets = call.secrets
         # What is nested too deeply is stored as text.
         request = self._masked(jsontext.text(request) if jsontext.too_deep(request) else request)
         yield self._content(call.api.name, request)
@@ -129,7 +160,11 @@ class Matcher:
         return request
 
     def _recorded_content(self, call: RecordedCall) -> Any:
-        return self._content(call.api, self._masked(call.request))
+        request = call.request
+        if isinstance(request, dict) and request.get("truncated") is True:
+            return {"api": call.api, **request, "digest": call.execution.attributes.get(DIGEST, "not recorded")}
+        # A variable may hold a secret now that it did not hold then.
+        return self._content(call.api, self._masked(self._secrets.masked(request, jsontext.text(request))))
 
     def _content(self, api: str, request: Any) -> Any:
         if not self._is_verbatim:
@@ -140,18 +175,14 @@ class Matcher:
         if _PREVIOUS in content and (previous := self._answers.get(str(request[_PREVIOUS]))):
             # As noise it would not tell two conversations apart.
             content[_PREVIOUS] = f"the id of answer {previous.number}"
-            match previous.execution.output, request.get("input"), content.get("input"):
-                case {"output": list(asked)}, list(said), list() if not self._ignores_by_place:
-                    # The calls that its results answer are not in the request.
-                    content["input"] = self._noise.remove({"input": asked + said})["input"][len(asked) :]
         return {"api": api, **content}
 
     def _without_noise(self, request: dict[str, Any]) -> dict[str, Any]:
         """Each request repeats the conversation so far, so each turn's noise is taken out only once."""
         field = next((name for name in _HISTORIES if isinstance(request.get(name), list)), None)
         if field is None or self._ignores_by_place:
-            return dict(self._noise.remove(request))
-        content: dict[str, Any] = self._noise.remove(request | {field: []})
+            return dict(self.noise.remove(request))
+        content: dict[str, Any] = self.noise.remove(request | {field: []})
         if field in content:
             content[field] = self._cleaned_history(field, request[field])
         return content
@@ -162,7 +193,7 @@ class Matcher:
         cleaned = known.cleaned.copy()
         for turn in _turns_of(history[known.length :]):
             if (key := jsontext.encode([field, turn])) not in self._cleaned_turns:
-                self._cleaned_turns[key] = self._noise.remove({field: turn})[field]
+                self._cleaned_turns[key] = self.noise.remove({field: turn})[field]
             cleaned += self._cleaned_turns[key]
         self._histories.appendleft(_History(text[: -len("]]")] + b",", len(history), cleaned))
         return cleaned

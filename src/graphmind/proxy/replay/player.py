@@ -2,27 +2,32 @@
 
 import re
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from msgspec import UNSET
 
+from graphmind.proxy.http.destinations import Hosts
+from graphmind.proxy.http.messages import Reply, Request, refusal
 from graphmind.proxy.model.answers import reply_with
-from graphmind.proxy.model.apis import CHAT, MISSHAPEN, Api, ChatApi
+from graphmind.proxy.model.apis import MISSHAPEN, Api, ChatApi
 from graphmind.proxy.model.call import ModelCall
 from graphmind.proxy.model.command import COMMAND_FAILED
-from graphmind.proxy.model.http.messages import Reply, Request, refusal
+from graphmind.proxy.model.credentials import placeholders
+from graphmind.proxy.model.outside import OutsideCall
 from graphmind.proxy.model.session import Source
 from graphmind.proxy.model.tool_calls import new_results, result_text
 from graphmind.proxy.replay import replies
 from graphmind.proxy.replay.matching import Matcher
+from graphmind.proxy.replay.outside import OutsideWorld
 from graphmind.proxy.replay.recording import RecordedCall, Recording
-from graphmind.redaction import mask_text
+from graphmind.redaction import MASK, mask_text
 from graphmind.runs.compare.differences import Difference
 from graphmind.runs.messages import read_prompt
 from graphmind.runs.payloads import jsontext
 from graphmind.runs.payloads.linediff import from_where_it_differs, line_diff
 
 _MOST_SHOWN = 5
+_MOST_LINES = 20
 _LONGEST_VALUE = 400
 _LONGEST_DIFF = 4000
 # A shorter message, such as a KeyError's, turns up in other text by chance.
@@ -39,6 +44,7 @@ class Player:
         say: Callable[[str], None],
         *,
         ignore: Iterable[str] = (),
+        allow: Iterable[str] = (),
         live: bool = False,
         live_from: int | None = None,
     ) -> None:
@@ -50,25 +56,44 @@ class Player:
         self.went_further = False
         # Where the recording told the model of the failure, the agent now told it something else.
         self.passed_failure = False
-        # The numbers of the calls whose answers masking had altered.
-        self.masked: list[int] = []
+        self.is_stopped_at_model_call = False
+        # The requests that were refused without failing the replay.
+        self.refusals: list[str] = []
         # A tool's result that was sent to the model told of the original failure.
         self.saw_failure = False
         self.may_go_live = live or live_from is not None
         self._say, self._live, self._live_from = say, live, live_from
         self._matcher = Matcher(recording, ignore)
-        self._refused_other = False
+        self._allowed = Hosts(["*"] if self.may_go_live else allow)
+        self.world = OutsideWorld(recording, self._matcher.noise, self._allowed, self._report_refusal)
+        self._masked_texts: set[str] = set()
         self._lock = threading.Lock()
+
+    def keys(self, variables: Mapping[str, str]) -> dict[str, str]:
+        """Returns the placeholders that an agent with these variables is given."""
+        if self.may_go_live:
+            return {}
+        return placeholders(variables, self.recording.key_variables, keeps_keys=bool(self._allowed))
+
+    @property
+    def uncompared(self) -> int:
+        """How many masked values the requests had, where a change would not have been noticed."""
+        texts = self._masked_texts.union(*map(_masked_in, self.world.compared))
+        return sum(text.count(MASK) for text in texts)
 
     @property
     def left_over(self) -> list[RecordedCall]:
         return list(self._matcher.unused.values())
 
     @property
-    def failure_text(self) -> str:
-        """A text by which the original failure can be known where it is printed, or ""."""
+    def failure_texts(self) -> list[str]:
+        """The texts by which the original failure can be known where all of them are printed. There may be none."""
         name, line = self._failure_words()
-        return line if _is_telling(line) else f"{name}: {line}".strip(": ")
+        if not (self.recording.failure and (name or line)):
+            return []
+        further = self.recording.failure.error.message.strip().split("\n")[1:_MOST_LINES]
+        first = line if _is_telling(line) else f"{name}: {line}".strip(": ")
+        return [first, *(each.strip()[:200] for each in further if each.strip())]
 
     def _failure_words(self) -> tuple[str, str]:
         """Returns the original error's name and the start of its message, if they may be met again."""
@@ -91,22 +116,27 @@ class Player:
                     call, f"Call {self.asked} cannot be replayed, as its recording is damaged: {error!r}."
                 )
 
-    def reply_to_other(self, request: Request) -> Reply | None:
-        if self.may_go_live:
-            return None
-        # Only the end of the path, since a gateway's may hold a key.
-        what = f"{request.method} …/{request.path.rpartition('/')[2]}"
-        if not self._refused_other:
-            self._refused_other = True
-            self._say(f"{what} is no model call, so it was not recorded, and gets a 404. With --live it is passed on.")
-        return refusal(CHAT, f"Graphmind replays only model calls, and not {what}.", 404)
+    def source_for_outside(self, call: OutsideCall, request: Request, in_tool: bool) -> Source | None:
+        return self.world.source_for(call, request.destination, in_tool)
+
+    def _report_refusal(self, what: str, found: list[Difference], fails: bool) -> None:
+        said = _with_differences(what, found)
+        with self._lock:
+            if said in (self.problem, *self.refusals):
+                return
+            if fails and not self.problem:
+                self.problem = said
+            else:
+                self.refusals.append(said)
+            self._say(said)
 
     def _tells_of_failure(self, request: object, api: Api) -> bool:
-        known, (_, line) = self.failure_text, self._failure_words()
+        known, (_, line) = self.failure_texts, self._failure_words()
         for result in new_results(request, api) if known else ():
             text = result_text(result)
             is_failure = result.is_error or _SPEAKS_OF_FAILURE.search(text)
-            if known in text or (is_failure and len(line) >= _TELLING and line in text):
+            has_first = known[0] in text or (is_failure and len(line) >= _TELLING and line in text)
+            if has_first and all(each in text or jsontext.text(each)[1:-1] in text for each in known[1:]):
                 return True
         return False
 
@@ -132,13 +162,15 @@ class Player:
             return self._stop(call, f"Call {self.asked} is in the recording. {why}")
         self._reply(recorded, call, request)  # A damaged answer is found here, where it can still be told.
         self.replayed += 1
-        self.masked += [recorded.number] * replies.was_masked(recorded)
+        if recorded.has_mask:
+            self._masked_texts.update(_masked_in(recorded.request))
         call.replayed = True
         return lambda: self._reply(recorded, call, request)
 
     def _reply(self, recorded: RecordedCall, call: ModelCall, request: Request) -> Reply | None:
         if self.recording.is_verbatim or not isinstance(call.api, ChatApi):
-            return replies.verbatim_reply(recorded, call, request)
+            was_retried = recorded.execution.error is not None and self._matcher.is_asked_again(recorded)
+            return replies.verbatim_reply(recorded, call, request, was_retried)
         if recorded.execution.output is None or recorded.execution.status == "error":
             return replies.rebuilt_error(recorded.execution.error, call)
         response = replies.rebuilt_response(recorded, call, call.api)
@@ -149,7 +181,7 @@ class Player:
         if self._live:
             self._say(f"{problem}\nThe real model answers from here on.")
             return self._go_live()
-        self.problem = problem
+        self.problem, self.is_stopped_at_model_call = problem, True
         self._say(problem)
         return self._refuse(call)
 
@@ -161,7 +193,19 @@ class Player:
         call.is_refused = True
         # Without the values: an agent that printed them would seem to meet the original failure again.
         message = f"Graphmind stopped the replay. {self.problem.splitlines()[0].partition('. ')[0].rstrip('.:')}."
-        return lambda: refusal(call.api, message)
+        return lambda: refusal(call.api.error(400, message))
+
+
+def _masked_in(value: object, key: str = "") -> Iterator[str]:
+    """Yields each text with a masked value, after its key. A conversation repeats them, so they count as a set."""
+    if isinstance(value, dict):
+        for name, item in value.items():
+            yield from _masked_in(item, name)
+    elif isinstance(value, list):
+        for item in value:
+            yield from _masked_in(item, key)
+    elif isinstance(value, str) and MASK in value:
+        yield f"{key}: {value}"
 
 
 def _is_telling(message: str) -> bool:
@@ -173,7 +217,11 @@ def _described(number: int, recorded: RecordedCall, found: list[Difference]) -> 
     other = (
         "the recording" if recorded.number == number else f"the recording, in which call {recorded.number} is closest"
     )
-    lines = [f"Call {number} differs from {other}:"]
+    return _with_differences(f"Call {number} differs from {other}:", found)
+
+
+def _with_differences(heading: str, found: list[Difference]) -> str:
+    lines = [heading]
     for difference in found[:_MOST_SHOWN]:
         lines += [f"  at {difference.path}", *(f"    {line}" for line in _values(difference).split("\n"))]
     return "\n".join(lines + ["  and elsewhere"] * (len(found) > _MOST_SHOWN))

@@ -18,8 +18,11 @@ from graphmind.errors import InputError, NotFoundError, ReplayError, StoreError
 from graphmind.installation import FULL
 from graphmind.intake.files import archive, recordings
 from graphmind.intake.files.documents import documents
+from graphmind.proxy.crashes import whole_message
 from graphmind.proxy.model.call import API, REFUSED, WITHHELD
 from graphmind.proxy.model.command import COMMAND_FAILED, Say
+from graphmind.proxy.model.credentials import KEY_VARIABLES
+from graphmind.proxy.model.outside import CONNECT, OUTSIDE_REPORTER, REFUSED_REQUEST
 from graphmind.redaction import MASK
 from graphmind.runs.analysis.ending import ending_failure
 from graphmind.runs.analysis.tree import Tree
@@ -74,6 +77,10 @@ class Recording(Struct, kw_only=True):
     failure: OriginalFailure | None = None
     # Model calls that cannot be replayed, since they have no messages.
     left_out: int = 0
+    # The requests to other machines that are no model calls, in the order in which they began.
+    requests: list[Execution] = []
+    # See `KEY_VARIABLES`.
+    key_variables: dict[str, bool] = {}
 
 
 def digest_of(value: Any) -> bytes:
@@ -94,7 +101,9 @@ def load(run_or_file: str, db: str | None, say: Say) -> Recording:
 
 def _original_of_stopped(reader: Reader, run: RunRow) -> str:
     """After a replay has stopped it is the latest run, and whoever tries `latest` again means its original."""
-    if run.meta.replay_of and any(row.meta.hint == REFUSED for row in reader.rows(run)):
+    rows = reader.rows(run) if run.meta.replay_of else []
+    has_failed = any(row.meta.error and row.meta.error.name == ReplayError.__name__ for row in rows)
+    if any(row.meta.hint == REFUSED or (has_failed and row.meta.reporter == OUTSIDE_REPORTER) for row in rows):
         with suppress(NotFoundError):
             return reader.run(run.meta.replay_of).id
     return ""
@@ -132,6 +141,10 @@ def load_run(store: Store, run_id: str, set_aside: Mapping[str, Execution] | Non
             raise InputError(
                 f"Cannot replay {run.id}: the content of its model calls was not recorded. {how_to_record(rows[0])}"
             )
+        outside = [row for row in all_rows if row.meta.reporter == OUTSIDE_REPORTER]
+        requests = (
+            [set_aside[row.key] for row in outside] if set_aside else reader.executions(run, outside, attributes=True)
+        )
         return Recording(
             run_id=run.id,
             app=run.app,
@@ -139,8 +152,10 @@ def load_run(store: Store, run_id: str, set_aside: Mapping[str, Execution] | Non
             finished=run.ended,
             calls=calls,
             is_verbatim=bool(proxied),
-            failure=_failure(tree),
+            failure=_failure(reader, tree),
             left_out=0 if proxied else len(rows) - len(calls),
+            requests=list(filter(_is_usable, requests)),
+            key_variables=_key_variables(reader, tree),
         )
 
 
@@ -150,7 +165,7 @@ def load_file(path: Path) -> Recording:
 
     def lightened(report: Report) -> Report:
         """The store is needed only to judge the run, and storing a conversation would take most of the time."""
-        if not (isinstance(report, Execution) and report.reporter == PROXY_REPORTER):
+        if not (isinstance(report, Execution) and report.reporter in (PROXY_REPORTER, OUTSIDE_REPORTER)):
             return report
         set_aside[label(report.id)] = report
         return replace(report, input=None, output=None, attributes={})
@@ -211,6 +226,23 @@ def _numbered(executions: Iterable[Execution], as_json: bool = True) -> list[Rec
     return calls
 
 
+def _is_usable(request: Execution) -> bool:
+    match request.input:
+        case {"method": str(method), "url": str()} if method == CONNECT:
+            return isinstance(request.output, dict)
+        case {"method": str(), "url": str()}:
+            # A replay's refusal is no answer of the server.
+            return not request.hint.startswith(REFUSED_REQUEST)
+    return False
+
+
+def _key_variables(reader: Reader, tree: Tree) -> dict[str, bool]:
+    for root in reader.executions(tree.run, tree.children[""][:1], attributes=True):
+        if isinstance(found := root.attributes.get(KEY_VARIABLES), dict):
+            return {name: bool(is_model) for name, is_model in found.items()}
+    return {}
+
+
 def _with_messages(reader: Reader, tree: Tree, rows: list[Row]) -> Iterator[Execution]:
     for execution in reader.executions(tree.run, [row for row in rows if not is_embedding(row)]):
         if _says_something(read_prompt(execution.input)):
@@ -227,7 +259,7 @@ def _none_finished(rows: list[Row]) -> bool:
     return all(row.status != "ok" for row in rows)
 
 
-def _failure(tree: Tree) -> OriginalFailure | None:
+def _failure(reader: Reader, tree: Tree) -> OriginalFailure | None:
     """Returns the failure that ended the run or, in one that ended well, the last that was no model's."""
     failed = sorted((row for row in tree.rows if row.signature), key=lambda row: row.finished)
     row = ending_failure(tree) or next((row for row in reversed(failed) if row.meta.kind != "llm"), None)
@@ -238,4 +270,7 @@ def _failure(tree: Tree) -> OriginalFailure | None:
     if not (row and row.meta.error) or row.meta.error.name == ReplayError.__name__:
         return None
     others = [each.meta.error for each in failed if each.node == row.node and each.meta.error]
-    return OriginalFailure(node_id=row.node, error=row.meta.error, in_model_call=row.meta.kind == "llm", others=others)
+    # A row has only the start of an error.
+    error = next(iter(reader.executions(tree.run, [row]))).error or row.meta.error
+    error = Failure(error.name, whole_message(error), error.stack)
+    return OriginalFailure(node_id=row.node, error=error, in_model_call=row.meta.kind == "llm", others=others)

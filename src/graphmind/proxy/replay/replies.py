@@ -5,19 +5,22 @@ import re
 from contextlib import suppress
 from typing import Any
 
+from graphmind.proxy.http.messages import Headers, Reply, Request, cut_off, json_reply, refusal, whole_reply
 from graphmind.proxy.model import call as stored
 from graphmind.proxy.model.answers import reply_with
 from graphmind.proxy.model.apis import Answer, ChatApi, Json
 from graphmind.proxy.model.call import ModelCall
-from graphmind.proxy.model.http.messages import Headers, Reply, Request, cut_off, json_reply, refusal, whole_reply
+from graphmind.proxy.model.proxied import BROKE_OFF, HEADERS, UNALTERED, body_bytes, is_binary
 from graphmind.proxy.replay.recording import RecordedCall
 from graphmind.redaction import MASK
 from graphmind.runs.messages import Data, Media, Text, is_length_limit, read_answer
 from graphmind.runs.model import Execution, Failure
 from graphmind.runs.payloads import jsontext
 
-# OpenAI's client gives up when it is told to wait longer, and must do the same in a replay.
-_LONGEST_RETRY_AFTER = 120
+ALTERED = (
+    f"Masking altered its answer, so the agent would get {MASK} in place of a credential, and might save that. "
+    "To replay it, record it with GRAPHMIND_REDACT=0."
+)
 _STATUS_IN_MESSAGE = re.compile(r"(?:^|(?:code|status|HTTP)\W{0,3})([45]\d\d)\b", re.I)
 _STATUSES = {
     "RateLimit": 429,
@@ -37,30 +40,38 @@ def why_unusable(recorded: RecordedCall) -> str:
     output = recorded.execution.output
     if isinstance(output, dict) and output.get("truncated") is True and "preview" in output:
         return f"A size limit altered its answer, which cannot be replayed. {output.get('note', '')}".strip()
+    # An error is not acted on, and often quotes the key that it refuses.
+    if was_masked(recorded) and not recorded.execution.error:
+        return ALTERED
     return "Its answer was not recorded." if output is None and recorded.execution.status == "ok" else ""
 
 
 def was_masked(recorded: RecordedCall) -> bool:
-    return MASK in jsontext.text(recorded.execution.output)
+    return MASK in jsontext.text(recorded.execution.output) and not recorded.execution.attributes.get(UNALTERED)
 
 
-def verbatim_reply(recorded: RecordedCall, call: ModelCall, request: Request) -> Reply | None:
+def verbatim_reply(recorded: RecordedCall, call: ModelCall, request: Request, was_retried: bool) -> Reply | None:
     """Returns what the proxy recorded, or None for a call that never got a reply."""
     attributes, output = recorded.execution.attributes, recorded.execution.output
     if not isinstance(status := attributes.get(stored.STATUS), int):
         return None
-    headers = _headers(attributes.get(stored.HEADERS), status)
+    headers = _headers(attributes.get(HEADERS), status, was_retried)
     events = stored.stored_events(attributes)
     # Masking may take a piece of an answer for a credential, though the whole has none.
-    if events and MASK in jsontext.text(events) and not was_masked(recorded):
+    if events and MASK in jsontext.text(events) and MASK not in jsontext.text(output):
         events = None
-    if status == 200 and (events is not None or (isinstance(output, dict) and call.api.is_response(output))):
+    if isinstance(output, str) or is_binary(output):
+        kind = str(attributes.get(stored.CONTENT_TYPE, ""))
+        reply = whole_reply(
+            status, body_bytes(output), [("content-type", kind if _is_line(kind) else "text/plain"), *headers]
+        )
+    elif status == 200 and (events is not None or (isinstance(output, dict) and call.api.is_response(output))):
         reply = reply_with(output, call, request, events, headers)
-    elif isinstance(output, str | None):
-        reply = whole_reply(status, (output or "").encode(), [("content-type", "text/plain"), *headers])
+    elif output is None:
+        reply = whole_reply(status, b"", headers)
     else:
         reply = json_reply(status, output, headers)
-    if attributes.get(stored.BROKE_OFF):
+    if attributes.get(BROKE_OFF):
         reply.headers = [header for header in reply.headers if header[0] != "content-length"]
         reply.chunks = cut_off(reply.chunks, _how_it_broke(recorded.execution))
     return reply
@@ -93,7 +104,7 @@ def rebuilt_error(error: Failure | None, call: ModelCall) -> Reply:
     status = int(found[1]) if found else next((code for word, code in _STATUSES.items() if word in error.name), 500)
     if body := _quoted_body(error.message):
         return json_reply(status, body if "error" in body else {"error": body}, [("x-should-retry", "false")])
-    return refusal(call.api, error.message or error.name, status)
+    return refusal(call.api.error(status, error.message or error.name), status)
 
 
 def _quoted_body(message: str) -> Json | None:
@@ -104,16 +115,25 @@ def _quoted_body(message: str) -> Json | None:
     return None
 
 
-def _headers(recorded: Any, status: int) -> Headers:
+def without_wait(headers: dict[str, str], status: int) -> Headers:
+    """Returns a reply's headers, but with nothing to wait for before the client tries again."""
+    waits = {"retry-after": "0"} if "retry-after" in headers else {}
+    # The providers' clients read this first, and take 0 for no advice.
+    return list((headers | waits | ({"retry-after-ms": "1"} if status >= 400 else {})).items())
+
+
+def _headers(recorded: Any, status: int, was_retried: bool) -> Headers:
     given = recorded if isinstance(recorded, dict) else {}
-    # A file may come from anywhere, and a header is one line.
-    headers = {
-        name: str(given[name]) for name in stored.KEPT_HEADERS if re.fullmatch("[ -~]+", str(given.get(name, "")))
-    }
-    with suppress(ValueError):
-        if status >= 400 and float(headers.get("retry-after", 0)) <= _LONGEST_RETRY_AFTER:
-            headers["retry-after-ms"] = "1"  # There is nothing to wait for.
-    return list(headers.items())
+    headers = {name: str(given[name]) for name in stored.KEPT_HEADERS if _is_line(str(given.get(name, "")))}
+    # A client may have given up because the wait was too long, and must do so again.
+    if "retry-after" in headers and not was_retried:
+        headers["x-should-retry"] = "false"
+    return without_wait(headers, status)
+
+
+def _is_line(value: str) -> bool:
+    """A file may come from anywhere, and a header is one line."""
+    return re.fullmatch("[!-~](?:[ -~]*[!-~])?", value) is not None
 
 
 def _how_it_broke(execution: Execution) -> str:

@@ -1,17 +1,18 @@
 """What a replay comes to: whether it held, and whether the original failure came again."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sized
 
 from msgspec import Struct
 
 from graphmind.errors import ReplayError
-from graphmind.proxy.model.command import COMMAND_FAILED, model_calls
+from graphmind.proxy.crashes import hides_its_cause, whole_message
+from graphmind.proxy.model.command import COMMAND_FAILED, model_calls, other_requests
 from graphmind.proxy.model.session import NO_CALLS, Ending, Session
 from graphmind.proxy.replay.player import Player
 from graphmind.runs.model import Failure
 from graphmind.runs.signatures import signature
 
-_MOST_NUMBERS = 10
+_MOST_LISTED = 10
 
 
 class Verdict(Struct, kw_only=True):
@@ -29,28 +30,42 @@ def conclude(session: Session, player: Player, ending: Ending) -> Verdict:
         session.end(Ending(status="error", error=Failure(ReplayError.__name__, problem)))
     else:
         session.end(ending)
-    total = len(player.recording.calls)
-    tally = f"Replayed {player.replayed} of {model_calls(total)}, at no cost."
-    if player.live_calls:
-        tally += f" The real model answered {player.live_calls} more."
-    lines = [left_over, tally, *_caveats(player), _about_failure(session, player, ending)]
+    lines = [left_over, _tally(player), *_caveats(player), _about_failure(session, player, ending)]
     return Verdict(problem=problem, lines=list(filter(None, lines)))
 
 
+def _tally(player: Player) -> str:
+    world = player.world
+    # A call that is missing may have gone around us, and one that was let through may have been to a model.
+    is_missing = player.left_over and not (player.live_calls or player.problem)
+    is_free = player.replayed and not (is_missing or world.tunnels or world.let_through)
+    tally = f"Replayed {player.replayed} of {model_calls(len(player.recording.calls))}"
+    if world.answered:
+        tally += f" and {other_requests(world.answered)}"
+    tally += ", at no cost." if is_free else "."
+    if player.live_calls:
+        tally += f" The real model answered {player.live_calls} more."
+    if world.let_through:
+        tally += f" {other_requests(world.let_through)} went to the real server."
+    if world.tunnels:
+        tally += f" Connections to {', '.join(sorted(world.tunnels))} were let through unread."
+    return tally
+
+
 def _left_over(player: Player) -> str:
-    if not (calls := player.left_over):
-        return ""
-    numbers = _numbers([call.number for call in calls])
-    said = f"{model_calls(len(calls))} of the recording {'was' if len(calls) == 1 else 'were'} left over: {numbers}."
-    return said if player.asked else f"{said} {NO_CALLS}"
+    if calls := player.left_over:
+        numbers = _listed([str(call.number) for call in calls])
+        said = f"{model_calls(len(calls))} of the recording {_was(calls)} left over: {numbers}."
+        return said if player.asked else f"{said} {NO_CALLS}"
+    if requests := player.world.left_over:
+        return f"{other_requests(len(requests))} of the recording {_was(requests)} left over: {_listed(requests)}."
+    return ""
 
 
 def _caveats(player: Player) -> Iterator[str]:
-    if player.masked:
-        yield (
-            f"Masking altered the answer to call {_numbers(player.masked)}: the agent got [redacted] in place of a "
-            "credential. To keep those, record with GRAPHMIND_REDACT=0."
-        )
+    if masked := player.uncompared:
+        values = "1 masked value" if masked == 1 else f"{masked} masked values"
+        yield f"{values} in the requests could not be compared."
     if not player.recording.is_verbatim:
         yield "The answers were rebuilt from the run's messages. Settings and tool definitions were not compared."
     if left_out := player.recording.left_out:
@@ -78,6 +93,13 @@ def _about_failure(session: Session, player: Player, ending: Ending) -> str:
     else:
         errors = [now, *(error for _, error in failures)]
         came_again = player.saw_failure or ending.printed_wanted or _is_among(original.error, errors)
+    of_node = [error for node, error in failures if node == original.node_id]
+    latest = session.tool_crash or now or (of_node[-1] if of_node else None)
+    if latest and hides_its_cause(latest) and (hides_its_cause(original.error) or not came_again):
+        return (
+            "It failed again, but the cause is hidden, so the replay cannot tell whether the failure is the same: "
+            f"{_text(latest)} The original was: {was}"
+        )
     if came_again:
         caveat = " No exception was recorded, so the cause may be another." * (original.error.name == COMMAND_FAILED)
         return f"The original failure came again: {was}{caveat}"
@@ -85,7 +107,7 @@ def _about_failure(session: Session, player: Player, ending: Ending) -> str:
     if not got_past and (player.problem or (player.left_over and not player.live_calls)):
         return f"The replay ended early, so it cannot tell whether the original failure is fixed. It was: {was}"
     is_tool = original.node_id.startswith("tool:")
-    of_tool = (error for node, error in reversed(failures) if is_tool and node == original.node_id)
+    of_tool = reversed(of_node) if is_tool else ()
     if new := next((error for error in of_tool if not _is_among(error, original.others)), None):
         return _another(new, was)
     if got_past:
@@ -108,17 +130,29 @@ def _another(now: Failure, was: str) -> str:
 
 
 def _is_among(original: Failure, errors: Iterable[Failure | None]) -> bool:
-    # One library names an error's class with its module, and another not at all.
-    def shape(error: Failure) -> str:
-        return signature("", "", error.message.strip() or error.name.rpartition(".")[2])
+    return any(_is_same(original, error) for error in errors if error)
 
-    return shape(original) in map(shape, filter(None, errors))
+
+def _is_same(a: Failure, b: Failure) -> bool:
+    # What a program printed after its crash reads as more lines of the message, so only those that both have count.
+    return all(one == other for one, other in zip(_line_shapes(a), _line_shapes(b), strict=False))
+
+
+def _line_shapes(error: Failure) -> list[str]:
+    # One library names an error's class with its module, and another not at all.
+    message = whole_message(error).strip() or error.name.rpartition(".")[2]
+    return [signature("", "", line.strip()) for line in message.split("\n")]
 
 
 def _text(error: Failure) -> str:
-    line = error.message.strip().partition("\n")[0][:300]
+    message = error.message.partition("\n")[0] if error.name == COMMAND_FAILED else whole_message(error)
+    line = " ".join(message.split())[:300]
     return line if error.name in ("", COMMAND_FAILED) else f"{error.name}: {line}".strip(": ")
 
 
-def _numbers(numbers: list[int]) -> str:
-    return ", ".join(map(str, numbers[:_MOST_NUMBERS])) + ", …" * (len(numbers) > _MOST_NUMBERS)
+def _listed(items: list[str]) -> str:
+    return ", ".join(items[:_MOST_LISTED] + (["…"] if len(items) > _MOST_LISTED else []))
+
+
+def _was(items: Sized) -> str:
+    return "was" if len(items) == 1 else "were"

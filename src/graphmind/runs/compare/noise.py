@@ -6,29 +6,33 @@ look the part as well.
 
 import re
 import string
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from datetime import date
 from functools import lru_cache
 from typing import Any, Literal
 
 from graphmind.runs.compare import paths
 from graphmind.runs.compare.clock import Clock, epoch_seconds, http_date_seconds
-from graphmind.runs.compare.results import CallIds
-from graphmind.runs.messages.parts import CALL_TYPE, RESULT_TYPE
+from graphmind.runs.compare.results import CallIds, is_result_type, is_tool_result
+from graphmind.runs.messages.parts import CALL_TYPE
 from graphmind.runs.payloads import jsontext
 
 BLANK = "…"
 
 # `arguments` were chosen by a tool's caller, and a `step` is a framework's own state. Anything else is `content`.
 Place = Literal["content", "arguments", "step"]
-_KeyKind = Literal["plumbing", "call id", "id", "step id", "duration", "usage", "stamp", "clock", "time", ""]
+_KeyKind = Literal[
+    "plumbing", "chunk id", "call id", "id", "step id", "duration", "usage", "stamp", "clock", "time", ""
+]
 
 # Keys are matched in lower case, without underscores and dashes.
 _KEYS: dict[_KeyKind, re.Pattern[str]] = {
     "plumbing": re.compile(
         r"tool(?:call|use)id|(?:latency|elapsed|took)(?:ms|seconds|time)|systemfingerprint|responsemetadata"
         r"|providermetadata|.*checkpointns|traceparent|progresstoken|thoughtsignature|encryptedcontent|.+\.(?:run|trace|span)id"
+        r"|clientmetadata|internalchatmessagemetadatapassthrough|walltimeseconds"
     ),
+    "chunk id": re.compile(r"chunkid"),
     "call id": re.compile(r"callid"),
     "id": re.compile(
         r"(?:.*\.|x|parent|root|previous)?(?:run|request|response|trace|span|checkpoint|message|task|thread|session"
@@ -58,6 +62,9 @@ _IN_TEXT = re.compile(
         (?:call|toolu|srvtoolu|tooluse|chatcmpl|msg|resp|req|fc|rs|lc|lc_run|run|adk|pyd_ai)[-_]{{1,2}}
             (?P<call>[A-Za-z0-9-]{{4,200}}+)(?!_|\.\w)
       | (?:duration|elapsed|latency)\w{{0,10}}\\?["']?(?:=|:\ ?)(?P<measured>\d{{1,9}}\.\d{{4,20}}(?:e-\d+)?)
+      | (?P<billing>x-anthropic-billing-header:\ .{{1,500}})
+      | Chunk\ ID:\ (?P<chunk>[0-9a-f]{{6}})\b
+      | Wall\ time:?\ (?P<wall_time>\d{{1,6}}(?:\.\d{{1,9}})?)(?=\ seconds)
       | (?P<epoch>\d{{10}}\.\d{{1,9}})
       | id':\ '(?P<printed_call>[\w-]{{1,200}})(?=',\ 'type':\ 'function')
       | tmp(?P<temporary>[a-z0-9_]{{8}})(?<=[/\\]tmp.{{8}})\b
@@ -80,6 +87,7 @@ _SIGNS_OF_NOISE = re.compile(
     r"""[-_=:0-9/\\@] (?:
         (?<=[/\\])tmp\w{8} | (?<=@)[0-9a-f]{6} |
         (?<=[a-z][-_])[\w-]{4} | (?<=0)x | (?<=\d)\d{3} | (?<=[=:])\ ?\d
+      | (?<=ID:)\ | (?<=time\ \d)
       | (?<=(?:id|Id|ID|d_|nt|.["'])[=:])
     )""",
     re.VERBOSE,
@@ -101,6 +109,9 @@ class Noise:
     out; a bad one raises InputError. With `as_recorded`, keys keep their order and 10.0 stays 10.0, for showing.
     A run's date is noise only after such words as "today", but `bare_days` are noise wherever they stand.
     """
+
+    # Gives the call that has an id, where the ids are known. A result then keeps it, as `answers`.
+    call_of: Callable[[str], str | None] | None = None
 
     def __init__(
         self,
@@ -148,6 +159,7 @@ class Noise:
             # A tool that is given nothing else is asked for this very record.
             return holder
         cleaned: dict[str, Any] = {}
+        answers = ""
         for key in holder if self._as_recorded else sorted(holder):
             value, kind, inner = holder[key], _kind_of_key(key), matches and paths.after(matches, key)
             if inner and paths.is_complete(inner):
@@ -155,6 +167,8 @@ class Noise:
             if kind and _is_plumbing(kind, key, holder):
                 if isinstance(value, str) and key.endswith(("id", "Id")):
                     ids.add(value, cleaned)
+                    if self.call_of and _is_result(holder) and (call := self.call_of(value)):
+                        answers = call
                 continue
             if self._ignored and key in _PAYLOAD_KEYS and _is_call_or_result(holder):
                 # What is ignored in a tool's own input or output is also ignored where a message repeats it.
@@ -165,6 +179,8 @@ class Noise:
             else:
                 # LlamaIndex puts its own objects beside a tool's result.
                 cleaned[key] = self._clean(value, "step" if key == "raw_output" else place, inner, ids, depth + 1)
+        if answers:
+            cleaned["answers"] = answers
         return cleaned
 
     def _clean_list(
@@ -264,6 +280,8 @@ def _is_plumbing(kind: _KeyKind, key: str, holder: dict[str, Any]) -> bool:
         return _is_message(holder) and (value is None or (isinstance(value, str) and _is_message_id(value)))
     if kind == "stamp":
         return _is_time(key, value) and (_is_message(holder) or _is_call_or_result(holder))
+    if kind == "chunk id":
+        return "wall_time_seconds" in holder
     if kind == "usage":
         return isinstance(value, dict) and any("token" in name.lower() for name in value)
     return kind == "plumbing"
@@ -275,15 +293,23 @@ def _is_call_or_result(holder: dict[str, Any]) -> bool:
         or ("name" in holder and not _CALL_KEYS.isdisjoint(holder))
         or (holder.get("role") == "tool" and "content" in holder)
         or "tool_call_id" in holder
+        or is_result_type(type := holder.get("type"))
         or (
-            isinstance(type := holder.get("type"), str)
-            and bool(CALL_TYPE.fullmatch(type) or RESULT_TYPE.fullmatch(type))
+            isinstance(type, str)
+            and bool(CALL_TYPE.fullmatch(type) or (type.endswith("_call") and "call_id" in holder))
         )
     )
 
 
+def _is_result(holder: dict[str, Any]) -> bool:
+    # Gemini's has no type, and stands inside a part.
+    return is_tool_result(holder) or ("name" in holder and "response" in holder)
+
+
 def _is_message(holder: dict[str, Any]) -> bool:
     if holder.get("object") == "response":
+        return True
+    if holder.get("type") == "additional_tools":
         return True
     has_role = "role" in holder or holder.get("type") in _MESSAGE_TYPES
     return (has_role and not _CONTENT_KEYS.isdisjoint(holder)) or not _RESPONSE_KEYS.isdisjoint(holder)

@@ -3,9 +3,8 @@
 from itertools import groupby, pairwise
 from typing import Any
 
+from graphmind.runs.messages.parts import RESULT_TYPE
 from graphmind.runs.payloads import jsontext
-
-_TYPES = ("tool", "tool_call_response", "tool_result", "tool-result", "function_call_output")
 
 
 class CallIds:
@@ -32,7 +31,11 @@ class CallIds:
         """Results of equal calls, and those whose calls are unknown, are sorted by what they hold."""
         if len(results) == 1:
             return results
-        calls = [self._call(self.seen[start:end], before=bounds[0]) for start, end in pairwise(bounds)]
+        ids = [self.seen[start:end] for start, end in pairwise(bounds)]
+        calls = [self._call(each, before=bounds[0]) for each in ids]
+        if not any(map(any, ids)) or (calls[0][1] and len(set(map(tuple, ids))) == 1):
+            # With no ids to tell them apart, the results of one tool answer its calls in order.
+            return sorted(results, key=_tool_name)
         places = {text: place for place, text in sorted(calls, reverse=True)}
         keys = [(places[text], jsontext.encode_sorted(each)) for (_, text), each in zip(calls, results, strict=True)]
         return [results[at] for at in sorted(range(len(results)), key=keys.__getitem__)]
@@ -45,10 +48,21 @@ class CallIds:
         return before, b""
 
 
+def _tool_name(result: dict[str, Any]) -> str:
+    inner = result.get("functionResponse") or result.get("function_response") or result
+    return str(inner.get("name") or inner.get("tool_name") or "") if isinstance(inner, dict) else ""
+
+
+def is_result_type(type: object) -> bool:
+    # The Responses API has one for each of its own tools, such as `shell_call_output`.
+    return isinstance(type, str) and (type.endswith("_call_output") or RESULT_TYPE.fullmatch(type) is not None)
+
+
 def is_tool_result(item: Any) -> bool:
     return isinstance(item, dict) and (
         item.get("role") == "tool"
-        or item.get("type") in _TYPES
+        or item.get("type") == "tool"
+        or is_result_type(item.get("type"))
         or any(item.get(key) for key in ("toolResult", "functionResponse", "function_response"))
         or is_tool_result(item.get("kwargs") or item.get("data"))
     )

@@ -1,5 +1,6 @@
 """What may be stored: credentials masked, payloads hidden on request, and everything bounded."""
 
+import os
 from typing import Any
 
 from graphmind import settings, surrogates
@@ -12,12 +13,19 @@ MAX_LABEL = 300
 class Privacy:
     def __init__(self) -> None:
         # Imported late: its patterns are slow to compile, and the MCP server's start needs only `label` from here.
+        from graphmind.redaction.known import KnownSecrets
         from graphmind.runs.payloads import masking
 
         self._masking = masking
-        self.masks = settings.switch("GRAPHMIND_REDACT", default=True)
+        self.masks = is_masking_on()
         self.hides_inputs = settings.switch("GRAPHMIND_HIDE_INPUTS")
         self.hides_outputs = settings.switch("GRAPHMIND_HIDE_OUTPUTS")
+        self._known = KnownSecrets()
+        self.read_variables()
+
+    def read_variables(self) -> None:
+        """Learns the values of this process's secret variables, which a `.env` file may add to at any time."""
+        self._known.add_variables(os.environ)
 
     def input(self, value: Any) -> bytes:
         return self.payload(None if self.hides_inputs else value)
@@ -44,16 +52,22 @@ class Privacy:
             and jsontext.too_deep(value)
         ):
             data = jsontext.encode(data.decode())
-        if self.masks and self._masking.may_hold_secret(data.decode()):
+        if self.masks and self._known.is_any_in(text := data.decode()):
+            data = jsontext.encode(self._known.masked(jsontext.decode(data), text))
+        if self.masks and self._masking.may_hold_secret(text):
             data = jsontext.encode(self._masking.mask(jsontext.decode(data)))
         return _cut(data) if len(data) > MAX_PAYLOAD_BYTES else data
 
     def text(self, text: str) -> str:
         text = surrogates.repair(text[: MAX_PAYLOAD_BYTES // 8]) + " [cut]" * (len(text) > MAX_PAYLOAD_BYTES // 8)
-        return self._masking.mask_text(text) if self.masks else text
+        return self._masking.mask_text(self._known.masked_text(text)) if self.masks else text
 
     def label(self, text: str) -> str:
         return label(self.text(text))
+
+
+def is_masking_on() -> bool:
+    return settings.switch("GRAPHMIND_REDACT", default=True)
 
 
 def label(text: str) -> str:

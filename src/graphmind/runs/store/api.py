@@ -54,6 +54,7 @@ class Store:
 
     def prepare(self, batch: Batch) -> PreparedBatch:
         """Masks and compresses a batch, which is most of the work of storing it and needs no lock."""
+        self.privacy.read_variables()
         return prepare(batch, self.privacy)
 
     def write_prepared(self, batch: PreparedBatch) -> list[str]:

@@ -44,10 +44,15 @@ class Answer(Struct, kw_only=True):
 class Api:
     """An API whose answers are never streamed, and are stored as they come."""
 
-    def __init__(self, name: str, provider: str, path: str) -> None:
+    def __init__(self, name: str, provider: str, path: str, field: str = "model") -> None:
+        """`field` tells a call from another service's request to such a path, unless the path names the model."""
         self.name = name
         self.provider = provider
         self._path = re.compile(path)
+        self._field = re.compile(f'"(?:{field})"'.encode() if field else b"")
+
+    def is_asked_by(self, path: str, body: bytes) -> bool:
+        return bool(self.in_path(path).get("model") or self._field.search(body))
 
     def serves(self, path: str) -> bool:
         return self._path.search(unquote(path)) is not None
@@ -66,6 +71,16 @@ class Api:
 
     def is_response(self, value: Json) -> bool:
         return "output" in value
+
+
+class PlainApi(Api):
+    """An API that Graphmind knows only to be a model's. Its answers, streamed or not, are given again as they came."""
+
+    def call_name(self, model: str) -> str:
+        return model or self.name
+
+    def is_response(self, value: Json) -> bool:
+        return True
 
 
 class Embeddings(Api):

@@ -3,9 +3,10 @@
 import os
 import re
 import sys
+from collections.abc import Sequence
 from contextlib import suppress
 
-from graphmind.proxy.model.http.messages import CHUNK_BYTES
+from graphmind.proxy.http.messages import CHUNK_BYTES
 from graphmind.proxy.pipes import Outlet, Pump
 
 _KEPT_BYTES = 32_000
@@ -18,15 +19,16 @@ class Output:
     If that is a terminal, so is the inlet: the command keeps its colours and progress bars.
     """
 
-    def __init__(self, descriptor: int, wanted: str) -> None:
-        # Whether the `wanted` text has come.
+    def __init__(self, descriptor: int, wanted: Sequence[str]) -> None:
+        # Whether all of the `wanted` texts have come, close together.
         self.has_wanted = False
         self._descriptor, self._end = descriptor, b""
-        self._wanted = wanted.encode(errors="backslashreplace")
+        self._wanted = [text.encode(errors="backslashreplace") for text in wanted]
         self._reader, self.inlet = _new_stream(descriptor)
         self.follow_size()
-        self._outlet = Outlet(os.fdopen(descriptor, "wb", closefd=False))
-        self.pump = Pump(lambda: os.read(self._reader, CHUNK_BYTES), self._pass_on, lambda: os.close(self._reader))
+        # A copy, which stays open after Graphmind has left the shell, for as long as the inlet does.
+        self._outlet = Outlet(os.fdopen(os.dup(descriptor), "wb"))
+        self.pump = Pump(lambda: os.read(self._reader, CHUNK_BYTES), self._pass_on, self._close)
 
     @property
     def end(self) -> str:
@@ -41,10 +43,14 @@ class Output:
             with suppress(termios.error):
                 termios.tcsetwinsize(self._reader, termios.tcgetwinsize(self._descriptor))
 
+    def _close(self) -> None:
+        os.close(self._reader)
+        self._outlet.close()
+
     def _pass_on(self, data: bytes) -> bool:
         self._outlet.write(data)
         recent = self._end + data
-        self.has_wanted |= bool(self._wanted) and self._wanted in recent
+        self.has_wanted |= bool(self._wanted) and all(text in recent for text in self._wanted)
         self._end = recent[-_KEPT_BYTES:]
         return not self._outlet.broken
 

@@ -4,20 +4,19 @@ import os
 import signal
 import subprocess
 import sys
-import threading
 from collections.abc import Callable, Mapping, Sequence
-from queue import SimpleQueue
 
 from graphmind.proxy import programs
-from graphmind.proxy.model.output import Output
+from graphmind.proxy.child.output import Output
+from graphmind.proxy.child.signals import Signals
 
 _STDOUT, _STDERR = 1, 2
 
 
 class Child:
-    """`wanted` is a text to look out for in what the command prints."""
+    """`wanted` are texts to look out for in what the command prints."""
 
-    def __init__(self, command: Sequence[str], environment: Mapping[str, str], wanted: str = "") -> None:
+    def __init__(self, command: Sequence[str], environment: Mapping[str, str], wanted: Sequence[str] = ()) -> None:
         self.signals: set[int] = set()
         self._command, self._environment = command, environment
         # One pipe for both keeps their lines in order.
@@ -36,30 +35,23 @@ class Child:
         return any(output.has_wanted for output in self._outputs)
 
     @property
+    def is_still_written_to(self) -> bool:
+        """Whether a process that it left running holds its output."""
+        return any(output.pump.is_alive() for output in self._outputs)
+
+    @property
     def last_errors(self) -> str:
         """The end of what it wrote to standard error."""
         return self._stderr.end if self._stderr else ""
 
     def run(self, on_signal: Callable[[], None]) -> int:
         """Returns the exit code, which is negative if a signal ended it. Raises OSError if it cannot be started."""
-        received: SimpleQueue[int] = SimpleQueue()
-
-        def note(number: int, _frame: object) -> None:
-            self.signals.add(number)
-            on_signal()
-            received.put(number)
-
-        witness = _Witness() if os.name == "posix" else None
-        for number in programs.SIGNALS:
-            # One that is ignored, as under `nohup`, stays so for the command.
-            if signal.getsignal(number) != signal.SIG_IGN:
-                signal.signal(number, note)
+        signals = Signals(on_signal)
+        self.signals = signals.received
         if sys.platform != "win32" and (stderr := self._stderr):
             signal.signal(signal.SIGWINCH, lambda *_: stderr.follow_size())
         child = self._start()
-        # On Windows the console tells every process.
-        if witness:
-            threading.Thread(target=witness.pass_on, args=(received, child), daemon=True).start()
+        signals.pass_on(child.send_signal)
         code = child.wait()
         for output in self._outputs:
             output.pump.drain(hurried=lambda: self.signals)
@@ -78,36 +70,3 @@ class Child:
         finally:
             for output in self._outputs:
                 os.close(output.inlet)
-
-
-class _Witness:
-    """An idle process in our group, which dies of a signal that is sent to all of the group, as Ctrl-C is.
-
-    The command has then had the signal too, and to many programs a second one means to skip their cleaning up.
-    """
-
-    def __init__(self) -> None:
-        self._process = self._spawn()
-
-    def pass_on(self, received: SimpleQueue[int], child: "subprocess.Popen[bytes]") -> None:
-        while True:
-            number = received.get()
-            if self._is_alive():
-                child.send_signal(number)
-            else:
-                self._process.communicate()
-                self._process = self._spawn()
-
-    def _is_alive(self) -> bool:
-        assert self._process.stdin and self._process.stdout
-        try:
-            self._process.stdin.write(b"\n")
-            return bool(self._process.stdout.read(1))
-        except OSError:
-            return False
-
-    def _spawn(self) -> "subprocess.Popen[bytes]":
-        pipe, script = subprocess.PIPE, "ulimit -c 0; trap exit INT QUIT; while read line; do echo; done"
-        return subprocess.Popen(
-            ["/bin/sh", "-c", script], bufsize=0, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL
-        )

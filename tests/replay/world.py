@@ -1,0 +1,246 @@
+"""A scripted internet, in a network namespace of its own: the providers under their real names, and a tool's services.
+
+    world = World(tmp_path)
+    world.run("graphmind", "record", "--", "python", "agent.py")
+    world.seen                      # what reached a server
+    world.run(..., servers=False)   # no server, and no name can be looked up
+
+A command gets an empty environment, made-up keys and a new home, and can reach nothing else.
+"""
+
+import json
+import os
+import select
+import socket
+import socketserver
+import ssl
+import struct
+import subprocess
+import sys
+import textwrap
+import threading
+import zlib
+from http.server import ThreadingHTTPServer
+from pathlib import Path
+
+import pytest
+import trustme
+
+from tests.replay import scripted_model
+from tests.replay.scripted_model import ANSWER, INPUT_TOKENS, OUTPUT_TOKENS
+from tests.support import ROOT
+
+PROVIDERS = (
+    "api.openai.com api.anthropic.com generativelanguage.googleapis.com api.groq.com api.mistral.ai "
+    "bedrock-runtime.us-east-1.amazonaws.com"
+).split()
+# The last has a certificate from an authority that only `private.pem` names.
+HOSTS = [*PROVIDERS, "gateway.example", "mail.example", "files.example", "proxy.example", "private.example"]
+HTTP_PROXY, HTTPS_PROXY, SOCKS_PROXY, SMTP, OLLAMA = 3128, 3129, 1080, 25, 11434
+
+
+class World:
+    def __init__(self, folder):
+        self.folder = folder
+        self._unshare = ["unshare", "--net", "--mount", "--pid", "--mount-proc", "--kill-child"]
+        self._unshare += ["--map-root-user"] if os.geteuid() else []
+        if subprocess.run(["sh", "-c", f"{' '.join(self._unshare)} ip link"], capture_output=True).returncode:
+            pytest.skip("needs Linux with iproute2, and the right to make namespaces")
+        for name, hosts in ("public", HOSTS[:-1]), ("private", HOSTS[-1:]):
+            authority = trustme.CA()
+            authority.cert_pem.write_to_path(folder / f"{name}.pem")
+            authority.issue_cert(*hosts).private_key_and_cert_chain_pem.write_to_path(folder / f"{name}-server.pem")
+        (folder / "www").mkdir()
+        roots = "SSL_CERT_FILE REQUESTS_CA_BUNDLE AWS_CA_BUNDLE GIT_SSL_CAINFO NODE_EXTRA_CA_CERTS".split()
+        self.env = dict.fromkeys(roots, str(folder / "public.pem")) | {
+            "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]),
+            "HOME": str(folder),
+            "LANG": "C.UTF-8",
+            "GRAPHMIND_DB": os.environ["GRAPHMIND_DB"],
+            "AWS_EC2_METADATA_DISABLED": "true",
+        }
+
+    @property
+    def seen(self):
+        """What reached a server during the last command."""
+        return [json.loads(line) for line in (self.folder / "seen.jsonl").read_text().splitlines()]
+
+    def urls(self):
+        return [each["url"] for each in self.seen]
+
+    def run(self, *command, env=None, code=0, servers=True):
+        inside = f"import sys; sys.path.insert(0, {str(ROOT)!r}); from {__name__} import main; main(*sys.argv[1:])"
+        done = subprocess.run(
+            [*self._unshare, sys.executable, "-c", inside, "on" if servers else "", *map(str, command)],
+            cwd=self.folder,
+            env=self.env | (env or {}),
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            encoding="utf-8",
+            timeout=280,
+        )
+        assert done.returncode == code, done.stdout + done.stderr
+        assert 'File "' + str(ROOT / "src/graphmind/proxy/http") not in done.stderr, done.stderr
+        return done
+
+    def script(self, source, name="agent.py"):
+        """Returns the command that runs this code."""
+        (self.folder / name).write_text(textwrap.dedent(source), "utf-8")
+        return ["python" if name.endswith(".py") else "node", name]
+
+    def record(self, *command, options=(), **more):
+        return self.run("graphmind", "record", *options, "--", *command, **more)
+
+    def replay(self, run, *command, options=(), **more):
+        return self.run("graphmind", "replay", run, *options, "--", *command, **more)
+
+
+def note(url, **details):
+    with Path("seen.jsonl").open("a") as log:
+        log.write(json.dumps({"url": url, **details}) + "\n")
+
+
+class Service(scripted_model.Handler):
+    def do_POST(self):
+        self.body = self.rfile.read(int(self.headers.get("content-length", 0)))
+        host, path = self.headers["host"].partition(":")[0], self.path.partition("?")[0]
+        note(host + path, method=self.command, headers=dict(self.headers), body=self.body.decode(errors="replace"))
+        if self.headers.get("upgrade") == "websocket":
+            self.wfile.write(b"HTTP/1.1 101 Switching Protocols\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n\r\n")
+            self.wfile.write(self.rfile.read(4).upper())
+            self.die()
+        elif host == "files.example":
+            self.send_file(Path("www", path.lstrip("/"), "index.html" if path.endswith("/") else ""))
+        elif host in ("mail.example", "private.example"):
+            self.reply(200, {"sent": True}, {"set-cookie": "session=cookie-of-the-mail-service", "x-queue": "7"})
+        elif path == "/api/chat":
+            self.ollama(json.loads(self.body))
+        elif path.startswith("/model/"):
+            self.bedrock(path)
+        elif steps := self.server.steps:
+            self.assistant(path, steps)
+        else:
+            self.answer()
+
+    do_GET = do_HEAD = do_POST
+
+    def send_file(self, file):
+        kind = {".html": "text/html", ".json": "application/json"}.get(file.suffix, "application/octet-stream")
+        self.reply(*((200, file.read_bytes()) if file.is_file() else (404, b"")), {"content-type": kind})
+
+    def ollama(self, request):
+        def line(text, **more):
+            return json.dumps({"model": request["model"], "message": {"role": "assistant", "content": text}, **more})
+
+        end = {"done": True, "prompt_eval_count": INPUT_TOKENS, "eval_count": OUTPUT_TOKENS}
+        if not request.get("stream", True):
+            return self.reply(200, line(ANSWER, **end).encode())
+        lines = [*(line(piece, done=False) for piece in scripted_model.pieces(ANSWER)), line("", **end), ""]
+        return self.reply(200, "\n".join(lines).encode(), {"content-type": "application/x-ndjson"})
+
+    def bedrock(self, path):
+        def event(kind, value):
+            named = {":event-type": kind, ":message-type": "event", ":content-type": "application/json"}
+            headers = b"".join(
+                bytes([len(name)]) + name.encode() + struct.pack("!BH", 7, len(text)) + text.encode()
+                for name, text in named.items()
+            )
+            payload = json.dumps(value).encode()
+            prelude = struct.pack("!II", len(headers) + len(payload) + 16, len(headers))
+            message = prelude + struct.pack("!I", zlib.crc32(prelude)) + headers + payload
+            return message + struct.pack("!I", zlib.crc32(message))
+
+        usage = {"inputTokens": INPUT_TOKENS, "outputTokens": OUTPUT_TOKENS, "totalTokens": 1020}
+        if path.endswith("/converse"):
+            message = {"role": "assistant", "content": [{"text": ANSWER}]}
+            return self.reply(200, {"output": {"message": message}, "stopReason": "end_turn", "usage": usage})
+        deltas = [{"contentBlockIndex": 0, "delta": {"text": piece}} for piece in scripted_model.pieces(ANSWER)]
+        body = b"".join(event("contentBlockDelta", delta) for delta in deltas) + event("metadata", {"usage": usage})
+        return self.reply(200, body, {"content-type": "application/vnd.amazon.eventstream"})
+
+    def assistant(self, path, steps):
+        from tests.assistants.scripted_model import APIS
+
+        if (api := next((api for ending, api in APIS.items() if path.endswith(ending)), None)) is None:
+            return self.reply(404, {"error": {"message": "No such path."}})
+        request = json.loads(self.body)
+        self.begin()
+        # Codex's own models run commands from a script.
+        runs_scripts = b'"additional_tools"' in self.body
+        step = next(steps, {"text": "Done."}) if request.get("tools") or runs_scripts else {"text": "Done."}
+        for event in api(request, step):
+            if runs_scripts and "shell" in step and (item := event.get("item")):
+                script = f"text(await tools.exec_command({item.pop('arguments')}))"
+                item |= {"type": "custom_tool_call", "name": "exec", "input": script}
+            self.event(event)
+        return self.end()
+
+
+class Mail(socketserver.StreamRequestHandler):
+    def handle(self):
+        self.wfile.write(b"220 mail.example\r\n")
+        for line in self.rfile:
+            note("smtp", line=line.decode().strip())
+            self.wfile.write(b"221 Bye\r\n" if line.lower().startswith(b"quit") else b"250 OK\r\n")
+
+
+class NetworkProxy(socketserver.BaseRequestHandler):
+    """A company's proxy, which speaks HTTP or SOCKS 5."""
+
+    def handle(self):
+        client, first = self.request, self.request.recv(65536)
+        if first.startswith(b"\x05"):
+            client.sendall(b"\x05\x00")
+            asked = client.recv(300)
+            host, port, first = asked[5:-2].decode(), int.from_bytes(asked[-2:]), b""
+            client.sendall(b"\x05\x00\x00\x01" + bytes(6))
+            note(f"proxy {host}:{port}")
+        else:
+            method, target, rest = first.decode().split(" ", 2)
+            login = next((line.split()[-1] for line in rest.split("\r\n") if "proxy-authorization" in line.lower()), "")
+            note(f"proxy {target}", login=login)
+            if method == "CONNECT":
+                (host, _, port), first = target.rpartition(":"), b""
+                client.sendall(b"HTTP/1.1 200 OK\r\n\r\n")
+            else:
+                host, port, first = target.split("/")[2], 80, f"{method} /{target.split('/', 3)[3]} {rest}".encode()
+        with socket.create_connection((host, port)) as server:
+            server.sendall(first)
+            while data := (source := select.select([client, server], [], [])[0][0]).recv(65536):
+                (server if source is client else client).sendall(data)
+
+
+def listen(port, handler, tls=None):
+    server = ThreadingHTTPServer(("127.0.0.1", port), handler)
+    server.gzip, server.turns, server.handle_error = True, {}, lambda *_: None
+    server.steps = iter(json.loads(Path("steps.json").read_text())) if Path("steps.json").exists() else None
+    if tls:
+        server.socket = tls.wrap_socket(server.socket, server_side=True, do_handshake_on_connect=False)
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+
+
+def main(servers, *command):
+    subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
+    Path("seen.jsonl").write_text("")
+    Path("hosts").write_text(" ".join(["127.0.0.1 localhost", *(HOSTS if servers else [])]) + "\n")
+    # With no DNS, not even a look-up is sent anywhere.
+    Path("nsswitch.conf").write_text("hosts: files\npasswd: files\ngroup: files\n")
+    Path("resolv.conf").write_text("nameserver 127.0.0.1\n")
+    for name in "hosts", "nsswitch.conf", "resolv.conf":
+        subprocess.run(["mount", "--bind", name, f"/etc/{name}"], check=True)
+    if servers:
+        public, private = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        public.load_cert_chain("public-server.pem")
+        private.load_cert_chain("private-server.pem")
+        public.sni_callback = lambda sock, name, _: setattr(sock, "context", private if name == HOSTS[-1] else public)
+        for port, handler, tls in [
+            (443, Service, public),
+            (80, Service, None),
+            (OLLAMA, Service, None),
+            (SMTP, Mail, None),
+            (HTTP_PROXY, NetworkProxy, None),
+            (HTTPS_PROXY, NetworkProxy, public),
+            (SOCKS_PROXY, NetworkProxy, None),
+        ]:
+            listen(port, handler, tls)
+    sys.exit(subprocess.call(command))
