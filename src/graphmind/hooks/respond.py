@@ -7,7 +7,7 @@ from graphmind.errors import GraphmindError, InputError
 from graphmind.hooks.dialects import END, PROMPT, START, TOOL, TRANSCRIPTS
 from graphmind.hooks.events import Event
 from graphmind.hooks.log import warn
-from graphmind.project import enter_checkout
+from graphmind.project import current_project, enter_checkout
 
 # A failure's look-up waits for a turn that is still being recorded, but keeps this much time for itself.
 _LOOK_UP_SECONDS = 0.5
@@ -53,6 +53,8 @@ class Hook:
     def start(self) -> str:
         from graphmind.hooks import facts, state
 
+        # This notes the project's worktrees. Even if no turn is recorded now, one may be imported after they are gone.
+        current_project()
         state.remove_old()
         sent = state.SentTexts(self._event.chat)
         if not self._event.is_resumed:
