@@ -416,3 +416,13 @@ def test_settings_cannot_send_a_command_out_of_the_repository(shop, file):
     write(".mcp.json", json.dumps({"mcpServers": {"graphmind": {"args": ["mcp", "--project", ".", "--file", file]}}}))
     cli("remember", "Shop", "Sells tea", cwd=shop)
     assert "Sells tea" in Path("graphmind.json").read_text()
+
+
+def test_codex_is_told_to_pass_on_a_variable_that_an_earlier_release_did_not_have():
+    cli("init", "codex")
+    path = Path(".codex/config.toml")
+    path.write_text(path.read_text().replace("GRAPHMIND_ALL_PROJECTS", "MY_OWN"))
+    cli("init", "codex")
+    assert {"MY_OWN", "GRAPHMIND_ALL_PROJECTS"} <= {
+        *tomllib.loads(path.read_text())["mcp_servers"]["graphmind"]["env_vars"]
+    }

@@ -56,10 +56,13 @@ def add_server(settings: Settings, section: str, wanted: Entry) -> None:
     entry = server(settings, section)
     if not entry:
         put(settings, [section, NAME], wanted)
-    elif is_from_init(entry) and (
-        entry.get("command") != wanted["command"] or entry["args"][: len(wanted["args"])] != wanted["args"]
-    ):
-        entry.update(command=wanted["command"], args=wanted["args"])
+    elif is_from_init(entry):
+        if entry.get("command") != wanted["command"] or entry["args"][: len(wanted["args"])] != wanted["args"]:
+            entry.update(command=wanted["command"], args=wanted["args"])
+        # Codex passes on only these, and a release may read new ones.
+        passed = part(entry, "env_vars", list)
+        if new := [name for name in wanted.get("env_vars", []) if name not in passed]:
+            entry["env_vars"] = [*passed, *new]
 
 
 def remove_server(settings: Settings, section: str) -> None:
