@@ -12,8 +12,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from graphmind import settings, surrogates
+from graphmind import settings
 from graphmind.errors import InputError
+from graphmind.text import unicode
 
 # The label under which runs are found by their project.
 FOLDER_LABEL = "folder"
@@ -99,7 +100,7 @@ def short_names(folders: Collection[str]) -> dict[str, str]:
 
 
 def _known_as(folder: str) -> Project:
-    name = surrogates.repair(_SEPARATOR.split(folder)[-1]).removesuffix(".git") or "root"
+    name = unicode.repair(_SEPARATOR.split(folder)[-1]).removesuffix(".git") or "root"
     # Cut or repaired to fit the database, two folders could become one.
     fits = len(folder) <= _LONGEST and folder.isprintable()
     return Project(name, folder if fits else f"{_digest(folder)}/{name[:100]}")

@@ -2,7 +2,7 @@
 
 import pytest
 
-from graphmind.runs.names import without_ids
+from graphmind.text.names import without_ids
 
 
 @pytest.mark.parametrize(

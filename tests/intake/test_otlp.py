@@ -47,7 +47,7 @@ VALUES = {
     b'{"doubleValue": null}': None,
     b'{"doubleValue": "0.5"}': 0.5,
     b'{"stringValue": 5}': 5,
-    b'{"stringValue": "cut \\ud83d"}': "cut ?",
+    b'{"stringValue": "cut \\ud83d"}': "cut \ufffd",
     b'{"stringValue": "caf\xe9"}': "caf\ufffd",
     b'{"string_value": "snake"}': "snake",
     b'{"boolValue": false}': False,

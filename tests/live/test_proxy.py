@@ -99,7 +99,7 @@ def test_any_bytes_pass_whatever_becomes_of_the_recording(history, tmp_path):
         done = subprocess.run([*PROXY[:-1], "--db", db, *ECHO], input=odd, capture_output=True)
         assert done.returncode == 0
         assert done.stdout == odd
-    assert [each["input"] for each in history.calls("custom:log")] == [{"half": "?"}] * 2
+    assert [each["input"] for each in history.calls("custom:log")] == [{"half": "\ufffd"}] * 2
 
 
 def test_a_line_over_the_limit_passes_unrecorded(history):

@@ -219,7 +219,7 @@ def test_values_are_copied_at_the_call_whatever_they_are(agents, history):
         "iterator": "<list_iterator object>",
         "numbers": ["nan", "<int of 16,610 bits>", "1.50", 2**70],
         "keys": {"[1, 2]": [1, 3]},
-        "text": ["?\0", "bytes", "<1 bytes>", "/a", "2026-01-02"],
+        "text": ["\ufffd\0", "bytes", "<1 bytes>", "/a", "2026-01-02"],
         "point": {"x": 1, "y": "left"},
         "api_key": "[redacted]",
     }

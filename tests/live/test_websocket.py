@@ -213,7 +213,7 @@ def test_bad_frames_are_passed_over_and_another_protocol_is_refused(debugger, hi
         with pytest.raises(ConnectionClosed, match="speaks protocol 1"):
             socket.recv(20)
     eventually(history.runs)
-    assert list(history.nodes()) == ["tool:half?"]
+    assert list(history.nodes()) == ["tool:half\ufffd"]
     assert history.run()["status"] == "ok"
     with connect(address(debugger), proxy=None) as socket, pytest.raises(ConnectionClosed, match="must be `hello`"):
         send(socket, *story()[:1])

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from graphmind.normal_form import decomposed
 from graphmind.redaction import holds_credential, mask_text
 from graphmind.runs.payloads.privacy import Privacy
+from graphmind.text.unicode import decomposed
 from tests.redaction.corpus import HARMLESS, SECRETS, SHAPES, filled, leaks
 
 each_shape = pytest.mark.parametrize("shape", [shape for shapes in SHAPES.values() for shape in shapes])

@@ -14,12 +14,11 @@ import pytest
 
 from graphmind import Memory, settings
 from graphmind.cli import main
-from graphmind.clients import formats
 from graphmind.errors import InputError
 from graphmind.hooks import pending
 from graphmind.hooks.events import Event
 from graphmind.proxy import programs
-from graphmind.quoting import quoted
+from graphmind.text import shell
 from tests.support import DATA, cli
 
 CONTROL_C_EXIT, ACCESS_VIOLATION = 0xC000013A, 0xC0000005
@@ -139,15 +138,15 @@ def test_a_turn_is_recorded_without_a_window(monkeypatch, scratch_home):
     ],
 )
 def test_a_hooks_command_is_the_same_on_every_system(on_windows, file, written):
-    line = formats.portable_line(["echo", file])
-    on_windows("clients.formats")
-    assert formats.portable_line(["echo", file]) == line == f"echo {written}"
+    line = shell.portable_line(["echo", file])
+    on_windows("text.shell")
+    assert shell.portable_line(["echo", file]) == line == f"echo {written}"
     assert subprocess.check_output(line, shell=True, encoding="utf-8") == f"{file}\n"
 
 
 def test_a_command_to_paste_has_quotes_where_a_shell_needs_them(on_windows):
-    on_windows("clients.formats")
-    assert formats.shell_line([r"C:\gm.exe", "C:\\R&D\\", r"C:\a b"]) == r'C:\gm.exe "C:\R&D\\" "C:\a b"'
+    on_windows("text.shell")
+    assert shell.shell_line([r"C:\gm.exe", "C:\\R&D\\", r"C:\a b"]) == r'C:\gm.exe "C:\R&D\\" "C:\a b"'
 
 
 @pytest.mark.parametrize(
@@ -155,8 +154,8 @@ def test_a_command_to_paste_has_quotes_where_a_shell_needs_them(on_windows):
     [("shop/tool:Bash#1d", '"shop/tool:Bash#1d"'), (r"C:\a b.db", r'"C:\a b.db"'), ("$(date)", "'$(date)'")],
 )
 def test_a_suggested_command_has_the_quotes_that_cmd_knows(on_windows, word, written):
-    on_windows("quoting")
-    assert quoted(word) == written
+    on_windows("text.shell")
+    assert shell.quoted(word) == written
 
 
 def test_a_python_agent_that_would_write_in_a_code_page_has_its_crash_read():

@@ -4,7 +4,7 @@ import pytest
 from msgspec import Struct
 
 from graphmind import GraphmindError, tools
-from graphmind.runs.payloads import jsontext
+from graphmind.text import jsontext
 from graphmind.tools.budget import MAX_ANSWER_BYTES, within_budget
 from tests.runs.history import chat, rate, record
 from tests.spans import agent, run_id, tool

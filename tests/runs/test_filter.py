@@ -122,7 +122,7 @@ def test_the_count_of_a_period_is_exact_however_large(desk, monkeypatch):
 @pytest.mark.parametrize(
     ("wanted", "example"),
     [
-        ({"since": "last week"}, "7d"),
+        ({"since": "soon"}, "7d"),
         ({"since": "7"}, "7d"),
         ({"since": 7}, "7d"),
         ({"where": {"release": "v42"}}, "release=v42"),

@@ -233,4 +233,4 @@ def test_a_request_over_the_limit_is_refused_within_a_memory_cap(start):
 def test_half_an_emoji_beside_a_number_that_json_lacks_is_stored(sqlite_desk):
     call = {"runId": run_id(), "id": "1", "kind": "tool", "name": "t", "started": 1, "input": ["\ud800", float("nan")]}
     sqlite_desk.load(json.dumps({"execution": call}).encode())
-    assert sqlite_desk.instances("tool:t")[0]["input"] == ["?", None]
+    assert sqlite_desk.instances("tool:t")[0]["input"] == ["\ufffd", None]

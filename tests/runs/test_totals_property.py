@@ -11,7 +11,7 @@ import pytest
 
 from graphmind.runs.model import MILLISECOND, SECOND, Batch, Execution, Failure, Score, Usage
 from graphmind.runs.queries.refresh import refresh
-from graphmind.runs.times import iso
+from graphmind.text.times import iso
 from tests.runs.history import at
 
 # The clocks change in Berlin on 25 October.

@@ -10,7 +10,7 @@ from graphmind.cli.options import db_option, file_option, personal_option, port_
 from graphmind.cli.output import print_text
 from graphmind.clients.catalog import CLIENTS
 from graphmind.clients.command import server_command
-from graphmind.clients.formats import shell_line
+from graphmind.text.shell import shell_line
 
 _OTHER_NAMES = {"vs-code": "vscode", "gemini": "gemini-cli", "codex-cli": "codex"}
 

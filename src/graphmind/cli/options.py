@@ -69,7 +69,7 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print what t
 def _nanoseconds(_context: click.Context, _option: click.Parameter, age: str | None) -> int | None:
     if age is None:
         return None
-    from graphmind.runs.times import parse_age
+    from graphmind.text.times import parse_age
 
     if (nanoseconds := parse_age(age)) is None:
         raise click.BadParameter(f"{age!r} is not a number with a unit (s, m, h, d or w), such as 30d.")

@@ -1,40 +1,12 @@
 """The texts that `graphmind config` prints: a server, declared in each client's way."""
 
 import json
-import re
-import shlex
-import subprocess
-import sys
-from collections.abc import Sequence
 
 from graphmind.clients.command import ServerCommand
+from graphmind.text.shell import shell_line
 
 # Codex's own default is 10 seconds.
 _INSTALL_SECONDS = 120
-
-
-def shell_line(words: Sequence[str]) -> str:
-    """Returns a command to paste into a shell of this system."""
-    return " ".join(map(_quoted_on_windows, words)) if sys.platform == "win32" else shlex.join(words)
-
-
-def portable_line(words: Sequence[str]) -> str:
-    """Returns a command for a committed file, which teammates run with sh, PowerShell or cmd."""
-    return " ".join(map(_quoted_anywhere, words))
-
-
-def _quoted_on_windows(word: str) -> str:
-    if not re.search(r"[&|<>^()';]", word):
-        return subprocess.list2cmdline([word])
-    # `list2cmdline` knows nothing of shells, and adds quotes only for a space.
-    return subprocess.list2cmdline([f" {word}"]).replace(" ", "", 1)
-
-
-def _quoted_anywhere(word: str) -> str:
-    if re.fullmatch(r"[\w./-]+", word):
-        return word
-    # Only double quotes work in all three shells, but sh and PowerShell still act on some characters within them.
-    return shlex.quote(word) if re.search(r'[$`"“”„\\]', word) else f'"{word}"'
 
 
 def _entry(server: ServerCommand) -> dict[str, object]:

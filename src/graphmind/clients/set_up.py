@@ -15,11 +15,10 @@ from graphmind.clients.catalog import CLIENTS, Hooks
 from graphmind.clients.command import server_command
 from graphmind.clients.entries import Entry
 from graphmind.clients.files import Result, Settings, SettingsError, change_settings, read_settings
-from graphmind.clients.formats import portable_line
 from graphmind.errors import InputError
 from graphmind.hooks.dialects import END, EVENTS
 from graphmind.hooks.pending import watch, watched_since
-from graphmind.quoting import quoted
+from graphmind.text.shell import portable_line, quoted
 
 _DRIVER, _ALIAS = "merge.graphmind.driver", "alias.graphmind"
 _STORES = ("GRAPHMIND_DB", "GRAPHMIND_FILE", "GRAPHMIND_PERSONAL_FILE")

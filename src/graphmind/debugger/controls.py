@@ -13,9 +13,9 @@ from graphmind.debugger.model import Action, Breakpoint, Decision, Matcher, Show
 from graphmind.debugger.pausable import Pausable
 from graphmind.debugger.presence import presence_in
 from graphmind.errors import InputError, NotFoundError
-from graphmind.runs.payloads import jsontext
 from graphmind.runs.payloads.privacy import MAX_LABEL, MAX_PAYLOAD_BYTES, label
 from graphmind.runs.store import Store
+from graphmind.text import jsontext
 
 MAX_BREAKPOINTS = 1000
 # In seconds. How long `resume` waits for the program to take a decision, and how often it looks.

@@ -9,10 +9,10 @@ import msgspec
 
 from graphmind.debugger.model import Breakpoint, Decision, Matcher, Pause
 from graphmind.runs.model import KINDS
-from graphmind.runs.payloads import jsontext
 from graphmind.runs.rows import RowMeta
 from graphmind.runs.store.database import Session
 from graphmind.runs.store.tables import EXECUTIONS
+from graphmind.text import jsontext
 
 _LATEST_RUNS = 5
 _CALLS_OF_A_RUN = 1000

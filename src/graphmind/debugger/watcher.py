@@ -18,11 +18,11 @@ from graphmind.debugger.model import UNDECIDED, Breakpoint, Decision, Pause, Poi
 from graphmind.debugger.presence import presence_in
 from graphmind.errors import StoreError
 from graphmind.runs.model import Execution, Failure
-from graphmind.runs.payloads import jsontext
 from graphmind.runs.payloads.privacy import label
 from graphmind.runs.store import Store
 from graphmind.runs.store.database import LockedError
-from graphmind.runs.times import iso
+from graphmind.text import jsontext
+from graphmind.text.times import iso
 
 # In seconds. How often a paused call looks whether it has been decided or its server has gone.
 _LOOK = 0.025

@@ -16,8 +16,8 @@ from graphmind.proxy.model.session import Ending, Session, Source
 from graphmind.proxy.replay.player import Player
 from graphmind.proxy.replay.recording import load_run
 from graphmind.proxy.replay.verdict import conclude
-from graphmind.runs.payloads import jsontext
 from graphmind.runs.store import Store
+from graphmind.text import jsontext
 
 
 class _ScriptedWhenLive(Player):

@@ -6,9 +6,9 @@ import re
 import sys
 from typing import Any
 
-from graphmind import surrogates
 from graphmind.errors import InputError
 from graphmind.hooks.dialects import EVENTS, PROMPT
+from graphmind.text import unicode
 
 _TAIL_BYTES = 2 * 2**20
 _PROJECT_VARIABLES = {"claude-code": "CLAUDE_PROJECT_DIR", "cursor": "CURSOR_PROJECT_DIR"}
@@ -103,7 +103,7 @@ class Event:
             return file.read()
 
     def _text(self, *keys: str) -> str:
-        return surrogates.repair(next((value for key in keys if isinstance(value := self._fields.get(key), str)), ""))
+        return unicode.repair(next((value for key in keys if isinstance(value := self._fields.get(key), str)), ""))
 
 
 def _native(folder: str) -> str:

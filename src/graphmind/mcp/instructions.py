@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from graphmind import surrogates
+from graphmind.text import unicode
 from graphmind.workspace import Workspace
 
 # Each line is given only when the tools that it starts with are offered.
@@ -38,4 +38,4 @@ _WITHOUT_PERSONAL = "The file may be shared with a team, so ask before storing a
 def instructions(workspace: Workspace, tools: Collection[str]) -> str:
     lines = (line for needed, line in _LINES.items() if all(name in tools for name in needed))
     scopes = _WITH_PERSONAL if workspace.memory.personal else _WITHOUT_PERSONAL
-    return surrogates.repair("\n".join(lines).format(path=workspace.memory.path, scopes=scopes))
+    return unicode.repair("\n".join(lines).format(path=workspace.memory.path, scopes=scopes))

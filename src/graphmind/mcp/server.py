@@ -12,11 +12,11 @@ from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 from mcp.shared.exceptions import MCPError
 
-from graphmind import surrogates
 from graphmind.errors import GraphmindError
 from graphmind.mcp.declarations import SERVER, capabilities, offers_graph, tool_declaration
 from graphmind.mcp.instructions import instructions
 from graphmind.mcp.resource import GraphResource
+from graphmind.text import unicode
 from graphmind.tools.tool import Tool
 from graphmind.workspace import Workspace
 
@@ -82,4 +82,4 @@ def _result(tool: Tool, workspace: Workspace, arguments: Mapping[str, object] | 
 
 def _failure(message: str) -> types.CallToolResult:
     # A path may hold bytes that are not text, which the wire cannot carry.
-    return types.CallToolResult(content=[types.TextContent(text=surrogates.repair(message))], is_error=True)
+    return types.CallToolResult(content=[types.TextContent(text=unicode.repair(message))], is_error=True)

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterator
 
-from graphmind.patterns import deferred
 from graphmind.redaction import unquoted, values, yaml_blocks
 from graphmind.redaction.literals import LINE_PREFIX, QUOTE, further_parts, line_before, quoted, quoted_items
 from graphmind.redaction.names import CLUES, QUALIFIERS, Name, kind_of
 from graphmind.redaction.rule import Range, Rule
+from graphmind.text.patterns import deferred
 
 _NAME_START = deferred(r"[\w.-]{0,60}")
 _COLOUR_END = re.compile(r"\d{0,3}m(?=[A-Z])|\d{1,3}m")

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterator
 
-from graphmind.patterns import deferred
 from graphmind.redaction import values
 from graphmind.redaction.literals import line_before
 from graphmind.redaction.names import kind_of
 from graphmind.redaction.rule import Range, Rule
+from graphmind.text.patterns import deferred
 
 _VALUE = r"""(?:"([^"\n]{1,300})"|'([^'\n]{1,300})'|(?!-)([^\s"']{1,300}+))"""
 # The rest of one command, also over continued lines.

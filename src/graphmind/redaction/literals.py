@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from functools import cache
 
-from graphmind.patterns import deferred
 from graphmind.redaction.rule import Range
+from graphmind.text.patterns import deferred
 
 # In JSON inside JSON, a quote has backslashes before it.
 QUOTE = r"""\\{0,7}+["'`]"""

@@ -3,7 +3,7 @@
 from enum import Enum, auto
 from functools import lru_cache
 
-from graphmind.patterns import deferred
+from graphmind.text.patterns import deferred
 
 
 class Name(Enum):

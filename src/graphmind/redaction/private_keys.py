@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from graphmind.patterns import deferred
 from graphmind.redaction.rule import Range, Rule
+from graphmind.text.patterns import deferred
 
 _HEADER = deferred(r"PRIVATE KEY(?: BLOCK)? ?-{4,5}")
 _FOOTER = deferred(r"-{4,5} ?END [A-Z0-9 ]{0,30}PRIVATE KEY")

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
-from graphmind.patterns import deferred
+from graphmind.text.patterns import deferred
 
 # The start and end of a credential in a text.
 Range = tuple[int, int]

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Callable, Iterator
 
-from graphmind.patterns import deferred
 from graphmind.redaction import values
 from graphmind.redaction.rule import Range, Rule
+from graphmind.text.patterns import deferred
 
 _PREFIXES = (
     "sk- sk_live_ sk_test_ rk_live_ rk_test_ whsec_ gsk_ xai- pplx- tvly- hf_ r8_ lsv2_ csk- nvapi- pcsk_ fw_ "

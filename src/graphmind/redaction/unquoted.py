@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterator
 
-from graphmind.patterns import deferred
 from graphmind.redaction import values
 from graphmind.redaction.literals import LINE_PREFIX
 from graphmind.redaction.names import Name
 from graphmind.redaction.rule import Range
+from graphmind.text.patterns import deferred
 
 _LINE_END = r"[\r\n]|\\[rn]|\Z"
 _STRING_END = r"""\\{0,7}+["'`](?=[\s,;)\]}]|\\[rn]|\Z)"""

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from graphmind.patterns import deferred
 from graphmind.redaction import values
 from graphmind.redaction.rule import Range, Rule
+from graphmind.text.patterns import deferred
 
 # Up to the last `@`, since people do not escape their passwords.
 _PASSWORD = r"""[^\s/:@"']{0,200}+:(?!\d{1,5}(?:[/?#,]|\\))([^\s"']{1,300})@"""

@@ -2,8 +2,8 @@
 
 import re
 
-from graphmind.patterns import deferred
 from graphmind.redaction.names import CLUES, Name, kind_of
+from graphmind.text.patterns import deferred
 
 MASK = "[redacted]"
 # A value is judged by this many of its first characters.

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterator
 
-from graphmind.patterns import deferred
 from graphmind.redaction import values
 from graphmind.redaction.literals import LINE_PREFIX, line_before
 from graphmind.redaction.names import Name
 from graphmind.redaction.rule import Range, Rule
+from graphmind.text.patterns import deferred
 
 _BLOCK_START = deferred(r"(?P<scalar>[|>][-+\d]{0,2})?[ \t]{0,80}\r?(?=\n)")
 _LINE = deferred(rf"\r?\n{LINE_PREFIX}(?P<indent> *+)(?P<content>[^\r\n]*+)")

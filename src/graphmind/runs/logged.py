@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from typing import Any, Literal
 
 from graphmind.runs.model import Execution, Failure
-from graphmind.runs.payloads import jsontext
+from graphmind.text import jsontext
 
 Side = Literal["input", "output"]
 Timed = list[tuple[int, Any]]

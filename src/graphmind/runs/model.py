@@ -5,7 +5,7 @@ from typing import Any, Literal, get_args
 
 from msgspec import Struct
 
-from graphmind.runs.payloads import jsontext
+from graphmind.text import jsontext
 
 Kind = Literal["agent", "llm", "tool", "chain", "retriever", "server", "resource", "prompt", "custom"]
 Status = Literal["running", "ok", "error", "aborted"]

@@ -9,7 +9,7 @@ from graphmind.runs.model import Failure, Status
 from graphmind.runs.payloads.placeholders import text_with_placeholders
 from graphmind.runs.payloads.previews import shortened
 from graphmind.runs.rows import Row, RunRow
-from graphmind.runs.times import iso, milliseconds
+from graphmind.text.times import iso, milliseconds
 
 _NODE_STATUS: tuple[Status, ...] = ("error", "running", "aborted", "ok")
 

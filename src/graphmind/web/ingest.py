@@ -14,8 +14,8 @@ from graphmind.errors import InputError, StoreError
 from graphmind.intake.websocket import frames
 from graphmind.intake.websocket.client import Client, Order
 from graphmind.intake.websocket.frames import Frame, OtherProtocolError
-from graphmind.runs.payloads import jsontext
 from graphmind.runs.store import Store
+from graphmind.text import jsontext
 
 logger = logging.getLogger(__name__)
 

@@ -10,8 +10,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection
 from starlette.responses import Response
 
-from graphmind import surrogates
-from graphmind.runs.payloads import jsontext
+from graphmind.text import jsontext, unicode
 from graphmind.web import grpc
 
 PROTOBUF = "application/x-protobuf"
@@ -57,7 +56,7 @@ def failure(
 ) -> Response:
     if not is_from_exporter(connection):
         return answer({"error": message}, status, headers)
-    code, reason = _RPC_CODES.get(status, code_pb2.INVALID_ARGUMENT), surrogates.repair(message)
+    code, reason = _RPC_CODES.get(status, code_pb2.INVALID_ARGUMENT), unicode.repair(message)
     if grpc.is_call(connection):
         return grpc.Reply(code=code, reason=reason)
     return otlp(connection, Status(code=code, message=reason), status, headers)

@@ -9,7 +9,8 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 from starlette.routing import Route
 
-from graphmind import settings, surrogates
+from graphmind import settings
+from graphmind.text import unicode
 from graphmind.web.access import SECRET_FILE, SIGN_IN_SECONDS, Access
 from graphmind.web.inline import policy
 
@@ -82,6 +83,4 @@ started, or paste it here. You then go on to your page.</p>
 <title>Sign in · Graphmind</title><link rel="icon" href="data:,"><style>{_STYLE}</style>
 <main>{content}</main><script>{_SCRIPT}</script></html>"""
     rules = f"{policy(_SCRIPT, _STYLE)}; connect-src 'self'; form-action 'self'; frame-ancestors 'none'"
-    return HTMLResponse(
-        surrogates.repair(page), status, {"content-security-policy": rules, "www-authenticate": "Bearer"}
-    )
+    return HTMLResponse(unicode.repair(page), status, {"content-security-policy": rules, "www-authenticate": "Bearer"})

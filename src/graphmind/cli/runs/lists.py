@@ -15,9 +15,9 @@ from graphmind.cli.runs.output import (
     scores_text,
     tokens_text,
 )
-from graphmind.quoting import quoted
 from graphmind.runs import answers
 from graphmind.runs.filters import RunFilter, Sort
+from graphmind.text.shell import quoted
 
 
 @click.command("list")

@@ -95,7 +95,7 @@ def duration_text(timed: "answers.RunSummary | answers.NodeSummary | answers.Ins
 
 
 def value_text(value: object) -> str:
-    from graphmind.runs.payloads import jsontext
+    from graphmind.text import jsontext
 
     match value:
         case {"truncated": True, "preview": str(start)}:

@@ -1,6 +1,5 @@
 """How a tool call ended."""
 
-import re
 from typing import Any
 
 from msgspec import Struct
@@ -9,9 +8,10 @@ from graphmind.intake.assistants.shell import ShellResult
 from graphmind.intake.assistants.tool_errors import command_error, tool_error
 from graphmind.runs.fixes.commands import command_of
 from graphmind.runs.model import Failure, Status
+from graphmind.text.shell import LONGEST_LINE, commands_in
 
 # These exit with 1 to say that they found nothing.
-_SEARCH = re.compile(r"(?:^|&& |[|;] ?)(?:git grep|[ef]?grep|rg) (?:\"[^\"]*+\"|'[^']*+'|[^|;&\"'])*+$")
+_SEARCHERS = ("grep", "egrep", "fgrep", "rg")
 
 
 class Outcome(Struct):
@@ -29,11 +29,14 @@ def failed(tool: str, input: Any, text: str) -> Outcome:
 def of_command(input: Any, result: ShellResult) -> Outcome:
     if result.interruption == "cancelled":
         return Outcome("aborted", result.output)
-    found_nothing = result.exit_code == 1 and not result.output.strip() and _SEARCH.search(_end_of_command(input))
+    found_nothing = result.exit_code == 1 and not result.output.strip() and _ends_with_search(command_of(input) or "")
     if not result.failed or found_nothing:
         return Outcome("ok", result.output, exit_code=result.exit_code)
     return Outcome("error", result.output, Failure(*command_error(input, result.output)), result.exit_code)
 
 
-def _end_of_command(input: Any) -> str:
-    return (command_of(input) or "")[-1000:]
+def _ends_with_search(command_line: str) -> bool:
+    return any(
+        not each.followed_by and (each.program in _SEARCHERS or (each.program == "git" and "grep" in each.operands[:2]))
+        for each in commands_in(command_line[-LONGEST_LINE:])
+    )

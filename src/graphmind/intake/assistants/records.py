@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any, Self
 
 from graphmind.errors import InputError
-from graphmind.intake import lenient_json
 from graphmind.runs.payloads.privacy import MAX_PAYLOAD_BYTES, Privacy
+from graphmind.text import jsontext
 
 Record = dict[str, Any]
 
@@ -91,7 +91,7 @@ class RecordFile:
 
 def _parsed(line: bytes) -> Record | None:
     try:
-        value = lenient_json.loads(line.lstrip(codecs.BOM_UTF8 + b"\0"))
+        value = jsontext.loads(line.lstrip(codecs.BOM_UTF8 + b"\0"))
         if len(line) > MAX_PAYLOAD_BYTES:
             _shorten_texts(value)
     except (ValueError, RecursionError):

@@ -22,8 +22,8 @@ from graphmind.intake.conventions.labels import run_fields
 from graphmind.intake.span import Attributes, LogRecord, Span, run_id
 from graphmind.runs import logged
 from graphmind.runs.model import NO_USAGE, Execution, Report, Subtotal
-from graphmind.runs.names import without_ids
-from graphmind.runs.payloads.jsontext import parsed
+from graphmind.text.jsontext import parsed
+from graphmind.text.names import without_ids
 
 # In any order: each one's rank says when it is asked.
 CONVENTIONS = (

@@ -7,8 +7,8 @@ from graphmind.intake.conventions.labels import run_fields
 from graphmind.intake.span import Attributes, LogRecord, Span, run_id
 from graphmind.runs import logged
 from graphmind.runs.model import MILLISECOND, Execution, Failure
-from graphmind.runs.payloads.jsontext import parsed
 from graphmind.runs.pricing.usage import UsageKeys
+from graphmind.text.jsontext import parsed
 
 _AGENT_NAME = "claude-code"
 _REPORTER = "com.anthropic.claude_code.events"

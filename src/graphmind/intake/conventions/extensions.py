@@ -7,7 +7,7 @@ from graphmind.intake.conventions.fields import Convention, Rank, SpanFields, ta
 from graphmind.intake.span import Attributes, Span
 from graphmind.runs import logged
 from graphmind.runs.model import Execution, Kind
-from graphmind.runs.payloads.jsontext import parsed
+from graphmind.text.jsontext import parsed
 
 _ADK = "gcp.vertex.agent."
 _MCP_TARGETS: dict[str, tuple[Kind, str]] = {

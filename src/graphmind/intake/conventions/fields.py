@@ -11,9 +11,9 @@ from msgspec import Struct
 
 from graphmind.intake.span import Attributes, LogRecord, Span
 from graphmind.runs.model import SECOND, Execution, Kind, Usage
-from graphmind.runs.payloads.jsontext import decode, parsed
 from graphmind.runs.pricing.responses import ResponseMetadata
 from graphmind.runs.pricing.usage import fuller
+from graphmind.text.jsontext import decode, parsed
 
 _MOST_PARTS = 20
 _LONGEST_LITERAL = 200_000

@@ -17,8 +17,8 @@ from graphmind.intake.conventions.fields import (
 from graphmind.intake.span import Attributes, Event, Span, run_id
 from graphmind.runs.messages import is_length_limit
 from graphmind.runs.model import SECOND, Kind, Score
-from graphmind.runs.payloads.jsontext import parsed
 from graphmind.runs.pricing.usage import UsageKeys
+from graphmind.text.jsontext import parsed
 
 _KINDS: dict[str, Kind] = {
     "chat": "llm",

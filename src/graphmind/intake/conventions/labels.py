@@ -8,7 +8,7 @@ from msgspec import Struct
 from graphmind.intake.conventions.fields import unquoted
 from graphmind.intake.span import Attributes
 from graphmind.runs.model import Labels
-from graphmind.runs.payloads.jsontext import parsed
+from graphmind.text.jsontext import parsed
 
 # The attributes that conventions define, the preferred one first.
 _DEFINED = {

@@ -6,8 +6,8 @@ from graphmind.intake.conventions.fields import Convention, Rank, SpanFields, am
 from graphmind.intake.conventions.genai import model_name
 from graphmind.intake.span import Span
 from graphmind.runs.model import Kind
-from graphmind.runs.payloads.jsontext import parsed
 from graphmind.runs.pricing.usage import provider_usage
+from graphmind.text.jsontext import parsed
 
 _KINDS: dict[str, Kind] = {
     "chain": "chain",

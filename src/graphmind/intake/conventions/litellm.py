@@ -16,8 +16,8 @@ from graphmind.intake.conventions.fields import (
 )
 from graphmind.intake.conventions.genai import model_name, read_content
 from graphmind.intake.span import Attributes, Event, Span
-from graphmind.runs.payloads.jsontext import parsed
 from graphmind.runs.pricing.usage import provider_usage
+from graphmind.text.jsontext import parsed
 
 _HINT = (
     "LiteLLM wrote each of its calls over this span, so calls may be missing. "

@@ -15,8 +15,8 @@ from graphmind.intake.conventions.fields import (
 )
 from graphmind.intake.span import Attributes, Span
 from graphmind.runs.model import Kind
-from graphmind.runs.payloads.jsontext import parsed
 from graphmind.runs.pricing.usage import UsageKeys
+from graphmind.text.jsontext import parsed
 
 _KINDS: dict[str, Kind] = {
     "AGENT": "agent",

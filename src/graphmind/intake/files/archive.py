@@ -8,8 +8,8 @@ from graphmind.errors import InputError, NotFoundError
 from graphmind.intake.files import validation
 from graphmind.project import FOLDER_LABEL
 from graphmind.runs.model import Report, RunUpdate, Score, batches
-from graphmind.runs.payloads import jsontext
 from graphmind.runs.store import Store
+from graphmind.text import jsontext
 
 VERSION = 1
 _DAMAGED = "It is a damaged export"

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import IO, Any
 
 from graphmind.errors import InputError
-from graphmind.intake import lenient_json
+from graphmind.text.json_stream import LENIENT
 
 MAX_DOCUMENT_BYTES = 256 * 1024 * 1024
 _CHUNK = 1024 * 1024
@@ -21,7 +21,7 @@ _TAIL = 16
 def documents(stream: IO[bytes], encoding: str) -> Iterator[tuple[int, Any]]:
     """Each value with the line where it starts. Only one value at a time is held in memory."""
     decode = codecs.getincrementaldecoder(encoding)().decode
-    parse = lenient_json.DECODER.raw_decode
+    parse = LENIENT.raw_decode
     text, at, line, ended = "", 0, 1, False
     while True:
         start = _SPACE.match(text, at).end()  # type: ignore[union-attr]

@@ -11,7 +11,7 @@ from graphmind.intake import conventions
 from graphmind.intake.files.validation import converted
 from graphmind.intake.span import Attributes, Event, Span
 from graphmind.runs.model import Report
-from graphmind.runs.payloads.jsontext import parsed
+from graphmind.text.jsontext import parsed
 
 _INVALID = "It is not a valid Jaeger trace"
 _MICROSECOND = 1000

@@ -13,10 +13,10 @@ from graphmind.errors import InputError
 from graphmind.intake import conventions
 from graphmind.intake.conventions.fields import unquoted
 from graphmind.intake.files.validation import converted
-from graphmind.intake.lenient_json import with_camel_case
 from graphmind.intake.span import Attributes, Span, nanoseconds, run_id
 from graphmind.runs.model import Report, Score
-from graphmind.runs.payloads.jsontext import parsed
+from graphmind.text.jsontext import parsed
+from graphmind.text.names import with_camel_case
 
 _INVALID = "It is not a valid Langfuse trace"
 

@@ -19,7 +19,7 @@ from graphmind.errors import InputError
 from graphmind.intake.files import validation
 from graphmind.intake.span import nanoseconds
 from graphmind.runs.model import MILLISECOND, SECOND, Execution, Report, RunUpdate
-from graphmind.runs.payloads import jsontext
+from graphmind.text import jsontext
 
 MARK = "graphmindRecording"
 VERSION = 1

@@ -6,7 +6,7 @@ import msgspec
 
 from graphmind.errors import InputError
 from graphmind.runs.model import Execution, Usage
-from graphmind.runs.times import LAST_TIME
+from graphmind.text.times import LAST_TIME
 
 T = TypeVar("T")
 

@@ -11,11 +11,12 @@ from msgspec import Struct
 from opentelemetry.proto.trace.v1 import trace_pb2
 
 from graphmind.errors import InputError
-from graphmind.intake import lenient_json
 from graphmind.intake.otlp import limits
 from graphmind.intake.otlp.received import STATUSES, Received, Signal, has_remote_parent
 from graphmind.intake.span import Attributes, Event, LogRecord, Span
-from graphmind.surrogates import repair
+from graphmind.text import jsontext
+from graphmind.text.names import camel_case, with_camel_case
+from graphmind.text.unicode import repair
 
 T = TypeVar("T")
 Fields = dict[str, Any]
@@ -91,7 +92,7 @@ def from_json(signal: Signal, body: bytes) -> Received:
     """For a request, which has limits that a file has not."""
     limits.check_json(body)
     try:
-        document = lenient_json.loads(body)
+        document = jsontext.loads(body)
     except (ValueError, RecursionError) as error:
         raise InputError(f"It is not valid JSON: {error}.") from None
     if not isinstance(document, dict) or signal_of(document) not in (signal, None):
@@ -142,7 +143,7 @@ def _items(signal: Signal, scopes: list[tuple[Attributes, _Scope]]) -> Iterator[
 def _typed(fields: Any, shape: type[T]) -> T:
     """In protobuf's JSON a name may be in snake case, and null stands for a field's default."""
     if isinstance(fields, dict) and ("_" in "".join(fields) or None in fields.values()):
-        fields = lenient_json.with_camel_case(fields)
+        fields = with_camel_case(fields)
     return msgspec.convert(fields, shape, strict=False)
 
 
@@ -226,7 +227,7 @@ def _value(value: Any) -> Any:
     if not isinstance(value, dict):
         return value
     for kind, content in value.items():
-        if content is not None and (read := _READERS.get(kind) or _READERS.get(lenient_json.camel_case(kind))):
+        if content is not None and (read := _READERS.get(kind) or _READERS.get(camel_case(kind))):
             try:
                 return read(content)
             except (ValueError, TypeError, AttributeError, OverflowError):

@@ -9,7 +9,7 @@ from typing import Any
 
 from msgspec import structs
 
-from graphmind import __version__, surrogates
+from graphmind import __version__
 from graphmind.debugger.model import CONTINUE, POINTS, Breakpoint, Decision, Point
 from graphmind.debugger.watcher import PausedCall, Watcher
 from graphmind.intake.websocket.framed_run import FramedRun, kind_and_name
@@ -18,6 +18,7 @@ from graphmind.runs.model import LEASE, Batch, Execution, RunUpdate
 from graphmind.runs.payloads.privacy import label
 from graphmind.runs.store import Store
 from graphmind.runs.store.claims import Claims
+from graphmind.text import unicode
 
 logger = logging.getLogger(__name__)
 
@@ -55,7 +56,7 @@ class Client:
         self._app = hello.text("app")
         # The token is no key to anything but the runs that were first written with it.
         self._token = hello.text("resumeToken")[:200] or secrets.token_urlsafe(24)
-        self._claims = Claims(store, hashlib.sha256(surrogates.repair(self._token).encode()).hexdigest())
+        self._claims = Claims(store, hashlib.sha256(unicode.repair(self._token).encode()).hexdigest())
         self._watcher = Watcher(store, server)
         # None for a run that is someone else's.
         self._runs: dict[str, _Run | None] = {}

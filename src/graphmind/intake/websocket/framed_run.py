@@ -7,9 +7,9 @@ from typing import Any
 
 from graphmind.intake.websocket.frames import ENDINGS, Frame
 from graphmind.runs.model import KINDS, MILLISECOND, Execution, Failure, Kind, RunUpdate, Status, Usage
-from graphmind.runs.payloads import jsontext
 from graphmind.runs.payloads.privacy import MAX_PAYLOAD_BYTES, label
 from graphmind.runs.pricing.usage import UsageKeys
+from graphmind.text import jsontext
 
 _TAKEN = frozenset("nodeId parentId kind name instanceId input output usage durationMs status injected heldMs".split())
 _USAGE = UsageKeys(

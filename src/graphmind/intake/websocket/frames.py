@@ -6,8 +6,8 @@ import msgspec
 from msgspec import Meta, Struct
 
 from graphmind.errors import InputError
-from graphmind.intake import lenient_json
 from graphmind.runs.model import Status
+from graphmind.text import jsontext
 
 T = TypeVar("T")
 
@@ -56,7 +56,7 @@ def recognizes(document: dict[str, Any]) -> bool:
 
 def parse(text: str | bytes) -> Frame:
     try:
-        document = lenient_json.loads(text)
+        document = jsontext.loads(text)
     except (ValueError, RecursionError) as error:
         raise InputError(f"The frame is not JSON: {error}.") from None
     return from_document(document)

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import Any
 
-from graphmind import surrogates
 from graphmind.memory.limits import DEPTH_LIMIT
+from graphmind.text import unicode
 
 # Files joined with `cat` have a byte order mark in the middle.
 _GAP = re.compile("[ \t\r\n\ufeff]*")
@@ -48,7 +48,7 @@ def decoded(pieces: Iterable[bytes]) -> Iterator[str]:
 
 class JsonStream:
     def __init__(self, pieces: Iterable[bytes], decoder: json.JSONDecoder) -> None:
-        self._pieces = map(surrogates.repair_escapes, decoded(pieces))
+        self._pieces = map(unicode.repair_escapes, decoded(pieces))
         self._decode = decoder.raw_decode
         self._text = ""
         self._first_line = 1

@@ -12,7 +12,7 @@ from typing import IO, Any
 from msgspec import Struct
 
 from graphmind.proxy.http.destinations import Destination
-from graphmind.runs.payloads import jsontext
+from graphmind.text import jsontext
 
 # The most of one body that is kept in memory. A longer one passes through all the same.
 MAX_BODY_BYTES = 64 * 1024 * 1024

@@ -7,7 +7,7 @@ import msgspec
 from msgspec import UNSET, Raw, Struct, UnsetType
 
 from graphmind.runs.model import Failure, Kind
-from graphmind.runs.payloads import jsontext
+from graphmind.text import jsontext
 
 T = TypeVar("T")
 Id = str | int | float

@@ -9,7 +9,7 @@ from graphmind.proxy.model.call import ModelCall
 from graphmind.proxy.model.events import written
 from graphmind.runs.messages import Part, Text, ToolCall, read_answer, read_conversation
 from graphmind.runs.messages.parts import read_call
-from graphmind.runs.payloads import jsontext
+from graphmind.text import jsontext
 
 
 def reply_with(

@@ -10,9 +10,9 @@ from graphmind.proxy.model.proxied import ADDRESS, BROKE_OFF, HEADERS, ProxiedCa
 from graphmind.proxy.model.received import Received, as_json, read_reply
 from graphmind.record.values.snapshot import cut
 from graphmind.runs.model import PROXY_REPORTER, SECOND, Execution, Failure, Status
-from graphmind.runs.payloads import jsontext
 from graphmind.runs.payloads.privacy import MAX_PAYLOAD_BYTES
 from graphmind.runs.pricing.responses import ResponseMetadata
+from graphmind.text import jsontext
 
 # The attributes that a replay reads. They are part of the stored format.
 API = "graphmind.api"

@@ -17,7 +17,7 @@ from graphmind.record.process import process
 from graphmind.record.switch_interval import SHORT_SWITCH_INTERVAL
 from graphmind.runs.links import Links
 from graphmind.runs.model import Failure
-from graphmind.runs.payloads import jsontext
+from graphmind.text import jsontext
 
 COMMAND_FAILED = "CommandFailed"
 

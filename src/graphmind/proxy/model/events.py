@@ -5,9 +5,8 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from itertools import accumulate
 
-from graphmind.intake import lenient_json
 from graphmind.proxy.model.apis import Event
-from graphmind.runs.payloads import jsontext
+from graphmind.text import jsontext
 
 # A line may end in any of three ways, and an empty line ends an event.
 _END_OF_EVENT = re.compile(rb"(?>\r\n|\r|\n){2,}+")
@@ -33,7 +32,7 @@ def data_of(event: Event) -> object:
         return event
     try:
         # Gemini writes an error into a stream as bare JSON.
-        return lenient_json.loads(event if event.startswith("{") else data_text(event))
+        return jsontext.loads(event if event.startswith("{") else data_text(event))
     except (ValueError, RecursionError):
         return None
 

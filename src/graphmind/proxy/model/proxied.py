@@ -12,8 +12,9 @@ from graphmind.proxy.http.messages import MAX_BODY_BYTES, CutOffError, Reply
 from graphmind.record.call import Call
 from graphmind.redaction import MASK, holds_credential
 from graphmind.redaction.known import KnownSecrets
-from graphmind.runs.payloads import jsontext, masking
+from graphmind.runs.payloads import masking
 from graphmind.runs.payloads.privacy import MAX_PAYLOAD_BYTES
+from graphmind.text import jsontext
 
 # Attributes that a replay reads. They are part of the stored format.
 ADDRESS = "server.address"

@@ -4,12 +4,12 @@ from typing import Any
 
 from msgspec import Struct
 
-from graphmind.intake import lenient_json
 from graphmind.proxy.http.messages import Reply, decompressed
 from graphmind.proxy.model.apis import MISSHAPEN, Api, ChatApi, Event
 from graphmind.proxy.model.events import data_of, data_text, is_done, is_named_error, read_events
 from graphmind.proxy.model.proxied import stored_body
 from graphmind.runs.model import Failure
+from graphmind.text import jsontext
 
 _LONGEST_MESSAGE = 2000
 
@@ -44,7 +44,7 @@ def read_reply(api: Api, reply: Reply, chunks: list[tuple[int, bytes]], streamed
 def as_json(body: bytes) -> Any:
     """Returns a body as JSON, or else as text or base64. None if it is empty."""
     try:
-        return lenient_json.loads(body)
+        return jsontext.loads(body)
     except (ValueError, RecursionError):
         return stored_body([body]) or None
 

@@ -34,9 +34,9 @@ from graphmind.record.write_queue import MAX_WAITING_BYTES
 from graphmind.redaction import mask_text
 from graphmind.redaction.known import KnownSecrets
 from graphmind.runs.model import Execution, Failure, Kind, Report, RunUpdate, Status
-from graphmind.runs.payloads import jsontext
 from graphmind.runs.payloads.privacy import is_masking_on
 from graphmind.runs.store import Reader, Store
+from graphmind.text import jsontext
 
 C = TypeVar("C", bound=Call)
 P = TypeVar("P", bound=ProxiedCall)

@@ -15,7 +15,7 @@ from graphmind.record.call import Call
 from graphmind.redaction.known import KnownSecrets
 from graphmind.runs.messages import ToolCall, ToolResult, read_answer, read_prompt
 from graphmind.runs.model import INFERRED_REPORTER, Execution, Failure, Status
-from graphmind.runs.payloads import jsontext
+from graphmind.text import jsontext
 
 # Items without a result that are read past, so that a long prompt costs no more than a short one.
 _MOST_PASSED = 12

@@ -3,9 +3,9 @@
 from itertools import chain
 from typing import Any
 
-from graphmind.intake import lenient_json
 from graphmind.runs.messages import Media, Message, Text, ToolCall, ToolResult
 from graphmind.runs.messages.model import TOOL_DEFINITION
+from graphmind.text import jsontext
 
 # Gemini takes only objects as results, so frameworks wrap any other under one of these.
 _WRAPPERS = ("return_value", "output", "result", "content", "error")
@@ -61,6 +61,6 @@ def _result(value: Any) -> Any:
             return "" if value is None else value
         else:
             try:
-                value = lenient_json.loads(value)
+                value = jsontext.loads(value)
             except (ValueError, RecursionError):
                 return _lines(value)

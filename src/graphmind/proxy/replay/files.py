@@ -17,8 +17,8 @@ from graphmind.proxy.replay.matching import noise_between
 from graphmind.proxy.replay.recording import digest_of, load_file
 from graphmind.runs.compare.noise import Noise
 from graphmind.runs.model import SECOND, Execution, Failure
-from graphmind.runs.payloads import jsontext
 from graphmind.runs.payloads.privacy import Privacy
+from graphmind.text import jsontext
 
 _DAY = 86_400 * SECOND
 

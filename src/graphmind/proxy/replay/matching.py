@@ -20,7 +20,8 @@ from graphmind.runs.compare.noise import Noise
 from graphmind.runs.compare.results import is_tool_result
 from graphmind.runs.messages import Data, Message, ToolCall, read_answer, read_prompt
 from graphmind.runs.model import SECOND
-from graphmind.runs.payloads import jsontext, masking
+from graphmind.runs.payloads import masking
+from graphmind.text import jsontext
 
 # These say how an answer is to be delivered or cached, and not what is asked.
 _DELIVERY = ("stream", "stream_options", "prompt_cache_key")

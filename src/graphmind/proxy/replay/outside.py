@@ -21,7 +21,8 @@ from graphmind.redaction import MASK
 from graphmind.runs.compare.differences import Difference, differences
 from graphmind.runs.compare.noise import Noise
 from graphmind.runs.model import Execution
-from graphmind.runs.payloads import jsontext, masking
+from graphmind.runs.payloads import masking
+from graphmind.text import jsontext
 
 # These change nothing on a server, so a cache may spare them.
 _READING = ("GET", "HEAD", "OPTIONS")

@@ -23,8 +23,8 @@ from graphmind.proxy.replay.recording import RecordedCall, Recording
 from graphmind.redaction import MASK, mask_text
 from graphmind.runs.compare.differences import Difference
 from graphmind.runs.messages import read_prompt
-from graphmind.runs.payloads import jsontext
 from graphmind.runs.payloads.linediff import from_where_it_differs, line_diff
+from graphmind.text import jsontext
 
 _MOST_SHOWN = 5
 _MOST_LINES = 20

@@ -29,10 +29,10 @@ from graphmind.runs.analysis.tree import Tree
 from graphmind.runs.content import how_to_record, is_embedding
 from graphmind.runs.messages import Data, read_answer, read_prompt
 from graphmind.runs.model import PROXY_REPORTER, TRANSCRIPT_REPORTER, Execution, Failure, Report, batches
-from graphmind.runs.payloads import jsontext
 from graphmind.runs.payloads.privacy import label
 from graphmind.runs.rows import Row, RunRow
 from graphmind.runs.store import Reader, Store
+from graphmind.text import jsontext
 
 _HEAD = 200
 

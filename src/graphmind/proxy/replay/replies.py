@@ -15,7 +15,7 @@ from graphmind.proxy.replay.recording import RecordedCall
 from graphmind.redaction import MASK
 from graphmind.runs.messages import Data, Media, Text, is_length_limit, read_answer
 from graphmind.runs.model import Execution, Failure
-from graphmind.runs.payloads import jsontext
+from graphmind.text import jsontext
 
 ALTERED = (
     f"Masking altered its answer, so the agent would get {MASK} in place of a credential, and might save that. "

@@ -11,8 +11,8 @@ from msgspec import Struct
 
 from graphmind.runs.analysis.tree import Tree
 from graphmind.runs.messages import tool_result
-from graphmind.runs.payloads import jsontext
 from graphmind.runs.rows import Row
+from graphmind.text import jsontext
 
 _SAME_INPUT = 3
 _SIMILAR_INPUT = 5

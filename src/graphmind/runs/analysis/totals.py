@@ -11,8 +11,8 @@ from msgspec.structs import astuple
 
 from graphmind.runs.analysis.tree import Tree, total_cost, total_usage
 from graphmind.runs.model import MILLISECOND, NO_USAGE
-from graphmind.runs.names import without_ids
 from graphmind.runs.rows import Row
+from graphmind.text.names import without_ids
 
 # The dimension of a run's totals as a whole. The others are `model`, `tool` and `failure`.
 RUN = "run"

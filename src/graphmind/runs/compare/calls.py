@@ -13,10 +13,10 @@ from graphmind.runs.analysis.tree import Tree
 from graphmind.runs.compare.noise import Noise, Place
 from graphmind.runs.content import is_embedding
 from graphmind.runs.model import MILLISECOND, OWN_REPORTER, Execution
-from graphmind.runs.names import without_ids
-from graphmind.runs.payloads import jsontext
 from graphmind.runs.rows import Row, RunRow
 from graphmind.runs.store import Reader
+from graphmind.text import jsontext
+from graphmind.text.names import without_ids
 
 # These mostly hand on what a model or tool produced.
 STEP_KINDS = ("agent", "chain", "custom", "server")

@@ -8,8 +8,8 @@ from msgspec import UNSET, Struct
 
 from graphmind.runs.compare.paths import extended
 from graphmind.runs.compare.results import is_tool_result
-from graphmind.runs.payloads import jsontext
 from graphmind.runs.payloads.linediff import split_by_matches
+from graphmind.text import jsontext
 
 _INSTRUCTION_KEYS = ("system", "instructions", "system_instruction", "systemInstruction", "systemPrompt")
 _INSTRUCTION_ROLES = ("system", "developer")

@@ -11,7 +11,7 @@ from graphmind.runs.compare.alignment import Pair, align, either
 from graphmind.runs.compare.calls import STEP_KINDS, Call, Side
 from graphmind.runs.compare.differences import Difference, differences
 from graphmind.runs.compare.noise import Noise
-from graphmind.runs.payloads import jsontext
+from graphmind.text import jsontext
 
 MOST_LISTED = 10
 # From one payload, while other payloads have differences to list.

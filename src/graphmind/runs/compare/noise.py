@@ -15,7 +15,7 @@ from graphmind.runs.compare import paths
 from graphmind.runs.compare.clock import Clock, epoch_seconds, http_date_seconds
 from graphmind.runs.compare.results import CallIds, is_result_type, is_tool_result
 from graphmind.runs.messages.parts import CALL_TYPE
-from graphmind.runs.payloads import jsontext
+from graphmind.text import jsontext
 
 BLANK = "…"
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from types import EllipsisType
 
 from graphmind.errors import InputError
-from graphmind.runs.payloads import jsontext
+from graphmind.text import jsontext
 
 Step = str | int
 # What is left to match of each path. `...` stands for any one step, and None for any number of them.

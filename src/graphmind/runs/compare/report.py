@@ -12,13 +12,13 @@ from graphmind.runs.compare.divergences import Divergences, Found
 from graphmind.runs.content import how_to_record
 from graphmind.runs.links import Links
 from graphmind.runs.model import PROXY_REPORTER, SECOND
-from graphmind.runs.names import without_ids
 from graphmind.runs.payloads.linediff import from_where_it_differs, line_diff
 from graphmind.runs.payloads.placeholders import with_placeholders
 from graphmind.runs.payloads.previews import preview, shortened
 from graphmind.runs.rows import RunRow
 from graphmind.runs.store import Reader
 from graphmind.runs.summaries import summarize_nodes, summarize_run
+from graphmind.text.names import without_ids
 
 _VALUE_SIZE = 600
 _DIFF_SIZE = 2000

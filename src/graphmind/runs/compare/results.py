@@ -4,7 +4,7 @@ from itertools import groupby, pairwise
 from typing import Any
 
 from graphmind.runs.messages.parts import RESULT_TYPE
-from graphmind.runs.payloads import jsontext
+from graphmind.text import jsontext
 
 
 class CallIds:

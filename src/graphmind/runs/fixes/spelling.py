@@ -3,6 +3,8 @@
 import re
 from collections.abc import Sequence
 
+from graphmind.text.shell import file_name
+
 # An error that blames what it was given, where another spelling may be the cure.
 _BAD_INPUT = re.compile(
     r"not ?found|no such|n.t exist|not exist|unknown|invalid|unrecogni|not (?:a )?valid|malformed|syntax|expected|"
@@ -39,10 +41,6 @@ def is_respelled(old: str, new: str, message: str) -> bool:
 
 def _is_same_word(old: str, new: str) -> bool:
     return old == new or (_same_numbers(old, new) and _likeness(old[:_LONGEST], new[:_LONGEST]) >= _ALIKE)
-
-
-def file_name(path: str) -> str:
-    return path.replace("\\", "/").rstrip("/").rpartition("/")[2]
 
 
 def _same_numbers(old: str, new: str) -> bool:

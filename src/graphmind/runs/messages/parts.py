@@ -6,7 +6,7 @@ from typing import Any
 from graphmind.runs.messages.fields import Fields, remaining, take, take_text, unwrap
 from graphmind.runs.messages.media import read_media
 from graphmind.runs.messages.model import Data, Media, Part, Reasoning, Text, ToolCall, ToolResult
-from graphmind.runs.payloads.jsontext import parsed
+from graphmind.text.jsontext import parsed
 
 CALL_TYPE = re.compile(r"(?:\w{1,40}[-_])?(?:tool|function)[-_](?:call|use)")
 RESULT_TYPE = re.compile(r"(?:\w{1,40}[-_])?(?:tool|function)[-_](?:result|return|error|call[-_](?:response|output))")

@@ -15,7 +15,7 @@ from graphmind.runs.messages.model import (
     ToolResult,
 )
 from graphmind.runs.messages.parts import CALL_TYPE, RESULT_TYPE, read_call, read_part, read_parts, read_result
-from graphmind.runs.payloads import jsontext
+from graphmind.text import jsontext
 
 _ROLES = {
     "system": "system",

@@ -3,11 +3,11 @@
 import re
 from typing import Any
 
-from graphmind.patterns import deferred
 from graphmind.runs.messages.model import Message, Text, ToolResult
 from graphmind.runs.messages.parts import read_result
 from graphmind.runs.messages.reader import read_answer, read_conversation
-from graphmind.runs.payloads import jsontext
+from graphmind.text import jsontext
+from graphmind.text.patterns import deferred
 
 _QUESTION_KEYS = ("question", "query", "prompt", "input", "user_msg", "user_input", "message", "task", "text")
 _ANSWER_KEYS = ("answer", "output", "final_output", "response", "result", "reply", "text")

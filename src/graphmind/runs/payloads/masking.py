@@ -5,7 +5,7 @@ from typing import Any
 from graphmind.redaction import MASK, mask_text, may_hold_secret
 from graphmind.redaction.names import Name, kind_of
 from graphmind.redaction.values import looks_random
-from graphmind.runs.payloads import jsontext
+from graphmind.text import jsontext
 
 __all__ = ["MASK", "mask", "mask_text", "may_hold_secret"]
 

@@ -6,8 +6,8 @@ import re
 import string
 from typing import Any
 
-from graphmind.patterns import deferred
-from graphmind.runs.payloads import jsontext
+from graphmind.text import jsontext
+from graphmind.text.patterns import deferred
 
 _MEDIA_TYPE = r"[\w.+-]{1,80}/[\w.+-]{1,100}"
 DATA_URL = re.compile(rf"data:(?P<type>{_MEDIA_TYPE})?(?:;[\w.=-]{{1,100}}){{0,4}};base64,(?P<data>[\w+/=-]++)", re.A)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from graphmind.runs.payloads import jsontext
+from graphmind.text import jsontext
 
 PREVIEW = 4000
 WINDOW = 20_000

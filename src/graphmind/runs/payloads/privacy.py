@@ -3,8 +3,8 @@
 import os
 from typing import Any
 
-from graphmind import settings, surrogates
-from graphmind.runs.payloads import jsontext
+from graphmind import settings
+from graphmind.text import jsontext, unicode
 
 MAX_PAYLOAD_BYTES = 8 * 1024 * 1024
 MAX_LABEL = 300
@@ -59,7 +59,7 @@ class Privacy:
         return _cut(data) if len(data) > MAX_PAYLOAD_BYTES else data
 
     def text(self, text: str) -> str:
-        text = surrogates.repair(text[: MAX_PAYLOAD_BYTES // 8]) + " [cut]" * (len(text) > MAX_PAYLOAD_BYTES // 8)
+        text = unicode.repair(text[: MAX_PAYLOAD_BYTES // 8]) + " [cut]" * (len(text) > MAX_PAYLOAD_BYTES // 8)
         return self._masking.mask_text(self._known.masked_text(text)) if self.masks else text
 
     def label(self, text: str) -> str:
@@ -74,7 +74,7 @@ def label(text: str) -> str:
     """An id or name in a form that both databases can index."""
     if len(text) <= MAX_LABEL and text.isprintable():
         return text
-    return surrogates.repair(text[:MAX_LABEL].replace("\0", "\ufffd"))
+    return unicode.repair(text[:MAX_LABEL].replace("\0", "\ufffd"))
 
 
 def _cut(data: bytes) -> bytes:

@@ -5,8 +5,8 @@ Part of the stored format: SQLite removes an entry from the index only when give
 
 import re
 
-from graphmind.normal_form import decomposed
-from graphmind.patterns import deferred
+from graphmind.text.patterns import deferred
+from graphmind.text.unicode import decomposed
 
 _ASCII = bytes(ord(c.lower()) if c.isalnum() else 32 for c in map(chr, range(128))) + bytes(range(128, 256))
 _ESCAPES = re.compile(rb"\\(?:u[0-9a-f]{4}|.)")

@@ -10,7 +10,7 @@ from operator import mul
 
 from graphmind.runs.model import SECOND, Usage
 from graphmind.runs.pricing.own_prices import Price, own_price, own_prices
-from graphmind.runs.times import moment
+from graphmind.text.times import moment
 
 # Prices change at most by the quarter hour, where a provider has off-peak rates.
 _PERIOD = 900 * SECOND

@@ -12,8 +12,8 @@ import msgspec
 from msgspec import Struct
 
 from graphmind.errors import InputError
-from graphmind.patterns import deferred
 from graphmind.runs.model import Usage
+from graphmind.text.patterns import deferred
 
 _MOST_BYTES = 1_000_000
 _EXAMPLE = '{"acme-7b": {"input": 0.5, "output": 1.5}}'

@@ -7,11 +7,11 @@ from graphmind.errors import InputError, NotFoundError
 from graphmind.runs import answers
 from graphmind.runs.content import is_embedding
 from graphmind.runs.filters import ALL_RUNS, parse_filter
-from graphmind.runs.names import without_ids
 from graphmind.runs.queries.context import Context, some_of, why_nothing_was_found
 from graphmind.runs.queries.refresh import fill_summaries, keep_if_free
 from graphmind.runs.rows import RunRow
 from graphmind.runs.store import Reader, Store
+from graphmind.text.names import without_ids
 
 # How far back the default pair is looked for.
 _LATEST_RUNS = 200

@@ -20,7 +20,7 @@ from graphmind.runs.rows import Row, RunRow
 from graphmind.runs.store import Reader
 from graphmind.runs.store.reading import failures
 from graphmind.runs.summaries import error_line
-from graphmind.runs.times import iso
+from graphmind.text.times import iso
 
 _FEW_REPEATS = 3
 _FEW_FAILURES = 5

@@ -12,7 +12,7 @@ from graphmind.runs.store import Reader
 from graphmind.runs.store.reading import totals
 from graphmind.runs.store.reading.selection import Selection
 from graphmind.runs.summaries import summarize_run
-from graphmind.runs.times import iso
+from graphmind.text.times import iso
 
 _LAST_OFFSET = 2**62
 

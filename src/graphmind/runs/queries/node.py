@@ -12,7 +12,7 @@ from graphmind.runs.analysis.tree import shown_parent
 from graphmind.runs.fixes import cut_to
 from graphmind.runs.fixes.finder import FixFinder
 from graphmind.runs.model import Execution, Failure
-from graphmind.runs.payloads import jsontext, previews
+from graphmind.runs.payloads import previews
 from graphmind.runs.payloads.placeholders import may_hold_media, text_with_placeholders, with_placeholders
 from graphmind.runs.payloads.previews import PREVIEW, shortened
 from graphmind.runs.queries.context import Context, some_of
@@ -20,7 +20,8 @@ from graphmind.runs.queries.known import known_of
 from graphmind.runs.rows import Row, RunRow
 from graphmind.runs.store import Reader
 from graphmind.runs.summaries import summarize_node
-from graphmind.runs.times import iso, milliseconds
+from graphmind.text import jsontext
+from graphmind.text.times import iso, milliseconds
 
 INSTANCES = 25
 _MOST_FAILURES = 5

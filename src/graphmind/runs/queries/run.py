@@ -9,7 +9,7 @@ from graphmind.runs.queries.context import Context
 from graphmind.runs.queries.problems import problems
 from graphmind.runs.queries.refresh import fill_summary, keep_if_free
 from graphmind.runs.summaries import summarize_nodes, summarize_run
-from graphmind.runs.times import iso
+from graphmind.text.times import iso
 
 
 def get_run(context: Context, run_id: str) -> answers.RunDetail:

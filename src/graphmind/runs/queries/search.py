@@ -9,12 +9,13 @@ from typing import Any, NamedTuple
 from graphmind.errors import InputError
 from graphmind.runs.answers import Match, MatchList, RunMatch
 from graphmind.runs.filters import ALL_RUNS, RunFilter
-from graphmind.runs.payloads import jsontext, words
+from graphmind.runs.payloads import words
 from graphmind.runs.payloads.placeholders import with_placeholders
 from graphmind.runs.queries.context import DEFAULT_LIMIT, MAX_LIMIT, Context, notes_joined, why_nothing_was_found
 from graphmind.runs.queries.refresh import refresh_or_say_why
 from graphmind.runs.rows import Row, RunRow
 from graphmind.runs.store import Reader
+from graphmind.text import jsontext
 
 MAX_QUERY = 1000
 # Of the runs that mention something, a list holds the latest so many.

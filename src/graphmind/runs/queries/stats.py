@@ -9,7 +9,6 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from graphmind.errors import InputError
-from graphmind.runs import times
 from graphmind.runs.analysis.totals import UNITS_A_DOLLAR, Totals
 from graphmind.runs.answers import Change, Example, FailureRow, Figures, Stats, StatsRow
 from graphmind.runs.filters import ALL_RUNS, FINDING, PARTS, FacetTest, RunFilter, label_facet
@@ -23,6 +22,7 @@ from graphmind.runs.store import Reader
 from graphmind.runs.store.reading import totals
 from graphmind.runs.store.reading.totals import Order, Window
 from graphmind.runs.summaries import error_line
+from graphmind.text import times
 
 GROUPINGS = ("app", *PARTS, "day", "hour", "user", "conversation", "status")
 DEFAULT_ROWS = 50

@@ -10,7 +10,7 @@ from graphmind.runs.queries.context import Context
 from graphmind.runs.queries.run import tree_and_detail
 from graphmind.runs.rows import Row
 from graphmind.runs.summaries import error_line
-from graphmind.runs.times import milliseconds
+from graphmind.text.times import milliseconds
 
 
 def timeline(context: Context, run_id: str) -> answers.Timeline:

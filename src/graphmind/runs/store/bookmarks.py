@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterable
 
 import msgspec
 
-from graphmind.runs.payloads import jsontext
 from graphmind.runs.store.database import Session
+from graphmind.text import jsontext
 
 
 class Bookmark(msgspec.Struct):

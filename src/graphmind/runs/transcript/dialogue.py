@@ -10,11 +10,11 @@ from rapidfuzz import fuzz
 
 from graphmind.runs.messages import Data, Media, Message, Part, Reasoning, Text, ToolCall, ToolResult
 from graphmind.runs.messages.model import TOOL_DEFINITION
-from graphmind.runs.names import without_ids
-from graphmind.runs.payloads import jsontext
 from graphmind.runs.payloads.linediff import line_diff, share_most_lines
 from graphmind.runs.transcript.entries import Place
 from graphmind.runs.transcript.tool_calls import ToolCalls
+from graphmind.text import jsontext
+from graphmind.text.names import without_ids
 
 # A shorter message is easier to read again than as a change.
 _LONG_PROMPT = 400

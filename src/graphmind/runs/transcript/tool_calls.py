@@ -8,8 +8,8 @@ from msgspec import UNSET, Struct
 
 from graphmind.runs.messages import ToolCall, ToolResult, tool_result
 from graphmind.runs.model import Execution, Failure, Status
-from graphmind.runs.payloads import jsontext
 from graphmind.runs.transcript.entries import Entry, Outline, Place
+from graphmind.text import jsontext
 
 # The key under which every call waits.
 _ANY = ...

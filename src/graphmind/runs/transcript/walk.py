@@ -12,12 +12,12 @@ from graphmind.runs.content import is_embedding
 from graphmind.runs.messages import Data, Message, Text, ToolCall, ToolResult
 from graphmind.runs.messages.fields import remaining
 from graphmind.runs.model import Execution
-from graphmind.runs.names import without_ids
 from graphmind.runs.rows import Row
 from graphmind.runs.store import Reader
 from graphmind.runs.transcript.dialogue import Dialogue
 from graphmind.runs.transcript.entries import Entry, Outline, Place, flattened
 from graphmind.runs.transcript.tool_calls import error_text
+from graphmind.text.names import without_ids
 
 _TOOL_KINDS = ("tool", "retriever", "resource")
 

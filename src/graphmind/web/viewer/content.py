@@ -7,7 +7,7 @@ from msgspec.structs import asdict
 
 from graphmind.runs import answers
 from graphmind.runs.messages import Conversation, Media, find_media, read_conversation
-from graphmind.runs.payloads import jsontext
+from graphmind.text import jsontext
 
 _BASE64 = f"{string.ascii_letters}{string.digits}+/-_".encode()
 _BASE64_AS_A = bytes.maketrans(_BASE64, b"A" * len(_BASE64))

@@ -5,8 +5,8 @@ import html
 
 from msgspec.structs import replace
 
-from graphmind.runs.payloads import jsontext
 from graphmind.runs.queries import Runs
+from graphmind.text import jsontext
 from graphmind.web.inline import policy
 from graphmind.web.viewer import assets
 from graphmind.web.viewer.content import with_content

@@ -8,9 +8,9 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from graphmind import surrogates
 from graphmind.memory.inputs import Count, Scope
-from graphmind.quoting import quoted
+from graphmind.text import unicode
+from graphmind.text.shell import quoted
 from graphmind.web.bodies import json_body
 from graphmind.web.guard import require_writable
 from graphmind.web.replies import answer
@@ -41,7 +41,7 @@ def routes(workspace: Workspace, read_only: bool) -> list[Route]:
     browser = memory.browser
 
     def overview(_: Request) -> Response:
-        return answer({**browser.overview(), "fileOption": surrogates.repair(f"--file {quoted(str(memory.path))}")})
+        return answer({**browser.overview(), "fileOption": unicode.repair(f"--file {quoted(str(memory.path))}")})
 
     async def entities(request: Request) -> Response:
         listing = await json_body(request, _Listing)

@@ -9,7 +9,7 @@ from graphmind.intake.assistants.readers.reader import TranscriptReader
 from graphmind.intake.assistants.records import Record, RecordFile, count_at, object_at, text_at, text_of, time_at
 from graphmind.intake.assistants.sub_agents import Parents
 from graphmind.runs.model import MILLISECOND, NO_USAGE, Execution, Usage
-from graphmind.runs.payloads.jsontext import parsed
+from graphmind.text.jsontext import parsed
 
 _TYPES = ("session_meta", "response_item", "event_msg", "turn_context")
 _LONG_FIRST_LINE = re.compile(r'\s*\{[^{]{0,200}"type":\s*"session_meta"')

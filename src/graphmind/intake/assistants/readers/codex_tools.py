@@ -9,7 +9,7 @@ from graphmind.intake.assistants.outcomes import Outcome
 from graphmind.intake.assistants.records import Record, object_at, text_at, text_of
 from graphmind.intake.assistants.shell import SHELL_TOOLS, ShellResult, read_codex
 from graphmind.runs.model import Execution
-from graphmind.runs.payloads import jsontext
+from graphmind.text import jsontext
 
 _FAILED = re.compile(
     r"unsupported (?:custom tool )?call|failed to parse|failed in sandbox|execution error|tool call (?:error|failed)|"

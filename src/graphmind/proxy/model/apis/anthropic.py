@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from graphmind.proxy.model.apis.api import Answer, ChatApi, Event, Json, append_text, arguments_object, joined, known
 from graphmind.runs.messages import Reasoning, Text, ToolCall
 from graphmind.runs.model import NO_USAGE
-from graphmind.runs.payloads import jsontext
+from graphmind.text import jsontext
 
 _ERROR_TYPES = {
     400: "invalid_request_error",

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from graphmind.runs.messages import Part, Text, ToolCall
 from graphmind.runs.model import Usage
-from graphmind.runs.payloads import jsontext
+from graphmind.text import jsontext
 
 Json = dict[str, Any]
 # The data of an event in a stream. One that is no JSON object, or that its `type` does not name, is its whole text.

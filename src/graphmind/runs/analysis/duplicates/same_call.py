@@ -3,9 +3,9 @@
 import re
 from functools import lru_cache
 
-from graphmind.patterns import deferred
 from graphmind.runs.model import MILLISECOND, SECOND, Usage
 from graphmind.runs.rows import Row
+from graphmind.text.patterns import deferred
 
 # Two libraries' reports of one call end within this time of each other.
 _NEAR = 30 * SECOND

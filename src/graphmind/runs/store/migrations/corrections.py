@@ -12,7 +12,6 @@ from msgspec.structs import replace
 
 from graphmind.runs import messages
 from graphmind.runs.model import SECOND, Failure
-from graphmind.runs.payloads import jsontext
 from graphmind.runs.payloads.privacy import label
 from graphmind.runs.rows import Row
 from graphmind.runs.signatures import signature
@@ -22,6 +21,7 @@ from graphmind.runs.store.database import Session
 from graphmind.runs.store.progress import Progress
 from graphmind.runs.store.tables import EXECUTIONS
 from graphmind.runs.store.writing.writer import judge_duplicates
+from graphmind.text import jsontext
 
 _AT_ONCE = 200
 # Two reports of one call end in the same period of this length, or in the next.

@@ -3,11 +3,11 @@
 from typing import Any
 
 from graphmind.runs.model import MAX_LABELS, Labels
-from graphmind.runs.payloads import jsontext
 from graphmind.runs.payloads.privacy import label
 from graphmind.runs.store import blobs
 from graphmind.runs.store.database import Session
 from graphmind.runs.store.progress import Progress
+from graphmind.text import jsontext
 
 _AT_ONCE = 200
 # Release 1.0 had no use for these attributes, and so kept them as they came. It kept none of a resource's.

@@ -13,11 +13,11 @@ from msgspec.structs import astuple, replace
 from graphmind.runs.analysis.totals import RUN, Sums, Totals
 from graphmind.runs.filters import PARTS, RunFilter
 from graphmind.runs.model import SECOND
-from graphmind.runs.payloads import jsontext
 from graphmind.runs.store.database import Session
 from graphmind.runs.store.reading.origins import Origin, origin_test
 from graphmind.runs.store.reading.selection import Selection, Sql, joined
-from graphmind.runs.times import LAST_TIME
+from graphmind.text import jsontext
+from graphmind.text.times import LAST_TIME
 
 # Part of the stored format. The shortest fits the days of every time zone.
 PERIODS = (900 * SECOND, 3 * 3600 * SECOND, *(days * 86400 * SECOND for days in (1, 4, 16, 64)))
