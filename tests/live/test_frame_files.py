@@ -99,15 +99,6 @@ def test_a_retry_is_an_execution_of_its_own_without_the_pause_before_it(history)
     assert not second.get("heldMs")
 
 
-def test_an_empty_list_names_the_import_when_the_other_tool_has_runs(monkeypatch, tmp_path):
-    monkeypatch.setenv("HOME", str(tmp_path))
-    command = "graphmind import ~/.graphmind/graphmind.db"
-    assert command not in cli("runs", "list").stderr
-    Path(".graphmind").mkdir()
-    Path(their_database([], [])).rename(".graphmind/graphmind.db")
-    assert command in cli("runs", "list").stderr
-
-
 def test_the_other_tool_s_database_given_as_ours_names_the_import():
     path = Path(their_database([], [])).absolute()
     assert f"graphmind import {path}" in cli("runs", "list", "--db", path, code=1).stderr

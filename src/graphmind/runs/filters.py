@@ -2,8 +2,9 @@
 
 import re
 import time
+from collections.abc import Iterator
 from datetime import UTC, tzinfo
-from typing import Literal
+from typing import Annotated, Any, Literal, get_args
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -66,18 +67,43 @@ class RunFilter(Struct, frozen=True, kw_only=True):
 ALL_RUNS = RunFilter()
 
 
+class FilterArgument(Struct, frozen=True):
+    """How an argument of `parse_filter` is offered. Tools, commands and the viewer's API all read it from there."""
+
+    help: str
+    # What `--help` calls its value.
+    metavar: str = ""
+    # As JSON, for the error that a tool gives when the value has the wrong type.
+    example: str = ""
+    # The command's option, if it is shorter than the argument's name.
+    option: str = ""
+
+
 def parse_filter(
     *,
-    since: str | None = None,
-    until: str | None = None,
-    time_zone: str | None = None,
-    app: str | None = None,
-    status: Status | None = None,
-    conversation_id: str | None = None,
-    user_id: str | None = None,
-    where: list[str] | None = None,
-    finding: str | None = None,
-    score: str | None = None,
+    since: Annotated[
+        str | None, FilterArgument("Only runs that began then or later: 7d, 12h, today, 2026-09-21.", "WHEN", '"7d"')
+    ] = None,
+    until: Annotated[str | None, FilterArgument("Only runs that began before then.", "WHEN", '"2026-09-21"')] = None,
+    time_zone: Annotated[
+        str | None,
+        FilterArgument("Where dates and days begin: Europe/Berlin.  [default: UTC]", "ZONE", '"Europe/Berlin"'),
+    ] = None,
+    app: Annotated[str | None, FilterArgument("Only this app's runs.", "NAME")] = None,
+    status: Annotated[Status | None, FilterArgument("Only runs with this status.")] = None,
+    conversation_id: Annotated[
+        str | None, FilterArgument("Only this chat's runs.", "ID", '"chat-7"', option="--conversation")
+    ] = None,
+    user_id: Annotated[str | None, FilterArgument("Only this user's runs.", "ID", '"42"', option="--user")] = None,
+    where: Annotated[
+        list[str] | None, FilterArgument("Such as release=v42. It can be repeated.", "LABEL=VALUE", '["release=v42"]')
+    ] = None,
+    finding: Annotated[
+        str | None, FilterArgument("Only runs with this finding, such as loop.", "TYPE", '"loop"')
+    ] = None,
+    score: Annotated[
+        str | None, FilterArgument("Only runs whose score passes, such as 'helpful<1'.", "TEST", '"helpful<1"')
+    ] = None,
 ) -> RunFilter:
     """Returns the filter that the arguments describe, or raises an error that names the bad one.
 
@@ -105,6 +131,19 @@ def parse_filter(
     for condition in conditions:
         found = _narrowed(found, condition)
     return found
+
+
+def filter_arguments() -> Iterator[tuple[str, Any, FilterArgument]]:
+    """Yields the name, the type and the description of each argument of `parse_filter`."""
+    for name, annotation in parse_filter.__annotations__.items():
+        if name != "return":
+            optional, argument = get_args(annotation)
+            yield name, get_args(optional)[0], argument
+
+
+def camel_case(name: str) -> str:
+    """Returns an argument's name as tools and the viewer's API write it."""
+    return re.sub(r"_(.)", lambda match: match[1].upper(), name)
 
 
 def label_facet(name: str) -> str:

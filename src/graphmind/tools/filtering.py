@@ -6,20 +6,11 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any, TypeVar
 
-from graphmind.runs.filters import parse_filter
+from graphmind.runs.filters import camel_case, filter_arguments, parse_filter
 
 T = TypeVar("T")
 
-_EXAMPLES = {
-    "since": '"7d"',
-    "until": '"2026-09-21"',
-    "timeZone": '"Europe/Berlin"',
-    "conversationId": '"chat-7"',
-    "userId": '"42"',
-    "where": '["release=v42"]',
-    "finding": '"loop"',
-    "score": '"helpful<1"',
-}
+_EXAMPLES = {camel_case(name): argument.example for name, _, argument in filter_arguments() if argument.example}
 
 
 def example_for(cause: str) -> str:

@@ -1,18 +1,16 @@
 """The options that the `runs` commands share."""
 
-import inspect
 import os
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, get_args, get_origin
 
 import click
 
 from graphmind import settings
 from graphmind.errors import InputError
-from graphmind.runs.filters import parse_filter
-from graphmind.runs.model import STATUSES
+from graphmind.runs.filters import FilterArgument, filter_arguments, parse_filter
 from graphmind.settings import DEFAULT_PORT
 from graphmind.workspace import Workspace
 
@@ -55,33 +53,24 @@ def _not_empty(_context: click.Context, _option: click.Parameter, text: str | No
     return text
 
 
-def _text_option(*names: str, metavar: str, help: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    return click.option(*names, metavar=metavar, help=help, callback=_not_empty)
-
-
-_FILTER_OPTIONS = [
-    _text_option("--since", metavar="WHEN", help="Only runs that began then or later: 7d, 12h, today, 2026-09-21."),
-    _text_option("--until", metavar="WHEN", help="Only runs that began before then."),
-    _text_option("--time-zone", metavar="ZONE", help="Where dates and days begin: Europe/Berlin.  [default: UTC]"),
-    _text_option("--app", metavar="NAME", help="Only this app's runs."),
-    click.option("--status", type=click.Choice(STATUSES), help="Only runs with this status."),
-    _text_option("--conversation", "--conversation-id", "conversation_id", metavar="ID", help="Only this chat's runs."),
-    _text_option("--user", "--user-id", "user_id", metavar="ID", help="Only this user's runs."),
-    click.option("--where", multiple=True, metavar="LABEL=VALUE", help="Such as release=v42. It can be repeated."),
-    _text_option("--finding", metavar="TYPE", help="Only runs with this finding, such as loop."),
-    _text_option("--score", metavar="TEST", help="Only runs whose score passes, such as 'helpful<1'."),
-]
+def _filter_option(name: str, type: Any, argument: FilterArgument) -> Callable[[Callable[..., None]], Any]:
+    names = *filter(None, [argument.option]), f"--{name.replace('_', '-')}", name
+    if get_origin(type) is Literal:
+        return click.option(*names, type=click.Choice(get_args(type)), help=argument.help)
+    is_list = get_origin(type) is list
+    return click.option(*names, multiple=is_list, metavar=argument.metavar, help=argument.help, callback=_not_empty)
 
 
 def filter_options(command: Callable[..., None]) -> Callable[..., None]:
     """Gives a command the options of the filter, which it receives together as `run_filter`."""
+    arguments = list(filter_arguments())
 
     @wraps(command)
     def with_filter(**named: Any) -> None:
-        given = {name: named.pop(name) for name in inspect.signature(parse_filter).parameters}
+        given = {name: named.pop(name) for name, _, _ in arguments}
         command(run_filter=parse_filter(**given), **named)
 
     decorated: Callable[..., None] = with_filter
-    for option in reversed(_FILTER_OPTIONS):
-        decorated = option(decorated)
+    for argument in reversed(arguments):
+        decorated = _filter_option(*argument)(decorated)
     return decorated

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from graphmind.runs.filters import LABEL, RunFilter
 from graphmind.runs.links import Links
 from graphmind.runs.payloads.previews import shortened
-from graphmind.runs.store import Reader, Store, sdk_viewer
+from graphmind.runs.store import Reader, Store
 
 DEFAULT_LIMIT = 20
 MAX_LIMIT = 100
@@ -31,7 +31,7 @@ def why_nothing_was_found(reader: Reader, run_filter: RunFilter) -> str:
     """Returns a note for an empty answer if there are no runs at all, or none with the filter's app or label."""
     apps = reader.apps()
     if not apps:
-        return "" if reader.origins.hidden_runs else f"{NO_RUNS} {sdk_viewer.hint()}".strip()
+        return "" if reader.origins.hidden_runs else NO_RUNS
     if run_filter.app not in (None, *apps, *(app for app, _ in reader.origins.longer_names)):
         return f"No run has that app. The apps are: {some_of(apps)}."
     notes = (unknown_label(reader, test.facet) for test in run_filter.facets if not test.negated)

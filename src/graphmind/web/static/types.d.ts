@@ -321,8 +321,6 @@ interface ServerStatus {
   database: string;
   baseUrl: string;
   commandOptions: string;
-  // Empty unless the SDKs' own viewer has runs on this machine.
-  sdkViewerImport: string;
   readOnly: boolean;
 }
 

@@ -13,7 +13,6 @@ from graphmind import __version__, tools
 from graphmind.errors import NotFoundError, StoreError
 from graphmind.quoting import quoted
 from graphmind.runs.signatures import notes_entity
-from graphmind.runs.store import sdk_viewer
 from graphmind.web.bodies import json_body
 from graphmind.web.guard import require_writable
 from graphmind.web.replies import answer
@@ -34,7 +33,6 @@ def routes(workspace: Workspace, read_only: bool) -> list[Route]:
                 "database": store.database.name,
                 "baseUrl": workspace.links.base,
                 "commandOptions": _command_options(store.database.name, request),
-                "sdkViewerImport": sdk_viewer.import_command(),
                 "readOnly": read_only,
             }
         )

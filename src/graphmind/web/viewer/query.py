@@ -1,13 +1,12 @@
 """Reading a request's query. Ids go there and not in the path, since they may hold a slash."""
 
-from typing import TypeVar, cast
+from typing import Any, TypeVar, get_origin
 
 import msgspec
 from starlette.requests import Request
 
 from graphmind.errors import InputError
-from graphmind.runs.filters import RunFilter, parse_filter
-from graphmind.runs.model import Status
+from graphmind.runs.filters import RunFilter, camel_case, filter_arguments, parse_filter
 
 S = TypeVar("S", bound=msgspec.Struct)
 
@@ -21,18 +20,11 @@ def parameter(request: Request, name: str) -> str:
 def filter_of(request: Request) -> RunFilter:
     """Returns the filter in a request's query, where its arguments are named as a tool's are."""
     query = request.query_params
-    return parse_filter(
-        since=query.get("since"),
-        until=query.get("until"),
-        time_zone=query.get("timeZone"),
-        app=query.get("app"),
-        status=cast("Status | None", query.get("status")),
-        conversation_id=query.get("conversationId"),
-        user_id=query.get("userId"),
-        where=query.getlist("where"),
-        finding=query.get("finding"),
-        score=query.get("score"),
-    )
+    given: dict[str, Any] = {
+        name: query.getlist(camel_case(name)) if get_origin(type) is list else query.get(camel_case(name))
+        for name, type, _ in filter_arguments()
+    }
+    return parse_filter(**given)
 
 
 def query_of(request: Request, shape: type[S]) -> S:

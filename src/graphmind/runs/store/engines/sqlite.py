@@ -13,7 +13,7 @@ from typing import ClassVar, TypeVar
 from graphmind import deadline
 from graphmind.errors import StoreError
 from graphmind.quoting import quoted
-from graphmind.runs.store import migrations, sdk_viewer
+from graphmind.runs.store import migrations
 from graphmind.runs.store.database import LOCK_SECONDS, Database, Documents, LockedError, Rows, Session, Turns
 from graphmind.runs.store.engines.wal import Inodes, WriteAheadLog
 
@@ -352,7 +352,7 @@ class SQLite(Database):
         ((application,),) = session.execute("pragma application_id")
         if application != APPLICATION_ID:
             names = {name for (name,) in session.execute("select name from sqlite_master")}
-            if names >= sdk_viewer.TABLES:
+            if names >= {"runs", "events"}:
                 raise StoreError(
                     f"{self.name} is another program's database: that of the GraphMind SDKs' own viewer. Leave it out "
                     f"of --db and GRAPHMIND_DB, and bring its runs over: graphmind import {quoted(self.name)}"

@@ -28,12 +28,6 @@ export function welcome() {
       `graphmind import trace.json ${options}`,
     ],
   ];
-  if (server.status?.sdkViewerImport)
-    ways.unshift([
-      "Bring over your earlier runs",
-      "The GraphMind SDKs' own viewer has some on this machine.",
-      `${server.status.sdkViewerImport} ${options}`,
-    ]);
   const steps = ways.map(([title, says, command]) =>
     h(
       "li",
