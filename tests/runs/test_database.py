@@ -15,11 +15,12 @@ import psycopg
 import pytest
 
 from graphmind import StoreError
-from graphmind.runs.model import SECOND, Batch, Execution
+from graphmind.runs.model import LEASE, SECOND, Batch, Execution, RunUpdate
 from graphmind.runs.store import migrations
 from graphmind.runs.store.engines import sqlite
 from tests.postgres import PASSWORD, free_port
 from tests.runs.desk import Desk, everything
+from tests.runs.history import listed, rows
 from tests.spans import agent, llm, request, run_id, tool
 from tests.support import GRAPHMIND, cli
 
@@ -270,3 +271,26 @@ def test_a_reader_that_stays_delays_only_the_space_and_the_user_is_told(sqlite_d
     assert "has not shrunk yet" in caplog.text
     sqlite_desk.store.close()
     assert disk() < before / 4
+
+
+@pytest.mark.parametrize(("recorder_ahead", "reader_ahead"), [(-3600, 0), (0, 3600), (3600, -3600), (-20, 20)])
+def test_a_run_is_alive_or_not_whatever_the_machines_clocks_say(postgres, monkeypatch, recorder_ahead, reader_ahead):
+    true_time = time.time_ns
+
+    def set_clock(seconds_ahead):
+        monkeypatch.setattr(time, "time_ns", lambda: true_time() + seconds_ahead * SECOND)
+        monkeypatch.setattr(time, "time", lambda: time.time_ns() / SECOND)
+
+    with Desk(postgres.new_database()) as desk:
+        set_clock(recorder_ahead)
+        now = time.time_ns()
+        leases = {"alive": now + 2 * LEASE, "silent": now - LEASE}
+        runs = [RunUpdate(id=id, status="running", started=now, alive_until=end) for id, end in leases.items()]
+        desk.store.write(Batch(runs=runs))
+        set_clock(reader_ahead)
+        statuses = {run["id"]: run["status"] for run in desk.ask("list_runs")["runs"]}
+        assert statuses == {"alive": "running", "silent": "aborted"}
+        assert (listed(desk, status="running"), listed(desk, status="aborted")) == (["alive"], ["silent"])
+        assert sorted(rows(desk, "status")) == ["aborted", "running"]
+        desk.store.prune(keep=0)
+        assert listed(desk) == ["alive"]

@@ -14,7 +14,6 @@ from graphmind.intake.websocket import frames
 from graphmind.intake.websocket.framed_run import FramedRun
 from graphmind.intake.websocket.frames import Frame
 from graphmind.runs.model import Execution, RunUpdate
-from graphmind.runs.store import sdk_viewer
 from graphmind.runs.store.engines.untouched import uri_to_read
 
 SQLITE_MAGIC = b"SQLite format 3\0"
@@ -48,7 +47,7 @@ def from_database(path: Path) -> Reports:
             tables = {name for (name,) in database.execute("select name from sqlite_master where type = 'table'")}
             if "executions" in tables:
                 raise UnknownFormatError("It is a Graphmind runs database. Use `graphmind runs copy` for that.")
-            if not tables >= sdk_viewer.TABLES:
+            if not tables >= {"runs", "events"}:
                 raise UnknownFormatError("It is a SQLite file, but without the tables `runs` and `events`.")
             for row in database.execute("select id, app, started_at, finished_at, status, schema_version from runs"):
                 yield from _stored_run(database, *row)

@@ -28,6 +28,8 @@ class Session(ABC):
     engine: ClassVar[Literal["sqlite", "postgres"]]
     # What `{key}`, `{bytes}` and `{clustered}` stand for in a script.
     dialect: ClassVar[dict[str, str]]
+    # How far the database's clock is ahead of this machine's, in nanoseconds.
+    clock_ahead = 0
 
     @abstractmethod
     def execute(self, sql: str, *parameters: object) -> Rows: ...
@@ -72,6 +74,10 @@ class Session(ABC):
     def now(self) -> int:
         """By the database's clock, on which all machines agree."""
         return time.time_ns()
+
+    def rough_now(self) -> int:
+        """Returns `now` to within a second, without asking the database. `runs.alive_until` is compared with this."""
+        return time.time_ns() + self.clock_ahead
 
     def counter(self, name: str) -> int:
         ((value,),) = self.execute("select value from counters where name = ?", name)

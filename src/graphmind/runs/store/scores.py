@@ -19,7 +19,7 @@ def store(session: Session, scores: list[Score], *, responses: Collection[str], 
     moving = session.execute_in(f"delete from scores where run_id = '' and response_id in ({{}}) {taken}", responses)
     moving += session.execute_in(f"delete from scores where run_id in ({{}}) {taken}", hidden)
     changed = set()
-    for score in [*SCORES.read(moving), *scores]:
+    for score in [*SCORES.read(session, moving), *scores]:
         if _keep(session, placed := _on_shown_run(session, score if score.run_id else _with_its_run(session, score))):
             changed.add(placed.run_id)
     return changed

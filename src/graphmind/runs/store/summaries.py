@@ -56,7 +56,7 @@ def outdated(session: Session, version: int) -> list[int]:
         version,
         version + 1,
         version + 1,
-        time.time_ns(),
+        session.rough_now(),
     )
     return sorted(number for (number,) in found)
 

@@ -72,8 +72,10 @@ class PostgresSession(Session):
     engine = "postgres"
     dialect: ClassVar = {"key": "bigint primary key", "bytes": "bytea", "clustered": ""}
 
-    def __init__(self, connection: _Connection) -> None:
+    def __init__(self, connection: _Connection, server_seconds: float) -> None:
         self.connection = connection
+        # In whole seconds, so that it is 0 where the clocks agree, however long the answer took to arrive.
+        self.clock_ahead = int(server_seconds - time.time()) * 10**9
 
     def execute(self, sql: str, *parameters: object) -> Rows:
         cursor = self.connection.execute(sql.replace("?", "%s").encode(), parameters or None)
@@ -107,7 +109,9 @@ class PostgresSession(Session):
         # `+ 0` keeps the planner from walking every id in the hope of an early match.
         matches = "array_to_tsvector(text) @@ ?::tsquery"
         sql = f"select id from words where {matches} and id + 0 < ? order by id + 0 desc limit ?"
-        query = " & ".join(f"'{word.rstrip('*')[:_LONGEST_WORD]}'{':*' * word.endswith('*')}" for word in words)
+        query = " & ".join(
+            f"'{word.rstrip('*')[:_LONGEST_WORD]}'{':*' if word.endswith('*') else ''}" for word in words
+        )
         return [id for (id,) in self.execute(sql, query, before, limit)]
 
 
@@ -189,15 +193,14 @@ class PostgreSQL(Database):
     def _transaction(self, verb: str, begin: str, checked: bool = False) -> Iterator[PostgresSession]:
         """`checked` refuses a format that a newer program has brought in since the last transaction."""
         try:
-            pool, connection, cursor = self._begin(
-                f"{begin}; select version from graphmind_format" if checked else begin
-            )
+            version = "version from graphmind_format" if checked else "0"
+            pool, connection, cursor = self._begin(f"{begin}; select date_part('epoch', clock_timestamp()), {version}")
             try:
-                if checked:
-                    while cursor.nextset():
-                        pass
-                    migrations.check(cursor.fetchall()[0][0], self.name)
-                yield PostgresSession(connection)
+                while cursor.nextset():
+                    pass
+                ((server_seconds, stored_version),) = cursor.fetchall()
+                migrations.check(stored_version, self.name)
+                yield PostgresSession(connection, server_seconds)
                 connection.commit()
             except BaseException:
                 _roll_back(connection)

@@ -1,7 +1,6 @@
 """Reading runs and executions. No query here grows with the number of runs."""
 
 import re
-import time
 from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 from typing import Any
@@ -51,7 +50,8 @@ class Reader:
     def revision(self) -> str:
         """Returns a value that changes with every write, and when a silent run starts to read as aborted."""
         sql = "select count(*) from runs where status = 'running' and alive_until >= ?"
-        return f"{self.session.counter('revision')}.{self.session.execute(sql, time.time_ns())[0][0]}"
+        ((alive,),) = self.session.execute(sql, self.session.rough_now())
+        return f"{self.session.counter('revision')}.{alive}"
 
     def run(self, name: str) -> RunRow:
         """Returns the run with this id, or else the one whose id begins so. `latest` is the run that began last."""

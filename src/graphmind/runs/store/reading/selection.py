@@ -6,7 +6,6 @@ The same `+ 0` in a join fixes which table is read first.
 """
 
 import re
-import time
 from functools import cached_property
 from itertools import compress
 from typing import Literal, NamedTuple
@@ -57,7 +56,7 @@ class Selection:
     def __init__(self, session: Session, run_filter: RunFilter) -> None:
         self._session = session
         self._filter = run_filter
-        self._now = time.time_ns()
+        self._now = session.rough_now()
         self._sizes: dict[Driver, int] = {}
 
     def count(self) -> tuple[int, bool]:
@@ -100,7 +99,9 @@ class Selection:
         found: list[RunRow] = []
         for tables, where in sources:
             sql = f"select {RUNS.columns} from {tables} where {where.text} {ordered}"
-            found += RUNS.read(self._session.execute(sql, *where.parameters, limit + offset - skipped, skipped))
+            found += RUNS.read(
+                self._session, self._session.execute(sql, *where.parameters, limit + offset - skipped, skipped)
+            )
         if len(sources) == 1:
             return found
         return sorted(found, key=lambda run: (run.started, run.number), reverse=True)[offset : offset + limit]

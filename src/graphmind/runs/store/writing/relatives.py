@@ -32,7 +32,7 @@ def calls_ending_in(session: Session, periods: list[tuple[int, int, int]]) -> li
     found = []
     for start in range(0, len(periods), _PERIODS_AT_ONCE):
         some = periods[start : start + _PERIODS_AT_ONCE]
-        found += EXECUTIONS.read(session.execute(" union all ".join([_IN_PERIOD] * len(some)), *chain(*some)))
+        found += EXECUTIONS.read(session, session.execute(" union all ".join([_IN_PERIOD] * len(some)), *chain(*some)))
     return found
 
 

@@ -1,6 +1,5 @@
 """Removing runs, a few at a time so that intake goes on meanwhile."""
 
-import time
 from collections.abc import Iterator
 
 from msgspec.structs import replace
@@ -32,7 +31,7 @@ def outdated(session: Session, among: RunFilter, keep: int | None, started_befor
         found += session.execute(f"select {columns} from runs where status = ? and duplicate_of = 0", PENDING)
     if keep is None and started_before is None:
         keep = 0
-    now = time.time_ns()
+    now = session.rough_now()
     return [
         number
         for place, (number, status, started, alive_until) in enumerate(found)
@@ -77,7 +76,7 @@ class _Removal:
         hidden = session.execute_in("select number from runs where duplicate_of <> 0 and duplicate_of in ({})", numbers)
         numbers = list({*numbers, *(number for (number,) in hidden)})
         sql = f"delete from runs where number in ({{}}) returning {RUNS.columns}"
-        runs = RUNS.read(session.execute_in(sql, numbers))
+        runs = RUNS.read(session, session.execute_in(sql, numbers))
         for run in runs:
             self.counts.count_run(run, -1)
         session.execute_in("delete from scores where run_id in ({})", [run.id for run in runs])
