@@ -83,14 +83,12 @@ def test_an_older_remember_is_undone_alone(repo):
     assert details(record(repo, "Repo"), "retired") == {}
 
 
-def test_history_stays_in_the_format_of_release_1_with_details_as_unknown_keys(repo, tmp_path):
-    before = record(repo, "Repo")
-    repo.delete_entities(["Repo"])
+def test_history_keeps_a_pin_by_itself_and_not_its_whole_entity(repo, tmp_path):
+    repo.remember("Repo", ["The default branch is main"], pin=True)
     last = json.loads((tmp_path / ".graphmind.json.local" / "history.jsonl").read_bytes().splitlines()[-1])
-    ((_, _, deleted),) = last["delta"]["removed"]["entities"]
-    assert last["format"] == 1
-    assert deleted.keys() == {"type", "observations", "extra"}
-    assert dict(deleted["extra"]).keys() == before.keys() - {"name", "entityType", "observations"}
+    ((_, name, pin),) = last["delta"]["added"].pop("details")
+    assert (last["format"], name, pin) == (2, "Repo", {"type": "Pinned", "observation": "The default branch is main"})
+    assert last["delta"] == {"added": {}, "removed": {}}
 
 
 def test_facts_moved_and_added_by_hand_keep_their_own_dates(repo):

@@ -143,9 +143,9 @@ def test_a_value_damaged_in_the_history_never_reaches_the_graph(memory, history)
 
 
 def test_a_history_from_a_newer_version_is_refused_and_kept(people, history):
-    history.write_bytes(newer := history.read_bytes() + b'{"format": 2}\n')
+    history.write_bytes(newer := history.read_bytes() + b'{"format": 3}\n')
     for call in (people.memory_history, people.undo_change, lambda: add(people, "Bob", "x")):
-        with pytest.raises(StoreError, match=r"format 2.*Upgrade"):
+        with pytest.raises(StoreError, match=r"format 3.*Upgrade"):
             call()
     assert history.read_bytes() == newer
     assert people.observations_of(["Bob"]) == ["Works on billing"]

@@ -48,6 +48,12 @@ def settings():
     return sorted(set(re.findall(r'"((?:GRAPHMIND|MEMORY|OTEL)_[A-Z_]+)"', source)))
 
 
+def documented(offered):
+    """An interface without what only the viewer uses, which the user docs do not show."""
+    private = re.compile(r"/api/(?!stats$|scores$).*|/viewer\.\w+|/static|Memory\.browser")
+    return {kind: {name: each[name] for name in each if not private.fullmatch(name)} for kind, each in offered.items()}
+
+
 def interface():
     """Nested so that a later release must hold all of it. Every input stands under a key `takes`."""
     python = {}
@@ -174,7 +180,7 @@ def freeze(version):
     with Postgres() as postgres:
         freeze_runs(RELEASED / f"runs-{version}", postgres.new_database())
     released.freeze(RELEASED / f"memory-{version}")
-    (RELEASED / f"interface-{version}.json").write_text(json.dumps(interface(), indent=1) + "\n")
+    (RELEASED / f"interface-{version}.json").write_text(json.dumps(documented(interface()), indent=1) + "\n")
 
 
 if __name__ == "__main__":

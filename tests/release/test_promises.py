@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 from unittest import mock
 
@@ -13,6 +14,7 @@ from tests.release import freeze, frozen_agent
 from tests.replay.scripted_model import ANSWER, ScriptedModel
 from tests.runs.desk import Desk
 from tests.spans import agent
+from tests.support import ROOT
 
 each_database = pytest.mark.parametrize("release", sorted(freeze.RELEASED.glob("runs-*")), ids=lambda path: path.name)
 
@@ -43,10 +45,19 @@ def test_the_check_tells_a_break_from_an_addition():
     )
 
 
-def test_every_released_tool_command_name_route_and_setting_is_still_there():
+def test_every_documented_tool_command_name_route_and_setting_is_still_there():
     released = sorted(freeze.RELEASED.glob("interface-*.json"))
     assert released
-    assert [each for path in released for each in breaks(json.loads(path.read_text()), freeze.interface())] == []
+    promises = [freeze.documented(json.loads(path.read_text())) for path in released]
+    assert [each for promised in promises for each in breaks(promised, freeze.interface())] == []
+
+
+def test_the_routes_under_api_that_are_promised_are_those_that_the_docs_show():
+    pages = [ROOT / "README.md", *(path for path in (ROOT / "docs").glob("*.md") if path.name != "architecture.md")]
+    shown = {route for page in pages for route in re.findall(r"/api/[\w/-]+", page.read_text("utf-8"))}
+    routes = freeze.interface()["routes"]
+    promised = freeze.documented({"routes": routes})["routes"]
+    assert {route for route in promised if route.startswith("/api/")} == shown & routes.keys()
 
 
 @each_database

@@ -1,11 +1,9 @@
 """The keys beside `observations` that hold an entity's details, such as `"date: Uses uv": "2026-03-01"`.
 
 A key names its fact by the text, so an editor or a program that knows nothing of these keys cannot give one fact
-another's date. Each detail has a key of its own, because release 1.0 merges unknown keys one by one: of a single key
-with all the dates, it would keep only one side's.
+another's date.
 """
 
-import json
 import re
 from collections.abc import Container, Iterator, Sequence
 from contextlib import suppress
@@ -71,7 +69,7 @@ def _read(key: re.Match[str], value: object) -> list[Detail]:
 
 def attached(entity: Entity, details: list[Detail]) -> tuple[Entity, list[Detail]]:
     """Returns the entity with its details, and the leftovers: those details that name a fact which is gone."""
-    details = following_edits(details, entity.observations)
+    details = _following_edits(details, entity.observations)
     held = set(entity.observations)
     on_record = held.union(detail.observation for detail in details if isinstance(detail, Retired))
     leftovers = [
@@ -80,7 +78,7 @@ def attached(entity: Entity, details: list[Detail]) -> tuple[Entity, list[Detail
     return entity.holding(entity.observations, details), leftovers
 
 
-def following_edits(details: list[Detail], observations: Sequence[str]) -> list[Detail]:
+def _following_edits(details: list[Detail], observations: Sequence[str]) -> list[Detail]:
     """Returns the details with those of a fact that was edited by hand moved to its new text.
 
     A date moves only if the new text still says the same.
@@ -123,7 +121,6 @@ def _other_details(entity: Entity) -> Iterator[tuple[str, str, object]]:
     for text in entity.pinned:
         yield "pinned", text, True
     for record in entity.retired:
-        # With the time in the key, two branches that retire the same fact write two keys, and 1.0 keeps both.
         label = f"retired {record.retired}" if record.retired else "retired"
         yield label, record.observation, _RetiredValue(record.date, record.replaced_by)
     for each in entity.contradictions:
@@ -135,18 +132,3 @@ def _aside(key: str, taken: Container[str]) -> str:
     while key in taken:
         key = f"unread {key}"
     return key
-
-
-def packed(entity: Entity) -> Entity:
-    """Returns the entity with its details as unknown keys, which is how the history keeps them."""
-    return Entity(entity.type, entity.observations, members(entity)) if entity.has_details else entity
-
-
-def unpacked(entity: Entity) -> Entity:
-    """The reverse of `packed`. Raises ValueError for a value that is not JSON."""
-    record = {key: json.loads(text) for key, text in entity.extra if is_detail(key)}
-    if not record:
-        return entity
-    details = take_details(record)
-    extra = tuple((key, text) for key, text in entity.extra if key in record or not is_detail(key))
-    return attached(Entity(entity.type, entity.observations, extra), details)[0]

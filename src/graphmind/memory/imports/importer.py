@@ -17,7 +17,7 @@ from graphmind.memory.limits import MARKDOWN_LIMIT, MAX_MARKDOWN_BYTES, listed
 from graphmind.memory.merge import union
 from graphmind.memory.reading.queries import totals
 from graphmind.memory.storage import files
-from graphmind.memory.storage.delta import by_fact, difference
+from graphmind.memory.storage.delta import difference
 from graphmind.memory.storage.store import load_existing
 from graphmind.memory.storage.stream import Malformed, decoded
 from graphmind.memory.writing.changes import part_data
@@ -65,7 +65,7 @@ def _notes(text: str, path: Path) -> Source:
 def preview(graph: Graph, source: Source) -> answers.Imported:
     """Returns what `add` would answer, and what it would add."""
     after, answer = add(graph, source)
-    added = by_fact(difference(graph, after)).added
+    added = difference(graph, after).added
     answer["wouldAdd"] = part_data(added)
     return answer
 

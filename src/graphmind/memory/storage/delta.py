@@ -1,16 +1,11 @@
-"""What one change added and removed, with the places that let an undo put everything back where it was.
+"""What one change added and removed, with the places that let an undo put everything back where it was."""
 
-A delta has two forms. `difference` gives the one that the history keeps. There, an entity whose details changed is
-removed and added whole, so that release 1.0, which knows no details, undoes the change without losing any. `by_fact`
-turns that into single facts and details, which is what this version shows and undoes.
-"""
-
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import msgspec
 
 from graphmind.memory.facts.entity import Entity, Extra, extra_texts
-from graphmind.memory.facts.model import Dated, Detail, Retired, texts_in
+from graphmind.memory.facts.model import Detail, Retired, texts_in
 from graphmind.memory.graph import Graph, Triple, V, changed_both_ways
 
 
@@ -20,7 +15,7 @@ class Part(msgspec.Struct, omit_defaults=True):
     entities: list[tuple[int, str, Entity]] = []
     observations: list[tuple[int, str, str]] = []  # Of entities that both have: place, entity name, text.
     relations: list[tuple[int, Triple, Extra]] = []
-    details: list[tuple[int, str, Detail]] = []  # Likewise, and only after `by_fact`.
+    details: list[tuple[int, str, Detail]] = []  # Likewise.
 
     def __bool__(self) -> bool:
         return bool(self.entities or self.observations or self.relations or self.details)
@@ -56,62 +51,36 @@ class Delta(msgspec.Struct, omit_defaults=True):
     def new_texts(self) -> Iterator[str]:
         """Yields the texts that the change writes, apart from those that it only moves."""
         moved = {text for _, text in self.removed.texts()}
-        return (text for _, text in self.added.texts() if text not in moved)
-
-    def with_entities(self, convert: Callable[[Entity], Entity]) -> "Delta":
-        """Returns the delta with each whole entity converted."""
-        added, removed = (
-            msgspec.structs.replace(part, entities=[(at, name, convert(entity)) for at, name, entity in part.entities])
-            for part in (self.added, self.removed)
-        )
-        return Delta(added, removed, self.dangling)
+        # A date, a pin or a contradiction only names a fact that the entity has.
+        written = [text for _, text in msgspec.structs.replace(self.added, details=[]).texts()]
+        return (text for text in (*written, *self.added.retired_texts()) if text not in moved)
 
 
 def difference(before: Graph, after: Graph) -> Delta:
     new, old = changed_both_ways(after.entities, before.entities)
     new_relations, old_relations = changed_both_ways(after.relations, before.relations)
-    added, removed = Part(relations=new_relations), Part(relations=old_relations)
-    split = {name for _, name, entity in new if _only_facts_differ(before.entities.get(name), entity)}
-    for part, entities, others in ((added, new, before.entities), (removed, old, after.entities)):
-        for place, name, entity in entities:
-            if name in split:
-                part.observations += _lacking(others[name].observations, name, entity.observations)
-            else:
-                part.entities.append((place, name, entity))
-    exposed = [triple for _, triple, _ in removed.relations]
+    added = with_entities(Part(relations=new_relations), new, before.entities)
+    removed = with_entities(Part(relations=old_relations), old, after.entities)
+    exposed = [triple for _, triple, _ in old_relations]
     if created := {name for _, name, _ in new if name not in before.entities}:
         exposed += [triple for triple in before.relations if triple[0] in created or triple[1] in created]
     return Delta(added, removed, [triple for triple in exposed if before.dangles(triple)])
 
 
-def by_fact(delta: Delta) -> Delta:
-    """Returns the delta with each entity that is on both sides split into the facts and details that differ."""
-    before, after = ({name: entity for _, name, entity in part.entities} for part in (delta.removed, delta.added))
-    return Delta(_split(delta.added, before), _split(delta.removed, after), delta.dangling)
-
-
-def _split(part: Part, others: Mapping[str, Entity]) -> Part:
-    split = Part(observations=list(part.observations), relations=part.relations)
-    for place, name, entity in part.entities:
+def with_entities(part: Part, entities: Iterable[tuple[int, str, Entity]], others: Mapping[str, Entity]) -> Part:
+    """Adds entities to the part. Of one that the other graph has too, it takes the facts and details that differ."""
+    for place, name, entity in entities:
         if (other := others.get(name)) and _can_split(other, entity):
-            split.observations += _lacking(other.observations, name, entity.observations)
-            split.details += _lacking(other.details(), name, entity.details())
+            part.observations += _lacking(other.observations, name, entity.observations)
+            part.details += _lacking(other.details(), name, entity.details())
         else:
-            split.entities.append((place, name, entity))
-    return split
+            part.entities.append((place, name, entity))
+    return part
 
 
 def _lacking(others: Sequence[V], name: str, items: Sequence[V]) -> list[tuple[int, str, V]]:
     known = set(others)
     return [(place, name, item) for place, item in enumerate(items) if item not in known]
-
-
-def _only_facts_differ(old: Entity | None, new: Entity) -> bool:
-    """Whether the facts alone are enough to undo the change. The date of an added fact goes when the fact does."""
-    if old is None or not _can_split(old, new):
-        return False
-    held = set(old.observations)
-    return old.details() == [each for each in new.details() if not isinstance(each, Dated) or each.observation in held]
 
 
 def _can_split(one: Entity, other: Entity) -> bool:

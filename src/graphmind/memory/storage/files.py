@@ -4,10 +4,9 @@ import errno
 import os
 import stat
 import sys
-import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, NamedTuple, TypeVar
 
@@ -161,41 +160,21 @@ def staged(target: Path, pieces: Iterable[bytes], folder: Path) -> Iterator[tupl
 
 
 def _written(pieces: Iterable[bytes], file: BinaryIO) -> Iterator[bytes]:
-    size = sent = 0
+    size = 0
     for piece in pieces:
-        if size + len(piece) > MAX_FILE_BYTES:
-            raise OSError(errno.EFBIG, f"it would be over {FILE_LIMIT}")
-        if sys.platform == "linux" and size + len(piece) - sent > _WRITE_BYTES:
-            # Linux now starts writing these bytes to the disk, so the final `fsync` has less to wait for.
-            file.flush()
-            with suppress(OSError):
-                os.posix_fadvise(file.fileno(), sent, size - sent, os.POSIX_FADV_DONTNEED)
-            sent = size
         size += len(piece)
+        if size > MAX_FILE_BYTES:
+            raise OSError(errno.EFBIG, f"it would be over {FILE_LIMIT}")
         file.write(piece)
         yield piece
 
 
-@contextmanager
-def _freed_later(path: Path) -> Iterator[None]:
-    """Keeps a large file open and closes it on another thread, since freeing it takes the last holder milliseconds."""
-    if sys.platform == "win32" or not path.exists() or path.stat().st_size < 2**20:
-        yield
-        return
-    with ExitStack() as holding:
-        holding.enter_context(path.open("rb", buffering=0))
-        yield
-        with suppress(RuntimeError):  # No thread starts while the interpreter exits.
-            threading.Thread(target=holding.pop_all().close).start()
-
-
 def replace(target: Path, source: Path) -> None:
-    with _freed_later(target):
-        retry_on_windows(lambda: source.replace(target))
-        # Windows and some network file systems cannot sync a folder.
-        with suppress(OSError):
-            folder = os.open(target.parent, os.O_RDONLY)
-            try:
-                os.fsync(folder)
-            finally:
-                os.close(folder)
+    retry_on_windows(lambda: source.replace(target))
+    # Windows and some network file systems cannot sync a folder.
+    with suppress(OSError):
+        folder = os.open(target.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)

@@ -4,6 +4,7 @@ A change's line is written before the graph is replaced, and its newline after. 
 counts only if the graph is the one that the line describes, so a crash at any moment leaves the history true.
 """
 
+import json
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -16,11 +17,12 @@ import msgspec
 from graphmind import settings
 from graphmind.errors import StoreError
 from graphmind.memory.facts import dates, keys
+from graphmind.memory.facts.entity import Entity
 from graphmind.memory.facts.model import Detail
 from graphmind.memory.storage import files
-from graphmind.memory.storage.delta import Delta, by_fact
+from graphmind.memory.storage.delta import Delta, Part, with_entities
 
-FORMAT = 1
+FORMAT = 2
 # A full file becomes the older of two, and the one before it is dropped.
 ROTATE_BYTES = 8 * 2**20
 
@@ -54,7 +56,7 @@ class Change(_Versioned, omit_defaults=True):
     run: str | None = None
     undoes: int | None = None
     renamed: Rename | None = None
-    # Dates and pins that this write dropped because their facts were gone. An undo that restores a fact needs them.
+    # Only in format 1: dates and pins whose facts were gone. They are read so that a purge finds their texts.
     leftovers: tuple[tuple[str, Detail], ...] = ()
 
 
@@ -78,7 +80,7 @@ class History:
                     # The files may rotate while they are read.
                     if newest is None or change.id < newest:
                         newest = change.id
-                        yield msgspec.structs.replace(change, delta=by_fact(change.delta))
+                        yield change
 
     @contextmanager
     def recording(
@@ -87,7 +89,6 @@ class History:
         delta: Delta,
         purpose: Purpose,
         *,
-        leftovers: tuple[tuple[str, Detail], ...],
         before: str,
         after: str,
     ) -> Iterator[Callable[[], int | None]]:
@@ -112,9 +113,8 @@ class History:
             run=run,
             undoes=purpose.undoes,
             renamed=purpose.renamed,
-            leftovers=leftovers,
         )
-        line = _encoded(change)
+        line = msgspec.json.encode(change)
         confirmed = False
 
         def confirm() -> int:
@@ -150,7 +150,7 @@ class History:
             changes = [self._decode(line) for line in path.read_bytes().split(b"\n")[:-1]]
             edited = [change and edit(change) for change in changes]
             if count := sum(new is None or new != old for old, new in zip(changes, edited, strict=True)):
-                lines = (_encoded(change) + b"\n" for change in edited if change)
+                lines = (msgspec.json.encode(change) + b"\n" for change in edited if change)
                 with files.staged(path, lines, path.parent) as (staged, _):
                     files.replace(path, staged)
                 differing += count
@@ -192,14 +192,33 @@ class History:
                     "or erase the history with `graphmind memory purge`."
                 )
             change = msgspec.json.decode(line, type=Change)
-            change.delta = change.delta.with_entities(keys.unpacked)
-            return change
+            return _from_format_1(change) if version == 1 else change
         except (msgspec.DecodeError, ValueError, RecursionError):
             return None
 
 
-def _encoded(change: Change) -> bytes:
-    return msgspec.json.encode(msgspec.structs.replace(change, delta=change.delta.with_entities(keys.packed)))
+def _from_format_1(change: Change) -> Change:
+    """Format 1 holds a changed entity whole on both sides, with its details among its unknown keys."""
+    parts = change.delta.added, change.delta.removed
+    new, old = ([(at, name, _with_details(entity)) for at, name, entity in part.entities] for part in parts)
+    added, removed = (
+        with_entities(
+            Part(observations=part.observations, relations=part.relations),
+            entities,
+            {name: entity for _, name, entity in others},
+        )
+        for part, entities, others in zip(parts, (new, old), (old, new), strict=True)
+    )
+    return msgspec.structs.replace(change, format=FORMAT, delta=Delta(added, removed, change.delta.dangling))
+
+
+def _with_details(entity: Entity) -> Entity:
+    record = {key: json.loads(text) for key, text in entity.extra if keys.is_detail(key)}
+    if not record:
+        return entity
+    details = keys.take_details(record)
+    extra = tuple((key, text) for key, text in entity.extra if key in record or not keys.is_detail(key))
+    return keys.attached(Entity(entity.type, entity.observations, extra), details)[0]
 
 
 def _lines_backwards(file: BinaryIO) -> Iterator[bytes]:

@@ -221,13 +221,6 @@ class _Tables:
 
 
 def _triple(record: Record) -> Triple:
-    # Most of a file's records are relations, so the usual one is taken in few steps.
-    try:
-        source, target, kind = intern(record["from"]), intern(record["to"]), intern(record["relationType"])
-        if len(source) + len(target) + len(kind) <= SURELY_SHORT:
-            return source, target, kind
-    except (KeyError, TypeError):
-        pass
     return _string(record, "from"), _string(record, "to"), _string(record, "relationType", required=False)
 
 

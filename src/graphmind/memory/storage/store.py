@@ -15,7 +15,7 @@ from graphmind import deadline
 from graphmind.errors import StoreError
 from graphmind.memory.graph import Graph, Layout
 from graphmind.memory.storage import files
-from graphmind.memory.storage.delta import Delta, Part, by_fact, difference
+from graphmind.memory.storage.delta import Delta, Part, difference
 from graphmind.memory.storage.history import Change, History, Purpose, author
 from graphmind.memory.storage.parse import Adapter, ObjectObservations, parse
 from graphmind.memory.storage.render import Renderer
@@ -149,7 +149,7 @@ class Store:
                     lock.enter_context(files.locked(target))
                     held = True
                 if self._save(target, base, graph, tool=tool, delta=delta, purpose=purpose(result)):
-                    return result, by_fact(delta)
+                    return result, delta
             raise OSError(errno.EBUSY, "another program keeps rewriting it")
 
     def version(self) -> str:
@@ -198,9 +198,7 @@ class Store:
             self._renderer = Renderer(graph.layout)
         with (
             files.staged(target, self._renderer.render(graph), files.side_folder(target)) as (staged, digest),
-            History(target).recording(
-                tool, delta, purpose, leftovers=base.graph.leftovers, before=base.digest, after=digest
-            ) as confirm,
+            History(target).recording(tool, delta, purpose, before=base.digest, after=digest) as confirm,
         ):
             # Editors and git ignore the lock.
             if self.snapshot() is not base:

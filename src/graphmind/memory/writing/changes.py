@@ -5,13 +5,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 from typing import Any
 
-from msgspec.structs import replace
-
 from graphmind.errors import InputError, NotFoundError
 from graphmind.memory import answers
 from graphmind.memory.answers import entity_data, relation_data
-from graphmind.memory.facts import keys
-from graphmind.memory.facts.model import Detail, Pinned, Retired, texts_in
+from graphmind.memory.facts.model import Pinned
 from graphmind.memory.graph import Graph, Triple, V
 from graphmind.memory.limits import listed, quoted
 from graphmind.memory.storage.delta import Delta, Part, inserted
@@ -106,8 +103,7 @@ def undo(graph: Graph, changes: Iterable[Change], number: int | None) -> tuple[G
     was_there = change.renamed is not None and change.renamed.old in graph.entities
     conflicts = dict(_conflicts(graph, change.delta))
     if not conflicts:
-        leftovers = [*(each for other in reversed(later) for each in other.leftovers), *graph.leftovers]
-        graph = _reversed(graph, change.delta, leftovers)
+        graph = _reversed(graph, change.delta)
         conflicts = dict(_loose_ends(graph, change.delta))
     if conflicts:
         raise InputError(f"Cannot undo change {change.id}: {_explained(conflicts, later)}. Nothing was changed.")
@@ -163,8 +159,8 @@ def _loose_ends(reverted: Graph, delta: Delta) -> Iterator[tuple[Subject, str]]:
                 yield name, f"{quoted(name)} is gone"
 
 
-def _reversed(graph: Graph, delta: Delta, leftovers: list[tuple[str, Detail]]) -> Graph:
-    """Returns the graph without the change. Release 1.0 records no details, so `leftovers` may have a fact's date."""
+def _reversed(graph: Graph, delta: Delta) -> Graph:
+    """Returns the graph without the change."""
     added = _subjects(delta.added)
     kept_entities = [item for item in graph.entities.items() if item[0] not in added]
     entities = dict(
@@ -172,38 +168,15 @@ def _reversed(graph: Graph, delta: Delta, leftovers: list[tuple[str, Detail]]) -
     )
     texts, details = _by_entity(delta.removed.observations), _by_entity(delta.removed.details)
     added_details = {(name, detail) for _, name, detail in delta.added.details}
-    regained = _regained(delta, leftovers)
     for name in entities.keys() & {*texts, *details, *_by_entity(delta.added.observations), *dict(added_details)}:
         entity = entities[name]
         kept_texts = [text for text in entity.observations if (name, text) not in added]
         kept_details = [detail for detail in entity.details() if (name, detail) not in added_details]
         observations, own = inserted(kept_texts, texts.get(name, [])), inserted(kept_details, details.get(name, []))
-        if name in texts and name not in details:
-            # Where 1.0 corrected a fact, its details followed the new text, and now they follow it back.
-            own = keys.following_edits(own, observations)
-        entities[name] = entity.holding(observations, _with_leftovers(own, regained.get(name, [])))
+        entities[name] = entity.holding(observations, own)
     kept_relations = [item for item in graph.relations.items() if item[0] not in added]
     relations = inserted(kept_relations, [(place, (triple, extra)) for place, triple, extra in delta.removed.relations])
     return graph.edited(entities, dict(relations))
-
-
-def _regained(delta: Delta, leftovers: list[tuple[str, Detail]]) -> dict[str, list[Detail]]:
-    """Returns, for each entity, the leftovers that name a fact which the undo brings back."""
-    restored = {(name, text) for _, name, text in delta.removed.observations}
-    found = defaultdict(list)
-    for name, detail in leftovers:
-        if any((name, text) in restored for text in texts_in(detail)):
-            found[name].append(detail)
-    return found
-
-
-def _with_leftovers(details: list[Detail], leftovers: list[Detail]) -> list[Detail]:
-    """Returns the details and the leftovers. A retired fact is still among the details, but it lacks a successor."""
-    whole = {replace(each, replaced_by=()): each for each in leftovers if isinstance(each, Retired)}
-    return [
-        *(whole.get(replace(each, replaced_by=()), each) if isinstance(each, Retired) else each for each in details),
-        *(each for each in leftovers if not isinstance(each, Retired)),
-    ]
 
 
 def _subjects(part: Part) -> set[Subject]:

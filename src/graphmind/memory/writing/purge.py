@@ -90,6 +90,12 @@ class Purge:
             relations=[
                 (at, triple, self._extra(extra)) for at, triple, extra in part.relations if not self._in(*triple)
             ],
+            details=[
+                (at, name, kept)
+                for at, name, detail in part.details
+                if not self._in(name)
+                for kept in self._details([detail])
+            ],
         )
 
     def _entity(self, entity: Entity) -> Entity:
