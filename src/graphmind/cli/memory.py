@@ -13,7 +13,7 @@ from graphmind.memory import Memory, answers
 from graphmind.memory.answers import counted
 from graphmind.memory.facts.credentials import HOW_TO_PURGE
 from graphmind.memory.inputs import Scope
-from graphmind.memory.reading.export import Format
+from graphmind.memory.storage.render import Format
 
 _PATH = click.Path(path_type=Path, readable=False)
 

@@ -60,7 +60,7 @@ class Fact(TypedDict):
     contradictedBy: NotRequired[list[DatedFact]]
 
 
-class Totals(TypedDict):
+class GraphTotals(TypedDict):
     entities: int
     observations: int
     relations: int
@@ -68,11 +68,11 @@ class Totals(TypedDict):
 
 class Page(GraphData, Noting):
     nextCursor: NotRequired[str]
-    totals: NotRequired[Totals]
+    totals: NotRequired[GraphTotals]
 
 
 class Overview(GraphData):
-    totals: Totals
+    totals: GraphTotals
     types: dict[str, int]
 
 
@@ -190,7 +190,7 @@ class Undone(Renamed):
 
 
 class Imported(Written):
-    added: Totals
+    added: GraphTotals
     conflicts: list[str]
     wouldAdd: NotRequired[PartData]
 

@@ -32,11 +32,11 @@ from graphmind.memory.inputs import (
 )
 from graphmind.memory.reading import queries
 from graphmind.memory.reading.brief import brief
-from graphmind.memory.reading.export import Format, export
 from graphmind.memory.scopes import Scopes
-from graphmind.memory.storage import files, history, location
+from graphmind.memory.storage import files, history
 from graphmind.memory.storage.delta import Part, difference
-from graphmind.memory.storage.store import Store
+from graphmind.memory.storage.render import Format, export
+from graphmind.memory.storage.store import GraphFile
 from graphmind.memory.writing import changes, edits
 
 if TYPE_CHECKING:
@@ -57,9 +57,9 @@ class Memory:
     """
 
     def __init__(self, path: PathLike | None = None, personal: PathLike | Literal[False] | None = None) -> None:
-        self.path = location.graph_path(path)
+        self.path = files.graph_path(path)
         self.personal: Memory | None = None
-        self._store = Store(self.path)
+        self._store = GraphFile(self.path)
         self._substrings = queries.SubstringIndex()
         self._last_scopes = Scopes(Graph())
         second = None if personal is False else settings.personal_path(personal)
@@ -89,9 +89,9 @@ class Memory:
         scope: Scope | None = None,
     ) -> answers.Remembered:
         """Creates or extends an entity with dated facts, and retires those that they replace, as one change."""
-        from graphmind.memory.writing.remember import Request, guard_personal, remember
+        from graphmind.memory.writing.remember import Remembering, guard_personal, remember
 
-        request = Request(
+        request = Remembering(
             name=checked("entityName", entity_name, str),
             facts=checked("facts", facts, list[str]),
             entity_type=checked("entityType", entity_type, str | None),
@@ -275,7 +275,7 @@ class Memory:
 
     def import_graph(self, path: PathLike, dry_run: bool = False) -> answers.Imported:
         """Adds what another graph, or notes in Markdown, have and this graph lacks. `dry_run` only tells what."""
-        from graphmind.memory.imports import importer
+        from graphmind.memory import importer
 
         source = importer.read(Path(path).expanduser())
         if not checked("dry_run", dry_run, bool):
@@ -331,7 +331,7 @@ class Memory:
         """What the viewer shows. Its answers are not part of the Python interface."""
         from graphmind.memory.reading.browsing import Browser
 
-        stores: dict[Scope, Store] = {"project": self._store}
+        stores: dict[Scope, GraphFile] = {"project": self._store}
         if self.personal:
             stores["personal"] = self.personal._store
         return Browser(self._scopes, stores)
@@ -366,7 +366,7 @@ class Memory:
         """Returns both graphs, and what the caller should be told of their files."""
         project, personal, notes = self._store.graph(), None, []
         if not project.entities and not self.path.exists():
-            notes.append(location.misplaced_note(self.path) or f"{self.path} is missing; the first write starts it.")
+            notes.append(files.misplaced_note(self.path) or f"{self.path} is missing; the first write starts it.")
         if self.personal:
             try:
                 personal = self.personal._store.graph()
@@ -385,14 +385,12 @@ class Memory:
 
         missing = not os.path.exists(self.path)  # noqa: PTH110 (`Path.exists` raises where a folder is closed)
         answer, delta = self._store.change(tool, without_credentials, changes.purpose_of)
-        note = location.misplaced_note(self.path, started=bool(delta)) if missing else None
+        note = files.misplaced_note(self.path, started=bool(delta)) if missing else None
         return _noted(_warned(answer, delta.added), note)
 
     def _located(self, answer: A) -> A:
         return (
-            answer
-            if answer.get("entities") or self.path.exists()
-            else _noted(answer, location.misplaced_note(self.path))
+            answer if answer.get("entities") or self.path.exists() else _noted(answer, files.misplaced_note(self.path))
         )
 
 

@@ -1,11 +1,67 @@
-"""An entity and its facts."""
+"""An entity, its facts, and the details that it keeps about them."""
 
 from collections.abc import Iterable, Sequence
 from itertools import zip_longest
+from typing import NamedTuple
 
 import msgspec
 
-from graphmind.memory.facts.model import Contradiction, Dated, Detail, Fact, Pinned, Retired, texts_in
+
+class HeldFact(NamedTuple):
+    text: str
+    date: str | None
+    pinned: bool
+
+
+class _Detail(msgspec.Struct, frozen=True, gc=False, tag=True, rename="camel", omit_defaults=True):
+    """One statement about an entity's facts. History, undo and merging treat an entity's details as an ordered set."""
+
+
+class Dated(_Detail, frozen=True):
+    observation: str
+    date: str
+
+
+class Pinned(_Detail, frozen=True):
+    observation: str
+
+
+class Retired(_Detail, frozen=True):
+    """A fact that was true from `date` until `retired`."""
+
+    observation: str
+    date: str | None = None
+    retired: str | None = None
+    replaced_by: tuple[str, ...] = ()
+
+
+class Contradiction(_Detail, frozen=True):
+    """Different corrections of one fact, which a merge brought together."""
+
+    observations: tuple[str, ...]
+
+
+Detail = Dated | Pinned | Retired | Contradiction
+
+
+def texts_in(detail: Detail) -> tuple[str, ...]:
+    if isinstance(detail, Contradiction):
+        return detail.observations
+    return (detail.observation, *detail.replaced_by) if isinstance(detail, Retired) else (detail.observation,)
+
+
+def following(detail: Detail, corrections: dict[str, str]) -> Detail:
+    """Returns the detail as it stands once facts are corrected in place. A date stays with the old text."""
+    match detail:
+        case Pinned(text):
+            return Pinned(corrections.get(text, text))
+        case Contradiction(texts):
+            return Contradiction(tuple(dict.fromkeys(corrections.get(text, text) for text in texts)))
+        case Retired():
+            successors = dict.fromkeys(corrections.get(text, text) for text in detail.replaced_by)
+            return msgspec.structs.replace(detail, replaced_by=tuple(successors))
+    return detail
+
 
 Extra = tuple[tuple[str, str], ...]  # Keys that other programs wrote, each with its value as JSON text.
 
@@ -27,9 +83,9 @@ class Entity(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
     def has_details(self) -> bool:
         return bool(self.dates or self.pinned or self.retired or self.contradictions)
 
-    def facts(self) -> list[Fact]:
+    def facts(self) -> list[HeldFact]:
         pinned = set(self.pinned)
-        return [Fact(text, date, text in pinned) for text, date in zip_longest(self.observations, self.dates)]
+        return [HeldFact(text, date, text in pinned) for text, date in zip_longest(self.observations, self.dates)]
 
     def details(self) -> list[Detail]:
         dated = (Dated(text, date) for text, date in zip(self.observations, self.dates, strict=False) if date)

@@ -13,8 +13,17 @@ from typing import Any
 import msgspec
 
 from graphmind.memory.facts import dates
-from graphmind.memory.facts.entity import Entity, Extra
-from graphmind.memory.facts.model import Contradiction, Dated, Detail, Pinned, Retired, following, texts_in
+from graphmind.memory.facts.entity import (
+    Contradiction,
+    Dated,
+    Detail,
+    Entity,
+    Extra,
+    Pinned,
+    Retired,
+    following,
+    texts_in,
+)
 
 DATE_PREFIX = "date: "
 

@@ -77,7 +77,7 @@ def _read_chunk(chunk: str, opening: bool) -> tuple[frozenset[str], str | None]:
 
 
 def _has_sign_of_change(lower: str) -> bool:
-    # The look at the first words only saves time.
+    # The first test is only a quick way to rule most facts out.
     return not _OPENINGS.isdisjoint(_LETTERS.findall(lower)) and bool(_CHANGE.search(lower))
 
 
@@ -96,7 +96,7 @@ def tells_of_change(text: str) -> bool:
     return _has_sign_of_change(text[:COMPARED_CHARS].lower())
 
 
-class Timeline:
+class FactSequence:
     """The facts of one entity."""
 
     def __init__(self, subject: str, entity: Entity) -> None:
@@ -167,7 +167,7 @@ class Timeline:
 def _by_shared_words(old: _Statement, new: _Statement) -> float:
     shared = old.terms & new.terms
     if not shared:
-        # Of the entity "deploys", "We deploy on Fridays" says nothing but a value.
+        # Under the entity "deploys", the only news in "We deploy on Fridays" is the day.
         only_values = all(each.names_subject and each.terms == each.values for each in (old, new))
         return CLEAR if only_values and (old.kinds & new.kinds) - {"name"} else 0
     share = 2 * len(shared) / (len(old.terms) + len(new.terms))

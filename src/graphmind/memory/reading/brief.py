@@ -8,11 +8,11 @@ from itertools import chain
 
 from graphmind.memory import answers
 from graphmind.memory.answers import counted, json_size
-from graphmind.memory.facts.model import Fact
+from graphmind.memory.facts.entity import HeldFact
 from graphmind.memory.reading.queries import totals
 from graphmind.memory.scopes import Scopes
 
-# Where not everything fits: the most of the room that the index keeps from the facts, and the longest fact shown whole.
+# If not everything fits: the largest share of the room for the index, and the longest fact that is shown whole.
 _INDEX_SHARE = 0.35
 _LONGEST = 300
 _SHORTEST_LINE = 8
@@ -26,8 +26,8 @@ def brief(scopes: Scopes, max_chars: int, note: str | None) -> answers.Brief:
     answer: answers.Brief = {"text": ""}
     if note:
         answer["note"] = note
-    writer = _Writer(scopes, most=max_chars // _SHORTEST_LINE + 1)
-    whole = _Page(max_chars - json_size(answer))
+    writer = _BriefWriter(scopes, most=max_chars // _SHORTEST_LINE + 1)
+    whole = _BriefPage(max_chars - json_size(answer))
     sections = [
         ("Pinned:", writer.facts(writer.pinned)),
         (writer.heading, writer.facts(writer.others)),
@@ -44,9 +44,11 @@ def brief(scopes: Scopes, max_chars: int, note: str | None) -> answers.Brief:
     return {**answer, "text": _best_part(writer, totals(scopes.graph), room)}
 
 
-def _best_part(writer: "_Writer", count: answers.Totals, room: int) -> str:
+def _best_part(writer: "_BriefWriter", count: answers.GraphTotals, room: int) -> str:
     """Returns the pinned facts, the newest ones and the main entities, and a last line that counts the rest."""
-    page = _Page(room - len(_footer(count["observations"], count["entities"], count["relations"])) - _FOOTER_MARGIN)
+    page = _BriefPage(
+        room - len(_footer(count["observations"], count["entities"], count["relations"])) - _FOOTER_MARGIN
+    )
     shown = page.add("Pinned:", writer.facts(writer.pinned, _LONGEST * 3))
     whole_index = len(_INDEX) + 2 * _NEWLINE + sum(map(json_size, writer.index(writer.names)))
     index_room = min(int(page.room * _INDEX_SHARE), whole_index)
@@ -75,7 +77,7 @@ def _cut(line: str, room: int) -> str:
     return f"{line[:kept]}…" if kept else ""
 
 
-class _Page:
+class _BriefPage:
     def __init__(self, room: int) -> None:
         self.room = room
         self.lines: list[str] = []
@@ -85,7 +87,7 @@ class _Page:
         """Adds a section of those lines that fit, and returns their number."""
         added = 0
         for line in lines:
-            # The quotes that `json_size` counts pay for the line's newline.
+            # `json_size` counts two quotes, which take as much room as the line's escaped newline.
             size = json_size(line) + (0 if added else len(heading) + 2 * _NEWLINE)
             if size > self.room:
                 self.is_complete = False
@@ -99,7 +101,7 @@ class _Page:
         return "\n".join(self.lines).strip()
 
 
-class _Writer:
+class _BriefWriter:
     """Puts the facts and names in order of importance, keeping at most `most` of each, and words them."""
 
     def __init__(self, scopes: Scopes, most: int) -> None:
@@ -134,7 +136,7 @@ class _Writer:
         }
         self.heading = "Facts, newest first:" if newest else "Facts:"
 
-    def facts(self, items: list[tuple[str, Fact]], longest: int | None = None) -> Iterator[str]:
+    def facts(self, items: list[tuple[str, HeldFact]], longest: int | None = None) -> Iterator[str]:
         for name, fact in items:
             text = fact.text if longest is None or len(fact.text) <= longest else fact.text[:longest] + "…"
             marks = [

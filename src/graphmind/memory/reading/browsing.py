@@ -15,7 +15,7 @@ from graphmind.memory.inputs import Scope
 from graphmind.memory.reading import queries
 from graphmind.memory.scopes import Scopes
 from graphmind.memory.storage import files
-from graphmind.memory.storage.store import Store
+from graphmind.memory.storage.store import GraphFile
 
 View = dict[str, Any]
 
@@ -27,7 +27,7 @@ _NUMBER = re.compile(r"[0-9]+")
 
 
 class Browser:
-    def __init__(self, scopes: Callable[[], tuple[Scopes, list[str]]], stores: Mapping[Scope, Store]) -> None:
+    def __init__(self, scopes: Callable[[], tuple[Scopes, list[str]]], stores: Mapping[Scope, GraphFile]) -> None:
         self._scopes = scopes
         self._stores = stores
 
@@ -121,7 +121,7 @@ def _natural_order(name: str) -> str:
     return _NUMBER.sub(lambda number: number[0].zfill(12), name[:300].casefold())
 
 
-def _history_version(store: Store) -> int:
+def _history_version(store: GraphFile) -> int:
     """A purge replaces or removes the history's files, which changes their folder."""
     with suppress(OSError):
         return files.side_folder(store.real_path).stat().st_mtime_ns

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from graphmind.memory import answers
 from graphmind.memory.answers import json_size
 from graphmind.memory.facts import credentials
-from graphmind.memory.facts.model import Retired
-from graphmind.memory.facts.overtaking import Guess, Timeline
+from graphmind.memory.facts.entity import Retired
+from graphmind.memory.facts.overtaking import FactSequence, Guess
 from graphmind.memory.scopes import Scopes
 from graphmind.memory.text.likeness import overlap
 
@@ -21,14 +21,14 @@ class Hits:
         self._scopes = scopes
         self._entities = scopes.graph.entities
         self._words = query_words
-        self._timelines: dict[str, Timeline] = {}
+        self._timelines: dict[str, FactSequence] = {}
         self._pasts: dict[str, dict[str, list[Retired]]] = {}
 
     def overtaking(self, name: str, place: int) -> list[Guess]:
         if len(self._entities[name].observations) < 2:
             return []
         if name not in self._timelines:
-            self._timelines[name] = Timeline(name, self._entities[name])
+            self._timelines[name] = FactSequence(name, self._entities[name])
         return self._timelines[name].overtaking(place)
 
     def fact(self, name: str, place: int, score: float, later_from: float | None = None) -> answers.Fact:
@@ -77,7 +77,7 @@ class Hits:
         kept = sorted(records, key=lambda record: -overlap(record.observation, " ".join(self._words)))[:_MOST_BESIDE]
         shown = []
         for record in (record for record in records if record in kept):
-            # Whoever replaced a credential meant to be rid of it.
+            # A retired fact may hold a credential, which is then why it was replaced.
             old = credentials.masked(record.observation)
             shown.append(answers.dated_fact(self.excerpt(old, _BESIDE_CHARS), record.date))
             if record.retired:

@@ -13,9 +13,8 @@ from graphmind.memory import answers
 from graphmind.memory.answers import entity_data, relation_data
 from graphmind.memory.closest import suggestions
 from graphmind.memory.facts.entity import Entity
-from graphmind.memory.graph import Graph, Triple
+from graphmind.memory.graph import ChunkCache, Graph, Triple
 from graphmind.memory.limits import quoted
-from graphmind.memory.storage.chunk_cache import ChunkCache
 
 PAGE_SIZE = 100
 MOST_OTHER_RELATIONS = 50
@@ -138,7 +137,7 @@ def _resume(names: list[str], cursor: str) -> int:
     raise InputError("The entities at this cursor were deleted or renamed. Leave the cursor out to start again.")
 
 
-def totals(graph: Graph) -> answers.Totals:
+def totals(graph: Graph) -> answers.GraphTotals:
     observations = sum(len(entity.observations) for entity in graph.entities.values())
     return {"entities": len(graph.entities), "observations": observations, "relations": len(graph.relations)}
 

@@ -13,8 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from graphmind.memory.facts.entity import Entity
-from graphmind.memory.graph import Graph
-from graphmind.memory.storage.chunk_cache import ChunkCache
+from graphmind.memory.graph import ChunkCache, Graph
 from graphmind.memory.text.words import Vocabulary
 
 Scores = NDArray[np.float32]

@@ -13,11 +13,10 @@ import xxhash
 
 from graphmind import installation
 from graphmind.memory.facts.entity import Entity
-from graphmind.memory.graph import Graph
+from graphmind.memory.graph import ChunkCache, Graph
 from graphmind.memory.recall.encoder import Encoder, Vectors
 from graphmind.memory.recall.index import Entities, Scores
 from graphmind.memory.recall.ranking import around
-from graphmind.memory.storage.chunk_cache import ChunkCache
 from graphmind.memory.storage.vector_cache import VectorCache
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"

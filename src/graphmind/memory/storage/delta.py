@@ -4,8 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import msgspec
 
-from graphmind.memory.facts.entity import Entity, Extra, extra_texts
-from graphmind.memory.facts.model import Detail, Retired, texts_in
+from graphmind.memory.facts.entity import Detail, Entity, Extra, Retired, extra_texts, texts_in
 from graphmind.memory.graph import Graph, Triple, V, changed_both_ways
 
 

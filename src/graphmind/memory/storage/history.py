@@ -17,8 +17,7 @@ import msgspec
 from graphmind import settings
 from graphmind.errors import StoreError
 from graphmind.memory.facts import dates, keys
-from graphmind.memory.facts.entity import Entity
-from graphmind.memory.facts.model import Detail
+from graphmind.memory.facts.entity import Detail, Entity
 from graphmind.memory.storage import files
 from graphmind.memory.storage.delta import Delta, Part, with_entities
 
@@ -46,7 +45,7 @@ class Purpose(NamedTuple):
     renamed: Rename | None = None
 
 
-class Change(_Versioned, omit_defaults=True):
+class RecordedChange(_Versioned, omit_defaults=True):
     id: int
     time: str
     tool: str
@@ -70,7 +69,7 @@ class History:
         self._path = files.side_folder(graph) / "history.jsonl"
         self._older = self._path.with_name("history.older.jsonl")
 
-    def changes(self, digest: str) -> Iterator[Change]:
+    def changes(self, digest: str) -> Iterator[RecordedChange]:
         """Yields the changes, newest first, given the digest of the graph's file."""
         newest = None
         for path in (self._path, self._older):
@@ -102,7 +101,7 @@ class History:
         self._prepare(before)
         number = next((change.id for change in self.changes(before)), 0) + 1
         client, run = author.get()
-        change = Change(
+        change = RecordedChange(
             format=FORMAT,
             id=number,
             time=dates.now(),
@@ -127,7 +126,7 @@ class History:
             self._append(line)
             yield confirm
         finally:
-            # Either way the next writer can finish this, and the graph is as the caller will be told.
+            # A failure here does not change the outcome, and the next writer repairs the last line.
             with suppress(OSError):
                 if confirmed:
                     self._append(b"\n")
@@ -140,7 +139,7 @@ class History:
             files.retry_on_windows(path.unlink)
         return erased
 
-    def rewrite(self, digest: str, edit: Callable[[Change], Change]) -> int:
+    def rewrite(self, digest: str, edit: Callable[[RecordedChange], RecordedChange]) -> int:
         """Edits every change, drops damaged lines, and returns how many lines differ. The caller holds the lock."""
         if not (self._path.exists() or self._older.exists()):
             return 0
@@ -177,12 +176,12 @@ class History:
         for path in (self._path, self._older):
             files.copy_permissions(self._graph, path)
 
-    def _changes_in(self, file: BinaryIO, digest: str) -> Iterator[Change]:
+    def _changes_in(self, file: BinaryIO, digest: str) -> Iterator[RecordedChange]:
         for number, line in enumerate(_lines_backwards(file)):
             if (change := self._decode(line)) and (number > 0 or change.after == digest):
                 yield change
 
-    def _decode(self, line: bytes) -> Change | None:
+    def _decode(self, line: bytes) -> RecordedChange | None:
         """Returns None for a damaged line, which costs that one change and not the history or the next write."""
         try:
             version = msgspec.json.decode(line, type=_Versioned).format
@@ -191,13 +190,13 @@ class History:
                     f"{self._path} has format {version}, and this Graphmind reads up to {FORMAT}. Upgrade Graphmind, "
                     "or erase the history with `graphmind memory purge`."
                 )
-            change = msgspec.json.decode(line, type=Change)
+            change = msgspec.json.decode(line, type=RecordedChange)
             return _from_format_1(change) if version == 1 else change
         except (msgspec.DecodeError, ValueError, RecursionError):
             return None
 
 
-def _from_format_1(change: Change) -> Change:
+def _from_format_1(change: RecordedChange) -> RecordedChange:
     """Format 1 holds a changed entity whole on both sides, with its details among its unknown keys."""
     parts = change.delta.added, change.delta.removed
     new, old = ([(at, name, _with_details(entity)) for at, name, entity in part.entities] for part in parts)

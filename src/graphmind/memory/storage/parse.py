@@ -11,8 +11,7 @@ from unicodedata import normalize
 import msgspec
 
 from graphmind.memory.facts import keys
-from graphmind.memory.facts.entity import Entity, Extra, united_extra
-from graphmind.memory.facts.model import Detail, texts_in
+from graphmind.memory.facts.entity import Detail, Entity, Extra, texts_in, united_extra
 from graphmind.memory.graph import Graph, Layout, Triple
 from graphmind.memory.limits import DEPTH_LIMIT, MAX_DEPTH, STRING_LIMIT, SURELY_SHORT, quoted, too_long
 from graphmind.memory.storage.stream import JsonStream, Malformed

@@ -1,15 +1,16 @@
-"""The bytes of a graph's file, laid out for people and for git."""
+"""A graph as text: its file, laid out for people and for git, or a Mermaid diagram."""
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
+from typing import Literal
 
 import msgspec
 from msgspec.json import encode
 
 from graphmind.memory.facts.entity import Entity, Extra
 from graphmind.memory.facts.keys import members
-from graphmind.memory.graph import Graph, Layout, Triple
-from graphmind.memory.storage.chunk_cache import ChunkCache
+from graphmind.memory.graph import ChunkCache, Graph, Layout, Triple
 from graphmind.memory.storage.parse import EMPTY_MARKER
 
 
@@ -89,3 +90,28 @@ def _line_members(extra: Extra) -> bytes:
         for key, text in extra
         if key != "type" or text not in ('"entity"', '"relation"')
     )
+
+
+Format = Literal["json", "jsonl", "mermaid"]
+
+# Mermaid reads HTML, Markdown, icons, formulas and directives inside a quoted label.
+_MARKUP = re.compile(r"[^\w .,'()/+@!?=-]|(?<![^\W_])_|_(?![^\W_])|^[-+]|(?<=\d)[.)](?= )|(?<=direction) ")
+
+
+def export(graph: Graph, format: Format) -> str:
+    return _mermaid(graph) if format == "mermaid" else b"".join(Renderer(format).render(graph)).decode()
+
+
+def _mermaid(graph: Graph) -> str:
+    names = dict.fromkeys([*graph.entities, *(name for triple in graph.relations for name in triple[:2])])
+    nodes = {name: f"n{number}" for number, name in enumerate(names)}
+    lines = ["flowchart LR"]
+    for name, node in nodes.items():
+        entity = graph.entities.get(name)
+        lines.append(f'  {node}["{_label(f"{name} ({entity.type})" if entity and entity.type else name)}"]')
+    lines += [f'  {nodes[source]} -->|"{_label(kind)}"| {nodes[target]}' for source, target, kind in graph.relations]
+    return "\n".join(lines) + "\n"
+
+
+def _label(text: str) -> str:
+    return _MARKUP.sub(lambda match: f"#{ord(match[0])};", " ".join(text.split())) or " "

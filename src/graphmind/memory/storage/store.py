@@ -16,7 +16,7 @@ from graphmind.errors import StoreError
 from graphmind.memory.graph import Graph, Layout
 from graphmind.memory.storage import files
 from graphmind.memory.storage.delta import Delta, Part, difference
-from graphmind.memory.storage.history import Change, History, Purpose, author
+from graphmind.memory.storage.history import History, Purpose, RecordedChange, author
 from graphmind.memory.storage.parse import Adapter, ObjectObservations, parse
 from graphmind.memory.storage.render import Renderer
 from graphmind.memory.storage.stream import Malformed
@@ -93,7 +93,7 @@ def _check_readable(added: Part, layout: Layout) -> None:
             raise OSError(errno.EINVAL, f"the records to add could not be read back ({error})") from None
 
 
-class Store:
+class GraphFile:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._blank_layout: Layout = "jsonl" if path.suffix.lower() in (".jsonl", ".ndjson") else "json"
@@ -136,7 +136,7 @@ class Store:
             if not self._writing.acquire(timeout=deadline.timeout(2 * files.LOCK_SECONDS)):
                 raise OSError(errno.EBUSY, "other writes are still waiting for it")
             lock.callback(self._writing.release)
-            # A call that changes nothing must create nothing, so the first try goes without a lock that is not there.
+            # A call that changes nothing must create nothing, so a missing lock file is made only for a change.
             if held := files.can_lock(target):
                 lock.enter_context(files.locked(target))
             for _ in range(_ATTEMPTS):
@@ -159,7 +159,7 @@ class Store:
             return f"{status.st_ino}-{status.st_size}-{status.st_mtime_ns}-{status.st_ctime_ns}"
         return "missing"
 
-    def changes(self) -> Iterator[Change]:
+    def changes(self) -> Iterator[RecordedChange]:
         return History(self.real_path).changes(self.snapshot().digest)
 
     def own_change(self) -> OwnChange | None:
@@ -183,7 +183,7 @@ class Store:
         with files.locked(target):
             return History(target).erase()
 
-    def rewrite_history(self, edit: Callable[[Change], Change]) -> int:
+    def rewrite_history(self, edit: Callable[[RecordedChange], RecordedChange]) -> int:
         target = self.real_path
         if not files.side_folder(target).exists():
             return 0

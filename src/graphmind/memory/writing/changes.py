@@ -8,11 +8,11 @@ from typing import Any
 from graphmind.errors import InputError, NotFoundError
 from graphmind.memory import answers
 from graphmind.memory.answers import entity_data, relation_data
-from graphmind.memory.facts.model import Pinned
+from graphmind.memory.facts.entity import Pinned
 from graphmind.memory.graph import Graph, Triple, V
 from graphmind.memory.limits import listed, quoted
 from graphmind.memory.storage.delta import Delta, Part, inserted
-from graphmind.memory.storage.history import Change, Purpose, Rename
+from graphmind.memory.storage.history import Purpose, RecordedChange, Rename
 
 # One import or mass deletion must not flood the reader.
 _SHOWN_ITEMS = 50
@@ -26,12 +26,12 @@ def purpose_of(answer: Mapping[str, Any]) -> Purpose:
     return Purpose(answer.get("undone"), Rename(renamed["from"], renamed["to"], renamed["merged"]) if renamed else None)
 
 
-def describe(changes: Iterable[Change], name: str | None, limit: int) -> list[answers.ChangeData]:
+def describe(changes: Iterable[RecordedChange], name: str | None, limit: int) -> list[answers.ChangeData]:
     wanted = (c for c in changes if name is None or name in c.delta.added.names() or name in c.delta.removed.names())
     return [_change_data(change, name) for change in islice(wanted, min(limit, 10**9))]
 
 
-def _change_data(change: Change, name: str | None) -> answers.ChangeData:
+def _change_data(change: RecordedChange, name: str | None) -> answers.ChangeData:
     data: answers.ChangeData = {
         "id": change.id,
         "time": change.time,
@@ -87,8 +87,8 @@ def _by_entity(items: Iterable[tuple[int, str, V]]) -> dict[str, list[tuple[int,
     return grouped
 
 
-def undo(graph: Graph, changes: Iterable[Change], number: int | None) -> tuple[Graph, answers.Undone]:
-    later: list[Change] = []
+def undo(graph: Graph, changes: Iterable[RecordedChange], number: int | None) -> tuple[Graph, answers.Undone]:
+    later: list[RecordedChange] = []
     for change in changes:
         # A purge may leave a change empty.
         if change.id == number or (number is None and change.delta):
@@ -187,9 +187,9 @@ def _subjects(part: Part) -> set[Subject]:
     }
 
 
-def _explained(conflicts: dict[Subject, str], later: list[Change]) -> str:
+def _explained(conflicts: dict[Subject, str], later: list[RecordedChange]) -> str:
     """Returns the conflicts as text, each with the later change that caused it."""
-    causes: dict[Subject, Change] = {}
+    causes: dict[Subject, RecordedChange] = {}
     for change in reversed(later):
         for part in (change.delta.added, change.delta.removed):
             inside = ((name, text) for _, name, entity in part.entities for text in entity.observations)

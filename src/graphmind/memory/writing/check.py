@@ -10,11 +10,10 @@ from graphmind.memory import answers
 from graphmind.memory.answers import relation_data
 from graphmind.memory.closest import name_key
 from graphmind.memory.facts import credentials, keys
-from graphmind.memory.facts.entity import Entity
-from graphmind.memory.facts.model import Retired, texts_in
+from graphmind.memory.facts.entity import Entity, Retired, texts_in
 from graphmind.memory.graph import Graph
 from graphmind.memory.limits import quoted
-from graphmind.memory.storage.history import Change
+from graphmind.memory.storage.history import RecordedChange
 from graphmind.memory.text.likeness import near_duplicates
 from graphmind.memory.writing.edits import renamed
 from graphmind.memory.writing.purge import texts_in_file, texts_in_history
@@ -26,7 +25,7 @@ _MEANT_AS_FACTS = re.compile(r"ob[a-z]{4,8}ions?|facts?|contents?|notes|relation
 _MEANT_AS_RECORDS = re.compile(r"ent[a-z]{2,4}(y|s)|rel[a-z]{2,5}ns?(hips?)?|nodes|edges|observations|facts", re.I)
 
 
-def problems(graph: Graph, changes: Iterable[Change]) -> answers.Problems:
+def problems(graph: Graph, changes: Iterable[RecordedChange]) -> answers.Problems:
     """Returns what is wrong or doubtful. It is printed, in a hook's log too, so every credential in it is masked."""
     spellings = _spellings(graph.entities)
     groups = [names for names in spellings.values() if len(names) > 1]
@@ -63,7 +62,7 @@ def _doubles(name: str, entity: Entity) -> list[list[str]]:
     return near_duplicates(entity.observations, name) if len(entity.observations) > 1 else []
 
 
-def _credentials(graph: Graph, changes: Iterable[Change]) -> list[answers.Leak]:
+def _credentials(graph: Graph, changes: Iterable[RecordedChange]) -> list[answers.Leak]:
     """Returns the texts in the file that hold a credential, and those in the history that hold another."""
     leaks: list[answers.Leak] = []
     reported: set[str] = set()

@@ -8,8 +8,7 @@ from graphmind.memory import answers
 from graphmind.memory.answers import counted, entity_data, relation_data
 from graphmind.memory.closest import closest, require, suggestions
 from graphmind.memory.facts import dates
-from graphmind.memory.facts.entity import Entity, Extra, united_extra
-from graphmind.memory.facts.model import Dated, following
+from graphmind.memory.facts.entity import Dated, Entity, Extra, following, united_extra
 from graphmind.memory.graph import Graph, Triple
 from graphmind.memory.inputs import Addition, Deletion, NewEntity, Relation, refuse_blank
 from graphmind.memory.limits import listed, quoted

@@ -7,11 +7,10 @@ from msgspec.json import encode
 from msgspec.structs import replace
 
 from graphmind.memory.facts import credentials
-from graphmind.memory.facts.entity import Entity, Extra, extra_texts
-from graphmind.memory.facts.model import Detail, Retired, texts_in
+from graphmind.memory.facts.entity import Detail, Entity, Extra, Retired, extra_texts, texts_in
 from graphmind.memory.graph import Graph
 from graphmind.memory.storage.delta import Delta, Part
-from graphmind.memory.storage.history import Change
+from graphmind.memory.storage.history import RecordedChange
 from graphmind.memory.writing.edits import renamed
 
 
@@ -25,7 +24,7 @@ def texts_in_file(graph: Graph) -> Iterator[tuple[str, str]]:
     yield from (("", text) for text in (*graph.foreign, *extra_texts(graph.extra)))
 
 
-def texts_in_history(changes: Iterable[Change]) -> Iterator[tuple[str, str]]:
+def texts_in_history(changes: Iterable[RecordedChange]) -> Iterator[tuple[str, str]]:
     for change in changes:
         leftovers = Part(details=[(0, name, detail) for name, detail in change.leftovers])
         for part in change.delta.added, change.delta.removed, leftovers:
@@ -70,7 +69,7 @@ class Purge:
         relations = {triple: self._extra(extra) for triple, extra in graph.relations.items() if not self._in(*triple)}
         return graph.edited(entities, relations).as_written()
 
-    def from_change(self, change: Change) -> Change:
+    def from_change(self, change: RecordedChange) -> RecordedChange:
         dangling = [triple for triple in change.delta.dangling if not self._in(*triple)]
         delta = Delta(self._part(change.delta.added), self._part(change.delta.removed), dangling)
         rename = None if change.renamed and self._in(change.renamed.old, change.renamed.new) else change.renamed

@@ -9,13 +9,12 @@ from graphmind.errors import InputError, NotFoundError, StoreError
 from graphmind.memory import answers
 from graphmind.memory.closest import closest, require, similar_names
 from graphmind.memory.facts import credentials, dates
-from graphmind.memory.facts.entity import DEFAULT_TYPE, Entity, Extra
-from graphmind.memory.facts.model import Pinned, Retired
-from graphmind.memory.facts.overtaking import LIKELY, Timeline
+from graphmind.memory.facts.entity import DEFAULT_TYPE, Entity, Extra, Pinned, Retired
+from graphmind.memory.facts.overtaking import LIKELY, FactSequence
 from graphmind.memory.graph import Graph, Triple
 from graphmind.memory.inputs import Link, refuse_blank
 from graphmind.memory.limits import quoted
-from graphmind.memory.storage.store import Store
+from graphmind.memory.storage.store import GraphFile
 from graphmind.memory.text.likeness import overlap, plain
 
 _MOST_SIMILAR = 5
@@ -24,7 +23,7 @@ _MOST_COMPARED = 20
 
 
 @dataclass(frozen=True, kw_only=True)
-class Request:
+class Remembering:
     name: str
     facts: list[str]
     entity_type: str | None
@@ -47,7 +46,7 @@ class Request:
         )
 
 
-def remember(graph: Graph, request: Request, others: Graph) -> tuple[Graph, answers.Remembered]:
+def remember(graph: Graph, request: Remembering, others: Graph) -> tuple[Graph, answers.Remembered]:
     """Returns the next graph and the answer.
 
     When `graph` is the personal one, `others` is the project's, since a personal relation may lead to its entities.
@@ -83,7 +82,7 @@ def remember(graph: Graph, request: Request, others: Graph) -> tuple[Graph, answ
     return after, answer
 
 
-def guard_personal(request: Request, project: Store, personal: Store) -> None:
+def guard_personal(request: Remembering, project: GraphFile, personal: GraphFile) -> None:
     """Refuses a call without a scope that names a personal fact, or an entity that is only personal."""
     name = request.name.strip()
     try:
@@ -139,7 +138,7 @@ def _stored_and_skipped(entity: Entity, facts: list[str], replaced: list[str]) -
     return stored, skipped
 
 
-def _type_of(entity: Entity, request: Request) -> tuple[str, str]:
+def _type_of(entity: Entity, request: Remembering) -> tuple[str, str]:
     """Returns the entity's next type and a note. A known type changes only if the call gives nothing else."""
     given = (request.entity_type or "").strip()
     only_type = not (request.facts or request.replaces or request.links)
@@ -190,7 +189,7 @@ def _linked(graph: Graph, name: str, links: list[Link], others: Graph) -> tuple[
 
 
 def _maybe_outdated(name: str, entity: Entity, added: Iterable[str], given: set[str]) -> list[answers.DatedFact]:
-    timeline = Timeline(name, entity)
+    timeline = FactSequence(name, entity)
     facts = timeline.facts
     strengths: dict[int, float] = {}
     for text in list(added)[:_MOST_COMPARED]:
@@ -199,7 +198,7 @@ def _maybe_outdated(name: str, entity: Entity, added: Iterable[str], given: set[
             for each in timeline.overtaken_by(entity.observations.index(text))
             if facts[each.place].text not in given
         ]
-        # Mere possibilities are worth reading only where there is nothing better.
+        # Weak guesses are shown only if there is no likely one.
         for strength, place in [each for each in guesses if each.strength >= LIKELY] or guesses[:3]:
             strengths[place] = max(strength, strengths.get(place, 0))
     best = sorted(strengths, key=lambda place: (strengths[place], place), reverse=True)[:_MOST_SIMILAR]

@@ -88,7 +88,7 @@ def _entities(sections: dict[tuple[str, ...], list[_Bullet]]) -> dict[str, Entit
     entities: dict[str, Entity] = {}
     for path, bullets in sections.items():
         name = " / ".join(next((path[-size:] for size in range(1, len(path)) if uses[path[-size:]] == 1), path))
-        # A bullet that only introduces others is said by each of them.
+        # A bullet that only introduces others is no fact itself, since each of them repeats it.
         parents = {bullet.parent for bullet in bullets}
         facts = [
             bullet.text

@@ -1,7 +1,8 @@
-"""The merge itself: with a common ancestor for git, and without one for an import."""
+"""Two graphs into one, fact by fact: with a common ancestor for git, and without one for an import."""
 
 import subprocess
-from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -9,15 +10,14 @@ from typing import TypeVar
 
 from graphmind.errors import StoreError
 from graphmind.memory.facts import credentials
-from graphmind.memory.facts.entity import DEFAULT_TYPE, Entity, Extra
-from graphmind.memory.facts.model import Pinned
+from graphmind.memory.facts.entity import DEFAULT_TYPE, Contradiction, Entity, Extra, Pinned
 from graphmind.memory.graph import Graph, Triple, changed_records
 from graphmind.memory.limits import quoted
-from graphmind.memory.merge.corrections import contradictions
-from graphmind.memory.merge.renames import aligned
 from graphmind.memory.storage import files
 from graphmind.memory.storage.render import Renderer
 from graphmind.memory.storage.store import load_existing
+from graphmind.memory.text.likeness import plain, rewordings
+from graphmind.memory.writing.edits import renamed
 
 T = TypeVar("T", bound=Hashable)
 
@@ -184,3 +184,122 @@ class _Merger:
             f"kept {'ours' if ours else 'theirs'}."
         )
         return ours or theirs
+
+
+# A fact or relation that more entities than this have says nothing of which one it came from.
+_COMMON = 20
+
+Trait = str | tuple[str, str, bool]  # A fact, or a relation's type, its other end, and whether it leads out.
+
+
+def aligned(base: Graph, ours: Graph, theirs: Graph) -> tuple[Graph, Graph, Graph, list[str]]:
+    """Returns the three graphs with each side's renames made in all of them, and the conflicts between renames."""
+    our_names, their_names = _renames(base, ours), _renames(base, theirs)
+    conflicts = []
+    overruled = {}
+    for old, new in our_names.items():
+        if (other := their_names.get(old, new)) != new:
+            conflicts.append(
+                f"{quoted(old)} was renamed to {quoted(new)} in ours and to {quoted(other)} in theirs; kept ours."
+            )
+            if other not in base.entities and other not in ours.entities:
+                overruled[other] = new
+    # Two branches may each have merged one of a pair into the other.
+    theirs_alone = {old: new for old, new in their_names.items() if old not in our_names and new not in our_names}
+    ours_alone = {old: new for old, new in our_names.items() if new not in their_names}
+    return (
+        renamed(base, {**theirs_alone, **ours_alone}),
+        renamed(ours, theirs_alone),
+        renamed(theirs, {**ours_alone, **overruled}),
+        conflicts,
+    )
+
+
+def _renames(base: Graph, side: Graph) -> dict[str, str]:
+    """Returns for each entity that is gone the one that gained more than half of its facts and relations."""
+    gone = [name for name in base.entities if name not in side.entities]
+    if not gone:
+        return {}
+    gainers: dict[Trait, list[str]] = defaultdict(list)
+    linked = {name for triple in side.relations if triple not in base.relations for name in triple[:2]}
+    for name, entity in side.entities.items():
+        if name in linked or entity != base.entities.get(name):
+            for trait in _traits(side, name, base) - _traits(base, name, side):
+                gainers[trait].append(name)
+    names = {}
+    for old in gone:
+        traits = _traits(base, old, side)
+        facts = set(base.entities[old].observations)
+        votes = Counter(name for trait in traits if len(gainers[trait]) <= _COMMON for name in gainers[trait])
+        (best, most), (_, second) = [*votes.most_common(2), ("", 0), ("", 0)][:2]
+        if most == second:
+            continue
+        held = _traits(side, best, base)
+        if best in base.entities:  # A merge, which takes in everything.
+            is_same = traits - {t for t in traits if isinstance(t, tuple) and t[1] == best} <= held
+        elif facts:
+            is_same = 2 * len(facts & held) > len(facts) or (bool(facts & held) and 2 * most >= len(traits))
+        else:
+            is_same = traits <= held and side.entities[best].type == base.entities[old].type
+        if is_same and (facts or best not in base.entities):
+            names[old] = best
+    return names
+
+
+def _traits(graph: Graph, name: str, other: Graph) -> set[Trait]:
+    """Returns an entity's facts, retired ones too, and its relations to entities that both graphs have."""
+    if (entity := graph.entities.get(name)) is None:
+        return set()
+    ends = (
+        (kind, target if source == name else source, source == name)
+        for source, target, kind in graph.links.touching([name])
+    )
+    retired = (record.observation for record in entity.retired)
+    return {*entity.observations, *retired, *(end for end in ends if end[1] in other.entities)}
+
+
+# Beyond this many pairs of a removed and an added fact, only a fact's record and its place tell what corrected it.
+_MOST_COMPARISONS = 10_000
+
+
+def contradictions(base: Entity, ours: Entity, theirs: Entity) -> Iterator[Contradiction]:
+    kept = {*ours.observations, *theirs.observations}
+    if gone := [text for text in base.observations if text not in kept]:
+        mine, other = _corrections(base, ours, gone), _corrections(base, theirs, gone)
+        for old in gone:
+            if old in mine and old in other and {*map(plain, mine[old])}.isdisjoint(map(plain, other[old])):
+                yield Contradiction((*mine[old], *other[old]))
+
+
+def _corrections(base: Entity, side: Entity, gone: list[str]) -> dict[str, list[str]]:
+    """Returns the facts of `side` that stand for each of `gone`: by its record, by its wording, or by its place."""
+    old, held = set(base.observations), set(side.observations)
+    added = [text for text in side.observations if text not in old]
+    found: dict[str, list[str]] = {}
+    for successor, records in side.predecessors().items():
+        for record in records:
+            found.setdefault(record.observation, []).append(successor)
+    removed_runs, added_runs = _runs(base.observations, held), _runs(side.observations, old)
+    in_place = {
+        text: new
+        for before, run in removed_runs.items()
+        if len(run) == len(added_runs.get(before, ()))
+        for text, new in zip(run, added_runs[before], strict=True)
+    }
+    alike = rewordings(gone, added) if 0 < len(gone) * len(added) <= _MOST_COMPARISONS else {}
+    for text in gone:
+        if text not in found and (new := alike.get(text) or in_place.get(text)):
+            found[text] = [new]
+    return found
+
+
+def _runs(texts: tuple[str, ...], shared: set[str]) -> dict[str | None, list[str]]:
+    """Returns the stretches of texts that are not shared, each under the shared text before it."""
+    runs: dict[str | None, list[str]] = {}
+    before = None
+    for text in texts:
+        if text in shared:
+            before = text
+        else:
+            runs.setdefault(before, []).append(text)
+    return runs

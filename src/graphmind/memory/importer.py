@@ -1,19 +1,19 @@
 """Reading a file to import, and adding what it has to a graph."""
 
 from contextlib import suppress
+from datetime import UTC, datetime
 from itertools import chain
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 
 from graphmind import surrogates
 from graphmind.errors import StoreError
 from graphmind.memory import answers
-from graphmind.memory.facts import credentials
+from graphmind.memory.facts import credentials, dates, keys
 from graphmind.memory.graph import Graph
-from graphmind.memory.imports.timestamped import flatten
-from graphmind.memory.limits import MARKDOWN_LIMIT, MAX_MARKDOWN_BYTES, listed
+from graphmind.memory.limits import MARKDOWN_LIMIT, MAX_MARKDOWN_BYTES, listed, quoted
 from graphmind.memory.merge import union
 from graphmind.memory.reading.queries import totals
 from graphmind.memory.storage import files
@@ -24,24 +24,24 @@ from graphmind.memory.writing.changes import part_data
 from graphmind.memory.writing.purge import Purge, texts_in_file
 
 
-class Source(NamedTuple):
+class ImportedFile(NamedTuple):
     graph: Graph
     is_notes: bool = False
     note: str | None = None
 
 
-def read(path: Path) -> Source:
+def read(path: Path) -> ImportedFile:
     """Returns what a file holds. It is taken for Markdown by its name, or else when it does not start like JSON."""
     suffix = path.suffix.lower()
     if suffix in (".json", ".jsonl", ".ndjson"):
-        return Source(load_existing(path, flatten))
+        return ImportedFile(load_existing(path, _flatten))
     with files.reporting("read", path):
         size = path.stat().st_size
         try:
             pieces = decoded(files.pieces_of(path))
             start = next((piece for piece in pieces if piece.strip()), "")
             if suffix not in (".md", ".markdown", ".mdc") and start.lstrip()[:1] in "{[":
-                return Source(load_existing(path, flatten))
+                return ImportedFile(load_existing(path, _flatten))
             if size > MAX_MARKDOWN_BYTES:
                 raise Malformed(f"it is not a graph in JSON, and it is over {MARKDOWN_LIMIT}; split it")
             # The error is raised only afterwards, when the parser's memory is free again.
@@ -52,17 +52,17 @@ def read(path: Path) -> Source:
             raise StoreError(f"Cannot read {path}: {error}. Nothing was imported.") from None
 
 
-def _notes(text: str, path: Path) -> Source:
-    from graphmind.memory.imports import markdown
+def _notes(text: str, path: Path) -> ImportedFile:
+    from graphmind.memory.storage import markdown
 
     graph, left_out = markdown.read(text, title=surrogates.repair(path.stem))
     if not graph.entities:
         raise Malformed("it is not a graph in JSON, and as Markdown it has no bullets, which would become facts")
     note = f"Only bullets become facts. Other text was left out, at line {listed([*map(str, left_out)], most=20)}."
-    return Source(graph, is_notes=True, note=note if left_out else None)
+    return ImportedFile(graph, is_notes=True, note=note if left_out else None)
 
 
-def preview(graph: Graph, source: Source) -> answers.Imported:
+def preview(graph: Graph, source: ImportedFile) -> answers.Imported:
     """Returns what `add` would answer, and what it would add."""
     after, answer = add(graph, source)
     added = difference(graph, after).added
@@ -70,7 +70,7 @@ def preview(graph: Graph, source: Source) -> answers.Imported:
     return answer
 
 
-def add(graph: Graph, source: Source) -> tuple[Graph, answers.Imported]:
+def add(graph: Graph, source: ImportedFile) -> tuple[Graph, answers.Imported]:
     """Returns the graph with what the source adds, and the answer.
 
     Credentials are skipped, and a fact that `graph` has retired does not come back. A heading
@@ -88,7 +88,7 @@ def add(graph: Graph, source: Source) -> tuple[Graph, answers.Imported]:
         entities[name] = msgspec.structs.replace(entity, type=ours.type) if source.is_notes else entity
     merged, conflicts = union(graph, offered.edited(entities))
     before, after = totals(graph), totals(merged)
-    added: answers.Totals = {
+    added: answers.GraphTotals = {
         "entities": after["entities"] - before["entities"],
         "observations": after["observations"] - before["observations"],
         "relations": after["relations"] - before["relations"],
@@ -100,3 +100,44 @@ def add(graph: Graph, source: Source) -> tuple[Graph, answers.Imported]:
     if skipped := credentials.shown(text for _, text in purge.found_in(texts_in_file(source.graph))):
         answer["warning"] = f"Skipped, since this holds a credential: {skipped}."
     return merged, answer
+
+
+_TEXT_KEYS = ("text", "content", "observation")
+_TIME_KEYS = ("timestamp", "createdAt", "created_at", "date")
+# As seconds this is the year 5138, and as milliseconds 1973.
+_MILLISECONDS_FROM = 10**11
+
+
+def _flatten(record: dict[str, Any]) -> None:
+    """Turns observations that are objects, as forks of the official server write them, into strings and dates."""
+    items = record.get("observations")
+    if not isinstance(items, list) or not any(isinstance(item, dict) for item in items):
+        return
+    texts = []
+    for item in items:
+        if not isinstance(item, dict):
+            texts.append(item)
+            continue
+        text = next((item[key] for key in _TEXT_KEYS if key in item), None)
+        if not isinstance(text, str):
+            raise Malformed('an observation that is an object needs a "text" that is a string')
+        texts.append(text)
+        if time := next((item[key] for key in _TIME_KEYS if item.get(key)), None):
+            record.setdefault(keys.DATE_PREFIX + text, _date(time, text))
+    record["observations"] = texts
+
+
+def _date(time: object, text: str) -> str:
+    written = str(bytes(time), "ascii") if isinstance(time, msgspec.Raw) else str(time).strip()
+    try:
+        if len(written) > 8 and written.replace(".", "", 1).isdigit():
+            seconds = float(written)
+            return dates.written(
+                datetime.fromtimestamp(seconds / 1000 if seconds > _MILLISECONDS_FROM else seconds, UTC)
+            )
+        return dates.normalized(written)
+    except (ValueError, OverflowError, OSError):
+        raise Malformed(
+            f"the time {quoted(written)} of {quoted(text)} is neither ISO 8601, such as 2026-03-01T09:30:00Z, "
+            "nor seconds or milliseconds since 1970"
+        ) from None

@@ -1,1 +1,0 @@
-"""Adding what another file holds: a graph, a graph with timestamps, or notes in Markdown."""
