@@ -121,7 +121,7 @@ def test_json_and_protobuf_of_every_capture_give_equal_executions(snake_case):
     assert compared > 5
 
 
-def test_a_protobuf_string_that_is_cut_inside_a_character_costs_only_that_character():
+def test_a_protobuf_string_that_is_cut_inside_a_character_is_refused_with_the_cause():
     sent = request(agent("root"), span("cut", attributes={"note": "thumbs ###"})).replace(b"###", b"\xf0\x9f\x91")
-    _, cut = otlp.from_protobuf("traces", sent)
-    assert cut.attributes == {"note": "thumbs \ufffd"}
+    with pytest.raises(InputError, match="not UTF-8"):
+        otlp.from_protobuf("traces", sent)

@@ -123,7 +123,7 @@ def test_a_question_for_news_gets_the_newest(weeks):
 
 @pytest.mark.parametrize("since", ["soon", "01/02/2026", "999999y"])
 def test_a_bad_since_is_explained(weeks, since):
-    with pytest.raises(InputError, match="such as 2026-03-01"):
+    with pytest.raises(InputError, match="such as 2026-09-21"):
         weeks.recall(since=since)
 
 

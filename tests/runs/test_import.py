@@ -88,7 +88,7 @@ BAD = {
     "an export with no version": (b'{"graphmind": "x", "run": {}}', "damaged"),
     "half an emoji in a recording": (
         b'[{"graphmindRecording": 1}, {"call": {"kind": "\\ud800"}}, {"graphmindRecording": 1, "end": true}]',
-        "broken character",
+        "Invalid enum value '\ufffd' - at `..kind`",
     ),
     "half an emoji for a status": (b'{"graphmind": 1, "run": {"id": "r", "status": "\\ud800"}}', "damaged"),
     "half an emoji for a time": (b'{"name": "n", "context": {}, "start_time": "\\ud800"}', "console"),

@@ -1,6 +1,5 @@
 """An OpenTelemetry span or log record, whichever format it came in."""
 
-from datetime import UTC, datetime, timedelta
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -44,12 +43,6 @@ class LogRecord(Struct, gc=False):
     body: Any
     attributes: Attributes
     resource: Attributes = {}
-
-
-def nanoseconds(time: datetime) -> int:
-    """Returns the time since the epoch. One without a zone is taken as UTC."""
-    since = time.replace(tzinfo=time.tzinfo or UTC) - datetime.fromtimestamp(0, UTC)
-    return since // timedelta(microseconds=1) * 1000
 
 
 def run_id(trace_id: str) -> str:

@@ -14,6 +14,7 @@ from mcp.server.stdio import stdio_server
 from mcp.shared.message import SessionMessage
 
 from graphmind.mcp.opening import REPEATED_ID
+from graphmind.text import unicode
 
 logger = logging.getLogger(__name__)
 
@@ -28,7 +29,7 @@ def serve_stdio(server: Server[Any], lines: Iterator[bytes] | None = None) -> No
 async def _serve(server: Server[Any], lines: Iterator[bytes]) -> None:
     async def well_formed_lines() -> AsyncIterator[str]:
         while line := await anyio.to_thread.run_sync(next, lines, b""):
-            if not (text := line.decode("utf-8-sig", errors="replace").strip()):
+            if not (text := unicode.decode(line).strip()):
                 continue
             if error := _malformed(text):
                 await outgoing.send(SessionMessage(error))

@@ -7,7 +7,7 @@ from graphmind.errors import NotFoundError
 from graphmind.memory.answers import Suggesting
 from graphmind.memory.graph import Graph
 from graphmind.memory.limits import listed, quoted
-from graphmind.normal_form import decomposed
+from graphmind.text.unicode import decomposed
 
 # Each unknown name costs a pass over all names, and each comparison the product of two lengths.
 _MOST_NAMES = 10

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from graphmind import surrogates
 from graphmind.errors import StoreError
 from graphmind.memory import answers
 from graphmind.memory.facts import credentials, dates, keys
@@ -19,9 +18,10 @@ from graphmind.memory.reading.queries import totals
 from graphmind.memory.storage import files
 from graphmind.memory.storage.delta import difference
 from graphmind.memory.storage.store import load_existing
-from graphmind.memory.storage.stream import Malformed, decoded
 from graphmind.memory.writing.changes import part_data
 from graphmind.memory.writing.purge import Purge, texts_in_file
+from graphmind.text import unicode
+from graphmind.text.json_stream import Malformed, text_pieces
 
 
 class ImportedFile(NamedTuple):
@@ -38,7 +38,7 @@ def read(path: Path) -> ImportedFile:
     with files.reporting("read", path):
         size = path.stat().st_size
         try:
-            pieces = decoded(files.pieces_of(path))
+            pieces = text_pieces(files.pieces_of(path))
             start = next((piece for piece in pieces if piece.strip()), "")
             if suffix not in (".md", ".markdown", ".mdc") and start.lstrip()[:1] in "{[":
                 return ImportedFile(load_existing(path, _flatten))
@@ -55,7 +55,7 @@ def read(path: Path) -> ImportedFile:
 def _notes(text: str, path: Path) -> ImportedFile:
     from graphmind.memory.storage import markdown
 
-    graph, left_out = markdown.read(text, title=surrogates.repair(path.stem))
+    graph, left_out = markdown.read(text, title=unicode.repair(path.stem))
     if not graph.entities:
         raise Malformed("it is not a graph in JSON, and as Markdown it has no bullets, which would become facts")
     note = f"Only bullets become facts. Other text was left out, at line {listed([*map(str, left_out)], most=20)}."

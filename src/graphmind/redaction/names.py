@@ -3,6 +3,7 @@
 from enum import Enum, auto
 from functools import lru_cache
 
+from graphmind.text.names import words_of
 from graphmind.text.patterns import deferred
 
 
@@ -25,7 +26,6 @@ QUALIFIERS = (
     "prod production dev staging live test old new primary secondary"
 ).split()
 
-_WORD = deferred(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
 _HEADER = r"^(?:(?:proxy|http|set|x) ?)?{}(?: ?header)?$|\bheaders? (?:set )?{}$"
 _QUALIFIED = deferred(rf"(?: (?:{'|'.join(QUALIFIERS)}|\d+))+$")
 _NAMES = {
@@ -55,7 +55,7 @@ _SETTING_PASSWORD = deferred(r"(?:\b(?:db|database|smtp|mail|admin|root|user|mys
 @lru_cache(maxsize=4096)
 def kind_of(name: str) -> Name | None:
     """Returns the kind of credential that a name stands for, if any."""
-    words = " ".join(_WORD.findall(name)).lower()
+    words = " ".join(words_of(name)).lower()
     if kind := _kind_of_words(words) or _kind_of_words(name.rpartition(".")[2].lower()):
         return kind
     if _SETTING_KEY.search(name) and not _HARMLESS_KEY.search(words):

@@ -3,6 +3,7 @@
 import re
 
 from graphmind.redaction.names import CLUES, Name, kind_of
+from graphmind.text.names import words_of
 from graphmind.text.patterns import deferred
 
 MASK = "[redacted]"
@@ -24,7 +25,6 @@ _PLACEHOLDER = deferred(
 _RANDOM = deferred(r"(?![/~]|\.+/|\w+://)(?:[a-z_]{1,30}=(?!=|$))?+([\w.+/=:~!@#$%^&*|-]{8,300}+)", re.ASCII)
 # Such as `sha256_digest`, `aws.s3.key` and `Ed25519PrivateKey`.
 _NAME_WITH_A_NUMBER = deferred(r"(?:[a-z]++\d*+[_./-])+[a-z]++|[A-Za-z]++\d++(?:[A-Z][a-z]{2,}+){2,}")
-_PIECE = deferred(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
 _LONG_RUN = deferred(r"[A-Za-z0-9]{20,}+")
 _WORDS = deferred(r"[^\W\d]+(?:[-.'][^\W\d]+)*[.:!?]?")
 _NAME = r"[A-Za-z_$][\w$]*+"
@@ -57,7 +57,7 @@ def looks_random(value: str) -> bool:
     if not match:
         return False
     word = match[1]
-    pieces = _PIECE.findall(word)
+    pieces = words_of(word)
     numbers = sum(piece.isdigit() for piece in pieces)
     if numbers == len(pieces):
         return word.isdigit() and len(word) >= 16
@@ -69,7 +69,7 @@ def looks_random(value: str) -> bool:
 
 def holds_a_key(value: str) -> bool:
     """Says whether a value has a stretch so jumbled that it can be no name, whatever stands around it."""
-    return any(len(_PIECE.findall(run)) * 2.5 > len(run) for run in _LONG_RUN.findall(value))
+    return any(len(words_of(run)) * 2.5 > len(run) for run in _LONG_RUN.findall(value))
 
 
 def is_word(value: str) -> bool:
@@ -91,14 +91,14 @@ def is_code(value: str) -> bool:
 
 def is_variable(value: str) -> bool:
     """Says whether a value is named as a credential's variable or type is: `new_password`, `SecretStr`, `API_KEY`."""
-    return len(_PIECE.findall(value)) > 1 and _VARIABLE_NAME.fullmatch(value) is not None
+    return len(words_of(value)) > 1 and _VARIABLE_NAME.fullmatch(value) is not None
 
 
 def names_a_credential(value: str) -> bool:
     """Says whether a value is the name of a setting or header, as in `KEY_HEADER = "X-Api-Key"`."""
     return (
         is_word(value)
-        and len(_PIECE.findall(value)) > 1
+        and len(words_of(value)) > 1
         and (value.isupper() or value.lower().startswith(("x-", "api", "access", "client", "refresh", "private")))
         and kind_of(value) is not None
     )

@@ -10,10 +10,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from graphmind.errors import InputError
-from graphmind.runs import times
 from graphmind.runs.model import STATUSES, Status
 from graphmind.runs.payloads.previews import shortened
 from graphmind.runs.payloads.privacy import label
+from graphmind.text import times
 
 Sort = Literal["started", "cost", "duration", "tokens"]
 

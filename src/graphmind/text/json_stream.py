@@ -99,7 +99,7 @@ class JsonStream:
                 if not (may_be_cut and self._read_on()):
                     raise self._invalid(error.pos, error.msg.removesuffix(" at")) from None
             except RecursionError:
-                raise Malformed(f"the JSON from line {self.line} is nested too deeply") from None
+                raise Malformed(f"the JSON from line {self.line} is nested beyond the limit of 100 levels") from None
             else:
                 # A number may go on in the next piece.
                 if self._text[end - 1] in '}]"' or end < len(self._text) - _TAIL or not self._read_on():

@@ -81,5 +81,7 @@ def _replaced(name: str) -> str:
 
 
 def _is_words(token: str) -> bool:
-    """Random letters change case about every second one, and real words far less often."""
-    return len(token) > 2.7 * len(words_of(token))
+    """Random letters change case far more often than real words do, and the longer runs of them often lack a vowel."""
+    words = words_of(token)
+    spoken = sum(len(word) for word in words if len(word) > 2 and re.search("[aeiouyAEIOUY]", word))
+    return len(token) > 2.7 * len(words) and spoken * 2 > len(token)

@@ -72,25 +72,29 @@ def parse_age(text: str) -> int | None:
     return int(float(match[1] or match[2] or 1) * _UNIT_SECONDS[unit] * _SECOND)
 
 
-def parse_time(argument: str, text: str, zone: tzinfo, now: int, *, today_in: tzinfo | None = None) -> int:
+def parse_time(argument: str, text: str, zone: tzinfo, now: int) -> int:
+    """Returns the nearest time that can be stored to the one that `parse_moment` finds."""
+    return _storable(parse_moment(argument, text, zone, moment(now).astimezone(zone)))
+
+
+def parse_moment(argument: str, text: str, zone: tzinfo, now: datetime) -> datetime:
     """Returns the time that an age, a date or a date with a time names. A date means the midnight that begins it.
 
-    `argument` is the name that an error gives. `today_in` is the zone of `today` and `yesterday`, if not `zone`.
+    A date is read in `zone`, and `today` and `yesterday` in the zone of `now`. An error names the `argument`.
     """
-    if (age := parse_age(text)) is not None:
-        return clamped(now - age)
     if (word := text.strip().lower()) in ("today", "yesterday"):
-        today, _ = day_around(now, today_in or zone)
-        return today if word == "today" else day_around(today - 1, today_in or zone)[0]
+        return datetime.combine(now - timedelta(days=word == "yesterday"), datetime.min.time(), now.tzinfo)
     try:
+        if (age := parse_age(text)) is not None:
+            return now.astimezone(UTC) - timedelta(microseconds=age // 1000)
         # Python would read some counts of milliseconds, such as 1790010112345, as a time in the year 1790.
         given = datetime.fromisoformat("" if _LONG_NUMBER.match(text) else text.strip())
-    except ValueError:
+    except (ValueError, OverflowError):
         raise InputError(
             f"`{argument}` takes an age such as 7d or 12h, or a date such as 2026-09-21 or 2026-09-21T14:30. "
             f"It was given {text[:100]!r}."
         ) from None
-    return _storable(given if given.tzinfo else given.replace(tzinfo=zone))
+    return given if given.tzinfo else given.replace(tzinfo=zone)
 
 
 def parse_zone(name: str) -> tzinfo:

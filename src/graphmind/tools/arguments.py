@@ -7,10 +7,12 @@ from typing import NamedTuple
 import msgspec
 from msgspec.inspect import CollectionType, DictType, Metadata, StrType, StructType, Type, UnionType
 
+from graphmind.text import unicode
+from graphmind.text.names import words_of
+
 _MAX_NAMED = 20
 _MAX_NAME_LENGTH = 80
 _FOR_PERSONAL = {("scope", "personal"), ("scope", "private"), ("personal", "true"), ("private", "true")}
-_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
 _LIST_OF_STRINGS = re.compile(r"""\s*\[\s*["']""")
 
 
@@ -69,7 +71,7 @@ class ArgumentReader:
         given = {key: part for key, part in value.items() if part is not None}
         known = {}
         for key, part in given.items():
-            name = key if key in fields else key[:_MAX_NAME_LENGTH].encode(errors="replace").decode()
+            name = key if key in fields else unicode.repair(key[:_MAX_NAME_LENGTH])
             place = f"{path}.{name}" if path else name
             if key in fields:
                 known[key] = self.read(part, fields[key], place)
@@ -121,7 +123,7 @@ def _is_near_miss(name: str, real: str, given: Collection[str]) -> bool:
     """Returns whether `name` is `real` misspelt (`limt`, `change_id`), or stands in for it in short (`id`)."""
     from rapidfuzz.distance import OSA
 
-    words, real_words = ([word.lower() for word in _WORD.findall(each)] for each in (name, real))
+    words, real_words = ([word.lower() for word in words_of(each)] for each in (name, real))
     slips = 1 if len(real) < 8 else 2
     if OSA.distance("".join(words), "".join(real_words)) <= slips:
         return True

@@ -43,7 +43,7 @@ _LONGEST_FORM = 10_000
 def routes(access: Access) -> list[Route]:
     async def sign_in(request: Request) -> Response:
         if request.method == "POST":
-            typed = parse_qs((await request.body()).decode(errors="replace")).get("token", [""])[0].strip()
+            typed = parse_qs(unicode.decode(await request.body())).get("token", [""])[0].strip()
             offered = link[1] if (link := _PRINTED_LINK.search(typed)) else typed
             problem = f"That is not this server's {'token' if access.token else 'link or secret'}."
         elif "key" in request.query_params and not access.token:

@@ -1,18 +1,16 @@
 """The records in a transcript's file, and the values in a record. Any of them may be missing or of another type."""
 
-import codecs
 import gzip
-import io
-import json
 import zlib
 from collections.abc import Iterator
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from pathlib import Path
 from typing import Any, Self
 
 from graphmind.errors import InputError
 from graphmind.runs.payloads.privacy import MAX_PAYLOAD_BYTES, Privacy
-from graphmind.text import jsontext
+from graphmind.text import jsontext, unicode
+from graphmind.text.times import nanoseconds
 
 Record = dict[str, Any]
 
@@ -20,7 +18,6 @@ MAX_LINE = 64 * 1024 * 1024
 _HEAD = 256 * 1024
 # The characters that stay at each end of a text that is too long.
 _KEPT = 500_000
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 class RecordFile:
@@ -30,7 +27,7 @@ class RecordFile:
         self._raw = path.open("rb")
         try:
             stream = gzip.GzipFile(fileobj=self._raw) if self._raw.peek().startswith(b"\x1f\x8b") else self._raw
-            self._text = io.TextIOWrapper(stream, json.detect_encoding(stream.peek(4)), errors="replace")
+            self._text = unicode.decode_stream(stream)
             self.head = self._text.read(_HEAD)
             self._text.seek(0)
         except (OSError, EOFError, zlib.error) as error:
@@ -68,7 +65,7 @@ class RecordFile:
                     self.count += 1
                     self.checksum = zlib.crc32(line.rstrip(), self.checksum)
                     yield record
-                elif line.endswith(b"\n") and line.removeprefix(codecs.BOM_UTF8).strip():
+                elif line.endswith(b"\n") and unicode.decode(line).strip():
                     self.damaged.append(number)
         except (EOFError, zlib.error, gzip.BadGzipFile) as error:
             raise InputError(f"It cannot be read to its end: {error}.") from None
@@ -91,7 +88,7 @@ class RecordFile:
 
 def _parsed(line: bytes) -> Record | None:
     try:
-        value = jsontext.loads(line.lstrip(codecs.BOM_UTF8 + b"\0"))
+        value = jsontext.loads(line.lstrip(b"\0"))
         if len(line) > MAX_PAYLOAD_BYTES:
             _shorten_texts(value)
     except (ValueError, RecursionError):
@@ -143,7 +140,7 @@ def time_at(record: Record, key: str = "timestamp") -> int:
         moment = datetime.fromisoformat(text_at(record, key))
     except ValueError:
         return 0
-    return max(0, (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) // timedelta(microseconds=1) * 1000)
+    return max(0, nanoseconds(moment))
 
 
 def text_of(content: Any) -> str:

@@ -12,9 +12,11 @@ from graphmind.errors import InputError
 from graphmind.intake import conventions
 from graphmind.intake.files.documents import MAX_DOCUMENT_BYTES
 from graphmind.intake.files.validation import converted
-from graphmind.intake.span import Attributes, Event, LogRecord, Span, nanoseconds
+from graphmind.intake.span import Attributes, Event, LogRecord, Span
 from graphmind.runs.model import Report
+from graphmind.text import unicode
 from graphmind.text.json_stream import LENIENT
+from graphmind.text.times import nanoseconds
 
 # The lines by which a printed span or log record is known.
 MARK = re.compile(r'^    (?:"context": \{\s+"trace_id": "0x|"observed_timestamp": ")', re.M)
@@ -80,7 +82,7 @@ def printed(text: IO[str]) -> Iterator[tuple[int, Any]]:
 
 def _parsed(record: str, line: int) -> Any:
     try:
-        return LENIENT.raw_decode(record)[0]
+        return LENIENT.raw_decode(unicode.repair_escapes(record))[0]
     except (ValueError, RecursionError):
         raise InputError(f"The record at line {line} is not valid JSON: it is cut short or damaged.") from None
 

@@ -2,7 +2,6 @@
 
 import gzip
 import io
-import json
 import re
 import zlib
 from collections.abc import Iterable, Iterator
@@ -16,6 +15,7 @@ from graphmind.intake.files.documents import documents
 from graphmind.intake.files.errors import UnknownFormatError
 from graphmind.intake.websocket import frames
 from graphmind.runs.model import Execution, Report, RunUpdate
+from graphmind.text import unicode
 
 Reports = Iterator[Report]
 Document = dict[str, Any]
@@ -71,14 +71,13 @@ class TraceFile:
             raise InputError(protobuf.ZSTD)
         if packed := next((kind for kind, start in _ARCHIVES.items() if start.match(head)), None):
             raise UnknownFormatError(f"It is a {packed} archive. Unpack it, and import what it holds.")
-        if protobuf.recognizes(head):
+        text = unicode.decode(head)
+        if protobuf.recognizes(head, text):
             return self._from_protobuf(protobuf.requests(stream, head))
-        encoding = json.detect_encoding(head)
-        text = head.decode(encoding, errors="ignore")
         if console.MARK.search(text):
-            return self._from_json(console.printed(io.TextIOWrapper(stream, encoding, errors="replace")))
-        if _JSON.match(text) and (text or not head.strip(b"\xef\xbb\xbf\xff\xfe")):
-            return self._from_json(documents(stream, encoding))
+            return self._from_json(console.printed(unicode.decode_stream(stream)))
+        if _JSON.match(text):
+            return self._from_json(documents(stream))
         raise UnknownFormatError(f"It is none of the formats that can be imported: {_FORMATS}.")
 
     def _from_protobuf(self, bodies: Iterable[bytes]) -> Reports:

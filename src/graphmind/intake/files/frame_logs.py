@@ -1,6 +1,5 @@
 """Importing the WebSocket protocol's frames: as JSON Lines, or from the SQLite file of the tool that first spoke it."""
 
-import json
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing
@@ -15,6 +14,7 @@ from graphmind.intake.websocket.framed_run import FramedRun
 from graphmind.intake.websocket.frames import Frame
 from graphmind.runs.model import Execution, RunUpdate
 from graphmind.runs.store.engines.untouched import uri_to_read
+from graphmind.text import jsontext, unicode
 
 SQLITE_MAGIC = b"SQLite format 3\0"
 
@@ -43,7 +43,7 @@ class FrameLog:
 def from_database(path: Path) -> Reports:
     try:
         with closing(sqlite3.connect(uri_to_read(path), uri=True)) as database:
-            database.text_factory = lambda data: data.decode(errors="replace")
+            database.text_factory = unicode.decode
             tables = {name for (name,) in database.execute("select name from sqlite_master where type = 'table'")}
             if "executions" in tables:
                 raise UnknownFormatError("It is a Graphmind runs database. Use `graphmind runs copy` for that.")
@@ -61,7 +61,7 @@ def _stored_run(
 ) -> Reports:
     def frame(seq: object, ts: object, type: object, payload: object, node: object = None) -> Frame:
         try:
-            fields = json.loads(payload or "{}") if isinstance(payload, str | bytes | None) else payload
+            fields = jsontext.loads(payload or "{}") if isinstance(payload, str | bytes | None) else payload
             if node and isinstance(fields, dict):
                 fields.setdefault("nodeId", node)
             envelope = {"gm": gm or frames.PROTOCOL, "seq": seq, "ts": ts, "runId": id, "type": type}

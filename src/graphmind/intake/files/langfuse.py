@@ -13,10 +13,11 @@ from graphmind.errors import InputError
 from graphmind.intake import conventions
 from graphmind.intake.conventions.fields import unquoted
 from graphmind.intake.files.validation import converted
-from graphmind.intake.span import Attributes, Span, nanoseconds, run_id
+from graphmind.intake.span import Attributes, Span, run_id
 from graphmind.runs.model import Report, Score
 from graphmind.text.jsontext import parsed
 from graphmind.text.names import with_camel_case
+from graphmind.text.times import nanoseconds
 
 _INVALID = "It is not a valid Langfuse trace"
 

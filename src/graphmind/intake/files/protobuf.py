@@ -1,6 +1,5 @@
 """OTLP protobuf in a file: one request alone, or many with their lengths, as the Collector's file exporter writes."""
 
-import json
 import re
 import struct
 from collections.abc import Iterator
@@ -16,7 +15,7 @@ from graphmind.intake.otlp import Signal
 
 ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 # A request starts with a newline, and its next byte may be a brace; only text is free of control characters.
-_ALONE = re.compile(rb"\n.*?[\x00-\x08\x0e-\x1a]", re.S)
+_ALONE = re.compile(r"\n.*?[\x00-\x08\x0e-\x1a]", re.S)
 # A first length of 144 MB or more is not recognized, since it may start with a tab or a newline, as text does.
 _WITH_LENGTH = re.compile(rb"(?:\0{4})*+[\x00-\x08].{3}(?:\n|%b)" % re.escape(ZSTD_MAGIC), re.S)
 _LENGTH = struct.Struct(">I")
@@ -25,9 +24,8 @@ _TOO_LONG = "It is over the limit of 256 MB for one request."
 ZSTD = "It is compressed with zstd. Write it without the Collector's `compression`, or with gzip."
 
 
-def recognizes(head: bytes) -> bool:
-    # UTF-16 and UTF-32 are full of zeros.
-    return bool(_WITH_LENGTH.match(head) or (json.detect_encoding(head) == "utf-8" and _ALONE.match(head, endpos=512)))
+def recognizes(head: bytes, as_text: str) -> bool:
+    return bool(_WITH_LENGTH.match(head) or (head.startswith(b"\n") and _ALONE.match(as_text, endpos=512)))
 
 
 def requests(stream: IO[bytes], head: bytes) -> Iterator[bytes]:

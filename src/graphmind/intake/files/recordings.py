@@ -17,9 +17,9 @@ from xxhash import xxh3_128
 
 from graphmind.errors import InputError
 from graphmind.intake.files import validation
-from graphmind.intake.span import nanoseconds
 from graphmind.runs.model import MILLISECOND, SECOND, Execution, Report, RunUpdate
 from graphmind.text import jsontext
+from graphmind.text.times import nanoseconds
 
 MARK = "graphmindRecording"
 VERSION = 1

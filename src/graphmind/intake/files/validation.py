@@ -22,8 +22,6 @@ def converted(value: Any, shape: type[T], *, complaint: str, strict: bool = True
     except msgspec.ValidationError as error:
         cause, at, place = str(error).partition(" - at `$")
         raise InputError(f"{complaint}: {cause[:_LONGEST_CAUSE]}{at}{place[:_LONGEST_CAUSE]}.") from None
-    except UnicodeError:
-        raise InputError(f"{complaint}: a key, a time or a status holds a broken character.") from None
 
 
 def check_version(version: object, *, supported: int, of: str) -> None:

@@ -16,7 +16,6 @@ from graphmind.intake.otlp.received import STATUSES, Received, Signal, has_remot
 from graphmind.intake.span import Attributes, Event, LogRecord, Span
 from graphmind.text import jsontext
 from graphmind.text.names import camel_case, with_camel_case
-from graphmind.text.unicode import repair
 
 T = TypeVar("T")
 Fields = dict[str, Any]
@@ -154,14 +153,14 @@ def _span(span: _Span, resource: Attributes, library: str) -> Span:
         trace_id=_id(span.trace_id, digits=32),
         id=_id(span.span_id, digits=16),
         parent_id=parent if parent.strip("0") else "",
-        name=repair(span.name),
+        name=span.name,
         started=_integer(span.start_time_unix_nano) or finished,
         finished=finished,
         attributes=_attributes(span.attributes),
         service=str(resource.get("service.name") or ""),
         scope=library,
         status=STATUSES.get(_enum(status.code or 0, _STATUS_CODES), "unset"),
-        status_message=repair(status.message or ""),
+        status_message=status.message or "",
         events=[_event(_typed(fields, _Event)) for fields in span.events],
         remote_parent=has_remote_parent(flags=span.flags, kind=_enum(span.kind, _SPAN_KINDS)),
         resource=resource,
@@ -216,7 +215,7 @@ def _attributes(pairs: Any) -> Attributes:
     attributes = {}
     for pair in pairs:
         if isinstance(pair, dict):
-            attributes[repair(str(pair.get("key", "")))] = _value(pair.get("value"))
+            attributes[str(pair.get("key", ""))] = _value(pair.get("value"))
         else:
             attributes[f"attributes.{len(attributes)}"] = pair
     return attributes
@@ -244,7 +243,7 @@ def _int_value(number: Number) -> int | float:
 
 
 _READERS: dict[str, Callable[[Any], Any]] = {
-    "stringValue": repair,
+    "stringValue": lambda text: text,
     "intValue": _int_value,
     "doubleValue": float,
     "boolValue": lambda flag: flag,

@@ -1,6 +1,5 @@
 """How much one request may hold. An empty span takes two bytes, and hundreds once decoded, so counting comes first."""
 
-import json
 from functools import cache
 from typing import Any
 
@@ -9,6 +8,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 
 from graphmind.errors import InputError
 from graphmind.intake.otlp.received import Signal
+from graphmind.text import unicode
 
 MAX_SPANS = 100_000
 # Spans, attributes, events, links, items of lists and so on. Fractions in lists are free: embeddings have millions.
@@ -41,7 +41,7 @@ def check_json(body: bytes) -> None:
     """Counts the parts by the punctuation outside strings. The spans can then be parsed, and counted exactly."""
     if len(body) <= MAX_PARTS * _SMALLEST_PART:
         return
-    text = body.decode(json.detect_encoding(body), "replace").replace("\\\\", "").replace('\\"', "")
+    text = unicode.decode(body).replace("\\\\", "").replace('\\"', "")
     items = objects = -text.count('"doubleValue"')
     in_string = False
     for start in range(0, len(text), _PIECE):

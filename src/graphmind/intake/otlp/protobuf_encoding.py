@@ -2,13 +2,9 @@
 
 import base64
 from collections.abc import Iterable, Iterator
-from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
-from google.protobuf import descriptor_pool, message_factory
-from google.protobuf.descriptor import Descriptor, FileDescriptor
-from google.protobuf.descriptor_pb2 import FileDescriptorProto
-from google.protobuf.message import DecodeError, Message
+from google.protobuf.message import DecodeError
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
@@ -18,54 +14,15 @@ from graphmind.errors import InputError
 from graphmind.intake.otlp.received import STATUSES, Received, Signal, has_remote_parent
 from graphmind.intake.span import Attributes, Event, LogRecord, Span
 
-M = TypeVar("M", bound=Message)
-
 
 def from_protobuf(signal: Signal, body: bytes) -> Received:
     try:
         if signal == "logs":
-            return Received(_records(_parsed(ExportLogsServiceRequest, body)))
-        return Received(_spans(_parsed(ExportTraceServiceRequest, body)))
+            return Received(_records(ExportLogsServiceRequest.FromString(body)))
+        return Received(_spans(ExportTraceServiceRequest.FromString(body)))
     except DecodeError:
-        raise InputError(f"It is not OTLP {signal} in protobuf: it is cut short, damaged or of another kind.") from None
-
-
-def _parsed(request: type[M], body: bytes) -> M:
-    try:
-        return request.FromString(body)
-    except DecodeError:
-        # protobuf refuses the whole request for one string that is not UTF-8, such as one cut inside a character.
-        unchecked = _with_bytes_for_strings(request.DESCRIPTOR).FromString(body)
-        _repair_strings(unchecked, request.DESCRIPTOR)
-        return request.FromString(unchecked.SerializeToString())
-
-
-@cache
-def _with_bytes_for_strings(request: Descriptor) -> type[Message]:
-    pool = descriptor_pool.DescriptorPool()
-
-    def add(file: FileDescriptor) -> None:
-        for dependency in file.dependencies:
-            add(dependency)
-        copy = FileDescriptorProto.FromString(file.serialized_pb)
-        for outer in copy.message_type:
-            for field in (field for message in (outer, *outer.nested_type) for field in message.field):
-                if field.type == field.TYPE_STRING:
-                    field.type = field.TYPE_BYTES
-        pool.Add(copy)
-
-    add(request.file)
-    return message_factory.GetMessageClass(pool.FindMessageTypeByName(request.full_name))
-
-
-def _repair_strings(message: Message, original: Any) -> None:
-    for field, value in message.ListFields():
-        declared = original.fields_by_number[field.number]
-        if declared.message_type:
-            for child in [value] if isinstance(value, Message) else value:
-                _repair_strings(child, declared.message_type)
-        elif declared.type == declared.TYPE_STRING and isinstance(value, bytes) and not value.isascii():
-            setattr(message, field.name, value.decode(errors="replace").encode())
+        causes = "it is cut short, damaged or of another kind, or one of its strings is not UTF-8"
+        raise InputError(f"It is not OTLP {signal} in protobuf: {causes}.") from None
 
 
 def _spans(request: ExportTraceServiceRequest) -> Iterator[Span]:

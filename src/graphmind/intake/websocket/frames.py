@@ -67,5 +67,5 @@ def from_document(document: object) -> Frame:
         raise OtherProtocolError(f"The frame has gm {version!r:.20}, and this Graphmind speaks protocol {PROTOCOL}.")
     try:
         return msgspec.convert(document, Frame)
-    except (msgspec.ValidationError, UnicodeError) as error:
+    except msgspec.ValidationError as error:
         raise InputError(f"The frame is not valid: {error}.") from None

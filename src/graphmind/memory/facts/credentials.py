@@ -5,7 +5,7 @@ from typing import TypeVar, cast
 
 from graphmind.errors import InputError
 from graphmind.memory.limits import listed, quoted
-from graphmind.patterns import deferred
+from graphmind.text.patterns import deferred
 
 T = TypeVar("T")
 

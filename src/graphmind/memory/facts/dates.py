@@ -1,14 +1,11 @@
 """Dates as the file holds them: ISO 8601 in UTC, to the second or to the day, so that they sort as text."""
 
 import re
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 
-from graphmind.errors import InputError
-from graphmind.memory.limits import quoted
+from graphmind.text.times import parse_moment
 
 _WRITTEN = re.compile("....-..-..T..:..:..Z")
-_AGE = re.compile(r"([0-9]{1,6}) ?(m|min|minute|h|hour|d|day|w|week|month|y|year)s?(?: ago)?")
-_HOURS = {"m": 1 / 60, "h": 1, "d": 24, "w": 7 * 24, "month": 31 * 24, "y": 366 * 24}
 
 
 def now() -> str:
@@ -39,15 +36,6 @@ def all_normalized(texts: list[str]) -> tuple[str, ...]:
 
 def start_of(since: str) -> str:
     """Returns the date that a caller's `since` means: a date, a time, or an age such as `7d`."""
-    phrase = re.sub(r"^(this|last|past) (?=[a-z])", "1 ", since.strip().lower()).replace("yesterday", "today-1")
-    if phrase in ("today", "today-1"):
-        midnight = datetime.now().astimezone().replace(hour=0, minute=0, second=0)
-        return written(midnight - timedelta(days=phrase != "today"))
-    try:
-        if age := _AGE.fullmatch(phrase):
-            return written(datetime.now(UTC) - timedelta(hours=int(age[1]) * _HOURS.get(age[2], _HOURS[age[2][0]])))
-        return normalized(since.strip())
-    except (ValueError, OverflowError):
-        raise InputError(
-            f"Bad since: {quoted(since)}. Give a date such as 2026-03-01, an ISO 8601 time, or an age such as 7d."
-        ) from None
+    start = parse_moment("since", since, UTC, datetime.now().astimezone())
+    # The first and the last day there are may have no time in UTC.
+    return written(min(max(start, datetime(1, 1, 2, tzinfo=UTC)), datetime(9999, 12, 31, tzinfo=UTC)))

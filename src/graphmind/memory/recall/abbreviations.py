@@ -8,6 +8,7 @@ import numpy as np
 
 from graphmind.memory.recall.index import Index, Places, Texts
 from graphmind.memory.text.english import STOP_WORDS
+from graphmind.text.names import WORD
 
 _MOST_WORDS = 6
 _MOST_CHECKED = 2000
@@ -19,7 +20,7 @@ _NEVER_LAST = STOP_WORDS - {"on", "in", "off", "out", "up", "down", "over"}
 _NEVER_FIRST = STOP_WORDS - {"out", "over", "just", "no", "not", "do", "off"}
 _PRONOUNCEABLE = re.compile("[a-z]*[aeiouy][a-z]*")
 _NUMERONYM = re.compile(r"([a-z])([1-9][0-9]?)([a-z])")
-_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+|[.,;:!?()]")
+_WORD = re.compile(rf"{WORD}|[.,;:!?()]", re.A)
 
 
 def _parts(text: str) -> list[str]:

@@ -13,7 +13,7 @@ from graphmind.memory.facts import credentials
 from graphmind.memory.facts.entity import Entity
 from graphmind.memory.graph import Graph
 from graphmind.memory.limits import DEPTH_LIMIT, MAX_DEPTH, STRING_LIMIT, too_long
-from graphmind.memory.storage.stream import Malformed
+from graphmind.text.json_stream import Malformed
 
 TYPE = "note"
 

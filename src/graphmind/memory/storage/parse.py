@@ -14,7 +14,7 @@ from graphmind.memory.facts import keys
 from graphmind.memory.facts.entity import Detail, Entity, Extra, texts_in, united_extra
 from graphmind.memory.graph import Graph, Layout, Triple
 from graphmind.memory.limits import DEPTH_LIMIT, MAX_DEPTH, STRING_LIMIT, SURELY_SHORT, quoted, too_long
-from graphmind.memory.storage.stream import JsonStream, Malformed
+from graphmind.text.json_stream import JsonStream, Malformed
 
 Record = dict[str, Any]
 Adapter = Callable[[Record], None]

@@ -19,7 +19,7 @@ from graphmind.memory.storage.delta import Delta, Part, difference
 from graphmind.memory.storage.history import History, Purpose, RecordedChange, author
 from graphmind.memory.storage.parse import Adapter, ObjectObservations, parse
 from graphmind.memory.storage.render import Renderer
-from graphmind.memory.storage.stream import Malformed
+from graphmind.text.json_stream import Malformed
 
 T = TypeVar("T")
 

@@ -8,7 +8,7 @@ from collections.abc import Callable
 import Stemmer
 
 from graphmind.memory.text.english import IRREGULAR
-from graphmind.normal_form import decomposed
+from graphmind.text.unicode import decomposed
 
 _HAN = "\u3005\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
 # Thai, Lao, Myanmar, Khmer and kana have no spaces either, and Korean joins particles to its words.

@@ -12,10 +12,10 @@ from typing import ClassVar, TypeVar
 
 from graphmind import deadline
 from graphmind.errors import StoreError
-from graphmind.quoting import quoted
 from graphmind.runs.store import migrations
 from graphmind.runs.store.database import LOCK_SECONDS, Database, Documents, LockedError, Rows, Session, Turns
 from graphmind.runs.store.engines.wal import Inodes, WriteAheadLog
+from graphmind.text.shell import quoted
 
 logger = logging.getLogger(__name__)
 
