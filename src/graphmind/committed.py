@@ -13,20 +13,6 @@ from pathlib import Path
 
 from graphmind.project import checkout_around
 
-# Where assistants find their servers, hooks and variables, from a project's folder or from the home folder.
-SETTINGS_FILES = (
-    ".mcp.json",
-    ".claude/settings.json",
-    ".claude/settings.local.json",
-    ".codex/config.toml",
-    ".codex/hooks.json",
-    ".cursor/hooks.json",
-    ".cursor/mcp.json",
-    ".gemini/.env",
-    ".gemini/settings.json",
-    ".github/hooks/graphmind.json",
-    ".vscode/mcp.json",
-)
 # The options and variables that choose where things are read and stored, or how much.
 _OPTIONS = "--all-projects", "--db", "--file", "--personal", "--project"
 _VARIABLES = (
@@ -90,8 +76,9 @@ def users_own(
 
 def settings_in(folder: Path) -> Iterator[tuple[Path, str]]:
     """Yields each of the assistants' settings files in a folder, with its text."""
-    # Gemini CLI alone gives the variables in `.env` to its servers and hooks.
-    for name in (*SETTINGS_FILES, *([".env"] if os.path.isdir(folder / ".gemini") else [])):  # noqa: PTH112
+    from graphmind.assistants import ASSISTANTS
+
+    for name in dict.fromkeys(name for each in ASSISTANTS.values() for name in each.settings_files(folder)):
         with suppress(OSError):
             if (path := folder / name).is_file():
                 yield path, _unescaped(path.read_bytes())

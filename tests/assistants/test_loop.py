@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from graphmind.clients import codex
+from graphmind.assistants import codex
 from tests.assistants.harness import ASSISTANTS, say, shell, tool
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
@@ -69,7 +69,8 @@ def test_codex_still_runs_a_users_own_hook_after_graphmind_is_removed(tmp_path):
     hooks = json.loads(path.read_text())
     hooks["hooks"]["SessionStart"].append({"hooks": [hook]})
     path.write_text(json.dumps(hooks))
-    ((key, digest),) = codex.approvals(path, hooks, {"SessionStart": hook}).items()
+    approvals = codex.ASSISTANT.hooks.approvals
+    key, digest = approvals.key(path, "SessionStart", 1, 0), approvals.fields("SessionStart", hook)["trusted_hash"]
     assistant.add_server(f'[hooks.state.{json.dumps(key)}]\ntrusted_hash = "{digest}"\n')
 
     assistant.run("graphmind", "init", "codex", "--remove")

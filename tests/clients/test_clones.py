@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from graphmind import Memory, StoreError, committed
-from graphmind.clients.catalog import CLIENTS
+from graphmind.assistants import ASSISTANTS
 from graphmind.hooks import state
 from tests.clients.test_init import git, shop  # noqa: F401 - a fixture
 from tests.hooks.conftest import PATIENT
@@ -125,13 +125,18 @@ def test_committed_links_among_the_side_files_are_not_followed(private, name):
 
 
 SETTINGS = [
-    *((name, each.servers_file) for name, each in CLIENTS.items() if each.servers_file),
-    *((name, each.hooks.file) for name, each in CLIENTS.items() if each.hooks),
+    *((name, each.servers_file) for name, each in ASSISTANTS.items() if each.knows_projects),
+    *((name, each.hooks.file) for name, each in ASSISTANTS.items() if each.hooks),
 ]
 
 
-def test_every_assistants_settings_are_checked():
-    assert {file for _, file in SETTINGS} <= set(committed.SETTINGS_FILES)
+def test_every_assistants_settings_are_checked(tmp_path):
+    files = {tmp_path / name for _, name in SETTINGS}
+    files |= {tmp_path / name for name in (".claude/settings.local.json", ".gemini/.env", ".env")}
+    for file in files:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.touch()
+    assert {path for path, _ in committed.settings_in(tmp_path)} == files
 
 
 @pytest.mark.parametrize(("client", "name"), [*SETTINGS, ("claude-code", ".claude"), ("codex", ".gitattributes")])

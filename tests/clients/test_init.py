@@ -10,9 +10,9 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
+from graphmind.assistants import ASSISTANTS
 from graphmind.cli import main
 from graphmind.clients import jsonc
-from graphmind.clients.catalog import CLIENTS, desktop_settings
 from tests.support import call, cli, mcp_client
 
 OTHER_HOOK = '{"hooks": [{"type": "command", "command": "notify"}]}'
@@ -85,7 +85,7 @@ def before(request, shop):
     return everything()
 
 
-@pytest.mark.parametrize("client", CLIENTS)
+@pytest.mark.parametrize("client", ASSISTANTS)
 def test_the_second_time_changes_nothing(client, before):
     init(client)
     once = everything()
@@ -94,7 +94,7 @@ def test_the_second_time_changes_nothing(client, before):
     assert everything() == once
 
 
-@pytest.mark.parametrize("client", CLIENTS)
+@pytest.mark.parametrize("client", ASSISTANTS)
 def test_remove_gives_every_file_back_and_keeps_the_personal_memory(client, before, tmp_path):
     init(client)
     init(client, "--remove")
@@ -103,7 +103,7 @@ def test_remove_gives_every_file_back_and_keeps_the_personal_memory(client, befo
     assert after == before
 
 
-@pytest.mark.parametrize("client", CLIENTS)
+@pytest.mark.parametrize("client", ASSISTANTS)
 def test_a_dry_run_names_the_files_and_writes_none(client, before):
     assert ".gitattributes" in init(client, "--dry-run")
     assert everything() == before
@@ -113,7 +113,7 @@ def test_a_dry_run_names_the_files_and_writes_none(client, before):
 def test_no_committed_file_names_this_machine(on_path, tmp_path, monkeypatch):
     if not on_path:
         monkeypatch.setattr("shutil.which", lambda _: None)
-    for client in CLIENTS:
+    for client in ASSISTANTS:
         init(client)
     committed = "".join(Path(name).read_text() for name in git("ls-files", "--others").split())
     assert "graphmind hook codex" in committed
@@ -258,7 +258,7 @@ def test_claude_desktop_gets_full_paths_and_another_repository_does_not_remove_t
     monkeypatch.chdir("src")
     git("init")
     init("claude-desktop", "--remove")
-    server = read(desktop_settings())["mcpServers"]["graphmind"]
+    server = read(ASSISTANTS["claude-desktop"].servers_file())["mcpServers"]["graphmind"]
     assert Path(server["command"]).is_absolute()
     assert server["args"][-2:] == ["--project", str(shop)]
 
@@ -315,21 +315,21 @@ def test_a_graph_outside_the_repository_is_refused():
     assert "outside the repository" in init("codex", "--file", "../notes.json", code=2)
 
 
-@pytest.mark.parametrize("client", CLIENTS)
+@pytest.mark.parametrize("client", ASSISTANTS)
 def test_remove_leaves_no_empty_folder_in_the_repository(client, shop):
     init(client)
     init(client, "--remove")
     assert sorted(path.name for path in shop.iterdir()) == [".git", "src"]
 
 
-@pytest.mark.parametrize("client", [name for name in CLIENTS if CLIENTS[name].hooks])
+@pytest.mark.parametrize("client", [name for name in ASSISTANTS if ASSISTANTS[name].hooks])
 @pytest.mark.parametrize("program", [None, "#!/bin/sh\nexit 2"], ids=["no Graphmind", "1.0, which has no hook"])
 def test_a_committed_hook_does_not_block_a_teammate(client, program, tmp_path):
     init(client)
     if program:
         write(old := tmp_path / "bin/graphmind", program)
         old.chmod(0o755)
-    (hook,) = next(iter(read(CLIENTS[client].hooks.file)["hooks"].values()))
+    (hook,) = next(iter(read(ASSISTANTS[client].hooks.file)["hooks"].values()))
     command = hook.get("hooks", [hook])[0]["command"]
     assert subprocess.run(command, shell=True, env={"PATH": str(tmp_path / "bin")}).returncode == 0
 
@@ -337,7 +337,7 @@ def test_a_committed_hook_does_not_block_a_teammate(client, program, tmp_path):
 @pytest.mark.parametrize("client", ["cursor", "vscode"])
 def test_a_hooks_file_has_the_version_that_its_client_requires(client):
     init(client)
-    assert read(CLIENTS[client].hooks.file)["version"] == 1
+    assert read(ASSISTANTS[client].hooks.file)["version"] == 1
 
 
 @pytest.mark.parametrize("file", ["graphmind.json", "notes/our memory é.json"])
@@ -388,8 +388,8 @@ def test_a_teammates_init_keeps_the_file_that_the_settings_name(shop, tmp_path, 
     monkeypatch.chdir(tmp_path / "clone")
     assert "with the memory in notes/memory.json" in init(client)
     assert Path(".gitattributes").read_text() == "notes/memory.json merge=graphmind\n"
-    assert "notes/memory.json" in Path(CLIENTS[client].servers_file).read_text()
-    assert "notes/memory.json" in Path(CLIENTS[client].hooks.file).read_text()
+    assert "notes/memory.json" in Path(ASSISTANTS[client].servers_file).read_text()
+    assert "notes/memory.json" in Path(ASSISTANTS[client].hooks.file).read_text()
 
 
 def test_the_commands_memory_follows_the_branch(shop):

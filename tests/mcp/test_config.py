@@ -10,11 +10,11 @@ import pytest
 from click.testing import CliRunner
 
 from graphmind import InputError, Memory, settings
+from graphmind.assistants import ASSISTANTS
 from graphmind.cli import main
-from graphmind.clients.catalog import CLIENTS
 from tests.support import cli
 
-each_client = pytest.mark.parametrize("client", CLIENTS)
+each_client = pytest.mark.parametrize("client", ASSISTANTS)
 
 
 def config(*arguments):

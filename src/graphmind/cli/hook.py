@@ -2,13 +2,13 @@
 
 import click
 
+from graphmind.assistants import ASSISTANTS
 from graphmind.cli.options import assistants_file_option, db_option, personal_option, port_option
-from graphmind.hooks.dialects import EVENTS
 from graphmind.hooks.process import run
 
 
 @click.command()
-@click.argument("client", type=click.Choice(list(EVENTS)))
+@click.argument("client", type=click.Choice([name for name, each in ASSISTANTS.items() if each.hooks]))
 @assistants_file_option
 @personal_option
 @db_option

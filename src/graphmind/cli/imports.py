@@ -29,7 +29,7 @@ _MOST_LINKS = 20
 def import_files(files: tuple[Path, ...], db: str | None, port: int) -> None:
     """Store the runs in trace files, assistants' transcripts and folders of them, and print their links."""
     from graphmind.cli.progress import import_progress
-    from graphmind.hooks.withheld import withheld_turns
+    from graphmind.hooks.journal import withheld_turns
     from graphmind.intake.files.folders import Import
     from graphmind.runs.queries.refresh import refresh
 

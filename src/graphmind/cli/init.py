@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 import click
 
 from graphmind import settings
+from graphmind.assistants import ASSISTANTS
+from graphmind.assistants.assistant import END, PROMPT, START, TOOL
 from graphmind.cli.config import client_name
 from graphmind.cli.graph import remark
 from graphmind.cli.output import print_text
-from graphmind.clients.catalog import CLIENTS
 from graphmind.errors import StoreError
-from graphmind.hooks.dialects import END, EVENTS, PROMPT, START, TOOL
 
 if TYPE_CHECKING:
     from graphmind.clients.set_up import SetUp
@@ -21,7 +21,7 @@ _WOULD = {"created": "would create", "updated": "would update", "deleted": "woul
 
 
 @click.command(context_settings={"token_normalize_func": client_name})
-@click.argument("client", type=click.Choice(list(CLIENTS)))
+@click.argument("client", type=click.Choice(list(ASSISTANTS)))
 @click.option("--file", metavar="PATH", help="The graph file, in the repository.  [default: graphmind.json at its top]")
 @click.option("--dry-run", is_flag=True, help="Only say what would change.")
 @click.option("--no-record", is_flag=True, help="Do not record the assistant's turns.")
@@ -30,7 +30,7 @@ def init(client: str, file: str | None, dry_run: bool, no_record: bool, remove: 
     """Set up an assistant in this repository: the MCP server, hooks, personal file and merge driver."""
     from graphmind.clients.set_up import SetUp
 
-    set_up = SetUp(client, file=file, dry_run=dry_run)
+    set_up = SetUp(ASSISTANTS[client], file=file, dry_run=dry_run)
     if remove:
         set_up.remove()
     else:
@@ -43,7 +43,7 @@ def init(client: str, file: str | None, dry_run: bool, no_record: bool, remove: 
     if all(step.result == "unchanged" for step in set_up.steps):
         print_text("There is nothing to remove." if remove else "Nothing changed: it is already set up.")
     if not failed:
-        print_text("\n".join(["", *_summary(set_up, client, record=not no_record, dry_run=dry_run, remove=remove)]))
+        print_text("\n".join(["", *_summary(set_up, record=not no_record, dry_run=dry_run, remove=remove)]))
     for note in dict.fromkeys(set_up.notes):
         remark(note)
     if failed:
@@ -51,12 +51,12 @@ def init(client: str, file: str | None, dry_run: bool, no_record: bool, remove: 
         raise StoreError("\n".join([*reasons, "Mend that, and run this again."]))
 
 
-def _summary(set_up: "SetUp", client: str, *, record: bool, dry_run: bool, remove: bool) -> Iterator[str]:
+def _summary(set_up: "SetUp", *, record: bool, dry_run: bool, remove: bool) -> Iterator[str]:
     if remove:
         yield f"{set_up.graph}, your personal memory and the recorded runs stay."
         return
-    moments = set(EVENTS.get(client, {}).values())
-    yield f"In this repository, {set_up.client.title} {'would get' if dry_run else 'gets'}:"
+    moments = set(set_up.assistant.events.values())
+    yield f"In this repository, {set_up.assistant.title} {'would get' if dry_run else 'gets'}:"
     yield f"- Graphmind's tools, with the memory in {set_up.graph}"
     if START in moments:
         yield "- a brief of the memory when a chat starts"
@@ -72,7 +72,7 @@ def _summary(set_up: "SetUp", client: str, *, record: bool, dry_run: bool, remov
     else:
         yield "Its chats are not recorded."
     if not dry_run:
-        yield f"\n{set_up.client.next_step}"
+        yield f"\n{set_up.assistant.next_step}"
         yield "To see what it remembers and what it did, run `graphmind serve`."
 
 

@@ -23,7 +23,7 @@ def _graph(_context: click.Context, _option: click.Parameter, given: str | None)
         return given
     if (top := checkout_around(Path.cwd())) is None:
         return None
-    from graphmind.clients.project import shared_graph
+    from graphmind.clients.entries import shared_graph
 
     return str(path) if (path := shared_graph(top)) else None
 

@@ -3,33 +3,15 @@
 import os
 import shutil
 import sys
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from pathlib import Path
 
 from graphmind import installation, settings
+from graphmind.assistants.assistant import ServerCommand
 from graphmind.errors import InputError
 
 # The stores are given as arguments, and the token is a secret that a server on stdio has no use for.
 _NOT_CARRIED = ("GRAPHMIND_FILE", "GRAPHMIND_DB", "GRAPHMIND_TOKEN")
-
-
-@dataclass(frozen=True)
-class ServerCommand:
-    command: str
-    args: Sequence[str]
-    env: Mapping[str, str]
-    # It may have to install Graphmind before it starts.
-    installs: bool = False
-
-    def __post_init__(self) -> None:
-        for text in (self.command, *self.args, *self.env.values()):
-            try:
-                text.encode()
-            except UnicodeEncodeError:
-                raise InputError(
-                    f"{os.fsencode(text)!r} is not UTF-8, so no client's settings can hold it. Rename it."
-                ) from None
 
 
 def server_command(arguments: Sequence[str], *, postgres: bool = False) -> ServerCommand:
@@ -37,7 +19,15 @@ def server_command(arguments: Sequence[str], *, postgres: bool = False) -> Serve
     needed = {"postgres": postgres, "semantic": settings.switch("GRAPHMIND_SEMANTIC")}
     runner = _runner([extra for extra in needed if needed[extra]])
     command, *leading = runner or _installed_program()
-    return ServerCommand(command, [*leading, *arguments], _settings_in_force(), installs=runner is not None)
+    server = ServerCommand(command, [*leading, *arguments], _settings_in_force(), installs=runner is not None)
+    for text in (server.command, *server.args, *server.env.values()):
+        try:
+            text.encode()
+        except UnicodeEncodeError:
+            raise InputError(
+                f"{os.fsencode(text)!r} is not UTF-8, so no client's settings can hold it. Rename it."
+            ) from None
+    return server
 
 
 def _installed_program() -> list[str]:

@@ -1,11 +1,18 @@
-"""Graphmind's own entries among a client's MCP servers and hooks."""
+"""Graphmind's own entries among an assistant's MCP servers and hooks, and the user's approvals of its hooks."""
 
+import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from itertools import dropwhile, pairwise
+from pathlib import Path
 from typing import Any
 
-from graphmind.clients.files import Settings, part, put
+from graphmind.assistants import ASSISTANTS
+from graphmind.assistants.assistant import Approvals, Assistant, HookSettings
+from graphmind.clients.files import Settings, SettingsError, part, put, read_settings
+from graphmind.committed import is_inside
+from graphmind.settings import GRAPH_NAME
 
 NAME = "graphmind"
 # Ends every hook's command. Without it, a teammate who has no Graphmind, or 1.0, would have each prompt blocked: the
@@ -25,12 +32,35 @@ def is_from_init(entry: Settings) -> bool:
     return "--project" in part(entry, "args", list)
 
 
-def graph_of(entry: Settings) -> str | None:
+def _graph_of(entry: Settings) -> str | None:
     """Returns the graph that `init` gave a server, if it named one."""
     match list(dropwhile(lambda argument: argument != "--project", part(entry, "args", list))):
         case [_, _, "--file", str(file), *_]:
             return file
     return None
+
+
+def own_server(top: Path, assistant: Assistant) -> Settings:
+    """Returns the server of this repository that `init` has given an assistant, if it has."""
+    with suppress(SettingsError):
+        entry = server(read_settings(assistant.servers_path(top)), assistant.section)
+        if is_from_init(entry) and (assistant.knows_projects or str(top) in entry["args"]):
+            return entry
+    return {}
+
+
+def graphs(top: Path, assistants: Iterable[Assistant]) -> Iterator[tuple[str, Path]]:
+    """Yields the name of each of these assistants that is set up, with its graph if that is in the repository."""
+    for assistant in assistants:
+        if entry := own_server(top, assistant):
+            path = top / (_graph_of(entry) or GRAPH_NAME)
+            if "\0" not in str(path) and is_inside(Path(os.path.realpath(path.parent)), top.resolve()):
+                yield assistant.name, path
+
+
+def shared_graph(top: Path) -> Path | None:
+    """Returns the graph that the committed settings name."""
+    return next((path for _, path in graphs(top, (each for each in ASSISTANTS.values() if each.knows_projects))), None)
 
 
 def server_options(settings: Settings, section: str) -> dict[str, str]:
@@ -59,10 +89,11 @@ def add_server(settings: Settings, section: str, wanted: Entry) -> None:
     elif is_from_init(entry):
         if entry.get("command") != wanted["command"] or entry["args"][: len(wanted["args"])] != wanted["args"]:
             entry.update(command=wanted["command"], args=wanted["args"])
-        # Codex passes on only these, and a release may read new ones.
-        passed = part(entry, "env_vars", list)
-        if new := [name for name in wanted.get("env_vars", []) if name not in passed]:
-            entry["env_vars"] = [*passed, *new]
+        # A release may need more in a list, such as that of the variables which the server is given.
+        for key in (key for key, value in wanted.items() if isinstance(value, list) and key != "args"):
+            listed = part(entry, key, list)
+            if new := [item for item in wanted[key] if item not in listed]:
+                entry[key] = [*listed, *new]
 
 
 def remove_server(settings: Settings, section: str) -> None:
@@ -72,9 +103,11 @@ def remove_server(settings: Settings, section: str) -> None:
             del settings[section]
 
 
-def set_hooks(settings: Settings, wanted: Mapping[str, Entry], *, grouped: bool) -> None:
+def set_hooks(settings: Settings, form: HookSettings, wanted: Mapping[str, Entry]) -> None:
     """Makes `wanted`, a hook for each event, the only hooks of Graphmind's. Others keep their places."""
-    hooks = part(settings, "hooks", dict)
+    for key, value in form.required.items() if wanted else ():
+        settings.setdefault(key, value)
+    had_section, hooks = "hooks" in settings, part(settings, "hooks", dict)
     had_any = bool(hooks)
     for event in [*wanted, *(event for event in hooks if event not in wanted and isinstance(hooks[event], list))]:
         listed = part(hooks, event, list)
@@ -82,28 +115,30 @@ def set_hooks(settings: Settings, wanted: Mapping[str, Entry], *, grouped: bool)
         if event in wanted and own:
             _update(own.pop(0)[1], wanted[event])
         elif event in wanted:
-            hooks[event] = [*listed, {"hooks": [wanted[event]]} if grouped else wanted[event]]
+            hooks[event] = [*listed, {"hooks": [wanted[event]]} if form.grouped else wanted[event]]
         for holder, hook in reversed(own):
             del holder[next(place for place, each in enumerate(holder) if each is hook)]
-            listed[:] = [each for each in listed if holder or group_of(each) is not holder]
+            listed[:] = [each for each in listed if holder or _group_of(each) is not holder]
             if not listed:
                 del hooks[event]
     if hooks:
         settings["hooks"] = hooks
     elif had_any:
         del settings["hooks"]
+    if had_section and settings == form.required:
+        settings.clear()
 
 
 def _own_hooks(listed: list[Any]) -> Iterator[tuple[list[Any], Entry]]:
     """Yields each of Graphmind's hooks for an event, after the list that holds it."""
     for item in listed:
-        if (group := group_of(item)) is not None:
+        if (group := _group_of(item)) is not None:
             yield from _own_hooks(group)
         elif isinstance(item, dict) and _OWN_HOOK.match(str(item.get("command"))):
             yield listed, item
 
 
-def group_of(item: object) -> list[Any] | None:
+def _group_of(item: object) -> list[Any] | None:
     group = item.get("hooks") if isinstance(item, dict) else None
     return group if isinstance(group, list) else None
 
@@ -112,3 +147,51 @@ def _update(hook: Entry, wanted: Entry) -> None:
     # Options that the user added stay.
     if not hook["command"].startswith(wanted["command"].removesuffix(NEVER_FAILS)):
         hook.update(wanted)
+
+
+class ApprovalChange:
+    """Keeps the user's approvals right while a file's hooks change. An approval's key names the hook's position."""
+
+    def __init__(self, approvals: Approvals, path: Path) -> None:
+        self._approvals, self._path = approvals, path
+        self._before: dict[str, Entry] = {}
+        # The new key of each hook that has changed its position, and None for each that is gone.
+        self._moved: dict[str, str | None] = {}
+        # By their keys, the approvals of the hooks that are exactly as Graphmind writes them.
+        self.new: dict[str, dict[str, str]] = {}
+
+    def before(self, settings: Settings) -> None:
+        self._before = dict(self._hooks_by_key(settings))
+
+    def after(self, settings: Settings, own: Mapping[str, Entry]) -> None:
+        now = dict(self._hooks_by_key(settings))
+        keys = {id(hook): key for key, hook in now.items()}
+        self._moved = {key: keys.get(id(hook)) for key, hook in self._before.items() if now.get(key) is not hook}
+        for event, hook in own.items():
+            groups = part(part(settings, "hooks", dict), event, list)
+            if (group := {"hooks": [hook]}) in groups:
+                key = self._approvals.key(self._path, event, groups.index(group), 0)
+                self.new[key] = self._approvals.fields(event, hook)
+
+    def apply(self, user: Settings) -> None:
+        """Changes the user's own settings."""
+        outer, inner = self._approvals.table
+        table = part(part(user, outer, dict), inner, dict)
+        taken = {key: dict(table.pop(key)) for key in self._moved if part(table, key, dict)}
+        for key, approval in taken.items():
+            if new_key := self._moved[key]:
+                table[new_key] = approval
+        if taken and not table:
+            del user[outer][inner]
+            if not user[outer]:
+                del user[outer]
+        for key, approval in self.new.items():
+            for field, value in approval.items():
+                if part(table, key, dict).get(field) != value:
+                    put(user, [outer, inner, key, field], value)
+
+    def _hooks_by_key(self, settings: Settings) -> Iterator[tuple[str, Entry]]:
+        for event, groups in part(settings, "hooks", dict).items():
+            for position, group in enumerate(groups if isinstance(groups, list) else ()):
+                for inner, hook in enumerate(_group_of(group) or ()):
+                    yield self._approvals.key(self._path, event, position, inner), hook

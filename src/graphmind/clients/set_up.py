@@ -1,4 +1,4 @@
-"""Setting Graphmind up for one client in one repository, and taking it out again."""
+"""Setting Graphmind up for one assistant in one repository, and taking it out again."""
 
 import os
 import shlex
@@ -10,13 +10,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from graphmind import committed, settings
-from graphmind.clients import codex, entries, git, project
-from graphmind.clients.catalog import CLIENTS, Hooks
+from graphmind.assistants import ASSISTANTS
+from graphmind.assistants.assistant import END, Assistant
+from graphmind.clients import entries, git
 from graphmind.clients.command import server_command
 from graphmind.clients.entries import Entry
 from graphmind.clients.files import Result, Settings, SettingsError, change_settings, read_settings
 from graphmind.errors import InputError
-from graphmind.hooks.dialects import END, EVENTS
 from graphmind.hooks.pending import watch, watched_since
 from graphmind.text.shell import portable_line, quoted
 
@@ -25,7 +25,7 @@ _STORES = ("GRAPHMIND_DB", "GRAPHMIND_FILE", "GRAPHMIND_PERSONAL_FILE")
 _EMPTY_GRAPH = b'{\n  "entities": [],\n  "relations": []\n}\n'
 
 
-class Step(NamedTuple):
+class SetUpStep(NamedTuple):
     path: Path
     # What Graphmind keeps in the file, in words.
     purpose: str
@@ -35,21 +35,21 @@ class Step(NamedTuple):
 class SetUp:
     """One run of `graphmind init`. `steps` and `notes` tell afterwards what was done, or would be."""
 
-    def __init__(self, client: str, *, file: str | None, dry_run: bool) -> None:
+    def __init__(self, assistant: Assistant, *, file: str | None, dry_run: bool) -> None:
         self.top = git.repository()
-        self.client = CLIENTS[client]
+        self.assistant = assistant
         graph = settings.graph_path(file)
         if not file and graph.name != settings.GRAPH_NAME and graph.is_relative_to(self.top):
             file = str(graph)
-        self._name = client
-        self._servers_file = project.servers_file(self.top, client)
-        self._earlier = dict(project.graphs(self.top, dict.fromkeys([client, *CLIENTS])))
-        # An earlier `init` may have chosen a file, perhaps a teammate's or one for another client.
+        self._name = assistant.name
+        self._servers_file = assistant.servers_path(self.top)
+        self._earlier = dict(entries.graphs(self.top, [assistant, *ASSISTANTS.values()]))
+        # An earlier `init` may have chosen a file, perhaps a teammate's or one for another assistant.
         chosen = next(iter(self._earlier.values()), None)
         if not file and chosen and chosen != self.top / settings.GRAPH_NAME:
             file = str(chosen)
         self.graph = self._from_top(file) if file else settings.GRAPH_NAME
-        self.steps: list[Step] = []
+        self.steps: list[SetUpStep] = []
         self.notes: list[str] = []
         self.database = settings.database()
         self._dry_run = dry_run
@@ -68,17 +68,18 @@ class SetUp:
         # Git runs both commands with a POSIX shell on every system.
         program = shlex.join([self._here.command, *self._here.args])
         self._set_git(self.graph, git.merge_driver(program))
-        if self.client.servers_file and (names := [name for name in _STORES if os.getenv(name)]):
+        if self.assistant.knows_projects and (names := [name for name in _STORES if os.getenv(name)]):
             self.notes.append(
-                f"A committed file cannot hold {' or '.join(names)}. Set the same where you start {self.client.title}."
+                f"A committed file cannot hold {' or '.join(names)}. "
+                f"Set the same where you start {self.assistant.title}."
             )
         for other, graph in self._earlier.items():
             if other != self._name and graph != self.top / self.graph:
                 self.notes.append(
-                    f"{CLIENTS[other].title} still uses {graph.relative_to(self.top)}. For one memory, run this too: "
-                    f"graphmind init {other} --file {quoted(self.graph)}"
+                    f"{ASSISTANTS[other].title} still uses {graph.relative_to(self.top)}. "
+                    f"For one memory, run this too: graphmind init {other} --file {quoted(self.graph)}"
                 )
-        if not self._on_path and self.client.servers_file:
+        if not self._on_path and self.assistant.knows_projects:
             self._set_config(_ALIAS, f"!{program}", "the alias `git graphmind`")
             self.notes.append(
                 "`graphmind` is not on your PATH, so the settings start this copy as `git graphmind`. "
@@ -94,7 +95,9 @@ class SetUp:
                 with suppress(OSError):  # Only empty folders go.
                     os.removedirs(step.path.parent)
         if others := [
-            CLIENTS[client].title for client in CLIENTS if client != self._name and project.own_server(self.top, client)
+            each.title
+            for each in ASSISTANTS.values()
+            if each is not self.assistant and entries.own_server(self.top, each)
         ]:
             self.notes.append(f"The merge driver stays, for {', '.join(others)}.")
         else:
@@ -102,29 +105,29 @@ class SetUp:
             self._set_config(_ALIAS, None, "the alias `git graphmind`")
 
     def _add_entries(self, wanted: dict[str, Entry]) -> None:
-        path, hooks = self._servers_file, self.client.hooks
+        path, hooks = self._servers_file, self.assistant.hooks
         if hooks and self.top / hooks.file == path:
             # One file takes both changes, or neither.
             try:
                 found = read_settings(path)
-                entries.is_from_init(entries.server(found, self.client.section))
-                _change_hooks(found, hooks, wanted)
+                entries.is_from_init(entries.server(found, self.assistant.section))
+                entries.set_hooks(found, hooks, wanted)
             except SettingsError as reason:
-                self.steps.append(Step(path, "the MCP server and the hooks", reason))
+                self.steps.append(SetUpStep(path, "the MCP server and the hooks", reason))
                 return
         self._step(path, "the MCP server", self._add_server)
         self._set_hooks(wanted)
 
     def _check_options(self) -> None:
         """Says which options of the entries will be ignored, and finds the database that the hooks will use."""
-        hooks_files = [self.top / self.client.hooks.file] if self.client.hooks else []
-        for path in dict.fromkeys([self._servers_file, *hooks_files]) if self.client.servers_file else ():
+        hooks_files = [self.top / self.assistant.hooks.file] if self.assistant.hooks else []
+        for path in dict.fromkeys([self._servers_file, *hooks_files]) if self.assistant.knows_projects else ():
             with suppress(SettingsError), chdir(self.top):
                 found = read_settings(path)
                 if path in hooks_files:
                     kept = committed.users_own(entries.hook_options(found), self.notes.append)
                     self.database = settings.database(os.path.expandvars(kept.get("--db", "")))
-                committed.users_own(entries.server_options(found, self.client.section), self.notes.append)
+                committed.users_own(entries.server_options(found, self.assistant.section), self.notes.append)
 
     def _watch(self, is_recorded: bool) -> None:
         if not self._dry_run:
@@ -136,26 +139,26 @@ class SetUp:
 
     def _step(self, path: Path, purpose: str, action: Callable[[], Result]) -> None:
         try:
-            self.steps.append(Step(path, purpose, action()))
+            self.steps.append(SetUpStep(path, purpose, action()))
         except SettingsError as reason:
-            self.steps.append(Step(path, purpose, reason))
+            self.steps.append(SetUpStep(path, purpose, reason))
 
     def _add_server(self) -> Result:
-        client, path = self.client, self._servers_file
-        command, *leading = self._program if client.servers_file else [self._here.command, *self._here.args]
-        folder = client.project if client.servers_file else str(self.top)
+        assistant, path = self.assistant, self._servers_file
+        command, *leading = self._program if assistant.knows_projects else [self._here.command, *self._here.args]
+        folder = assistant.project_argument if assistant.knows_projects else str(self.top)
         entry: Entry = {"command": command, "args": [*leading, "mcp", "--project", folder, *self._options]}
-        if not client.servers_file:
+        if not assistant.knows_projects:
             # It starts with none of the user's variables.
             database = settings.without_password(str(settings.database()))
             entry["env"] = {**self._here.env, "GRAPHMIND_DB": database}
             entry["env"]["GRAPHMIND_PERSONAL_FILE"] = str(self._personal)
 
         def add(found: Settings) -> None:
-            entries.add_server(found, client.section, entry | dict(client.server_fields))
+            entries.add_server(found, assistant.section, entry | dict(assistant.server_fields))
             if "***" in entry.get("env", {}).get("GRAPHMIND_DB", ""):
                 self.notes.append(f"In {path.name}, replace *** with the database's password.")
-            if not entries.is_from_init(entries.server(found, client.section)):
+            if not entries.is_from_init(entries.server(found, assistant.section)):
                 self.notes.append(
                     f"{path.name} already had a server named graphmind, which stays as it is. "
                     f"If it uses another file than {self.graph}, delete it and run this again."
@@ -165,39 +168,38 @@ class SetUp:
 
     def _remove_server(self) -> Result:
         def remove(found: Settings) -> None:
-            if project.own_server(self.top, self._name):
-                entries.remove_server(found, self.client.section)
+            if entries.own_server(self.top, self.assistant):
+                entries.remove_server(found, self.assistant.section)
 
         return change_settings(self._servers_file, remove, dry_run=self._dry_run)
 
     def _own_hooks(self, *, record: bool) -> dict[str, Entry]:
-        if self.client.hooks is None:
+        if self.assistant.hooks is None:
             return {}
         command = portable_line([*self._program, "hook", self._name, *self._options])
-        events = [event for event, moment in EVENTS[self._name].items() if record or moment != END]
-        return {event: {"command": command + entries.NEVER_FAILS, **self.client.hooks.fields} for event in events}
+        events = [event for event, moment in self.assistant.events.items() if record or moment != END]
+        return {event: {"command": command + entries.NEVER_FAILS, **self.assistant.hooks.fields} for event in events}
 
     def _set_hooks(self, wanted: dict[str, Entry]) -> None:
-        if (hooks := self.client.hooks) is None:
+        if (hooks := self.assistant.hooks) is None:
             return
         path = self.top / hooks.file
-        moved: dict[str, str | None] = {}
-        new: dict[str, str] = {}
+        approval = hooks.approvals and entries.ApprovalChange(hooks.approvals, path)
 
         def change(found: Settings) -> None:
-            before = dict(codex.hooks_by_key(path, found))
-            _change_hooks(found, hooks, wanted)
-            moved.update(codex.moved_keys(before, dict(codex.hooks_by_key(path, found))))
-            new.update(codex.approvals(path, found, wanted))
+            if approval:
+                approval.before(found)
+            entries.set_hooks(found, hooks, wanted)
+            if approval:
+                approval.after(found, wanted)
 
         self._step(path, "the hooks", partial(change_settings, path, change, dry_run=self._dry_run))
-        if self._name == "codex" and not isinstance(self.steps[-1].result, SettingsError):
-            user, approve = codex.user_settings(), partial(codex.set_approvals, moved=moved, new=new)
-            self._step(
-                user, "your approval of those hooks", partial(change_settings, user, approve, dry_run=self._dry_run)
-            )
-            if len(new) < len(wanted):
-                self.notes.append(f"Graphmind's hooks in {hooks.file} were edited. Review them with /hooks in Codex.")
+        if hooks.approvals and approval and not isinstance(self.steps[-1].result, SettingsError):
+            user = hooks.approvals.file()
+            approve = partial(change_settings, user, approval.apply, dry_run=self._dry_run)
+            self._step(user, "your approval of those hooks", approve)
+            if len(approval.new) < len(wanted):
+                self.notes.append(f"Graphmind's hooks in {hooks.file} were edited. {hooks.approvals.how_to_review}")
 
     def _start_graph(self, path: Path) -> Result:
         if os.path.lexists(path):
@@ -228,12 +230,3 @@ class SetUp:
                 f"{path} is outside the repository, so a committed file cannot name it. Set GRAPHMIND_FILE instead."
             )
         return path.relative_to(self.top).as_posix()
-
-
-def _change_hooks(found: Settings, hooks: Hooks, wanted: dict[str, Entry]) -> None:
-    had_hooks = "hooks" in found
-    for key, value in hooks.required.items() if wanted else ():
-        found.setdefault(key, value)
-    entries.set_hooks(found, wanted, grouped=hooks.grouped)
-    if had_hooks and found == hooks.required:
-        found.clear()

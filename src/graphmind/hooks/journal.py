@@ -4,13 +4,15 @@ A transcript does not say which of its turns were made under GRAPHMIND_DISABLED,
 """
 
 import math
+import re
 from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
+from graphmind.assistants.assistant import END, START
+from graphmind.errors import InputError
 from graphmind.hooks import state
-from graphmind.hooks.dialects import END, START
 
 # In place of a recording's key: the turn must never be stored, or it is not for the hooks to store.
 DISABLED, NOT_OURS = "disabled", "not-ours"
@@ -46,7 +48,7 @@ def size_of(transcript: Path) -> int:
         return 0
 
 
-def disabled_parts(notes: list[Note]) -> list[tuple[int, float]]:
+def _disabled_parts(notes: list[Note]) -> list[tuple[int, float]]:
     """Returns the ranges of the transcript's bytes in which a turn would have begun under GRAPHMIND_DISABLED.
 
     Any event may have gone unnoted, so a range counts if the event at either end says so.
@@ -59,3 +61,25 @@ def disabled_parts(notes: list[Note]) -> list[tuple[int, float]]:
         if ended_disabled or began_disabled:
             parts.append((before.size, after.size))
     return parts
+
+
+def withheld_turns() -> set[str]:
+    """Returns the turns that were made under GRAPHMIND_DISABLED. They go by their ids, since a fork copies them."""
+    return {id for path in state.folder().glob(f"*{state.WITHHELD}") for id in _turns_of_chat(path)}
+
+
+def _turns_of_chat(path: Path) -> list[str]:
+    """The file holds, with a NUL after each: the transcript's path, the ids found, and the sizes already looked at."""
+    from graphmind.intake.assistants.importer import turn_starts
+
+    name, *known = state.read(path).split("\0")
+    transcript = Path(name)
+    sizes = f"{size_of(transcript)} {size_of(state.of_chat(transcript, state.NOTES))}"
+    if name and sizes not in known:
+        with suppress(OSError, InputError):  # An import could not read it either.
+            starts = turn_starts(transcript)
+            parts = _disabled_parts(read(transcript))
+            found = {id for id, at in starts.items() if any(start <= at < end for start, end in parts)}
+            known += (new := [*found.difference(known), sizes])
+            state.write(path, "".join(f"{each}\0" for each in new), append=True)
+    return [each for each in known if not re.fullmatch(r"\d+ \d+|", each)]

@@ -12,8 +12,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from graphmind import committed, settings
+from graphmind.assistants import ASSISTANTS
+from graphmind.assistants.assistant import END, START
 from graphmind.hooks import journal, state
-from graphmind.hooks.dialects import END, EVENTS, START
 from graphmind.project import project_of
 
 # After this long, a marker's recorder is taken to be stuck or dead.
@@ -93,7 +94,7 @@ def _records_turns(client: str) -> bool:
         for name, command in re.findall(rf'"([A-Z]\w+)"\s*:\s*\[|(graphmind\S* hook .*?{client})', text):
             event = name or event
             if command:
-                moments.add(EVENTS[client].get(event))
+                moments.add(ASSISTANTS[client].events.get(event))
     # The hooks may be set elsewhere. Then only a turn that has ended tells.
     return END in moments if moments else watched_since(client, Path.cwd()).exists()
 

@@ -10,9 +10,9 @@ from pathlib import Path
 import filelock
 
 from graphmind import settings
+from graphmind.assistants import ASSISTANTS
 from graphmind.errors import InputError, StoreError
 from graphmind.hooks import journal, pending, state
-from graphmind.hooks.dialects import TRANSCRIPTS
 
 _LOCK_SECONDS = 120
 # An assistant may write the end of a turn to its transcript just after it has called the hook.
@@ -38,7 +38,7 @@ def record(marker: Path) -> None:
 def catch_up(client: str, transcript: str) -> None:
     """Records the project's chats that have turns missing. They are looked for around the given chat's transcript."""
     database, since, began = settings.database(), pending.watched_since(client, Path.cwd()), time.time()
-    if transcript and client in TRANSCRIPTS:
+    if transcript and ASSISTANTS[client].transcripts:
         for path in _missing(client, Path(transcript), since.stat().st_mtime):
             pending.write_marker(path, database)
         # The margin is for file systems whose clock is coarse.
@@ -48,7 +48,7 @@ def catch_up(client: str, transcript: str) -> None:
 
 
 def _missing(client: str, transcript: Path, since: float) -> Iterator[Path]:
-    pattern, key = TRANSCRIPTS[client], pending.recording_key(settings.database())
+    pattern, key = ASSISTANTS[client].transcripts, pending.recording_key(settings.database())
     # Anywhere else than where the assistant keeps them, only the transcript's own folder is looked at.
     pattern = pattern if transcript.match(pattern) else "*.json*"
     for path in transcript.parents[pattern.count("/")].glob(pattern):
@@ -69,7 +69,6 @@ def _began_here(transcript: Path) -> bool:
 
 
 def _import(transcript: Path, not_before: float) -> None:
-    from graphmind.hooks.withheld import withheld_turns
     from graphmind.intake.assistants.importer import import_chat
     from graphmind.runs.store import Store
 
@@ -77,7 +76,7 @@ def _import(transcript: Path, not_before: float) -> None:
     # A chat that ends before its first prompt has no transcript.
     if size := journal.size_of(transcript):
         with closing(Store(settings.database())) as store:
-            import_chat(store, transcript, withheld_turns())
+            import_chat(store, transcript, journal.withheld_turns())
         journal.add(transcript, journal.Note(size, journal.STORED, pending.recording_key(store.location)))
 
 
@@ -88,11 +87,9 @@ def main(arguments: list[str]) -> None:
         case [marker]:
             record(Path(marker))
         case []:
-            from graphmind.hooks.withheld import withheld_turns
-
             # Now, since the transcript may have been moved by the time that a copy of a turn is met.
             time.sleep(_SETTLE_SECONDS)
-            withheld_turns()
+            journal.withheld_turns()
 
 
 if __name__ == "__main__":

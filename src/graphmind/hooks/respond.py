@@ -3,8 +3,9 @@
 from pathlib import Path
 
 from graphmind import committed, settings
+from graphmind.assistants import ASSISTANTS
+from graphmind.assistants.assistant import END, PROMPT, START, TOOL
 from graphmind.errors import GraphmindError, InputError
-from graphmind.hooks.dialects import END, PROMPT, START, TOOL, TRANSCRIPTS
 from graphmind.hooks.events import Event
 from graphmind.hooks.log import warn
 from graphmind.project import current_project, enter_checkout
@@ -36,7 +37,7 @@ class Hook:
     def note(self) -> None:
         """Does what the event means for recording."""
         event = self._event
-        if event.moment in (START, PROMPT, END) and event.client in TRANSCRIPTS:
+        if event.moment in (START, PROMPT, END) and ASSISTANTS[event.client].transcripts:
             from graphmind.hooks import pending
 
             try:

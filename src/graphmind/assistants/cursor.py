@@ -1,0 +1,21 @@
+"""Cursor's settings and hook events."""
+
+from graphmind.assistants.assistant import PROMPT, START, TOOL, Assistant, HookSettings
+
+ASSISTANT = Assistant(
+    name="cursor",
+    title="Cursor",
+    servers_file=".cursor/mcp.json",
+    server_fields={"type": "stdio"},
+    project_argument="${workspaceFolder}",
+    paste_hint="Add this to .cursor/mcp.json, or to ~/.cursor/mcp.json for all projects:",
+    next_step="Open this folder in Cursor, and turn the server on in its MCP settings.",
+    hooks=HookSettings(
+        file=".cursor/hooks.json",
+        events={"sessionStart": START, "beforeSubmitPrompt": PROMPT, "postToolUseFailure": TOOL},
+        # On Windows, Cursor first spends a second on starting PowerShell.
+        fields={"timeout": 5},
+        grouped=False,
+        required={"version": 1},
+    ),
+)
