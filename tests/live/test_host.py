@@ -162,19 +162,17 @@ def test_nothing_is_lost_in_the_event_loops_of_workers(agents, history):
     assert [run["status"] for run in history.runs()] == ["ok"] * 10
 
 
-def test_a_computing_host_gets_its_switch_interval_back(agents):
+def test_a_computing_host_is_recorded_and_keeps_its_switch_interval(agents, history):
     source = """
-        import sys, graphmind
-        sys.setswitchinterval(0.007)
-        seen = {usual := sys.getswitchinterval()}
+        import sys, time, graphmind
+        seen, end = set(), time.monotonic() + 1
         with graphmind.run():
-            while len(seen) == 1:
+            while time.monotonic() < end:
                 seen.add(sys.getswitchinterval())
-            while sys.getswitchinterval() != usual:
-                pass
-        print(min(seen) < usual)
+        print(*seen)
     """
-    assert agents.run(source) == "True"
+    assert agents.run(source) == "0.005"
+    assert [run["status"] for run in history.runs()] == ["ok"]
 
 
 def locked(path):

@@ -51,7 +51,7 @@ def _take_standard_input() -> BinaryIO:
 
 
 def _share_one_heap() -> None:
-    """Stops glibc from giving each thread a heap, which on a large graph adds a quarter to the memory used."""
+    """Stops glibc from giving each thread a heap, which adds an eighth to the memory used at 100,000 entities."""
     import ctypes
 
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):

@@ -17,7 +17,6 @@ from graphmind.debugger.watcher import Watcher
 from graphmind.errors import StoreError
 from graphmind.project import current_project
 from graphmind.record.call import Call
-from graphmind.record.switch_interval import shortened_if_busy
 from graphmind.record.write_queue import MAX_WAITING_BYTES, Write, WriteQueue
 from graphmind.runs.model import Kind, Source, Status
 from graphmind.runs.store import Store
@@ -161,8 +160,7 @@ class Recorder:
         while not (self._closing and self._suspended):
             self._wait_out_burst()
             self._wake.clear()
-            with shortened_if_busy():
-                turned = self._turn()
+            turned = self._turn()
             with self._turned:
                 self._turns += turned
                 self._turned.notify_all()

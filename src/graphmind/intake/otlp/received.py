@@ -1,26 +1,23 @@
 """What a request holds, whichever encoding it came in."""
 
 from collections.abc import Iterable, Iterator
-from itertools import islice
-from typing import Literal, TypeVar
+from typing import Literal
 
 from graphmind.errors import InputError
 from graphmind.intake import conventions
 from graphmind.intake.span import LogRecord, Span
 from graphmind.runs.model import Report
 
-T = TypeVar("T")
 Signal = Literal["traces", "logs"]
 
 STATUSES: dict[int, Literal["unset", "ok", "error"]] = {1: "ok", 2: "error"}
 _KNOWS_IF_REMOTE, _PARENT_IS_REMOTE = 0x100, 0x200
 # A server's and a consumer's span.
 _ENTRY_KINDS = (2, 5)
-_AT_ONCE = 50
 
 
 class Received:
-    """A request's reports, made a few at a time so that a large request is never in memory twice.
+    """A request's reports, made one at a time so that a large request is never in memory twice.
 
     It can be read once. An `InputError` among the items stands for a span or record that could not be decoded.
     """
@@ -34,12 +31,9 @@ class Received:
         self.damage: InputError | None = None
 
     def __iter__(self) -> Iterator[Report]:
-        return _read_ahead(self._reports())
-
-    def _reports(self) -> Iterator[Report]:
         records: list[LogRecord] = []
         any_decoded = False
-        for item in _read_ahead(self._items):
+        for item in self._items:
             if isinstance(item, InputError):
                 self.damage = self.damage or item
                 self._reject(1, str(item))
@@ -63,13 +57,6 @@ class Received:
     def _reject(self, count: int, reason: str) -> None:
         self.rejected += count
         self.reason = self.reason or reason
-
-
-def _read_ahead(items: Iterable[T]) -> Iterator[T]:
-    """Yields the same items. Making several in a row is quicker, as that code stays in the processor's caches."""
-    source = iter(items)
-    while some := list(islice(source, _AT_ONCE)):
-        yield from some
 
 
 def has_remote_parent(*, flags: int, kind: int) -> bool | None:
