@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from graphmind.memory import Memory
     from graphmind.proxy.replay.block import replay
     from graphmind.record.api import Span, configure, flush, run, score, span
-    from graphmind.record.decorator.wrappers import tool
+    from graphmind.record.decorator import tool
     from graphmind.record.processor import SpanProcessor
 
 __version__ = "1.1.0"
@@ -38,7 +38,7 @@ _MODULES = {
     "Memory": "graphmind.memory",
     "SpanProcessor": "graphmind.record.processor",
     "replay": "graphmind.proxy.replay.block",
-    "tool": "graphmind.record.decorator.wrappers",
+    "tool": "graphmind.record.decorator",
     **dict.fromkeys(("Span", "configure", "flush", "run", "score", "span"), "graphmind.record.api"),
 }
 

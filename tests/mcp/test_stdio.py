@@ -12,7 +12,7 @@ from mcp_types import jsonrpc_message_adapter
 from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS, KNOWN_PROTOCOL_VERSIONS, MODERN_PROTOCOL_VERSIONS
 
 from graphmind import Memory
-from graphmind.mcp.instructions import instructions
+from graphmind.mcp.declarations import instructions
 from graphmind.mcp.opening import Opening
 from graphmind.mcp.server import build_server
 from graphmind.tools import GROUPS, offered

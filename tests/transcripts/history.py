@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 from unittest.mock import Mock
 from uuid import uuid4
 
-from graphmind.intake.files.folders import Import
+from graphmind.intake.files.importer import Import
 from graphmind.runs.queries.refresh import refresh
 from graphmind.workspace import Workspace
 from tests.support import DATA

@@ -16,7 +16,7 @@ from graphmind.cli.serve import announce, no_open_option
 from graphmind.errors import InputError
 
 if TYPE_CHECKING:
-    from graphmind.web.server import Server
+    from graphmind.web.server import WebServer
 
 _FIX = '{"status": "refunded", "order": "ORD-1042", "amount": 84.5}'
 
@@ -31,8 +31,7 @@ _FIX = '{"status": "refunded", "order": "ORD-1042", "amount": 84.5}'
 def demo(no_open: bool, no_serve: bool, pause: bool, db: str | None, file: str | None, port: int) -> None:
     """Record a scripted agent that works once and fails once, replay the failure with its fix, and open it."""
     from graphmind.demo.agent import APP, FAILING_TOOL
-    from graphmind.demo.fix import replay_with_the_fix
-    from graphmind.demo.runs import record, record_week, sample_graph
+    from graphmind.demo.runs import record, record_week, replay_with_the_fix, sample_graph
     from graphmind.demo.week import APPS
     from graphmind.runs.links import Links
 
@@ -67,12 +66,12 @@ def demo(no_open: bool, no_serve: bool, pause: bool, db: str | None, file: str |
         return
 
     from graphmind.web.app import Options
-    from graphmind.web.server import Server
+    from graphmind.web.server import WebServer
 
     # So that the scratch folder is removed however the demo is stopped.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with tempfile.TemporaryDirectory(prefix="graphmind-demo-") as scratch:
-        server = Server("127.0.0.1", port, file or str(sample_graph(Path(scratch))), db)
+        server = WebServer("127.0.0.1", port, file or str(sample_graph(Path(scratch))), db)
         if pause:
             record(db, failing=False)
             record_week(db)
@@ -83,7 +82,7 @@ def demo(no_open: bool, no_serve: bool, pause: bool, db: str | None, file: str |
         server.run(Options())
 
 
-def _pause_the_failure(server: "Server", db: str | None, no_open: bool) -> None:
+def _pause_the_failure(server: "WebServer", db: str | None, no_open: bool) -> None:
     from graphmind.debugger.model import Matcher, Pause
     from graphmind.demo.agent import APP, FAILING_TOOL
     from graphmind.demo.runs import record

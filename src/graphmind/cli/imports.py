@@ -30,7 +30,7 @@ def import_files(files: tuple[Path, ...], db: str | None, port: int) -> None:
     """Store the runs in trace files, assistants' transcripts and folders of them, and print their links."""
     from graphmind.cli.progress import import_progress
     from graphmind.hooks.journal import withheld_turns
-    from graphmind.intake.files.folders import Import
+    from graphmind.intake.files.importer import Import
     from graphmind.runs.queries.refresh import refresh
 
     workspace = Workspace(db=db, port=port)

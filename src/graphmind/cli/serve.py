@@ -21,7 +21,7 @@ from graphmind.cli.options import (
 from graphmind.cli.output import print_text, printable
 
 if TYPE_CHECKING:
-    from graphmind.web.server import Server
+    from graphmind.web.server import WebServer
 
 no_open_option = click.option("--no-open", is_flag=True, help="Do not open a browser.")
 
@@ -54,15 +54,15 @@ def serve(
     """Serve the viewer, and receive runs from agents."""
     from graphmind.debugger.model import Matcher
     from graphmind.web.app import Options
-    from graphmind.web.server import Server
+    from graphmind.web.server import WebServer
 
-    server = Server(host, port, file, db, personal)
+    server = WebServer(host, port, file, db, personal)
     server.debugger.start([Matcher(point="error")] if pause_on_error else [])
     announce(server, f"{server.workspace.links.base}/", no_open)
     server.run(Options(tools=tools, read_only=read_only, older_than=older_than))
 
 
-def announce(server: "Server", link: str, no_open: bool) -> None:
+def announce(server: "WebServer", link: str, no_open: bool) -> None:
     workspace = server.workspace
     lines = [
         f"Memory:  {workspace.memory.path}",

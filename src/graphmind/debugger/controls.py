@@ -10,16 +10,37 @@ from msgspec.structs import asdict
 from graphmind.debugger import tables
 from graphmind.debugger.edits import with_originals
 from graphmind.debugger.model import Action, Breakpoint, Decision, Matcher, ShownBreakpoint, State
-from graphmind.debugger.pausable import Pausable
 from graphmind.debugger.presence import presence_in
 from graphmind.errors import InputError, NotFoundError
 from graphmind.runs.payloads.privacy import MAX_LABEL, MAX_PAYLOAD_BYTES, label
 from graphmind.runs.store import Store
 from graphmind.text import jsontext
 
+# A viewer asks several times a second, and a run may have very many executions.
+_FRESH_SECONDS = 2
+_MOST_REMEMBERED = 2000
+
 MAX_BREAKPOINTS = 1000
 # In seconds. How long `resume` waits for the program to take a decision, and how often it looks.
 _LONGEST_WAIT, _LOOK = 5, 0.02
+
+
+class Pausable:
+    def __init__(self, store: Store) -> None:
+        self._database = store.database
+        self._known: dict[Matcher, tuple[float, bool]] = {}
+
+    def only_observed(self, matcher: Matcher) -> bool:
+        """Whether the latest runs have calls that it matches, and none of those could have been paused."""
+        until, verdict = self._known.get(matcher, (0, False))
+        if time.monotonic() > until:
+            with self._database.reading() as session:
+                calls = tables.latest_calls(session, matcher)
+            verdict = bool(calls) and all(call.is_only_observed for call in calls)
+            if len(self._known) > _MOST_REMEMBERED:
+                self._known.clear()
+            self._known[matcher] = time.monotonic() + _FRESH_SECONDS, verdict
+        return verdict
 
 
 class Controls:

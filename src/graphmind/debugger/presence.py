@@ -1,4 +1,4 @@
-"""Whether a server, or a program with a paused call, is still there.
+"""Whether a server, or a program with a paused call, is still there. Without a registered server nothing is paused.
 
 Each holds a lock that the system frees when its process ends. A heartbeat could not tell a process that has gone from
 one that is busy, or is waiting for the database.
@@ -11,6 +11,7 @@ from collections.abc import Collection
 from contextlib import closing, suppress
 from pathlib import Path
 
+from graphmind.debugger import tables
 from graphmind.errors import StoreError
 from graphmind.runs.store import Store
 
@@ -133,3 +134,30 @@ class _AdvisoryLocks(Presence):
         except self._psycopg.Error:
             # libpq's own message may quote the password.
             raise StoreError(f"Cannot open another connection to {self._store.database.name}.") from None
+
+
+class Registration:
+    def __init__(self, store: Store) -> None:
+        self._database = store.database
+        self._presence = presence_in(store)
+        self.id = self._presence.id
+
+    def renew(self) -> None:
+        """Registers the server, again if the database was restarted or replaced. Mostly it has nothing to write."""
+        with self._database.reading() as session:
+            servers, owners = tables.servers(session), tables.pause_owners(session)
+        self._presence.announce()
+        if self.id not in servers:
+            gone = set(servers) - self._presence.among(servers)
+            ended = owners - self._presence.among(owners)
+            with self._database.writing() as session:
+                tables.add_server(session, self.id)
+                tables.remove_servers(session, gone)
+                tables.remove_pauses_of(session, ended)
+            self._presence.tidy()
+
+    def end(self) -> None:
+        self._presence.withdraw()
+        with self._database.writing() as session:
+            tables.remove_servers(session, [self.id])
+            tables.remove_pauses_of(session, [self.id])

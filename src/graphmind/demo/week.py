@@ -23,7 +23,7 @@ _RATE_LIMIT = Failure("RateLimitError", "429: too many requests for this model."
 Message = dict[str, Any]
 
 
-class _Turn(NamedTuple):
+class _MadeUpTurn(NamedTuple):
     question: str
     tool: str
     arguments: dict[str, Any]
@@ -34,7 +34,7 @@ class _Turn(NamedTuple):
 
 _CHATS = (
     (
-        _Turn(
+        _MadeUpTurn(
             "Where is my order ORD-2210?",
             "trackParcel",
             {"order": "ORD-2210"},
@@ -42,7 +42,7 @@ _CHATS = (
             "It is on its way, and should reach you in two days.",
             700,
         ),
-        _Turn(
+        _MadeUpTurn(
             "Can it go to my office instead?",
             "changeAddress",
             {"order": "ORD-2210", "address": "work"},
@@ -52,7 +52,7 @@ _CHATS = (
         ),
     ),
     (
-        _Turn(
+        _MadeUpTurn(
             "Which beans suit a moka pot?",
             "searchProducts",
             {"query": "moka pot beans"},
@@ -60,7 +60,7 @@ _CHATS = (
             "House Dark suits it well, at $12.50 for 250 g.",
             140,
         ),
-        _Turn(
+        _MadeUpTurn(
             "Do you have it ground?",
             "checkStock",
             {"product": "House Dark", "grind": "moka"},
@@ -68,7 +68,7 @@ _CHATS = (
             "Yes, 14 bags are ground for a moka pot.",
             45,
         ),
-        _Turn(
+        _MadeUpTurn(
             "Add two bags to my basket.",
             "addToBasket",
             {"product": "House Dark", "bags": 2},
@@ -78,7 +78,7 @@ _CHATS = (
         ),
     ),
     (
-        _Turn(
+        _MadeUpTurn(
             "Has my grinder been sent yet?",
             "trackParcel",
             {"order": "ORD-2377"},
@@ -101,7 +101,7 @@ def week(now: int, after: int) -> Iterator[Report]:
                 yield from story(f"{start // SECOND:x}", start, "v42" if days_ago < 2 else "v41", chance)
 
 
-class _Run:
+class _MadeUpRun:
     """Executions one after another, below one agent."""
 
     def __init__(self, id: str, app: str, start: int, chance: random.Random) -> None:
@@ -133,7 +133,7 @@ def _chat(name: str, start: int, release: str, chance: random.Random) -> Iterato
     messages: list[Message] = [{"role": "system", "content": _SYSTEM}]
     for place, turn in enumerate(chance.choice(_CHATS)):
         began = start + place * 45 * SECOND
-        run = _Run(f"demo-chat-{name}-{place}", CHAT_APP, began, chance)
+        run = _MadeUpRun(f"demo-chat-{name}-{place}", CHAT_APP, began, chance)
         error = _answer(run, turn, messages, model=model, broken=release == "v42", chance=chance)
         update = RunUpdate(
             id=run.id,
@@ -153,7 +153,7 @@ def _chat(name: str, start: int, release: str, chance: random.Random) -> Iterato
 
 
 def _answer(
-    run: _Run, turn: _Turn, messages: list[Message], *, model: str, broken: bool, chance: random.Random
+    run: _MadeUpRun, turn: _MadeUpTurn, messages: list[Message], *, model: str, broken: bool, chance: random.Random
 ) -> Failure | None:
     """Records one turn of a chat, and returns the failure that ended it, if any."""
     messages.append({"role": "user", "content": turn.question})
@@ -178,7 +178,7 @@ def _answer(
 
 
 def _stock_check(name: str, start: int, release: str, chance: random.Random) -> list[Report]:
-    run = _Run(f"demo-stock-{name}", STOCK_APP, start, chance)
+    run = _MadeUpRun(f"demo-stock-{name}", STOCK_APP, start, chance)
     question, answer = "What should we reorder?", "Reorder House Dark: 14 bags will last four days."
     # Now and then it asks the same thing over and over, which is a finding.
     for _ in range(chance.choice((1, 1, 4))):

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from importlib import import_module
 from typing import BinaryIO
 
-from graphmind.mcp.instructions import instructions
+from graphmind.mcp.declarations import instructions
 from graphmind.mcp.opening import Opening
 from graphmind.tools.tool import Tool
 from graphmind.workspace import Workspace

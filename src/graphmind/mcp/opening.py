@@ -22,29 +22,29 @@ _PREFIX = "io.modelcontextprotocol/"
 Result = dict[str, Any]
 
 
-class _Client(msgspec.Struct):
+class _OpeningClient(msgspec.Struct):
     name: str
     version: str
 
 
-class _Meta(msgspec.Struct):
+class _OpeningMeta(msgspec.Struct):
     revision: str | None = msgspec.field(default=None, name=f"{_PREFIX}protocolVersion")
     capabilities: dict[str, dict[str, Any]] | None = msgspec.field(default=None, name=f"{_PREFIX}clientCapabilities")
-    client: _Client | None = msgspec.field(default=None, name=f"{_PREFIX}clientInfo")
+    client: _OpeningClient | None = msgspec.field(default=None, name=f"{_PREFIX}clientInfo")
 
 
-class _Params(msgspec.Struct, rename="camel", forbid_unknown_fields=True):
+class _OpeningParams(msgspec.Struct, rename="camel", forbid_unknown_fields=True):
     protocol_version: str | None = None
     capabilities: dict[str, dict[str, Any]] | None = None
-    client_info: _Client | None = None
-    meta: _Meta = msgspec.field(default_factory=_Meta, name="_meta")
+    client_info: _OpeningClient | None = None
+    meta: _OpeningMeta = msgspec.field(default_factory=_OpeningMeta, name="_meta")
 
 
-class _Message(msgspec.Struct):
+class _OpeningMessage(msgspec.Struct):
     jsonrpc: Literal["2.0"]
     method: str
     id: int | str | msgspec.UnsetType = msgspec.UNSET
-    params: _Params = msgspec.field(default_factory=_Params)
+    params: _OpeningParams = msgspec.field(default_factory=_OpeningParams)
 
 
 class Opening:
@@ -61,7 +61,7 @@ class Opening:
         revision = None
         for line in lines:
             try:
-                message = msgspec.json.decode(line, type=_Message)
+                message = msgspec.json.decode(line, type=_OpeningMessage)
             except (msgspec.DecodeError, RecursionError, UnicodeError):
                 return [*for_sdk, line]
             if message.id is msgspec.UNSET and message.method == "notifications/initialized":
@@ -78,7 +78,7 @@ class Opening:
                 for_sdk.append(msgspec.json.encode({**request, "id": REPEATED_ID}))
         return for_sdk
 
-    def _result(self, request: _Message, revision: str | None) -> Result | None:
+    def _result(self, request: _OpeningMessage, revision: str | None) -> Result | None:
         params = request.params
         if request.method == "initialize":
             return self._handshake(params) if revision is None else None
@@ -88,7 +88,7 @@ class Opening:
             return self._stateless(request.method)
         return None
 
-    def _handshake(self, params: _Params) -> Result | None:
+    def _handshake(self, params: _OpeningParams) -> Result | None:
         if params.protocol_version not in _HANDSHAKE_REVISIONS or params.capabilities is None or not params.client_info:
             return None
         return {"protocolVersion": params.protocol_version, "serverInfo": SERVER, **self._about}

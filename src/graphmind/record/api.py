@@ -42,7 +42,7 @@ def run(
     labels: Mapping[str, object] | None = None,
 ) -> "Span":
     """A `with` block whose calls make one run. Runs can be found and added up by `user` and by `labels`."""
-    return _Run(name, input, conversation=conversation, user=user, labels=labels)
+    return _RunSpan(name, input, conversation=conversation, user=user, labels=labels)
 
 
 def span(name: str, kind: Kind = "custom", *, input: object = None, model: str = "") -> "Span":
@@ -161,7 +161,7 @@ class Span:
             _store_in_time(recorder)
 
 
-class _Run(Span):
+class _RunSpan(Span):
     def __init__(
         self, name: str, input: object, *, conversation: str, user: str | None, labels: Mapping[str, object] | None
     ) -> None:

@@ -21,7 +21,7 @@ def disabled() -> bool:
     return settings.switch("GRAPHMIND_DISABLED")
 
 
-class Process:
+class HostProcess:
     def __init__(self) -> None:
         self.recorder: Recorder | None = None
         self.tracing: Tracing | None = None
@@ -126,4 +126,4 @@ def _script_name() -> str:
     return name if name and not name.startswith("-") else "python"
 
 
-process = Process()
+process = HostProcess()

@@ -17,7 +17,7 @@ from graphmind.debugger.watcher import Watcher
 from graphmind.errors import StoreError
 from graphmind.project import current_project
 from graphmind.record.call import Call
-from graphmind.record.write_queue import MAX_WAITING_BYTES, Write, WriteQueue
+from graphmind.record.write_queue import MAX_WAITING_BYTES, QueuedWrite, WriteQueue
 from graphmind.runs.model import Kind, Source, Status
 from graphmind.runs.store import Store
 from graphmind.runs.store.database import LockedError
@@ -65,7 +65,7 @@ class Recorder:
         self._database_in_use = threading.Lock()
         self._suspended = self._closing = False
         self._batch = 200
-        self._unwritten: tuple[Write, PreparedBatch] | None = None
+        self._unwritten: tuple[QueuedWrite, PreparedBatch] | None = None
         self._polled = self._burst_until = 0.0
         self._failing_since: float | None = None
         self._failure: StoreError | None = None
@@ -236,7 +236,7 @@ class Recorder:
         elif began > self._failing_since + _QUIET_FAILURE and not self._closing:
             self.warn("store", f"Graphmind is not recording, and keeps trying. {error}")
 
-    def _isolate(self, write: Write, error: Exception) -> None:
+    def _isolate(self, write: QueuedWrite, error: Exception) -> None:
         """Halves the batches until the call that cannot be written is alone, and then drops it."""
         self._unwritten = None
         self.queue.not_written(write)

@@ -18,7 +18,7 @@ _HEARTBEAT = 1
 _STREAM_BYTES_A_SECOND = 500_000
 
 
-class Write(Struct, kw_only=True):
+class QueuedWrite(Struct, kw_only=True):
     """What one transaction takes out of the queue."""
 
     changed: list[Call]
@@ -75,7 +75,7 @@ class WriteQueue:
         else:
             self.dropped += 1
 
-    def next_write(self, most: int, closing: bool) -> Write | None:
+    def next_write(self, most: int, closing: bool) -> QueuedWrite | None:
         """Returns the news of up to `most` running and `most` finished calls. They stay here until `written`."""
         now = time.monotonic()
         running = list(self.running)
@@ -94,9 +94,9 @@ class WriteQueue:
         updates += [RunUpdate(id=run_id, incomplete=True) for run_id in incomplete]
         if beating:
             self._beaten = now
-        return Write(changed=changed, finished=finished, updates=updates, scores=scores, source=self.source)
+        return QueuedWrite(changed=changed, finished=finished, updates=updates, scores=scores, source=self.source)
 
-    def written(self, write: Write) -> None:
+    def written(self, write: QueuedWrite) -> None:
         for call in write.changed:
             call.due = time.monotonic() + call.size / _STREAM_BYTES_A_SECOND
         for _ in write.finished:
@@ -107,7 +107,7 @@ class WriteQueue:
             if update.incomplete:
                 del self._incomplete[update.id]
 
-    def not_written(self, write: Write) -> None:
+    def not_written(self, write: QueuedWrite) -> None:
         for call in write.changed:
             call.changed = True
 

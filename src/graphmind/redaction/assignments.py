@@ -3,10 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from graphmind.redaction import unquoted, values, yaml_blocks
-from graphmind.redaction.literals import LINE_PREFIX, QUOTE, further_parts, line_before, quoted, quoted_items
+from graphmind.redaction import unquoted, values
 from graphmind.redaction.names import CLUES, QUALIFIERS, Name, kind_of
-from graphmind.redaction.rule import Range, Rule
+from graphmind.redaction.rule import LINE_PREFIX, QUOTE, Range, Rule, further_parts, line_before, quoted, quoted_items
 from graphmind.text.patterns import deferred
 
 _NAME_START = deferred(r"[\w.-]{0,60}")
@@ -67,7 +66,7 @@ def _read(text: str, position: int) -> Iterator[Range]:
     """Yields the value of the name that has a clue at this position, if it is a credential."""
     start, end = _name_at(text, position)
     if "name: " in text[max(0, start - 7) : start] and (kind := kind_of(text[start:end])):
-        yield from yaml_blocks.value_above(text, start, kind)
+        yield from unquoted.yaml_value_above(text, start, kind)
     link = _LINK.match(text, end)
     if not link:
         return
@@ -126,8 +125,8 @@ def _assigned(text: str, link: re.Match[str], kind: Name, name: str, before: str
         yield from (found.span(1) for found in _OBJECT_VALUE.finditer(text, *cookies.span()))
     elif document := _HERE_DOCUMENT.match(text, position):
         yield from [document.span("text")] if values.is_credential(kind, document["text"].strip()) else []
-    elif link[0].rstrip().endswith(":") and yaml_blocks.starts_at(text, position):
-        yield from yaml_blocks.value(text, position, kind)
+    elif link[0].rstrip().endswith(":") and unquoted.starts_yaml_block(text, position):
+        yield from unquoted.yaml_block(text, position, kind)
     elif link.lastgroup == "field":
         yield from unquoted.value(text, position, kind, name="value", operator=": ", before="")
     else:

@@ -3,11 +3,18 @@
 from collections.abc import Iterator
 from functools import lru_cache
 
-from graphmind.redaction import assignments, commands, private_keys, tokens, urls, yaml_blocks
+from graphmind.redaction import assignments, commands, shapes, unquoted
 from graphmind.redaction.rule import Range, any_trigger
 from graphmind.redaction.values import MASK
 
-_RULES = [*assignments.RULES, *tokens.RULES, *urls.RULES, *commands.RULES, *private_keys.RULES, *yaml_blocks.RULES]
+_RULES = [
+    *assignments.RULES,
+    *shapes.TOKEN_RULES,
+    *shapes.URL_RULES,
+    *commands.RULES,
+    *shapes.PRIVATE_KEY_RULES,
+    *unquoted.RULES,
+]
 _has_trigger = any_trigger(_RULES)
 
 # A search holds Python's interpreter until it ends, so a long text is searched a window at a time.

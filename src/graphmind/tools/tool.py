@@ -8,9 +8,8 @@ from functools import cached_property
 import msgspec
 
 from graphmind.errors import InputError
-from graphmind.tools.arguments import ArgumentReader, NearMiss, Shape, shape_of
+from graphmind.tools.arguments import ArgumentReader, NearMiss, Schema, Shape, flat_schema, outline, shape_of
 from graphmind.tools.filtering import example_for
-from graphmind.tools.schema import Schema, flat_schema, outline
 from graphmind.workspace import Workspace
 
 Answer = Mapping[str, object]

@@ -3,18 +3,21 @@
 import logging
 import time
 from asyncio import CancelledError
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
+from importlib import import_module
 
 import anyio
+from anyio.abc import TaskGroup
 from msgspec import Struct
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
-from starlette.requests import ClientDisconnect, Request
+from starlette.requests import ClientDisconnect, HTTPConnection, Request
 from starlette.responses import FileResponse, Response
 from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from graphmind import tools
 from graphmind.errors import GraphmindError, InputError, NotFoundError, StoreError
@@ -23,12 +26,11 @@ from graphmind.runs.model import SECOND
 from graphmind.runs.queries import Runs
 from graphmind.runs.queries.refresh import refresh_changed
 from graphmind.runs.store import Store
-from graphmind.web import grpc, ingest, receivers, replies, sign_in
+from graphmind.tools.tool import Tool
+from graphmind.web import guard, ingest, receivers, replies
 from graphmind.web.access import Access
 from graphmind.web.bodies import BodyLimits, over_the_limit
 from graphmind.web.guard import Guard
-from graphmind.web.mcp_mount import McpMount
-from graphmind.web.stopping import AnswerWhenStopping
 from graphmind.web.viewer import api, assets, totals
 from graphmind.web.viewer.debug import Debugger
 from graphmind.workspace import Workspace
@@ -70,7 +72,7 @@ def create_app(workspace: Workspace, access: Access, debugger: Debugger, options
         Route("/viewer.css", lambda _: Response(assets.style(), media_type="text/css")),
         Route("/health", _health),
         Mount("/static", StaticFiles(directory=assets.STATIC)),
-        *sign_in.routes(access),
+        *guard.sign_in_routes(access),
         *receivers.routes(store),
         *debugger.routes(),
         ingest.route(store, debugger.id),
@@ -94,7 +96,7 @@ async def _health(_: Request) -> Response:
 async def _failure(request: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
         detail = over_the_limit(request.scope) if error.status_code == 413 else error.detail
-        if error.status_code == 404 and grpc.is_call(request):
+        if error.status_code == 404 and replies.is_grpc_call(request):
             detail = "Over gRPC this server takes only OTLP's traces, logs and metrics."
         return replies.failure(request, error.status_code, detail, error.headers)
     if isinstance(error, TooManyError):
@@ -136,3 +138,48 @@ async def _keep_pruning(store: Store, older_than: int) -> None:
         except StoreError as error:
             logger.warning("%s", error)
         await anyio.sleep(min(max(1, older_than / SECOND / 10), 3600))
+
+
+class AnswerWhenStopping:
+    """Middleware that answers 503 when uvicorn cancels a request, so that an exporter sends it again.
+
+    uvicorn itself would print a traceback and answer 500, at which an exporter drops its spans.
+    """
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        has_answered = False
+
+        async def send_noted(message: Message) -> None:
+            nonlocal has_answered
+            has_answered = True
+            await send(message)
+
+        try:
+            await self._app(scope, receive, send_noted)
+        except CancelledError:
+            if scope["type"] == "http" and not has_answered:
+                reply = replies.failure(HTTPConnection(scope), 503, "The server is stopping.", replies.RETRY_SOON)
+                await reply(scope, receive, send)
+
+
+class McpMount:
+    def __init__(self, workspace: Workspace, tools: Mapping[str, Tool]) -> None:
+        self._workspace = workspace
+        self._tools = tools
+        self._starting = anyio.Lock()
+        self._app: ASGIApp | None = None
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await (self._app or await self._start(scope["state"]["background"]))(scope, receive, send)
+
+    async def _start(self, background: TaskGroup) -> ASGIApp:
+        async with self._starting:
+            if self._app is None:
+                await anyio.to_thread.run_sync(import_module, "graphmind.mcp.server")
+                from graphmind.mcp.server import serve_http
+
+                self._app = await background.start(serve_http, self._workspace, self._tools)
+            return self._app

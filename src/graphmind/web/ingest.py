@@ -11,9 +11,9 @@ from starlette.routing import WebSocketRoute
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from graphmind.errors import InputError, StoreError
-from graphmind.intake.websocket import frames
-from graphmind.intake.websocket.client import Client, Order
-from graphmind.intake.websocket.frames import Frame, OtherProtocolError
+from graphmind.intake.graphmind_sdk import frames
+from graphmind.intake.graphmind_sdk.client import Order, SdkClient
+from graphmind.intake.graphmind_sdk.frames import Frame, OtherProtocolError
 from graphmind.runs.store import Store
 from graphmind.text import jsontext
 
@@ -34,12 +34,12 @@ def route(store: Store, server: str) -> WebSocketRoute:
 
     async def ingest(socket: WebSocket) -> None:
         await socket.accept()
-        await _Connection(socket, turns).run(store, server)
+        await _SdkSocket(socket, turns).run(store, server)
 
     return WebSocketRoute("/ingest", ingest)
 
 
-class _Connection:
+class _SdkSocket:
     def __init__(self, socket: WebSocket, turns: anyio.CapacityLimiter) -> None:
         self._socket = socket
         self._turns = turns
@@ -57,7 +57,7 @@ class _Connection:
         if hello is None or hello.type != "hello":
             await self._close(_PROTOCOL_ERROR, "The first frame must be `hello`.")
             return
-        client = Client(store, server, hello)
+        client = SdkClient(store, server, hello)
         try:
             await self._send(await anyio.to_thread.run_sync(client.acknowledgement))
         except StoreError as error:
@@ -77,7 +77,7 @@ class _Connection:
                 await anyio.sleep(0.005)
         self._left = True
 
-    async def _keep_storing(self, client: Client) -> None:
+    async def _keep_storing(self, client: SdkClient) -> None:
         def store(taken: list[Frame], leaving: bool) -> None:
             try:
                 client.take(taken, leaving)
@@ -107,13 +107,13 @@ class _Connection:
             else:
                 return
 
-    async def _keep_ordering(self, client: Client) -> None:
+    async def _keep_ordering(self, client: SdkClient) -> None:
         """Apart from storing, so that a paused call goes on even while the database does not answer."""
         while True:
             await anyio.sleep(_TICK * 2)
             await self._send_orders(client)
 
-    async def _send_orders(self, client: Client) -> None:
+    async def _send_orders(self, client: SdkClient) -> None:
         async with self._ordering:
             for order in list(client.orders()):
                 await self._send(order)

@@ -19,7 +19,7 @@ from graphmind.intake import otlp
 from graphmind.intake.otlp import limits
 from graphmind.runs.model import batches
 from graphmind.runs.store import Store
-from graphmind.web import bodies, grpc, replies
+from graphmind.web import bodies, replies
 
 _GRPC_SERVICES = {
     "traces": "trace.v1.TraceService",
@@ -56,7 +56,7 @@ def routes(store: Store) -> list[Route]:
     turns = anyio.Semaphore(2)
     flusher = _Flusher(store)
 
-    def keep(signal: otlp.Signal, body: bytes, is_json: bool) -> otlp.Received:
+    def keep(signal: otlp.Signal, body: bytes, is_json: bool) -> otlp.ExportRequest:
         try:
             if not is_json:
                 limits.check_protobuf(signal, body)
@@ -104,11 +104,11 @@ async def _drop_metrics(request: Request) -> Response:
 
 async def _message(request: Request) -> bytes:
     """Returns the export request that the body holds, decompressed."""
-    if grpc.is_call(request):
+    if replies.is_grpc_call(request):
         encoding = bodies.encoding_of(request, header="grpc-encoding")
-        message, encoding = grpc.unframed(await bodies.received(request), encoding)
+        message, encoding = replies.unframed(await bodies.received(request), encoding)
         return await bodies.decompressed(request, message, encoding)
-    if replies.media_type(request).startswith(grpc.MEDIA_TYPE):
+    if replies.media_type(request).startswith(replies.GRPC):
         raise HTTPException(415, "gRPC must come in protobuf over HTTP/2, also from a proxy in between.")
     if replies.media_type(request) not in (replies.PROTOBUF, replies.JSON):
         raise HTTPException(415, f"The Content-Type must be {replies.PROTOBUF} or {replies.JSON}.")

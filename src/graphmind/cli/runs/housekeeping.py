@@ -20,10 +20,10 @@ from graphmind.runs.filters import RunFilter
 def export(run: str, html: bool, db: str | None) -> None:
     """Write a run to standard output."""
     from graphmind.intake.files import archive
-    from graphmind.web.viewer.export import page
+    from graphmind.web.viewer.assets import run_page
 
     queries = open_runs(db)
-    for part in [page(queries, run)] if html else archive.lines(queries.store, run):
+    for part in [run_page(queries, run)] if html else archive.lines(queries.store, run):
         print_text(part.decode().removesuffix("\n"))
 
 

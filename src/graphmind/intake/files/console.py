@@ -23,12 +23,12 @@ MARK = re.compile(r'^    (?:"context": \{\s+"trace_id": "0x|"observed_timestamp"
 _STATUSES: dict[str, Literal["unset", "ok", "error"]] = {"OK": "ok", "ERROR": "error"}
 
 
-class _Context(Struct):
+class _PrintedContext(Struct):
     trace_id: str
     span_id: str
 
 
-class _Status(Struct):
+class _PrintedStatus(Struct):
     status_code: str = "UNSET"
     description: str | None = None
 
@@ -39,19 +39,19 @@ class _Attributed(Struct):
     timestamp: datetime | None = None
 
 
-class _Span(Struct):
+class _PrintedSpan(Struct):
     name: str
-    context: _Context
+    context: _PrintedContext
     start_time: datetime
     end_time: datetime | None = None
     parent_id: str | None = None
-    status: _Status = msgspec.field(default_factory=_Status)
+    status: _PrintedStatus = msgspec.field(default_factory=_PrintedStatus)
     attributes: Attributes | None = None
     events: list[_Attributed] = []
     resource: _Attributed = msgspec.field(default_factory=_Attributed)
 
 
-class _Log(_Context):
+class _PrintedLog(_PrintedContext):
     body: Any
     observed_timestamp: datetime
     timestamp: datetime | None = None
@@ -98,13 +98,13 @@ def recognizes(document: dict[str, Any]) -> bool:
 def reports(document: dict[str, Any]) -> list[Report]:
     complaint = "It is not the console exporter's output"
     if "context" in document:
-        return conventions.reports(_span(converted(document, _Span, complaint=complaint)))
+        return conventions.reports(_span(converted(document, _PrintedSpan, complaint=complaint)))
     if "observed_timestamp" in document:
-        return conventions.log_reports([_record(converted(document, _Log, complaint=complaint))])[0]
+        return conventions.log_reports([_record(converted(document, _PrintedLog, complaint=complaint))])[0]
     return []  # Metrics, which are printed among the spans.
 
 
-def _span(span: _Span) -> Span:
+def _span(span: _PrintedSpan) -> Span:
     return Span(
         trace_id=_id(span.context.trace_id),
         id=_id(span.context.span_id),
@@ -121,7 +121,7 @@ def _span(span: _Span) -> Span:
     )
 
 
-def _record(log: _Log) -> LogRecord:
+def _record(log: _PrintedLog) -> LogRecord:
     return LogRecord(
         trace_id=_id(log.trace_id),
         span_id=_id(log.span_id),

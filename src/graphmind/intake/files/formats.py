@@ -13,7 +13,7 @@ from graphmind.intake import otlp
 from graphmind.intake.files import archive, console, frame_logs, jaeger, langfuse, protobuf, recordings
 from graphmind.intake.files.documents import documents
 from graphmind.intake.files.errors import UnknownFormatError
-from graphmind.intake.websocket import frames
+from graphmind.intake.graphmind_sdk import frames
 from graphmind.runs.model import Execution, Report, RunUpdate
 from graphmind.text import unicode
 
@@ -125,7 +125,7 @@ class TraceFile:
         # The Collector writes metrics to the same file.
         return [] if "resourceMetrics" in document else None
 
-    def _from_request(self, signal: otlp.Signal, received: otlp.Received) -> Reports:
+    def _from_request(self, signal: otlp.Signal, received: otlp.ExportRequest) -> Reports:
         """Stricter than the receiver, since a file can be mended and imported again."""
         yield from self._spans(received) if signal == "traces" else received
         if received.damage:

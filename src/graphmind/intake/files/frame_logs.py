@@ -9,9 +9,9 @@ from typing import Any
 
 from graphmind.errors import InputError
 from graphmind.intake.files.errors import UnknownFormatError
-from graphmind.intake.websocket import frames
-from graphmind.intake.websocket.framed_run import FramedRun
-from graphmind.intake.websocket.frames import Frame
+from graphmind.intake.graphmind_sdk import frames
+from graphmind.intake.graphmind_sdk.framed_run import FramedRun
+from graphmind.intake.graphmind_sdk.frames import Frame
 from graphmind.runs.model import Execution, RunUpdate
 from graphmind.runs.store.engines.untouched import uri_to_read
 from graphmind.text import jsontext, unicode

@@ -1,13 +1,20 @@
-"""Storing the runs of one file."""
+"""Importing files and folders, and telling failures from files that merely hold no runs."""
 
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+import os
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing, contextmanager, suppress
+from errno import ELOOP, ENOENT
+from functools import partial
 from pathlib import Path
+from stat import S_ISREG
 from tempfile import TemporaryDirectory
-from typing import IO
+from typing import IO, Protocol
+
+from msgspec import Struct
 
 from graphmind.errors import InputError
-from graphmind.intake.files.errors import FileError, NoRunsError
+from graphmind.intake.assistants.importer import TranscriptImport, is_companion
+from graphmind.intake.files.errors import FileError, NoRunsError, UnknownFormatError
 from graphmind.intake.files.formats import TraceFile
 from graphmind.runs.model import batches
 from graphmind.runs.store import Store
@@ -39,3 +46,117 @@ def temporary_run(path: Path) -> Iterator[tuple[Store, str]]:
         if len(run_ids) != 1:
             raise InputError(f"{path} holds {len(run_ids)} runs. Import it, and name one of them.")
         yield store, run_ids[0]
+
+
+class SourceFile(Struct):
+    path: Path
+    size: int
+    modified: int
+    # Found in a folder, and not named by the user.
+    found: bool
+
+
+class ImportProgress(Protocol):
+    def reading(self, source: SourceFile, stream: IO[bytes]) -> IO[bytes]:
+        """Is told of each file as it is opened, and returns the stream to read it through."""
+
+    def stored(self, share: float) -> None:
+        """Is told how much of that file is stored, from 0 to 1. Storing begins when all of it has been read."""
+
+    def streamed(self, source: SourceFile, done: int) -> None:
+        """Is told how many bytes of a transcript are done. It is stored as it is read."""
+
+
+class Import:
+    """Lists the files when it is made, and imports them in `run`."""
+
+    def __init__(self, store: Store, paths: Iterable[Path]) -> None:
+        self._store = store
+        self.run_ids: dict[str, None] = {}
+        self.transcripts = TranscriptImport(store)
+        self.failures: list[FileError] = []
+        self.skipped: list[Path] = []
+        listed = [(str(source.path.absolute()), source) for path in paths for source in self._sources(path)]
+        self.transcripts.pass_over_unchanged({name: (source.size, source.modified) for name, source in listed})
+        self.sources = [source for name, source in listed if name not in self.transcripts.files]
+
+    def run(self, progress: ImportProgress) -> None:
+        """Goes on after a bad file. An error of the database ends it."""
+        empty: list[FileError] = []
+        for source in self.sources:
+            try:
+                self.run_ids |= dict.fromkeys(self._import(source, progress))
+            except FileError as error:
+                if isinstance(error.cause, NoRunsError) or (
+                    source.found and isinstance(error.cause, UnknownFormatError)
+                ):
+                    self.skipped.append(source.path)
+                    empty.append(error)
+                else:
+                    self.failures.append(error)
+        if not (self.run_ids or self.transcripts.files):
+            self.failures += empty
+            self.skipped.clear()
+
+    def _import(self, source: SourceFile, progress: ImportProgress) -> list[str]:
+        if source.found and is_companion(source.path):
+            progress.streamed(source, source.size)
+            return []
+        # Closing a file drops the locks that SQLite holds on it for this process, so it must not even be opened.
+        if _is_part_of(source.path, self._store.database.name):
+            raise FileError(source.path, UnknownFormatError("It is the runs database that is being imported into."))
+        if self._import_transcript(source, progress):
+            return []
+        try:
+            stream = source.path.open("rb")
+        except OSError as error:
+            raise FileError(source.path, error) from None
+        with stream:
+            return import_file(self._store, source.path, progress.reading(source, stream), progress.stored)
+
+    def _import_transcript(self, source: SourceFile, progress: ImportProgress) -> bool:
+        """Returns False if the file is no assistant's."""
+        try:
+            # Looking at the start of a pipe would use it up.
+            is_done = source.path.is_file() and self.transcripts.add(source.path, partial(progress.streamed, source))
+        except (InputError, OSError) as error:
+            raise FileError(source.path, error) from None
+        if is_done:
+            progress.streamed(source, source.size)
+        return is_done
+
+    def _sources(self, path: Path) -> list[SourceFile]:
+        try:
+            if not path.is_dir():
+                status = path.stat()
+                return [SourceFile(path, status.st_size, status.st_mtime_ns, found=False)]
+        except OSError as error:
+            self.failures.append(FileError(path, error))
+            return []
+        if not (found := list(self._files_in(path))):
+            self.failures.append(FileError(path, InputError("The folder holds no files.")))
+        return found
+
+    def _files_in(self, folder: Path) -> Iterator[SourceFile]:
+        """Yields the ordinary files at any depth, in the order of their names, without hidden files and folders."""
+        for parent, folders, names in os.walk(folder, onerror=self._unreadable):
+            folders[:] = sorted(name for name in folders if not name.startswith("."))
+            within = Path(parent)
+            for path in (within / name for name in sorted(names) if not name.startswith(".")):
+                try:
+                    if S_ISREG((status := path.stat()).st_mode):  # Reading a named pipe would wait for ever.
+                        yield SourceFile(path, status.st_size, status.st_mtime_ns, found=True)
+                except OSError as error:
+                    if error.errno not in (ENOENT, ELOOP):  # A link that leads nowhere is no file.
+                        self._unreadable(error)
+
+    def _unreadable(self, error: OSError) -> None:
+        self.failures.append(FileError(error.filename, error))
+
+
+def _is_part_of(path: Path, database: str) -> bool:
+    for suffix in "", "-wal", "-shm":
+        with suppress(OSError):
+            if path.samefile(database + suffix):
+                return True
+    return False

@@ -19,46 +19,46 @@ _MICROSECOND = 1000
 _ERROR_FIELDS = {"error.kind": "exception.type", "message": "exception.message", "stack": "exception.stacktrace"}
 
 
-class _Tag(Struct):
+class _JaegerTag(Struct):
     key: str
     value: Any = None
     type: str = "string"
 
 
-class _Log(Struct):
+class _JaegerLog(Struct):
     timestamp: int = 0
-    fields: list[_Tag] | None = None
+    fields: list[_JaegerTag] | None = None
 
 
-class _Process(Struct, rename="camel"):
+class _JaegerProcess(Struct, rename="camel"):
     service_name: str = ""
-    tags: list[_Tag] | None = None
+    tags: list[_JaegerTag] | None = None
 
 
-class _Reference(Struct, rename="camel"):
+class _JaegerReference(Struct, rename="camel"):
     trace_id: str = field(name="traceID")
     span_id: str = field(name="spanID")
     ref_type: str = "CHILD_OF"
 
 
-class _Span(Struct, rename="camel"):
+class _JaegerSpan(Struct, rename="camel"):
     trace_id: str = field(name="traceID")
     span_id: str = field(name="spanID")
     start_time: int
     duration: int
     operation_name: str = ""
-    references: list[_Reference] | None = None
+    references: list[_JaegerReference] | None = None
     # What older versions have in place of a reference.
     parent_span_id: str = field(name="parentSpanID", default="")
-    tags: list[_Tag] | None = None
-    logs: list[_Log] | None = None
+    tags: list[_JaegerTag] | None = None
+    logs: list[_JaegerLog] | None = None
     process_id: str = field(name="processID", default="")
-    process: _Process | None = None
+    process: _JaegerProcess | None = None
 
 
-class _Trace(Struct):
-    spans: list[_Span]
-    processes: dict[str, _Process] | None = None
+class _JaegerTrace(Struct):
+    spans: list[_JaegerSpan]
+    processes: dict[str, _JaegerProcess] | None = None
 
 
 def recognizes(document: dict[str, Any]) -> bool:
@@ -66,18 +66,18 @@ def recognizes(document: dict[str, Any]) -> bool:
 
 
 def reports(document: dict[str, Any]) -> Iterator[Report]:
-    trace = converted(document, _Trace, complaint=_INVALID, strict=False)
+    trace = converted(document, _JaegerTrace, complaint=_INVALID, strict=False)
     resources = {id: _resource(process) for id, process in (trace.processes or {}).items()}
     for span in trace.spans:
         resource = _resource(span.process) if span.process else resources.get(span.process_id, {})
         yield from conventions.reports(_span(span, resource))
 
 
-def _resource(process: _Process) -> Attributes:
+def _resource(process: _JaegerProcess) -> Attributes:
     return _attributes(process.tags) | {"service.name": process.service_name}
 
 
-def _span(span: _Span, resource: Attributes) -> Span:
+def _span(span: _JaegerSpan, resource: Attributes) -> Span:
     # Jaeger keeps in tags what OpenTelemetry has fields for.
     attributes = _attributes(span.tags)
     attributes.pop("internal.span.format", None)
@@ -109,7 +109,7 @@ def _id(text: str, *, digits: int) -> str:
     return text.lower().zfill(digits)
 
 
-def _parent(span: _Span) -> str:
+def _parent(span: _JaegerSpan) -> str:
     """A reference to another trace is a link, and not a parent."""
     trace_id = span.trace_id.lower().lstrip("0")
     within = [each for each in span.references or [] if each.trace_id.lower().lstrip("0") == trace_id]
@@ -126,7 +126,7 @@ def _take_status(attributes: Attributes) -> Literal["unset", "ok", "error"]:
     return "error" if code == "ERROR" else "ok" if code == "OK" else "unset"
 
 
-def _event(log: _Log) -> Event:
+def _event(log: _JaegerLog) -> Event:
     fields = log.fields or []
     # Older exporters add the event's name as `message`, after its attributes, which may have a `message` too.
     named = [tag for key in ("message", "event") for tag in fields if tag.key == key]
@@ -137,11 +137,11 @@ def _event(log: _Log) -> Event:
     return Event(name=name, attributes=attributes, time=log.timestamp * _MICROSECOND)
 
 
-def _attributes(tags: list[_Tag] | None) -> Attributes:
+def _attributes(tags: list[_JaegerTag] | None) -> Attributes:
     return {tag.key: _value(tag) for tag in tags or []}
 
 
-def _value(tag: _Tag) -> Any:
+def _value(tag: _JaegerTag) -> Any:
     """Jaeger writes a large integer as text, and an array as JSON in a string."""
     if tag.type == "int64" and isinstance(tag.value, str):
         with suppress(ValueError):

@@ -22,7 +22,7 @@ from graphmind.text.times import nanoseconds
 _INVALID = "It is not a valid Langfuse trace"
 
 
-class _Observation(Struct, rename="camel"):
+class _LangfuseObservation(Struct, rename="camel"):
     id: str
     start_time: datetime
     type: str
@@ -54,7 +54,7 @@ class _Observation(Struct, rename="camel"):
     tags: list[str] | None = None
 
 
-class _Score(Struct, rename="camel"):
+class _LangfuseScore(Struct, rename="camel"):
     name: str
     value: float | str | None = None
     string_value: str | None = None
@@ -64,8 +64,8 @@ class _Score(Struct, rename="camel"):
     timestamp: datetime | None = None
 
 
-class _Trace(Struct, rename="camel"):
-    observations: list[_Observation]
+class _LangfuseTrace(Struct, rename="camel"):
+    observations: list[_LangfuseObservation]
     id: str | None = None
     name: str | None = None
     timestamp: datetime | None = None
@@ -77,7 +77,7 @@ class _Trace(Struct, rename="camel"):
     release: str | None = None
     environment: str | None = None
     tags: list[str] | None = None
-    scores: list[_Score] | None = None
+    scores: list[_LangfuseScore] | None = None
 
 
 def recognizes(document: dict[str, Any]) -> bool:
@@ -112,14 +112,14 @@ def _trace_fields(document: dict[str, Any]) -> dict[str, Any]:
     return document
 
 
-def _trace(document: dict[str, Any]) -> _Trace:
+def _trace(document: dict[str, Any]) -> _LangfuseTrace:
     fields = _trace_fields(document)
     if any(isinstance(each, str) for each in fields["observations"]):
         raise InputError("It is Langfuse's list of traces, which only names their observations. Download each trace.")
-    return converted(fields, _Trace, complaint=_INVALID, strict=False)
+    return converted(fields, _LangfuseTrace, complaint=_INVALID, strict=False)
 
 
-def _span(observation: _Observation, trace: _Trace) -> Span:
+def _span(observation: _LangfuseObservation, trace: _LangfuseTrace) -> Span:
     if not (trace_id := observation.trace_id or trace.id):
         raise InputError(f"{_INVALID}: the observation {observation.id!r:.50} has no `traceId`.")
     metadata = _opened(observation.metadata)
@@ -165,7 +165,7 @@ def _span(observation: _Observation, trace: _Trace) -> Span:
     )
 
 
-def _give_root(spans: list[Span], trace: _Trace) -> None:
+def _give_root(spans: list[Span], trace: _LangfuseTrace) -> None:
     """Gives the trace's input and output to its one topmost span, or to a new span above several."""
     known = {span.id for span in spans}
     topmost = [span for span in spans if span.parent_id not in known]
@@ -184,8 +184,8 @@ def _give_root(spans: list[Span], trace: _Trace) -> None:
             root.attributes.setdefault(f"langfuse.observation.{side}", _opened(value))
 
 
-def _span_above(spans: list[Span], trace: _Trace) -> Span:
-    whole = _Observation(
+def _span_above(spans: list[Span], trace: _LangfuseTrace) -> Span:
+    whole = _LangfuseObservation(
         id=f"t-{trace.id}",
         type="CHAIN",
         name=trace.name or "trace",
@@ -204,20 +204,20 @@ def _span_above(spans: list[Span], trace: _Trace) -> Span:
     return root
 
 
-def _usage(observation: _Observation) -> dict[str, Any] | None:
+def _usage(observation: _LangfuseObservation) -> dict[str, Any] | None:
     """Langfuse writes zeros where nothing was reported."""
     older = observation.usage or {}
     counts = _object(observation.usage_details) or {key: value for key, value in older.items() if key != "unit"}
     return counts if any(counts.values()) and older.get("unit") in ("TOKENS", None) else None
 
 
-def _cost(observation: _Observation) -> dict[str, Any] | None:
+def _cost(observation: _LangfuseObservation) -> dict[str, Any] | None:
     """Langfuse writes zero for a model that it has no price for."""
     costs = _object(observation.cost_details) or {"total": observation.calculated_total_cost or observation.total_cost}
     return costs if any(costs.values()) else None
 
 
-def _score(score: _Score, span: Span) -> Score:
+def _score(score: _LangfuseScore, span: Span) -> Score:
     is_number = isinstance(score.value, float) and score.data_type != "CATEGORICAL"
     return Score(
         run_id=run_id(span.trace_id),

@@ -12,7 +12,7 @@ from opentelemetry.proto.trace.v1 import trace_pb2
 
 from graphmind.errors import InputError
 from graphmind.intake.otlp import limits
-from graphmind.intake.otlp.received import STATUSES, Received, Signal, has_remote_parent
+from graphmind.intake.otlp.received import STATUSES, ExportRequest, Signal, has_remote_parent
 from graphmind.intake.span import Attributes, Event, LogRecord, Span
 from graphmind.text import jsontext
 from graphmind.text.names import camel_case, with_camel_case
@@ -30,14 +30,14 @@ _SPAN_KINDS: dict[str, int] = dict(trace_pb2.Span.SpanKind.items())
 _HEX = re.compile("[0-9a-fA-F]*")
 
 
-class _Request(Struct, rename="camel"):
+class _OtlpRequest(Struct, rename="camel"):
     resource_spans: list[Fields] = []
     resource_logs: list[Fields] = []
     # Tempo's name for `resourceSpans`.
     batches: list[Fields] = []
 
 
-class _Resource(Struct, rename="camel"):
+class _OtlpResource(Struct, rename="camel"):
     resource: Fields = {}
     scope_spans: list[Fields] = []
     scope_logs: list[Fields] = []
@@ -45,25 +45,25 @@ class _Resource(Struct, rename="camel"):
     instrumentation_library_spans: list[Fields] = []
 
 
-class _Scope(Struct, rename="camel"):
+class _OtlpScope(Struct, rename="camel"):
     scope: Fields = {}
     instrumentation_library: Fields = {}
     spans: list[Any] = []
     log_records: list[Any] = []
 
 
-class _Status(Struct):
+class _OtlpStatus(Struct):
     code: int | str | None = None
     message: str | None = None
 
 
-class _Event(Struct, rename="camel"):
+class _OtlpEvent(Struct, rename="camel"):
     time_unix_nano: Number = 0
     name: str = ""
     attributes: Any = None
 
 
-class _Span(Struct, rename="camel", gc=False):
+class _OtlpSpan(Struct, rename="camel", gc=False):
     trace_id: str = ""
     span_id: str = ""
     parent_span_id: str = ""
@@ -74,10 +74,10 @@ class _Span(Struct, rename="camel", gc=False):
     end_time_unix_nano: Number = 0
     attributes: Any = None
     events: list[Fields] = []
-    status: _Status | None = None
+    status: _OtlpStatus | None = None
 
 
-class _Record(Struct, rename="camel"):
+class _OtlpRecord(Struct, rename="camel"):
     trace_id: str = ""
     span_id: str = ""
     event_name: str = ""
@@ -87,7 +87,7 @@ class _Record(Struct, rename="camel"):
     attributes: Any = None
 
 
-def from_json(signal: Signal, body: bytes) -> Received:
+def from_json(signal: Signal, body: bytes) -> ExportRequest:
     """For a request, which has limits that a file has not."""
     limits.check_json(body)
     try:
@@ -98,23 +98,23 @@ def from_json(signal: Signal, body: bytes) -> Received:
         raise InputError(f"It is not OTLP {signal} in JSON: that is an object with `{_KEYS[signal][0]}`.")
     scopes = _scopes(signal, document)
     limits.check_counts(spans=sum(len(scope.spans) + len(scope.log_records) for _, scope in scopes))
-    return Received(_items(signal, scopes))
+    return ExportRequest(_items(signal, scopes))
 
 
-def from_document(signal: Signal, document: Fields) -> Received:
-    return Received(_items(signal, _scopes(signal, document)))
+def from_document(signal: Signal, document: Fields) -> ExportRequest:
+    return ExportRequest(_items(signal, _scopes(signal, document)))
 
 
-def _scopes(signal: Signal, document: Fields) -> list[tuple[Attributes, _Scope]]:
+def _scopes(signal: Signal, document: Fields) -> list[tuple[Attributes, _OtlpScope]]:
     """A fault in the structure around the spans is raised now, before any of them is stored."""
     try:
-        request = _typed(document, _Request)
+        request = _typed(document, _OtlpRequest)
         listed = request.resource_logs if signal == "logs" else request.resource_spans + request.batches
         scopes = []
-        for resource in (_typed(fields, _Resource) for fields in listed):
+        for resource in (_typed(fields, _OtlpResource) for fields in listed):
             about = _attributes(resource.resource.get("attributes"))
             for fields in resource.scope_spans + resource.instrumentation_library_spans + resource.scope_logs:
-                scopes.append((about, _typed(fields, _Scope)))
+                scopes.append((about, _typed(fields, _OtlpScope)))
     except (ValueError, RecursionError) as error:
         raise InputError(f"It is not OTLP {signal} in JSON: {error}.") from None
     return scopes
@@ -126,15 +126,15 @@ def signal_of(document: Fields) -> Signal | None:
     return next((signal for signal, keys in _KEYS.items() if any(key in document for key in keys)), None)
 
 
-def _items(signal: Signal, scopes: list[tuple[Attributes, _Scope]]) -> Iterator[Span | LogRecord | InputError]:
+def _items(signal: Signal, scopes: list[tuple[Attributes, _OtlpScope]]) -> Iterator[Span | LogRecord | InputError]:
     for resource, scope in scopes:
         library = str((scope.scope or scope.instrumentation_library).get("name") or "")
         for fields in scope.log_records if signal == "logs" else scope.spans:
             try:
                 if signal == "logs":
-                    yield _record(_typed(fields, _Record), resource)
+                    yield _record(_typed(fields, _OtlpRecord), resource)
                 else:
-                    yield _span(_typed(fields, _Span), resource, library)
+                    yield _span(_typed(fields, _OtlpSpan), resource, library)
             except (ValueError, OverflowError, RecursionError) as error:
                 yield InputError(f"A {'log record' if signal == 'logs' else 'span'} is not valid: {error!s:.300}.")
 
@@ -146,8 +146,8 @@ def _typed(fields: Any, shape: type[T]) -> T:
     return msgspec.convert(fields, shape, strict=False)
 
 
-def _span(span: _Span, resource: Attributes, library: str) -> Span:
-    parent, status = _id(span.parent_span_id, digits=16), span.status or _Status()
+def _span(span: _OtlpSpan, resource: Attributes, library: str) -> Span:
+    parent, status = _id(span.parent_span_id, digits=16), span.status or _OtlpStatus()
     finished = _integer(span.end_time_unix_nano)
     return Span(
         trace_id=_id(span.trace_id, digits=32),
@@ -161,17 +161,17 @@ def _span(span: _Span, resource: Attributes, library: str) -> Span:
         scope=library,
         status=STATUSES.get(_enum(status.code or 0, _STATUS_CODES), "unset"),
         status_message=status.message or "",
-        events=[_event(_typed(fields, _Event)) for fields in span.events],
+        events=[_event(_typed(fields, _OtlpEvent)) for fields in span.events],
         remote_parent=has_remote_parent(flags=span.flags, kind=_enum(span.kind, _SPAN_KINDS)),
         resource=resource,
     )
 
 
-def _event(event: _Event) -> Event:
+def _event(event: _OtlpEvent) -> Event:
     return Event(name=event.name, attributes=_attributes(event.attributes), time=_integer(event.time_unix_nano))
 
 
-def _record(record: _Record, resource: Attributes) -> LogRecord:
+def _record(record: _OtlpRecord, resource: Attributes) -> LogRecord:
     trace_id, span_id = _id(record.trace_id, digits=32), _id(record.span_id, digits=16)
     return LogRecord(
         trace_id=trace_id if len(trace_id) == 32 and len(span_id) == 16 else "",

@@ -11,15 +11,15 @@ from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 from opentelemetry.proto.trace.v1 import trace_pb2
 
 from graphmind.errors import InputError
-from graphmind.intake.otlp.received import STATUSES, Received, Signal, has_remote_parent
+from graphmind.intake.otlp.received import STATUSES, ExportRequest, Signal, has_remote_parent
 from graphmind.intake.span import Attributes, Event, LogRecord, Span
 
 
-def from_protobuf(signal: Signal, body: bytes) -> Received:
+def from_protobuf(signal: Signal, body: bytes) -> ExportRequest:
     try:
         if signal == "logs":
-            return Received(_records(ExportLogsServiceRequest.FromString(body)))
-        return Received(_spans(ExportTraceServiceRequest.FromString(body)))
+            return ExportRequest(_records(ExportLogsServiceRequest.FromString(body)))
+        return ExportRequest(_spans(ExportTraceServiceRequest.FromString(body)))
     except DecodeError:
         causes = "it is cut short, damaged or of another kind, or one of its strings is not UTF-8"
         raise InputError(f"It is not OTLP {signal} in protobuf: {causes}.") from None

@@ -16,7 +16,7 @@ _KNOWS_IF_REMOTE, _PARENT_IS_REMOTE = 0x100, 0x200
 _ENTRY_KINDS = (2, 5)
 
 
-class Received:
+class ExportRequest:
     """A request's reports, made one at a time so that a large request is never in memory twice.
 
     It can be read once. An `InputError` among the items stands for a span or record that could not be decoded.

@@ -262,4 +262,4 @@ def _decoded(data: bytes) -> str:
 
 def _described(value: object) -> str:
     text = repr(value)
-    return _ADDRESS.sub("", text[:_LONGEST_REPR]) + "…" * (len(text) > _LONGEST_REPR)
+    return _ADDRESS.sub("", text[:_LONGEST_REPR]) + ("…" if len(text) > _LONGEST_REPR else "")

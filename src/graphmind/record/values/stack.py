@@ -20,7 +20,7 @@ _MOST_REMEMBERED_FRAMES = 5000
 _CAUSED = "\nThe above exception was the direct cause of the following exception:\n\n"
 _DURING = "\nDuring handling of the above exception, another exception occurred:\n\n"
 
-_RECORDER = ("graphmind.record", "graphmind.record.decorator")
+_RECORDER = "graphmind.record"
 
 _formatted_frames: dict[tuple[str, str, int, int], str] = {}
 
@@ -99,7 +99,7 @@ def _frames(entry: TracebackType | None) -> list[str]:
 
 
 def _is_in_host(entry: TracebackType) -> bool:
-    return entry.tb_frame.f_globals.get("__package__") not in _RECORDER
+    return entry.tb_frame.f_globals.get("__package__") != _RECORDER
 
 
 def _frame(entry: TracebackType) -> str:

@@ -1,10 +1,19 @@
-"""The viewer's modules and style sheets, joined when they are asked for.
+"""The viewer's modules and style sheets, joined when they are asked for, and a run as one page made of them.
 
 A page opened from disk cannot import, and a served one opens in half the time without fifty requests.
 """
 
+import base64
+import html
 import re
 from pathlib import Path
+
+from msgspec.structs import replace
+
+from graphmind.runs.queries import Runs
+from graphmind.text import jsontext
+from graphmind.web.replies import inline_policy
+from graphmind.web.viewer.content import with_content
 
 STATIC = Path(__file__).resolve().parents[1] / "static"
 _IMPORT = re.compile(r'^import \{([^}]*)\} from "(\.[^"]+)";$', re.MULTILINE)
@@ -56,3 +65,32 @@ def script(entry: str | Path) -> str:
 
     include((STATIC / entry).resolve(), ())
     return "".join(pieces)
+
+
+def run_page(runs: Runs, run_id: str) -> bytes:
+    whole = runs.timeline(run_id)
+    # The links lead to a server that the reader does not have.
+    timeline = replace(
+        whole,
+        run=replace(whole.run, link=""),
+        nodes=[replace(node, link="") for node in whole.nodes],
+        findings=[replace(finding, link="") for finding in whole.findings],
+    )
+    # With no `<` left, no text can end the element or open a comment in it.
+    data = jsontext.text(
+        {
+            "timeline": timeline,
+            "instances": with_content(runs.instances(run_id)),
+            "transcript": replace(runs.transcript(run_id), runs=[]),
+        }
+    ).replace("<", "\\u003c")
+    code, rules = script("exported.js"), style()
+    icon = base64.b64encode((STATIC / "icon.svg").read_bytes()).decode()
+    return f"""<!doctype html>
+<html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="content-security-policy" content="{html.escape(inline_policy(code, rules))}">
+<title>Graphmind</title><link rel="icon" href="data:image/svg+xml;base64,{icon}"><style>{rules}</style></head>
+<body><noscript>This page needs JavaScript.</noscript>
+<script id="recording" type="application/json">{data}</script>
+<script type="module">{code}</script></body></html>
+""".encode()

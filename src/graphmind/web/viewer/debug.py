@@ -16,7 +16,7 @@ from starlette.routing import Route
 
 from graphmind.debugger.controls import Controls
 from graphmind.debugger.model import Action, Matcher, State
-from graphmind.debugger.registration import Registration
+from graphmind.debugger.presence import Registration
 from graphmind.errors import StoreError
 from graphmind.runs.store import Store
 from graphmind.web.bodies import json_body
@@ -38,7 +38,7 @@ class _Dismiss(Struct, forbid_unknown_fields=True):
     pass
 
 
-class _Step(Struct, forbid_unknown_fields=True):
+class _StepMode(Struct, forbid_unknown_fields=True):
     on: bool
     app: str | None = None
 
@@ -110,7 +110,7 @@ class Debugger:
             command("break", Matcher, lambda matcher: controls.set_breakpoint(matcher, server=self.id)),
             command("clear", _Clear, lambda body: controls.clear(body.id)),
             command("dismiss", _Dismiss, lambda _: controls.dismiss_dropped()),
-            command("step", _Step, lambda body: controls.set_step(body.on, body.app, server=self.id)),
+            command("step", _StepMode, lambda body: controls.set_step(body.on, body.app, server=self.id)),
             command("resume", _Resume, lambda body: controls.resume(body.pause_id, body.action, body.output)),
         ]
 

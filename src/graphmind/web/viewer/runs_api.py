@@ -16,12 +16,12 @@ from graphmind.runs.queries import Runs
 from graphmind.runs.queries.context import DEFAULT_LIMIT
 from graphmind.web.bodies import json_body
 from graphmind.web.replies import answer
-from graphmind.web.viewer import export
+from graphmind.web.viewer import assets
 from graphmind.web.viewer.content import content_of, with_content
 from graphmind.web.viewer.query import filter_of, parameter, query_of
 
 
-class _Page(msgspec.Struct):
+class _PageQuery(msgspec.Struct):
     query: str = ""
     sort: Sort = "started"
     offset: Annotated[int, msgspec.Meta(ge=0)] = 0
@@ -30,7 +30,7 @@ class _Page(msgspec.Struct):
 
 def routes(runs: Runs) -> list[Route]:
     def list_runs(request: Request) -> Response:
-        return answer(runs.list_runs(filter_of(request), **msgspec.structs.asdict(query_of(request, _Page))))
+        return answer(runs.list_runs(filter_of(request), **msgspec.structs.asdict(query_of(request, _PageQuery))))
 
     def timeline(request: Request) -> Response:
         return answer(runs.timeline(parameter(request, "runId")))
@@ -56,7 +56,7 @@ def routes(runs: Runs) -> list[Route]:
     def download(request: Request) -> Response:
         run_id, as_page = parameter(request, "runId"), request.query_params.get("format") == "html"
         name = re.sub(r"[^A-Za-z0-9_-]", "_", run_id)[:100] + (".html" if as_page else ".jsonl")
-        content = export.page(runs, run_id) if as_page else b"".join(archive.lines(runs.store, run_id))
+        content = assets.run_page(runs, run_id) if as_page else b"".join(archive.lines(runs.store, run_id))
         return Response(
             content, 200, {"content-disposition": f'attachment; filename="{name}"'}, "application/octet-stream"
         )

@@ -12,8 +12,8 @@ from msgspec import structs
 from graphmind import __version__
 from graphmind.debugger.model import CONTINUE, POINTS, Breakpoint, Decision, Point
 from graphmind.debugger.watcher import PausedCall, Watcher
-from graphmind.intake.websocket.framed_run import FramedRun, kind_and_name
-from graphmind.intake.websocket.frames import ANY_RUN, PROTOCOL, Frame
+from graphmind.intake.graphmind_sdk.framed_run import FramedRun, kind_and_name
+from graphmind.intake.graphmind_sdk.frames import ANY_RUN, PROTOCOL, Frame
 from graphmind.runs.model import LEASE, Batch, Execution, RunUpdate
 from graphmind.runs.payloads.privacy import label
 from graphmind.runs.store import Store
@@ -32,7 +32,7 @@ _REMEMBERED = 20_000
 _MOST_PAUSES = 10_000
 
 
-class _Run:
+class _LiveRun:
     def __init__(self, framed: FramedRun, stored_seq: int) -> None:
         self.framed = framed
         # Up to the first, frames are old; the second is the highest that was taken.
@@ -49,7 +49,7 @@ class _Run:
         return True
 
 
-class Client:
+class SdkClient:
     """Its methods use the database, and must be called one at a time. After a StoreError, call the same again."""
 
     def __init__(self, store: Store, server: str, hello: Frame) -> None:
@@ -59,7 +59,7 @@ class Client:
         self._claims = Claims(store, hashlib.sha256(unicode.repair(self._token).encode()).hexdigest())
         self._watcher = Watcher(store, server)
         # None for a run that is someone else's.
-        self._runs: dict[str, _Run | None] = {}
+        self._runs: dict[str, _LiveRun | None] = {}
         self._unwritten = Batch()
         self._seqs: dict[str, int] = {}
         self._paused: dict[tuple[str, str], PausedCall] = {}
@@ -127,13 +127,13 @@ class Client:
                 self._undecided.add(key)
             yield _resume(key, decision)
 
-    def _run(self, run_id: str) -> _Run | None:
+    def _run(self, run_id: str) -> _LiveRun | None:
         if run_id == ANY_RUN:
             return None
         if (run_id := label(run_id)) not in self._runs:
             run = None
             if progress := self._claims.progress(run_id):
-                run = _Run(FramedRun(run_id, self._app), progress.seq)
+                run = _LiveRun(FramedRun(run_id, self._app), progress.seq)
                 run.framed.resume(progress.ids, progress.running, progress.has_error)
                 run.framed.finished = progress.finished
             else:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from copy import copy
 from typing import Any
 
-from graphmind.intake.websocket.frames import ENDINGS, Frame
+from graphmind.intake.graphmind_sdk.frames import ENDINGS, Frame
 from graphmind.runs.model import KINDS, MILLISECOND, Execution, Failure, Kind, RunUpdate, Status, Usage
 from graphmind.runs.payloads.privacy import MAX_PAYLOAD_BYTES, label
 from graphmind.runs.pricing.usage import UsageKeys

@@ -1,1 +1,0 @@
-"""`graphmind.tool`, which records the calls of a function and lets breakpoints pause them."""
