@@ -19,7 +19,8 @@ from statistics import median
 
 from benchmarks import load
 from benchmarks.report import Report, seconds
-from graphmind.runs.model import MILLISECOND, SECOND, Execution, Failure, Usage, batches
+from graphmind.providers.usage import Usage
+from graphmind.runs.model import MILLISECOND, SECOND, Execution, Failure, batches
 from graphmind.runs.queries.refresh import refresh
 from tests.postgres import Postgres
 from tests.runs.desk import Desk

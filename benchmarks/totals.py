@@ -15,9 +15,10 @@ from pathlib import Path
 
 from benchmarks.queries import medians
 from benchmarks.report import Report, seconds
+from graphmind.providers.usage import Usage
 from graphmind.runs import model
 from graphmind.runs.filters import ALL_RUNS
-from graphmind.runs.model import MILLISECOND, SECOND, Execution, Failure, Score, Usage, batches
+from graphmind.runs.model import MILLISECOND, SECOND, Execution, Failure, Score, batches
 from graphmind.runs.queries.refresh import refresh
 from tests.postgres import Postgres
 from tests.runs.desk import Desk

@@ -15,7 +15,7 @@ from playwright.sync_api import Browser
 
 from benchmarks import memory_graphs
 from benchmarks.report import Report
-from graphmind.runs.model import Usage
+from graphmind.providers.usage import Usage
 from tests.browser.driving import call, chromium, record, root
 from tests.serving import Served
 

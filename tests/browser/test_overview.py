@@ -4,7 +4,7 @@ import re
 
 from playwright.sync_api import expect
 
-from graphmind.runs.model import Usage
+from graphmind.providers.usage import Usage
 from tests.browser.driving import MARKUP, assert_markup_is_inert, button, call, panel, record, root
 from tests.support import cli
 

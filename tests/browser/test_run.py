@@ -2,7 +2,7 @@ import shlex
 
 from playwright.sync_api import expect
 
-from graphmind.runs.model import Usage
+from graphmind.providers.usage import Usage
 from tests.browser.driving import MARKUP, assert_markup_is_inert, button, call, panel, record, root, row_of
 from tests.serving import Served
 from tests.support import cli, cli_json

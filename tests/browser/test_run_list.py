@@ -1,7 +1,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from graphmind.runs.model import Usage
+from graphmind.providers.usage import Usage
 from tests.browser.driving import MARKUP, assert_markup_is_inert, button, call, panel, record, root
 
 

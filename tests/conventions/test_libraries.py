@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from graphmind.runs.model import Usage
+from graphmind.providers.usage import Usage
 from tests.conventions.reading import log_record, logs, read, reports
 from tests.spans import agent, llm, run_id, span, tool
 

@@ -7,7 +7,7 @@ import genai_prices
 import pytest
 
 from graphmind.errors import InputError
-from graphmind.runs.model import Usage
+from graphmind.providers.usage import Usage
 from graphmind.runs.pricing.cost import cost
 from tests.spans import START, llm
 from tests.support import cli

@@ -5,7 +5,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from graphmind.runs.model import MILLISECOND, Usage
+from graphmind.providers.usage import Usage
+from graphmind.runs.model import MILLISECOND
 from tests.conventions.reading import read
 from tests.spans import START
 

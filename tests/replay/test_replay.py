@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 
 from graphmind import settings
-from graphmind.runs.model import SECOND, Batch, Execution, Failure, Usage
+from graphmind.providers.usage import Usage
+from graphmind.runs.model import SECOND, Batch, Execution, Failure
 from graphmind.runs.store import Store
 from tests.replay.driving import SHOP, agent, exported, fails, finish, prompts, record, replay, says, start
 from tests.replay.scripted_model import ANSWER, SIGNATURE, THOUGHT, chat_chunk

@@ -4,13 +4,15 @@ import json
 
 import pytest
 
+from graphmind.providers.api import Answer
+from graphmind.providers.apis import api_at
+from graphmind.providers.messages import Text
+from graphmind.providers.responses import ResponseMetadata
+from graphmind.providers.sse import written
+from graphmind.providers.usage import Usage
 from graphmind.proxy.http.messages import Reply
-from graphmind.proxy.model.apis import Answer, api_at
-from graphmind.proxy.model.events import written
 from graphmind.proxy.model.received import read_reply
-from graphmind.runs.messages import Text
-from graphmind.runs.model import Failure, Usage
-from graphmind.runs.pricing.responses import ResponseMetadata
+from graphmind.runs.model import Failure
 
 PATHS = "/v1/chat/completions", "/v1/responses", "/v1/messages", "/v1beta/models/m:streamGenerateContent"
 CHAT, RESPONSES, ANTHROPIC, GEMINI = APIS = [api_at("POST", path) for path in PATHS]
@@ -20,7 +22,7 @@ HELLO = b'data: {"choices": [{"delta": {"content": "Hello"}}]}'
 
 def read(api, *events):
     """Reads a stream that arrives a byte at a time. An event is its bytes, or its data."""
-    body = b"".join(each if isinstance(each, bytes) else written(each, api.names_events) for each in events)
+    body = b"".join(each if isinstance(each, bytes) else written(each, api.event_name) for each in events)
     return read_reply(api, STREAM, [(at + 1, bytes([byte])) for at, byte in enumerate(body)], streamed=True)
 
 
@@ -51,7 +53,7 @@ class TestEvents:
 
     def test_an_id_is_given_again(self):
         (event,) = read(CHAT, sent := b"id: 7\n" + HELLO + b"\n\n").events
-        assert written(event, named=False) == sent
+        assert written(event, name_field="") == sent
 
     @pytest.mark.parametrize("done", [b"data:[DONE]\n\n", b"data: [DONE]\r\n\r\n", b"data: [DONE]"])
     def test_the_end_mark_in_any_spelling(self, done):

@@ -2,7 +2,8 @@
 
 from datetime import datetime
 
-from graphmind.runs.model import MILLISECOND, SECOND, Batch, Execution, Failure, Score, Usage
+from graphmind.providers.usage import Usage
+from graphmind.runs.model import MILLISECOND, SECOND, Batch, Execution, Failure, Score
 
 
 def at(text):

@@ -9,8 +9,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from graphmind.runs import messages
-from graphmind.runs.messages import Data, Media, Message, Reasoning, Text, ToolCall, ToolResult
+from graphmind.providers import summary
+from graphmind.providers.messages import Data, Media, Message, Reasoning, Text, ToolCall, ToolResult
+from graphmind.providers.reader import read_answer, read_conversation, read_prompt
 
 ASK, ARGUMENTS, RESULT = "Where is it?", {"order": 7}, {"city": "Porto"}
 PNG = base64.b64encode(b"\x89PNG\r\n\x1a\n" + random.Random(1).randbytes(300)).decode()
@@ -132,14 +133,14 @@ CUT_OFF = {
 
 
 def part_of(content, role="user"):
-    (message,) = messages.read_prompt([{"role": role, "content": [content]}])
+    (message,) = read_prompt([{"role": role, "content": [content]}])
     (part,) = message.parts
     return part
 
 
 @pytest.mark.parametrize("provider", REQUESTS)
 def test_a_request_reads_the_same_from_every_provider(provider):
-    assert messages.read_conversation(REQUESTS[provider]).messages == [
+    assert read_conversation(REQUESTS[provider]).messages == [
         Message("system", [Text("Be brief.")]),
         Message("user", [Text(ASK)]),
         Message("assistant", [ToolCall(ARGUMENTS, name="track", id="1")]),
@@ -150,34 +151,34 @@ def test_a_request_reads_the_same_from_every_provider(provider):
 @pytest.mark.parametrize("provider", REQUESTS)
 def test_reading_leaves_the_payload_as_it_was(provider):
     before = json.dumps(REQUESTS[provider])
-    messages.read_conversation(REQUESTS[provider])
+    read_conversation(REQUESTS[provider])
     assert json.dumps(REQUESTS[provider]) == before
 
 
 @pytest.mark.parametrize("provider", REQUESTS)
 def test_the_question_is_what_the_user_last_said(provider):
-    assert messages.question(json.dumps(REQUESTS[provider])) == ASK
+    assert summary.question(json.dumps(REQUESTS[provider])) == ASK
 
 
 @pytest.mark.parametrize("provider", CUT_OFF)
 def test_a_response_gives_its_answer_alone(provider):
-    (message,) = messages.read_answer(CUT_OFF[provider])
+    (message,) = read_answer(CUT_OFF[provider])
     assert message.role == "assistant"
     assert message.parts == [Text("In P")]
-    assert messages.answer(CUT_OFF[provider]) == "In P"
+    assert summary.answer(CUT_OFF[provider]) == "In P"
 
 
 @pytest.mark.parametrize("provider", CUT_OFF)
 def test_an_answer_at_its_length_limit_is_cut_off(provider):
-    assert messages.is_cut_off(CUT_OFF[provider])
+    assert summary.is_cut_off(CUT_OFF[provider])
 
 
 def test_a_finished_answer_is_not_cut_off():
-    assert not messages.is_cut_off([{"role": "assistant", "content": "length", "finish_reason": "stop"}])
+    assert not summary.is_cut_off([{"role": "assistant", "content": "length", "finish_reason": "stop"}])
 
 
 def test_an_answer_to_an_earlier_question_is_not_the_answer():
-    assert messages.answer([USER, {"role": "assistant", "content": "In Porto."}, USER]) == ""
+    assert summary.answer([USER, {"role": "assistant", "content": "In Porto."}, USER]) == ""
 
 
 @pytest.mark.parametrize(
@@ -246,7 +247,7 @@ def test_reasoning_keeps_its_signature(content):
 def test_what_is_not_understood_is_kept():
     parts = [{"type": "text", "text": ASK, "language": "en"}, {"type": "hologram", "depth": 3}]
     search = {"type": "web_search_call", "status": "completed"}
-    read = messages.read_conversation({"seed": 1, "messages": [{"role": "user", "content": parts, "mood": 2}, search]})
+    read = read_conversation({"seed": 1, "messages": [{"role": "user", "content": parts, "mood": 2}, search]})
     assert msgspec.to_builtins(read) == {
         "messages": [
             {
@@ -283,13 +284,13 @@ def test_what_is_not_understood_is_kept():
     ],
 )
 def test_a_record_that_only_looks_like_a_message_is_none(record):
-    assert messages.read_conversation(record) is None
+    assert read_conversation(record) is None
 
 
 def test_what_a_model_was_given_is_a_message_whatever_its_form():
-    assert messages.read_prompt("Hello") == [Message("user", [Text("Hello")])]
-    assert messages.read_answer({"score": 1}) == [Message("assistant", [Data({"score": 1})])]
-    assert messages.read_prompt(None) == []
+    assert read_prompt("Hello") == [Message("user", [Text("Hello")])]
+    assert read_answer({"score": 1}) == [Message("assistant", [Data({"score": 1})])]
+    assert read_prompt(None) == []
 
 
 _WORDS = st.sampled_from(
@@ -307,7 +308,7 @@ _ODD = st.recursive(
 @given(_ODD, _WORDS, _WORDS)
 def test_any_json_can_be_read(value, type, key):
     for payload in value, [{"role": "user", "content": [{"type": type, key: value}], key: value}]:
-        read = messages.read_prompt(payload)
+        read = read_prompt(payload)
         assert msgspec.json.decode(msgspec.json.encode(read), type=list[Message]) == read
 
 
@@ -321,12 +322,12 @@ def test_any_json_can_be_read(value, type, key):
     ],
 )
 def test_a_printed_object_is_no_answer(printed):
-    assert messages.answer(printed) == ""
+    assert summary.answer(printed) == ""
 
 
 @pytest.mark.parametrize("text", ["x=3 and y=4", "f(x) is 3", "<b>Done</b>", "Paris (France)", "SUM(A1:A3)"])
 def test_an_answer_may_resemble_code(text):
-    assert messages.answer(text) == text
+    assert summary.answer(text) == text
 
 
 @pytest.mark.parametrize(
@@ -340,18 +341,18 @@ def test_an_answer_may_resemble_code(text):
     ],
 )
 def test_one_odd_item_leaves_the_rest_of_a_prompt_readable(odd):
-    first, _, last = messages.read_prompt([USER, odd, USER])
+    first, _, last = read_prompt([USER, odd, USER])
     assert first.text == last.text == ASK
 
 
 def test_autogens_results_in_one_message_are_each_a_result():
     listed = ['{"name": "search", "content": "Found", "call_id": "c1", "is_error": false}']
-    _, results = messages.read_prompt([USER, {"role": "function", "function": listed}])
+    _, results = read_prompt([USER, {"role": "function", "function": listed}])
     assert results.parts == [ToolResult("Found", name="search", id="c1")]
 
 
 def test_geminis_answer_is_cut_off_when_thinking_left_no_room_for_it():
-    assert messages.is_cut_off({"candidates": [{"content": {"role": "model"}, "finishReason": "MAX_TOKENS"}]})
+    assert summary.is_cut_off({"candidates": [{"content": {"role": "model"}, "finishReason": "MAX_TOKENS"}]})
 
 
 @pytest.mark.parametrize(
@@ -363,28 +364,26 @@ def test_geminis_answer_is_cut_off_when_thinking_left_no_room_for_it():
     ],
 )
 def test_bedrocks_other_blocks_of_text_are_text(content):
-    (message,) = messages.read_prompt([{"role": "user", "content": content}])
+    (message,) = read_prompt([{"role": "user", "content": content}])
     assert message.parts == [Text(ASK)]
 
 
 def test_bedrocks_audio_in_a_bucket_has_its_address():
     audio = {"audio": {"format": "mp3", "source": {"s3Location": {"uri": "s3://calls/1.mp3"}}}}
-    (message,) = messages.read_prompt([{"role": "user", "content": [audio]}])
+    (message,) = read_prompt([{"role": "user", "content": [audio]}])
     assert message.parts[0].url == "s3://calls/1.mp3"
 
 
 def test_a_failure_of_anthropics_own_tool_says_so():
     error = {"type": "web_search_tool_result_error", "error_code": "max_uses_exceeded"}
-    (message,) = messages.read_answer(
-        [{"role": "assistant", "content": [{"type": "web_search_tool_result", "content": error}]}]
-    )
+    (message,) = read_answer([{"role": "assistant", "content": [{"type": "web_search_tool_result", "content": error}]}])
     assert message.parts[0].is_error
 
 
 def test_the_question_is_found_where_messages_name_their_speaker():
-    assert messages.question([{"role": "system", "content": "Be brief."}, USER | {"name": "ana"}]) == ASK
+    assert summary.question([{"role": "system", "content": "Be brief."}, USER | {"name": "ana"}]) == ASK
 
 
 def test_what_an_assistant_adds_to_the_users_message_is_not_the_question():
     blocks = [{"type": "text", "text": text} for text in ("<system-reminder>\nNotes\n</system-reminder>\n", ASK)]
-    assert messages.question([{"role": "user", "content": blocks}]) == ASK
+    assert summary.question([{"role": "user", "content": blocks}]) == ASK

@@ -1,7 +1,7 @@
 import pytest
 
-from graphmind.runs.model import Usage
-from graphmind.runs.pricing.responses import ResponseMetadata
+from graphmind.providers.responses import ResponseMetadata
+from graphmind.providers.usage import Usage
 
 CHAT_USAGE = {
     "prompt_tokens": 100,

@@ -9,7 +9,8 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from graphmind.runs.model import MILLISECOND, SECOND, Batch, Execution, Failure, Score, Usage
+from graphmind.providers.usage import Usage
+from graphmind.runs.model import MILLISECOND, SECOND, Batch, Execution, Failure, Score
 from graphmind.runs.queries.refresh import refresh
 from graphmind.text.times import iso
 from tests.runs.history import at

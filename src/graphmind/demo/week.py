@@ -5,7 +5,8 @@ import random
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from graphmind.runs.model import MILLISECOND, SECOND, Execution, Failure, Kind, Report, RunUpdate, Score, Usage
+from graphmind.providers.usage import Usage
+from graphmind.runs.model import MILLISECOND, SECOND, Execution, Failure, Kind, Report, RunUpdate, Score
 
 CHAT_APP, STOCK_APP = APPS = "shop-chat", "stock-check"
 

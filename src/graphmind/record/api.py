@@ -8,13 +8,13 @@ from contextlib import suppress
 from types import TracebackType
 from typing import Self
 
+from graphmind.providers.usage import Usage, token_count
 from graphmind.record import context
 from graphmind.record.call import Call, status_after
 from graphmind.record.process import process
 from graphmind.record.recorder import Recorder
 from graphmind.record.values.labels import as_labels
-from graphmind.runs.model import KINDS, Kind, Usage
-from graphmind.runs.pricing.usage import token_count
+from graphmind.runs.model import KINDS, Kind
 from graphmind.runs.scores import new_score
 
 _at_shutdown: dict[object, AsyncGenerator[None, None]] = {}

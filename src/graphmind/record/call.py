@@ -6,11 +6,12 @@ from contextvars import ContextVar
 from typing import Any, Self
 
 from graphmind.intake.interrupts import INTERRUPTS
+from graphmind.providers.responses import ResponseMetadata
+from graphmind.providers.usage import Usage
 from graphmind.record.values.snapshot import as_json, cut, snapshot
 from graphmind.record.values.stack import failure
-from graphmind.runs.model import OWN_REPORTER, Execution, Failure, Kind, Labels, Report, RunUpdate, Status, Usage
+from graphmind.runs.model import OWN_REPORTER, Execution, Failure, Kind, Labels, Report, RunUpdate, Status
 from graphmind.runs.payloads.privacy import MAX_PAYLOAD_BYTES
-from graphmind.runs.pricing.responses import ResponseMetadata
 
 # What a call takes in memory besides its payloads.
 _OVERHEAD = 600

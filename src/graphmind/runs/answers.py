@@ -4,8 +4,9 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from graphmind.providers.usage import Usage
 from graphmind.runs.fixes import Fix
-from graphmind.runs.model import Failure, Kind, Labels, Source, Status, Usage
+from graphmind.runs.model import Failure, Kind, Labels, Source, Status
 
 
 class Answer(Struct, omit_defaults=True, rename="camel"):

@@ -5,6 +5,7 @@ from typing import Any, Literal, get_args
 
 from msgspec import Struct
 
+from graphmind.providers.usage import Usage
 from graphmind.text import jsontext
 
 Kind = Literal["agent", "llm", "tool", "chain", "retriever", "server", "resource", "prompt", "custom"]
@@ -36,38 +37,6 @@ def label_values(value: str | list[str]) -> list[str]:
 
 
 _BATCH_REPORTS, _BATCH_BYTES = 1000, 1_000_000
-
-
-class Usage(Struct, frozen=True, omit_defaults=True, rename="camel"):
-    """Token counts. The input count includes cached and audio tokens, and the output count reasoning and audio."""
-
-    input_tokens: int
-    output_tokens: int
-    cache_read_tokens: int | None = None
-    cache_write_tokens: int | None = None
-    reasoning_tokens: int | None = None
-    audio_input_tokens: int | None = None
-    audio_output_tokens: int | None = None
-
-    @property
-    def total(self) -> int:
-        return self.input_tokens + self.output_tokens
-
-    def plus(self, other: "Usage | None", sign: int = 1) -> "Usage":
-        if other is None:
-            return self
-        return Usage(
-            self.input_tokens + sign * other.input_tokens,
-            self.output_tokens + sign * other.output_tokens,
-            (self.cache_read_tokens or 0) + sign * (other.cache_read_tokens or 0) or None,
-            (self.cache_write_tokens or 0) + sign * (other.cache_write_tokens or 0) or None,
-            (self.reasoning_tokens or 0) + sign * (other.reasoning_tokens or 0) or None,
-            (self.audio_input_tokens or 0) + sign * (other.audio_input_tokens or 0) or None,
-            (self.audio_output_tokens or 0) + sign * (other.audio_output_tokens or 0) or None,
-        )
-
-
-NO_USAGE = Usage(0, 0)
 
 
 class Subtotal(Struct, frozen=True, omit_defaults=True, rename="camel"):

@@ -9,7 +9,8 @@ from typing import Literal
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from graphmind.runs.model import NO_USAGE, OWN_REPORTER, Failure, Kind, Labels, Source, Status, Subtotal, Usage
+from graphmind.providers.usage import NO_USAGE, Usage
+from graphmind.runs.model import OWN_REPORTER, Failure, Kind, Labels, Source, Status, Subtotal
 
 # The status of a run that is not shown: only log records of it have come, or it duplicates a call of another run.
 PENDING: Literal["pending"] = "pending"

@@ -11,8 +11,8 @@ from graphmind.cli.output import one_line, print_json, print_table, print_text
 from graphmind.runs.fixes import Fix, describe
 
 if TYPE_CHECKING:
+    from graphmind.providers.usage import Usage
     from graphmind.runs import answers
-    from graphmind.runs.model import Usage
 
 _LONGEST_ERROR = 160
 _ABORT_REASONS: dict[str | None, str] = {"user": " at a breakpoint", "silent": " (its recorder fell silent)"}

@@ -20,8 +20,9 @@ from graphmind.intake.conventions.errors import ending, exception
 from graphmind.intake.conventions.fields import Convention, SpanFields, take
 from graphmind.intake.conventions.labels import run_fields
 from graphmind.intake.span import Attributes, LogRecord, Span, run_id
+from graphmind.providers.usage import NO_USAGE
 from graphmind.runs import logged
-from graphmind.runs.model import NO_USAGE, Execution, Report, Subtotal
+from graphmind.runs.model import Execution, Report, Subtotal
 from graphmind.text.jsontext import parsed
 from graphmind.text.names import without_ids
 

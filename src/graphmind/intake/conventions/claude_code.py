@@ -5,9 +5,9 @@ from typing import Any
 from graphmind.intake.conventions.fields import Convention, Rank, SpanFields, take, take_amount, take_text
 from graphmind.intake.conventions.labels import run_fields
 from graphmind.intake.span import Attributes, LogRecord, Span, run_id
+from graphmind.providers.usage import UsageKeys
 from graphmind.runs import logged
 from graphmind.runs.model import MILLISECOND, Execution, Failure
-from graphmind.runs.pricing.usage import UsageKeys
 from graphmind.text.jsontext import parsed
 
 _AGENT_NAME = "claude-code"

@@ -10,9 +10,9 @@ from typing import Any
 from msgspec import Struct
 
 from graphmind.intake.span import Attributes, LogRecord, Span
-from graphmind.runs.model import SECOND, Execution, Kind, Usage
-from graphmind.runs.pricing.responses import ResponseMetadata
-from graphmind.runs.pricing.usage import fuller
+from graphmind.providers.responses import ResponseMetadata
+from graphmind.providers.usage import Usage, fuller
+from graphmind.runs.model import SECOND, Execution, Kind
 from graphmind.text.jsontext import decode, parsed
 
 _MOST_PARTS = 20

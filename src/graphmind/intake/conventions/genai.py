@@ -15,9 +15,9 @@ from graphmind.intake.conventions.fields import (
     take_text,
 )
 from graphmind.intake.span import Attributes, Event, Span, run_id
-from graphmind.runs.messages import is_length_limit
+from graphmind.providers.summary import is_length_limit
+from graphmind.providers.usage import UsageKeys
 from graphmind.runs.model import SECOND, Kind, Score
-from graphmind.runs.pricing.usage import UsageKeys
 from graphmind.text.jsontext import parsed
 
 _KINDS: dict[str, Kind] = {

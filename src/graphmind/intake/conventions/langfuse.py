@@ -6,8 +6,9 @@ from typing import Any
 from graphmind.intake.conventions import genai
 from graphmind.intake.conventions.fields import Convention, Rank, SpanFields, amount, take, take_text, time_until
 from graphmind.intake.span import Span
-from graphmind.runs.model import Kind, Usage
-from graphmind.runs.pricing.usage import provider_usage, token_count
+from graphmind.providers.responses import provider_usage
+from graphmind.providers.usage import Usage, token_count
+from graphmind.runs.model import Kind
 
 _KINDS: dict[str, Kind] = {
     "agent": "agent",

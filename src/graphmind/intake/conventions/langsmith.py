@@ -5,8 +5,8 @@ from typing import Any
 from graphmind.intake.conventions.fields import Convention, Rank, SpanFields, amount, take, take_text
 from graphmind.intake.conventions.genai import model_name
 from graphmind.intake.span import Span
+from graphmind.providers.responses import provider_usage
 from graphmind.runs.model import Kind
-from graphmind.runs.pricing.usage import provider_usage
 from graphmind.text.jsontext import parsed
 
 _KINDS: dict[str, Kind] = {

@@ -16,7 +16,7 @@ from graphmind.intake.conventions.fields import (
 )
 from graphmind.intake.conventions.genai import model_name, read_content
 from graphmind.intake.span import Attributes, Event, Span
-from graphmind.runs.pricing.usage import provider_usage
+from graphmind.providers.responses import provider_usage
 from graphmind.text.jsontext import parsed
 
 _HINT = (

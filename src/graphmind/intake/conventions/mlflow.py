@@ -4,8 +4,8 @@ from typing import Any
 
 from graphmind.intake.conventions.fields import Convention, Rank, SpanFields, amount, take, unquoted
 from graphmind.intake.span import Attributes, Span
+from graphmind.providers.responses import provider_usage
 from graphmind.runs.model import Kind
-from graphmind.runs.pricing.usage import provider_usage
 
 _KINDS: dict[str, Kind] = {
     "AGENT": "agent",

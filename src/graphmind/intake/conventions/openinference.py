@@ -14,8 +14,8 @@ from graphmind.intake.conventions.fields import (
     unquoted,
 )
 from graphmind.intake.span import Attributes, Span
+from graphmind.providers.usage import UsageKeys
 from graphmind.runs.model import Kind
-from graphmind.runs.pricing.usage import UsageKeys
 from graphmind.text.jsontext import parsed
 
 _KINDS: dict[str, Kind] = {

@@ -4,8 +4,8 @@ from typing import Any
 
 from graphmind.intake.conventions.fields import Convention, Rank, SpanFields, take, take_amount, take_text
 from graphmind.intake.span import Attributes, Span
+from graphmind.providers.usage import UsageKeys
 from graphmind.runs.model import MILLISECOND
-from graphmind.runs.pricing.usage import UsageKeys
 
 _USAGE = UsageKeys(
     "ai.usage.",

@@ -5,7 +5,8 @@ from typing import Any, TypeVar
 import msgspec
 
 from graphmind.errors import InputError
-from graphmind.runs.model import Execution, Usage
+from graphmind.providers.usage import Usage
+from graphmind.runs.model import Execution
 from graphmind.text.times import LAST_TIME
 
 T = TypeVar("T")

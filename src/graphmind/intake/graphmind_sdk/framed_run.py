@@ -6,9 +6,9 @@ from copy import copy
 from typing import Any
 
 from graphmind.intake.graphmind_sdk.frames import ENDINGS, Frame
-from graphmind.runs.model import KINDS, MILLISECOND, Execution, Failure, Kind, RunUpdate, Status, Usage
+from graphmind.providers.usage import Usage, UsageKeys
+from graphmind.runs.model import KINDS, MILLISECOND, Execution, Failure, Kind, RunUpdate, Status
 from graphmind.runs.payloads.privacy import MAX_PAYLOAD_BYTES, label
-from graphmind.runs.pricing.usage import UsageKeys
 from graphmind.text import jsontext
 
 _TAKEN = frozenset("nodeId parentId kind name instanceId input output usage durationMs status injected heldMs".split())

@@ -3,12 +3,13 @@
 from typing import Any
 
 from graphmind.errors import InputError
+from graphmind.providers.api import MISSHAPEN, Answer, ChatApi
+from graphmind.providers.messages import Json, Part, Text, ToolCall
+from graphmind.providers.parts import read_call
+from graphmind.providers.reader import read_answer, read_conversation
+from graphmind.providers.sse import Event
 from graphmind.proxy.http.messages import Headers, Reply, Request, json_reply, whole_reply
-from graphmind.proxy.model.apis import MISSHAPEN, Answer, ChatApi, Event, Json
 from graphmind.proxy.model.call import ModelCall
-from graphmind.proxy.model.events import written
-from graphmind.runs.messages import Part, Text, ToolCall, read_answer, read_conversation
-from graphmind.runs.messages.parts import read_call
 from graphmind.text import jsontext
 
 
@@ -20,10 +21,8 @@ def reply_with(
     if not (call.streamed and isinstance(api, ChatApi)):
         return json_reply(200, response, headers)
     events = api.split(response, call.fields) if events is None else events
-    if api.provider == "google" and "alt=sse" not in request.query:
-        return json_reply(200, [event for event in events if isinstance(event, dict)], headers)
-    body = b"".join(written(event, api.names_events) for event in events)
-    return whole_reply(200, body, [("content-type", "text/event-stream"), *headers])
+    content_type, body = api.write_stream(events, request.query)
+    return whole_reply(200, body, [("content-type", content_type), *headers])
 
 
 def injected_reply(output: Any, call: ModelCall, request: Request) -> Reply:

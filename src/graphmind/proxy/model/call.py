@@ -4,14 +4,16 @@ import hashlib
 import time
 from typing import Any, Self
 
+from graphmind.providers.api import Api, ChatApi
+from graphmind.providers.messages import Json
+from graphmind.providers.responses import ResponseMetadata
+from graphmind.providers.sse import Event
 from graphmind.proxy.http.messages import OVER_THE_LIMIT, Reply, Request
-from graphmind.proxy.model.apis import Api, ChatApi, Event, Json
 from graphmind.proxy.model.proxied import ADDRESS, BROKE_OFF, HEADERS, ProxiedCall, is_binary
 from graphmind.proxy.model.received import Received, as_json, read_reply
 from graphmind.record.values.snapshot import cut
 from graphmind.runs.model import PROXY_REPORTER, SECOND, Execution, Failure, Status
 from graphmind.runs.payloads.privacy import MAX_PAYLOAD_BYTES
-from graphmind.runs.pricing.responses import ResponseMetadata
 from graphmind.text import jsontext
 
 # The attributes that a replay reads. They are part of the stored format.
@@ -59,7 +61,8 @@ class ModelCall(ProxiedCall):
         if isinstance(self.input, dict) and in_path.get("model"):
             self.input = {"model": in_path["model"]} | self.input
         self.fields = self.input if isinstance(self.input, dict) else {}
-        self.streamed = isinstance(api, ChatApi) and bool(in_path.get("stream") or self.fields.get("stream"))
+        if isinstance(api, ChatApi):
+            self.streamed = bool(in_path.get("stream") or self.fields.get("stream", api.streams_by_default))
         self.model = str(self.fields.get("model") or "")
         self.name = api.call_name(self.model)
         if len(body) > MAX_PAYLOAD_BYTES // 2:

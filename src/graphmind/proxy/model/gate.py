@@ -5,12 +5,13 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Protocol
 
+from graphmind.providers.api import Api
+from graphmind.providers.apis import CHAT, api_at
 from graphmind.proxy.http.client import Client
 from graphmind.proxy.http.destinations import Destination, Hosts
 from graphmind.proxy.http.handler import Handler
 from graphmind.proxy.http.messages import Reply, Request, refusal, whole_reply
 from graphmind.proxy.http.upstream import UnreachableError
-from graphmind.proxy.model.apis import CHAT, Api, api_at
 from graphmind.proxy.model.outside import UNREACHABLE, UNREAD
 from graphmind.proxy.model.side_calls import is_side_call
 

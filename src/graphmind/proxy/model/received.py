@@ -1,12 +1,13 @@
 """Reading what came back from a model call."""
 
+from contextlib import suppress
 from typing import Any
 
 from msgspec import Struct
 
+from graphmind.providers.api import MISSHAPEN, Api, ChatApi
+from graphmind.providers.sse import Event, data_of, data_text, is_done, is_named_error
 from graphmind.proxy.http.messages import Reply, decompressed
-from graphmind.proxy.model.apis import MISSHAPEN, Api, ChatApi, Event
-from graphmind.proxy.model.events import data_of, data_text, is_done, is_named_error, read_events
 from graphmind.proxy.model.proxied import stored_body
 from graphmind.runs.model import Failure
 from graphmind.text import jsontext
@@ -32,12 +33,13 @@ def read_reply(api: Api, reply: Reply, chunks: list[tuple[int, bytes]], streamed
         chunks = list(decompressed(chunks, reply.header("content-encoding")))
     except ValueError as error:
         return Received(problem=str(error), error=_failure(reply.status, None))
-    if isinstance(api, ChatApi) and reply.status < 300 and _is_event_stream(reply, chunks):
-        return _read_stream(api, list(read_events(chunks, api.names_events)))
+    if isinstance(api, ChatApi) and reply.status < 300:
+        try:
+            if (events := api.read_stream(chunks, reply.header("content-type"), streamed)) is not None:
+                return _read_stream(api, events)
+        except MISSHAPEN:
+            return Received(problem="its stream could not be read")
     response = as_json(b"".join(chunk for _, chunk in chunks))
-    if isinstance(api, ChatApi) and reply.status < 300 and streamed and isinstance(response, list):
-        # Without `alt=sse`, Gemini streams one JSON array.
-        return _read_stream(api, [(chunks[0][0], item) for item in response if isinstance(item, dict)])
     return Received(response=response, error=_failure(reply.status, response))
 
 
@@ -47,11 +49,6 @@ def as_json(body: bytes) -> Any:
         return jsontext.loads(body)
     except (ValueError, RecursionError):
         return stored_body([body]) or None
-
-
-def _is_event_stream(reply: Reply, chunks: list[tuple[int, bytes]]) -> bool:
-    first = b"".join(chunk[:6] for _, chunk in chunks[:6])
-    return "event-stream" in reply.header("content-type") or first.startswith((b"data:", b"event:"))
 
 
 def _read_stream(api: ChatApi, timed: list[tuple[int, Event]]) -> Received:
@@ -67,17 +64,17 @@ def _read_stream(api: ChatApi, timed: list[tuple[int, Event]]) -> Received:
     except MISSHAPEN:
         # They are kept as they came, and can be replayed so.
         received.response, received.has_ended = objects, True
-    received.error = next(filter(None, map(_failure_in, events, data)), None) or _failure(200, received.response)
+    failures = (_failure_in(api, event, each) for event, each in zip(events, data, strict=True))
+    received.error = next(filter(None, failures), None) or _failure(200, received.response)
     return received
 
 
-def _failure_in(event: Event, data: object) -> Failure | None:
+def _failure_in(api: ChatApi, event: Event, data: object) -> Failure | None:
     """Returns the error that one event of a stream reports."""
-    match data:
-        case {"error": error} | {"choices": [{"error": error}, *_]} if error:
-            return _failure(200, {"error": error})
-        case {"type": "error"}:
-            return _failure(200, {"error": data})
+    if isinstance(data, dict):
+        with suppress(*MISSHAPEN):
+            if error := data.get("error") or api.error_in(data) or (data.get("type") == "error" and data):
+                return _failure(200, {"error": error})
     if isinstance(event, str) and is_named_error(event):
         return _failure(200, {"error": data or data_text(event) or "The stream reported an error."})
     return None
@@ -89,7 +86,7 @@ def _failure(status: int, body: Any) -> Failure | None:
     error = body.get("error") if isinstance(body, dict) else None
     if status < 400 and not error:
         return None
-    fields = error if isinstance(error, dict) else {}
+    fields = error if isinstance(error, dict) else body if isinstance(body, dict) and not error else {}
     message = str(fields.get("message") or error or body or "The answer has no message.")[:_LONGEST_MESSAGE]
     kind = next((fields[key] for key in ("status", "code", "type") if isinstance(fields.get(key), str)), "")
     if status < 400:

@@ -12,13 +12,13 @@ from msgspec import Struct, field
 
 from graphmind.debugger.model import Point
 from graphmind.errors import GraphmindError, InputError
+from graphmind.providers.api import Api
 from graphmind.proxy.http.client import Client
 from graphmind.proxy.http.destinations import Destination, Hosts
 from graphmind.proxy.http.messages import CutOffError, Reply, Request, cut_off, json_reply, refusal
 from graphmind.proxy.http.server import Server
 from graphmind.proxy.http.upstream import UnreachableError
 from graphmind.proxy.model.answers import injected_reply
-from graphmind.proxy.model.apis import Api
 from graphmind.proxy.model.call import ModelCall
 from graphmind.proxy.model.credentials import KEY_VARIABLES, PLACEHOLDER_KEY, KeyVariables, keys_in
 from graphmind.proxy.model.gate import Gate, World

@@ -8,12 +8,13 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
+from graphmind.providers.api import Api, ChatApi
+from graphmind.providers.messages import ToolCall, ToolResult
+from graphmind.providers.reader import read_answer, read_prompt
 from graphmind.proxy import crashes
-from graphmind.proxy.model.apis import Api, ChatApi
 from graphmind.proxy.model.call import ModelCall
 from graphmind.record.call import Call
 from graphmind.redaction.known import KnownSecrets
-from graphmind.runs.messages import ToolCall, ToolResult, read_answer, read_prompt
 from graphmind.runs.model import INFERRED_REPORTER, Execution, Failure, Status
 from graphmind.text import jsontext
 

@@ -3,8 +3,7 @@
 from itertools import chain
 from typing import Any
 
-from graphmind.runs.messages import Media, Message, Text, ToolCall, ToolResult
-from graphmind.runs.messages.model import TOOL_DEFINITION
+from graphmind.providers.messages import TOOL_DEFINITION, Media, Message, Text, ToolCall, ToolResult
 from graphmind.text import jsontext
 
 # Gemini takes only objects as results, so frameworks wrap any other under one of these.

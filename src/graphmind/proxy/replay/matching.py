@@ -11,22 +11,25 @@ from typing import Any
 
 from msgspec import Struct
 
+from graphmind.providers.api import ChatApi
+from graphmind.providers.apis import APIS
+from graphmind.providers.messages import Data, Message, ToolCall
+from graphmind.providers.reader import read_answer, read_prompt
+from graphmind.providers.recognize import is_result_item
 from graphmind.proxy.model.call import DIGEST, ModelCall
 from graphmind.proxy.replay.dialogue import dialogue
 from graphmind.proxy.replay.recording import RecordedCall, Recording, digest_of
 from graphmind.redaction.known import KnownSecrets
 from graphmind.runs.compare.differences import Difference, differences
 from graphmind.runs.compare.noise import Noise
-from graphmind.runs.compare.results import is_tool_result
-from graphmind.runs.messages import Data, Message, ToolCall, read_answer, read_prompt
 from graphmind.runs.model import SECOND
 from graphmind.runs.payloads import masking
 from graphmind.text import jsontext
 
 # These say how an answer is to be delivered or cached, and not what is asked.
 _DELIVERY = ("stream", "stream_options", "prompt_cache_key")
-_PREVIOUS = "previous_response_id"
-_HISTORIES = ("messages", "input", "contents")
+_PREVIOUS = {api.name: api.previous for api in APIS}
+_HISTORIES = list(dict.fromkeys(api.history for api in APIS if isinstance(api, ChatApi)))
 _SPEAKERS = ("user", "assistant", "model")
 _MOST_COMPARED = 20
 _MOST_DIFFERENCES = 50
@@ -112,9 +115,9 @@ class Matcher:
 
     def note_answer(self, call: ModelCall, response: Any) -> None:
         """Remembers a turn that a later request may refer to, since a library reports the whole conversation."""
-        if not self._is_verbatim and call.api.name == "responses":
+        if not self._is_verbatim and call.api.previous:
             said = [message for message in read_prompt(call.input) if message.role != "system"]
-            self._turns[response["id"]] = str(call.fields.get(_PREVIOUS)), said + read_answer(response)
+            self._turns[response["id"]] = str(call.fields.get(call.api.previous)), said + read_answer(response)
 
     def _identical(self, call: ModelCall) -> RecordedCall | None:
         if not self._is_verbatim:
@@ -146,7 +149,7 @@ class Matcher:
         # What is nested too deeply is stored as text.
         request = self._masked(jsontext.text(request) if jsontext.too_deep(request) else request)
         yield self._content(call.api.name, request)
-        previous, earlier = call.fields.get(_PREVIOUS), list[Message]()
+        previous, earlier = call.fields.get(call.api.previous), list[Message]()
         for _ in self._turns:
             if not (isinstance(previous, str) and previous in self._turns):
                 break
@@ -173,9 +176,10 @@ class Matcher:
         if not isinstance(request, dict):
             return {"api": api, "body": request}
         content = self._without_noise({key: value for key, value in request.items() if key not in _DELIVERY})
-        if _PREVIOUS in content and (previous := self._answers.get(str(request[_PREVIOUS]))):
+        field = _PREVIOUS.get(api, "")
+        if field in content and (previous := self._answers.get(str(request[field]))):
             # As noise it would not tell two conversations apart.
-            content[_PREVIOUS] = f"the id of answer {previous.number}"
+            content[field] = f"the id of answer {previous.number}"
         return {"api": api, **content}
 
     def _without_noise(self, request: dict[str, Any]) -> dict[str, Any]:
@@ -211,7 +215,7 @@ def _begins_turn(item: object) -> bool:
         return False
     # Anthropic and Gemini put the results in a message of the user's.
     parts = item.get("content") or item.get("parts")
-    return not (isinstance(parts, list) and any(map(is_tool_result, parts)))
+    return not (isinstance(parts, list) and any(map(is_result_item, parts)))
 
 
 def noise_between(then: list[float], now: list[float], ignore: Iterable[str] = ()) -> Noise:

@@ -8,9 +8,9 @@ from itertools import islice
 from typing import Any
 from urllib.parse import urlsplit
 
+from graphmind.providers.apis import CHAT
 from graphmind.proxy.http.destinations import Destination, Hosts
 from graphmind.proxy.http.messages import Reply, cut_off, refusal, whole_reply
-from graphmind.proxy.model.apis import CHAT
 from graphmind.proxy.model.outside import CONNECT, REFUSED_REQUEST, UNREACHABLE, UNREAD, OutsideCall
 from graphmind.proxy.model.proxied import ADDRESS, BROKE_OFF, HEADERS, UNALTERED, body_bytes
 from graphmind.proxy.model.session import Source

@@ -6,10 +6,11 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from msgspec import UNSET
 
+from graphmind.providers.api import MISSHAPEN, Api, ChatApi
+from graphmind.providers.reader import read_prompt
 from graphmind.proxy.http.destinations import Hosts
 from graphmind.proxy.http.messages import Reply, Request, refusal
 from graphmind.proxy.model.answers import reply_with
-from graphmind.proxy.model.apis import MISSHAPEN, Api, ChatApi
 from graphmind.proxy.model.call import ModelCall
 from graphmind.proxy.model.command import COMMAND_FAILED
 from graphmind.proxy.model.credentials import placeholders
@@ -22,7 +23,6 @@ from graphmind.proxy.replay.outside import OutsideWorld
 from graphmind.proxy.replay.recording import RecordedCall, Recording
 from graphmind.redaction import MASK, mask_text
 from graphmind.runs.compare.differences import Difference
-from graphmind.runs.messages import read_prompt
 from graphmind.runs.payloads.linediff import from_where_it_differs, line_diff
 from graphmind.text import jsontext
 

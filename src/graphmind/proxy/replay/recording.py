@@ -18,6 +18,8 @@ from graphmind.errors import InputError, NotFoundError, ReplayError, StoreError
 from graphmind.installation import FULL
 from graphmind.intake.files import archive, recordings
 from graphmind.intake.files.documents import documents
+from graphmind.providers.messages import Data
+from graphmind.providers.reader import read_answer, read_prompt
 from graphmind.proxy.crashes import whole_message
 from graphmind.proxy.model.call import API, REFUSED, WITHHELD
 from graphmind.proxy.model.command import COMMAND_FAILED, Say
@@ -27,7 +29,6 @@ from graphmind.redaction import MASK
 from graphmind.runs.analysis.ending import ending_failure
 from graphmind.runs.analysis.tree import Tree
 from graphmind.runs.content import how_to_record, is_embedding
-from graphmind.runs.messages import Data, read_answer, read_prompt
 from graphmind.runs.model import PROXY_REPORTER, TRANSCRIPT_REPORTER, Execution, Failure, Report, batches
 from graphmind.runs.payloads.privacy import label
 from graphmind.runs.rows import Row, RunRow

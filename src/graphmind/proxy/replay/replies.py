@@ -5,15 +5,17 @@ import re
 from contextlib import suppress
 from typing import Any
 
+from graphmind.providers.api import Answer, ChatApi
+from graphmind.providers.messages import Data, Json, Media, Text
+from graphmind.providers.reader import read_answer
+from graphmind.providers.summary import is_length_limit
 from graphmind.proxy.http.messages import Headers, Reply, Request, cut_off, json_reply, refusal, whole_reply
 from graphmind.proxy.model import call as stored
 from graphmind.proxy.model.answers import reply_with
-from graphmind.proxy.model.apis import Answer, ChatApi, Json
 from graphmind.proxy.model.call import ModelCall
 from graphmind.proxy.model.proxied import BROKE_OFF, HEADERS, UNALTERED, body_bytes, is_binary
 from graphmind.proxy.replay.recording import RecordedCall
 from graphmind.redaction import MASK
-from graphmind.runs.messages import Data, Media, Text, is_length_limit, read_answer
 from graphmind.runs.model import Execution, Failure
 from graphmind.text import jsontext
 

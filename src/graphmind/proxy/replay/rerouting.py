@@ -17,9 +17,9 @@ from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 
+from graphmind.providers.apis import api_at
 from graphmind.proxy.http.destinations import Destination
 from graphmind.proxy.http.server import LOOPBACK, Server
-from graphmind.proxy.model.apis import api_at
 from graphmind.proxy.preload.graphmind_preload.watching import AfterImport
 from graphmind.record.call import current
 

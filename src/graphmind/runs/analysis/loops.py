@@ -9,8 +9,8 @@ from typing import Any
 
 from msgspec import Struct
 
+from graphmind.providers.summary import tool_result
 from graphmind.runs.analysis.tree import Tree
-from graphmind.runs.messages import tool_result
 from graphmind.runs.rows import Row
 from graphmind.text import jsontext
 

@@ -3,9 +3,10 @@
 from msgspec import Struct
 from msgspec.structs import astuple, replace
 
+from graphmind.providers.usage import Usage
 from graphmind.runs.analysis.changes import RunChanges
 from graphmind.runs.content import is_embedding
-from graphmind.runs.model import Subtotal, Usage
+from graphmind.runs.model import Subtotal
 from graphmind.runs.rows import COUNTS_SUBTOTAL, Row
 
 # How many agents of a run, the latest to arrive, are judged again when more spans come.

@@ -9,8 +9,9 @@ from math import ceil
 from msgspec import Struct, field
 from msgspec.structs import astuple
 
+from graphmind.providers.usage import NO_USAGE
 from graphmind.runs.analysis.tree import Tree, total_cost, total_usage
-from graphmind.runs.model import MILLISECOND, NO_USAGE
+from graphmind.runs.model import MILLISECOND
 from graphmind.runs.rows import Row
 from graphmind.text.names import without_ids
 

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from msgspec.structs import astuple
 
-from graphmind.runs.model import Usage
+from graphmind.providers.usage import Usage
 from graphmind.runs.pricing.cost import cost
 from graphmind.runs.pricing.own_prices import Price, own_prices
 from graphmind.runs.rows import Row, RunRow

@@ -6,8 +6,8 @@ from typing import Any
 
 from msgspec import UNSET, Struct
 
+from graphmind.providers.recognize import is_result_item
 from graphmind.runs.compare.paths import extended
-from graphmind.runs.compare.results import is_tool_result
 from graphmind.runs.payloads.linediff import split_by_matches
 from graphmind.text import jsontext
 
@@ -55,7 +55,7 @@ def _keys(items: list[Any], by_place: bool) -> list[tuple[int, bytes]]:
     """Returns what items are matched by. With `by_place`, a tool result matches only the one for the same call."""
     keys, place = [], 0
     for item in items:
-        place = place + 1 if by_place and is_tool_result(item) else 0
+        place = place + 1 if by_place and is_result_item(item) else 0
         keys.append((place, jsontext.encode_sorted(item)))
     return keys
 

@@ -11,10 +11,10 @@ from datetime import date
 from functools import lru_cache
 from typing import Any, Literal
 
+from graphmind.providers.recognize import ID_PREFIXES, is_call, is_message, is_result
 from graphmind.runs.compare import paths
 from graphmind.runs.compare.clock import Clock, epoch_seconds, http_date_seconds
-from graphmind.runs.compare.results import CallIds, is_result_type, is_tool_result
-from graphmind.runs.messages.parts import CALL_TYPE
+from graphmind.runs.compare.results import CallNumbers, Mention
 from graphmind.text import jsontext
 
 BLANK = "…"
@@ -92,11 +92,6 @@ _SIGNS_OF_NOISE = re.compile(
     )""",
     re.VERBOSE,
 )
-# An `id` beside these belongs to a call, a message or a response. Elsewhere it is the user's data.
-_CALL_KEYS = frozenset(["arguments", "args", "response"])
-_CONTENT_KEYS = frozenset(["content", "parts", "summary"])
-_RESPONSE_KEYS = frozenset(["tool_calls", "additional_kwargs", "choices", "token_usage", "model_name"])
-_MESSAGE_TYPES = ("message", "reasoning", "thinking", "ai", "human", "system", "tool")
 _CALL_IDS = ("call_", "toolu_", "chatcmpl-")
 # Where a message holds what a tool was given or gave back.
 _PAYLOAD_KEYS = frozenset(["arguments", "args", "input", "result", "response", "output", "content"])
@@ -110,7 +105,7 @@ class Noise:
     A run's date is noise only after such words as "today", but `bare_days` are noise wherever they stand.
     """
 
-    # Gives the call that has an id, where the ids are known. A result then keeps it, as `answers`.
+    # Describes the call that has an id, for a result whose call is not in the payload.
     call_of: Callable[[str], str | None] | None = None
 
     def __init__(
@@ -128,21 +123,23 @@ class Noise:
 
     def remove(self, payload: Any, place: Place = "content") -> Any:
         """Returns the payload without its noise, with sorted keys, and with JSON inside strings opened."""
-        return self._clean(payload, place, self._ignored, CallIds(), depth=0)
+        cleaned = self._clean(payload, place, self._ignored, calls := CallNumbers(self.call_of), depth=0)
+        calls.finish()
+        return cleaned
 
     def ignores(self, key: str) -> bool:
         """Whether the user asked to ignore this key at the top of a payload."""
         return paths.is_complete(paths.after(self._ignored, key))
 
-    def _clean(self, value: Any, place: Place, matches: paths.Matches, ids: CallIds, depth: int) -> Any:
+    def _clean(self, value: Any, place: Place, matches: paths.Matches, calls: CallNumbers, depth: int) -> Any:
         if isinstance(value, str) and depth < jsontext.MAX_DEPTH // 2:
             value = jsontext.parsed(value)
         if isinstance(value, str):
             return self._cleaned_text(value, place == "step")
         if isinstance(value, dict):
-            return self._clean_object(value, place, matches, ids, depth)
+            return self._clean_object(value, place, matches, calls, depth)
         if isinstance(value, list):
-            return self._clean_list(value, place, matches, ids, depth)
+            return self._clean_list(value, place, matches, calls, depth)
         if isinstance(value, float):
             if value.is_integer():
                 return value if self._as_recorded else int(value)
@@ -150,25 +147,23 @@ class Noise:
         return value
 
     def _clean_object(
-        self, holder: dict[str, Any], place: Place, matches: paths.Matches, ids: CallIds, depth: int
+        self, holder: dict[str, Any], place: Place, matches: paths.Matches, calls: CallNumbers, depth: int
     ) -> dict[str, Any]:
         if place == "step" and holder and all(map(_IS_UUID, holder)):
-            values = (self._clean(value, place, matches, ids, depth + 1) for value in holder.values())
+            values = (self._clean(value, place, matches, calls, depth + 1) for value in holder.values())
             return {BLANK: sorted(values, key=jsontext.encode_sorted)}
         if place == "arguments" and depth == 0 and not matches and _RECORD_ID.fullmatch(" ".join(holder)):
             # A tool that is given nothing else is asked for this very record.
             return holder
         cleaned: dict[str, Any] = {}
-        answers = ""
+        id, inner_from = "", len(calls.mentions)
         for key in holder if self._as_recorded else sorted(holder):
             value, kind, inner = holder[key], _kind_of_key(key), matches and paths.after(matches, key)
             if inner and paths.is_complete(inner):
                 continue
             if kind and _is_plumbing(kind, key, holder):
-                if isinstance(value, str) and key.endswith(("id", "Id")):
-                    ids.add(value, cleaned)
-                    if self.call_of and _is_result(holder) and (call := self.call_of(value)):
-                        answers = call
+                if isinstance(value, str) and key.endswith(("id", "Id")) and (key != "id" or not id):
+                    id = value
                 continue
             if self._ignored and key in _PAYLOAD_KEYS and _is_call_or_result(holder):
                 # What is ignored in a tool's own input or output is also ignored where a message repeats it.
@@ -178,20 +173,21 @@ class Noise:
                 cleaned[key] = BLANK
             else:
                 # LlamaIndex puts its own objects beside a tool's result.
-                cleaned[key] = self._clean(value, "step" if key == "raw_output" else place, inner, ids, depth + 1)
-        if answers:
-            cleaned["answers"] = answers
+                cleaned[key] = self._clean(value, "step" if key == "raw_output" else place, inner, calls, depth + 1)
+        if (is_asked := is_call(holder)) or is_result(holder):
+            calls.add(Mention(is_asked and not is_result(holder), id, cleaned), inner_from)
         return cleaned
 
     def _clean_list(
-        self, items: list[Any], place: Place, matches: paths.Matches, ids: CallIds, depth: int
+        self, items: list[Any], place: Place, matches: paths.Matches, calls: CallNumbers, depth: int
     ) -> list[Any]:
-        cleaned, bounds = [], [len(ids.seen)]
+        cleaned, starts = [], [len(calls.mentions)]
         for index, item in enumerate(items):
             inner = paths.after(matches, index)
-            cleaned.append(BLANK if paths.is_complete(inner) else self._clean(item, place, inner, ids, depth + 1))
-            bounds.append(len(ids.seen))
-        return ids.in_call_order(cleaned, bounds)
+            cleaned.append(BLANK if paths.is_complete(inner) else self._clean(item, place, inner, calls, depth + 1))
+            starts.append(len(calls.mentions))
+        calls.add_list(cleaned, starts)
+        return cleaned
 
     def _is_noise(self, kind: _KeyKind, key: str, value: Any, place: Place) -> bool:
         is_number = type(value) in (int, float)
@@ -257,7 +253,7 @@ def _is_time(key: str, value: Any) -> bool:
 
 
 def _is_message_id(id: str) -> bool:
-    return id.startswith(("chatcmpl-", "msg_", "resp_", "rs_", "run-", "lc_")) or looks_generated(id)
+    return id.startswith(ID_PREFIXES) or looks_generated(id)
 
 
 def _is_short_token(text: str) -> bool:
@@ -277,9 +273,9 @@ def _is_plumbing(kind: _KeyKind, key: str, holder: dict[str, Any]) -> bool:
     if kind == "call id" or key == "id":
         if isinstance(value, str | None) and _is_call_or_result(holder):
             return True
-        return _is_message(holder) and (value is None or (isinstance(value, str) and _is_message_id(value)))
+        return is_message(holder) and (value is None or (isinstance(value, str) and _is_message_id(value)))
     if kind == "stamp":
-        return _is_time(key, value) and (_is_message(holder) or _is_call_or_result(holder))
+        return _is_time(key, value) and (is_message(holder) or _is_call_or_result(holder))
     if kind == "chunk id":
         return "wall_time_seconds" in holder
     if kind == "usage":
@@ -288,28 +284,4 @@ def _is_plumbing(kind: _KeyKind, key: str, holder: dict[str, Any]) -> bool:
 
 
 def _is_call_or_result(holder: dict[str, Any]) -> bool:
-    return (
-        isinstance(holder.get("function"), dict)
-        or ("name" in holder and not _CALL_KEYS.isdisjoint(holder))
-        or (holder.get("role") == "tool" and "content" in holder)
-        or "tool_call_id" in holder
-        or is_result_type(type := holder.get("type"))
-        or (
-            isinstance(type, str)
-            and bool(CALL_TYPE.fullmatch(type) or (type.endswith("_call") and "call_id" in holder))
-        )
-    )
-
-
-def _is_result(holder: dict[str, Any]) -> bool:
-    # Gemini's has no type, and stands inside a part.
-    return is_tool_result(holder) or ("name" in holder and "response" in holder)
-
-
-def _is_message(holder: dict[str, Any]) -> bool:
-    if holder.get("object") == "response":
-        return True
-    if holder.get("type") == "additional_tools":
-        return True
-    has_role = "role" in holder or holder.get("type") in _MESSAGE_TYPES
-    return (has_role and not _CONTENT_KEYS.isdisjoint(holder)) or not _RESPONSE_KEYS.isdisjoint(holder)
+    return is_call(holder) or is_result(holder)

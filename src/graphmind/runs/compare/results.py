@@ -1,68 +1,88 @@
-"""The results of parallel tool calls, which a payload may list as they finished."""
+"""Which call each tool result of a payload answers, told by a number in place of the generated id."""
 
+from collections.abc import Callable
 from itertools import groupby, pairwise
 from typing import Any
 
-from graphmind.runs.messages.parts import RESULT_TYPE
+from msgspec import Struct
+
+from graphmind.providers.recognize import is_result_item
 from graphmind.text import jsontext
 
 
-class CallIds:
-    """The ids that are taken out of one payload as noise. They still tell which call a result answers."""
+class Mention(Struct, eq=False):
+    """A tool call or a result."""
 
-    def __init__(self) -> None:
-        self.seen: list[str] = []
-        # For each id, its first place in `seen` and the object that had it there.
-        self._first: dict[str, tuple[int, object]] = {}
+    is_call: bool
+    id: str
+    # Its fields, without their noise.
+    fields: dict[str, Any]
+    # Calls are numbered in their turn from 1, by first appearance. Equal calls share a number.
+    number: int = 0
 
-    def add(self, id: str, holder: object) -> None:
-        self._first.setdefault(id, (len(self.seen), holder))
-        self.seen.append(id)
-
-    def in_call_order(self, items: list[Any], bounds: list[int]) -> list[Any]:
-        """Returns the items with adjacent results sorted. Item n had the ids from `bounds[n]` to `bounds[n + 1]`."""
-        ordered: list[Any] = []
-        for are_results, adjacent in groupby(items, is_tool_result):
-            group, start = list(adjacent), len(ordered)
-            ordered += self._sorted(group, bounds[start : start + len(group) + 1]) if are_results else group
-        return ordered
-
-    def _sorted(self, results: list[Any], bounds: list[int]) -> list[Any]:
-        """Results of equal calls, and those whose calls are unknown, are sorted by what they hold."""
-        if len(results) == 1:
-            return results
-        ids = [self.seen[start:end] for start, end in pairwise(bounds)]
-        calls = [self._call(each, before=bounds[0]) for each in ids]
-        if not any(map(any, ids)) or (calls[0][1] and len(set(map(tuple, ids))) == 1):
-            # With no ids to tell them apart, the results of one tool answer its calls in order.
-            return sorted(results, key=_tool_name)
-        places = {text: place for place, text in sorted(calls, reverse=True)}
-        keys = [(places[text], jsontext.encode_sorted(each)) for (_, text), each in zip(calls, results, strict=True)]
-        return [results[at] for at in sorted(range(len(results)), key=keys.__getitem__)]
-
-    def _call(self, ids: list[str], before: int) -> tuple[int, bytes]:
-        """Returns the place and the JSON of the call that has one of these ids."""
-        for place, call in map(self._first.__getitem__, ids):
-            if place < before:
-                return place, jsontext.encode_sorted(call)
-        return before, b""
+    @property
+    def name(self) -> object:
+        function = self.fields.get("function")
+        return (function if isinstance(function, dict) else self.fields).get("name")
 
 
-def _tool_name(result: dict[str, Any]) -> str:
-    inner = result.get("functionResponse") or result.get("function_response") or result
-    return str(inner.get("name") or inner.get("tool_name") or "") if isinstance(inner, dict) else ""
+class CallNumbers:
+    """Collects one payload's calls and results as it is cleaned. `call_of` describes a call that the payload lacks."""
+
+    def __init__(self, call_of: Callable[[str], str | None] | None) -> None:
+        self.mentions: list[Mention] = []
+        self._call_of = call_of
+        self._unanswered: list[Mention] = []
+        # Each list that has results, with the first mention in each of its items.
+        self._lists: list[tuple[list[Any], list[Mention | None]]] = []
+
+    def add(self, mention: Mention, inner_from: int) -> None:
+        """Of an object and those inside it, the outermost with an id counts, or else the innermost."""
+        if mention.id or inner_from == len(self.mentions):
+            self.mentions[inner_from:] = [mention]
+
+    def add_list(self, items: list[Any], starts: list[int]) -> None:
+        """The mentions in item n are those from `starts[n]` up to `starts[n + 1]`."""
+        if len(items) > 1 and any(not mention.is_call for mention in self.mentions[starts[0] :]):
+            first = [self.mentions[start] if start < end else None for start, end in pairwise(starts)]
+            self._lists.append((items, first))
+
+    def finish(self) -> None:
+        """Gives each result its call's number, and sorts the results of parallel calls, which come as they finish."""
+        for are_calls, group in groupby(self.mentions, lambda mention: mention.is_call):
+            if are_calls:
+                calls, numbers = list(group), dict[bytes, int]()
+                for call in calls:
+                    call.number = numbers.setdefault(jsontext.encode_sorted(call.fields), len(numbers) + 1)
+                self._unanswered = calls
+            else:
+                for result in group:
+                    self._number(result)
+        for items, mentions in self._lists:
+            numbered = zip(items, (mention.number if mention else 0 for mention in mentions), strict=True)
+            groups = groupby(numbered, lambda pair: is_result_item(pair[0]))
+            items[:] = [
+                item
+                for are_results, group in groups
+                for item, _ in (sorted(group, key=_by_number_and_content) if are_results else group)
+            ]
+
+    def _number(self, result: Mention) -> None:
+        calls = self._unanswered
+        if result.id and any(call.id for call in calls):
+            candidates = [call for call in calls if call.id == result.id]
+        else:
+            # With no ids, the results of one tool answer its calls in order.
+            candidates = [call for call in calls if call.name == result.name] or calls
+        if candidates:
+            result.number = candidates[0].number
+            calls.remove(candidates[0])
+            # Most turns have one call, and their results stay as they are.
+            if result.number > 1:
+                result.fields["answers"] = result.number
+        elif described := (self._call_of and self._call_of(result.id)) or (calls and "another call"):
+            result.fields["answers"] = described
 
 
-def is_result_type(type: object) -> bool:
-    # The Responses API has one for each of its own tools, such as `shell_call_output`.
-    return isinstance(type, str) and (type.endswith("_call_output") or RESULT_TYPE.fullmatch(type) is not None)
-
-
-def is_tool_result(item: Any) -> bool:
-    return isinstance(item, dict) and (
-        item.get("role") == "tool"
-        or item.get("type") == "tool"
-        or is_result_type(item.get("type"))
-        or any(item.get(key) for key in ("toolResult", "functionResponse", "function_response"))
-        or is_tool_result(item.get("kwargs") or item.get("data"))
-    )
+def _by_number_and_content(pair: tuple[Any, int]) -> tuple[int, bytes]:
+    return pair[1], jsontext.encode_sorted(pair[0])

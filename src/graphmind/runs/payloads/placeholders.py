@@ -6,11 +6,9 @@ import re
 import string
 from typing import Any
 
+from graphmind.providers.media import DATA_URL, sniff_media_type
 from graphmind.text import jsontext
 from graphmind.text.patterns import deferred
-
-_MEDIA_TYPE = r"[\w.+-]{1,80}/[\w.+-]{1,100}"
-DATA_URL = re.compile(rf"data:(?P<type>{_MEDIA_TYPE})?(?:;[\w.=-]{{1,100}}){{0,4}};base64,(?P<data>[\w+/=-]++)", re.A)
 
 # With nothing to say that it is a file, anything shorter could be an id or a key that the reader needs.
 _SHORTEST_BARE = 400
@@ -27,16 +25,6 @@ _LONG_STRETCH = b"\1" * 60
 _LINE_ENDS = re.compile(r"\\[rn]|\s")
 _TYPE_KEYS = ("media_type", "mime_type", "mediaType", "mimeType")
 _DATA_KEYS = ("data", "base64", "bytes", "content", "image", "blob")
-_SIGNATURES = {
-    "iVBORw0KGg": "image/png",
-    "/9j/": "image/jpeg",
-    "_9j_": "image/jpeg",
-    "R0lGOD": "image/gif",
-    "JVBERi0": "application/pdf",
-    "UEsDB": "application/zip",
-    "SUQz": "audio/mpeg",
-}
-_RIFF_FORMATS = {b"WEBP": "image/webp", b"WAVE": "audio/wav"}
 
 
 def with_placeholders(value: Any) -> Any:
@@ -86,13 +74,6 @@ def placeholder(data: str, media_type: str = "") -> str:
     amount = f"{size} bytes" if size < 1000 else f"{size / 1e3:.0f} KB" if size < 1e6 else f"{size / 1e6:.1f} MB"
     digest = hashlib.blake2b(data.encode(), digest_size=4).hexdigest()
     return f"[{media_type[:100] or sniff_media_type(data) or 'base64 data'}, {amount}, {digest}]"
-
-
-def sniff_media_type(data: str) -> str:
-    """Returns the media type that the first bytes of base64 content show, or ""."""
-    if re.match(r"UklGR[\w+/-]{11}", data, re.A):
-        return _RIFF_FORMATS.get(base64.urlsafe_b64decode(data[:16])[8:], "")
-    return next((media_type for start, media_type in _SIGNATURES.items() if data.startswith(start)), "")
 
 
 def _bare_placeholder(found: re.Match[str]) -> str:

@@ -8,7 +8,8 @@ from functools import cache, lru_cache
 from math import isclose
 from operator import mul
 
-from graphmind.runs.model import SECOND, Usage
+from graphmind.providers.usage import Usage
+from graphmind.runs.model import SECOND
 from graphmind.runs.pricing.own_prices import Price, own_price, own_prices
 from graphmind.text.times import moment
 

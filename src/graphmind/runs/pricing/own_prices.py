@@ -12,7 +12,7 @@ import msgspec
 from msgspec import Struct
 
 from graphmind.errors import InputError
-from graphmind.runs.model import Usage
+from graphmind.providers.usage import Usage
 from graphmind.text.patterns import deferred
 
 _MOST_BYTES = 1_000_000

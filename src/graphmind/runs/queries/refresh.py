@@ -10,7 +10,7 @@ from statistics import fmean
 from graphmind import __version__
 from graphmind.errors import StoreError
 from graphmind.project import FOLDER_LABEL
-from graphmind.runs import messages
+from graphmind.providers import summary
 from graphmind.runs.analysis.ending import ending_failure
 from graphmind.runs.analysis.totals import RUN, UNITS_A_DOLLAR, run_totals
 from graphmind.runs.analysis.tree import Tree
@@ -186,7 +186,7 @@ def _summarized(reader: Reader, tree: Tree, scores: list[Score], question: str, 
 def _questions_and_answers(reader: Reader, trees: list[Tree]) -> list[list[str]]:
     """Returns what each run was asked and answered: by its root, or else by its first and its last model call."""
     found = [["", ""] for _ in trees]
-    readers = messages.question, messages.answer
+    readers = summary.question, summary.answer
     for choose in _roots, _model_calls:
         wanted = [
             (tree, texts, side, row)

@@ -9,10 +9,11 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from graphmind.errors import InputError
+from graphmind.providers.usage import Usage
 from graphmind.runs.analysis.totals import UNITS_A_DOLLAR, Totals
 from graphmind.runs.answers import Change, Example, FailureRow, Figures, Stats, StatsRow
 from graphmind.runs.filters import ALL_RUNS, FINDING, PARTS, FacetTest, RunFilter, label_facet
-from graphmind.runs.model import Failure, Usage
+from graphmind.runs.model import Failure
 from graphmind.runs.payloads.previews import latest_notes
 from graphmind.runs.queries.context import MAX_LIMIT, Context, notes_joined, unknown_label, why_nothing_was_found
 from graphmind.runs.queries.known import all_notes

@@ -6,10 +6,10 @@ from msgspec import UNSET
 from msgspec.structs import replace
 
 from graphmind.errors import InputError, NotFoundError
+from graphmind.providers.messages import Media
 from graphmind.runs.analysis.tree import Tree
 from graphmind.runs.content import how_to_record
 from graphmind.runs.filters import parse_filter
-from graphmind.runs.messages import Media
 from graphmind.runs.payloads.placeholders import placeholder, text_with_placeholders, with_placeholders
 from graphmind.runs.payloads.previews import PREVIEW, preview, shortened
 from graphmind.runs.payloads.privacy import label

@@ -8,8 +8,17 @@ from itertools import islice
 
 from rapidfuzz import fuzz
 
-from graphmind.runs.messages import Data, Media, Message, Part, Reasoning, Text, ToolCall, ToolResult
-from graphmind.runs.messages.model import TOOL_DEFINITION
+from graphmind.providers.messages import (
+    TOOL_DEFINITION,
+    Data,
+    Media,
+    Message,
+    Part,
+    Reasoning,
+    Text,
+    ToolCall,
+    ToolResult,
+)
 from graphmind.runs.payloads.linediff import line_diff, share_most_lines
 from graphmind.runs.transcript.entries import Place
 from graphmind.runs.transcript.tool_calls import ToolCalls

@@ -5,8 +5,8 @@ from typing import Any, Literal
 
 from msgspec import UNSET, Struct
 
+from graphmind.providers.messages import Media
 from graphmind.runs.answers import Answer
-from graphmind.runs.messages import Media
 from graphmind.runs.model import Status
 
 EntryType = Literal["system", "user", "assistant", "reasoning", "tool", "media", "data", "error", "change"]

@@ -6,7 +6,8 @@ from typing import Any
 
 from msgspec import UNSET, Struct
 
-from graphmind.runs.messages import ToolCall, ToolResult, tool_result
+from graphmind.providers.messages import ToolCall, ToolResult
+from graphmind.providers.summary import tool_result
 from graphmind.runs.model import Execution, Failure, Status
 from graphmind.runs.transcript.entries import Entry, Outline, Place
 from graphmind.text import jsontext

@@ -6,11 +6,11 @@ from collections.abc import Iterable
 from msgspec import Struct
 from msgspec.structs import replace
 
-from graphmind.runs import messages
+from graphmind.providers import summary
+from graphmind.providers.messages import Data, Message, Text, ToolCall, ToolResult, remaining
+from graphmind.providers.reader import read_answer, read_conversation, read_prompt
 from graphmind.runs.analysis.tree import Tree
 from graphmind.runs.content import is_embedding
-from graphmind.runs.messages import Data, Message, Text, ToolCall, ToolResult
-from graphmind.runs.messages.fields import remaining
 from graphmind.runs.model import Execution
 from graphmind.runs.rows import Row
 from graphmind.runs.store import Reader
@@ -133,7 +133,7 @@ class _Walk:
         return Place(outer.outline if outer else self._outline, row.node, row.key, self._run_id, agent, depth)
 
     def _add_model_call(self, scope: _Scope, execution: Execution, asker: tuple[str, str]) -> None:
-        prompt, answer = messages.read_prompt(execution.input), messages.read_answer(execution.output)
+        prompt, answer = read_prompt(execution.input), read_answer(execution.output)
         if execution.error and execution.error.name.startswith("HTTP "):
             answer = []  # The body of an error is not something that the model said.
         scope.has_prompt, scope.has_answer = bool(prompt), bool(answer)
@@ -142,7 +142,7 @@ class _Walk:
         elif scope.row.status == "ok":  # Some libraries record no messages for a call that fails.
             self.unrecorded = self.unrecorded or scope.row
         reasons = [execution.finish_reason, *(message.finish_reason for message in answer)]
-        self._dialogue.add_answer(answer, scope.place, cut_off=any(map(messages.is_length_limit, reasons)))
+        self._dialogue.add_answer(answer, scope.place, cut_off=any(map(summary.is_length_limit, reasons)))
 
     def _leave(self) -> None:
         scope = self._scopes.pop()
@@ -163,10 +163,10 @@ class _Walk:
         if not scope.has_prompt and execution.input not in (None, {}):
             opening: Outline = []
             scope.outline.insert(0, opening)
-            prompt = _as_messages(execution.input, "user", messages.question(execution.input))
+            prompt = _as_messages(execution.input, "user", summary.question(execution.input))
             self._dialogue.add_prompt(prompt, replace(scope.place, outline=opening), asker=(scope.agent, ""))
             scope.has_prompt = True
-        answer = messages.answer(execution.output)
+        answer = summary.answer(execution.output)
         if not scope.has_answer and execution.output is not None:
             self._dialogue.add_answer(_own_words(_as_messages(execution.output, "assistant", answer)), scope.place)
             scope.has_answer = True
@@ -176,7 +176,7 @@ class _Walk:
 
 def _is_prose(output: object, answer: str) -> bool:
     """Whether an agent's output is text or messages for a person, and not data or an object that was printed."""
-    is_said = isinstance(output, str) or messages.read_conversation(output) is not None
+    is_said = isinstance(output, str) or read_conversation(output) is not None
     return is_said and not re.match(r"\s*(?:[<{\[]|[\w.]{1,100}\(|\w{1,100}=)", answer)
 
 
@@ -191,7 +191,7 @@ def _own_words(output: list[Message]) -> list[Message]:
 
 
 def _as_messages(payload: object, role: str, text: str) -> list[Message]:
-    if conversation := messages.read_conversation(payload):
+    if conversation := read_conversation(payload):
         return conversation.messages
     is_only_text = text and (not isinstance(payload, dict) or len(remaining(payload)) == 1)
     return [Message(role, [Text(text) if is_only_text else Data(payload)])]

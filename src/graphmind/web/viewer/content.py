@@ -5,8 +5,10 @@ from typing import Any
 
 from msgspec.structs import asdict
 
+from graphmind.providers.media import find_media
+from graphmind.providers.messages import Conversation, Media
+from graphmind.providers.reader import read_conversation
 from graphmind.runs import answers
-from graphmind.runs.messages import Conversation, Media, find_media, read_conversation
 from graphmind.text import jsontext
 
 _BASE64 = f"{string.ascii_letters}{string.digits}+/-_".encode()

@@ -21,7 +21,7 @@ from graphmind.intake.assistants.records import (
 )
 from graphmind.intake.assistants.shell import SHELL_TOOLS, ShellResult, read_shell
 from graphmind.intake.assistants.sub_agents import Parents
-from graphmind.runs.model import Usage
+from graphmind.providers.usage import Usage
 
 # Lines that only Claude Code writes, and that may be all that a file holds.
 _OWN_TYPES = ("queue-operation", "file-history-snapshot", "api-request-route", "permission-mode", "last-prompt")

@@ -8,7 +8,8 @@ from graphmind.intake.assistants.readers.codex_tools import CodexTools
 from graphmind.intake.assistants.readers.reader import TranscriptReader
 from graphmind.intake.assistants.records import Record, RecordFile, count_at, object_at, text_at, text_of, time_at
 from graphmind.intake.assistants.sub_agents import Parents
-from graphmind.runs.model import MILLISECOND, NO_USAGE, Execution, Usage
+from graphmind.providers.usage import NO_USAGE, Usage
+from graphmind.runs.model import MILLISECOND, Execution
 from graphmind.text.jsontext import parsed
 
 _TYPES = ("session_meta", "response_item", "event_msg", "turn_context")

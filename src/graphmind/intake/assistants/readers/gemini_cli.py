@@ -24,7 +24,7 @@ from graphmind.intake.assistants.records import (
 )
 from graphmind.intake.assistants.shell import SHELL_TOOLS, read_shell, unwrapped
 from graphmind.intake.assistants.sub_agents import Parents
-from graphmind.runs.model import Usage
+from graphmind.providers.usage import Usage
 from graphmind.text import jsontext
 
 _HEADER = re.compile(r'\s*\{(?:[^{]*"sessionId"[^{]*"projectHash"|[^{]*"lastUpdated"[^{]*"messages")')

@@ -4,7 +4,8 @@ import re
 import zlib
 from typing import Any
 
-from graphmind.runs.messages import Text, read_answer
+from graphmind.providers.messages import Text
+from graphmind.providers.reader import read_answer
 
 # Libraries cut long answers at different places, so only the start counts.
 _START = 16

@@ -6,10 +6,10 @@ from collections.abc import Collection
 
 from msgspec.structs import replace
 
+from graphmind.providers.usage import Usage
 from graphmind.runs.analysis.changes import RunChanges, Runs
 from graphmind.runs.analysis.duplicates import same_call
 from graphmind.runs.analysis.duplicates.related import same_app
-from graphmind.runs.model import Usage
 from graphmind.runs.rows import COUNTS_SUBTOTAL, Row
 
 # Other agents may be at work at the same time. Among so many calls, any choice of them is tried.

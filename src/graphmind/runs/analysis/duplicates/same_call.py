@@ -3,7 +3,8 @@
 import re
 from functools import lru_cache
 
-from graphmind.runs.model import MILLISECOND, SECOND, Usage
+from graphmind.providers.usage import Usage
+from graphmind.runs.model import MILLISECOND, SECOND
 from graphmind.runs.rows import Row
 from graphmind.text.patterns import deferred
 

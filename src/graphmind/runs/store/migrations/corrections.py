@@ -10,7 +10,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from graphmind.runs import messages
+from graphmind.providers import summary
+from graphmind.providers.reader import read_answer
 from graphmind.runs.model import SECOND, Failure
 from graphmind.runs.payloads.privacy import label
 from graphmind.runs.rows import Row
@@ -85,11 +86,11 @@ def _mark_cut_off(session: Session, calls: list[Row]) -> None:
 def _length_limit(output: Any, attributes: dict[str, Any]) -> str:
     """Returns the finish reason of an answer that ended at its length limit, and "" for any other."""
     answers = output, jsontext.parsed(attributes.get(_RAW_RESPONSE))
-    reasons = [message.finish_reason for answer in answers for message in messages.read_answer(answer)]
+    reasons = [message.finish_reason for answer in answers for message in read_answer(answer)]
     for key in _FINISH_REASONS:
         given = jsontext.parsed(attributes.get(key))
         reasons += map(str, given if isinstance(given, list) else [given])
-    return label(next(filter(messages.is_length_limit, reasons), ""))
+    return label(next(filter(summary.is_length_limit, reasons), ""))
 
 
 def _around(reporters: dict[int, set[str]], period: int) -> set[str]:

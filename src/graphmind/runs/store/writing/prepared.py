@@ -8,7 +8,7 @@ from math import isfinite
 from msgspec import Struct
 from msgspec.structs import astuple, replace
 
-from graphmind.runs import messages
+from graphmind.providers import summary
 from graphmind.runs.analysis import failures
 from graphmind.runs.analysis.arrival import Arrival
 from graphmind.runs.analysis.duplicates.answers import answer_mark
@@ -216,9 +216,9 @@ def _digest(payload: bytes) -> str:
 
 def _is_cut_off(execution: Execution, output: bytes) -> bool:
     if execution.finish_reason:
-        return messages.is_length_limit(execution.finish_reason)
+        return summary.is_length_limit(execution.finish_reason)
     if execution.kind != "llm" and not execution.logged_for:
         return False
     # Every way to say so has one of these words, so most outputs need not be read as messages.
     text = output.lower()
-    return (b"length" in text or b"_tokens" in text or b"_exceeded" in text) and messages.is_cut_off(execution.output)
+    return (b"length" in text or b"_tokens" in text or b"_exceeded" in text) and summary.is_cut_off(execution.output)

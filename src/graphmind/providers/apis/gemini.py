@@ -2,20 +2,22 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, ClassVar
 
-from graphmind.proxy.model.apis.api import (
+from graphmind.providers.api import (
     Answer,
     ChatApi,
-    Event,
-    Json,
     Pieces,
+    Words,
     append_text,
     arguments_object,
     joined,
     known,
 )
-from graphmind.runs.messages import Reasoning, Text, ToolCall
+from graphmind.providers.messages import Json, Reasoning, Text, ToolCall, remaining, unwrap, unwrapped
+from graphmind.providers.sse import Chunks, Event
+from graphmind.providers.usage import Usage, token_count
+from graphmind.text import jsontext
 
 _STATUSES = {
     400: "INVALID_ARGUMENT",
@@ -27,16 +29,79 @@ _STATUSES = {
     503: "UNAVAILABLE",
     504: "DEADLINE_EXCEEDED",
 }
+_COUNTS = [f"{name}tokencount" for name in "prompt candidates cachedcontent thoughts tooluseprompt total".split()]
 _FINISH_REASONS = {None: "STOP", "length": "MAX_TOKENS", "filter": "SAFETY"}
 # A step in a path such as `$.stops[0]['post code']`.
 _PATH_STEP = re.compile(r"""\.([^.\[]+)|\[['"](.*?)['"]\]|\[(\d{1,9})\]""")
 
 
-class GenerateContent(ChatApi):
+class GeminiGenerateContent(ChatApi):
+    """The API writes camelCase, and its Python client snake_case."""
+
+    words = Words(
+        message_lists="contents candidates",
+        instructions="system_instruction systemInstruction",
+        finish_reasons="finishReason",
+        signatures="thoughtSignature thought_signature",
+        result_parts="functionResponse function_response",
+        media_parts="inline_data inlineData file_data fileData",
+        response_ids="responseId response_id",
+        models="modelVersion model_version",
+        usages="usageMetadata",
+    )
+    roles: ClassVar = {"model": "assistant"}
     history = "contents"
 
+    def __init__(self) -> None:
+        path = r"/(?!v1internal:)(?P<model>[^/]+):(?:g|(?P<stream>stream)G)enerateContent$"
+        super().__init__("generateContent", "google", path)
+
+    def plain_part(self, part: Json) -> Json | None:
+        fields = dict(part)
+        if unwrap(fields, "functionCall", "function_call"):
+            return fields | {"type": "tool_call"}
+        if unwrap(fields, "functionResponse", "function_response"):
+            # It has no flag: a response that is only an `error` is a failure.
+            response = fields.get("response")
+            has_failed = isinstance(response, dict) and list(remaining(response)) == ["error"]
+            return fields | {"type": "tool_error" if has_failed else "tool_result"}
+        return fields | {"type": "reasoning"} if fields.pop("thought", None) is True else None
+
+    def plain_item(self, item: Json) -> Json | None:
+        match item:
+            # A candidate has no parts when its thinking used up the output.
+            case {"content": {"parts": _} | {"role": "model"}} if "role" not in item:
+                return unwrapped(item, "content")
+        return None
+
+    def read_usage(self, reported: Json, counts: dict[str, int]) -> Usage | None:
+        return gemini_usage(reported, _COUNTS)
+
+    def response_parts(self, response: Json) -> list[Any] | None:
+        match response:
+            case {"candidates": [first, *_]}:
+                return [response, first]
+            case {"promptFeedback": {"blockReason": str(reason)}} | {"prompt_feedback": {"block_reason": str(reason)}}:
+                return [response, {"finish_reason": reason}]
+        return None
+
+    def is_sure(self, value: Json) -> bool:
+        return "candidates" in value or "usageMetadata" in value
+
+    def read_stream(self, chunks: Chunks, content_type: str, is_asked_for: bool) -> list[tuple[int, Event]] | None:
+        if (events := super().read_stream(chunks, content_type, is_asked_for)) is not None or not is_asked_for:
+            return events
+        # Without `alt=sse`, it streams one JSON array.
+        items = jsontext.parsed(b"".join(chunk for _, chunk in chunks).decode(errors="replace").lstrip())
+        return [(chunks[0][0], item) for item in items if isinstance(item, dict)] if isinstance(items, list) else None
+
+    def write_stream(self, events: list[Event], query: str) -> tuple[str, bytes]:
+        if "alt=sse" in query:
+            return super().write_stream(events, query)
+        return "application/json", jsontext.encode([event for event in events if isinstance(event, dict)])
+
     def error(self, status: int, message: str) -> Json:
-        return {"error": {"code": status, "message": message, "status": _STATUSES.get(status, "INTERNAL")}}
+        return google_error(status, message)
 
     def is_response(self, value: Json) -> bool:
         return "candidates" in value or "promptFeedback" in value
@@ -85,6 +150,35 @@ class GenerateContent(ChatApi):
     def ends_answer(self, event: Json) -> bool:
         is_blocked = "blockReason" in (event.get("promptFeedback") or {})
         return is_blocked or any(candidate.get("finishReason") for candidate in event.get("candidates") or [])
+
+
+def google_error(status: int, message: str) -> Json:
+    return {"error": {"code": status, "message": message, "status": _STATUSES.get(status, "INTERNAL")}}
+
+
+def gemini_usage(reported: Json, names: list[str]) -> Usage | None:
+    """`names` are those of the input, output, cache, thoughts, tools' input and total, as bare lower-case letters."""
+    fields = {name.replace("_", "").lower(): value for name, value in reported.items()}
+    input, output, cached, thoughts, from_tools, total = (token_count(fields.get(name)) or 0 for name in names)
+    if not (input or output or total):
+        return None
+    # These two are counted beside the input and the output, unless the total says otherwise.
+    are_apart = total != input + output
+    return Usage(
+        input_tokens=input + (from_tools if are_apart else 0) if input or output else total,
+        output_tokens=output + thoughts if are_apart else output,
+        cache_read_tokens=cached or None,
+        reasoning_tokens=thoughts or None,
+        audio_input_tokens=_audio_count(fields.get("prompttokensdetails")),
+        audio_output_tokens=_audio_count(fields.get("candidatestokensdetails")),
+    )
+
+
+def _audio_count(by_modality: object) -> int | None:
+    for part in by_modality if isinstance(by_modality, list) else ():
+        if isinstance(part, dict) and part.get("modality") == "AUDIO":
+            return token_count(part.get("tokenCount", part.get("token_count")))
+    return None
 
 
 def _parts_of(candidate: Json) -> list[Json]:

@@ -3,9 +3,10 @@
 import re
 from typing import Any
 
-from graphmind.runs.messages.model import Message, Text, ToolResult
-from graphmind.runs.messages.parts import read_result
-from graphmind.runs.messages.reader import read_answer, read_conversation
+from graphmind.providers.apis import words
+from graphmind.providers.messages import Message, Text, ToolResult
+from graphmind.providers.parts import read_result
+from graphmind.providers.reader import read_answer, read_conversation
 from graphmind.text import jsontext
 from graphmind.text.patterns import deferred
 
@@ -24,9 +25,7 @@ _PRINTED_OBJECT = deferred(
 _ADDED_CONTEXT = deferred(
     r"\s*<(system-reminder|environment_context|session_context|user_instructions)>.*</\1>\s*", re.S
 )
-_LENGTH_LIMITS = frozenset(
-    ["length", "max_tokens", "max_output_tokens", "model_length", "model_context_window_exceeded"]
-)
+_LENGTH_LIMITS = frozenset(words("length_limits"))
 
 
 def question(payload: Any) -> str:

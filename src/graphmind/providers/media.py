@@ -1,19 +1,30 @@
 """Reading a part that is an image or a file."""
 
+import base64
 import re
 from typing import Any
 
-from graphmind.runs.messages.fields import Fields, remaining, take_text, unwrap
-from graphmind.runs.messages.model import Media
-from graphmind.runs.payloads.placeholders import DATA_URL, sniff_media_type
+from graphmind.providers.apis import words
+from graphmind.providers.messages import Json, Media, remaining, take_text, unwrap
 
+_MEDIA_TYPE = r"[\w.+-]{1,80}/[\w.+-]{1,100}"
+DATA_URL = re.compile(rf"data:(?P<type>{_MEDIA_TYPE})?(?:;[\w.=-]{{1,100}}){{0,4}};base64,(?P<data>[\w+/=-]++)", re.A)
+_SIGNATURES = {
+    "iVBORw0KGg": "image/png",
+    "/9j/": "image/jpeg",
+    "_9j_": "image/jpeg",
+    "R0lGOD": "image/gif",
+    "JVBERi0": "application/pdf",
+    "UEsDB": "application/zip",
+    "SUQz": "audio/mpeg",
+}
+_RIFF_FORMATS = {b"WEBP": "image/webp", b"WAVE": "audio/wav"}
 _TYPES = frozenset(
     "image image_url input_image image-url image-data file input_file file-data file-url document document-url audio "
     "input_audio audio-url video video-url media blob uri binary".split()
 )
-# Gemini and Bedrock give a part no type, and name its kind by its one key.
-_UNTYPED = ("inline_data", "inlineData", "file_data", "fileData", "image", "document", "video", "audio")
-_WRAPPERS = (*_UNTYPED, "image_url", "input_audio", "file", "source", "s3Location")
+_UNTYPED = words("media_parts")
+_WRAPPERS = (*_UNTYPED, *words("media_wrappers"))
 _CONTENT_KEYS = ("data", "base64", "bytes", "content", "file_data", "image", "image_url", "url", "uri", "file_url")
 _BASE64 = re.compile(r"[A-Za-z0-9+/_\r\n-]+={0,2}\s*")
 _SHORTEST_FILE = 64
@@ -35,7 +46,7 @@ def find_media(value: Any) -> list[Media]:
     return [media for item in value for media in find_media(item)] if isinstance(value, list) else []
 
 
-def read_media(type: str, part: Fields) -> Media | None:
+def read_media(type: str, part: Json) -> Media | None:
     """Returns the image or file that a part of this type holds or points to, or None."""
     if not (type in _TYPES or (not type and any(isinstance(part.get(key), dict) for key in _UNTYPED))):
         return None
@@ -65,3 +76,10 @@ def read_media(type: str, part: Fields) -> Media | None:
     return Media(
         "image" if is_image else "file", media_type=media_type, name=name, data=data, url=url, rest=remaining(fields)
     )
+
+
+def sniff_media_type(data: str) -> str:
+    """Returns the media type that the first bytes of base64 content show, or ""."""
+    if re.match(r"UklGR[\w+/-]{11}", data, re.A):
+        return _RIFF_FORMATS.get(base64.urlsafe_b64decode(data[:16])[8:], "")
+    return next((media_type for start, media_type in _SIGNATURES.items() if data.startswith(start)), "")

@@ -1,9 +1,20 @@
 """OpenAI's Responses API."""
 
 from collections.abc import Iterator
+from typing import Any
 
-from graphmind.proxy.model.apis.api import Answer, ChatApi, Event, Json, append_text, arguments_text, joined, known
-from graphmind.runs.messages import Reasoning, Text, ToolCall
+from graphmind.providers.api import (
+    Answer,
+    ChatApi,
+    Words,
+    append_text,
+    arguments_text,
+    joined,
+    known,
+)
+from graphmind.providers.messages import Json, Reasoning, Text, ToolCall
+from graphmind.providers.sse import Event
+from graphmind.providers.usage import UsageKeys
 
 _ENDS = ("response.completed", "response.incomplete", "response.failed")
 _INCOMPLETE_REASONS = {"length": "max_output_tokens", "filter": "content_filter"}
@@ -24,9 +35,49 @@ _PART_DELTAS = {
 }
 
 
-class Responses(ChatApi):
+class OpenAiResponses(ChatApi):
+    words = Words(
+        instructions="instructions",
+        length_limits="max_output_tokens",
+        text_types="input_text output_text summary_text reasoning_text refusal",
+        signatures="encrypted_content",
+        call_ids="call_id",
+        id_prefixes="resp_ rs_ msg_ at_",
+    )
+    counts = UsageKeys(
+        cache_read="input_tokens_details.cached_tokens",
+        cache_write="input_tokens_details.cache_write_tokens",
+        reasoning="output_tokens_details.reasoning_tokens",
+        audio_input="input_tokens_details.audio_tokens",
+    )
     history = "input"
-    names_events = True
+    previous = "previous_response_id"
+    event_name = "type"
+
+    def __init__(self) -> None:
+        super().__init__("responses", "openai", r"/responses/?$", field="model|prompt|previous_response_id")
+
+    def plain_item(self, item: Json) -> Json | None:
+        is_reasoning = item.get("type") == "reasoning" and "role" not in item
+        return {"role": "assistant", "content": [item]} if is_reasoning else None
+
+    def finish_reason(self, fields: Json) -> str | None:
+        match fields:
+            case {"incomplete_details": {"reason": str(reason)}}:
+                return reason
+        return None
+
+    def response_parts(self, response: Json) -> list[Any] | None:
+        inner = _response_in(response) or response
+        if inner.get("object") != "response" and not self.finish_reason(inner):
+            return None
+        return [inner, {"finish_reason": self.finish_reason(inner)}]
+
+    def is_sure(self, value: Json) -> bool:
+        return self.is_response(_response_in(value) or value)
+
+    def is_pending(self, response: Json) -> bool:
+        return response.get("status") in ("queued", "in_progress") and bool(response.get("background"))
 
     def is_response(self, value: Json) -> bool:
         return value.get("object") == "response"
@@ -91,6 +142,13 @@ class Responses(ChatApi):
 
     def ends_answer(self, event: Json) -> bool:
         return event.get("type") in _ENDS
+
+
+def _response_in(event: Json) -> Json | None:
+    match event:
+        case {"type": str(type), "response": dict(response)} if type.startswith("response."):
+            return response
+    return None
 
 
 def _add_to_part(item: Json, event: Json) -> None:

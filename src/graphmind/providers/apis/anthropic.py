@@ -1,10 +1,20 @@
 """Anthropic's Messages API."""
 
 from collections.abc import Iterator
+from typing import Any
 
-from graphmind.proxy.model.apis.api import Answer, ChatApi, Event, Json, append_text, arguments_object, joined, known
-from graphmind.runs.messages import Reasoning, Text, ToolCall
-from graphmind.runs.model import NO_USAGE
+from graphmind.providers.api import (
+    Answer,
+    ChatApi,
+    Words,
+    append_text,
+    arguments_object,
+    joined,
+    known,
+)
+from graphmind.providers.messages import Json, Reasoning, Text, ToolCall
+from graphmind.providers.sse import Event
+from graphmind.providers.usage import NO_USAGE, Usage, UsageKeys, inclusive
 from graphmind.text import jsontext
 
 _ERROR_TYPES = {
@@ -18,13 +28,69 @@ _ERROR_TYPES = {
     504: "timeout_error",
     529: "overloaded_error",
 }
+_COUNTS = UsageKeys(
+    input="input_tokens",
+    output="output_tokens",
+    cache_read="cache_read_input_tokens",
+    cache_write="cache_creation_input_tokens",
+    reasoning="output_tokens_details.thinking_tokens",
+)
+_OWN_COUNTS = ("cache_read_input_tokens", "cache_creation_input_tokens", "iterations")
 _STOP_REASONS = {"length": "max_tokens", "filter": "refusal"}
 # The fields of a message that a stream gives at its end.
 _ENDING = ("stop_reason", "stop_sequence", "stop_details", "container")
 
 
-class Messages(ChatApi):
-    names_events = True
+class AnthropicMessages(ChatApi):
+    words = Words(
+        instructions="system",
+        finish_reasons="stop_reason",
+        length_limits="max_tokens model_context_window_exceeded",
+        marks="cache_control stop_sequence",
+        reasoning_types="thinking redacted_thinking",
+        call_ids="tool_use_id",
+        media_wrappers="source",
+        id_prefixes="msg_",
+    )
+    counts = _COUNTS
+    adds_up_usage = True
+    event_name = "type"
+
+    def __init__(self) -> None:
+        # OpenAI's Assistants have messages too.
+        super().__init__("messages", "anthropic", r"^(?!.*/threads/).*/messages/?$")
+
+    def plain_part(self, part: Json) -> Json | None:
+        match part:
+            # A streamed call keeps its empty opening, and has its arguments beside that.
+            case {"partial_json": arguments, **others} if arguments and not part.get("input"):
+                return others | {"input": arguments}
+            # One of Anthropic's own tools failed.
+            case {"content": {"type": str(type), "error_code": _}} if type.endswith("_tool_result_error"):
+                return part | {"is_error": True}
+        return None
+
+    def read_usage(self, reported: Json, counts: dict[str, int]) -> Usage | None:
+        # It alone gives no total, and leaves the cache out of the input.
+        if "input_tokens" not in reported or "total_tokens" in reported or reported.keys().isdisjoint(_OWN_COUNTS):
+            return None
+        usage = inclusive(counts, cache_apart=True) or NO_USAGE
+        # It bills the summary that it makes of a long conversation, and leaves that out of the call's counts.
+        for step in steps if isinstance(steps := reported.get("iterations"), list) else ():
+            if isinstance(step, dict) and step.get("type") == "compaction":
+                usage = usage.plus(_COUNTS.take(dict(step), cache_apart=True))
+        return usage
+
+    def response_parts(self, response: Json) -> list[Any] | None:
+        match response:
+            case {"type": "message_start", "message": dict(begun)}:
+                return [begun]
+            case {"type": "message" | "message_delta", "usage": dict()}:
+                return [response, response.get("delta")]
+        return None
+
+    def is_sure(self, value: Json) -> bool:
+        return self.response_parts(value) is not None
 
     def error(self, status: int, message: str) -> Json:
         return {"type": "error", "error": {"type": _ERROR_TYPES.get(status, "api_error"), "message": message}}

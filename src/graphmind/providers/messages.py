@@ -7,6 +7,8 @@ from msgspec import Struct
 # The role of a message that only describes a tool on offer.
 TOOL_DEFINITION = "tool definition"
 
+Json = dict[str, Any]
+
 
 class _Part(Struct, kw_only=True, omit_defaults=True, rename="camel"):
     rest: dict[str, Any] = {}
@@ -75,3 +77,42 @@ class Message(Struct, omit_defaults=True, rename="camel"):
 class Conversation(Struct, omit_defaults=True):
     messages: list[Message]
     rest: dict[str, Any] = {}
+
+
+# A reader takes the fields that it understands, so that what remains is what nobody did.
+
+
+def take(fields: Json, *keys: str) -> Any:
+    """Removes and returns the first of the fields that is there and not null."""
+    for key in keys:
+        if fields.get(key) is not None:
+            return fields.pop(key)
+    return None
+
+
+def take_text(fields: Json, *keys: str) -> str:
+    """Removes and returns the first of the fields that is a string, or returns ""."""
+    for key in keys:
+        if isinstance(fields.get(key), str) and (text := fields.pop(key)):
+            return str(text)
+    return ""
+
+
+def unwrap(fields: Json, *keys: str) -> str:
+    """Puts the fields of the first of these that is an object in its place. Returns its key, or ""."""
+    for key in keys:
+        if isinstance(fields.get(key), dict):
+            fields.update(fields.pop(key))
+            return key
+    return ""
+
+
+def unwrapped(fields: Json, key: str) -> Json:
+    """Returns a copy with the fields of the object under this key in its place."""
+    unwrap(copy := dict(fields), key)
+    return copy
+
+
+def remaining(fields: Json) -> Json:
+    """Returns the fields that hold something."""
+    return {key: value for key, value in fields.items() if value not in (None, "", [], {})}

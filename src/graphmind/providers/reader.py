@@ -2,45 +2,36 @@
 
 from typing import Any
 
-from graphmind.runs.messages.fields import Fields, remaining, take, take_text, unwrap
-from graphmind.runs.messages.model import (
-    TOOL_DEFINITION,
+from graphmind.providers.apis import DIALECTS, having, words
+from graphmind.providers.messages import (
     Conversation,
     Data,
+    Json,
     Message,
     Part,
     Reasoning,
     Text,
     ToolCall,
     ToolResult,
+    remaining,
+    take,
+    take_text,
+    unwrap,
 )
-from graphmind.runs.messages.parts import CALL_TYPE, RESULT_TYPE, read_call, read_part, read_parts, read_result
+from graphmind.providers.parts import CALL_TYPE, RESULT_TYPE, read_call, read_parts, read_result
 from graphmind.text import jsontext
 
-_ROLES = {
-    "system": "system",
-    "developer": "system",
-    "user": "user",
-    "human": "user",
-    "assistant": "assistant",
-    "ai": "assistant",
-    "model": "assistant",
-    "chatbot": "assistant",
-    "tool": "tool",
-    "function": "tool",
-    "tool-response": "tool",
+_PLAIN_ROLES = ("system", "user", "assistant")
+_ROLES = {role: role for role in (*_PLAIN_ROLES, "tool")} | {
+    name: role for dialect in DIALECTS for name, role in dialect.roles.items()
 }
-# What is under these keys is meant as messages.
-_MESSAGE_LISTS = ("messages", "contents", "choices", "candidates", "generations", "chat_history")
-_OTHER_HOLDERS = ("input", "output", "prompt", "message")
-_INSTRUCTIONS = ("system", "instructions", "systemPrompt", "system_prompt", "system_instruction", "systemInstruction")
-_CONTENT_KEYS = ("parts", "content", "contents", "blocks", "refusal")
-_FINISH_KEYS = ("finish_reason", "stop_reason", "finishReason", "stopReason", "done_reason")
-# Fields that providers and frameworks put on a message, and an application's own records seldom have.
-_PROVIDER_KEYS = frozenset(
-    "additional_kwargs annotations cache_control index logprobs providerOptions response_metadata stop_sequence "
-    "tool_call_id usage usage_metadata".split()
-)
+_MESSAGE_LISTS = ("messages", *words("message_lists"))
+_OTHER_HOLDERS = (*words("other_lists"), "input", "output", "prompt", "message")
+_INSTRUCTIONS = words("instructions")
+_CONTENT_KEYS = ("parts", "content", "contents", *words("contents"))
+_CALL_LISTS, _REASONING_KEYS, _FINISH_KEYS = map(words, ("call_lists", "reasoning", "finish_reasons"))
+_PROVIDER_KEYS = frozenset(words("marks", "tool_call_id usage"))
+_ID_PREFIXES = words("id_prefixes")
 
 
 def read_conversation(payload: Any) -> Conversation | None:
@@ -87,11 +78,11 @@ def _read(payload: Any, of_model: bool) -> Conversation | None:
         if messages:
             del rest[key]
             messages[-1].finish_reason = messages[-1].finish_reason or _take_finish_reason(rest)
-            return Conversation([Message("system", instructions)] * bool(instructions) + messages, rest)
+            return Conversation([Message("system", instructions), *messages] if instructions else messages, rest)
     return None
 
 
-def _take_instructions(request: Fields) -> list[Part]:
+def _take_instructions(request: Json) -> list[Part]:
     instructions = take(request, *_INSTRUCTIONS)
     if instructions is None and isinstance(request.get("config"), dict):
         request["config"] = dict(request["config"])
@@ -139,7 +130,7 @@ def _has_provider_marks(message: Message) -> bool:
     return (
         bool(message.finish_reason)
         or not _PROVIDER_KEYS.isdisjoint(message.rest)
-        or (isinstance(id, str) and id.startswith(("msg_", "lc_")))
+        or (isinstance(id, str) and id.startswith(_ID_PREFIXES))
         or any(part.id if isinstance(part, ToolResult) else not isinstance(part, Text | Data) for part in message.parts)
     )
 
@@ -162,32 +153,24 @@ def _read_message(item: Any, expected: bool) -> Message | None:
     match item:
         case [str(role), content] if role in _ROLES:
             item = {"role": role, "content": content}
-        case {"role": "function", "function": [*results]}:
-            # AutoGen lists a turn's results in one message, each as JSON text.
-            opened = map(jsontext.parsed, results)
-            return Message(
-                "tool", [read_result(dict(each)) if isinstance(each, dict) else Data(each) for each in opened]
-            )
         case {"role": str()}:
             pass
-        # Items of the Responses API, which have no role.
-        case {"type": str(type)} if CALL_TYPE.fullmatch(type) or type == "reasoning":
-            return Message("assistant", [read_part(item)])
+        # Some APIs list calls and results beside the messages, with no role.
+        case {"type": str(type)} if CALL_TYPE.fullmatch(type):
+            return Message("assistant", read_parts(item))
         case {"type": str(type)} if RESULT_TYPE.fullmatch(type):
-            return Message("tool", [read_part(item)])
+            return Message("tool", read_parts(item))
     if not isinstance(item, dict):
         return None
-    fields = _unwrapped(item)
+    fields = _plain(item)
     role = _take_role(fields, expected)
-    calls = take(fields, "tool_calls", "toolCalls", "function_call")
+    calls = take(fields, *_CALL_LISTS)
     finish_reason = _take_finish_reason(fields)
     if not role or not (calls or finish_reason or any(key in fields for key in (*_CONTENT_KEYS, "tool_call_id"))):
         return None
-    if role == "tool" and _is_tool_definition(fields):
-        return Message(TOOL_DEFINITION, [Data(take(fields, "content"))], rest=remaining(fields))
     if role == "tool" and not any(isinstance(part, ToolResult) for part in read_parts(_content(fields))):
         return Message(role, [read_result({"content": take(fields, *_CONTENT_KEYS)} | fields)])
-    reasoning = take_text(fields, "reasoning_content", "reasoning", "thinking")
+    reasoning = take_text(fields, *_REASONING_KEYS)
     parts = _with_calls(read_parts(take(fields, *_CONTENT_KEYS)), calls)
     if reasoning:
         parts.insert(0, Reasoning(reasoning))
@@ -197,44 +180,26 @@ def _read_message(item: Any, expected: bool) -> Message | None:
     return Message(role, parts, name=name, finish_reason=finish_reason, rest=remaining(fields))
 
 
-def _is_tool_definition(fields: Fields) -> bool:
-    """Langfuse lists the tools on offer among the messages, with the role of a result."""
-    match fields:
-        case {"content": {"function": {"parameters": _}} | {"input_schema": _}}:
-            return "tool_call_id" not in fields
-    return False
-
-
-def _content(fields: Fields) -> Any:
+def _content(fields: Json) -> Any:
     return next((fields[key] for key in _CONTENT_KEYS if fields.get(key) is not None), None)
 
 
-def _unwrapped(item: Fields) -> Fields:
-    """Returns the fields of a message together with those of the choice, candidate or LangChain object around it."""
+def _plain(item: Json) -> Json:
+    """Returns the fields of a message together with those of the choice or other object around it."""
     fields = dict(item)
-    while not isinstance(fields.get("role"), str):
-        match fields:
-            case {"lc": _, "id": [*_, str(class_name)], "kwargs": dict()}:
-                del fields["lc"], fields["id"]
-                fields["type"] = class_name
-                unwrap(fields, "kwargs")
-            case {"message": dict()}:
-                # A LangChain generation repeats its message's text.
-                fields.pop("text", None)
-                unwrap(fields, "message")
-            case {"type": str(), "data": dict()}:
-                unwrap(fields, "data")
-            # Gemini gives no parts when its thinking used up the output.
-            case {"content": {"parts": _} | {"role": "model"}}:
-                unwrap(fields, "content")
-            case {"text": str(), "finish_reason": _} | {"text": str(), "generation_info": _}:
-                fields |= {"role": "assistant", "content": fields.pop("text")}
-            case _:
-                break
+    while fields.get("role") not in _PLAIN_ROLES:
+        if "role" not in fields and isinstance(fields.get("message"), dict):
+            # What is around a message may repeat its text.
+            fields.pop("text", None)
+            unwrap(fields, "message")
+        elif plain := next(filter(None, (dialect.plain_item(fields) for dialect in having("plain_item"))), None):
+            fields = plain
+        else:
+            break
     return fields
 
 
-def _take_role(fields: Fields, expected: bool) -> str:
+def _take_role(fields: Json, expected: bool) -> str:
     if role := take_text(fields, "role"):
         if fields.get("type") in ("message", role):
             del fields["type"]
@@ -246,9 +211,9 @@ def _take_role(fields: Fields, expected: bool) -> str:
     return "user" if expected and isinstance(fields.get("parts"), list) else ""
 
 
-def _take_finish_reason(fields: Fields) -> str:
-    match fields:
-        case {"incomplete_details": {"reason": str(reason)}} | {"finishReason": {"unified": str(reason)}}:
+def _take_finish_reason(fields: Json) -> str:
+    for dialect in having("finish_reason"):
+        if reason := dialect.finish_reason(fields):
             return reason
     inner = (
         dict(held) for key in ("response_metadata", "generation_info") if isinstance(held := fields.get(key), dict)

@@ -1,10 +1,23 @@
 """OpenAI's Chat Completions, which most gateways and local servers speak too."""
 
-from typing import Any
+from typing import Any, ClassVar
 
-from graphmind.proxy.model.apis.api import Answer, ChatApi, Event, Json, append_text, arguments_text, joined, known
-from graphmind.runs.messages import ToolCall
+from graphmind.providers.api import (
+    Answer,
+    ChatApi,
+    Words,
+    append_text,
+    arguments_text,
+    joined,
+    known,
+)
+from graphmind.providers.messages import Json, ToolCall
+from graphmind.providers.sse import Event
+from graphmind.providers.usage import UsageKeys
 
+AZURE_DEPLOYMENT = r"(?:/deployments/(?P<model>[^/]+))?"
+# `list` is for embeddings.
+_OBJECTS = ("chat.completion", "chat.completion.chunk", "text_completion", "list")
 _DONE = "data: [DONE]"
 _FINISH_REASONS = {"length": "length", "filter": "content_filter"}
 # Some servers repeat these in every chunk.
@@ -12,6 +25,54 @@ _SENT_WHOLE = ("role", "id", "type", "format")
 
 
 class ChatCompletions(ChatApi):
+    words = Words(
+        message_lists="choices",
+        contents="refusal",
+        call_lists="tool_calls function_call",
+        reasoning="reasoning_content reasoning",
+        finish_reasons="finish_reason",
+        length_limits="length",
+        marks="annotations index logprobs",
+        media_wrappers="image_url input_audio file",
+        id_prefixes="chatcmpl-",
+    )
+    roles: ClassVar = {"developer": "system", "function": "tool"}
+    # DeepSeek and the gateways add names of their own. The Realtime API has `input_token_details`.
+    counts = UsageKeys(
+        input="prompt_tokens",
+        output="completion_tokens",
+        cache_read="prompt_tokens_details.cached_tokens input_token_details.cached_tokens prompt_cache_hit_tokens",
+        cache_write="prompt_tokens_details.cache_creation_tokens prompt_tokens_details.cache_write_tokens",
+        reasoning="completion_tokens_details.reasoning_tokens",
+        audio_input="input_token_details.audio_tokens prompt_tokens_details.audio_tokens",
+        audio_output="output_token_details.audio_tokens completion_tokens_details.audio_tokens",
+    )
+
+    def __init__(self) -> None:
+        super().__init__("chat", "openai", rf"{AZURE_DEPLOYMENT}/chat/completions/?$", field="")
+
+    def plain_item(self, item: Json) -> Json | None:
+        match item:
+            # A choice of the older Completions API.
+            case {"text": str(text), "finish_reason": reason, **others} if not item.keys() & {"role", "message"}:
+                return others | {"role": "assistant", "content": text, "finish_reason": reason}
+        return None
+
+    def response_parts(self, response: Json) -> list[Any] | None:
+        match response:
+            case {"choices": [first, *_]}:
+                return [response, first]
+        return None
+
+    def is_sure(self, value: Json) -> bool:
+        return value.get("object") in _OBJECTS or ("choices" in value and "usage" in value)
+
+    def error_in(self, event: Json) -> Any:
+        match event:
+            case {"choices": [{"error": error}, *_]}:
+                return error
+        return None
+
     def is_response(self, value: Json) -> bool:
         return "choices" in value
 
