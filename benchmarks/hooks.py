@@ -18,7 +18,7 @@ from statistics import median
 from benchmarks import load, memory_graphs
 from benchmarks.report import Report
 from graphmind import Memory
-from graphmind.intake.assistants.tool_errors import tool_error
+from graphmind.failures.results import of_result
 from graphmind.runs.model import MILLISECOND, SECOND, TRANSCRIPT_REPORTER, Execution, Failure, batches
 from graphmind.runs.queries.refresh import refresh
 from graphmind.runs.store import Store
@@ -62,7 +62,7 @@ def turn(number: int, chance: random.Random, project: str) -> Iterator[Execution
             started=began + step * MILLISECOND,
             finished=began + (step + 1) * MILLISECOND,
             status="error" if given is FAILED else "ok",
-            error=Failure(*tool_error("Bash", FAILED, ERROR)) if given is FAILED else None,
+            error=Failure(*of_result("Bash", FAILED, ERROR).cause) if given is FAILED else None,
             input=None if step % 2 else given,
             output=load.prose(chance)[:200],
         )

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Literal
 
 from graphmind import settings
 from graphmind.errors import StoreError
+from graphmind.failures.identity import notes_entities
 from graphmind.memory import Memory
 from graphmind.project import Scope, former_names, project_of
 from graphmind.runs.links import Links
-from graphmind.runs.signatures import notes_entities
 
 if TYPE_CHECKING:
     from graphmind.runs.queries import Runs

@@ -60,6 +60,23 @@ def test_the_routes_under_api_that_are_promised_are_those_that_the_docs_show():
     assert {route for route in promised if route.startswith("/api/")} == shown & routes.keys()
 
 
+def assert_reads_the_same(release, desk):
+    """A failure may get another signature, if it stays apart from the others and the notes on it come back."""
+    text, now = (release / "answers.json").read_text(), freeze.answers(desk)
+    former = [error.get("noteEntity") for error in json.loads(text)["errors"]["errors"]]
+    if not any(former):  # Release 1.0 had no notes on one failure.
+        assert breaks(json.loads(text), now) == []
+        return
+    renamed = set(zip(former, (error["noteEntity"] for error in now["errors"]["errors"]), strict=True))
+    assert len(renamed) == len(set(former)) == len({new for _, new in renamed})
+    for old, new in renamed:
+        text = text.replace(old.rpartition("#")[2], new.rpartition("#")[2])
+        desk.workspace.memory.remember(old, [f"A note on {old}"])
+    assert breaks(json.loads(text), now) == []
+    notes = [error["notes"] for error in desk.ask("find_errors", limit=100)["errors"]]
+    assert notes == [[f"A note on {old}"] for old in former]
+
+
 @each_database
 def test_a_released_database_opens_whole_takes_new_runs_and_empties(release, db):
     if db.startswith("postgresql://"):
@@ -68,7 +85,7 @@ def test_a_released_database_opens_whole_takes_new_runs_and_empties(release, db)
     else:
         shutil.copyfile(release / "runs.db", db)
     with Desk(db) as desk:
-        assert breaks(json.loads((release / "answers.json").read_text()), freeze.answers(desk)) == []
+        assert_reads_the_same(release, desk)
         desk.send(agent("root", trace="new"))
         assert desk.run("new")["status"] == "ok"
         desk.store.prune(keep=0)
@@ -81,7 +98,7 @@ def test_a_released_database_opens_whole_takes_new_runs_and_empties(release, db)
 def test_a_released_export_imports_whole(release, tmp_path):
     with Desk(tmp_path / "runs.db") as desk:
         desk.load(release / "export.jsonl")
-        assert breaks(json.loads((release / "answers.json").read_text()), freeze.answers(desk)) == []
+        assert_reads_the_same(release, desk)
 
 
 def test_a_test_recording_of_today_and_of_each_release_replays(tmp_path, monkeypatch):

@@ -8,7 +8,7 @@ import termios
 
 import pytest
 
-from graphmind.proxy import crashes
+from graphmind.failures import tracebacks
 from tests.replay.driving import KEY, SHOP, agent, exported, record, replay
 from tests.support import GRAPHMIND
 
@@ -61,17 +61,17 @@ OWN_TOOLS = "import graphmind; work({name: graphmind.tool(tool) for name, tool i
 
 @pytest.mark.parametrize(("output", "name"), [(PYTHON, "Refused"), (NODE, "RangeError")], ids=["Python", "Node.js"])
 def test_the_last_exception_is_read(output, name):
-    exception = crashes.exception_in(f"Starting\n{output}")
+    exception = tracebacks.exception_in(f"Starting\n{output}")
     assert exception.name == name
     assert exception.message == "too much"
-    assert crashes.raised_in(exception, "refund") == exception
-    assert crashes.raised_in(exception, "fund") is None
+    assert tracebacks.raised_in(exception, "refund") == exception
+    assert tracebacks.raised_in(exception, "fund") is None
 
 
 def test_a_cause_counts_but_an_exception_that_was_only_logged_does_not():
-    assert crashes.raised_in(crashes.exception_in(PYTHON), "find").name == "KeyError"
+    assert tracebacks.raised_in(tracebacks.exception_in(PYTHON), "find").name == "KeyError"
     logged = PYTHON.replace("The above exception was the direct cause of the following exception:", "Trying again")
-    assert crashes.raised_in(crashes.exception_in(logged), "find") is None
+    assert tracebacks.raised_in(tracebacks.exception_in(logged), "find") is None
 
 
 @pytest.mark.parametrize(
@@ -80,14 +80,14 @@ def test_a_cause_counts_but_an_exception_that_was_only_logged_does_not():
     ids=["cause", "errors"],
 )
 def test_an_error_inside_one_of_nodes_is_found(output, name, message):
-    exception = crashes.exception_in(f"Error: only logged\n{output}" + "  field: 1,\n" * 30 + "\nNode.js v22.1.0\n")
+    exception = tracebacks.exception_in(f"Error: only logged\n{output}" + "  field: 1,\n" * 30 + "\nNode.js v22.1.0\n")
     assert exception.name == name
     assert exception.message == message
-    assert crashes.raised_in(exception, "refund").message == "too much"
+    assert tracebacks.raised_in(exception, "refund").message == "too much"
 
 
 def test_an_exception_that_the_program_long_outlived_is_not_the_cause():
-    assert crashes.exception_in(PYTHON + "Working\n" * 30) is None
+    assert tracebacks.exception_in(PYTHON + "Working\n" * 30) is None
 
 
 @pytest.mark.parametrize("source", [SHOP, OWN_TOOLS], ids=["plain", "own tools"])
@@ -212,7 +212,7 @@ def test_a_tool_that_now_fails_in_another_way_has_not_got_past_the_failure(histo
     """
     record(source, env={"BROKEN": "1"})
     said = replay(history.run(), source, *options, code=0 if options else 1).stderr
-    assert "but there is another: ToolError: " in said
+    assert "but there is another: KeyError: " in said
     assert "currency" in said.partition("there is another")[2]
 
 

@@ -16,7 +16,7 @@ def careful(**arguments):
 
 print(work(TOOLS | {"issue_refund": careful}))
 """
-FAILED = "graphmind: tool:issue_refund failed: ToolError: ValueError: refund limit exceeded: 900 > 500\n"
+FAILED = "graphmind: tool:issue_refund failed: ValueError: refund limit exceeded: 900 > 500\n"
 NOTE = f"Note on tool:issue_refund: {LESSON}\n"
 
 
@@ -62,10 +62,7 @@ def test_a_note_on_one_of_a_nodes_failures_says_which():
     entity = cli("runs", "errors").stdout.split("'")[1]
     record(CATCHING.replace("ValueError: {error}", "KeyError: no such order"), env=BROKEN)
     cli("remember", entity, LESSON)
-    assert (
-        f"issue_refund (ToolError: ValueError: refund limit exceeded: 900 > 500): {LESSON}"
-        in cli("runs", "errors").stdout
-    )
+    assert f"issue_refund (ValueError: refund limit exceeded: 900 > 500): {LESSON}" in cli("runs", "errors").stdout
 
 
 def test_a_retried_model_call_is_no_lesson_and_its_error_no_answer(model, history):

@@ -8,11 +8,11 @@ from pathlib import Path
 import pytest
 
 from graphmind import settings
+from graphmind.failures.identity import notes_entity, signature
+from graphmind.failures.results import of_result
 from graphmind.hooks.known_failure import known_failure
-from graphmind.intake.assistants.tool_errors import tool_error
 from graphmind.project import project_of
 from graphmind.runs.links import Links
-from graphmind.runs.signatures import notes_entity, signature
 from tests.transcripts.history import ASSISTANTS, REFUND, ClaudeChat
 
 TRACEBACK = (
@@ -30,10 +30,16 @@ FROM_HOOKS = {
 }
 
 
+def tool_error(tool, input, text):
+    return of_result(tool, input, text, is_error=True).cause
+
+
 def known(tool, text, cwd="/home/dev/shop", command="python3 refund.py"):
     links = Links("http://viewer")
-    error = tool_error(tool, {"command": command}, text)
-    return known_failure(settings.database(), project=project_of(str(cwd)), tool=tool, error=error, links=links)
+    call = {"tool": tool, "input": {"command": command}}
+    outcome = of_result(**call, result=text, is_error=True)
+    call |= {"output": outcome.output, "error": outcome.cause}
+    return known_failure(settings.database(), project=project_of(str(cwd)), links=links, **call)
 
 
 @pytest.mark.parametrize("recorded_by", ASSISTANTS)
@@ -81,10 +87,12 @@ def test_the_lookup_loads_nothing_slow(history):
     program = f"""if True:
         import sys
         from graphmind import settings
-        from graphmind.hooks.failures import known_failure, project_of, tool_error
+        from graphmind.hooks.failures import known_failure, of_result, project_of
         from graphmind.runs.links import Links
-        project, error = project_of("/home/dev/shop"), tool_error("Bash", {{}}, {TRACEBACK!r})
-        assert known_failure(settings.database(), project=project, tool="Bash", error=error, links=Links("")).fix
+        project = project_of("/home/dev/shop")
+        error = of_result("Bash", {{}}, {TRACEBACK!r}, is_error=True).cause
+        call = dict(tool="Bash", input={{}}, output={TRACEBACK!r}, error=error)
+        assert known_failure(settings.database(), project=project, links=Links(""), **call).fix
         print(*sys.modules)
     """
     loaded = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout.split()
@@ -124,5 +132,7 @@ def test_the_message_is_the_part_of_the_output_that_tells(output, message):
 
 
 def test_silent_failures_of_different_commands_differ():
-    signatures = {signature("tool:Bash", *tool_error("Bash", {"command": each}, "Exit code 1")) for each in ("a", "b")}
+    signatures = {
+        signature("tool:Bash", *tool_error("Bash", {"command": each}, "Exit code 1")[:2]) for each in ("a", "b")
+    }
     assert len(signatures) == 2

@@ -132,8 +132,6 @@ def test_claude_code_failures(history):
     history.add(TROUBLES / "claude-code")
     assert [error[:70] for error in history.errors()] == [
         "CommandError: KeyError: 'REFUND_LIMIT'",
-        "PermissionDenied: Claude requested permissions to write to /home/dev/s",
-        "PermissionDenied: Claude requested permissions to read from /nope, but",
         'CommandError: Background command "sleep 1; python3 refund.py" failed w',
         "CommandError: `false` failed with no output",
     ]

@@ -57,7 +57,7 @@ class Event:
         if error := response.get("error"):
             return str(error.get("message", "") if isinstance(error, dict) else error)
         if self.tool == "run_shell_command" and isinstance(text := response.get("llmContent"), str):
-            from graphmind.intake.assistants.shell import read_shell
+            from graphmind.failures.shell_results import read_shell
 
             return text if read_shell(text).failed else None
         return None

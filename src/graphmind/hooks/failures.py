@@ -11,15 +11,15 @@ from pathlib import Path
 from graphmind import surrogates
 from graphmind.committed import link_problem
 from graphmind.errors import GraphmindError
+from graphmind.failures.identity import notes_entities
+from graphmind.failures.results import of_result
 from graphmind.hooks.context import OTHERWISE, Context, excerpt
 from graphmind.hooks.events import Event
-from graphmind.hooks.known_failure import KnownFailure, known_failure
+from graphmind.hooks.known_failure import FailureHistory, known_failure
 from graphmind.hooks.log import warn
-from graphmind.intake.assistants.tool_errors import tool_error
 from graphmind.project import former_names, project_of
 from graphmind.runs.fixes import describe
 from graphmind.runs.links import Links
-from graphmind.runs.signatures import notes_entities
 
 # The observations of each entity in a graph, by its name.
 Observations = dict[str, list[str]]
@@ -36,14 +36,24 @@ _COMMON = 5
 
 def for_failure(event: Event, text: str, *, graphs: list[Path], database: Path | str, links: Links) -> str:
     project = project_of(str(Path.cwd()))
-    error = tool_error(event.tool, event.tool_input, text)
-    error = error._replace(message=surrogates.repair(error.message))
+    outcome = of_result(event.tool, event.tool_input, text, is_error=True)
+    if outcome.cause is None:
+        return ""
+    error = outcome.cause._replace(message=surrogates.repair(outcome.cause.message))
     try:
-        known = known_failure(database, project=project, tool=event.tool, error=error, links=links)
+        known = known_failure(
+            database,
+            project=project,
+            tool=event.tool,
+            input=event.tool_input,
+            output=outcome.output,
+            error=error,
+            links=links,
+        )
     except GraphmindError as problem:
         # The tool's notes need no database.
         warn(problem)
-        known = KnownFailure(failures=[], nodes=[f"tool:{event.tool}"], fix=None)
+        known = FailureHistory(failures=[], nodes=[f"tool:{event.tool}"], fix=None)
 
     context, by_path = Context(OTHERWISE), dict(_readable(graphs))
     memories = list(by_path.values())

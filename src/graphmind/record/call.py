@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextvars import ContextVar
 from typing import Any, Self
 
-from graphmind.intake.interrupts import INTERRUPTS
+from graphmind.failures.tracebacks import INTERRUPTS
 from graphmind.providers.responses import ResponseMetadata
 from graphmind.providers.usage import Usage
 from graphmind.record.values.snapshot import as_json, cut, snapshot

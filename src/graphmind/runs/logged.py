@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any, Literal
 
+from graphmind.failures.identity import may_explain
 from graphmind.runs.model import Execution, Failure
 from graphmind.text import jsontext
 
@@ -69,9 +70,7 @@ def explained(own: Failure, logged: list[Failure]) -> Failure:
     if own.message and own.stack:
         return own
     for other in reversed(logged):
-        same_words = own.message in other.message or other.message in own.message
-        # A status code is no name of an exception.
-        if same_words or own.name == other.name or not own.name.isidentifier():
+        if may_explain(other, own):
             return Failure(other.name or own.name, other.message or own.message, other.stack or own.stack)
     return own
 

@@ -11,7 +11,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from graphmind.intake.assistants.outcomes import Outcome
+from graphmind.failures.results import ToolOutcome
 from graphmind.intake.assistants.records import Record, text_at
 from graphmind.intake.assistants.sub_agents import Parent, Parents
 from graphmind.project import FOLDER_LABEL, Project, project_of
@@ -133,11 +133,13 @@ class Chat:
         self._new_messages.append({"role": "user", "content": [result]})
         self._asked_at = self.now
 
-    def finish_call(self, id: str, outcome: Outcome) -> None:
+    def finish_call(self, id: str, outcome: ToolOutcome) -> None:
         if call := self.open_calls.pop(id, None):
             call.finished, call.status = max(call.started, self.now), outcome.status
-            call.output, call.error = outcome.output, outcome.error
+            call.output, call.error = outcome.output, outcome.cause and Failure(*outcome.cause)
             call.attributes = {} if outcome.exit_code is None else {"exit_code": outcome.exit_code}
+            if outcome.reason:
+                call.attributes["reason"] = outcome.reason
             self.reports.append(call)
             if self.turn and self.turn.root.run_id == call.run_id:
                 self._extend_turn()

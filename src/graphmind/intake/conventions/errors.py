@@ -2,21 +2,11 @@
 
 import re
 
-from graphmind.intake.conventions.fields import python_literal
-from graphmind.intake.interrupts import INTERRUPTS
+from graphmind.failures.tracebacks import INTERRUPTS, STOPS, read_error, short_name
 from graphmind.intake.span import Attributes, Span
 from graphmind.runs.model import Failure, Status
 
 EXCEPTION_EVENTS = ("exception", "gen_ai.client.operation.exception")
-_STOPS = {"KeyboardInterrupt", "CancelledError", "GeneratorExit", "AbortError", "WorkflowCancelledByUser"}
-_TRACEBACK = "Traceback (most recent call last)"
-_NAMED = re.compile(
-    r"((?:[A-Za-z_][\w.]*?)?(?:Error|Exception|Interrupt|Command|Timeout|Exit))(?:: (.*)|\((.*)\)|)", re.S
-)
-# Before a traceback, this is the `repr` of an exception of any name.
-_REPR = re.compile(r"([A-Z]\w*)()\((.*)\)", re.S)
-# openai-agents: a phrase, then a Python dict with the message in it.
-_WITH_DETAILS = re.compile(r"[^{}]*: (\{.*\})", re.S)
 
 
 def ending(span: Span) -> tuple[Status, Failure | None]:
@@ -32,16 +22,16 @@ def ending(span: Span) -> tuple[Status, Failure | None]:
     if not marked and (span.status == "ok" or not (exceptions or attributes.get("error.type"))):
         return "ok", None
 
-    told = _from_text(span.status_message)
+    told = read_error(span.status_message)
     raised = Failure()
     if exceptions:
         raised = exception(exceptions[-1].attributes)
         span.events = [event for event in span.events if event is not exceptions[-1]]
-    name = (raised.name or str(attributes.pop("error.type", "")) or told.name).rpartition(".")[2]
+    name = short_name(raised.name or str(attributes.pop("error.type", "")) or told.name)
     # LangGraph for JavaScript puts the interrupt's value first, and its name at the head of the stack after that.
-    if name in INTERRUPTS or (not name and INTERRUPTS.intersection(re.findall(r"^(\w+): ", told.message, re.M))):
+    if name in INTERRUPTS or (not name and INTERRUPTS.intersection(re.findall(r"^(\w+): ", span.status_message, re.M))):
         return "ok", None
-    if name in _STOPS:
+    if name in STOPS:
         return "aborted", None
     message = raised.message or told.message or attributes.get("error.message") or ""
     return "error", Failure(name, str(message), raised.stack or told.stack)
@@ -50,18 +40,9 @@ def ending(span: Span) -> tuple[Status, Failure | None]:
 def exception(attributes: Attributes) -> Failure:
     """Returns the error in the `exception.*` attributes of a span event or a log record."""
     name, message, stack = (str(attributes.get(f"exception.{key}") or "") for key in ("type", "message", "stacktrace"))
-    # LangSmith records a bare Exception, whose message is the real one's `repr` and traceback.
-    if name in ("Exception", "Error") and (wrapped := _from_text(message)).name:
-        return wrapped if wrapped.stack else Failure(wrapped.name, wrapped.message, stack)
-    return Failure(name.rpartition(".")[2], message, stack)
-
-
-def _from_text(text: str) -> Failure:
-    message, traceback, stack = text.partition(_TRACEBACK)
-    message = message.strip()
-    if (details := _WITH_DETAILS.fullmatch(message)) and isinstance(fields := python_literal(details[1]), dict):
-        message = str(fields.get("error") or message)
-    if named := _NAMED.fullmatch(message) or (traceback and _REPR.fullmatch(message)):
-        quoted = python_literal(named[3])
-        return Failure(named[1], quoted if isinstance(quoted, str) else named[2] or named[3] or "", traceback + stack)
-    return Failure("", message, traceback + stack)
+    told = read_error(message)
+    # LangSmith records a bare Exception, whose message is the real one's `repr` and traceback. LangChain for JavaScript
+    # records no name, and puts the stack in the message.
+    if name in ("", "Exception", "Error") and (told.name or told.stack):
+        return Failure(told.name or name, told.message, told.stack or stack)
+    return Failure(short_name(name), message, stack)

@@ -1,16 +1,15 @@
 """The output of an agent's command, which passes through Graphmind unchanged so that a crash can be read from it."""
 
 import os
-import re
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
 
+from graphmind.failures.tracebacks import without_colors
 from graphmind.proxy.http.messages import CHUNK_BYTES
 from graphmind.proxy.pipes import Outlet, Pump
 
 _KEPT_BYTES = 32_000
-_COLOUR = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
 
 
 class Output:
@@ -33,7 +32,7 @@ class Output:
     @property
     def end(self) -> str:
         """The last of what was written, without colours."""
-        return _COLOUR.sub("", self._end.decode(errors="replace")).replace("\r\n", "\n")
+        return without_colors(self._end.decode(errors="replace"))
 
     def follow_size(self) -> None:
         """Gives the inlet the size of our terminal, if both are terminals."""

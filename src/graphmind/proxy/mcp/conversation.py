@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Self
 
 from graphmind.debugger.model import Point
-from graphmind.proxy.crashes import last_words
+from graphmind.failures.tracebacks import last_words
 from graphmind.proxy.mcp import messages
 from graphmind.proxy.mcp.messages import Id, Message
 from graphmind.proxy.programs import program_name

@@ -6,6 +6,7 @@ from typing import Any, Literal, TypeVar
 import msgspec
 from msgspec import UNSET, Raw, Struct, UnsetType
 
+from graphmind.failures.results import tool_error
 from graphmind.runs.model import Failure, Kind
 from graphmind.text import jsontext
 
@@ -116,7 +117,7 @@ def failure_of(reply: Message) -> Failure | None:
         return None
     content = payload(reply.result).get("content")
     blocks = [block for block in content if isinstance(block, dict)] if isinstance(content, list) else []
-    return Failure("ToolError", "\n".join(str(block["text"]) for block in blocks if "text" in block))
+    return Failure(*tool_error(None, "\n".join(str(block["text"]) for block in blocks if "text" in block)))
 
 
 def announced_name(reply: Message) -> str:

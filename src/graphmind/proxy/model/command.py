@@ -7,7 +7,8 @@ from typing import NamedTuple, NoReturn
 
 from msgspec import Struct
 
-from graphmind.proxy import crashes, programs
+from graphmind.failures.tracebacks import exception_in, last_words
+from graphmind.proxy import programs
 from graphmind.proxy.child import environment
 from graphmind.proxy.child.process import Child
 from graphmind.proxy.http.destinations import Hosts
@@ -139,7 +140,7 @@ def other_requests(count: int) -> str:
 
 
 def _failure(code: int, stderr: str) -> Failure:
-    if code > 0 and (exception := crashes.exception_in(stderr)):
-        return exception
-    words = f" Its last words: {crashes.last_words(stderr)}" if stderr.strip() else ""
+    if code > 0 and (exception := exception_in(stderr)):
+        return Failure(*exception)
+    words = f" Its last words: {last_words(stderr)}" if stderr.strip() else ""
     return Failure(COMMAND_FAILED, f"The command {programs.how_it_ended(code)}.{words}", stderr)

@@ -1,17 +1,15 @@
 """The tool calls that a conversation shows: one answer asks for each, and a later request has its result."""
 
-import json
-import re
 import threading
 import time
 from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 
+from graphmind.failures.results import of_result
+from graphmind.failures.tracebacks import raised_in
 from graphmind.providers.api import Api, ChatApi
 from graphmind.providers.messages import ToolCall, ToolResult
 from graphmind.providers.reader import read_answer, read_prompt
-from graphmind.proxy import crashes
 from graphmind.proxy.model.call import ModelCall
 from graphmind.record.call import Call
 from graphmind.redaction.known import KnownSecrets
@@ -21,20 +19,6 @@ from graphmind.text import jsontext
 # Items without a result that are read past, so that a long prompt costs no more than a short one.
 _MOST_PASSED = 12
 _MOST_EARLY = _MOST_FAILURES = 256
-# Only Anthropic's API has a flag for a failed result. These are the words that frameworks put around an exception.
-_FAILURE_BEGINS = re.compile(
-    r"Failed to invoke Tool `"  # Haystack
-    r"|An error occurred while running the tool\."  # OpenAI Agents
-    r"|Error (?:executing|invoking|calling) tool "  # MCP servers and LangGraph
-    r"|(?:Error: )?[A-Z]\w*(?:Error|Exception)[:(]"
-)
-# Haystack and LangGraph repeat a call's arguments, which would make each call's failure a new one.
-_ARGUMENTS = re.compile(
-    r"Failed to invoke Tool `[^`]*` with parameters \{.*?\}\. Error: "
-    r"|Error (?:invoking|executing) tool '[^']*' with kwargs \{.*?\} with error:\s*",
-    re.S,
-)
-_FAILURE_ENDS = ("Please fix your mistakes.", "Fix the errors and try again.")  # LangGraph and pydantic-ai
 
 
 class InferredCall(Call):
@@ -121,10 +105,10 @@ class ToolCalls:
         """Finishes the calls that never got a result. If the agent's crash came from one, returns that call's error."""
         with self._lock:
             tools = self._all_waiting()
-        raised = {name: crash and crashes.raised_in(crash, name) for name in {tool.name for tool in tools}}
+        raised = {name: crash and raised_in(crash, name) for name in {tool.name for tool in tools}}
         if suspects := [tool for tool in tools if raised[tool.name]]:
             failed = suspects[-1]
-            failed.error = raised[failed.name]
+            failed.error = (cause := raised[failed.name]) and Failure(*cause)
             if len(suspects) > 1:
                 failed.possible_inputs, failed.input = [tool.input for tool in suspects], None
         for tool in tools:
@@ -146,36 +130,16 @@ class ToolCalls:
         if not self._waiting[key]:
             del self._waiting[key]
         tool.output, tool.started = result.result, min(tool.started, at)
-        tool.size += len(text := result_text(result))
-        if result.is_error or _tells_of_failure(result.result):
-            message = _unquoted(text)
-            tool.error = Failure(
-                "ToolError", message[found.end() :] if (found := _ARGUMENTS.match(message)) else message
-            )
-        self._end(tool, "error" if tool.error else "ok", at)
+        tool.size += len(result_text(result))
+        outcome = of_result(tool.name, tool.input, result.result, is_error=result.is_error)
+        tool.error = outcome.cause and Failure(*outcome.cause)
+        self._end(tool, outcome.status, at)
         return True
 
 
 def _has_arguments(text: str, arguments: object) -> bool:
     values = [value for value in arguments.values() if isinstance(value, str)] if isinstance(arguments, dict) else []
     return bool(values) and all(jsontext.text(value)[1:-1] in text for value in values)
-
-
-def _tells_of_failure(result: object) -> bool:
-    match result:
-        case str():
-            text = _unquoted(result)
-            return bool(_FAILURE_BEGINS.match(text)) or text.rstrip().endswith(_FAILURE_ENDS)
-        case {"error": error, **others}:  # As Gemini asks for.
-            return bool(error) and not others
-    return False
-
-
-def _unquoted(text: str) -> str:
-    """Many agents send every result as JSON, even a text."""
-    with suppress(ValueError):
-        return str(json.loads(text)) if text.startswith('"') else text
-    return text
 
 
 def result_text(result: ToolResult) -> str:

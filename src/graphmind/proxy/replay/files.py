@@ -8,7 +8,6 @@ from msgspec.structs import replace
 
 from graphmind.errors import GraphmindError, StoreError
 from graphmind.intake.files import recordings
-from graphmind.proxy.crashes import whole_message
 from graphmind.proxy.model.call import EVENTS, IN_EVERY_EVENT
 from graphmind.proxy.model.outside import OUTSIDE_REPORTER, OutsideCall
 from graphmind.proxy.model.proxied import ADDRESS, HEADERS
@@ -32,9 +31,7 @@ def save(path: Path, session: Session) -> None:
         return
     # The file has no tool calls, and an exception that wraps a tool's would not tell one failure from another.
     crash = session.tool_crash or session.root.error
-    root = _for_a_file(
-        replace(session.root.execution(), error=crash and Failure(crash.name, whole_message(crash))), privacy
-    )
+    root = _for_a_file(replace(session.root.execution(), error=crash and Failure(crash.name, crash.message)), privacy)
     temporary = path.with_name(f".{path.name}.{os.getpid()}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -1,11 +1,11 @@
 """Deciding, for each request of a replay, whether the recording answers it, the real model, or nobody."""
 
-import re
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from msgspec import UNSET
 
+from graphmind.failures.identity import tells_of, telltales
 from graphmind.providers.api import MISSHAPEN, Api, ChatApi
 from graphmind.providers.reader import read_prompt
 from graphmind.proxy.http.destinations import Hosts
@@ -23,16 +23,13 @@ from graphmind.proxy.replay.outside import OutsideWorld
 from graphmind.proxy.replay.recording import RecordedCall, Recording
 from graphmind.redaction import MASK, mask_text
 from graphmind.runs.compare.differences import Difference
+from graphmind.runs.model import Failure
 from graphmind.runs.payloads.linediff import from_where_it_differs, line_diff
 from graphmind.text import jsontext
 
 _MOST_SHOWN = 5
-_MOST_LINES = 20
 _LONGEST_VALUE = 400
 _LONGEST_DIFF = 4000
-# A shorter message, such as a KeyError's, turns up in other text by chance.
-_TELLING = 7
-_SPEAKS_OF_FAILURE = re.compile("error|exception|fail", re.I)
 
 
 class Player:
@@ -88,19 +85,11 @@ class Player:
     @property
     def failure_texts(self) -> list[str]:
         """The texts by which the original failure can be known where all of them are printed. There may be none."""
-        name, line = self._failure_words()
-        if not (self.recording.failure and (name or line)):
-            return []
-        further = self.recording.failure.error.message.strip().split("\n")[1:_MOST_LINES]
-        first = line if _is_telling(line) else f"{name}: {line}".strip(": ")
-        return [first, *(each.strip()[:200] for each in further if each.strip())]
+        return telltales(error) if (error := self._repeatable_error()) else []
 
-    def _failure_words(self) -> tuple[str, str]:
-        """Returns the original error's name and the start of its message, if they may be met again."""
+    def _repeatable_error(self) -> Failure | None:
         failure = self.recording.failure
-        if failure is None or failure.in_model_call or failure.error.name == COMMAND_FAILED:
-            return "", ""
-        return failure.error.name, failure.error.message.strip().partition("\n")[0][:200]
+        return None if not failure or failure.in_model_call or failure.error.name == COMMAND_FAILED else failure.error
 
     def source_for(self, call: ModelCall, request: Request) -> Source | None:
         with self._lock:
@@ -131,14 +120,9 @@ class Player:
             self._say(said)
 
     def _tells_of_failure(self, request: object, api: Api) -> bool:
-        known, (_, line) = self.failure_texts, self._failure_words()
-        for result in new_results(request, api) if known else ():
-            text = result_text(result)
-            is_failure = result.is_error or _SPEAKS_OF_FAILURE.search(text)
-            has_first = known[0] in text or (is_failure and len(line) >= _TELLING and line in text)
-            if has_first and all(each in text or jsontext.text(each)[1:-1] in text for each in known[1:]):
-                return True
-        return False
+        if (error := self._repeatable_error()) is None:
+            return False
+        return any(tells_of(result_text(each), error, is_error=each.is_error) for each in new_results(request, api))
 
     def _answer(self, call: ModelCall, request: Request) -> Source | None:
         if not (self.recording.is_verbatim or isinstance(call.api, ChatApi)):
@@ -206,11 +190,6 @@ def _masked_in(value: object, key: str = "") -> Iterator[str]:
             yield from _masked_in(item, key)
     elif isinstance(value, str) and MASK in value:
         yield f"{key}: {value}"
-
-
-def _is_telling(message: str) -> bool:
-    """A key in quotes is not: a tool that works prints it in its result."""
-    return len(message) >= _TELLING and not re.fullmatch(r"(['\"])[^'\"]*\1", message)
 
 
 def _described(number: int, recorded: RecordedCall, found: list[Difference]) -> str:

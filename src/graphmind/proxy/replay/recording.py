@@ -20,7 +20,6 @@ from graphmind.intake.files import archive, recordings
 from graphmind.intake.files.documents import documents
 from graphmind.providers.messages import Data
 from graphmind.providers.reader import read_answer, read_prompt
-from graphmind.proxy.crashes import whole_message
 from graphmind.proxy.model.call import API, REFUSED, WITHHELD
 from graphmind.proxy.model.command import COMMAND_FAILED, Say
 from graphmind.proxy.model.credentials import KEY_VARIABLES
@@ -273,5 +272,4 @@ def _failure(reader: Reader, tree: Tree) -> OriginalFailure | None:
     others = [each.meta.error for each in failed if each.node == row.node and each.meta.error]
     # A row has only the start of an error.
     error = next(iter(reader.executions(tree.run, [row]))).error or row.meta.error
-    error = Failure(error.name, whole_message(error), error.stack)
     return OriginalFailure(node_id=row.node, error=error, in_model_call=row.meta.kind == "llm", others=others)

@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator, Sized
 from msgspec import Struct
 
 from graphmind.errors import ReplayError
-from graphmind.proxy.crashes import hides_its_cause, whole_message
+from graphmind.failures.identity import is_same
+from graphmind.failures.tracebacks import hides_its_cause
 from graphmind.proxy.model.command import COMMAND_FAILED, model_calls, other_requests
 from graphmind.proxy.model.session import NO_CALLS, Ending, Session
 from graphmind.proxy.replay.player import Player
 from graphmind.runs.model import Failure
-from graphmind.runs.signatures import signature
 
 _MOST_LISTED = 10
 
@@ -130,22 +130,11 @@ def _another(now: Failure, was: str) -> str:
 
 
 def _is_among(original: Failure, errors: Iterable[Failure | None]) -> bool:
-    return any(_is_same(original, error) for error in errors if error)
-
-
-def _is_same(a: Failure, b: Failure) -> bool:
-    # What a program printed after its crash reads as more lines of the message, so only those that both have count.
-    return all(one == other for one, other in zip(_line_shapes(a), _line_shapes(b), strict=False))
-
-
-def _line_shapes(error: Failure) -> list[str]:
-    # One library names an error's class with its module, and another not at all.
-    message = whole_message(error).strip() or error.name.rpartition(".")[2]
-    return [signature("", "", line.strip()) for line in message.split("\n")]
+    return any(is_same(original, error) for error in errors if error)
 
 
 def _text(error: Failure) -> str:
-    message = error.message.partition("\n")[0] if error.name == COMMAND_FAILED else whole_message(error)
+    message = error.message.partition("\n")[0] if error.name == COMMAND_FAILED else error.message
     line = " ".join(message.split())[:300]
     return line if error.name in ("", COMMAND_FAILED) else f"{error.name}: {line}".strip(": ")
 

@@ -1,11 +1,12 @@
 """A failure counts once, where it arose, however many ancestors repeat it."""
 
-from graphmind.runs.analysis import failures
+from graphmind.failures.identity import passes_on, signature
 from graphmind.runs.analysis.changes import RunChanges
+from graphmind.runs.model import MILLISECOND
 from graphmind.runs.rows import Row
-from graphmind.runs.signatures import signature
 
 MAX_ANCESTORS = 200
+_AT_ONCE = 100 * MILLISECOND
 # How many of a run's last errors are compared across a gap in its tree.
 _ACROSS_GAPS = 50
 # And how many are compared again when a log record changes one of them.
@@ -103,4 +104,5 @@ def repeats(outer: Row, inner: Row) -> bool:
     """Whether an ancestor's error is only its descendant's, passed on or wrapped."""
     if not (outer.meta.error and inner.meta.error):
         return False
-    return failures.repeats(outer.meta.error, inner.meta.error, inner.meta.name, outer.finished - inner.finished)
+    at_once = outer.finished - inner.finished < _AT_ONCE
+    return passes_on(outer.meta.error, inner.meta.error, inner.meta.name, at_once=at_once)

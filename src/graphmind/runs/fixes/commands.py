@@ -1,8 +1,6 @@
 """Whether one shell command is another, tried again."""
 
 import re
-import shlex
-from typing import Any
 
 from graphmind.runs.fixes.spelling import is_respelled, suggests_wrong_folder
 from graphmind.text.shell import LONGEST_LINE, ShellCommand, commands_in
@@ -15,19 +13,6 @@ _SKIPS_WORK = frozenset(
     "--help -h --version -V --dry-run --collect-only --co --list --no-run --ignore --deselect --exit-zero".split()
 )
 _READERS = {"cat", "ls", "grep", "rg", "find", "head", "tail", "wc", "pwd", "which", "tree", "nl"}
-
-
-def command_of(input: Any) -> str | None:
-    """Returns the command line in a shell tool's input, or None for another tool's."""
-    command = input.get("command", input.get("cmd")) if isinstance(input, dict) else None
-    match command:
-        case str():
-            return command
-        case [str(), "-c" | "-lc" | "-Command", str(script)]:
-            return script
-        case [str(), *_]:
-            return shlex.join(map(str, command))
-    return None
 
 
 def is_retry(failed: str, later: str, message: str) -> bool:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from graphmind.failures.shell_results import command_of
 from graphmind.runs.fixes import commands
 from graphmind.runs.fixes.model import one_line
 from graphmind.runs.fixes.spelling import is_respelled, suggests_wrong_folder
@@ -35,7 +36,7 @@ def is_retry(node_id: str, failed: Any, later: Any, message: str) -> bool:
         return True
     if node_id.startswith(("llm:", "agent:")):
         return False  # Prompts share most of their text, whatever they ask.
-    before, after = commands.command_of(failed), commands.command_of(later)
+    before, after = command_of(failed), command_of(later)
     if before is not None and after is not None:
         moved = any(failed.get(key) and later.get(key) and failed[key] != later[key] for key in _FOLDERS)
         return (not moved or suggests_wrong_folder(message)) and commands.is_retry(before, after, message)
@@ -45,13 +46,13 @@ def is_retry(node_id: str, failed: Any, later: Any, message: str) -> bool:
 def in_short(input: Any) -> str:
     """Returns a call's command, or else the start of its input."""
     input = _parsed(input)
-    text = commands.command_of(input) or input
+    text = command_of(input) or input
     return one_line(text if isinstance(text, str) else json.dumps(text, ensure_ascii=False), _SHOWN)
 
 
 def only_reads(node_id: str, input: Any) -> bool:
     """Returns whether a call plainly changed nothing."""
-    command = commands.command_of(_parsed(input))
+    command = command_of(_parsed(input))
     return commands.only_reads(command) if command else _READING_TOOL.match(node_id) is not None
 
 

@@ -1,12 +1,14 @@
 """What is known of a failure: its notes, and what worked last time."""
 
 from graphmind.errors import NotFoundError
+from graphmind.failures.former import former_errors, former_id
+from graphmind.failures.identity import failure_id, notes_entity
 from graphmind.runs.answers import KnownFailure
 from graphmind.runs.fixes.finder import FixFinder
+from graphmind.runs.model import INFERRED_REPORTER, Failure
 from graphmind.runs.payloads.previews import shortened
 from graphmind.runs.queries.context import Context
 from graphmind.runs.rows import Row, RunRow
-from graphmind.runs.signatures import failure_id, notes_entity
 from graphmind.runs.store import Reader
 
 
@@ -25,9 +27,21 @@ def known_of(context: Context, reader: Reader, finder: FixFinder, run: RunRow, r
     return KnownFailure(
         instance_id=row.key,
         note_entity=notes_entity(run.app, subject),
-        notes=context.notes(run.app, subject),
+        notes=notes_on(context, reader, run, row),
         worked_last_time=finder.find(reader.origins.peers(run.app, run.project, run.chat), row.signature, run.number),
     )
+
+
+def notes_on(context: Context, reader: Reader, run: RunRow, row: Row) -> list[str]:
+    """Returns the notes on the failure that arose in a row, after any under the ids that it used to have."""
+    (call,) = reader.executions(run, [row])
+    error = call.error or Failure()
+    ids = [former_id(row.node, *former) for former in former_errors(error, call.input, call.output)]
+    # A crash of a tool that has no span of its own was put down to the span around it.
+    if row.meta.reporter == INFERRED_REPORTER and error.stack and (parent := reader.row(run.number, row.parent)):
+        ids.append(former_id(parent.node, error.name, error.message))
+    ids.append(failure_id(row.node, row.signature))
+    return list(dict.fromkeys(note for id in dict.fromkeys(ids) for note in context.notes(run.app, id)))
 
 
 def all_notes(of_node: list[str], of_failure: list[str]) -> list[str]:

@@ -16,9 +16,8 @@ from graphmind.runs.filters import ALL_RUNS, FINDING, PARTS, FacetTest, RunFilte
 from graphmind.runs.model import Failure
 from graphmind.runs.payloads.previews import latest_notes
 from graphmind.runs.queries.context import MAX_LIMIT, Context, notes_joined, unknown_label, why_nothing_was_found
-from graphmind.runs.queries.known import all_notes
+from graphmind.runs.queries.known import all_notes, notes_on
 from graphmind.runs.queries.refresh import refresh_or_say_why
-from graphmind.runs.signatures import failure_id
 from graphmind.runs.store import Reader
 from graphmind.runs.store.reading import totals
 from graphmind.runs.store.reading.totals import Order, Window
@@ -225,8 +224,6 @@ def _described(context: Context, reader: Reader, run_filter: RunFilter, row: Sta
         first_seen=times.iso(first.finished),
         last_seen=times.iso(latest.finished),
         example=Example(run.id, reader.app_of(run), latest.key, context.links.node(run.id, latest.node)),
-        notes=all_notes(
-            context.notes(run.app, latest.node), context.notes(run.app, failure_id(latest.node, signature))
-        ),
+        notes=all_notes(context.notes(run.app, latest.node), notes_on(context, reader, run, latest)),
         new=is_narrowed and selection.run_numbered(first.run) is not None,
     )

@@ -11,8 +11,8 @@ from starlette.routing import Route
 
 from graphmind import __version__, tools
 from graphmind.errors import NotFoundError, StoreError
+from graphmind.failures.identity import notes_entity
 from graphmind.quoting import quoted
-from graphmind.runs.signatures import notes_entity
 from graphmind.web.bodies import json_body
 from graphmind.web.guard import require_writable
 from graphmind.web.replies import answer

@@ -5,9 +5,9 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from graphmind.intake.assistants import outcomes
+from graphmind.failures.results import ToolOutcome, of_command, of_result
+from graphmind.failures.shell_results import ShellResult
 from graphmind.intake.assistants.chat import Chat
-from graphmind.intake.assistants.outcomes import Outcome
 from graphmind.intake.assistants.readers.reader import SAFE_ID, TranscriptReader
 from graphmind.intake.assistants.records import (
     Record,
@@ -19,7 +19,6 @@ from graphmind.intake.assistants.records import (
     text_of,
     time_at,
 )
-from graphmind.intake.assistants.shell import SHELL_TOOLS, ShellResult, read_shell
 from graphmind.intake.assistants.sub_agents import Parents
 from graphmind.providers.usage import Usage
 
@@ -151,11 +150,9 @@ class ClaudeCode(TranscriptReader):
         if handle := text_at(details, "backgroundTaskId"):
             chat.background[handle], call.output = id, text
         elif details.get("interrupted") or text.startswith(_INTERRUPTED) or _was_stopped(record):
-            chat.finish_call(id, Outcome("aborted", text))
-        elif is_error and call.name in SHELL_TOOLS and (result := read_shell(text)).failed:
-            chat.finish_call(id, outcomes.of_command(call.input, result))
+            chat.finish_call(id, ToolOutcome("aborted", text))
         else:
-            chat.finish_call(id, outcomes.failed(call.name, call.input, text) if is_error else Outcome("ok", text))
+            chat.finish_call(id, of_result(call.name, call.input, text, is_error=is_error))
         if (handle := text_at(call.input, "task_id") or text_at(call.input, "bash_id")) in chat.background:
             output = "\n".join(match[2] for match in _POLLED_OUTPUT.finditer(text))
             _finish_background_command(chat, handle, dict(_TAG.findall(text)), output)
@@ -242,4 +239,4 @@ def _finish_background_command(chat: Chat, handle: str, tags: dict[str, str], ou
     said = tags.get("summary", "") if output is None else output
     exit_code = int(code) if re.fullmatch(r"-?\d{1,10}", code) else int(status == "failed")
     result = ShellResult(said, exit_code, "cancelled" if status == "killed" else "")
-    chat.finish_call(call.id, outcomes.of_command(call.input, result))
+    chat.finish_call(call.id, of_command(call.input, result))

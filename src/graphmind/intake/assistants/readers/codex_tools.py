@@ -3,11 +3,10 @@
 import re
 from typing import Any
 
-from graphmind.intake.assistants import outcomes
+from graphmind.failures.results import ToolOutcome, of_command, of_result
+from graphmind.failures.shell_results import SHELL_TOOLS, ShellResult, read_codex
 from graphmind.intake.assistants.chat import Chat
-from graphmind.intake.assistants.outcomes import Outcome
 from graphmind.intake.assistants.records import Record, object_at, text_at, text_of
-from graphmind.intake.assistants.shell import SHELL_TOOLS, ShellResult, read_codex
 from graphmind.runs.model import Execution
 from graphmind.text import jsontext
 
@@ -23,7 +22,7 @@ class CodexTools:
         self._chat = chat
         self.agent_ids: list[str] = []
         # What an event said of a call whose result has not come yet.
-        self._event_outcomes: dict[str, Outcome] = {}
+        self._event_outcomes: dict[str, ToolOutcome] = {}
 
     def read_call(self, kind: str, item: Record) -> None:
         name, namespace = text_at(item, "name") or kind.removesuffix("_call"), text_at(item, "namespace")
@@ -59,7 +58,7 @@ class CodexTools:
         if kind in ("CommandExecution", "exec_command_end") and chat.turn and id and not chat.has_seen(id):
             # The user ran it, or a script of the model's did.
             chat.start_call(id, "exec_command", {"command": event.get("command")})
-            chat.finish_call(id, _outcome_in_event(chat.open_calls[id], kind, event) or Outcome("ok", ""))
+            chat.finish_call(id, _outcome_in_event(chat.open_calls[id], kind, event) or ToolOutcome("ok", ""))
         elif call := chat.open_calls.get(id):
             receivers = event.get("receiver_thread_ids")
             if call.name == "spawn_agent" and isinstance(receivers, list):
@@ -76,7 +75,7 @@ class CodexTools:
             command.output = (command.output + result.output)[-_MOST_OUTPUT:]
             if result.exit_code is not None:
                 whole = ShellResult(command.output, result.exit_code)
-                self._chat.finish_call(command.id, outcomes.of_command(command.input, whole))
+                self._chat.finish_call(command.id, of_command(command.input, whole))
 
     def _add_agent(self, call_id: str, agent_id: str) -> None:
         if agent_id and agent_id not in self.agent_ids:
@@ -84,28 +83,27 @@ class CodexTools:
             self.agent_ids.append(agent_id)
 
 
-def _outcome(call: Execution, result: ShellResult, *, is_marked: bool) -> Outcome:
+def _outcome(call: Execution, result: ShellResult, *, is_marked: bool) -> ToolOutcome:
     if result.interruption == "cancelled" or (call.name in SHELL_TOOLS and result.exit_code is not None):
-        return outcomes.of_command(call.input, result)
+        return of_command(call.input, result)
     if call.name == "write_stdin" and (result.exit_code is not None or result.interruption):
-        return Outcome("ok", result.output)
-    if is_marked or result.failed or _FAILED.match(result.output):
-        return outcomes.failed(call.name, call.input, result.output)
-    return Outcome("ok", result.output)
+        return ToolOutcome("ok", result.output)
+    is_error = is_marked or result.failed or _FAILED.match(result.output) is not None
+    return of_result(call.name, call.input, result.output, is_error=is_error)
 
 
-def _outcome_in_event(call: Execution, kind: str, event: Record) -> Outcome | None:
+def _outcome_in_event(call: Execution, kind: str, event: Record) -> ToolOutcome | None:
     """Returns how an event says that a call ended, where that is surer than the text of its result."""
     if event.get("status") == "declined":
-        return outcomes.failed(call.name, call.input, "The call was rejected by user.")
+        return of_result(call.name, call.input, "The call was rejected by user.", is_error=True)
     if kind in ("CommandExecution", "exec_command_end") and type(code := event.get("exit_code")) is int:
         output = text_at(event, "aggregated_output") or text_at(event, "stdout") + text_at(event, "stderr")
         # -1 is for a process that Codex itself ended.
-        return outcomes.of_command(call.input, ShellResult(output, code, "cancelled" if code == -1 else ""))
+        return of_command(call.input, ShellResult(output, code, "cancelled" if code == -1 else ""))
     if kind in ("McpToolCall", "mcp_tool_call_end"):
         result: Any = object_at(event, "result", "Ok") or object_at(event, "result")
         error = text_at(event, "error", "message") or text_at(result, "Err")
         if error or result.get("isError") or event.get("status") == "failed":
-            return outcomes.failed(call.name, call.input, error or text_of(result.get("content")))
-        return Outcome("ok", text_of(result.get("content"))) if result.get("content") else None
+            return of_result(call.name, call.input, error or text_of(result.get("content")), is_error=True)
+        return ToolOutcome("ok", text_of(result.get("content"))) if result.get("content") else None
     return None

@@ -9,8 +9,8 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from graphmind.intake.assistants import outcomes
-from graphmind.intake.assistants.outcomes import Outcome
+from graphmind.failures.results import ToolOutcome, of_result
+from graphmind.failures.shell_results import SHELL_TOOLS, read_shell, unwrapped
 from graphmind.intake.assistants.readers.reader import SAFE_ID, TranscriptReader
 from graphmind.intake.assistants.records import (
     Record,
@@ -22,7 +22,6 @@ from graphmind.intake.assistants.records import (
     text_of,
     time_at,
 )
-from graphmind.intake.assistants.shell import SHELL_TOOLS, read_shell, unwrapped
 from graphmind.intake.assistants.sub_agents import Parents
 from graphmind.providers.usage import Usage
 from graphmind.text import jsontext
@@ -171,11 +170,9 @@ class GeminiCli(TranscriptReader):
             chat.add_tool_result(id, text)
             return
         if status == "cancelled":
-            outcome = Outcome("aborted", text)
-        elif (status == "error" or response.get("error")) and not (result and result.failed):
-            outcome = outcomes.failed(call.name, call.input, text)
+            outcome = ToolOutcome("aborted", text)
         else:
-            outcome = outcomes.of_command(call.input, result) if result else Outcome("ok", text)
+            outcome = of_result(call.name, call.input, text, is_error=status == "error" or bool(response.get("error")))
         chat.add_tool_result(id, outcome.output, is_error=outcome.status == "error")
         chat.finish_call(id, outcome)
 

@@ -26,8 +26,10 @@ def upgrade(session: Session, version: int) -> None:
     """Applies the steps after `version`. The caller commits them together with the new version, or not at all."""
     for step in STEPS[version:]:
         step(session)
-    if version == 1:
+    if version in (1, 2):
         # After all the steps, since it works on today's rows. Late, since it loads all the rules.
         from graphmind.runs.store.migrations import corrections
 
-        corrections.correct_first_release(session)
+        corrections.renew_signatures(session)
+        if version == 1:
+            corrections.correct_first_release(session)

@@ -10,12 +10,12 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from graphmind.failures.identity import signature
 from graphmind.providers import summary
 from graphmind.providers.reader import read_answer
 from graphmind.runs.model import SECOND, Failure
 from graphmind.runs.payloads.privacy import label
 from graphmind.runs.rows import Row
-from graphmind.runs.signatures import signature
 from graphmind.runs.store import blobs
 from graphmind.runs.store.counts import Counts
 from graphmind.runs.store.database import Session
@@ -43,8 +43,6 @@ _MAY_BE_CUT_OFF = re.compile(rb"eason.{1,24}?(?i:length|max_|model_)")
 def correct_first_release(session: Session) -> None:
     ((runs,),) = session.execute("select count(*) from runs")
     with Progress("Upgrading the runs database", runs) as progress:
-        progress.say("checking failures")
-        _renew_signatures(session)
         progress.say("checking model calls")
         reporters: defaultdict[int, set[str]] = defaultdict(set)
         for calls in _model_calls(session):
@@ -57,7 +55,8 @@ def correct_first_release(session: Session) -> None:
             judge_duplicates(session, [call for call in calls if call.finished // _PERIOD in shared])
 
 
-def _renew_signatures(session: Session) -> None:
+def renew_signatures(session: Session) -> None:
+    """Makes the failures that 1.0 or 1.1 stored the same as their repeats from now on."""
     counts = Counts()
     for failures in _pages(session, "signature || '' <> ''"):
         renewed = []

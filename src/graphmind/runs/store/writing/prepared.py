@@ -8,8 +8,8 @@ from math import isfinite
 from msgspec import Struct
 from msgspec.structs import astuple, replace
 
+from graphmind.failures.identity import in_brief
 from graphmind.providers import summary
-from graphmind.runs.analysis import failures
 from graphmind.runs.analysis.arrival import Arrival
 from graphmind.runs.analysis.duplicates.answers import answer_mark
 from graphmind.runs.model import MAX_LABELS, Batch, Execution, Failure, Labels, RunUpdate, Score, Source
@@ -107,7 +107,7 @@ class _Preparer:
             model=safe(execution.model),
             provider=safe(execution.provider),
             usage=execution.usage,
-            error=error and failures.brief(error),
+            error=error and Failure(*in_brief(error)),
             input_digest=_digest(input),
             has_output=execution.output is not None,
             held=execution.held,

@@ -2,7 +2,10 @@
 
 import json
 import re
-from typing import Literal, NamedTuple
+import shlex
+from typing import Any, Literal, NamedTuple
+
+from graphmind.text.patterns import deferred
 
 # The assistants' names for the tool that runs a command. In its hooks, Codex calls its own `Bash` too.
 SHELL_TOOLS = (
@@ -16,18 +19,18 @@ SHELL_TOOLS = (
     "run_shell_command",
 )
 
-_CLAUDE_CODE = re.compile(r"(?:Error: )?Exit code (-?\d{1,10})(?:\n|$)")
-_CODEX_HEADER = re.compile(
+_CLAUDE_CODE = deferred(r"(?:Error: )?Exit code (-?\d{1,10})(?:\n|$)")
+_CODEX_HEADER = deferred(
     r"(?:(?:Chunk ID:|Wall time:|Exit code:|Process (?:exited|running)|Original token|Total output lines:).*\n)+"
     r"(?:Output:(?:\n|$))?"
 )
-_CODEX_CODE = re.compile(r"(?:Exit code:|Process exited with code) (-?\d{1,10})")
-_CODEX_SESSION = re.compile(r"Process running with session ID (\d+)")
-_UNTRUSTED = re.compile(r"<untrusted_context>\n(.*)\n</untrusted_context>", re.S)
-_GEMINI_OUTPUT = re.compile(r"(?:Command: .*?\nDirectory: [^\n]*\n)?(?:Output|Stdout): ", re.S)
+_CODEX_CODE = deferred(r"(?:Exit code:|Process exited with code) (-?\d{1,10})")
+_CODEX_SESSION = deferred(r"Process running with session ID (\d+)")
+_UNTRUSTED = deferred(r"<untrusted_context>\n(.*)\n</untrusted_context>", re.S)
+_GEMINI_OUTPUT = deferred(r"(?:Command: .*?\nDirectory: [^\n]*\n)?(?:Output|Stdout): ", re.S)
 _GEMINI_FIELDS = ("Process Group PGID", "Background PIDs", "Signal", "Exit Code")
-_GEMINI_NOTHING = re.compile(r"^(?:Error: \(none\)|Stderr: \(empty\)|\(empty\))$\n?|^Stderr: ", re.M)
-_GEMINI_BACKGROUND = re.compile(r"Command (?:moved to|is running in) background\W+PID: (\d+)")
+_GEMINI_NOTHING = deferred(r"^(?:Error: \(none\)|Stderr: \(empty\)|\(empty\))$\n?|^Stderr: ", re.M)
+_GEMINI_BACKGROUND = deferred(r"Command (?:moved to|is running in) background\W+PID: (\d+)")
 _CANCELLED = ("aborted by user", "Command was cancelled by user")
 _TIMED_OUT = "Command was automatically cancelled"
 _BY_SIGNAL = 128
@@ -45,6 +48,19 @@ class ShellResult(NamedTuple):
     @property
     def failed(self) -> bool:
         return bool(self.exit_code) or self.interruption == "timeout"
+
+
+def command_of(input: Any) -> str | None:
+    """Returns the command line in a shell tool's input, or None for another tool's."""
+    command = input.get("command", input.get("cmd")) if isinstance(input, dict) else None
+    match command:
+        case str():
+            return command
+        case [str(), "-c" | "-lc" | "-Command", str(script)]:
+            return script
+        case [str(), *_]:
+            return shlex.join(map(str, command))
+    return None
 
 
 def read_shell(text: str) -> ShellResult:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from graphmind.runs.signatures import signature
+from graphmind.failures.identity import signature
 from tests.spans import agent, tool
 
 
@@ -78,3 +78,59 @@ def test_a_failure_recurs_only_with_its_own_status(sqlite_desk):
         sqlite_desk.send(agent("root", trace=str(trace)), tool("t", trace=str(trace), error=f"HTTP {status}"))
     counts = {error["message"]: error["occurrences"] for error in sqlite_desk.ask("find_errors")["errors"]}
     assert counts == {"HTTP 401": 1, "HTTP 500": 2}
+
+
+def of(name, message):
+    return signature("tool:x", name, message)
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("", "too much: 900"),
+        ("ToolError", "too much: 700"),
+        ("shop.Refused", "too much: 900"),
+        ("ToolError", "ValueError: too much: 900"),
+        ("ToolError", "Error: ValueError - too much: 900"),
+        ("ToolError", "Error: ValueError('too much: 900')\n Please fix your mistakes."),
+        ("ToolError", "Error executing tool x: too much: 900"),
+        ("", "too much: 900\n\nError: too much: 900\n    at x (file:///a.mjs:5:69)"),
+    ],
+)
+def test_the_route_does_not_matter(name, message):
+    assert of(name, message) == of("ValueError", "too much: 900")
+
+
+def test_a_models_error_is_the_same_from_the_proxy_as_from_a_client():
+    raised = "Error code: 429 - {'error': {'message': 'Slow down', 'type': 'rate_limit_error'}}"
+    assert of("RateLimitError", raised) == of("HTTP 429", "rate_limit_error: Slow down") != of("HTTP 500", "Slow down")
+
+
+def test_without_words_the_class_tells_failures_apart():
+    assert len({of("KeyError", "7"), of("IndexError", "7"), of("TimeoutError", ""), of("EOFError", "")}) == 4
+
+
+@pytest.mark.parametrize(
+    ("message", "one", "other"),
+    [
+        ("--- FAIL: TestE2E_{} (0.1s)", "Refund", "Login"),
+        ("FAILED t.py::test_oauth2_{}", "refund", "login"),
+        ("No module named '{}'", "boto3", "urllib3"),
+        ("File does not exist: /srv/{}.py", "step1", "step2"),
+        ("bash: {}: command not found", "python3", "sqlite3"),
+    ],
+)
+def test_a_name_with_a_digit_is_no_id(message, one, other):
+    assert not are_same(message, one, other)
+
+
+@pytest.mark.parametrize(
+    ("message", "one", "other"),
+    [
+        ("Cannot create '{}/shop/.git/index.lock'", "/home/ann", "/Users/bob"),
+        ("No such file: /tmp/{}/out", "tmpabcdefg", "tmphijklmn"),
+        ("{}", "bash: line 1: docker: command not found", "(eval):1: command not found: docker"),
+    ],
+)
+def test_the_machine_does_not_matter(message, one, other):
+    assert are_same(message, one, other)

@@ -1,0 +1,225 @@
+"""Reading exceptions from text: stack traces of Python and Node.js, and the words that frameworks add."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import NamedTuple, Protocol
+
+from graphmind.text.patterns import deferred
+
+# Frameworks raise these to wait for a person or to pass control on. They are no failures.
+INTERRUPTS = frozenset(
+    "GraphInterrupt NodeInterrupt GraphBubbleUp ParentCommand ApprovalRequired CallDeferred WaitingForEvent".split()
+)
+# These mean that someone stopped the work.
+STOPS = frozenset("KeyboardInterrupt CancelledError GeneratorExit AbortError WorkflowCancelledByUser".split())
+
+_TRACEBACK = "Traceback (most recent call last)"
+_LONGEST_LINE = 500
+# More lines than this after a stack trace show that the program went on, so the trace was only logged.
+_MOST_LINES_AFTER = 20
+_COLOR = deferred(r"\x1b\[[0-?]*[ -/]*[@-~]")
+_PYTHON = deferred(
+    r"^(?:Traceback \(most recent call last\):\n)?(?: +(?:File |\[Previous |\[more frames).*\n(?:    .*\n)*+)++"
+    r"(?P<name>[\w.<>]+)(?:: (?P<message>.*))?$",
+    re.M,
+)
+# Python draws a margin beside the exceptions of a group, as from tasks that ran together.
+_GROUP_MARGIN = deferred(r"^ +\| ", re.M)
+# What stands between an exception and the one that it led to.
+_LEADS_TO = deferred(r"^(?:The above exception was the direct cause|During handling of the above).*:\s*\Z", re.M)
+# Nothing marks the end of a Python message of several lines. These lines are known to be no part of one.
+_AFTER_MESSAGE = deferred(
+    r"""^(?: The\ above\ exception\ was | During\ (?:handling\ of|task\ with\ name) | Traceback\ \( | \ *\+[-\ ]
+        | Exception\ (?:ignored|in\ thread) | Task\ (?:was\ destroyed|exception) | Unclosed\  | -{20}
+        | \S+:\d+:\ \w*Warning
+        | \W?(?:\d{4}-\d\d-\d\d|\d\d:\d\d:\d\d|DEBUG|INFO|WARN(?:ING)?|ERROR|CRITICAL)\b | [\d.:]+\ -\ -\ \[ )""",
+    re.M | re.X,
+)
+# Node.js prints an error's cause, or the errors that it gathers, after it and indented.
+_NODE = deferred(
+    r"^(?P<indent> *+)(?:\[cause\]: )?(?P<name>[\w.]*(?:Error|Exception))(?: \[\w+\])?(?:: |$)"
+    r"(?P<message>.*(?:\n(?! +at | *(?:\[cause\]: )?[\w.]*(?:Error|Exception)\b).*){0,20}+)"
+    r"(?:\n +(?:at |\.\.\. \d+ lines ).*)++",
+    re.M,
+)
+_NODE_HAS_DIED = deferred(r"\nNode\.js v[\d.]+\s*\Z")
+
+# What frameworks put before and after an exception when they tell the model of it. Some repeat the call's arguments.
+_BEFORE = deferred(
+    r"""Failed\ to\ invoke\ Tool\ `[^`]*`(?:\ with\ parameters\ \{.*?\})?\.\ Error:\s*               # Haystack
+      | Failed\ to\ invoke\ function\ \S+\ with\ .*?\ because\ of\ error\s*                        # google-genai
+      | An\ error\ occurred\ while\ running\ the\ tool\.\ Please\ try\ again\.\ Error:\s*          # OpenAI Agents
+      | Error\ (?:invoking|executing)\ tool\ '[^']*'\ with\ kwargs\ \{.*?\}\ with\ error:\s*       # LangGraph
+      | Error\ (?:executing|invoking|calling)\ tool\ \S+:\s+                                       # MCP servers
+      | Error:\s+(?=[A-Z]\w*(?:Error|Exception)(?:[:(]|\ -\ ))                                     # Strands, LangGraph
+    """,
+    re.S | re.X,
+)
+_AFTER = ("Please fix your mistakes.", "Fix the errors and try again.")  # LangGraph and pydantic-ai
+_NAMED = deferred(
+    r"((?:[A-Za-z_][\w.]*?)?(?:Error|Exception|Interrupt|Command|Timeout|Exit))(?:(?::| -) (.*)|\((.*)\)|)", re.S
+)
+# Before a traceback, this is the `repr` of an exception of any name.
+_REPR = deferred(r"([A-Z]\w*)()\((.*)\)", re.S)
+# OpenAI Agents ends a span with a phrase, and then a Python dict that has the message.
+_WITH_DETAILS = deferred(r"[^{}]*: (\{'tool_name': .*\}|\{'error': ['\"].*\})", re.S)
+_SAYS_NOTHING = deferred(
+    r"""(?:Error:\ )?(?:
+        An\ error\ occurred(?:\ while\ running\ the\ tool\.\ Please\ try\ again)?  # OpenAI Agents, Vercel
+      | Error\ (?:executing|calling|invoking)\ tool\ \S+                             # MCP servers
+      | Tool\ \S+\ exceeded\ max\ retries\ count\ of\ \d+.*                          # pydantic-ai
+      | unhandled\ errors\ in\ a\ TaskGroup.* | RetryError\[.*                       # asyncio, tenacity
+      | (?:(?:A|The)\ )?(?:tool|step)\ (?:(?:call|execution)\ )?failed | Internal\ (?:server\ )?error
+    )\.?""",
+    re.X | re.I | re.S,
+)
+
+
+class Cause(NamedTuple):
+    """What went wrong. It has the fields of a stored `Failure`, whose module is too slow for a hook to import."""
+
+    name: str
+    message: str
+    stack: str = ""
+
+
+class ErrorLike(Protocol):
+    """A `Cause` or a `Failure`."""
+
+    @property
+    def name(self) -> str: ...
+    @property
+    def message(self) -> str: ...
+    @property
+    def stack(self) -> str: ...
+
+
+class Printed(NamedTuple):
+    """An exception in a program's output, and where its stack trace is. That has its causes too."""
+
+    cause: Cause
+    start: int
+    end: int
+
+
+def without_colors(output: str) -> str:
+    return _COLOR.sub("", output).replace("\r\n", "\n")
+
+
+def exceptions_in(output: str) -> Iterator[Printed]:
+    """Yields each exception that a program printed, in order. One that led to another is part of that one."""
+    python, node = list(_PYTHON.finditer(output)), list(_NODE.finditer(output))
+    traces = sorted([*python, *(trace for trace in node if not trace["indent"])], key=re.Match.start)
+    start = None
+    for place, trace in enumerate(traces):
+        start = trace.start() if start is None else start
+        following = traces[place + 1].start() if place + 1 < len(traces) else len(output)
+        if following < len(output) and _LEADS_TO.search(output, trace.end(), following):
+            continue
+        message = _message(trace, following)
+        if trace["name"].endswith(("Error", "Exception")) and "indent" in trace.groupdict():
+            end = max(inner.end() for inner in node if trace.start() <= inner.start() < following)
+        else:
+            end = max(trace.end(), trace.start("message") + len(message))
+        yield Printed(Cause(short_name(trace["name"]), message, output[start:end]), start, end)
+        start = None
+
+
+def exception_in(output: str) -> Cause | None:
+    """Returns the uncaught exception that the output ends with."""
+    output = without_margins(output)
+    if not (found := list(exceptions_in(output))):
+        return None
+    last = found[-1]
+    after = output[last.end :]
+    if _PYTHON.search(last.cause.stack):
+        after = last.cause.message.partition("\n")[2] + after
+    if after.strip().count("\n") >= _MOST_LINES_AFTER and not _NODE_HAS_DIED.search(output):
+        return None
+    return last.cause._replace(stack=output[last.start :])
+
+
+def without_margins(output: str) -> str:
+    return _GROUP_MARGIN.sub("", output)
+
+
+def raised_in(exception: ErrorLike, function: str) -> Cause | None:
+    """Returns the exception, or else the nearest of its causes or members, that came out of a function of this name."""
+    name, stack = re.escape(function), without_margins(exception.stack)
+    frame = re.compile(rf", in {name}$|^ +at (?:async )?(?:[\w.]+\.)?{name} ", re.M)
+    for trace in [*reversed(list(_PYTHON.finditer(stack))), *_NODE.finditer(stack)]:
+        if frame.search(trace[0]):
+            line, message = trace["message"] or "", _message(trace, len(stack))
+            if short_name(trace["name"]) == exception.name and exception.message.startswith(line):
+                return Cause(exception.name, exception.message, exception.stack)
+            return Cause(short_name(trace["name"]), message, trace[0] + message[len(line) :])
+    return None
+
+
+def _message(trace: re.Match[str], before: int) -> str:
+    if "indent" in trace.groupdict() or trace["message"] is None:
+        return trace["message"] or ""
+    after = _AFTER_MESSAGE.search(trace.string, trace.end(), before)
+    return trace.string[trace.start("message") : after.start() if after else before].rstrip()
+
+
+def read_error(text: str) -> Cause:
+    """Returns the exception that a text tells of, such as a span's status or a tool's result. Its name may be ""."""
+    message, stack = _split(text)
+    if stack and not message and (raised := exception_in(stack)):
+        return raised
+    if (details := _WITH_DETAILS.fullmatch(message)) and isinstance(fields := _literal(details[1]), dict):
+        message = str(fields.get("error") or message)
+    while (before := _BEFORE.match(message)) and before.end() < len(message):
+        message = message[before.end() :]
+    for ending in _AFTER:
+        message = message.removesuffix(ending).rstrip() or message
+    if named := _NAMED.fullmatch(message) or (stack and _REPR.fullmatch(message)):
+        quoted = _literal(named[3]) if named[3] else None
+        return Cause(short_name(named[1]), quoted if isinstance(quoted, str) else named[2] or named[3] or "", stack)
+    if stack and (trace := _NODE.match(stack)):
+        return Cause(short_name(trace["name"]), message or trace["message"], stack)
+    return Cause("", message, stack)
+
+
+def _split(text: str) -> tuple[str, str]:
+    """Returns the words before a stack trace, and the trace."""
+    message, traceback, frames = text.partition(_TRACEBACK)
+    if not traceback and " at " in text and (trace := _NODE.search(text)):
+        return text[: trace.start()].strip(), text[trace.start() :]
+    return message.strip(), traceback + frames
+
+
+def _literal(text: str) -> object:
+    from ast import literal_eval  # Late, since few errors are written so.
+
+    with suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+        return literal_eval(text)
+    return None
+
+
+def is_wrapped_error(text: str) -> bool:
+    """Returns whether a text is in the words that a framework puts around an exception."""
+    return bool(_BEFORE.match(text)) or text.rstrip().endswith(_AFTER) or text.startswith(_TRACEBACK)
+
+
+def hides_its_cause(error: ErrorLike) -> bool:
+    """Returns whether a framework has put words of its own in the place of whatever went wrong."""
+    return _SAYS_NOTHING.fullmatch(error.message.strip().strip('"')) is not None
+
+
+def named_causes(stack: str) -> str:
+    """Returns the lines of a stack trace that name its exceptions, which are those without indentation."""
+    return "\n".join(line[:300] for line in stack.splitlines() if not line.startswith((" ", "\t", "Traceback")))
+
+
+def last_words(output: str) -> str:
+    """Returns the line that most likely names the cause. Node.js puts a stack and its own version after that."""
+    lines = [line.strip() for line in output.splitlines() if line.strip()] or [""]
+    return next((line for line in reversed(lines) if "Error:" in line or "Error [" in line), lines[-1])[:_LONGEST_LINE]
+
+
+def short_name(name: str) -> str:
+    """One library names an exception's class with its module, and another without."""
+    return name.rpartition(".")[2]

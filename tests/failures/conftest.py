@@ -1,0 +1,1 @@
+from tests.runs.conftest import desk, sqlite_desk  # noqa: F401
