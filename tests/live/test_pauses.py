@@ -8,7 +8,7 @@ from contextlib import closing
 
 import pytest
 
-from graphmind.debugger.edits import with_originals
+from graphmind.debugger.model import with_originals
 from graphmind.errors import InputError
 from tests.live.conftest import Debugger
 from tests.live.frames import frame

@@ -13,7 +13,7 @@ from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS, KNOWN_PROTOCOL_VERSIO
 
 from graphmind import Memory
 from graphmind.mcp.declarations import instructions
-from graphmind.mcp.opening import Opening
+from graphmind.mcp.launch import Opening
 from graphmind.mcp.server import build_server
 from graphmind.tools import GROUPS, offered
 from graphmind.workspace import Workspace

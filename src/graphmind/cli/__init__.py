@@ -17,14 +17,14 @@ from graphmind.errors import GraphmindError, InputError
 # A command's module loads only when it runs, so `graphmind read` pays for none of the others.
 COMMANDS = {
     "brief": "graph:brief",
-    "config": "config:config",
+    "config": "init:config",
     "debug": "debug:debug",
-    "demo": "demo:demo",
-    "hook": "hook:hook",
+    "demo": "serve:demo",
+    "hook": "init:hook",
     "import": "imports:import_files",
     "init": "init:init",
     "mcp": "mcp:mcp",
-    "mcp-proxy": "proxy:mcp_proxy",
+    "mcp-proxy": "mcp:mcp_proxy",
     "memory": "memory:memory",
     "read": "graph:read",
     "recall": "graph:recall",

@@ -13,6 +13,7 @@ import click
 from graphmind.cli.options import db_option, port_option
 from graphmind.cli.output import print_error, print_text, printable
 from graphmind.errors import GraphmindError
+from graphmind.text.wording import counted
 from graphmind.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -48,8 +49,9 @@ def import_files(files: tuple[Path, ...], db: str | None, port: int) -> None:
                 print_error(error)
         if job.skipped:
             named = ", ".join(map(str, job.skipped[:_SKIPPED_NAMED]))
-            more = len(job.skipped) - _SKIPPED_NAMED
-            click.echo(printable(f"Found no runs in {named}{f' and {more:,} more' * (more > 0)}."), err=True)
+            if (more := len(job.skipped) - _SKIPPED_NAMED) > 0:
+                named += f" and {more:,} more"
+            click.echo(printable(f"Found no runs in {named}."), err=True)
         if job.run_ids:
             with store.reading() as reader:
                 runs = reader.runs_named(job.run_ids)
@@ -61,7 +63,7 @@ def import_files(files: tuple[Path, ...], db: str | None, port: int) -> None:
         if job.transcripts.files:
             _report_transcripts(job.transcripts, workspace, has_failed=bool(job.failures))
         if job.run_ids or job.transcripts.run_ids:
-            # Now, and not at the next question. If it cannot be done, that question's answer says why.
+            # Add up the totals now, so that the next question is quick. If this fails, its answer says why.
             with suppress(GraphmindError):
                 refresh(store)
     sys.exit(int(bool(job.failures)))
@@ -79,16 +81,16 @@ def _expanded(patterns: Iterable[Path]) -> Iterator[Path]:
 def _report_transcripts(job: "TranscriptImport", workspace: Workspace, *, has_failed: bool) -> None:
     """Prints the links of the runs that were stored last. A whole history has thousands."""
     for path, lines in job.damaged.items():
-        more = f" and {len(lines) - 1:,} more" * (len(lines) > 1)
+        more = f" and {len(lines) - 1:,} more" if len(lines) > 1 else ""
         click.echo(printable(f"Passed over line {lines[0]}{more} of {path}: not JSON, or over 64 MB."), err=True)
     if count := len(job.left_out):
-        turns = "1 turn that was" if count == 1 else f"{count:,} turns that were"
+        turns = counted(count, "turn that was", "turns that were")
         click.echo(f"Left out {turns} made under GRAPHMIND_DISABLED.", err=True)
     for run_id in list(job.run_ids)[-_MOST_LINKS:]:
         print_text(workspace.links.run(run_id))
     files, runs = len(job.files), len(job.run_ids)
     if has_failed and not runs:
         return
-    stored = f"Stored {runs:,} turn{'s' * (runs > 1)} from" if runs else "Nothing is new in"
-    listed = f" The links are of the last {_MOST_LINKS}." * (runs > _MOST_LINKS)
-    click.echo(f"{stored} {files:,} transcript{'s' * (files > 1)}.{listed}", err=True)
+    stored = f"Stored {counted(runs, 'turn')} from" if runs else "Nothing is new in"
+    listed = f" The links are of the last {_MOST_LINKS}." if runs > _MOST_LINKS else ""
+    click.echo(f"{stored} {counted(files, 'transcript')}.{listed}", err=True)

@@ -1,5 +1,7 @@
-"""`graphmind init`: everything that an assistant needs, set up in a repository."""
+"""`graphmind init`, `config` and `hook`: setting an assistant or another MCP client up, and answering its events."""
 
+import json
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -8,16 +10,69 @@ import click
 
 from graphmind import settings
 from graphmind.assistants import ASSISTANTS
-from graphmind.assistants.assistant import END, PROMPT, START, TOOL
-from graphmind.cli.config import client_name
+from graphmind.assistants.assistant import END, PROMPT, START, TOOL, Assistant, ServerCommand
 from graphmind.cli.graph import remark
+from graphmind.cli.options import (
+    assistants_file_option,
+    db_option,
+    file_option,
+    personal_option,
+    port_option,
+    read_only_option,
+    tools_option,
+)
 from graphmind.cli.output import print_text
+from graphmind.clients.command import server_command
 from graphmind.errors import StoreError
+from graphmind.hooks.process import run
+from graphmind.text.shell import shell_line
 
 if TYPE_CHECKING:
     from graphmind.clients.set_up import SetUp
 
 _WOULD = {"created": "would create", "updated": "would update", "deleted": "would delete"}
+
+
+def client_name(given: str) -> str:
+    """Returns a client's name as it is listed, so that "Claude Code" or "VS Code" is understood too."""
+    name = re.sub(r"[\s_]+", "-", given.lower())
+    return next((each.name for each in ASSISTANTS.values() if name in each.aliases), name)
+
+
+@click.command(context_settings={"token_normalize_func": client_name})
+@click.argument("client", type=click.Choice(list(ASSISTANTS)))
+@file_option
+@personal_option
+@db_option
+@port_option
+@tools_option
+@read_only_option
+def config(
+    client: str, file: str | None, personal: str | None, db: str | None, port: int, tools: str, read_only: bool
+) -> None:
+    """Print the set-up for an MCP client, with absolute paths and the settings in force."""
+    database = settings.database(db)
+    postgres = isinstance(database, str)
+    shown = settings.without_password(str(database))
+    stores = ["--file", str(settings.graph_path(file)), "--db", shown]
+    stores += ["--personal", str(settings.personal_path(personal))] if personal else []
+    stores += ["--port", str(port)] if port != settings.DEFAULT_PORT else []
+    limits = (["--tools", tools] if tools != "all" else []) + (["--read-only"] if read_only else [])
+    server = server_command(["mcp", *stores, *limits], postgres=postgres)
+    viewer = server_command(["serve", *stores], postgres=postgres)
+
+    remark(ASSISTANTS[client].paste_hint)
+    print_text(_paste_text(ASSISTANTS[client], server))
+    if shown != str(database):
+        remark("\nReplace *** with the database's password, or leave it out and keep it in ~/.pgpass.")
+    remark(f"\nTo open the same stores in the viewer:\n{shell_line([viewer.command, *viewer.args])}")
+
+
+def _paste_text(assistant: Assistant, server: ServerCommand) -> str:
+    if assistant.paste_text:
+        return assistant.paste_text(server)
+    entry = {**assistant.server_fields, **server.as_entry()}
+    return json.dumps({assistant.section: {"graphmind": entry}}, ensure_ascii=False, indent=2)
 
 
 @click.command(context_settings={"token_normalize_func": client_name})
@@ -82,3 +137,14 @@ def _shown(path: Path, top: Path) -> str:
             f"{path.relative_to(top)} (a link to {path.resolve()})" if path.is_symlink() else str(path.relative_to(top))
         )
     return str(Path("~") / path.relative_to(Path.home()) if path.is_relative_to(Path.home()) else path)
+
+
+@click.command()
+@click.argument("client", type=click.Choice([name for name, each in ASSISTANTS.items() if each.hooks]))
+@assistants_file_option
+@personal_option
+@db_option
+@port_option
+def hook(client: str, **options: object) -> None:
+    """Answer an assistant's event, given on standard input. `graphmind init` has the assistant run this."""
+    run([client, *(f"--{name}={value}" for name, value in options.items() if value is not None)])

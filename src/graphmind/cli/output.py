@@ -30,7 +30,7 @@ def print_text(text: str) -> None:
 def _print(text: str) -> None:
     # Bytes, since data is UTF-8 whatever encoding the console claims.
     click.echo(text.encode(), nl=False)
-    # Apart, because unbuffered output takes what fits on a full disk, and fails only at the next write.
+    # A separate write: on a full disk, unbuffered output takes what fits and fails only at the next one.
     click.echo(b"")
 
 

@@ -8,8 +8,7 @@ from msgspec import UNSET
 from msgspec.structs import asdict
 
 from graphmind.debugger import tables
-from graphmind.debugger.edits import with_originals
-from graphmind.debugger.model import Action, Breakpoint, Decision, Matcher, ShownBreakpoint, State
+from graphmind.debugger.model import Action, Breakpoint, Decision, Matcher, ShownBreakpoint, State, with_originals
 from graphmind.debugger.presence import presence_in
 from graphmind.errors import InputError, NotFoundError
 from graphmind.runs.payloads.privacy import MAX_LABEL, MAX_PAYLOAD_BYTES, label
@@ -131,7 +130,7 @@ class Controls:
             pause, owner = tables.waiting_pause(session, id), tables.owner_of_pause(session, id)
         if pause and owner:
             if action == "inject":
-                # As the program will get it. Each mask that is left must have a value to stand for.
+                # Check the value as the program will get it: each mask left in it must match a real value.
                 with_originals(jsontext.decode(decision)["output"], pause.output, pause.output)
             if not self._presence.among([owner]):
                 raise _ended(id)

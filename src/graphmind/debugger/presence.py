@@ -58,7 +58,7 @@ class _FileLocks(Presence):
         super().__init__()
         database = database.resolve()
         self._folder, self._prefix = database.parent, f"{database.name}-live-"
-        # Now, because it imports a module on Python 3.13, which the recorder's thread must not do.
+        # Computed now, because it imports a module on Python 3.13, which the recorder's thread must not do.
         self._uri = (self._folder / self._prefix).as_uri()
         self._held: sqlite3.Connection | None = None
 

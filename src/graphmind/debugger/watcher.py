@@ -13,8 +13,7 @@ import msgspec
 from msgspec import UNSET, Raw
 
 from graphmind.debugger import tables
-from graphmind.debugger.edits import with_originals
-from graphmind.debugger.model import UNDECIDED, Breakpoint, Decision, Pause, Point
+from graphmind.debugger.model import UNDECIDED, Breakpoint, Decision, Pause, Point, with_originals
 from graphmind.debugger.presence import presence_in
 from graphmind.errors import StoreError
 from graphmind.runs.model import Execution, Failure
@@ -61,7 +60,7 @@ class PausedCall:
         return decision
 
     async def wait_async(self) -> Decision:
-        # Whichever runs this coroutine is loaded already.
+        # The library that runs this coroutine is loaded already.
         asyncio = sys.modules.get("asyncio")
         sleep = (asyncio if asyncio and asyncio._get_running_loop() else sys.modules["trio"]).sleep
         while (decision := self.decision()) is None:
@@ -157,7 +156,7 @@ class Watcher:
             breakpoints = tables.breakpoints(session) if servers or self._servers else []
             listed = tables.which_are_decided(session, list(self._paused))
         self._note_servers(servers)
-        # Before any call is released, so that it runs into what was set while it was paused.
+        # Update the breakpoints first, so that a released call meets those that were set during its pause.
         self.breakpoints = [each for each in breakpoints if each.server in self._servers]
         return listed
 
@@ -211,7 +210,7 @@ class Watcher:
         )
 
     def _unmasked(self, paused: PausedCall, decision: Decision) -> Decision:
-        """Only this process has the real values. Whoever decided has checked that each mask has one."""
+        """Only this process has the masked values. `Controls.resume` has checked that each mask matches one."""
         if decision.action != "inject":
             return decision
         shown = jsontext.decode(self._contents[paused.id])["output"]

@@ -2,7 +2,7 @@
 
 from importlib import import_module
 
-# Loaded on first use, since they import the SDK, which `opening` must not wait for.
+# Loaded on first use, since they import the SDK, which `launch` must not wait for.
 _MODULES = {"build_server": "graphmind.mcp.server", "serve_stdio": "graphmind.mcp.stdio"}
 
 

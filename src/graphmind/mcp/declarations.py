@@ -7,6 +7,8 @@ from graphmind.text import unicode
 from graphmind.tools.tool import Tool
 from graphmind.workspace import Workspace
 
+# The id of the request that is repeated to the SDK, whose second answer the client must not get.
+REPEATED_ID = "graphmind.opening"
 SERVER = {"name": "graphmind", "title": "Graphmind", "version": __version__}
 GRAPH_RESOURCE = {
     "uri": "memory://knowledge-graph",

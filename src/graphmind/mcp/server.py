@@ -40,7 +40,7 @@ _TRACEPARENT = re.compile(r"[0-9a-f]{2}-(?!0{32})([0-9a-f]{32})-[0-9a-f]{16}-[0-
 URI = GRAPH_RESOURCE["uri"]
 
 _POLL_SECONDS = 0.2
-_RESOURCE_NOT_FOUND = -32002  # The code of the handshake revisions.
+_RESOURCE_NOT_FOUND = -32002  # The error code in the revisions of MCP that begin with a handshake.
 _SUBSCRIPTION = "graphmind.subscription"
 
 Context = ServerRequestContext[Any]

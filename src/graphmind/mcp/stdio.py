@@ -13,7 +13,7 @@ from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 from mcp.shared.message import SessionMessage
 
-from graphmind.mcp.opening import REPEATED_ID
+from graphmind.mcp.declarations import REPEATED_ID
 from graphmind.text import unicode
 
 logger = logging.getLogger(__name__)

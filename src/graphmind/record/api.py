@@ -5,6 +5,8 @@ import sys
 import threading
 from collections.abc import AsyncGenerator, Mapping
 from contextlib import suppress
+from enum import Enum
+from itertools import islice
 from types import TracebackType
 from typing import Self
 
@@ -13,11 +15,13 @@ from graphmind.record import context
 from graphmind.record.call import Call, status_after
 from graphmind.record.process import process
 from graphmind.record.recorder import Recorder
-from graphmind.record.values.labels import as_labels
-from graphmind.runs.model import KINDS, Kind
+from graphmind.runs.model import KINDS, Kind, Labels
 from graphmind.runs.scores import new_score
 
 _at_shutdown: dict[object, AsyncGenerator[None, None]] = {}
+
+# More labels than a run keeps, so that the store alone decides which to keep.
+_MOST = 1000
 
 
 def configure(app: str | None = None, *, db: str | os.PathLike[str] | None = None, tracing: bool = False) -> None:
@@ -193,7 +197,7 @@ def _store_in_time(recorder: Recorder) -> None:
         if not recorder.failing:
             recorder.flush(patience=1, longest=5)
     elif loop not in _at_shutdown:
-        # A loop closes the generators that were started in it. Unlike a task, one is not seen by the program.
+        # A loop closes its async generators at shutdown. Use one, since the program would see a task.
         _at_shutdown[loop] = _storing_when_closed(loop, recorder)
         with suppress(StopIteration):
             _at_shutdown[loop].asend(None).send(None)
@@ -211,3 +215,21 @@ async def _storing_when_closed(loop: object, recorder: Recorder) -> AsyncGenerat
 def running_loop() -> object | None:
     asyncio = sys.modules.get("asyncio")
     return asyncio._get_running_loop() if asyncio else None
+
+
+def as_labels(given: Mapping[str, object]) -> Labels:
+    """Returns a copy in which each value is a text, or a list of them. None stands for no value."""
+    return {str(name): _value(value) for name, value in islice(given.items(), _MOST) if value is not None}
+
+
+def _value(value: object) -> str | list[str]:
+    if isinstance(value, list | tuple | set | frozenset):
+        return [_text(item) for item in islice(value, _MOST) if item is not None]
+    return _text(value)
+
+
+def _text(value: object) -> str:
+    if isinstance(value, Enum):
+        return _text(value.value)
+    # As OpenTelemetry's attributes spell them, so that one filter finds both.
+    return str(value).lower() if isinstance(value, bool) else str(value)

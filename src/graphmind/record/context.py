@@ -18,7 +18,7 @@ def begin(recorder: Recorder, kind: Kind, name: str, is_run: bool) -> Call:
     """A run's root is named after the app, so that runs of the same code have the same nodes."""
     parent = current.get()
     if parent is None and process.configured:
-        join_tracer_provider()  # It may have been set up since.
+        join_tracer_provider()  # The program may have set up a tracer provider since the last run began.
     tracing = process.tracing
     span = tracing.foreign_span() if tracing else None
     remote = None
@@ -83,6 +83,6 @@ def _go(place: Place) -> None:
 
 
 def _run_of_another_thread() -> Call | None:
-    """A new thread inherits no context. While just one run is open, that is the one it works for."""
+    """A new thread inherits no context. If just one run is open, its calls join that run."""
     runs = list(process.runs.items())
     return runs[0][0] if len(runs) == 1 and runs[0][1] != threading.get_ident() else None

@@ -9,8 +9,7 @@ from contextlib import contextmanager, suppress
 from types import AsyncGeneratorType, CoroutineType, FunctionType, GeneratorType, MethodType
 from typing import Any, Self, TypeVar, cast, overload
 
-from graphmind.debugger.edits import with_originals
-from graphmind.debugger.model import Point
+from graphmind.debugger.model import Point, with_originals
 from graphmind.errors import Aborted, InputError
 from graphmind.record import context
 from graphmind.record.api import Span, running_loop
@@ -355,7 +354,7 @@ def _lazy(function: Function, invoke: Invoke, driver: Driver) -> Function:
             with call.as_span():
                 raise
         if driver is drive_coroutine:
-            unstarted.close()  # Or it would warn that it was never awaited.
+            unstarted.close()  # Otherwise Python would warn that it was never awaited.
         return _driven(call, driver, functools.partial(function, *args, **kwargs), unstarted)
 
     return wrapper

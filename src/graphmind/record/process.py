@@ -30,7 +30,7 @@ class HostProcess:
         self.default_app = os.getenv("OTEL_SERVICE_NAME") or _script_name()
         # The open `graphmind.run` blocks, with the thread of each.
         self.runs: dict[Call, int] = {}
-        # It may end without running exit handlers.
+        # Whether the process may end without running exit handlers.
         self.ends_abruptly = False
         self._location: Path | str | None = None
         self._source: Source = "live"
@@ -103,7 +103,7 @@ class HostProcess:
 
     def _before_fork(self) -> None:
         self._lock.acquire()
-        # A child that inherits an open SQLite connection takes locks for granted that it does not hold.
+        # A child that inherits an open SQLite connection believes that it holds its parent's locks.
         self._fork_is_unsafe = bool(self.recorder and not self.recorder.suspend() and isinstance(self._location, Path))
 
     def _in_parent(self) -> None:

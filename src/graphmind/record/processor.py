@@ -55,7 +55,7 @@ def join_global_provider(make_one: bool) -> None:
     if make_one and isinstance(provider, trace.ProxyTracerProvider):
         trace.set_tracer_provider(sdk.TracerProvider())
         provider = trace.get_tracer_provider()
-    # Not by its class: some vendors' providers wrap the SDK's.
+    # Test for the method and not the class, since some vendors' providers wrap the SDK's.
     if hasattr(provider, "add_span_processor") and not (process.tracing and process.tracing.joined is provider):
         provider.add_span_processor(SpanProcessor())
         if process.tracing:

@@ -38,7 +38,7 @@ _BURST_GAP, _LONGEST_BURST = 0.02, 0.5
 _QUIET_FAILURE = 3
 _PATIENCE = 5
 _LONGEST_BEHIND_OTHERS = 55
-# A write that is slower than this, on however busy a machine, has met a database that does not answer.
+# Even a busy machine writes faster than this, so a slower write means that the database does not answer.
 _SLOWEST_BYTES_A_SECOND = 50_000
 _SMALLEST_BATCH, _LARGEST_BATCH = 100, 2000
 
@@ -51,7 +51,7 @@ class Recorder:
         self.location, self.privacy = location, self._store.privacy
         self._wake = threading.Event()
         self.watcher = Watcher(self._store)
-        # Its own generator leaves the host's seeded sequence alone.
+        # A generator of our own leaves the host's seeded random sequence alone.
         self._random = random.Random().getrandbits
         # Rising ids keep calls in order where the clock is coarse, as on Windows.
         self.new_id = map("{:016x}".format, count(self._random(63) + 1)).__next__
@@ -108,7 +108,7 @@ class Recorder:
         return str(self._failure or f"The runs database {self._store.database.name} does not answer.")
 
     def flush(self, patience: float = _PATIENCE, longest: float = inf) -> bool:
-        """Waits for all that has been recorded so far, for as long as the writing gets on. False if it does not."""
+        """Waits for all that has been recorded so far, while writes succeed. Returns False if they stop."""
         queue, began = self.queue, time.monotonic()
         # The turn that is under way may have missed the latest calls.
         wanted, turn = queue.queued, self._turns + 2
@@ -196,7 +196,7 @@ class Recorder:
         return True
 
     def _prepare(self) -> bool:
-        """Makes the queue's next news ready to store. False if it cannot."""
+        """Makes the queue's next batch ready to store. False if it cannot."""
         if write := self.queue.next_write(self._batch, self._closing):
             try:
                 self._unwritten = write, self._store.prepare(write.batch())

@@ -22,7 +22,7 @@ from graphmind.runs.model import Execution, Report, Status
 _SAMPLED = trace.TraceFlags(trace.TraceFlags.SAMPLED)
 _STATUSES: dict[trace.StatusCode, Any] = {trace.StatusCode.OK: "ok", trace.StatusCode.ERROR: "error"}
 _MOST_OPEN = 100_000
-# It makes none of its spans current, but can tell which one is.
+# This library makes none of its spans current in OpenTelemetry, but keeps track of the current one itself.
 _LANGCHAIN = "openinference.instrumentation.langchain"
 
 

@@ -60,7 +60,7 @@ class WriteQueue:
     def finish(self, call: Call) -> int:
         """Returns how many bytes were already waiting."""
         waiting = self.queued - self.cleared
-        # There is a reserve for the calls without whose end a run would seem to have died.
+        # Parents and calls already stored as running get extra room. Without their end, a run would seem to have died.
         if waiting < MAX_WAITING_BYTES * (1.5 if call.has_children or call.due else 1):
             call.offset = self.queued = self.queued + call.size
             self.finished.append(call)
@@ -76,7 +76,7 @@ class WriteQueue:
             self.dropped += 1
 
     def next_write(self, most: int, closing: bool) -> QueuedWrite | None:
-        """Returns the news of up to `most` running and `most` finished calls. They stay here until `written`."""
+        """Returns the changes of up to `most` running and `most` finished calls. They stay here until `written`."""
         now = time.monotonic()
         running = list(self.running)
         changed = list(islice((call for call in running if call.changed and (closing or call.due <= now)), most))
@@ -142,7 +142,7 @@ class WriteQueue:
 
 
 def _heartbeats(calls: list[Call], lease: int, project: str) -> list[RunUpdate]:
-    """Returns the word that these calls' runs are alive. Time in a pause is no part of how long a run has lasted."""
+    """Returns updates that mark these calls' runs as alive. Time in a pause is no part of how long a run has lasted."""
     now = time.time_ns()
     last_seen = {call.run_id: now for call in calls}
     last_seen |= {call.run_id: since for call in calls if (since := call.paused_since)}

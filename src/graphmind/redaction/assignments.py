@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 
 from graphmind.redaction import unquoted, values
-from graphmind.redaction.names import CLUES, QUALIFIERS, Name, kind_of
 from graphmind.redaction.rule import LINE_PREFIX, QUOTE, Range, Rule, further_parts, line_before, quoted, quoted_items
+from graphmind.redaction.values import CLUES, QUALIFIERS, NameKind, kind_of
 from graphmind.text.patterns import deferred
 
 _NAME_START = deferred(r"[\w.-]{0,60}")
@@ -82,10 +82,10 @@ def _read(text: str, position: int) -> Iterator[Range]:
         yield from _assigned(text, link, kind, name, before)
 
 
-def _kind(name: str, before: str, after: str) -> Name | None:
-    # These two are also a test's result and a folder, but not in a connection string or as a key with a word for value.
+def _kind(name: str, before: str, after: str) -> NameKind | None:
+    # `pass` and `pwd` also mean a test's result and a folder, except in a connection string or before a single word.
     if name.lower() in ("pass", "pwd") and (re.search(r"; ?$", before[-2:]) or re.match(r"\"?: ['\"]?[a-z]", after)):
-        return None if re.match(r"=\d{1,3}\b", after) else Name.PASSWORD
+        return None if re.match(r"=\d{1,3}\b", after) else NameKind.PASSWORD
     first_word = _FIRST_WORD.search(before[-14:])
     return kind_of(first_word[0] + name if first_word else name)
 
@@ -103,7 +103,7 @@ def _name_at(text: str, position: int) -> Range:
     return start, forward.end() if forward else position
 
 
-def _element(text: str, position: int, kind: Name, before: str) -> Iterator[Range]:
+def _element(text: str, position: int, kind: NameKind, before: str) -> Iterator[Range]:
     content = _ELEMENT_TEXT.match(text, position)
     if content and content.lastgroup and re.search(r'(?:<(?:\w+:)?|(?:name|key)(?:>|="))$', before):
         value = content[content.lastgroup].rstrip()
@@ -112,16 +112,16 @@ def _element(text: str, position: int, kind: Name, before: str) -> Iterator[Rang
             yield start, start + len(value)
 
 
-def _assigned(text: str, link: re.Match[str], kind: Name, name: str, before: str) -> Iterator[Range]:
+def _assigned(text: str, link: re.Match[str], kind: NameKind, name: str, before: str) -> Iterator[Range]:
     position = link.end()
     if literal := quoted(text, position, values.SAMPLE):
         if not _closes_a_string(text, link, before):
             yield from _literal(text, position, literal, kind)
     elif _LIST.match(text, position):
         for item in quoted_items(text, position + 1):
-            if values.is_credential(Name.AMBIGUOUS, text[slice(*item)]):
+            if values.is_credential(NameKind.AMBIGUOUS, text[slice(*item)]):
                 yield item
-    elif kind is Name.COOKIE and (cookies := _OBJECT.match(text, position)):
+    elif kind is NameKind.COOKIE and (cookies := _OBJECT.match(text, position)):
         yield from (found.span(1) for found in _OBJECT_VALUE.finditer(text, *cookies.span()))
     elif document := _HERE_DOCUMENT.match(text, position):
         yield from [document.span("text")] if values.is_credential(kind, document["text"].strip()) else []
@@ -133,23 +133,23 @@ def _assigned(text: str, link: re.Match[str], kind: Name, name: str, before: str
         yield from unquoted.value(text, position, kind, name=name, operator=link[0], before=before)
 
 
-def _beside(text: str, link: re.Match[str], kind: Name, name: str, before: str) -> Iterator[Range]:
+def _beside(text: str, link: re.Match[str], kind: NameKind, name: str, before: str) -> Iterator[Range]:
     """Yields a value that follows the name with no operator. Most such text is harmless."""
     position = link.end()
     is_spaced = link.lastgroup == "spaced"
-    is_option = name.startswith("--") or (name.startswith("-") and kind is Name.PASSWORD)
+    is_option = name.startswith("--") or (name.startswith("-") and kind is NameKind.PASSWORD)
     is_setting = is_spaced and bool(is_option or name in _REDIS_SETTINGS or _SETTING.search(before))
     if literal := quoted(text, position, values.SAMPLE):
-        if (is_spaced and kind is Name.AMBIGUOUS and not is_setting) or _closes_a_string(text, link, before):
+        if (is_spaced and kind is NameKind.AMBIGUOUS and not is_setting) or _closes_a_string(text, link, before):
             return
-        is_header = kind in (Name.AUTHORIZATION, Name.COOKIE) and _HEADER_VALUE.match(text, *literal)
+        is_header = kind in (NameKind.AUTHORIZATION, NameKind.COOKIE) and _HEADER_VALUE.match(text, *literal)
         is_certain = is_setting or is_header or (not is_spaced and _is_set_by_a_call(link, name, before))
-        yield from _literal(text, position, literal, kind if is_certain else Name.AMBIGUOUS)
+        yield from _literal(text, position, literal, kind if is_certain else NameKind.AMBIGUOUS)
     elif is_setting:
-        yield from unquoted.word(text, position, kind, must_look_random=not is_option and kind is not Name.PASSWORD)
-    elif link.lastgroup == "sentence" and (kind is not Name.AMBIGUOUS or "token" in name.lower()):
+        yield from unquoted.word(text, position, kind, must_look_random=not is_option and kind is not NameKind.PASSWORD)
+    elif link.lastgroup == "sentence" and (kind is not NameKind.AMBIGUOUS or "token" in name.lower()):
         yield from unquoted.word(text, position, kind, must_look_random=True)
-    elif is_spaced and kind is not Name.AMBIGUOUS and not before.strip():
+    elif is_spaced and kind is not NameKind.AMBIGUOUS and not before.strip():
         # As in `.netrc`.
         yield from unquoted.word(text, position, kind, must_look_random=True)
 
@@ -161,7 +161,7 @@ def _is_set_by_a_call(link: re.Match[str], name: str, before: str) -> bool:
     return "env." in name or _LOOKUP.search(before[-30:]) is not None
 
 
-def _literal(text: str, position: int, sample: Range, kind: Name) -> Iterator[Range]:
+def _literal(text: str, position: int, sample: Range, kind: NameKind) -> Iterator[Range]:
     if values.is_credential(kind, text[slice(*sample)]):
         whole = quoted(text, position) or sample
         yield whole
@@ -183,7 +183,7 @@ def _rule(clue: str) -> Rule:
     return Rule(clue, _read, followed_by=f"{ending}{qualifiers}(?:{_SUSPICIOUS}|{ends_a_longer_name})")
 
 
-# These clues are common in harmless text. With how each may end, and what must follow to raise suspicion.
+# These clues are common in harmless text, so each has its possible endings and what must follow it.
 _ENDINGS = {"key": "s?", "token": "", "signature": "", "pass": "(?:w(?:or)?ds?|phrase)?", "auth": "(?:orization)?"}
 _SUSPICIOUS = (
     r"""[\\"'`:：=<>\](\[*\t\r\n\x1b]|$|%3d|, ?value|[ \t]{1,200}+"""

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 
 from graphmind.redaction import values
-from graphmind.redaction.names import kind_of
 from graphmind.redaction.rule import Range, Rule, line_before
+from graphmind.redaction.values import kind_of
 from graphmind.text.patterns import deferred
 
 _VALUE = r"""(?:"([^"\n]{1,300})"|'([^'\n]{1,300})'|(?!-)([^\s"']{1,300}+))"""

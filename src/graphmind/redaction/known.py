@@ -8,10 +8,9 @@ from collections.abc import Mapping
 from typing import Any
 from urllib.parse import quote, quote_plus, unquote
 
-from graphmind.redaction.names import Name, kind_of
-from graphmind.redaction.values import MASK, is_placeholder, is_word
+from graphmind.redaction.values import MASK, NameKind, is_placeholder, is_word, kind_of
 
-# A shorter key may be an ordinary word, as local servers take any. Errors are where even a short one is echoed.
+# A shorter key may be an ordinary word, since local servers take any key. Only errors are searched for short ones.
 _SHORTEST_KEY, _SHORTEST_KEY_IN_ERROR = 16, 6
 _SHORTEST_VARIABLE = 6
 # Development set-ups have these, and masking them would take the words out of every text.
@@ -85,7 +84,7 @@ def secrets_in(name: str, value: str) -> list[str]:
         found.append(webhook[1])
     kind = kind_of(name)
     # `PROJECT_KEY=marketing` is a setting, and `PWD` a folder.
-    is_setting = kind is Name.AMBIGUOUS and is_word(value) and len(value) < _SHORTEST_KEY
+    is_setting = kind is NameKind.AMBIGUOUS and is_word(value) and len(value) < _SHORTEST_KEY
     if kind and not (is_setting or "://" in value or _FILE.fullmatch(value) or _is_path(value) or name == "PWD"):
         found.append(value.removeprefix("Bearer "))
     return [

@@ -33,7 +33,7 @@ def may_hold_secret(text: str) -> bool:
     return any(_window_has_trigger(text[at : at + _REMEMBERED_WINDOW + _MARGIN]) for at in starts)
 
 
-# Each call of a conversation begins as the one before it did.
+# Cached, since each call of a conversation repeats the messages of the one before.
 @lru_cache(maxsize=128)
 def _window_has_trigger(window: str) -> bool:
     return _has_trigger(_lowered(window))

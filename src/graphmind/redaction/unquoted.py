@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 
 from graphmind.redaction import values
-from graphmind.redaction.names import Name
 from graphmind.redaction.rule import LINE_PREFIX, Range, Rule, line_before
+from graphmind.redaction.values import NameKind
 from graphmind.text.patterns import deferred
 
 _LINE_END = r"[\r\n]|\\[rn]|\Z"
@@ -28,8 +28,10 @@ _AT_NEXT_SETTING = deferred(f";{_NEXT_PAIR}")
 _NEXT_SETTING = deferred(rf"[^\n\"']{{1,100}}?;{_NEXT_PAIR}")
 _BRACED = deferred(r"\{(?:[^{}\n]|\}\}){1,300}+\}(?=[;\"']|$)")
 _HEADER_VALUE = {
-    Name.AUTHORIZATION: deferred(r"(?i)\[?(?:basic|bearer|token|digest|negotiate|ntlm|api-?key|bot|oauth|aws4\S+) \S"),
-    Name.COOKIE: deferred(r"\[?[\w.%-]{1,100}=[^\s=]"),
+    NameKind.AUTHORIZATION: deferred(
+        r"(?i)\[?(?:basic|bearer|token|digest|negotiate|ntlm|api-?key|bot|oauth|aws4\S+) \S"
+    ),
+    NameKind.COOKIE: deferred(r"\[?[\w.%-]{1,100}=[^\s=]"),
 }
 
 _BLOCK_START = deferred(r"(?P<scalar>[|>][-+\d]{0,2})?[ \t]{0,80}\r?(?=\n)")
@@ -42,7 +44,7 @@ _VALUE_ABOVE = deferred(rf"""- value: ["']?([^\n]{{1,400}}?)["']?\r?\n{LINE_PREF
 _REACH = 2000
 
 
-def value(text: str, start: int, kind: Name, *, name: str, operator: str, before: str) -> Iterator[Range]:
+def value(text: str, start: int, kind: NameKind, *, name: str, operator: str, before: str) -> Iterator[Range]:
     """Yields the value that starts here, after `before`, a name and an operator, if it is a credential."""
     if kind in _HEADER_VALUE and _HEADER_VALUE[kind].match(text, start):
         yield from _header(text, start, kind, before)
@@ -66,7 +68,7 @@ def value(text: str, start: int, kind: Name, *, name: str, operator: str, before
         return
     if values.is_code(sample) and not (is_tight and line and name.isupper() and "(" not in sample[1:]):
         return
-    if kind not in (Name.PASSWORD, Name.SECRET):
+    if kind not in (NameKind.PASSWORD, NameKind.SECRET):
         found = values.looks_random(sample)
     elif not values.is_word(word := sample.rstrip(",):")) and not values.is_variable(word):
         is_reference = sample.startswith(("/", "*", "!")) and not values.holds_a_key(sample) and "@" not in sample
@@ -88,13 +90,13 @@ def value(text: str, start: int, kind: Name, *, name: str, operator: str, before
         yield start, _end(text, start, ending, len(text))
 
 
-def word(text: str, start: int, kind: Name, *, must_look_random: bool) -> Iterator[Range]:
+def word(text: str, start: int, kind: NameKind, *, must_look_random: bool) -> Iterator[Range]:
     """Yields the one word that starts here, if it is a credential."""
     sample = _sample(text, start, _IN_SENTENCE)
     if not sample or sample[0] in "-=[<" or values.is_placeholder(sample) or values.is_code(sample):
         return
-    if must_look_random or kind is Name.AMBIGUOUS:
-        is_password = kind is Name.PASSWORD and re.fullmatch(r"[^\W\d]{4,}\d+\W?", sample)
+    if must_look_random or kind is NameKind.AMBIGUOUS:
+        is_password = kind is NameKind.PASSWORD and re.fullmatch(r"[^\W\d]{4,}\d+\W?", sample)
         found = bool(is_password) or (values.looks_random(sample) and not re.fullmatch(r"\d+-[a-z]+", sample))
     else:
         found = sample not in values.PROSE_WORDS and not (sample.isupper() and values.is_word(sample))
@@ -102,15 +104,15 @@ def word(text: str, start: int, kind: Name, *, must_look_random: bool) -> Iterat
         yield start, _end(text, start, _IN_SENTENCE, len(text))
 
 
-def _header(text: str, start: int, kind: Name, before: str) -> Iterator[Range]:
+def _header(text: str, start: int, kind: NameKind, before: str) -> Iterator[Range]:
     ending = _IN_HEADER.get(before[-1:], _WHOLE_LINE)
     sample = _sample(text, start, ending)
-    first_two = " ".join(sample.split()[: 1 + (kind is Name.AUTHORIZATION)]).rstrip("\"'`,;.")
+    first_two = " ".join(sample.split()[: 1 + (kind is NameKind.AUTHORIZATION)]).rstrip("\"'`,;.")
     if not values.is_placeholder(first_two) and not values.is_placeholder(sample) and not values.is_prose(sample):
         yield start, _end(text, start, ending, len(text))
 
 
-def _is_phrase(rest: str, kind: Name, *, starts_line: bool) -> bool:
+def _is_phrase(rest: str, kind: NameKind, *, starts_line: bool) -> bool:
     """Says whether words that end a line are a password, and not a variable, a type or a description."""
     words = rest.split(maxsplit=10)
     if not all(map(values.is_word, words)) or len(rest) < 6 or values.is_variable(rest) or rest.endswith((":", ".")):
@@ -118,12 +120,12 @@ def _is_phrase(rest: str, kind: Name, *, starts_line: bool) -> bool:
     if len(words) > 1:
         return (
             starts_line
-            and kind is Name.PASSWORD
+            and kind is NameKind.PASSWORD
             and rest.islower()
             and len(words) > 2
             and values.PROSE_WORDS.isdisjoint(words)
         )
-    return kind is Name.PASSWORD or values.looks_random(rest) or (starts_line and rest.islower())
+    return kind is NameKind.PASSWORD or values.looks_random(rest) or (starts_line and rest.islower())
 
 
 def _sample(text: str, start: int, ending: re.Pattern[str]) -> str:
@@ -144,7 +146,7 @@ def starts_yaml_block(text: str, position: int) -> bool:
     return _BLOCK_START.match(text, position) is not None
 
 
-def yaml_block(text: str, position: int, kind: Name) -> Iterator[Range]:
+def yaml_block(text: str, position: int, kind: NameKind) -> Iterator[Range]:
     """Yields the lines of a block of text, or the items of a list, that are credentials."""
     start = _BLOCK_START.match(text, position)
     if not start:
@@ -160,7 +162,7 @@ def yaml_block(text: str, position: int, kind: Name) -> Iterator[Range]:
             return
 
 
-def yaml_value_above(text: str, position: int, kind: Name) -> Iterator[Range]:
+def yaml_value_above(text: str, position: int, kind: NameKind) -> Iterator[Range]:
     """Yields the value of a list item that has its `value` before its `name`, which starts here."""
     above = _VALUE_ABOVE.search(text, max(0, position - 500), position)
     if above and values.is_credential(kind, above[1]):
@@ -168,7 +170,7 @@ def yaml_value_above(text: str, position: int, kind: Name) -> Iterator[Range]:
 
 
 def _is_item(item: str) -> bool:
-    return not item.endswith(":") and not values.is_code(item) and values.is_credential(Name.AMBIGUOUS, item)
+    return not item.endswith(":") and not values.is_code(item) and values.is_credential(NameKind.AMBIGUOUS, item)
 
 
 def _kubernetes_secret(text: str, position: int) -> Iterator[Range]:

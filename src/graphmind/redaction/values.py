@@ -1,8 +1,9 @@
-"""Telling a credential from what stands in its place in source code, templates and prose."""
+"""Which names belong to credentials, and telling a credential from what stands in its place in code and prose."""
 
 import re
+from enum import Enum, auto
+from functools import lru_cache
 
-from graphmind.redaction.names import CLUES, Name, kind_of
 from graphmind.text.names import words_of
 from graphmind.text.patterns import deferred
 
@@ -44,6 +45,68 @@ _CODE_WORDS = frozenset(
 PROSE_WORDS = frozenset(
     "a an and are as be by for from if in is it must not of or please that the to use with you".split()
 )
+
+
+class NameKind(Enum):
+    # Any word may be a password.
+    PASSWORD = auto()
+    SECRET = auto()
+    # A header, whose value runs to the end of its line.
+    AUTHORIZATION = auto()
+    COOKIE = auto()
+    # Harmless things have such names too, so the value must look random.
+    AMBIGUOUS = auto()
+
+
+# Each name below holds one of these.
+CLUES = ("pass", "pwd", "secret", "credential", "key", "token", "auth", "cookie", "signature", "psk")
+# Words that may follow without changing what is named, as in `API_KEY_PROD`.
+QUALIFIERS = (
+    "base header value string str data b64 base64 hex raw plain pem confirm confirmation "
+    "prod production dev staging live test old new primary secondary"
+).split()
+
+_HEADER = r"^(?:(?:proxy|http|set|x) ?)?{}(?: ?header)?$|\bheaders? (?:set )?{}$"
+_QUALIFIED = deferred(rf"(?: (?:{'|'.join(QUALIFIERS)}|\d+))+$")
+_NAMES = {
+    NameKind.PASSWORD: deferred(r"(?:passw(?:or)?ds?|\bpassphrase|^(?:require|store|key)pass|^masterauth|\bpsk)$"),
+    NameKind.SECRET: deferred(
+        r"(?:\b(?:secrets?|credentials?|secret key base)|(?:client|app|api)secret"
+        r"|\b(?:api|secret|private|access|subscription) ?keys?"
+        r"|\b(?:access|refresh|o?auth|api|id|bearer|session|security|secret|private) ?token)$"
+    ),
+    NameKind.AUTHORIZATION: deferred(_HEADER.replace("{}", "authorization")),
+    NameKind.COOKIE: deferred(_HEADER.replace("{}", "cookies?")),
+    NameKind.AMBIGUOUS: deferred(
+        r"(?:(?<!page )(?<!next )(?<!continuation )(?<!sync )(?<!cancel )(?<!progress )\btoken"
+        r"|apikey|\bpwd|\bpass|\bauth"
+        r"|\b(?:session|auth) cookie|\b(?:amz|goog) signature"
+        r"|\b(?:account|admin|aes|app|application|auth|client|consumer|crypto|decryption|deploy|encrypt|encryption"
+        r"|fernet|functions|hmac|jwt|license|master|role|server|service|session|shared|sign|signing|ssh|storage"
+        r"|tls|webhook|write) ?key)$"
+    ),
+}
+# `STRIPE_KEY` is a setting, where `sort_key` is more often code.
+_SETTING_KEY = deferred(r"[A-Z0-9]_KEY$")
+_HARMLESS_KEY = deferred(r"\b(?:public|pub|publishable|cache|sort|partition|primary|foreign|idempotency|gpg) key$")
+_SETTING_PASSWORD = deferred(r"(?:\b(?:db|database|smtp|mail|admin|root|user|mysql|redis|ftp|ssh) ?(?:pass|pwd))$")
+
+
+@lru_cache(maxsize=4096)
+def kind_of(name: str) -> NameKind | None:
+    """Returns the kind of credential that a name stands for, if any."""
+    words = " ".join(words_of(name)).lower()
+    if kind := _kind_of_words(words) or _kind_of_words(name.rpartition(".")[2].lower()):
+        return kind
+    if _SETTING_KEY.search(name) and not _HARMLESS_KEY.search(words):
+        return NameKind.AMBIGUOUS
+    return _kind_of_words(_QUALIFIED.sub("", words)) and NameKind.AMBIGUOUS
+
+
+def _kind_of_words(words: str) -> NameKind | None:
+    if _SETTING_PASSWORD.search(words):
+        return NameKind.PASSWORD
+    return next((kind for kind, pattern in _NAMES.items() if pattern.search(words)), None)
 
 
 def is_placeholder(value: str) -> bool:
@@ -113,12 +176,12 @@ def is_prose(value: str) -> bool:
     return is_sentence or any(clue in words[-1] for clue in CLUES) or value.endswith((": ", "."))
 
 
-def is_credential(kind: Name, literal: str) -> bool:
+def is_credential(kind: NameKind, literal: str) -> bool:
     """Says whether a string, quoted or otherwise set apart from code, is a credential under a name of this kind."""
     literal = literal[:SAMPLE]
     if is_placeholder(literal) or names_a_credential(literal):
         return False
-    if kind is Name.AMBIGUOUS:
+    if kind is NameKind.AMBIGUOUS:
         return looks_random(literal.removeprefix("Bearer ").removeprefix("Basic "))
     return not is_prose(literal) and literal.lower() not in (
         "include",

@@ -17,7 +17,7 @@ _LIST_OF_STRINGS = re.compile(r"""\s*\[\s*["']""")
 
 Schema = dict[str, Any]
 
-# Of a union's members, the one that can say the most is advertised. The others are still accepted.
+# The schema shows only the most expressive member of a union. The others are still accepted.
 _WIDEST_FIRST = ("array", "object", "string", "number", "integer", "boolean")
 _KEPT = ("type", "description", "enum", "minimum", "maximum", "default", "required")
 
@@ -113,7 +113,7 @@ def _as_list(text: str, items: Shape, *, takes_text: bool) -> object:
     if items.fields is not None:
         if isinstance(decoded, dict | list):
             return decoded
-    # "[1]" is a name or a fact, where strings are due.
+    # Where strings are expected, "[1]" is a name or a fact, and not a list.
     elif isinstance(decoded, list) and (not items.takes_text or all(isinstance(x, str) for x in decoded)):
         return decoded
     # A list in broken JSON must not be stored as one fact.

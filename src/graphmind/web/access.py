@@ -30,7 +30,7 @@ class Access:
         self._base = urlsplit(settings.base_url())
         # What signing in takes: the team's token, or a secret that only this user can read.
         self.key = self.token or _owners_secret()
-        # Browsers send a cookie to every port of a host, so it must not be the key itself, and each key has its own.
+        # Browsers send a cookie to every port of a host, so it must not hold the key. Its name differs by key.
         self.cookie_name = f"graphmind-{self._signature('cookie')[:6]}"
 
     def cookie(self, issued: float) -> str:

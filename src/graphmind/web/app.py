@@ -122,7 +122,7 @@ async def _keep_adding_up(runs: Runs) -> None:
     seen, caught_up = "", time.monotonic()
     while True:
         await anyio.sleep(_QUIET_SECONDS)
-        # Whatever keeps it from this also meets the next question, whose answer says so.
+        # The next question meets the same error, and its answer reports it.
         with suppress(GraphmindError):
             before, seen = seen, await anyio.to_thread.run_sync(runs.revision)
             if seen == before or time.monotonic() > caught_up + _LONGEST_BEHIND:

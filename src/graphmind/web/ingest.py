@@ -82,7 +82,7 @@ class _SdkSocket:
             try:
                 client.take(taken, leaving)
             finally:
-                # Also while the database is locked, which paused calls must outlast.
+                # This goes on while the database is locked, since paused calls must outlast that.
                 client.steer(leaving)
 
         leaving = False
@@ -108,7 +108,7 @@ class _SdkSocket:
                 return
 
     async def _keep_ordering(self, client: SdkClient) -> None:
-        """Apart from storing, so that a paused call goes on even while the database does not answer."""
+        """Runs separately from storing, so that a paused call goes on even while the database does not answer."""
         while True:
             await anyio.sleep(_TICK * 2)
             await self._send_orders(client)

@@ -77,7 +77,7 @@ def _listen(host: str, port: int) -> socket.socket:
                 "Stop that, or choose another with --port."
             ) from None
         raise StoreError(f"Cannot listen on {host}, port {port}: {error.strerror}.") from None
-    # Connections inherit it. asyncio sets it only on sockets that it made itself.
+    # Connections inherit this option. asyncio sets it only on sockets that it made itself.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
 

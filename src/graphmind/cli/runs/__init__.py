@@ -2,12 +2,9 @@
 
 import click
 
-from graphmind.cli.runs.compare import compare
 from graphmind.cli.runs.housekeeping import copy, delete, export, prune
-from graphmind.cli.runs.lists import errors, list_runs, search
-from graphmind.cli.runs.show import show
-from graphmind.cli.runs.stats import score, stats
-from graphmind.cli.runs.transcript import transcript
+from graphmind.cli.runs.lists import errors, list_runs, score, search, stats
+from graphmind.cli.runs.show import compare, show, transcript
 
 
 @click.group(commands=[compare, copy, delete, errors, export, list_runs, prune, score, search, show, stats, transcript])

@@ -9,8 +9,8 @@ from graphmind import settings
 from graphmind.cli.options import db_option, older_than_option
 from graphmind.cli.output import one_line, print_text
 from graphmind.cli.runs.options import filter_options, open_runs, open_store
-from graphmind.cli.runs.output import count_of_runs
 from graphmind.runs.filters import RunFilter
+from graphmind.text.wording import counted
 
 
 @click.command()
@@ -55,12 +55,12 @@ def prune(
     def confirm(count: int) -> bool:
         if count and not (dry_run or yes) and sys.stdin and sys.stdin.isatty() and sys.stderr.isatty():
             click.confirm(
-                one_line(f"Remove {count_of_runs(count)} from {runs.store.database.name}?"), abort=True, err=True
+                one_line(f"Remove {counted(count, 'run')} from {runs.store.database.name}?"), abort=True, err=True
             )
         return not dry_run
 
     count = runs.prune(run_filter, keep=keep, older_than=older_than, confirm=confirm)
-    click.echo(f"{'Would remove' if dry_run else 'Removed'} {count_of_runs(count)}.", err=True)
+    click.echo(f"{'Would remove' if dry_run else 'Removed'} {counted(count, 'run')}.", err=True)
 
 
 @click.command()
@@ -73,4 +73,4 @@ def copy(source: str, target: str) -> None:
 
     with closing(Store(settings.database(source), untouched=True)) as original:
         copied = archive.copy(original, open_store(target, to_write=True))
-    click.echo(f"Copied {count_of_runs(copied)}.", err=True)
+    click.echo(f"Copied {counted(copied, 'run')}.", err=True)

@@ -1,11 +1,12 @@
-"""`graphmind runs list`, `errors` and `search`."""
+"""`graphmind runs list`, `errors`, `search` and `stats`, which look across runs, and `score`."""
 
-from typing import get_args
+from typing import TYPE_CHECKING, get_args
 
 import click
 
 from graphmind.cli.options import db_option, file_option, json_option, port_option
-from graphmind.cli.runs.options import filter_options, limit_option, offset_option, open_runs
+from graphmind.cli.output import one_line
+from graphmind.cli.runs.options import filter_options, limit_option, offset_option, open_runs, open_store
 from graphmind.cli.runs.output import (
     cost_text,
     duration_text,
@@ -13,11 +14,19 @@ from graphmind.cli.runs.output import (
     lessons,
     print_answer,
     scores_text,
+    time_text,
     tokens_text,
 )
 from graphmind.runs import answers
-from graphmind.runs.filters import RunFilter, Sort
+from graphmind.runs.filters import PARTS, RunFilter, Sort
 from graphmind.text.shell import quoted
+from graphmind.text.wording import counted
+
+if TYPE_CHECKING:
+    from graphmind.runs.store.reading.totals import Order
+
+# In the column `change`, for what the period before did not have.
+_NEW = "new"
 
 
 @click.command("list")
@@ -67,7 +76,7 @@ def errors(run_filter: RunFilter, limit: int, db: str | None, file: str | None, 
     """List failures, each at the node where it arose."""
     answer = open_runs(db, file=file, port=port).find_errors(run_filter, limit=limit)
     rows = [
-        (e.run_id, e.at, e.node_id, error_text(e.error_name, e.message), e.occurrences, "yes" * e.ended_run)
+        (e.run_id, e.at, e.node_id, error_text(e.error_name, e.message), e.occurrences, "yes" if e.ended_run else "")
         for e in answer.errors
     ]
     print_answer(
@@ -100,3 +109,118 @@ def _how_to_leave_a_note(errors: list[answers.FoundError]) -> list[str]:
         return []
     entity = quoted(errors[0].note_entity)
     return [f'To leave a note that comes back with the first failure: graphmind remember {entity} "..."']
+
+
+@click.command()
+@click.option(
+    "--by",
+    default="app",
+    show_default=True,
+    help="app, model, tool, day, hour, user, conversation, failure or a label.",
+)
+@filter_options
+@click.option(
+    "--sort",
+    type=click.Choice(["cost", "calls", "errors", "tokens", "duration"]),
+    help="What the first row has most of.  [default: cost, or calls for tools and failures]",
+)
+@click.option("--limit", type=click.IntRange(1), default=50, show_default=True, help="At most 100.")
+@offset_option
+@db_option
+@file_option
+@port_option
+@json_option
+def stats(
+    by: str,
+    run_filter: RunFilter,
+    sort: "Order | None",
+    limit: int,
+    offset: int,
+    db: str | None,
+    file: str | None,
+    port: int,
+    as_json: bool,
+) -> None:
+    """Add up calls, errors, tokens, cost and time across runs."""
+    answer = open_runs(db, file=file, port=port).run_stats(by, run_filter, sort=sort, limit=limit, offset=offset)
+    after = [_total_line(answer)] if answer.rows else []
+    if by == "failure":
+        failures = [row for row in answer.rows if isinstance(row, answers.FailureRow)]
+        headers = ["failure", "count", "first", "last", "node", "example", "error"]
+        rows = [_failure_cells(row) for row in failures]
+        after += dict.fromkeys(f"Note on {row.node_id}: {note}" for row in failures for note in row.notes)
+    else:
+        headers = [by, "calls" if by in PARTS else "runs", "errors", "tokens", "cost", "p50", "p95", "scores", "change"]
+        rows = [_cells(row) for row in answer.rows]
+    print_answer(answer, as_json, headers, rows, "No runs match.", *after)
+
+
+# So that a negative score is not read as an option.
+@click.command(context_settings={"ignore_unknown_options": True})
+@click.argument("run")
+@click.argument("name")
+@click.argument("value", type=float)
+@click.option("--comment", default="", help="Why.")
+@db_option
+def score(run: str, name: str, value: float, comment: str, db: str | None) -> None:
+    """Give a run a score, such as: helpful 1. It replaces an earlier one of that name."""
+    from graphmind.runs.scores import new_score
+
+    store = open_store(db, to_write=True)
+    given = new_score(store.full_id(run), name, value, comment)
+    has_run = store.add_score(given)
+    waits = "" if has_run else " There is no such run yet, so the score is kept until it arrives."
+    click.echo(one_line(f"Scored {given.run_id}: {given.name} {value:g}.{waits}"), err=True)
+
+
+def _cells(row: answers.StatsRow) -> list[object]:
+    return [
+        "(none)" if row.key is None else row.key,
+        f"{row.calls:,}",
+        f"{row.errors:,}",
+        tokens_text(row.tokens),
+        cost_text(row.cost_usd, row.unpriced_calls),
+        time_text(row.p50_ms),
+        time_text(row.p95_ms),
+        scores_text(row.scores),
+        _change_text(row),
+    ]
+
+
+def _failure_cells(row: answers.FailureRow) -> list[object]:
+    count = f"{row.count:,}" + (" (new)" if row.new else "")
+    times = (f"{time[:16]}Z" for time in (row.first_seen, row.last_seen))
+    return [row.key, count, *times, row.node_id, row.example.run_id, error_text(row.error_name, row.message)]
+
+
+def _change_text(figures: answers.Figures) -> str:
+    """Returns the change in cost, or for what has no cost in the number of calls, as a share of the period before."""
+    change = figures.change
+    if change is None:
+        return ""
+    if change.calls == figures.calls:
+        return _NEW
+    if figures.cost_usd and change.cost_usd is not None and change.cost_usd != figures.cost_usd:
+        return f"cost {change.cost_usd / (figures.cost_usd - change.cost_usd):+.0%}"
+    return f"count {change.calls / (figures.calls - change.calls):+.0%}"
+
+
+def _total_line(answer: answers.Stats) -> str:
+    total = answer.total
+    parts = [
+        f"In all: {counted(total.runs, 'run')}",
+        f"{total.failed_runs:,} failed",
+        f"{tokens_text(total.tokens) or 0} tokens",
+        cost_text(total.cost_usd, total.unpriced_calls),
+    ]
+    sentences = [f"{', '.join(filter(None, parts))}."]
+    if change := _change_text(total):
+        compared = f"Against the period before: {change}."
+        sentences.append("The period before had no runs." if change == _NEW else compared)
+    if total.unpriced_calls:
+        sentences.append("Unpriced calls are to models with no known price. Give your own in GRAPHMIND_PRICES.")
+    if total.replayed_calls:
+        sentences.append(f"Replayed model calls, whose tokens count but cost nothing: {total.replayed_calls:,}.")
+    if answer.by == "day":
+        sentences.append(f"Days are in {answer.time_zone}.")
+    return " ".join(sentences)

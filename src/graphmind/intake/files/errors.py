@@ -6,11 +6,11 @@ from graphmind.errors import InputError, StoreError
 
 
 class UnknownFormatError(InputError):
-    """The file is no trace file, which in a folder is no failure."""
+    """The file is not a trace file. The import of a folder skips it."""
 
 
 class NoRunsError(InputError):
-    """The file is empty, or holds only metrics or ordinary log records, which among other files is no failure."""
+    """The file is empty, or holds only metrics or ordinary log records. An import of several files skips it."""
 
 
 class FileError(StoreError):

@@ -57,7 +57,7 @@ class TraceFile:
         self._export.check_ended()
         self._recording.check_ended()
         yield from self._frames.reports()
-        # Last, when the roots have had every chance to appear.
+        # Runs are closed only now, since a root span may come at the very end of the file.
         yield from (RunUpdate(id=run_id, closed=True) for run_id in self._traced)
 
     def _from_stream(self, stream: IO[bytes]) -> Reports:
@@ -90,7 +90,7 @@ class TraceFile:
             try:
                 yield from self._from_value(value)
             except UnknownFormatError as error:
-                # After what was understood, it is damage.
+                # Once a part of the file was recognized, an unknown part means damage, and the file is not skipped.
                 raise (InputError if self._any_recognized else UnknownFormatError)(f"Line {line}: {error}") from None
             except InputError as error:
                 raise InputError(f"Line {line}: {error}") from None
@@ -141,7 +141,7 @@ class TraceFile:
 
 
 def _with_id(report: Report) -> Report:
-    # To the store, an empty id stands for having no parent.
+    # The store uses the empty id to mean "no parent".
     if isinstance(report, Execution) and not report.id:
         raise InputError(f"The span {report.name[:100]!r} has an empty id.")
     return report

@@ -51,7 +51,7 @@ def from_database(path: Path) -> Reports:
                 raise UnknownFormatError("It is a SQLite file, but without the tables `runs` and `events`.")
             for row in database.execute("select id, app, started_at, finished_at, status, schema_version from runs"):
                 yield from _stored_run(database, *row)
-    # The second arises when SQLite's own message quotes a damaged schema.
+    # A UnicodeError arises when SQLite's own message quotes a damaged schema.
     except (sqlite3.Error, UnicodeError) as error:
         raise InputError(f"It is a SQLite file that cannot be read: {error}.") from None
 
@@ -71,7 +71,7 @@ def _stored_run(
 
     def events() -> Iterator[Frame]:
         sql = "select seq, ts, type, payload_json, node_id from events where run_id = ? group by seq order by seq"
-        # The row says again how the run began and ended, for a file whose events do not.
+        # If the events lack the run's start or end, take it from the run's row.
         yield frame(0, started or 0, "run.started", {"app": app})
         yield from (frame(*event) for event in database.execute(sql, [id]))
         if not run.finished and status in frames.ENDINGS:

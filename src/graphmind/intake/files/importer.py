@@ -58,13 +58,13 @@ class SourceFile(Struct):
 
 class ImportProgress(Protocol):
     def reading(self, source: SourceFile, stream: IO[bytes]) -> IO[bytes]:
-        """Is told of each file as it is opened, and returns the stream to read it through."""
+        """Called as each file is opened. Returns the stream to read it through."""
 
     def stored(self, share: float) -> None:
-        """Is told how much of that file is stored, from 0 to 1. Storing begins when all of it has been read."""
+        """Called with how much of that file is stored, from 0 to 1. Storing begins when all of it has been read."""
 
     def streamed(self, source: SourceFile, done: int) -> None:
-        """Is told how many bytes of a transcript are done. It is stored as it is read."""
+        """Called with how many bytes of a transcript are done. It is stored as it is read."""
 
 
 class Import:

@@ -48,7 +48,7 @@ class _JaegerSpan(Struct, rename="camel"):
     duration: int
     operation_name: str = ""
     references: list[_JaegerReference] | None = None
-    # What older versions have in place of a reference.
+    # Older versions of Jaeger name the parent here, and not in `references`.
     parent_span_id: str = field(name="parentSpanID", default="")
     tags: list[_JaegerTag] | None = None
     logs: list[_JaegerLog] | None = None
@@ -78,7 +78,7 @@ def _resource(process: _JaegerProcess) -> Attributes:
 
 
 def _span(span: _JaegerSpan, resource: Attributes) -> Span:
-    # Jaeger keeps in tags what OpenTelemetry has fields for.
+    # Jaeger stores some of a span's fields as tags.
     attributes = _attributes(span.tags)
     attributes.pop("internal.span.format", None)
     scopes = [attributes.pop(f"otel.{word}.name", None) for word in ("scope", "library")]

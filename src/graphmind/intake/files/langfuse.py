@@ -46,7 +46,7 @@ class _LangfuseObservation(Struct, rename="camel"):
     # The older forms of `cost_details`.
     total_cost: float | None = None
     calculated_total_cost: float | None = None
-    # The newer API and exports repeat these of the trace in each observation.
+    # Fields of the trace, which the newer API and exports repeat in each observation.
     session_id: str | None = None
     user_id: str | None = None
     release: str | None = None
@@ -198,7 +198,7 @@ def _span_above(spans: list[Span], trace: _LangfuseTrace) -> Span:
     if spans:
         last = max(spans, key=lambda span: span.finished or span.started)
         root.service = last.service
-        # A trace has no status of its own. Without an output, it went as its last observation did.
+        # A trace has no status of its own. If it has no output, take its last observation's status.
         if trace.output is None and last.attributes.get("langfuse.observation.level") == "ERROR":
             root.status, root.status_message = "error", last.attributes.get("langfuse.observation.status_message", "")
     return root

@@ -54,7 +54,7 @@ def signal_of(body: bytes) -> Signal | None:
         )
         fields = _fields(next(records, b""))
     except DecodeError:
-        return "traces"  # Reading it as such explains the damage.
+        return "traces"  # Decoding it as traces then raises the error that names the damage.
     # A span's times are its fields 7 and 8. Otherwise field 1 tells: a metric's name, or a log record's time.
     if any(field.field_number in (7, 8) and field.wire_type == _FIXED_64 for field in fields):
         return "traces"

@@ -23,7 +23,7 @@ from graphmind.text.times import nanoseconds
 
 MARK = "graphmindRecording"
 VERSION = 1
-# A short file could otherwise stand for any amount of text.
+# Without a limit, a short file of `repeat` lines could expand to any size.
 MAX_REPEATED_BYTES = 1024**3
 _DAMAGED = "It is a damaged recording"
 _PAYLOADS = ("input", "output", "attributes")

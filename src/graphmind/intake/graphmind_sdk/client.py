@@ -54,7 +54,7 @@ class SdkClient:
 
     def __init__(self, store: Store, server: str, hello: Frame) -> None:
         self._app = hello.text("app")
-        # The token is no key to anything but the runs that were first written with it.
+        # The client's token only proves that it owns the runs that were first written with that token.
         self._token = hello.text("resumeToken")[:200] or secrets.token_urlsafe(24)
         self._claims = Claims(store, hashlib.sha256(unicode.repair(self._token).encode()).hexdigest())
         self._watcher = Watcher(store, server)
@@ -104,14 +104,14 @@ class SdkClient:
                 del self._runs[run_id]
 
     def steer(self, leaving: bool = False) -> None:
-        """Lists the client's pauses, and reads what the user wants of it."""
+        """Stores the client's pauses, and reads the user's decisions and breakpoints."""
         if leaving:
             self._watcher.release_all()
         self._watcher.poll(self._watcher.paused())
 
     def orders(self) -> Iterator[Order]:
         """Yields the frames to send. It does not use the database, so paused calls can go on while that is down."""
-        # Decisions first: the breakpoints are then at least as new, and a released call runs into them.
+        # Read decisions before breakpoints, so that a released call meets the breakpoints set during its pause.
         decided = [(key, decision) for key, paused in list(self._paused.items()) if (decision := paused.decision())]
         armed, mode = self._wanted()
         yield from (("breakpoint.clear", ANY_RUN, {"matcher": each}) for each in self._armed if each not in armed)
@@ -150,7 +150,7 @@ class SdkClient:
                 executions, declared = run.framed.news()
                 batch.executions += executions
                 batch.runs += declared
-                # One that leaves may be back in a moment, so its runs are left to lapse.
+                # A client that disconnects may reconnect, so its runs are not ended now. Their lease runs out.
                 alive_until = time.time_ns() + (0 if run.framed.finished else LEASE)
                 updates.append(RunUpdate(id=run_id, alive_until=alive_until, last_seen=time.time_ns()))
         if updates:

@@ -23,7 +23,7 @@ class Frame(Struct, rename="camel"):
     type: str
     # Milliseconds since the epoch.
     ts: Annotated[float, Meta(ge=0, le=4e12)]
-    # Read field by field, so that one of an unexpected type does not cost the rest.
+    # Read field by field, so that one of an unexpected type does not spoil the others.
     payload: dict[str, Any] = {}
 
     def text(self, field: str) -> str:

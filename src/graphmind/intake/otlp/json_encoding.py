@@ -88,7 +88,7 @@ class _OtlpRecord(Struct, rename="camel"):
 
 
 def from_json(signal: Signal, body: bytes) -> ExportRequest:
-    """For a request, which has limits that a file has not."""
+    """Reads a request's body. Unlike `from_document`, which reads files, it applies the limits on requests."""
     limits.check_json(body)
     try:
         document = jsontext.loads(body)
@@ -204,12 +204,12 @@ def _enum(value: int | str, numbers: dict[str, int]) -> int:
 def _integer(number: Number) -> int:
     if isinstance(number, int) or (isinstance(number, str) and number.isdecimal()):
         return int(number)
-    # By its digits: as a float, a time in nanoseconds is rounded, and may fall into the millisecond before.
+    # Use the printed digits. The float itself is rounded, and may fall into the millisecond before.
     return int(Decimal(repr(float(number))))
 
 
 def _attributes(pairs: Any) -> Attributes:
-    """Keeps whatever is not a list of keys and values as it was written, so that it does not cost the span."""
+    """Keeps whatever is not a list of keys and values as it was written, so that the span is not rejected."""
     if not isinstance(pairs, list):
         return {} if pairs is None else pairs if isinstance(pairs, dict) else {"attributes": pairs}
     attributes = {}
@@ -235,7 +235,7 @@ def _value(value: Any) -> Any:
 
 
 def _int_value(number: Number) -> int | float:
-    """JavaScript's exporter also writes 1e19 here, since it is whole."""
+    """JavaScript's exporter writes any whole number as `intValue`, even a float such as 1e19."""
     if isinstance(number, float) or not str(number).lstrip("-").isdecimal():
         real = float(number)
         return int(real) if real.is_integer() and abs(real) < 2**63 else real

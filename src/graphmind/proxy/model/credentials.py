@@ -7,8 +7,7 @@ from contextlib import suppress
 from urllib.parse import parse_qsl
 
 from graphmind.proxy.http.messages import Request
-from graphmind.redaction.names import Name, kind_of
-from graphmind.redaction.values import looks_random
+from graphmind.redaction.values import NameKind, kind_of, looks_random
 
 # An attribute of a run's root, and so part of the stored format. For the name of each variable that a replay must set,
 # it says whether that signs in to a model. The values are booleans, which masking leaves alone.
@@ -36,8 +35,8 @@ def is_credential_header(name: str) -> bool:
 
 
 def is_credential_parameter(name: str, value: str) -> bool:
-    kind = Name.AMBIGUOUS if name.lower() in ("key", "sig", "signature", "appid") else kind_of(name)
-    return looks_random(value) if kind is Name.AMBIGUOUS else kind is not None
+    kind = NameKind.AMBIGUOUS if name.lower() in ("key", "sig", "signature", "appid") else kind_of(name)
+    return looks_random(value) if kind is NameKind.AMBIGUOUS else kind is not None
 
 
 def keys_in(request: Request, is_model_call: bool) -> list[str]:

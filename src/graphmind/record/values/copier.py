@@ -22,8 +22,9 @@ from types import MappingProxyType, MemberDescriptorType, SimpleNamespace
 from typing import Any
 
 from graphmind.runs.payloads.privacy import MAX_PAYLOAD_BYTES
+from graphmind.text.wording import shortened
 
-# What a value counts for besides its text, which makes 500,000 values the limit.
+# The bytes counted for each value besides its text. This limits a copy to 500,000 values.
 _VALUE = 16
 _DEEPEST = 64
 _LONGEST_REPR = 10_000
@@ -36,7 +37,7 @@ _PICKLED_FAST = frozenset({dict, list, tuple, set})
 _CONTEXTS = frozenset({"RunContext", "RunContextWrapper", "ToolContext", "ToolRuntime"})
 # Reading these packages' containers changes nothing.
 _READABLE = frozenset("builtins array numpy pandas torch httpx httpx2 requests starlette multidict frozendict".split())
-# An address would make two equal runs differ.
+# A memory address in a `repr` would make two equal runs differ.
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
 
 
@@ -261,5 +262,4 @@ def _decoded(data: bytes) -> str:
 
 
 def _described(value: object) -> str:
-    text = repr(value)
-    return _ADDRESS.sub("", text[:_LONGEST_REPR]) + ("…" if len(text) > _LONGEST_REPR else "")
+    return _ADDRESS.sub("", shortened(repr(value), _LONGEST_REPR))

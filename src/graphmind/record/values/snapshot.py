@@ -81,7 +81,7 @@ class _Pickler(pickle.Pickler):
     def __init__(self, file: _Pickled, copier: Copier) -> None:
         super().__init__(file)
         self._copier = copier
-        # Without a table of what it has seen it is twice as fast.
+        # Pickling is twice as fast without its table of objects already seen.
         self.fast = True
 
     def reducer_override(self, value: object) -> Any:

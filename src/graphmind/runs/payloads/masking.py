@@ -3,8 +3,7 @@
 from typing import Any
 
 from graphmind.redaction import MASK, mask_text, may_hold_secret
-from graphmind.redaction.names import Name, kind_of
-from graphmind.redaction.values import looks_random
+from graphmind.redaction.values import NameKind, kind_of, looks_random
 from graphmind.text import jsontext
 
 __all__ = ["MASK", "mask", "mask_text", "may_hold_secret"]
@@ -48,7 +47,7 @@ def _is_secret(name: object, value: object) -> bool:
     if not isinstance(name, str) or value is None or value == "" or isinstance(value, bool):
         return False
     kind = kind_of(name[-_NAME_LENGTH:])
-    if kind is Name.AMBIGUOUS:
+    if kind is NameKind.AMBIGUOUS:
         return isinstance(value, str) and looks_random(value)
     # A tool's schema describes its `password` parameter and holds none.
     is_schema = isinstance(value, dict) and value.get("type") == "string" and not value.keys() & {"value", "default"}

@@ -84,7 +84,7 @@ class Debugger:
             yield
             group.cancel_scope.cancel()
         with suppress(StoreError):
-            # This server has told of them, so the next need not.
+            # This server has reported the dropped breakpoints, so the next one need not.
             self._own_controls.dismiss_dropped()
         with suppress(StoreError):
             self._registration.end()
