@@ -11,6 +11,7 @@ from types import SimpleNamespace
 import pytest
 
 from graphmind.errors import InputError
+from graphmind.failures.results import of_result
 from graphmind.memory.facts import dates
 from graphmind.runs.filters import parse_filter
 from graphmind.text import jsontext, names, shell, times, unicode
@@ -44,6 +45,11 @@ def test_nearly_every_call_id_of_a_provider_is_found_in_a_name():
 )
 def test_a_long_name_in_camel_case_is_no_id(name):
     assert names.without_ids(name) == name
+    assert names.without_ids(f"call_{name}") == f"call_{name}"
+
+
+def test_a_name_full_of_acronyms_is_no_id():
+    assert names.without_ids("tool:ProcessPDFToCSVV2XLSXJob") == "tool:ProcessPDFToCSVV2XLSXJob"
 
 
 def test_a_name_is_split_into_its_words():
@@ -78,6 +84,14 @@ def test_both_refuse_the_same(since):
 )
 def test_the_program_is_found_behind_variables_and_launchers(line, program):
     assert shell.commands_in(line)[-1].program == program
+
+
+@pytest.mark.parametrize(
+    ("line", "status"),
+    [("LC_ALL=C grep x a", "ok"), ("cat a | sudo rg x", "ok"), ("git -C a grep x", "ok"), ("grep x a; make", "error")],
+)
+def test_a_search_that_finds_nothing_has_not_failed_however_it_is_started(line, status):
+    assert of_result("Bash", {"command": line}, "Exit code 1", is_error=True).status == status
 
 
 @pytest.mark.parametrize(

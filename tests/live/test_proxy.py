@@ -102,6 +102,12 @@ def test_any_bytes_pass_whatever_becomes_of_the_recording(history, tmp_path):
     assert [each["input"] for each in history.calls("custom:log")] == [{"half": "\ufffd"}] * 2
 
 
+def test_a_message_with_nan_is_recorded_as_intake_would(history):
+    line = b'{"jsonrpc": "2.0", "method": "log", "params": {"mean": NaN, "most": Infinity, "count": 0}}\n'
+    assert subprocess.run([*PROXY, *ECHO], input=line, capture_output=True).stdout == line
+    assert [each["input"] for each in history.calls("custom:log")] == [{"mean": None, "most": None, "count": 0}] * 2
+
+
 def test_a_line_over_the_limit_passes_unrecorded(history):
     long = call("x" * 65 * 1024 * 1024).encode() + call("short").encode()
     assert subprocess.run([*PROXY, *ECHO], input=long, capture_output=True).stdout == long

@@ -10,8 +10,8 @@ from collections.abc import Mapping, Sequence
 
 import pytest
 
-from graphmind.record.values.snapshot import as_json, snapshot
-from graphmind.record.values.stack import failure
+from graphmind.record.snapshot import as_json, snapshot
+from graphmind.record.stack import failure
 
 
 def copy_of(value):

@@ -19,7 +19,7 @@ def write(inputs):
 
 
 def read(lines):
-    reader = recordings.Reader()
+    reader = recordings.RecordingReader()
     return [report.input for line in lines for report in reader.read(line) if isinstance(report, Execution)]
 
 

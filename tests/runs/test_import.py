@@ -10,7 +10,7 @@ from google.protobuf.json_format import MessageToJson
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 from graphmind import StoreError
-from graphmind.intake.files import archive, documents
+from graphmind.intake.files import archive, reading
 from graphmind.runs.model import Batch, Execution, Failure, RunUpdate
 from tests.runs.desk import Desk, everything
 from tests.spans import agent, request, run_id, span, tool
@@ -39,7 +39,7 @@ SAVED = {
 def test_a_file_gives_the_same_run_however_it_was_saved(sqlite_desk, tmp_path, monkeypatch, way):
     with Desk(tmp_path / "clean.db") as clean:
         clean.load(TEXT.encode())
-        monkeypatch.setattr(documents, "_CHUNK", 7)
+        monkeypatch.setattr(reading, "_CHUNK", 7)
         sqlite_desk.load(SAVED[way])
         assert everything(sqlite_desk.ask) == everything(clean.ask)
 

@@ -2,11 +2,11 @@
 
 import json
 import os
-import re
 from pathlib import Path
 from typing import Any
 
 from graphmind.assistants.assistant import END, PROMPT, START, TOOL, Approvals, Assistant, HookSettings, ServerCommand
+from graphmind.text.names import words_of
 
 # Codex gives an MCP server only the environment variables that its settings name.
 _SERVER_VARIABLES = [
@@ -46,7 +46,7 @@ def _approval(event: str, hook: dict[str, Any]) -> dict[str, str]:
 
 
 def _label(event: str) -> str:
-    return re.sub(r"(?<=.)(?=[A-Z])", "_", event).lower()
+    return "_".join(words_of(event)).lower()
 
 
 ASSISTANT = Assistant(

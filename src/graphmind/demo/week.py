@@ -11,7 +11,7 @@ from graphmind.runs.model import MILLISECOND, SECOND, Execution, Failure, Kind, 
 CHAT_APP, STOCK_APP = APPS = "shop-chat", "stock-check"
 
 _DAY = 86400 * SECOND
-# It gives a few of each failure, and a loop.
+# This seed gives a few of each failure, and a loop.
 _SEED = 13
 # From today backward: a stock check, and chats.
 _STARTS_A_DAY = (9, 7, 10, 5, 4, 8, 7)

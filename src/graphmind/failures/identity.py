@@ -5,7 +5,7 @@ import json
 import re
 
 from graphmind.failures.tracebacks import ErrorLike, named_causes, read_error, short_name
-from graphmind.text.names import without_ids
+from graphmind.text.names import UUID, without_ids
 from graphmind.text.patterns import deferred
 
 # So much of a message is kept with its row, and tells one failure from another.
@@ -13,7 +13,7 @@ MAX_MESSAGE = 2000
 # A shorter message, such as a KeyError's, turns up in other text by chance.
 _TELLING = 7
 _MOST_LINES = 20
-_NUMBER_OR_ID = deferred(r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|(?<![\w.,-])[\w.,-]*\d[\w.,-]*", re.I)
+_NUMBER_OR_ID = deferred(rf"\b{UUID}\b|(?<![\w.,-])[\w.,-]*\d[\w.,-]*", re.I)
 # A code says which failure it is, as other numbers do not. Each alternative captures the code, in lower case.
 _CODE = deferred(
     r"""

@@ -77,7 +77,7 @@ class Event:
         elif self.client == "vscode":
             # Its Copilot sessions read the text here, and its Local ones where Claude Code does.
             reply["additionalContext"] = context
-        return json.dumps(reply, ensure_ascii=False).encode(errors="replace") + b"\n"
+        return unicode.repair(json.dumps(reply, ensure_ascii=False)).encode() + b"\n"
 
     def _is_from_another_client(self) -> bool:
         """Returns whether Cursor or VS Code is running Claude Code's hooks. Both do so, beside their own."""

@@ -8,7 +8,6 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from graphmind import surrogates
 from graphmind.committed import link_problem
 from graphmind.errors import GraphmindError
 from graphmind.failures.identity import notes_entities
@@ -20,6 +19,7 @@ from graphmind.hooks.log import warn
 from graphmind.project import former_names, project_of
 from graphmind.runs.fixes import describe
 from graphmind.runs.links import Links
+from graphmind.text import unicode
 
 # The observations of each entity in a graph, by its name.
 Observations = dict[str, list[str]]
@@ -39,7 +39,7 @@ def for_failure(event: Event, text: str, *, graphs: list[Path], database: Path |
     outcome = of_result(event.tool, event.tool_input, text, is_error=True)
     if outcome.cause is None:
         return ""
-    error = outcome.cause._replace(message=surrogates.repair(outcome.cause.message))
+    error = outcome.cause._replace(message=unicode.repair(outcome.cause.message))
     try:
         known = known_failure(
             database,

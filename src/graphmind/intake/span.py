@@ -7,7 +7,7 @@ from msgspec import Struct
 Attributes = dict[str, Any]
 
 
-class Event(Struct, gc=False):
+class SpanEvent(Struct, gc=False):
     name: str
     attributes: Attributes
     time: int = 0
@@ -28,7 +28,7 @@ class Span(Struct, gc=False):
     scope: str = ""
     status: Literal["unset", "ok", "error"] = "unset"
     status_message: str = ""
-    events: list[Event] = []
+    events: list[SpanEvent] = []
     # Whether the parent is in another process; None if the format or the exporter does not say.
     remote_parent: bool | None = None
     # Shared by the spans of one process, so never changed.

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import accumulate
 from typing import Any
 
-from graphmind.text import jsontext
+from graphmind.text import jsontext, unicode
 
 # The pieces of a reply, each with the time at which it came.
 Chunks = list[tuple[int, bytes]]
@@ -58,9 +58,9 @@ def is_named_error(event: Event) -> bool:
 def written(event: Event, name_field: str) -> bytes:
     """Returns an event as it is sent. What it has under `name_field` is also its name."""
     if isinstance(event, str):
-        return f"{event}\n\n".encode(errors="replace")
+        return unicode.repair(f"{event}\n\n").encode()
     name = f"event: {event[name_field]}\n" if name_field in event else ""
-    return b"%bdata: %b\n\n" % (name.encode(errors="replace"), jsontext.encode(event))
+    return b"%bdata: %b\n\n" % (unicode.repair(name).encode(), jsontext.encode(event))
 
 
 def _text(block: bytes) -> str:

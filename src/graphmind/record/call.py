@@ -8,8 +8,8 @@ from typing import Any, Self
 from graphmind.failures.tracebacks import INTERRUPTS
 from graphmind.providers.responses import ResponseMetadata
 from graphmind.providers.usage import Usage
-from graphmind.record.values.snapshot import as_json, cut, snapshot
-from graphmind.record.values.stack import failure
+from graphmind.record.snapshot import as_json, cut, snapshot
+from graphmind.record.stack import failure
 from graphmind.runs.model import OWN_REPORTER, Execution, Failure, Kind, Labels, Report, RunUpdate, Status
 from graphmind.runs.payloads.privacy import MAX_PAYLOAD_BYTES
 
@@ -38,7 +38,7 @@ class Call:
     # The OpenTelemetry span that was current when it began.
     beneath = 0
     has_children = False
-    # For the recorder: whether it has news, when these may next be written, and its place in the queue.
+    # For the recorder: whether the call has changed, when it may next be written, and its place in the queue.
     changed = True
     due = 0.0
     offset = 0

@@ -17,7 +17,7 @@ from graphmind.record.call import Call, status_after
 from graphmind.record.live import LiveCall, Step
 from graphmind.record.process import disabled, process
 from graphmind.record.recorder import logger
-from graphmind.record.values.snapshot import as_json
+from graphmind.record.snapshot import as_json
 from graphmind.runs.model import Kind
 
 T = TypeVar("T")

@@ -27,7 +27,8 @@ logger = logging.getLogger("graphmind")
 
 C = TypeVar("C", bound=Call)
 
-# In seconds.
+# In seconds. The proxies give this to `sys.setswitchinterval`. A user's process keeps its own interval.
+SHORT_SWITCH_INTERVAL = 0.0001
 _TICK = 0.1
 _UNWATCHED_POLL = 0.5
 _FIRST_POLL = 2

@@ -12,11 +12,11 @@ from opentelemetry import trace
 from opentelemetry.sdk import trace as sdk
 
 from graphmind.intake import conventions
-from graphmind.intake.span import Event, Span
+from graphmind.intake.span import Span, SpanEvent
 from graphmind.record import outer_run
 from graphmind.record.call import Call, current, status_after
 from graphmind.record.process import process
-from graphmind.record.values.snapshot import as_json, snapshot
+from graphmind.record.snapshot import as_json, snapshot
 from graphmind.runs.model import Execution, Report, Status
 
 _SAMPLED = trace.TraceFlags(trace.TraceFlags.SAMPLED)
@@ -121,7 +121,8 @@ class ObservedCall(Call):
             status=_STATUSES.get(span.status.status_code, "unset"),
             status_message=span.status.description or "",
             events=[
-                Event(name=each.name, attributes=_plain(each.attributes), time=each.timestamp) for each in span.events
+                SpanEvent(name=each.name, attributes=_plain(each.attributes), time=each.timestamp)
+                for each in span.events
             ],
             remote_parent=bool(span.parent and span.parent.is_remote),
             resource=_plain(span.resource.attributes),

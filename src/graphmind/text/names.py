@@ -6,23 +6,26 @@ from typing import Any
 
 from graphmind.text.patterns import deferred
 
-UUID = r"[0-9A-Fa-f]{8}(?:[-_][0-9A-Fa-f]{4}){3}[-_][0-9A-Fa-f]{12}"
+UUID = r"[0-9A-Fa-f]{8}(?:-[0-9A-Fa-f]{4}){3}-[0-9A-Fa-f]{12}"
 WORD = r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+"
 
 _WORD = deferred(WORD)
 _SNAKE = deferred("_([a-z])")
-_UUID = deferred(UUID)
+# In an identifier, its hyphens become underscores.
+_ANY_UUID = r"[0-9A-Fa-f]{8}(?:[-_][0-9A-Fa-f]{4}){3}[-_][0-9A-Fa-f]{12}"
+_UUID = deferred(_ANY_UUID)
+# Notes are stored under names without ids, so whatever is added here must never match a name that lasts.
 _ID = deferred(
     rf"""
     (?<![A-Za-z0-9])
     (?:
-        {UUID}
+        {_ANY_UUID}
       | \d{{4}}-\d\d-\d\d[T_ ]\d\d[:-]\d\d[:-]\d\d(?:\.\d+)?(?:Z|[+-]\d\d:\d\d)?    # a time
       | 0x[0-9A-Fa-f]{{8,}}                                                         # an address
       | [0-9A-Fa-f]{{16,}} | \d{{10,}}                                              # a digest, or a clock's count
       | (?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{{8,}}                                      # the start of a UUID
       | (?=(?:[A-Za-z]*\d+(?=[A-Za-z])){{3}})[A-Za-z0-9]{{16,}}                     # a ULID or a random token
-      | (?P<long>[A-Za-z0-9]{{20,}})                                                # one with few digits, or words
+      | (?:(?<=call_)|(?<=toolu_)|(?<=chatcmpl-))(?P<call>[A-Za-z0-9]{{20,}})       # a provider's, unless it is words
       | (?<=\#)\d{{3,}} | (?<=[a-z]{{2}}[-_:.\ ])(?!20\d{{6}}\b)\d{{5,}}             # a ticket's or a job's number
       | (?<=/)\d{{3,}}(?=[/?]|$)                                                    # a row's number in a path
     )
@@ -76,7 +79,7 @@ def without_ids(name: str) -> str:
 
 @lru_cache(maxsize=4096)
 def _replaced(name: str) -> str:
-    name = _ID.sub(lambda found: found[0] if found["long"] and _is_words(found[0]) else "{id}", name)
+    name = _ID.sub(lambda found: found[0] if found["call"] and _is_words(found[0]) else "{id}", name)
     return re.sub(r"(?<=/)\d+(?=[/?]|$)", "{id}", name) if _REQUEST.match(name) else name
 
 

@@ -6,6 +6,7 @@ def counted(count: int, noun: str, plural: str = "") -> str:
     return f"1 {noun}" if count == 1 else f"{count:,} {plural or f'{noun}s'}"
 
 
-def shortened(text: str, length: int) -> str:
-    """Returns the text, or its first `length` characters and an ellipsis."""
-    return f"{text[:length]}…" if len(text) > length else text
+def excerpt(text: str, size: int) -> str:
+    """Returns the start of a text on one line, in at most `size` characters."""
+    line = " ".join(text[: 10 * size].split())
+    return line if len(line) <= size else f"{line[: size - 1]}…"

@@ -31,7 +31,7 @@ from graphmind.web import guard, ingest, receivers, replies
 from graphmind.web.access import Access
 from graphmind.web.bodies import BodyLimits, over_the_limit
 from graphmind.web.guard import Guard
-from graphmind.web.viewer import api, assets, totals
+from graphmind.web.viewer import api, assets, runs_api
 from graphmind.web.viewer.debug import Debugger
 from graphmind.workspace import Workspace
 
@@ -76,7 +76,7 @@ def create_app(workspace: Workspace, access: Access, debugger: Debugger, options
         *receivers.routes(store),
         *debugger.routes(),
         ingest.route(store, debugger.id),
-        *totals.routes(workspace.runs),
+        *runs_api.totals_routes(workspace.runs),
         *api.routes(workspace, options.read_only),
     ]
     if access.token:

@@ -20,7 +20,7 @@ from graphmind.cli.runs.output import (
 from graphmind.runs import answers
 from graphmind.runs.filters import PARTS, RunFilter, Sort
 from graphmind.text.shell import quoted
-from graphmind.text.wording import counted
+from graphmind.text.wording import counted, excerpt
 
 if TYPE_CHECKING:
     from graphmind.runs.store.reading.totals import Order
@@ -55,7 +55,7 @@ def list_runs(
             cost_text(run.cost_usd, run.unpriced_calls),
             " ".join(run.findings),
             scores_text(run.scores),
-            run.question if len(run.question) <= 60 else f"{run.question[:59]}…",
+            excerpt(run.question, 60),
         )
         for run in answer.runs
     ]

@@ -61,9 +61,11 @@ def headline(run: "answers.RunSummary") -> str:
 def result_text(instance: "answers.Instance") -> str:
     parts = [f"{instance.error.name}: {instance.error.message}"] if instance.error else []
     if instance.status == "ok" or not parts:
-        parts.append("injected " * instance.injected + value_text(instance.output))
+        output = value_text(instance.output)
+        parts.append(f"injected {output}" if instance.injected else output)
     attempt = f"attempt {instance.attempt}: " if instance.attempt else ""
-    return attempt + ", then ".join(parts) + " (left a pause without a decision)" * instance.released_undecided
+    undecided = " (left a pause without a decision)" if instance.released_undecided else ""
+    return attempt + ", then ".join(parts) + undecided
 
 
 def lessons(errors: "list[answers.FoundError]") -> list[str]:
@@ -91,7 +93,8 @@ def pause_notes(nodes: "list[answers.NodeSummary]") -> list[str]:
 
 
 def duration_text(timed: "answers.RunSummary | answers.NodeSummary | answers.Instance") -> str:
-    return "≥ " * timed.duration_at_least + time_text(timed.duration_ms)
+    text = time_text(timed.duration_ms)
+    return f"≥ {text}" if timed.duration_at_least else text
 
 
 def value_text(value: object) -> str:
@@ -123,7 +126,3 @@ def scores_text(scores: Mapping[str, float | str]) -> str:
     return " ".join(
         f"{name}={value if isinstance(value, str) else f'{round(value, 2):g}'}" for name, value in scores.items()
     )
-
-
-def count_of_runs(count: int) -> str:
-    return f"{count:,} run{'s' * (count != 1)}"

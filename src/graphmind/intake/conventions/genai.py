@@ -14,7 +14,7 @@ from graphmind.intake.conventions.fields import (
     take_list,
     take_text,
 )
-from graphmind.intake.span import Attributes, Event, Span, run_id
+from graphmind.intake.span import Attributes, Span, SpanEvent, run_id
 from graphmind.providers.summary import is_length_limit
 from graphmind.providers.usage import UsageKeys
 from graphmind.runs.model import SECOND, Kind, Score
@@ -219,7 +219,7 @@ def _take_event_content(span: Span, kind: Kind) -> tuple[Any, Any]:
     match parsed(span.attributes.get("events")):
         case [{"event.name": str()}, *_] as listed:
             del span.attributes["events"]
-            span.events = [Event(str(e.get("event.name")), e) for e in listed if isinstance(e, dict)] + span.events
+            span.events = [SpanEvent(str(e.get("event.name")), e) for e in listed if isinstance(e, dict)] + span.events
     others = []
     for event in span.events:
         asked, answered = event_messages(event.name, event.attributes)

@@ -15,7 +15,7 @@ from graphmind.intake.conventions.fields import (
     take_list,
 )
 from graphmind.intake.conventions.genai import model_name, read_content
-from graphmind.intake.span import Attributes, Event, Span
+from graphmind.intake.span import Attributes, Span, SpanEvent
 from graphmind.providers.responses import provider_usage
 from graphmind.text.jsontext import parsed
 
@@ -82,7 +82,7 @@ def _take_calls(span: Span) -> list[Span]:
     return calls
 
 
-def _take_failures(span: Span) -> list[Event]:
+def _take_failures(span: Span) -> list[SpanEvent]:
     failures = [event for event in span.events if str(event.attributes.get("exception.type")).startswith("litellm.")]
     if len(failures) > 1 and _is_same_exception_further_up(*failures[-2:]):
         failures.pop()  # Nothing caught it, so the caller's span recorded it too.
@@ -93,7 +93,7 @@ def _take_failures(span: Span) -> list[Event]:
     return failures
 
 
-def _is_same_exception_further_up(first: Event, second: Event) -> bool:
+def _is_same_exception_further_up(first: SpanEvent, second: SpanEvent) -> bool:
     same_message = first.attributes.get("exception.message") == second.attributes.get("exception.message")
     return same_message and first.attributes.get("exception.stacktrace") != second.attributes.get(
         "exception.stacktrace"

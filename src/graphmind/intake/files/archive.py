@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from graphmind.errors import InputError, NotFoundError
-from graphmind.intake.files import validation
+from graphmind.intake.files import reading
 from graphmind.project import FOLDER_LABEL
 from graphmind.runs.model import Report, RunUpdate, Score, batches
 from graphmind.runs.store import Store
@@ -38,18 +38,18 @@ class Export:
         self._open_run: str | None = None
 
     def read(self, document: dict[str, Any]) -> Iterator[Report]:
-        validation.check_version(document.get("graphmind", VERSION), supported=VERSION, of="an export")
+        reading.check_version(document.get("graphmind", VERSION), supported=VERSION, of="an export")
         if "execution" in document:
-            yield validation.execution(document["execution"], complaint=_DAMAGED)
+            yield reading.execution(document["execution"], complaint=_DAMAGED)
         elif "end" in document:
             self._open_run = None
         else:
             self.check_ended()
-            run = validation.converted(document.get("run"), RunUpdate, complaint=_DAMAGED)
+            run = reading.converted(document.get("run"), RunUpdate, complaint=_DAMAGED)
             self._open_run = run.id
             run.project = _project_here(run)
             yield run
-            yield from validation.converted(document.get("scores", []), list[Score], complaint=_DAMAGED)
+            yield from reading.converted(document.get("scores", []), list[Score], complaint=_DAMAGED)
 
     def check_ended(self) -> None:
         if self._open_run is not None:

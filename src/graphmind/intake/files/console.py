@@ -10,9 +10,8 @@ from msgspec import Struct
 
 from graphmind.errors import InputError
 from graphmind.intake import conventions
-from graphmind.intake.files.documents import MAX_DOCUMENT_BYTES
-from graphmind.intake.files.validation import converted
-from graphmind.intake.span import Attributes, Event, LogRecord, Span
+from graphmind.intake.files.reading import MAX_DOCUMENT_BYTES, converted
+from graphmind.intake.span import Attributes, LogRecord, Span, SpanEvent
 from graphmind.runs.model import Report
 from graphmind.text import unicode
 from graphmind.text.json_stream import LENIENT
@@ -116,7 +115,9 @@ def _span(span: _PrintedSpan) -> Span:
         service=str((span.resource.attributes or {}).get("service.name") or ""),
         status=_STATUSES.get(span.status.status_code, "unset"),
         status_message=span.status.description or "",
-        events=[Event(e.name, e.attributes or {}, nanoseconds(e.timestamp or span.start_time)) for e in span.events],
+        events=[
+            SpanEvent(e.name, e.attributes or {}, nanoseconds(e.timestamp or span.start_time)) for e in span.events
+        ],
         resource=span.resource.attributes or {},
     )
 

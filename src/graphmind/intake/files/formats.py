@@ -11,8 +11,7 @@ from typing import IO, Any
 from graphmind.errors import InputError
 from graphmind.intake import otlp
 from graphmind.intake.files import archive, console, frame_logs, jaeger, langfuse, protobuf, recordings
-from graphmind.intake.files.documents import documents
-from graphmind.intake.files.errors import UnknownFormatError
+from graphmind.intake.files.reading import UnknownFormatError, documents
 from graphmind.intake.graphmind_sdk import frames
 from graphmind.runs.model import Execution, Report, RunUpdate
 from graphmind.text import unicode
@@ -45,7 +44,7 @@ class TraceFile:
         self._path = path
         self._frames = frame_logs.FrameLog()
         self._export = archive.Export()
-        self._recording = recordings.Reader()
+        self._recording = recordings.RecordingReader()
         self._traced: dict[str, None] = {}
         self._any_recognized = False
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from graphmind.errors import InputError
-from graphmind.intake.files.errors import UnknownFormatError
+from graphmind.intake.files.reading import UnknownFormatError
 from graphmind.intake.graphmind_sdk import frames
 from graphmind.intake.graphmind_sdk.framed_run import FramedRun
 from graphmind.intake.graphmind_sdk.frames import Frame

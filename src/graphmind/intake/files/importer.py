@@ -14,8 +14,8 @@ from msgspec import Struct
 
 from graphmind.errors import InputError
 from graphmind.intake.assistants.importer import TranscriptImport, is_companion
-from graphmind.intake.files.errors import FileError, NoRunsError, UnknownFormatError
 from graphmind.intake.files.formats import TraceFile
+from graphmind.intake.files.reading import FileError, NoRunsError, UnknownFormatError
 from graphmind.runs.model import batches
 from graphmind.runs.store import Store
 

@@ -8,8 +8,8 @@ from msgspec import Struct, field
 
 from graphmind.errors import InputError
 from graphmind.intake import conventions
-from graphmind.intake.files.validation import converted
-from graphmind.intake.span import Attributes, Event, Span
+from graphmind.intake.files.reading import converted
+from graphmind.intake.span import Attributes, Span, SpanEvent
 from graphmind.runs.model import Report
 from graphmind.text.jsontext import parsed
 
@@ -126,7 +126,7 @@ def _take_status(attributes: Attributes) -> Literal["unset", "ok", "error"]:
     return "error" if code == "ERROR" else "ok" if code == "OK" else "unset"
 
 
-def _event(log: _JaegerLog) -> Event:
+def _event(log: _JaegerLog) -> SpanEvent:
     fields = log.fields or []
     # Older exporters add the event's name as `message`, after its attributes, which may have a `message` too.
     named = [tag for key in ("message", "event") for tag in fields if tag.key == key]
@@ -134,7 +134,7 @@ def _event(log: _JaegerLog) -> Event:
     attributes = _attributes([tag for tag in fields if not named or tag is not named[-1]])
     if name == "error":
         name, attributes = "exception", {_ERROR_FIELDS.get(key, key): value for key, value in attributes.items()}
-    return Event(name=name, attributes=attributes, time=log.timestamp * _MICROSECOND)
+    return SpanEvent(name=name, attributes=attributes, time=log.timestamp * _MICROSECOND)
 
 
 def _attributes(tags: list[_JaegerTag] | None) -> Attributes:

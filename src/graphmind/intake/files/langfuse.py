@@ -12,7 +12,7 @@ from msgspec import Struct
 from graphmind.errors import InputError
 from graphmind.intake import conventions
 from graphmind.intake.conventions.fields import unquoted
-from graphmind.intake.files.validation import converted
+from graphmind.intake.files.reading import converted
 from graphmind.intake.span import Attributes, Span, run_id
 from graphmind.runs.model import Report, Score
 from graphmind.text.jsontext import parsed

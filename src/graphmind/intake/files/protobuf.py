@@ -10,7 +10,7 @@ from google.protobuf.message import DecodeError
 from google.protobuf.unknown_fields import UnknownFieldSet
 
 from graphmind.errors import InputError
-from graphmind.intake.files.documents import MAX_DOCUMENT_BYTES
+from graphmind.intake.files.reading import MAX_DOCUMENT_BYTES
 from graphmind.intake.otlp import Signal
 
 ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"

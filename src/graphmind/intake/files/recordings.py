@@ -16,7 +16,7 @@ import msgspec
 from xxhash import xxh3_128
 
 from graphmind.errors import InputError
-from graphmind.intake.files import validation
+from graphmind.intake.files import reading
 from graphmind.runs.model import MILLISECOND, SECOND, Execution, Report, RunUpdate
 from graphmind.text import jsontext
 from graphmind.text.times import nanoseconds
@@ -88,7 +88,7 @@ def _line(document: Document) -> bytes:
     return msgspec.json.format(jsontext.encode(document), indent=0) + b"\n"
 
 
-class Reader:
+class RecordingReader:
     """Reads the lines of one file, and gives a recording's reports at its end mark."""
 
     def __init__(self) -> None:
@@ -104,7 +104,7 @@ class Reader:
         return MARK in document or self._started is not None
 
     def read(self, document: Document) -> list[Report]:
-        validation.check_version(document.get(MARK, VERSION), supported=VERSION, of="a recording")
+        reading.check_version(document.get(MARK, VERSION), supported=VERSION, of="a recording")
         try:
             self._content.update(jsontext.encode(document))
             if MARK not in document:
@@ -124,7 +124,7 @@ class Reader:
 
     def _add(self, document: Document) -> None:
         if "repeat" in document and document.keys() <= {"repeat", "back"}:
-            if (back := validation.converted(document.get("back", 1), int, complaint=_DAMAGED)) < 1:
+            if (back := reading.converted(document.get("back", 1), int, complaint=_DAMAGED)) < 1:
                 raise LookupError
             for key, count in document["repeat"].items():
                 self._repeat(key, count, source=-1 - back)
@@ -178,13 +178,13 @@ def _size(value: Any) -> int:
 
 
 def _execution(fields: Document) -> Execution:
-    return validation.execution(fields | {"runId": "", "id": "", "started": 0}, complaint=_DAMAGED)
+    return reading.execution(fields | {"runId": "", "id": "", "started": 0}, complaint=_DAMAGED)
 
 
 def _start_time(header: Document) -> int:
     if "started" not in header:
         return time.time_ns()
-    when = validation.converted(header["started"], datetime, complaint=_DAMAGED)
+    when = reading.converted(header["started"], datetime, complaint=_DAMAGED)
     if when.year not in _YEARS:
         raise InputError(f"{_DAMAGED}: it cannot have started in the year {when.year}.")
     return nanoseconds(when)

@@ -19,7 +19,7 @@ _USAGE = UsageKeys(
     cache_write="cacheWriteTokens cacheCreationTokens",
     reasoning="reasoningTokens",
 )
-# Between frames of the same millisecond, so that they keep their order.
+# Added between frames of the same millisecond, so that they keep their order.
 _TICK = 1000
 _LONGEST_ID = 250
 
@@ -106,13 +106,13 @@ class FramedRun:
         update, meta = self._updated(), frame.fields("meta")
         update.app = self.app = frame.text("app") or self.app
         update.name, update.started = str(meta.get("name") or update.name), update.started or self._time
-        # The run that an SDK makes up for calls outside any is never finished, so its calls decide how it went.
+        # The run that an SDK makes up for calls outside any never ends, so its calls decide its status.
         update.status = None if meta.get("implicit") else update.status or "running"
 
     def _run_finished(self, frame: Frame) -> None:
         update, self.finished = self._updated(), True
         update.status, update.finished = _ending(frame, failed=False), self._time
-        # An error that no node reported needs one to be found at.
+        # Errors belong to executions, so make one for a run's error that no node reported.
         if update.status == "error" and frame.payload.get("error") and not self._has_error:
             execution = self._new(f"run~{frame.seq}", "agent", self.app or "run")
             execution.started, execution.finished = self._began, self._time
@@ -267,7 +267,7 @@ def _instance(frame: Frame) -> str:
 
 
 def _ending(frame: Frame, failed: bool) -> Status:
-    """Without a status that can be read, an error speaks for itself."""
+    """If the frame has no readable status, its error decides."""
     return frame.choice("status", ENDINGS, "error" if failed or frame.payload.get("error") else "ok")
 
 

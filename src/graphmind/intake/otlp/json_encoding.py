@@ -13,7 +13,7 @@ from opentelemetry.proto.trace.v1 import trace_pb2
 from graphmind.errors import InputError
 from graphmind.intake.otlp import limits
 from graphmind.intake.otlp.received import STATUSES, ExportRequest, Signal, has_remote_parent
-from graphmind.intake.span import Attributes, Event, LogRecord, Span
+from graphmind.intake.span import Attributes, LogRecord, Span, SpanEvent
 from graphmind.text import jsontext
 from graphmind.text.names import camel_case, with_camel_case
 
@@ -167,8 +167,8 @@ def _span(span: _OtlpSpan, resource: Attributes, library: str) -> Span:
     )
 
 
-def _event(event: _OtlpEvent) -> Event:
-    return Event(name=event.name, attributes=_attributes(event.attributes), time=_integer(event.time_unix_nano))
+def _event(event: _OtlpEvent) -> SpanEvent:
+    return SpanEvent(name=event.name, attributes=_attributes(event.attributes), time=_integer(event.time_unix_nano))
 
 
 def _record(record: _OtlpRecord, resource: Attributes) -> LogRecord:

@@ -12,7 +12,7 @@ from opentelemetry.proto.trace.v1 import trace_pb2
 
 from graphmind.errors import InputError
 from graphmind.intake.otlp.received import STATUSES, ExportRequest, Signal, has_remote_parent
-from graphmind.intake.span import Attributes, Event, LogRecord, Span
+from graphmind.intake.span import Attributes, LogRecord, Span, SpanEvent
 
 
 def from_protobuf(signal: Signal, body: bytes) -> ExportRequest:
@@ -51,8 +51,8 @@ def _spans(request: ExportTraceServiceRequest) -> Iterator[Span]:
                 )
 
 
-def _event(event: trace_pb2.Span.Event) -> Event:
-    return Event(name=event.name, attributes=_attributes(event.attributes), time=event.time_unix_nano)
+def _event(event: trace_pb2.Span.Event) -> SpanEvent:
+    return SpanEvent(name=event.name, attributes=_attributes(event.attributes), time=event.time_unix_nano)
 
 
 def _records(request: ExportLogsServiceRequest) -> Iterator[LogRecord]:

@@ -1,6 +1,5 @@
 """Reading just enough of a JSON-RPC line to follow the conversation, and making the replies that a person decides."""
 
-import json
 from typing import Any, Literal, TypeVar
 
 import msgspec
@@ -8,7 +7,7 @@ from msgspec import UNSET, Raw, Struct, UnsetType
 
 from graphmind.failures.results import tool_error
 from graphmind.runs.model import Failure, Kind
-from graphmind.text import jsontext
+from graphmind.text import jsontext, unicode
 
 T = TypeVar("T")
 Id = str | int | float
@@ -131,12 +130,9 @@ def payload(raw: Raw) -> Any:
     if not len(raw):
         return None
     try:
-        try:
-            return jsontext.decode(raw)
-        except (msgspec.DecodeError, UnicodeError):
-            return jsontext.decode(_mended(bytes(raw)))
+        return jsontext.loads(bytes(raw))
     except (ValueError, RecursionError):
-        return bytes(raw).decode(errors="replace")
+        return unicode.decode(bytes(raw))
 
 
 def result_for(request: Message, value: Any) -> dict[str, Any]:
@@ -168,8 +164,8 @@ def reply_line(request: Message, result: dict[str, Any] | None) -> bytes:
 
 
 def _mended(data: bytes) -> bytes:
-    """JavaScript reads half an emoji and stray bytes without complaint, so they are no fault of the line."""
-    return jsontext.encode(json.loads(data.decode(errors="replace"), parse_constant=int))
+    """Returns the line as strict JSON. Some clients and servers accept `NaN`, half an emoji or a stray byte."""
+    return jsontext.encode(jsontext.loads(data))
 
 
 def _peek(raw: Raw, shape: type[T]) -> T:

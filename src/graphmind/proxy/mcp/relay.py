@@ -10,7 +10,7 @@ from typing import IO, TYPE_CHECKING, cast
 
 from graphmind.proxy import programs
 from graphmind.proxy.pipes import MAX_LINE_BYTES, Outlet, Pump
-from graphmind.record.switch_interval import SHORT_SWITCH_INTERVAL
+from graphmind.record.recorder import SHORT_SWITCH_INTERVAL
 
 if TYPE_CHECKING:
     from graphmind.proxy.mcp.conversation import Conversation, Party

@@ -11,7 +11,7 @@ from graphmind.providers.sse import Event
 from graphmind.proxy.http.messages import OVER_THE_LIMIT, Reply, Request
 from graphmind.proxy.model.proxied import ADDRESS, BROKE_OFF, HEADERS, ProxiedCall, is_binary
 from graphmind.proxy.model.received import Received, as_json, read_reply
-from graphmind.record.values.snapshot import cut
+from graphmind.record.snapshot import cut
 from graphmind.runs.model import PROXY_REPORTER, SECOND, Execution, Failure, Status
 from graphmind.runs.payloads.privacy import MAX_PAYLOAD_BYTES
 from graphmind.text import jsontext

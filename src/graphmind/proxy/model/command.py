@@ -15,7 +15,7 @@ from graphmind.proxy.http.destinations import Hosts
 from graphmind.proxy.http.server import Server
 from graphmind.proxy.model.session import NO_CALLS, Ending, Session
 from graphmind.record.process import process
-from graphmind.record.switch_interval import SHORT_SWITCH_INTERVAL
+from graphmind.record.recorder import SHORT_SWITCH_INTERVAL
 from graphmind.runs.links import Links
 from graphmind.runs.model import Failure
 from graphmind.text import jsontext

@@ -11,7 +11,7 @@ from graphmind.proxy.model.credentials import is_credential_header, is_credentia
 from graphmind.proxy.model.proxied import ADDRESS, BROKE_OFF, HEADERS, ProxiedCall, stored_body
 from graphmind.proxy.model.received import as_json
 from graphmind.proxy.model.side_calls import is_side_call
-from graphmind.record.values.snapshot import cut
+from graphmind.record.snapshot import cut
 from graphmind.redaction import MASK
 from graphmind.runs.model import Execution, Status
 from graphmind.runs.payloads.privacy import MAX_PAYLOAD_BYTES

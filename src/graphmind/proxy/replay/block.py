@@ -21,7 +21,7 @@ from graphmind.proxy.replay.verdict import conclude
 from graphmind.record.call import status_after
 from graphmind.record.process import process
 from graphmind.record.recorder import logger
-from graphmind.record.values.stack import failure
+from graphmind.record.stack import failure
 
 # The environment is the whole process's.
 _open = threading.Lock()

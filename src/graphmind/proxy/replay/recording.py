@@ -1,6 +1,5 @@
 """The model calls of a stored or exported run, made ready to be replayed."""
 
-import json
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, suppress
@@ -17,7 +16,7 @@ from graphmind import settings
 from graphmind.errors import InputError, NotFoundError, ReplayError, StoreError
 from graphmind.installation import FULL
 from graphmind.intake.files import archive, recordings
-from graphmind.intake.files.documents import documents
+from graphmind.intake.files.reading import documents
 from graphmind.providers.messages import Data
 from graphmind.providers.reader import read_answer, read_prompt
 from graphmind.proxy.model.call import API, REFUSED, WITHHELD
@@ -32,7 +31,7 @@ from graphmind.runs.model import PROXY_REPORTER, TRANSCRIPT_REPORTER, Execution,
 from graphmind.runs.payloads.privacy import label
 from graphmind.runs.rows import Row, RunRow
 from graphmind.runs.store import Reader, Store
-from graphmind.text import jsontext
+from graphmind.text import jsontext, unicode
 
 _HEAD = 200
 
@@ -193,9 +192,8 @@ def load_file(path: Path) -> Recording:
 def _reports(path: Path, stream: IO[bytes]) -> Iterator[Report]:
     head = stream.read(_HEAD)
     stream.seek(0)
-    encoding = json.detect_encoding(head)
-    if "".join(head.decode(encoding, "ignore").split()).startswith('{"graphmind'):
-        return _own_reports(stream, encoding)
+    if "".join(unicode.decode(head).split()).startswith('{"graphmind'):
+        return _own_reports(stream)
     try:
         from graphmind.intake.files.formats import TraceFile
     except ImportError:
@@ -203,9 +201,9 @@ def _reports(path: Path, stream: IO[bytes]) -> Iterator[Report]:
     return TraceFile(path).reports(stream)
 
 
-def _own_reports(stream: IO[bytes], encoding: str) -> Iterator[Report]:
-    export, recording = archive.Export(), recordings.Reader()
-    for line, document in documents(stream, encoding):
+def _own_reports(stream: IO[bytes]) -> Iterator[Report]:
+    export, recording = archive.Export(), recordings.RecordingReader()
+    for line, document in documents(stream):
         try:
             if not isinstance(document, dict):
                 raise InputError("It is no JSON object.")

@@ -16,6 +16,7 @@ from graphmind.runs.compare import paths
 from graphmind.runs.compare.clock import Clock, epoch_seconds, http_date_seconds
 from graphmind.runs.compare.results import CallNumbers, Mention
 from graphmind.text import jsontext
+from graphmind.text.names import UUID, is_uuid, looks_generated
 
 BLANK = "…"
 
@@ -50,10 +51,6 @@ _KEYS: dict[_KeyKind, re.Pattern[str]] = {
     "time": re.compile(r".*(?:time|edat|sat|date)(?:ms|ns|unix)?|updated|started|finished|expires"),
 }
 _RECORD_ID = re.compile(r"(?i)(?:task|message|node)_?id")
-_UUID = r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
-_IS_UUID = re.compile(_UUID).fullmatch
-_HEX_ID = re.compile(rf"{_UUID}|(?=[0-9]{{0,64}}[a-f])(?=[a-f]{{0,64}}[0-9])[0-9a-f]{{12}}")
-_WORDS_AND_NUMBER = re.compile(r"[a-z]*(?:[A-Z][a-z]{2,})*[0-9]*|[A-Z0-9]*|[0-9]*[A-Z]?[a-z]{4,}[0-9]*[a-z]?")
 _ISO_TIME = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:[.,]\d{1,12})?(?:Z|[+-]\d\d:?\d\d)?"
 _DATE_AND_TIME = re.compile(r"\d{4}.{0,20}\d:\d\d|\d:\d\d:\d\d.{0,20}\d{4}")
 _IN_TEXT = re.compile(
@@ -69,14 +66,14 @@ _IN_TEXT = re.compile(
       | id':\ '(?P<printed_call>[\w-]{{1,200}})(?=',\ 'type':\ 'function')
       | tmp(?P<temporary>[a-z0-9_]{{8}})(?<=[/\\]tmp.{{8}})\b
       | (?<=\.)[A-Z][\w$]{{1,80}}+@(?P<java_hash>[0-9a-f]{{6,8}})\b(?!\.\w)
-      | attachment://(?P<attachment>{_UUID})
+      | attachment://(?P<attachment>{UUID})
       | at\ (?P<address>0x[0-9A-Fa-f]{{6,16}})\b
       | datetime\((?P<python_time>\d{{4}}(?:,\ \d{{1,6}}){{4,6}})
       | (?=\w{{1,50}}+\\?["']?[=:])(?P<key>\w{{0,40}}(?:id_?|Id|ID|created|_at|At|timestamp|time|fingerprint))
             \\?["']?(?:=|:\ ?)(?:UUID\()?\\?["']?(?P<value>{_ISO_TIME}|[\w-]{{1,200}}+(?:\.\d{{1,9}})?)
     )
     | (?P<time>{_ISO_TIME})
-    | (?P<id_as_key>{_UUID})(?=\\?["']:)
+    | (?P<id_as_key>{UUID})(?=\\?["']:)
     """,
     re.VERBOSE | re.ASCII,
 )
@@ -149,7 +146,7 @@ class Noise:
     def _clean_object(
         self, holder: dict[str, Any], place: Place, matches: paths.Matches, calls: CallNumbers, depth: int
     ) -> dict[str, Any]:
-        if place == "step" and holder and all(map(_IS_UUID, holder)):
+        if place == "step" and holder and all(map(is_uuid, holder)):
             values = (self._clean(value, place, matches, calls, depth + 1) for value in holder.values())
             return {BLANK: sorted(values, key=jsontext.encode_sorted)}
         if place == "arguments" and depth == 0 and not matches and _RECORD_ID.fullmatch(" ".join(holder)):
@@ -234,16 +231,6 @@ class Noise:
             value = "{}-{:0>2}-{:0>2}T{:0>2}:{:0>2}:{:0>2}.{:0>6}".format(*value.split(", "), 0, 0)
         is_data = group in ("time", "python_time") and not self._clock.is_reading(value)
         return found[0] if is_data else before + BLANK
-
-
-def looks_generated(id: str) -> bool:
-    """Whether a machine drew this id at random, as it did not `LEAVE-17`, `INV20260001` or `orderNumber7`."""
-    if len(id) > 300:
-        return False
-    return _HEX_ID.search(id) is not None or any(
-        (len(token) >= 8 and not _WORDS_AND_NUMBER.fullmatch(token)) or (len(token) >= 20 and not token.isalpha())
-        for token in re.findall(r"[A-Za-z0-9]+", id)
-    )
 
 
 def _is_time(key: str, value: Any) -> bool:

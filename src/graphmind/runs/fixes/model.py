@@ -2,6 +2,8 @@
 
 from typing import NotRequired, TypedDict
 
+from graphmind.text.wording import excerpt
+
 _CALL, _STEP, _ALL_STEPS = 200, 100, 350
 
 
@@ -32,17 +34,17 @@ class Fix(TypedDict):
 
 def describe(fix: Fix) -> str:
     """Returns a fix as a few lines of text."""
-    day, failed, worked = fix["at"][:10], one_line(fix["failedInput"], _CALL), one_line(fix["input"], _CALL)
+    day, failed, worked = fix["at"][:10], excerpt(fix["failedInput"], _CALL), excerpt(fix["input"], _CALL)
     if fix["input"] == fix["failedInput"]:
         lines = [f"What worked last time ({day}): `{failed}` failed, and later the same call succeeded."]
     else:
         lines = [f"What worked last time ({day}): `{failed}` failed, and `{worked}` succeeded."]
     steps: list[str] = []
     for each in reversed(fix["between"]):
-        step = f"{one_line(each['nodeId'], _STEP)} `{one_line(each['input'], _STEP)}`"
+        step = f"{excerpt(each['nodeId'], _STEP)} `{excerpt(each['input'], _STEP)}`"
         if sum(map(len, steps)) + len(step) > _ALL_STEPS:
             break
-        steps.insert(0, step + " (failed)" * (each["status"] == "error"))
+        steps.insert(0, step + (" (failed)" if each["status"] == "error" else ""))
     if omitted := fix.get("betweenOmitted", 0) + len(fix["between"]) - len(steps):
         steps.append(f"and {omitted} more")
     if steps:
@@ -58,8 +60,3 @@ def cut_to(fix: Fix, size: int) -> Fix:
     if omitted := fix.get("betweenOmitted", 0) + len(fix["between"]) - len(kept):
         short["betweenOmitted"] = omitted
     return short
-
-
-def one_line(text: str, size: int) -> str:
-    line = " ".join(text[: 10 * size].split())
-    return line if len(line) <= size else f"{line[: size - 1]}…"

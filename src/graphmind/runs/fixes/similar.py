@@ -7,13 +7,13 @@ from typing import Any
 
 from graphmind.failures.shell_results import command_of
 from graphmind.runs.fixes import commands
-from graphmind.runs.fixes.model import one_line
 from graphmind.runs.fixes.spelling import is_respelled, suggests_wrong_folder
+from graphmind.text.names import words_of
+from graphmind.text.wording import excerpt
 
 _SHOWN = 300
 _DEEPEST = 6
 _DISTINCTIVE_LENGTH = 12
-_NAME_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 # Arguments that explain a call to the user, and change nothing about it.
 _REMARKS = {"description", "justification", "explanation", "instruction", "wait_for_previous"}
 _FOLDERS = ("workdir", "dir_path", "directory", "cwd")
@@ -47,7 +47,7 @@ def in_short(input: Any) -> str:
     """Returns a call's command, or else the start of its input."""
     input = _parsed(input)
     text = command_of(input) or input
-    return one_line(text if isinstance(text, str) else json.dumps(text, ensure_ascii=False), _SHOWN)
+    return excerpt(text if isinstance(text, str) else json.dumps(text, ensure_ascii=False), _SHOWN)
 
 
 def only_reads(node_id: str, input: Any) -> bool:
@@ -101,7 +101,7 @@ def _last_key(path: str) -> str:
 
 
 def _words(path: str) -> list[str]:
-    return [word.lower() for word in _NAME_WORD.findall(_last_key(path))]
+    return [word.lower() for word in words_of(_last_key(path)) if word.isalpha()]
 
 
 def _is_identity(path: str) -> bool:

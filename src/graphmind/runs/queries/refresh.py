@@ -28,6 +28,7 @@ from graphmind.runs.store.progress import Progress
 from graphmind.runs.store.reading import attempts
 from graphmind.runs.store.summaries import Facet, Summarized
 from graphmind.runs.summaries import error_line
+from graphmind.text.wording import excerpt
 
 # The characters of a question or an answer that a list shows.
 _EXCERPT = 160
@@ -217,5 +218,4 @@ def _model_calls(tree: Tree) -> list[Row]:
 
 
 def _excerpt(text: str) -> str:
-    text = " ".join(text_with_placeholders(text)[: 10 * _EXCERPT].split())
-    return text if len(text) <= _EXCERPT else f"{text[: _EXCERPT - 1]}…"
+    return excerpt(text_with_placeholders(text), _EXCERPT)

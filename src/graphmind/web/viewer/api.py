@@ -12,12 +12,12 @@ from starlette.routing import Route
 from graphmind import __version__, tools
 from graphmind.errors import NotFoundError, StoreError
 from graphmind.failures.identity import notes_entity
-from graphmind.quoting import quoted
+from graphmind.text.shell import quoted
 from graphmind.web.bodies import json_body
 from graphmind.web.guard import require_writable
 from graphmind.web.replies import answer
 from graphmind.web.viewer import memory_api, runs_api
-from graphmind.web.viewer.query import parameter
+from graphmind.web.viewer.runs_api import parameter
 from graphmind.workspace import Workspace
 
 

@@ -1,24 +1,56 @@
-"""What the viewer asks about runs. These answers are whole, where a tool's would be cut to fit."""
+"""What the viewer asks about runs, totals and scores. These answers are whole, where a tool's are cut to fit."""
 
 import re
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar, get_origin
 
 import msgspec
+from msgspec import Meta, Struct
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
+from graphmind.errors import InputError
 from graphmind.intake.files import archive
 from graphmind.runs.analysis.findings import PROBLEM_TYPES
-from graphmind.runs.filters import Sort
+from graphmind.runs.filters import RunFilter, Sort, camel_case, filter_arguments, parse_filter
 from graphmind.runs.queries import Runs
 from graphmind.runs.queries.context import DEFAULT_LIMIT
+from graphmind.runs.queries.stats import DEFAULT_ROWS
+from graphmind.runs.scores import new_score
+from graphmind.runs.store.reading.totals import Order
 from graphmind.web.bodies import json_body
 from graphmind.web.replies import answer
 from graphmind.web.viewer import assets
 from graphmind.web.viewer.content import content_of, with_content
-from graphmind.web.viewer.query import filter_of, parameter, query_of
+
+S = TypeVar("S", bound=msgspec.Struct)
+
+# In bytes. Any program on this machine may post one, and JSON can grow fiftyfold when it is parsed.
+_LONGEST_SCORE = 200_000
+
+
+def parameter(request: Request, name: str) -> str:
+    if name not in request.query_params:
+        raise InputError(f"The query needs `{name}`.")
+    return request.query_params[name]
+
+
+def filter_of(request: Request) -> RunFilter:
+    """Returns the filter in a request's query, where its arguments are named as a tool's are."""
+    query = request.query_params
+    given: dict[str, Any] = {
+        name: query.getlist(camel_case(name)) if get_origin(type) is list else query.get(camel_case(name))
+        for name, type, _ in filter_arguments()
+    }
+    return parse_filter(**given)
+
+
+def query_of(request: Request, shape: type[S]) -> S:
+    try:
+        return msgspec.convert(dict(request.query_params), shape, strict=False)
+    except msgspec.ValidationError as error:
+        raise InputError(f"Bad query: {str(error).replace('`$.', '`')}.") from None
 
 
 class _PageQuery(msgspec.Struct):
@@ -73,3 +105,35 @@ def routes(runs: Runs) -> list[Route]:
         Route("/api/conversation", conversation),
         Route("/api/export", download),
     ]
+
+
+class _StatsQuery(Struct):
+    by: str = "app"
+    sort: Order | None = None
+    limit: Annotated[int, Meta(ge=1)] = DEFAULT_ROWS
+    offset: Annotated[int, Meta(ge=0)] = 0
+
+
+class _ScoreBody(Struct, rename="camel", forbid_unknown_fields=True):
+    # `new_score` checks these, and says what each should be.
+    run_id: Any = None
+    name: Any = None
+    value: Any = None
+    comment: Any = None
+
+
+def totals_routes(runs: Runs) -> list[Route]:
+    def stats(request: Request) -> Response:
+        query = query_of(request, _StatsQuery)
+        return answer(
+            runs.run_stats(query.by, filter_of(request), sort=query.sort, limit=query.limit, offset=query.offset)
+        )
+
+    async def score(request: Request) -> Response:
+        """Takes a score from whoever may send spans, since an app's server sends both."""
+        body = await json_body(request, _ScoreBody)
+        given = new_score(body.run_id, body.name, body.value, body.comment)
+        has_run = await run_in_threadpool(runs.store.add_score, given)
+        return answer({"runId": given.run_id, "name": given.name, "value": given.value, "waitingForRun": not has_run})
+
+    return [Route("/api/stats", stats), Route("/api/scores", score, methods=["POST"], max_body_size=_LONGEST_SCORE)]

@@ -11,10 +11,11 @@ from graphmind.intake.assistants.sub_agents import Parents
 from graphmind.providers.usage import NO_USAGE, Usage
 from graphmind.runs.model import MILLISECOND, Execution
 from graphmind.text.jsontext import parsed
+from graphmind.text.names import is_uuid
 
 _TYPES = ("session_meta", "response_item", "event_msg", "turn_context")
 _LONG_FIRST_LINE = re.compile(r'\s*\{[^{]{0,200}"type":\s*"session_meta"')
-_UUID = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-([0-9])[0-9a-f]{3}-[0-9a-f]{4}-[0-9a-f]{12}")
+
 # What Codex itself tells the model in the user's name.
 _CONTEXT = re.compile(r"\s*(?:<([a-z]+(?:_[a-z]+)+|skill)\b.*</\1>\s*$|# AGENTS\.md instructions)", re.S)
 _CWD = re.compile(r"(?:<cwd>|Current working directory: )([^<\n]+)")
@@ -189,7 +190,7 @@ class Codex(TranscriptReader):
         self._last_error = message
 
     def _file_of(self, thread: str) -> Path | None:
-        if not _UUID.fullmatch(thread):
+        if not is_uuid(thread):
             return None
         name, day = f"*{thread}.jsonl", self.path.parent
         found = next(day.glob(name), None)
@@ -212,5 +213,4 @@ def _usage(counts: Record) -> Usage | None:
 
 def _is_earlier(id: str, other: str) -> bool:
     """Returns whether both are UUIDs of version 7, which begin with their time, and the first is the older."""
-    versions = [match and match[1] for match in map(_UUID.fullmatch, (id, other))]
-    return versions == ["7", "7"] and id[:13] < other[:13]
+    return all(is_uuid(each) and each[14] == "7" for each in (id, other)) and id[:13] < other[:13]

@@ -24,7 +24,7 @@ from graphmind.intake.assistants.records import (
 )
 from graphmind.intake.assistants.sub_agents import Parents
 from graphmind.providers.usage import Usage
-from graphmind.text import jsontext
+from graphmind.text import jsontext, unicode
 
 _HEADER = re.compile(r'\s*\{(?:[^{]*"sessionId"[^{]*"projectHash"|[^{]*"lastUpdated"[^{]*"messages")')
 _CONTEXT = re.compile(r"<(session_context|hook_context)>.*?(?:</\1>|$)", re.S)
@@ -87,7 +87,7 @@ class GeminiCli(TranscriptReader):
         """Returns the project's folder, or else a name for it. The transcript has only the hash of its path."""
         own = next((each.parent for each in self.path.parents[:2] if each.name == "chats"), None)
         try:
-            if own and (root := (own / ".project_root").read_text("utf-8-sig", errors="replace").strip()):
+            if own and (root := unicode.decode((own / ".project_root").read_bytes()).strip()):
                 return root
         except OSError:
             pass

@@ -12,7 +12,6 @@ from graphmind.project import Scope
 from graphmind.runs import logged
 from graphmind.runs.filters import ALL_RUNS, LABEL, RunFilter
 from graphmind.runs.model import Execution, Failure, RunUpdate, Score
-from graphmind.runs.payloads import jsontext
 from graphmind.runs.payloads.privacy import label
 from graphmind.runs.rows import PENDING, Row, RunRow
 from graphmind.runs.store import blobs, payloads
@@ -20,6 +19,7 @@ from graphmind.runs.store.database import Session
 from graphmind.runs.store.reading.origins import Origins, origin_test
 from graphmind.runs.store.reading.selection import Selection, Sql
 from graphmind.runs.store.tables import EXECUTIONS, RUNS, SCORES
+from graphmind.text import jsontext
 
 _AT_ONCE = 100
 _ABOVE_ALL_IDS = 2**62

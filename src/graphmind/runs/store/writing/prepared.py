@@ -13,12 +13,12 @@ from graphmind.providers import summary
 from graphmind.runs.analysis.arrival import Arrival
 from graphmind.runs.analysis.duplicates.answers import answer_mark
 from graphmind.runs.model import MAX_LABELS, Batch, Execution, Failure, Labels, RunUpdate, Score, Source
-from graphmind.runs.payloads import jsontext
 from graphmind.runs.payloads.privacy import Privacy, label
 from graphmind.runs.rows import Row, RowMeta
 from graphmind.runs.scores import MAX_COMMENT, is_storable
 from graphmind.runs.store import payloads
-from graphmind.runs.times import clamped
+from graphmind.text import jsontext
+from graphmind.text.times import clamped
 
 _MOST_PLANNED = 1000
 # Enough of a label's value to know a credential by.

@@ -1,19 +1,51 @@
-"""Checking what a file holds against what it should hold."""
+"""What the readers of all formats share: the JSON values in a file, their checks, and why a file gives no runs."""
 
-from typing import Any, TypeVar
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, Any, TypeVar
 
 import msgspec
 
-from graphmind.errors import InputError
+from graphmind.errors import InputError, StoreError
 from graphmind.providers.usage import Usage
 from graphmind.runs.model import Execution
+from graphmind.text.json_stream import JsonStream, Malformed, TooLong
 from graphmind.text.times import LAST_TIME
+
+MAX_DOCUMENT_BYTES = 256 * 1024 * 1024
+_CHUNK = 1024 * 1024
 
 T = TypeVar("T")
 
 _LONGEST_CAUSE = 200
 # Far beyond any real count or cost, and small enough to add up.
 _MOST_TOKENS, _MOST_DOLLARS = 10**14, 1e9
+
+
+class UnknownFormatError(InputError):
+    """The file is not a trace file. The import of a folder skips it."""
+
+
+class NoRunsError(InputError):
+    """The file is empty, or holds only metrics or ordinary log records. An import of several files skips it."""
+
+
+class FileError(StoreError):
+    def __init__(self, path: Path | str, cause: InputError | OSError) -> None:
+        reason = f"{cause.strerror}." if isinstance(cause, OSError) else cause
+        super().__init__(f"Cannot import {path}. {reason}")
+        self.cause = cause
+
+
+def documents(stream: IO[bytes]) -> Iterator[tuple[int, Any]]:
+    """Yields each JSON value with the line where it starts. Only one value at a time is held in memory."""
+    values = JsonStream(iter(lambda: stream.read(_CHUNK), b""), longest=MAX_DOCUMENT_BYTES)
+    try:
+        while values.has_more():
+            yield values.line, values.value()
+    except Malformed as error:
+        cause, advice = str(error), " Write one request a line instead." if isinstance(error, TooLong) else ""
+        raise InputError(f"{cause[0].upper()}{cause[1:]}.{advice}") from None
 
 
 def converted(value: Any, shape: type[T], *, complaint: str, strict: bool = True) -> T:
