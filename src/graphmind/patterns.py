@@ -1,5 +1,0 @@
-"""Moved to `graphmind.text.patterns`."""
-
-from graphmind.text.patterns import deferred
-
-__all__ = ["deferred"]

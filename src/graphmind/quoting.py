@@ -1,5 +1,0 @@
-"""Moved to `graphmind.text.shell`."""
-
-from graphmind.text.shell import quoted
-
-__all__ = ["quoted"]
