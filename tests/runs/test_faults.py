@@ -18,7 +18,7 @@ from graphmind import StoreError, deadline
 from graphmind.intake.files.importer import import_file
 from graphmind.runs import model
 from graphmind.runs.store import Store, database
-from graphmind.runs.store.writing import removal, spool
+from graphmind.runs.store.writing import prepared, removal
 from tests.runs.desk import Desk, everything
 from tests.runs.test_database import TABLES
 from tests.serving import Served
@@ -185,7 +185,7 @@ STORY = request(*(call for n in range(30) for call in (llm(f"m{n}"), tool(f"t{n}
 
 def test_an_interrupted_import_is_finished_by_running_it_again(desk, tmp_path, monkeypatch):
     monkeypatch.setattr(model, "_BATCH_REPORTS", 5)
-    monkeypatch.setattr(spool, "_IN_MEMORY", 2)
+    monkeypatch.setattr(prepared, "_IN_MEMORY", 2)
 
     def interrupt_halfway(share):
         if share > 0.5:

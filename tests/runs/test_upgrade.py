@@ -154,6 +154,21 @@ def test_an_upgrade_that_is_killed_leaves_the_old_format_whole(old, dies_after):
         assert desk.ask("run_stats")["total"]["runs"] == len(LISTED)
 
 
+def test_corrections_that_are_killed_are_made_the_next_time(misjudged):
+    program = """if True:
+        import os
+        from graphmind.runs.store.writing import corrections
+        from graphmind.workspace import Workspace
+        corrections.judge_duplicates = lambda *_: os.kill(os.getpid(), 9)
+        Workspace().runs.revision()
+    """
+    assert subprocess.run([sys.executable, "-c", program]).returncode == -signal.SIGKILL
+    assert version(misjudged) == migrations.VERSION
+    with Desk(misjudged) as desk:
+        assert len(listed(desk, finding="cut_off")) == 1
+        assert rows(desk, "app")["langchain-openinference-hitl"]["costUsd"] == pytest.approx(0.0573)
+
+
 def test_several_processes_may_meet_the_old_format_at_once(old):
     command = [*GRAPHMIND, "runs", "stats", "--json"]
     processes = [subprocess.Popen(command, stdout=subprocess.PIPE) for _ in range(3)]

@@ -7,7 +7,7 @@ from graphmind.runs.analysis.duplicates import hide_duplicates
 from graphmind.runs.analysis.logged_errors import apply_logged_errors
 from graphmind.runs.analysis.root_cause import find_root_causes, sign_failures
 from graphmind.runs.analysis.status import run_status
-from graphmind.runs.analysis.subtotals import count_subtotals
+from graphmind.runs.analysis.subtotals import count_subtotals, uncount_repeated_sums
 from graphmind.runs.model import MAX_LABELS, TRANSCRIPT_REPORTER, Labels, RunUpdate, label_values
 from graphmind.runs.rows import PENDING, Row, RunRow
 
@@ -94,7 +94,9 @@ def apply_arrivals(changes: RunChanges, arrivals: list[Arrival]) -> None:
 
 def find_duplicates(changed: list[RunChanges], stored: StoredRuns) -> None:
     """Hides the duplicates among what arrived. It comes after all the runs' arrivals, and may draw in other runs."""
-    hide_duplicates(Runs(changed, stored), changed)
+    runs = Runs(changed, stored)
+    hide_duplicates(runs, changed)
+    uncount_repeated_sums(runs, changed)
 
 
 def conclude(changes: RunChanges) -> None:

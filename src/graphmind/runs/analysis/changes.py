@@ -34,9 +34,11 @@ class StoredRuns(Protocol):
     def open_run(self, number: int) -> "RunChanges":
         """Makes a run part of the write, if it is not yet."""
 
-    def call_reporters(self) -> set[int]: ...
+    def call_reporters(self) -> set[int]:
+        """Returns the libraries that have reported model calls."""
 
-    def calls_ending_in(self, periods: list[tuple[int, int, int]]) -> list[Row]: ...
+    def calls_ending_in(self, periods: list[tuple[int, int, int]]) -> list[Row]:
+        """Returns the model calls that a reporter ended from one time to another, for each such triple."""
 
 
 class RunChanges:

@@ -79,7 +79,8 @@ def _unmetered(tree: Tree, model_calls: list[Row]) -> Iterator[Finding]:
         yield Finding(
             "unmetered",
             node,
-            f"reported no token usage in {count} call{'s' * (count > 1)}, so the run's tokens and cost are too low. "
+            f"reported no token usage in {count} call{'s' if count > 1 else ''}, "
+            "so the run's tokens and cost are too low. "
             "A streamed OpenAI call needs stream_options={'include_usage': True}.",
         )
 

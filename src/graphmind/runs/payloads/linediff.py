@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from itertools import count
 
+from graphmind.runs.payloads.previews import excerpt
+
 _LONGEST_LINE = 240
 _BEFORE_CHANGE = 80
 # Indel finds the most equal items, but needs a bit for every pair; Levenshtein comes close in linear memory.
@@ -57,7 +59,7 @@ def from_where_it_differs(text: str, other: str, size: int) -> str:
     from rapidfuzz.distance import Prefix
 
     start = max(0, Prefix.similarity(text, other) - _BEFORE_CHANGE)
-    return "…" * (start > 0) + text[start : start + size] + "…" * (start + size < len(text))
+    return excerpt(text, start, start + size)
 
 
 def _context(lines: list[str], after_change: bool, before_change: bool) -> list[str]:

@@ -8,6 +8,7 @@ from graphmind.text import jsontext, unicode
 
 MAX_PAYLOAD_BYTES = 8 * 1024 * 1024
 MAX_LABEL = 300
+_LONGEST_TEXT = MAX_PAYLOAD_BYTES // 8
 
 
 class Privacy:
@@ -59,7 +60,7 @@ class Privacy:
         return _cut(data) if len(data) > MAX_PAYLOAD_BYTES else data
 
     def text(self, text: str) -> str:
-        text = unicode.repair(text[: MAX_PAYLOAD_BYTES // 8]) + " [cut]" * (len(text) > MAX_PAYLOAD_BYTES // 8)
+        text = unicode.repair(text if len(text) <= _LONGEST_TEXT else f"{text[:_LONGEST_TEXT]} [cut]")
         return self._masking.mask_text(self._known.masked_text(text)) if self.masks else text
 
     def label(self, text: str) -> str:

@@ -3,20 +3,7 @@
 Answers are whole. Fitting them into an assistant's context is the job of `tools/budget.py`.
 """
 
-from graphmind.runs.queries import (
-    comparison,
-    conversation,
-    errors,
-    known,
-    listing,
-    node,
-    pruning,
-    run,
-    search,
-    stats,
-    timeline,
-    transcript,
-)
+from graphmind.runs.queries import comparison, errors, known, listing, node, run, search, stats, transcript
 from graphmind.runs.queries.context import Context
 
 
@@ -37,8 +24,8 @@ class Runs(Context):
     known_failure = known.known_failure
     search_runs = search.search_runs
     compare_runs = comparison.compare_runs
+    conversation = transcript.conversation
     transcript = transcript.transcript
-    conversation = conversation.conversation
-    timeline = timeline.timeline
-    prune = pruning.prune
+    timeline = run.timeline
+    prune = listing.prune
     instances = node.instances

@@ -43,7 +43,7 @@ def unknown_label(reader: Reader, facet: str) -> str:
     if not facet.startswith(LABEL) or reader.has_facet(facet) or not reader.apps():
         return ""
     names = reader.label_names(_MOST_NAMED + 1)
-    known = f"The labels are: {', '.join(names[:_MOST_NAMED])}{' and more' * (len(names) > _MOST_NAMED)}."
+    known = f"The labels are: {', '.join(names[:_MOST_NAMED])}{' and more' if len(names) > _MOST_NAMED else ''}."
     return notes_joined(f"No run has a label {shortened(facet.removeprefix(LABEL), 100)!r}.", known if names else "")
 
 

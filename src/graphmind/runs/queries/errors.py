@@ -14,8 +14,7 @@ from graphmind.runs.fixes.finder import FixFinder
 from graphmind.runs.model import Failure
 from graphmind.runs.queries.context import DEFAULT_LIMIT, MAX_LIMIT, Context, notes_joined, why_nothing_was_found
 from graphmind.runs.queries.known import all_notes, known_of
-from graphmind.runs.queries.problems import problems
-from graphmind.runs.queries.refresh import fill_summaries, keep_if_free, refresh_or_say_why
+from graphmind.runs.queries.refresh import fill_summaries, keep_if_free, problems, refresh_or_say_why
 from graphmind.runs.rows import Row, RunRow
 from graphmind.runs.store import Reader
 from graphmind.runs.store.reading import failures

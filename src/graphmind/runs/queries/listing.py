@@ -1,12 +1,23 @@
-"""Which runs are there?"""
+"""Which runs are there, and which of them does a prune remove?"""
+
+from collections.abc import Callable
 
 from msgspec.structs import replace
 
+from graphmind.errors import InputError
 from graphmind.runs import answers
-from graphmind.runs.filters import ALL_RUNS, RunFilter, Sort
+from graphmind.runs.filters import ALL_RUNS, LABEL, FacetTest, RunFilter, Sort
 from graphmind.runs.model import MILLISECOND
+from graphmind.runs.payloads.previews import shortened
 from graphmind.runs.queries import refresh, search
-from graphmind.runs.queries.context import DEFAULT_LIMIT, MAX_LIMIT, Context, notes_joined, why_nothing_was_found
+from graphmind.runs.queries.context import (
+    DEFAULT_LIMIT,
+    MAX_LIMIT,
+    Context,
+    notes_joined,
+    unknown_label,
+    why_nothing_was_found,
+)
 from graphmind.runs.rows import RunRow
 from graphmind.runs.store import Reader
 from graphmind.runs.store.reading import totals
@@ -15,6 +26,7 @@ from graphmind.runs.summaries import summarize_run
 from graphmind.text.times import iso
 
 _LAST_OFFSET = 2**62
+_MOST_NAMED = 20
 
 
 def list_runs(
@@ -109,3 +121,28 @@ def revision(context: Context) -> str:
     """Returns a value that changes whenever an answer may have."""
     with context.store.reading() as reader:
         return reader.revision()
+
+
+def prune(
+    context: Context, run_filter: RunFilter, *, keep: int | None, older_than: int | None, confirm: Callable[[int], bool]
+) -> int:
+    """Removes runs as `Store.prune` does, and returns their number. A misspelt filter is refused."""
+    if keep is None and older_than is None and run_filter.is_empty:
+        raise InputError("Say which runs to remove: --keep N, --older-than 30d, or a filter such as --app NAME.")
+    if run_filter.facets:
+        refresh.refresh(context.store)
+        with context.store.reading() as reader:
+            for test in run_filter.facets:
+                # Every run lacks a label or a value that is misspelt.
+                if test.negated and (unknown := unknown_label(reader, test.facet) or _unknown_value(reader, test)):
+                    raise InputError(f"`where` would select every run. {unknown}")
+    return context.store.prune(keep, older_than, run_filter, confirm)
+
+
+def _unknown_value(reader: Reader, test: FacetTest) -> str:
+    if test.value is None or not reader.apps() or reader.has_facet(test.facet, test.value):
+        return ""
+    values = reader.facet_values(test.facet, _MOST_NAMED + 1)
+    known = ", ".join(values[:_MOST_NAMED]) + (" and more" if len(values) > _MOST_NAMED else "")
+    condition = shortened(f"{test.facet.removeprefix(LABEL)}={test.value}", 100)
+    return notes_joined(f"No run has {condition!r}.", f"The values are: {known}." if values else "")

@@ -4,24 +4,27 @@ import hashlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import cache
 from itertools import chain
 from statistics import fmean
+from typing import TYPE_CHECKING
 
 from graphmind import __version__
 from graphmind.errors import StoreError
 from graphmind.project import FOLDER_LABEL
 from graphmind.providers import summary
+from graphmind.runs.analysis import findings
 from graphmind.runs.analysis.ending import ending_failure
+from graphmind.runs.analysis.loops import Payloads
 from graphmind.runs.analysis.totals import RUN, UNITS_A_DOLLAR, run_totals
 from graphmind.runs.analysis.tree import Tree
 from graphmind.runs.content import is_embedding
 from graphmind.runs.filters import FINDING, LABEL, SCORE, VERDICT
 from graphmind.runs.fixes.retries import fixed_failures
-from graphmind.runs.model import Failure, Score, label_values
+from graphmind.runs.model import SECOND, Failure, Score, label_values
 from graphmind.runs.payloads.placeholders import text_with_placeholders
 from graphmind.runs.payloads.previews import shortened
 from graphmind.runs.pricing.cost import prices_version
-from graphmind.runs.queries.problems import problems
 from graphmind.runs.rows import PENDING, Row, RunRow, Summary
 from graphmind.runs.store import Reader, Store, summaries
 from graphmind.runs.store.progress import Progress
@@ -36,6 +39,8 @@ _RUNS_AT_ONCE = 200
 _EVENTS_AT_ONCE = 20_000
 # How long a question waits for another writer before it is answered from what is kept.
 _WAIT_SECONDS = 3
+if TYPE_CHECKING:
+    from graphmind.runs.compare.noise import Noise
 
 
 def refresh(store: Store, *, wait: float | None = None) -> None:
@@ -219,3 +224,16 @@ def _model_calls(tree: Tree) -> list[Row]:
 
 def _excerpt(text: str) -> str:
     return excerpt(text_with_placeholders(text), _EXCERPT)
+
+
+def problems(reader: Reader, tree: Tree) -> list[findings.Finding]:
+    """Returns the findings that a healthy run does not have."""
+
+    @cache
+    def noise() -> "Noise":
+        from graphmind.runs.compare.noise import Noise
+
+        return Noise([tree.run.started / SECOND])
+
+    payloads = Payloads(read=reader.inputs_and_outputs, without_noise=lambda payload: noise().remove(payload))
+    return list(findings.problems(tree, payloads))

@@ -11,6 +11,7 @@ from graphmind.runs.answers import Match, MatchList, RunMatch
 from graphmind.runs.filters import ALL_RUNS, RunFilter
 from graphmind.runs.payloads import words
 from graphmind.runs.payloads.placeholders import with_placeholders
+from graphmind.runs.payloads.previews import excerpt
 from graphmind.runs.queries.context import DEFAULT_LIMIT, MAX_LIMIT, Context, notes_joined, why_nothing_was_found
 from graphmind.runs.queries.refresh import refresh_or_say_why
 from graphmind.runs.rows import Row, RunRow
@@ -74,7 +75,8 @@ def search_runs(
         Match(runs[number].id, apps[number], node, key, snippet, context.links.node(runs[number].id, node))
         for *_, key, number, node, snippet in sorted(ranked[:limit], key=lambda hit: hit[1:])
     ]
-    advice = "There may be more matches: add words or a filter, or raise `limit`." * (more or len(ranked) > limit)
+    is_cut = more or len(ranked) > limit
+    advice = "There may be more matches: add words or a filter, or raise `limit`." if is_cut else ""
     return MatchList(matches, notes_joined(nothing, advice, behind))
 
 
@@ -207,7 +209,7 @@ def _snippet(content: bytes, terms: list[Term]) -> str | None:
         at = re.search(pattern, words.folded(text))
     start, end = at.span() if at else (0, 0)
     before, after = max(0, start - _CONTEXT), min(end, start + _CONTEXT) + _CONTEXT
-    return "…" * (before > 0) + text[before:after] + "…" * (after < len(text))
+    return excerpt(text, before, after)
 
 
 def _flat(value: Any) -> str:

@@ -7,13 +7,16 @@ from msgspec.structs import replace
 
 from graphmind.errors import InputError, NotFoundError
 from graphmind.providers.messages import Media
+from graphmind.runs import answers
 from graphmind.runs.analysis.tree import Tree
 from graphmind.runs.content import how_to_record
 from graphmind.runs.filters import parse_filter
 from graphmind.runs.payloads.placeholders import placeholder, text_with_placeholders, with_placeholders
 from graphmind.runs.payloads.previews import PREVIEW, preview, shortened
 from graphmind.runs.payloads.privacy import label
-from graphmind.runs.queries.context import Context
+from graphmind.runs.queries.context import MAX_LIMIT, Context
+from graphmind.runs.queries.listing import list_runs
+from graphmind.runs.queries.stats import run_stats
 from graphmind.runs.rows import RunRow
 from graphmind.runs.store import Reader
 from graphmind.runs.transcript.entries import Entry, Transcript, TranscriptRun
@@ -114,3 +117,21 @@ def _cut_payload(value: Any) -> Any:
     if isinstance(value, str):
         return _cut_text(value, _TOOL_PAYLOAD)
     return value if value is UNSET else preview(value, _TOOL_PAYLOAD, _READ_ON)
+
+
+class WholeConversation(answers.Answer):
+    # Oldest first.
+    runs: list[answers.RunSummary]
+    totals: answers.Figures
+    transcript: Transcript
+
+
+def conversation(context: Context, conversation_id: str) -> WholeConversation:
+    whole = transcript(context, conversation_id=conversation_id)
+    run_filter = parse_filter(conversation_id=conversation_id)
+    latest_first = [
+        run
+        for offset in range(0, len(whole.runs), MAX_LIMIT)
+        for run in list_runs(context, run_filter, limit=MAX_LIMIT, offset=offset).runs
+    ]
+    return WholeConversation(latest_first[::-1], run_stats(context, "app", run_filter).total, whole)

@@ -16,11 +16,10 @@ from graphmind.runs.store.database import LOCK_SECONDS, Turns
 from graphmind.runs.store.engines.choice import open_database
 
 # Loaded now, since the recorder's thread may have to create or upgrade the database, and must import nothing.
-from graphmind.runs.store.migrations import corrections, format_2_data  # noqa: F401
+from graphmind.runs.store.migrations import format_2_data  # noqa: F401
 from graphmind.runs.store.reading.reader import Reader
-from graphmind.runs.store.writing import removal
-from graphmind.runs.store.writing.prepared import PreparedBatch, prepare
-from graphmind.runs.store.writing.spool import spooled
+from graphmind.runs.store.writing import corrections, removal
+from graphmind.runs.store.writing.prepared import PreparedBatch, prepare, spooled
 from graphmind.runs.store.writing.writer import write
 
 
@@ -42,10 +41,14 @@ class Store:
         self.location, self.scope = location, scope
         self.database = open_database(location, lock_seconds, untouched=untouched)
         self.privacy = Privacy()
+        self._is_corrected = False
 
     @contextmanager
     def reading(self) -> Iterator[Reader]:
         """Gives a view of the runs at one moment."""
+        if not self._is_corrected:
+            corrections.correct_if_due(self.database)
+            self._is_corrected = True
         with self.database.reading() as session:
             yield Reader(session, self.scope)
 

@@ -6,21 +6,16 @@ all. They are judged afresh whenever one arrives, from what each reported, so th
 
 from graphmind.runs.analysis.changes import RunChanges, Runs
 from graphmind.runs.analysis.duplicates.grouping import Call, calls_in
-from graphmind.runs.analysis.duplicates.inferred_tools import hide_inferred_tools
-from graphmind.runs.analysis.duplicates.outside_calls import uncount_repeated_sums
 from graphmind.runs.analysis.duplicates.related import related_reports
+from graphmind.runs.analysis.duplicates.tools import hide_duplicate_tools
 from graphmind.runs.rows import Counted, Row
-
-_TOOL_KINDS = ("tool", "resource", "prompt")
 
 
 def hide_duplicates(runs: Runs, changed: list[RunChanges]) -> None:
     for changes in changed:
-        _hide_nested_tools(changes)
-        hide_inferred_tools(changes)
+        hide_duplicate_tools(changes)
     for call in calls_in(related_reports(runs, changed)):
         _apply(runs, call)
-    uncount_repeated_sums(runs, changed)
 
 
 def _apply(runs: Runs, call: Call) -> None:
@@ -59,29 +54,3 @@ def _link(runs: Runs, row: Row, with_content: Row | None) -> None:
 def _set_original(runs: Runs, call: Call, original: int) -> None:
     if not call.has_parent:
         runs.of(call.shown).run.meta.root_reported_in = original
-
-
-def _hide_nested_tools(changes: RunChanges) -> None:
-    """Hides one of two reports of a tool call, such as a framework's and an MCP client's, where one holds the other."""
-    arrived = {row.key: row for row in changes.arrived if row.meta.kind in _TOOL_KINDS}
-    if not arrived:
-        return
-    changes.load_keys([row.parent for row in arrived.values()])
-    changes.load_children(arrived)
-    for inner in changes.rows.values():
-        outer = changes.rows.get(inner.parent)
-        if outer and outer.node == inner.node and (inner.key in arrived or outer.key in arrived):
-            _judge_tools(changes, outer, inner)
-
-
-def _judge_tools(changes: RunChanges, outer: Row, inner: Row) -> None:
-    if outer is inner or outer.meta.logged or inner.meta.logged or (inner.running and not outer.running):
-        return
-    # From one library it is a tool that calls itself, unless the inner one is a server's side of the call.
-    if outer.meta.reporter == inner.meta.reporter and not inner.meta.remote_parent:
-        return
-    # A failure must stay in sight.
-    outer_stays = not outer.running and outer.meta.error is not None and inner.meta.error is None
-    hidden, shown = (inner, outer) if outer_stays else (outer, inner)
-    if shown.duplicate_of != hidden.key and (not hidden.duplicate_of or shown.key < hidden.duplicate_of):
-        changes.edit(hidden).duplicate_of = shown.key

@@ -1,8 +1,12 @@
 """Whether two reports of model calls can be of the same call, from what each of them reported."""
 
 import re
+import zlib
 from functools import lru_cache
+from typing import Any
 
+from graphmind.providers.messages import Text
+from graphmind.providers.reader import read_answer
 from graphmind.providers.usage import Usage
 from graphmind.runs.model import MILLISECOND, SECOND
 from graphmind.runs.rows import Row
@@ -22,6 +26,10 @@ _PUBLISHED = deferred(
     r"(?:[-.:\d]|(?<=\d)[bo]|[rv](?=\d)|mini|nano|micro|lite|small|medium|large|pro(?!d)|flash|turbo|haiku|sonnet|opus"
     r"|chat|codex|coder|reasoner|instruct|preview|ada)*+"
 )
+# Libraries cut long answers at different places, so only the start counts.
+_START = 16
+# An answer that starts otherwise may be JSON that was written anew, thinking in tags, or a note that it was hidden.
+_PROSE = re.compile(r"\s*(?!redacted|hidden|masked|omitted)[^\W_]", re.I)
 
 
 def may_wrap(outer: Row, inner: Row) -> bool:
@@ -136,3 +144,13 @@ def model(row: Row) -> str:
 @lru_cache(maxsize=256)
 def _bare(name: str) -> str:
     return re.sub(r"^.*/|^(?:[a-z]+\.)+|(?:[-@](?:\d{4}[\d-]*|00\d|latest))?(?:-v\d:\d)?$", "", name.lower())
+
+
+def answer_mark(output: Any) -> int:
+    """Returns a small number for the start of an answer that is one plain text, and 0 for any other output."""
+    # A bare text may be an object as a library printed it.
+    match read_answer(output) if isinstance(output, list | dict) else []:
+        case [message] if len(message.parts) == 1 and isinstance(message.parts[0], Text) and _PROSE.match(message.text):
+            start = "".join(filter(str.isalnum, message.text[: 4 * _START]))[:_START]
+            return zlib.crc32(start.encode(errors="replace")) % 9973 + 1
+    return 0

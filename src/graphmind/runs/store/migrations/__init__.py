@@ -11,6 +11,8 @@ from graphmind.runs.store.migrations import format_1, format_2, format_3
 
 STEPS: list[Callable[[Session], None]] = [format_1.upgrade, format_2.upgrade, format_3.upgrade]
 VERSION = len(STEPS)
+# The counter that holds the former format, from an upgrade until the stored runs have been judged again.
+UNCORRECTED = "uncorrected"
 
 
 def check(version: int, name: str) -> None:
@@ -27,9 +29,5 @@ def upgrade(session: Session, version: int) -> None:
     for step in STEPS[version:]:
         step(session)
     if version in (1, 2):
-        # After all the steps, since it works on today's rows. Late, since it loads all the rules.
-        from graphmind.runs.store.migrations import corrections
-
-        corrections.renew_signatures(session)
-        if version == 1:
-            corrections.correct_first_release(session)
+        # Left to `writing/corrections.py`, since it takes today's rules, which a step must not depend on.
+        session.execute("insert into counters values (?, ?)", UNCORRECTED, version)

@@ -1,17 +1,22 @@
 """A batch made ready to store: masked, bounded and compressed, all before the database is locked."""
 
 import hashlib
+import pickle
 import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache, partial
+from itertools import chain, islice
 from math import isfinite
 
 from msgspec import Struct
 from msgspec.structs import astuple, replace
 
+from graphmind.errors import StoreError
 from graphmind.failures.identity import in_brief
 from graphmind.providers import summary
 from graphmind.runs.analysis.arrival import Arrival
-from graphmind.runs.analysis.duplicates.answers import answer_mark
+from graphmind.runs.analysis.duplicates.same_call import answer_mark
 from graphmind.runs.model import MAX_LABELS, Batch, Execution, Failure, Labels, RunUpdate, Score, Source
 from graphmind.runs.payloads.privacy import Privacy, label
 from graphmind.runs.rows import Row, RowMeta
@@ -24,6 +29,7 @@ _MOST_PLANNED = 1000
 # Enough of a label's value to know a credential by.
 _LONGEST_MASKED = 10_000
 _MOST_DOLLARS = 1e9
+_IN_MEMORY = 8
 
 
 class Prepared(Struct, gc=False):
@@ -222,3 +228,28 @@ def _is_cut_off(execution: Execution, output: bytes) -> bool:
     # Every way to say so has one of these words, so most outputs need not be read as messages.
     text = output.lower()
     return (b"length" in text or b"_tokens" in text or b"_exceeded" in text) and summary.is_cut_off(execution.output)
+
+
+@contextmanager
+def spooled(batches: Iterable[PreparedBatch]) -> Iterator[tuple[int, Iterator[PreparedBatch]]]:
+    """Reads all of the batches, and gives their number and the batches again. Most wait in a nameless file."""
+    source = iter(batches)
+    first = list(islice(source, _IN_MEMORY))
+    if len(first) < _IN_MEMORY:
+        yield len(first), iter(first)
+        return
+    import tempfile  # Slow to load, and a program that only records never gets here.
+
+    with ExitStack() as cleanup:
+        on_disk = 0
+        try:
+            file = cleanup.enter_context(tempfile.TemporaryFile())
+            for batch in source:
+                pickle.dump(batch, file)
+                on_disk += 1
+            file.seek(0)
+        except OSError as error:
+            with suppress(OSError):
+                cleanup.close()  # It tries once more to write.
+            raise StoreError(f"Cannot write a temporary file: {error.strerror}. TMPDIR names its folder.") from None
+        yield len(first) + on_disk, chain(first, (pickle.load(file) for _ in range(on_disk)))

@@ -7,10 +7,9 @@ from msgspec.structs import replace
 from graphmind.runs.filters import ALL_RUNS, RunFilter
 from graphmind.runs.rows import PENDING, RunMeta, RunRow
 from graphmind.runs.store import bookmarks, payloads, summaries
-from graphmind.runs.store.counts import Counts
 from graphmind.runs.store.database import Database, Session, Turns
 from graphmind.runs.store.reading.selection import Selection
-from graphmind.runs.store.tables import RUNS
+from graphmind.runs.store.tables import RUNS, Counts
 
 _RUNS_AT_ONCE = 20
 _MOST_LOADED = 10_000

@@ -1,7 +1,8 @@
 """Storing a batch: loading the runs that it touches, letting the rules change them, and saving what changed."""
 
 import time
-from itertools import count
+from collections.abc import Collection
+from itertools import chain, count
 
 from msgspec.structs import replace
 
@@ -10,17 +11,27 @@ from graphmind.runs.analysis.changes import RunChanges
 from graphmind.runs.model import SECOND
 from graphmind.runs.rows import Row, RunMeta, RunRow
 from graphmind.runs.store import payloads, scores
-from graphmind.runs.store.counts import Counts
 from graphmind.runs.store.database import Session
 from graphmind.runs.store.reading.reader import Reader
-from graphmind.runs.store.tables import EXECUTIONS, RUNS
-from graphmind.runs.store.writing import relatives
+from graphmind.runs.store.tables import EXECUTIONS, RUNS, Counts
 from graphmind.runs.store.writing.prepared import Prepared, PreparedBatch, reporter_code
-from graphmind.runs.store.writing.relatives import Relatives
 
 # Exporters send no heartbeat, and a span only when it ends.
 LONG_SILENCE = 600 * SECOND
 UNKNOWN_APP = "unknown_service"
+# Steps from each reporter in the index to the next, without reading their calls.
+_REPORTERS = """
+with recursive found (reporter) as (
+    select cast(0 as bigint)
+    union all
+    select (select min(reporter) from executions where reporter <> 0 and reporter > found.reporter)
+    from found where found.reporter is not null
+) select reporter from found where reporter > 0
+"""
+_IN_PERIOD = f"""
+select {EXECUTIONS.columns} from executions where reporter <> 0 and reporter = ? and finished between ? and ?
+"""
+_PERIODS_AT_ONCE = 100
 
 
 def write(session: Session, batch: PreparedBatch) -> list[str]:
@@ -71,7 +82,7 @@ class _Write:
     def open(self, run: RunRow) -> RunChanges:
         """Makes a stored run part of this write, so that whatever is changed in it is counted and saved."""
         if run.id not in self._opened:
-            self._opened[run.id] = RunChanges(run, Relatives(self._session, run.number))
+            self._opened[run.id] = RunChanges(run, _Relatives(self._session, run.number))
         return self._opened[run.id]
 
     def open_run(self, number: int) -> RunChanges:
@@ -79,10 +90,15 @@ class _Write:
         return self.open(run)
 
     def call_reporters(self) -> set[int]:
-        return relatives.call_reporters(self._session)
+        return {reporter for (reporter,) in self._session.execute(_REPORTERS)}
 
     def calls_ending_in(self, periods: list[tuple[int, int, int]]) -> list[Row]:
-        return relatives.calls_ending_in(self._session, periods)
+        session, found = self._session, []
+        for start in range(0, len(periods), _PERIODS_AT_ONCE):
+            some = periods[start : start + _PERIODS_AT_ONCE]
+            sql = " union all ".join([_IN_PERIOD] * len(some))
+            found += EXECUTIONS.read(session, session.execute(sql, *chain(*some)))
+        return found
 
     def _create(self, run_id: str, batch: PreparedBatch) -> RunChanges:
         run = RunRow(number=next(self._numbers), id=run_id, app=UNKNOWN_APP, meta=RunMeta(batch.source))
@@ -150,3 +166,45 @@ def _has_news(changes: RunChanges) -> bool:
     if before.alive_until < now and run.last_seen != before.last_seen:
         return True  # It lasted longer than it seemed to.
     return replace(run, alive_until=before.alive_until, last_seen=before.last_seen) != before
+
+
+class _Relatives:
+    """The lookups that the rules make among a run's stored executions."""
+
+    def __init__(self, session: Session, run: int) -> None:
+        self._session = session
+        self._run = run
+
+    def with_keys(self, keys: Collection[str]) -> list[Row]:
+        return self._select_in("key in ({})", keys)
+
+    def children_of(self, keys: Collection[str]) -> list[Row]:
+        return self._select_in("parent <> '' and parent in ({})", keys)
+
+    def waiting_for(self, keys: Collection[str]) -> list[Row]:
+        return self._select_in("waits_for <> '' and waits_for in ({})", keys)
+
+    def hidden_behind(self, keys: Collection[str]) -> list[Row]:
+        return self._select_in("duplicate_of <> '' and duplicate_of in ({})", keys)
+
+    def with_responses(self, responses: Collection[str], most_each: int) -> list[Row]:
+        order = f"order by response desc, id desc limit {most_each * len(responses)}"
+        return self._select_in(f"response <> '' and response in ({{}}) {order}", responses)
+
+    def latest_failed(self, most: int) -> list[Row]:
+        return self._select("status = 'error' order by finished desc limit ?", most)
+
+    def finishing_after(self, time: int) -> list[Row]:
+        return self._select("finished > ?", time)
+
+    def without_parent(self) -> list[Row]:
+        return self._select(
+            "not exists (select 1 from executions parents "
+            "where parents.run = executions.run and parents.key = executions.parent)"
+        )
+
+    def _select(self, condition: str, *parameters: object) -> list[Row]:
+        return EXECUTIONS.select(self._session, f"run = ? and {condition}", self._run, *parameters)
+
+    def _select_in(self, condition: str, values: Collection[str]) -> list[Row]:
+        return EXECUTIONS.select_in(self._session, f"run = ? and {condition}", values, self._run)

@@ -17,10 +17,10 @@ from graphmind.runs.model import SECOND, Failure
 from graphmind.runs.payloads.privacy import label
 from graphmind.runs.rows import Row
 from graphmind.runs.store import blobs
-from graphmind.runs.store.counts import Counts
-from graphmind.runs.store.database import Session
+from graphmind.runs.store.database import Database, Session
+from graphmind.runs.store.migrations import UNCORRECTED
 from graphmind.runs.store.progress import Progress
-from graphmind.runs.store.tables import EXECUTIONS
+from graphmind.runs.store.tables import EXECUTIONS, Counts
 from graphmind.runs.store.writing.writer import judge_duplicates
 from graphmind.text import jsontext
 
@@ -40,7 +40,20 @@ _RAW_RESPONSE = "output.value"
 _MAY_BE_CUT_OFF = re.compile(rb"eason.{1,24}?(?i:length|max_|model_)")
 
 
-def correct_first_release(session: Session) -> None:
+def correct_if_due(database: Database) -> None:
+    """Judges the runs again if an upgrade has asked for it. That is done whole, or left for the next time."""
+    with database.reading() as session:
+        is_due = session.execute("select 1 from counters where name = ?", UNCORRECTED)
+    if is_due:
+        with database.writing() as session:
+            # Another process may have done it meanwhile.
+            for (version,) in session.execute("delete from counters where name = ? returning value", UNCORRECTED):
+                _renew_signatures(session)
+                if version == 1:
+                    _correct_first_release(session)
+
+
+def _correct_first_release(session: Session) -> None:
     ((runs,),) = session.execute("select count(*) from runs")
     with Progress("Upgrading the runs database", runs) as progress:
         progress.say("checking model calls")
@@ -55,7 +68,7 @@ def correct_first_release(session: Session) -> None:
             judge_duplicates(session, [call for call in calls if call.finished // _PERIOD in shared])
 
 
-def renew_signatures(session: Session) -> None:
+def _renew_signatures(session: Session) -> None:
     """Makes the failures that 1.0 or 1.1 stored the same as their repeats from now on."""
     counts = Counts()
     for failures in _pages(session, "signature || '' <> ''"):
