@@ -1,6 +1,5 @@
 """Addresses of runs and nodes in the viewer."""
 
-from functools import lru_cache
 from urllib.parse import quote
 
 
@@ -18,7 +17,6 @@ class Links:
         return f"{self.node(run_id, node_id)}?execution={_component(instance_id)}"
 
 
-@lru_cache(maxsize=1024)
 def _component(text: str) -> str:
     """Returns what JavaScript's encodeURIComponent gives."""
     return quote(text, safe="!'()*")

@@ -321,7 +321,7 @@ def _by_start(row: Row) -> tuple[int, int, str]:
 def _execution(run: RunRow, row: Row, content: bytes, attributes: bytes) -> Execution:
     _, input, output, *error = jsontext.decode(content)
     meta = row.meta
-    execution = Execution(
+    return Execution(
         run_id=run.id,
         id=row.key,
         kind=meta.kind,
@@ -336,30 +336,28 @@ def _execution(run: RunRow, row: Row, content: bytes, attributes: bytes) -> Exec
         output=output,
         error=Failure(*error) if error else None,
         attributes=jsontext.decode(attributes),
+        remote_parent=meta.remote_parent,
+        reporter=meta.reporter,
+        model=meta.model,
+        provider=meta.provider,
+        response_id=row.response,
+        usage=meta.usage,
+        cost_usd=meta.cost_usd,
+        subtotal=meta.subtotal,
+        finish_reason=meta.finish_reason,
+        time_to_first_token=meta.time_to_first_token,
+        replayed=meta.replayed,
+        may_be_root=meta.may_be_root,
+        ends_early=meta.ends_early,
+        hint=meta.hint,
+        held=meta.held,
+        injected=meta.injected,
+        released_undecided=meta.released_undecided,
+        attempt=meta.attempt,
+        pausable=meta.pausable,
+        provisional=meta.provisional,
+        logged_for=row.duplicate_of if meta.logged else "",
     )
-    # Set apart, since Python passes more than 15 keywords by a much slower way.
-    execution.remote_parent = meta.remote_parent
-    execution.reporter = meta.reporter
-    execution.model = meta.model
-    execution.provider = meta.provider
-    execution.response_id = row.response
-    execution.usage = meta.usage
-    execution.cost_usd = meta.cost_usd
-    execution.subtotal = meta.subtotal
-    execution.finish_reason = meta.finish_reason
-    execution.time_to_first_token = meta.time_to_first_token
-    execution.replayed = meta.replayed
-    execution.may_be_root = meta.may_be_root
-    execution.ends_early = meta.ends_early
-    execution.hint = meta.hint
-    execution.held = meta.held
-    execution.injected = meta.injected
-    execution.released_undecided = meta.released_undecided
-    execution.attempt = meta.attempt
-    execution.pausable = meta.pausable
-    execution.provisional = meta.provisional
-    execution.logged_for = row.duplicate_of if meta.logged else ""
-    return execution
 
 
 def _completed(execution: Execution, duplicates: list[Execution]) -> Execution:

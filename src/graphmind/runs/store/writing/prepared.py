@@ -51,13 +51,10 @@ def prepare(batch: Batch, privacy: Privacy) -> PreparedBatch:
     preparer = _Preparer(privacy)
     scores = [preparer.score(score) for score in batch.scores if is_storable(score)]
     prepared = PreparedBatch(batch.source, executions={}, updates={}, scores=scores)
-    same_id = cache(label)
-    # Each step is done for all executions before the next, which is quicker as it stays in the processor's caches.
-    executions = batch.executions
-    masked = [_masked(execution, privacy) for execution in executions]
-    arrivals = list(map(preparer.arrival, executions, masked))
-    for execution, ready in zip(executions, list(map(_packed, arrivals, masked)), strict=True):
-        prepared.executions.setdefault(same_id(execution.run_id), []).append(ready)
+    for execution in batch.executions:
+        masked = _masked(execution, privacy)
+        ready = _packed(preparer.arrival(execution, masked), masked)
+        prepared.executions.setdefault(label(execution.run_id), []).append(ready)
     for update in batch.runs:
         prepared.updates.setdefault(label(update.id), []).append(preparer.update(update))
     return prepared
@@ -95,7 +92,6 @@ class _Preparer:
         self._privacy = privacy
         # Names and labels repeat within a batch.
         self._safe = cache(privacy.label)
-        self._id = cache(label)
         self._safe_value = cache(partial(_label_value, privacy))
         self._last_labels: tuple[Labels, Labels] = {}, {}
 
@@ -120,33 +116,32 @@ class _Preparer:
             injected=execution.injected,
             remote_parent=execution.remote_parent,
             logged=bool(execution.logged_for),
+            cost_usd=cost if cost is not None and isfinite(cost) and 0 <= cost <= _MOST_DOLLARS else None,
+            subtotal=execution.subtotal,
+            may_be_root=execution.may_be_root,
+            ends_early=execution.ends_early,
+            hint=execution.hint and privacy.text(execution.hint),
+            replayed=execution.replayed,
+            released_undecided=execution.released_undecided,
+            attempt=execution.attempt,
+            cut_off=_is_cut_off(execution, output),
+            answer_mark=answer_mark(execution.output) if execution.kind == "llm" and output != b"null" else 0,
+            finish_reason=safe(execution.finish_reason),
+            time_to_first_token=execution.time_to_first_token,
+            pausable=execution.pausable,
+            provisional=execution.provisional,
         )
-        # Set apart, since Python passes more than 15 keywords by a much slower way.
-        meta.cost_usd = cost if cost is not None and isfinite(cost) and 0 <= cost <= _MOST_DOLLARS else None
-        meta.subtotal = execution.subtotal
-        meta.may_be_root = execution.may_be_root
-        meta.ends_early = execution.ends_early
-        meta.hint = execution.hint and privacy.text(execution.hint)
-        meta.replayed = execution.replayed
-        meta.released_undecided = execution.released_undecided
-        meta.attempt = execution.attempt
-        meta.cut_off = _is_cut_off(execution, output)
-        meta.answer_mark = answer_mark(execution.output) if execution.kind == "llm" and output != b"null" else 0
-        meta.finish_reason = safe(execution.finish_reason)
-        meta.time_to_first_token = execution.time_to_first_token
-        meta.pausable = execution.pausable
-        meta.provisional = execution.provisional
         row = Row(
             id=0,
             run=0,
             key=label(execution.id),
-            parent=self._id(execution.parent_id),
-            node=safe(execution.node_id) or self._id(f"{execution.kind}:{name}"),
+            parent=label(execution.parent_id),
+            node=safe(execution.node_id) or label(f"{execution.kind}:{name}"),
             started=started,
             finished=started if execution.status == "running" else max(started, clamped(execution.finished or 0)),
             status=execution.status,
             response=safe(execution.response_id) if execution.kind == "llm" else "",
-            duplicate_of=self._id(execution.logged_for),
+            duplicate_of=label(execution.logged_for),
             waits_for="",
             signature="",
             meta=meta,
@@ -155,7 +150,7 @@ class _Preparer:
         return Arrival(
             row=row,
             app=safe(execution.app),
-            project=self._id(execution.project),
+            project=label(execution.project),
             conversation=safe(execution.conversation),
             user=safe(execution.user),
             labels=execution.labels and self._labels(execution.labels),
