@@ -102,7 +102,7 @@ class NodeSummary(Answer):
     released_undecided: int = 0
 
 
-class Finding(Answer):
+class NodeFinding(Answer):
     type: str
     node_id: str
     message: str
@@ -121,7 +121,7 @@ class GivenScore(Answer):
 class RunDetail(Answer):
     run: RunSummary
     nodes: list[NodeSummary]
-    findings: list[Finding]
+    findings: list[NodeFinding]
     nodes_omitted: int = 0
     note: str = ""
     scores: list[GivenScore] = []
@@ -339,7 +339,7 @@ class Comparison(Answer):
     note: str = ""
 
 
-class Step(Struct, array_like=True):
+class TimelineStep(Struct, array_like=True):
     """An execution on the viewer's timeline. An array, since a run may have very many."""
 
     instance_id: str
@@ -372,9 +372,9 @@ class NodeFailure(Answer):
 class Timeline(Answer):
     run: RunSummary
     nodes: list[NodeSummary]
-    findings: list[Finding]
+    findings: list[NodeFinding]
     planned: list[str]
-    steps: list[Step]
+    steps: list[TimelineStep]
     failures: list[NodeFailure]
     scores: list[GivenScore]
     # The ids of the nodes that no breakpoint can pause.

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from graphmind.runs.analysis.changes import RunChanges, Runs, StoredRuns
+from graphmind.runs.analysis.changes import OpenRuns, RunChanges, StoredRuns
 from graphmind.runs.analysis.duplicates import hide_duplicates
 from graphmind.runs.analysis.logged_errors import apply_logged_errors
 from graphmind.runs.analysis.root_cause import find_root_causes, sign_failures
@@ -94,7 +94,7 @@ def apply_arrivals(changes: RunChanges, arrivals: list[Arrival]) -> None:
 
 def find_duplicates(changed: list[RunChanges], stored: StoredRuns) -> None:
     """Hides the duplicates among what arrived. It comes after all the runs' arrivals, and may draw in other runs."""
-    runs = Runs(changed, stored)
+    runs = OpenRuns(changed, stored)
     hide_duplicates(runs, changed)
     uncount_repeated_sums(runs, changed)
 

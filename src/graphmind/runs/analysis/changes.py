@@ -124,7 +124,7 @@ class RunChanges:
             self.rows.setdefault(row.key, row)
 
 
-class Runs:
+class OpenRuns:
     """The runs of one write. Rules may draw in any other."""
 
     def __init__(self, changed: list[RunChanges], stored: StoredRuns) -> None:

@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import astuple, replace
 
 from graphmind.providers.usage import Usage
-from graphmind.runs.analysis.changes import RunChanges, Runs
+from graphmind.runs.analysis.changes import OpenRuns, RunChanges
 from graphmind.runs.analysis.duplicates import same_call
 from graphmind.runs.analysis.duplicates.related import same_app
 from graphmind.runs.content import is_embedding
@@ -125,7 +125,7 @@ def _may_hold(changes: RunChanges, agent: Row, orphan: Row) -> bool:
     return True
 
 
-def uncount_repeated_sums(runs: Runs, changed: list[RunChanges]) -> None:
+def uncount_repeated_sums(runs: OpenRuns, changed: list[RunChanges]) -> None:
     """Stops counting an agent's sum where another library recorded its model calls outside the agent."""
     agents = [row for changes in changed for row in changes.rows.values() if row.reporter == COUNTS_SUBTOTAL]
     if runs.arrived_calls:
@@ -142,7 +142,7 @@ def uncount_repeated_sums(runs: Runs, changed: list[RunChanges]) -> None:
             counted.meta.counted_outside, counted.reporter = True, 0
 
 
-def _is_sum_of(runs: Runs, agent: Row, calls: list[Row]) -> bool:
+def _is_sum_of(runs: OpenRuns, agent: Row, calls: list[Row]) -> bool:
     by_library: defaultdict[int, dict[int, Usage]] = defaultdict(dict)
     for call in calls:
         is_candidate = call.started >= agent.started and call.meta.reporter != agent.meta.reporter

@@ -27,7 +27,7 @@ from graphmind.runs.payloads.previews import shortened
 from graphmind.runs.pricing.cost import prices_version
 from graphmind.runs.rows import PENDING, Row, RunRow, Summary
 from graphmind.runs.store import Reader, Store, summaries
-from graphmind.runs.store.progress import Progress
+from graphmind.runs.store.progress import ProgressLine
 from graphmind.runs.store.reading import attempts
 from graphmind.runs.store.summaries import Facet, Summarized
 from graphmind.runs.summaries import error_line
@@ -47,7 +47,7 @@ def refresh(store: Store, *, wait: float | None = None) -> None:
     """Brings every summary and total up to date."""
     with store.reading() as reader:
         numbers = summaries.outdated(reader.session, _version())
-    with Progress("Adding up the runs", len(numbers)) as progress:
+    with ProgressLine("Adding up the runs", len(numbers)) as progress:
         for count in _refreshing(store, numbers, wait):
             progress.advance(count)
 

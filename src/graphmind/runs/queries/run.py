@@ -34,7 +34,7 @@ def tree_and_detail(context: Context, run_id: str) -> tuple[Tree, answers.RunDet
     for node in nodes:
         node.cost_usd, _ = tree.costs[node.node_id]
     found = [
-        answers.Finding(each.type, each.node, f"{each.node} {each.says}", context.links.node(run.id, each.node))
+        answers.NodeFinding(each.type, each.node, f"{each.node} {each.says}", context.links.node(run.id, each.node))
         for each in notable
     ]
     given = [
@@ -75,7 +75,7 @@ def timeline(context: Context, run_id: str) -> answers.Timeline:
         status, parent = run.as_of_now(row.status), tree.parents[row.key]
         until = now if status == "running" else run.end_of(row)
         steps.append(
-            answers.Step(
+            answers.TimelineStep(
                 instance_id=row.key,
                 node=nodes[row.node],
                 parent=places.get(parent.key, -1) if parent else -1,

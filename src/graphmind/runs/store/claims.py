@@ -10,7 +10,7 @@ from graphmind.runs.store.database import Session
 from graphmind.runs.store.writing.writer import write
 
 
-class Progress(Struct):
+class StoredFrames(Struct):
     seq: int = -1
     finished: bool = False
     has_error: bool = False
@@ -24,11 +24,11 @@ class Claims:
         self._store = store
         self._holder = holder
 
-    def progress(self, run_id: str) -> Progress | None:
+    def progress(self, run_id: str) -> StoredFrames | None:
         """Returns what is stored of the run, or None if it is another client's."""
         with self._store.reading() as reader:
             if not (found := reader.runs_named([run_id])):
-                return Progress()
+                return StoredFrames()
             run = found[0]
             claim = reader.session.execute(
                 "select seq from claims where run = ? and holder = ?", run.number, self._holder
@@ -38,7 +38,7 @@ class Claims:
             rows = reader.rows(run)
             running = list(reader.executions(run, [row for row in rows if row.running], attributes=True))
         finished = run.meta.declared not in (None, "running")
-        return Progress(claim[0][0], finished, run.meta.has_errors, [(row.node, row.key) for row in rows], running)
+        return StoredFrames(claim[0][0], finished, run.meta.has_errors, [(row.node, row.key) for row in rows], running)
 
     def write(self, batch: Batch, seqs: Mapping[str, int]) -> None:
         """Stores a batch together with its last frame numbers, so that a resent frame is known to be old or new."""

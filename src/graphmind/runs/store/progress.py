@@ -8,7 +8,7 @@ from typing import Self
 _QUIET_SECONDS = 0.3
 
 
-class Progress:
+class ProgressLine:
     def __init__(self, title: str, runs: int) -> None:
         self._title = title
         self._runs = runs

@@ -21,7 +21,7 @@ from graphmind.providers.messages import (
 )
 from graphmind.runs.payloads.linediff import line_diff, share_most_lines
 from graphmind.runs.transcript.entries import Place
-from graphmind.runs.transcript.tool_calls import ToolCalls
+from graphmind.runs.transcript.tool_calls import ToolUses
 from graphmind.text import jsontext
 from graphmind.text.names import without_ids
 
@@ -35,7 +35,7 @@ _MARKERS = re.compile(r"(?:\[tool(?:-result)?: [\w.-]+\]\s*)+")
 
 class Dialogue:
     def __init__(self) -> None:
-        self.tool_calls = ToolCalls()
+        self.tool_calls = ToolUses()
         # How often each thing has been said: a user may well say "yes" twice.
         self._said: Counter[Hashable] = Counter()
         self._replies: set[tuple[Hashable, Hashable]] = set()

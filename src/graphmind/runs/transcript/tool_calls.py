@@ -16,7 +16,7 @@ from graphmind.text import jsontext
 _ANY = ...
 
 
-class Call(Struct, eq=False):
+class ToolUse(Struct, eq=False):
     entry: Entry
     # Its name and arguments, as they were last reported.
     content: tuple[str, bytes]
@@ -26,19 +26,19 @@ class Call(Struct, eq=False):
     in_a_prompt: bool = False
     result_given: bool = False
     # The attempt that took its place, and gets the result.
-    retry: "Call | None" = None
+    retry: "ToolUse | None" = None
 
 
-class ToolCalls:
+class ToolUses:
     def __init__(self) -> None:
         # Under each of its keys, in order. A call that no longer waits is dropped when it comes to the front.
-        self._unexecuted: defaultdict[Hashable, deque[Call]] = defaultdict(deque)
-        self._unprompted: defaultdict[Hashable, deque[Call]] = defaultdict(deque)
-        self._prompted: defaultdict[Hashable, list[Call]] = defaultdict(list)
-        self._unanswered: dict[Hashable, Call] = {}
+        self._unexecuted: defaultdict[Hashable, deque[ToolUse]] = defaultdict(deque)
+        self._unprompted: defaultdict[Hashable, deque[ToolUse]] = defaultdict(deque)
+        self._prompted: defaultdict[Hashable, list[ToolUse]] = defaultdict(list)
+        self._unanswered: dict[Hashable, ToolUse] = {}
         self._in_this_prompt: Counter[Hashable] = Counter()
-        self._awaiting_results: defaultdict[Hashable, deque[Call]] = defaultdict(deque)
-        self._answered_in_prompt: set[Call] = set()
+        self._awaiting_results: defaultdict[Hashable, deque[ToolUse]] = defaultdict(deque)
+        self._answered_in_prompt: set[ToolUse] = set()
 
     def requested(self, part: ToolCall, place: Place) -> None:
         """Adds a call that a model's answer asks for."""
@@ -121,27 +121,27 @@ class ToolCalls:
             call.result_given = True
             _set_result(call.entry, part)
 
-    def _seen_again(self, key: Hashable) -> Call | None:
+    def _seen_again(self, key: Hashable) -> ToolUse | None:
         """Returns the call that an earlier prompt had in this place. Like calls are told apart by their order."""
         self._in_this_prompt[key] += 1
         seen, number = self._prompted[key], self._in_this_prompt[key]
         return seen[number - 1] if number <= len(seen) else None
 
-    def _first_seen(self, key: Hashable, call: Call) -> Call:
+    def _first_seen(self, key: Hashable, call: ToolUse) -> ToolUse:
         call.in_a_prompt = True
         self._prompted[key].append(call)
         return call
 
-    def _added(self, place: Place, name: str, arguments: Any) -> Call:
+    def _added(self, place: Place, name: str, arguments: Any) -> ToolUse:
         entry = place.add("tool", name=name, arguments=UNSET if arguments is None else arguments)
-        call = Call(entry, _content(name, arguments), inside=[])
+        call = ToolUse(entry, _content(name, arguments), inside=[])
         place.outline.append(call.inside)
         return call
 
-    def _next_unexecuted(self, keys: Iterable[Hashable]) -> Call | None:
+    def _next_unexecuted(self, keys: Iterable[Hashable]) -> ToolUse | None:
         return _first_waiting([self._unexecuted[key] for key in keys], lambda call: call.executed)
 
-    def _next_unprompted(self, keys: Iterable[Hashable]) -> Call | None:
+    def _next_unprompted(self, keys: Iterable[Hashable]) -> ToolUse | None:
         return _first_waiting([self._unprompted[key] for key in keys if key != ""], lambda call: call.in_a_prompt)
 
 
@@ -149,7 +149,7 @@ def error_text(error: Failure | None) -> str:
     return (error and f"{error.name}: {error.message}".strip(": ")) or "Failed without a message."
 
 
-def _first_waiting(queues: list[deque[Call]], is_done: Callable[[Call], bool]) -> Call | None:
+def _first_waiting(queues: list[deque[ToolUse]], is_done: Callable[[ToolUse], bool]) -> ToolUse | None:
     for queue in queues:
         while queue:
             if not is_done(call := queue.popleft()):

@@ -4,21 +4,21 @@
 all. They are judged afresh whenever one arrives, from what each reported, so the order of arrival makes no difference.
 """
 
-from graphmind.runs.analysis.changes import RunChanges, Runs
-from graphmind.runs.analysis.duplicates.grouping import Call, calls_in
+from graphmind.runs.analysis.changes import OpenRuns, RunChanges
+from graphmind.runs.analysis.duplicates.grouping import CallReports, calls_in
 from graphmind.runs.analysis.duplicates.related import related_reports
 from graphmind.runs.analysis.duplicates.tools import hide_duplicate_tools
 from graphmind.runs.rows import Counted, Row
 
 
-def hide_duplicates(runs: Runs, changed: list[RunChanges]) -> None:
+def hide_duplicates(runs: OpenRuns, changed: list[RunChanges]) -> None:
     for changes in changed:
         hide_duplicate_tools(changes)
     for call in calls_in(related_reports(runs, changed)):
         _apply(runs, call)
 
 
-def _apply(runs: Runs, call: Call) -> None:
+def _apply(runs: OpenRuns, call: CallReports) -> None:
     shown = call.shown
     _set(runs, shown, duplicate_of="", counted=call.counted, hides_failure=call.hides_failure)
     for hidden in call.hidden:
@@ -37,20 +37,20 @@ def _apply(runs: Runs, call: Call) -> None:
         _link(runs, row, None)
 
 
-def _set(runs: Runs, row: Row, *, duplicate_of: str, counted: Counted, hides_failure: bool = False) -> None:
+def _set(runs: OpenRuns, row: Row, *, duplicate_of: str, counted: Counted, hides_failure: bool = False) -> None:
     if (row.duplicate_of, row.meta.counted, row.meta.hides_failure) != (duplicate_of, counted, hides_failure):
         runs.of(row).edit(row)
         row.duplicate_of, row.meta.hides_failure = duplicate_of, hides_failure
         row.meta.count(counted)
 
 
-def _link(runs: Runs, row: Row, with_content: Row | None) -> None:
+def _link(runs: OpenRuns, row: Row, with_content: Row | None) -> None:
     """Notes where a call without messages can find them in another run."""
     place = (with_content.run, with_content.key) if with_content and not row.meta.input_digest else None
     if row.meta.content_in != place:
         runs.of(row).edit(row).meta.content_in = place
 
 
-def _set_original(runs: Runs, call: Call, original: int) -> None:
+def _set_original(runs: OpenRuns, call: CallReports, original: int) -> None:
     if not call.has_parent:
         runs.of(call.shown).run.meta.root_reported_in = original

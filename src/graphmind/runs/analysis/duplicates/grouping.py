@@ -13,21 +13,21 @@ from graphmind.runs.rows import Row
 _DEEPEST = 20
 
 
-class Call:
+class CallReports:
     """The reports of one call within one run."""
 
     def __init__(self, row: Row) -> None:
         self.shown = row
         self.hidden: list[Row] = []
         # The same call in other runs.
-        self.elsewhere: list[Call] = []
+        self.elsewhere: list[CallReports] = []
         self.counted = row.meta.reported
         # It stands for a failed report that may be its descendant, whose error it then does not merely repeat.
         self.hides_failure = False
         # It is hidden as the sum of several calls.
         self.wraps = False
         # The call that it became part of.
-        self.joined: Call | None = None
+        self.joined: CallReports | None = None
 
     @property
     def rows(self) -> list[Row]:
@@ -41,7 +41,7 @@ class Call:
     def has_parent(self) -> bool:
         return all(row.parent for row in self.rows)
 
-    def absorb(self, other: "Call") -> None:
+    def absorb(self, other: "CallReports") -> None:
         other.joined = self
         if other.shown.run == self.shown.run:
             self.hidden += other.rows
@@ -53,7 +53,7 @@ class Call:
             else:
                 self.elsewhere.append(copy)
 
-    def merge(self, other: "Call") -> None:
+    def merge(self, other: "CallReports") -> None:
         """Absorbs another report of the very same call, and takes from it what this one lacks."""
         self.absorb(other)
         own, theirs = self.counted, other.counted
@@ -75,9 +75,9 @@ class Call:
             self.counted = replace(self.counted, cost_usd=0.0)
 
 
-def calls_in(related: Related) -> list[Call]:
+def calls_in(related: Related) -> list[CallReports]:
     rows = sorted(related.rows.values(), key=_outer_first)
-    calls = {row.id: Call(row) for row in rows}
+    calls = {row.id: CallReports(row) for row in rows}
     around = _join_nested(related, rows, calls)
 
     def pairs(ids: set[tuple[int, int]]) -> list[tuple[Row, Row]]:
@@ -97,7 +97,7 @@ def calls_in(related: Related) -> list[Call]:
     return [call for call in calls.values() if not call.joined and not related.fringe.issuperset(call.ids)]
 
 
-def _join_nested(related: Related, rows: list[Row], calls: dict[int, Call]) -> dict[int, set[int]]:
+def _join_nested(related: Related, rows: list[Row], calls: dict[int, CallReports]) -> dict[int, set[int]]:
     """Joins each report with those inside it, innermost first. Returns the ids of the reports around each."""
     around: dict[int, set[int]] = {}
     for row in rows:
@@ -105,7 +105,7 @@ def _join_nested(related: Related, rows: list[Row], calls: dict[int, Call]) -> d
         while outer and outer.id not in around[row.id] and len(around[row.id]) < _DEEPEST:
             around[row.id].add(outer.id)
             outer = related.outer.get(outer.id)
-    inside: defaultdict[int, list[Call]] = defaultdict(list)
+    inside: defaultdict[int, list[CallReports]] = defaultdict(list)
     for row in sorted(rows, key=lambda row: -len(around[row.id])):
         remaining = _join_with_inner(calls[row.id], inside.pop(row.id, []))
         # Parents that form a circle enclose nothing.
@@ -114,7 +114,7 @@ def _join_nested(related: Related, rows: list[Row], calls: dict[int, Call]) -> d
     return around
 
 
-def _join_with_inner(outer: Call, inner: list[Call]) -> list[Call]:
+def _join_with_inner(outer: CallReports, inner: list[CallReports]) -> list[CallReports]:
     """Returns the calls that remain of a report and those inside it."""
     wrapped = [call for call in inner if same_call.may_wrap(outer.shown, call.shown)]
     if wrapped and outer.shown.running:
@@ -131,7 +131,7 @@ def _join_with_inner(outer: Call, inner: list[Call]) -> list[Call]:
     return [call for call in (outer, *inner) if not call.joined]
 
 
-def _join_wrapper(wrapper: Call, calls: list[Call]) -> None:
+def _join_wrapper(wrapper: CallReports, calls: list[CallReports]) -> None:
     """Hides a report that sums up several calls, or those calls if they lack its tokens or its failure."""
     counts = [call.counted.usage.total if call.counted.usage else 0 for call in calls]
     total = same_call.tokens(wrapper.shown)
@@ -146,13 +146,13 @@ def _join_wrapper(wrapper: Call, calls: list[Call]) -> None:
         calls[0].absorb(wrapper)
 
 
-def _better_first(outer: Call, inner: Call, *, outer_wins_tie: bool) -> tuple[Call, Call]:
+def _better_first(outer: CallReports, inner: CallReports, *, outer_wins_tie: bool) -> tuple[CallReports, CallReports]:
     if _worth(outer) > _worth(inner) or (outer_wins_tie and _worth(outer) == _worth(inner)):
         return outer, inner
     return inner, outer
 
 
-def _worth(call: Call) -> tuple[bool, ...]:
+def _worth(call: CallReports) -> tuple[bool, ...]:
     """Returns how much a report should be the one shown. A failure must stay in sight."""
     if error := call.shown.meta.error:
         return True, bool(error.message or call.shown.meta.repeats)
@@ -160,7 +160,7 @@ def _worth(call: Call) -> tuple[bool, ...]:
     return False, bool(usage and usage.total), bool(usage and usage.cache_read_tokens), bool(call.shown.response)
 
 
-def _may_join(one: Call, other: Call) -> bool:
+def _may_join(one: CallReports, other: CallReports) -> bool:
     """Returns whether two coinciding calls may be joined. Two that one library reports are parallel calls."""
     first, second = ([row for part in (call, *call.elsewhere) for row in part.rows] for call in (one, other))
     if {row.reporter for row in first} & {row.reporter for row in second} or one.shown.status != other.shown.status:
@@ -168,18 +168,18 @@ def _may_join(one: Call, other: Call) -> bool:
     return not same_call.counts_differ(one.shown, other.shown) or bool(one.shown.response and other.shown.response)
 
 
-def _placement(call: Call) -> tuple[object, ...]:
+def _placement(call: CallReports) -> tuple[object, ...]:
     """Returns a key that puts first the report with the best place: a framework's, not a client library's."""
     # Our own come first of all, since a replay needs them.
     return call.shown.meta.reporter not in (OWN_REPORTER, PROXY_REPORTER), not call.has_parent, _outer_first(call.shown)
 
 
-def _join(kept: Call, other: Call) -> None:
+def _join(kept: CallReports, other: CallReports) -> None:
     kept.merge(other)
     kept.hides_failure |= bool(other.shown.meta.error) and other.shown.run == kept.shown.run
 
 
-def _final(call: Call) -> Call:
+def _final(call: CallReports) -> CallReports:
     while call.joined:
         call = call.joined
     return call
@@ -200,6 +200,6 @@ def _detail(usage: Usage | None) -> tuple[int, ...]:
     return cached, usage.total, usage.reasoning_tokens or 0, usage.audio_input_tokens or 0
 
 
-def _first_token(call: Call, *, since: int) -> int | None:
+def _first_token(call: CallReports, *, since: int) -> int | None:
     waited = call.counted.time_to_first_token
     return None if waited is None else max(0, call.shown.started + waited - since)

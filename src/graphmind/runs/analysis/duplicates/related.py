@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from operator import attrgetter
 
-from graphmind.runs.analysis.changes import RunChanges, Runs
+from graphmind.runs.analysis.changes import OpenRuns, RunChanges
 from graphmind.runs.analysis.duplicates import same_call
 from graphmind.runs.rows import Row
 
@@ -35,7 +35,7 @@ class Related:
         self.fringe: set[int] = set()
 
 
-def related_reports(runs: Runs, changed: list[RunChanges]) -> Related:
+def related_reports(runs: OpenRuns, changed: list[RunChanges]) -> Related:
     related = Related()
     pending = [row for changes in changed for row in _affected_calls(changes)]
     # The step in which each report was found.
@@ -112,7 +112,7 @@ def _with_same_response(changes: RunChanges, calls: list[Row]) -> Iterator[tuple
                     yield earlier, later
 
 
-def _coinciding(runs: Runs, calls: list[Row]) -> Iterator[tuple[Row, Row]]:
+def _coinciding(runs: OpenRuns, calls: list[Row]) -> Iterator[tuple[Row, Row]]:
     calls = [row for row in calls if row.reporter]
     periods = [(row.reporter, same_call.earliest_end(row), same_call.latest_end(row)) for row in calls]
     index: defaultdict[tuple[object, ...], list[Row]] = defaultdict(list)
@@ -153,7 +153,7 @@ def _headings(row: Row, *, to_look_up: bool) -> Iterator[tuple[object, ...]]:
             yield "metered", same_call.model(row)
 
 
-def same_app(runs: Runs, one: Row, other: Row) -> bool:
+def same_app(runs: OpenRuns, one: Row, other: Row) -> bool:
     # A library that makes its own tracer provider may not know the app's name.
     apps = runs.of(one).run.app, runs.of(other).run.app
     return apps[0] == apps[1] or any(app.startswith(_UNNAMED_APP) or app == "langsmith" for app in apps)

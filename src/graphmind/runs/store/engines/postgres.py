@@ -45,7 +45,7 @@ _MARGIN_SECONDS = 1
 _LONGEST_WORD = 200
 
 
-class _Connection(psycopg.Connection[Any]):
+class _TimedConnection(psycopg.Connection[Any]):
     """Gives up on a server that does not answer. Its own timeouts cannot help if it, or the network, is frozen."""
 
     # How long one answer may take. None for a statement that is slow by nature.
@@ -65,14 +65,14 @@ class _Connection(psycopg.Connection[Any]):
             raise psycopg.OperationalError("the server does not answer.") from None
 
 
-_Pool = ConnectionPool[_Connection]
+_Pool = ConnectionPool[_TimedConnection]
 
 
 class PostgresSession(Session):
     engine = "postgres"
     dialect: ClassVar = {"key": "bigint primary key", "bytes": "bytea", "clustered": ""}
 
-    def __init__(self, connection: _Connection, server_seconds: float) -> None:
+    def __init__(self, connection: _TimedConnection, server_seconds: float) -> None:
         self.connection = connection
         # In whole seconds, so that it is 0 where the clocks agree, however long the answer took to arrive.
         self.clock_ahead = int(server_seconds - time.time()) * 10**9
@@ -215,7 +215,7 @@ class PostgreSQL(Database):
                 f"Cannot {verb} the runs database {self.name}: {cause.removesuffix('.')}."
             ) from None
 
-    def _begin(self, begin: str, retry: bool = True) -> tuple[_Pool, _Connection, psycopg.Cursor[Any]]:
+    def _begin(self, begin: str, retry: bool = True) -> tuple[_Pool, _TimedConnection, psycopg.Cursor[Any]]:
         pool = self._opened_pool()
         try:
             connection = pool.getconn(deadline.timeout(2 * _CONNECT_SECONDS))
@@ -250,7 +250,7 @@ class PostgreSQL(Database):
         with self._pool_lock:
             if self._pool is None:
                 self._pool = ConnectionPool(
-                    connection_class=_Connection,
+                    connection_class=_TimedConnection,
                     kwargs=self._options(),
                     configure=partial(_configure, self._settings),
                     min_size=1,

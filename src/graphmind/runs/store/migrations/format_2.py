@@ -1,7 +1,7 @@
 """Format 2: columns to filter and sort runs by, scores, and the totals across runs."""
 
 from graphmind.runs.store.database import Session
-from graphmind.runs.store.progress import Progress
+from graphmind.runs.store.progress import ProgressLine
 
 _COLUMNS = """
 alter table executions rename column twin_of to duplicate_of;
@@ -105,7 +105,7 @@ def upgrade(session: Session) -> None:
     from graphmind.runs.store.migrations.format_2_data import fill_runs
 
     ((runs,),) = session.execute("select count(*) from runs")
-    with Progress("Upgrading the runs database", runs) as progress:
+    with ProgressLine("Upgrading the runs database", runs) as progress:
         session.execute_script(_COLUMNS)
         fill_runs(session, progress)
         progress.say("indexing")

@@ -6,7 +6,7 @@ from graphmind.runs.model import MAX_LABELS, Labels
 from graphmind.runs.payloads.privacy import label
 from graphmind.runs.store import blobs
 from graphmind.runs.store.database import Session
-from graphmind.runs.store.progress import Progress
+from graphmind.runs.store.progress import ProgressLine
 from graphmind.text import jsontext
 
 _AT_ONCE = 200
@@ -28,7 +28,7 @@ _ATTRIBUTES = {
 }
 
 
-def fill_runs(session: Session, progress: Progress) -> None:
+def fill_runs(session: Session, progress: ProgressLine) -> None:
     """Gives each run its name, conversation, user and labels. Summaries and totals are made when first needed."""
     sql = "select number, meta from runs where number > ? order by number limit ?"
     after = 0

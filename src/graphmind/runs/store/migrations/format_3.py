@@ -7,7 +7,7 @@ from typing import Any
 
 from graphmind.runs.store.database import Session
 from graphmind.runs.store.migrations.format_2 import SUMS
-from graphmind.runs.store.progress import Progress
+from graphmind.runs.store.progress import ProgressLine
 
 _AT_ONCE = 500
 
@@ -43,7 +43,7 @@ update runs set summary_version = 0 where summary_version <> 0
 
 def upgrade(session: Session) -> None:
     ((runs,),) = session.execute("select count(*) from runs")
-    with Progress("Upgrading the runs database", runs) as progress:
+    with ProgressLine("Upgrading the runs database", runs) as progress:
         session.execute_script(_COLUMNS)
         after = 0
         while page := session.execute(

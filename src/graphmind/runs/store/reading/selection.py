@@ -45,7 +45,7 @@ def joined(separator: str, parts: list[Sql]) -> Sql:
     return Sql(separator.join(texts), tuple(parameters))
 
 
-class Source(NamedTuple):
+class FromWhere(NamedTuple):
     """The tables of a query, with `runs` among them, and its conditions."""
 
     tables: str
@@ -144,7 +144,7 @@ class Selection:
         """The test of one row of `runs` that has been found some other way."""
         return self._source("order").where
 
-    def source(self) -> Source:
+    def source(self) -> FromWhere:
         """Returns the SQL that yields all of the runs, in no order."""
         return self._source(self._driver)
 
@@ -214,7 +214,7 @@ class Selection:
             return int(alive)
         return int(sum(count for stored_status, count in counts if stored_status in ("running", "aborted")) - alive)
 
-    def _source(self, driver: Driver, in_order: bool = False, status: Sql | None = None) -> Source:
+    def _source(self, driver: Driver, in_order: bool = False, status: Sql | None = None) -> FromWhere:
         wanted = self._filter
         by_columns = driver == "columns"
         if status is None:
@@ -243,9 +243,9 @@ class Selection:
                 *self._period("driver.started"),
                 Sql("runs.number = driver.run + 0"),
             ]
-            return Source("facets driver cross join runs", joined(" and ", conditions))
+            return FromWhere("facets driver cross join runs", joined(" and ", conditions))
         conditions += self._period("runs.started + 0" if driver in ("order", "numbers") else "runs.started")
-        return Source("runs", joined(" and ", conditions))
+        return FromWhere("runs", joined(" and ", conditions))
 
     def _statuses(self, indexed: bool) -> list[Sql]:
         """Returns the conditions, any one of which gives a run the status asked for."""

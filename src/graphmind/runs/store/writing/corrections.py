@@ -1,4 +1,4 @@
-"""Correcting what release 1.0 judged wrongly, as far as its rows allow: signatures, cut-off answers and duplicates.
+"""Correcting what earlier releases judged wrongly: signatures and, for 1.0, cut-off answers and duplicates.
 
 The spans themselves are gone, so each execution keeps the kind, name and tokens that 1.0 read from its span.
 """
@@ -19,7 +19,7 @@ from graphmind.runs.rows import Row
 from graphmind.runs.store import blobs
 from graphmind.runs.store.database import Database, Session
 from graphmind.runs.store.migrations import UNCORRECTED
-from graphmind.runs.store.progress import Progress
+from graphmind.runs.store.progress import ProgressLine
 from graphmind.runs.store.tables import EXECUTIONS, Counts
 from graphmind.runs.store.writing.writer import judge_duplicates
 from graphmind.text import jsontext
@@ -55,7 +55,7 @@ def correct_if_due(database: Database) -> None:
 
 def _correct_first_release(session: Session) -> None:
     ((runs,),) = session.execute("select count(*) from runs")
-    with Progress("Upgrading the runs database", runs) as progress:
+    with ProgressLine("Upgrading the runs database", runs) as progress:
         progress.say("checking model calls")
         reporters: defaultdict[int, set[str]] = defaultdict(set)
         for calls in _model_calls(session):
