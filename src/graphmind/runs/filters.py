@@ -60,6 +60,11 @@ class RunFilter(Struct, frozen=True, kw_only=True):
     zone: tzinfo = UTC
 
     @property
+    def needs_summaries(self) -> bool:
+        """Whether it tests something that is known only once a run has been added up."""
+        return bool(self.facets)
+
+    @property
     def is_empty(self) -> bool:
         return self == RunFilter(zone=self.zone)
 

@@ -36,7 +36,7 @@ class _Occurrence(Struct):
 def find_errors(context: Context, run_filter: RunFilter = ALL_RUNS, *, limit: int = DEFAULT_LIMIT) -> answers.ErrorList:
     """Returns the latest failures, newest runs first, or else points to a run that went wrong without any."""
     limit = min(limit, MAX_LIMIT)
-    behind = refresh_or_say_why(context.store) if run_filter.facets else ""
+    behind = refresh_or_say_why(context.store) if run_filter.needs_summaries else ""
     context = Context(context.store, context.links, cache(context.notes))
     with context.store.reading() as reader:
         failing = replace(run_filter, failing=True)

@@ -43,7 +43,7 @@ def list_runs(
     `query` keeps those that have the text in their name, id, conversation or user, or its words in an execution.
     """
     limit = min(limit, MAX_LIMIT)
-    behind = refresh.refresh_or_say_why(context.store) if run_filter.facets or sort != "started" else ""
+    behind = refresh.refresh_or_say_why(context.store) if run_filter.needs_summaries or sort != "started" else ""
     with context.store.reading() as reader:
         found = search.matching_runs(reader, query, run_filter) if query.strip() else None
         selection = reader.select(replace(run_filter, numbers=frozenset(found.matches)) if found else run_filter)
@@ -129,7 +129,7 @@ def prune(
     """Removes runs as `Store.prune` does, and returns their number. A misspelt filter is refused."""
     if keep is None and older_than is None and run_filter.is_empty:
         raise InputError("Say which runs to remove: --keep N, --older-than 30d, or a filter such as --app NAME.")
-    if run_filter.facets:
+    if run_filter.needs_summaries:
         refresh.refresh(context.store)
         with context.store.reading() as reader:
             for test in run_filter.facets:

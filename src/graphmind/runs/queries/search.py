@@ -42,7 +42,7 @@ def search_runs(
 ) -> MatchList:
     """Returns the executions that hold every term, and the runs whose id, conversation or user is the query."""
     limit = min(limit, MAX_LIMIT)
-    behind = refresh_or_say_why(context.store) if run_filter.facets else ""
+    behind = refresh_or_say_why(context.store) if run_filter.needs_summaries else ""
     with context.store.reading() as reader:
         search = _Search(reader, query, run_filter)
         found: defaultdict[int, dict[str, tuple[Row, str]]] = defaultdict(dict)
