@@ -126,3 +126,27 @@ def as_one_run(run_ids):
     with closing(Store(settings.database())) as store:
         exports = [[line.decode().replace(id, "all") for line in archive.lines(store, id)] for id in run_ids]
     return "".join([exports[0][0], *(line for export in exports for line in export[1:-1]), exports[0][-1]])
+
+
+@pytest.mark.parametrize(("agent", "models"), [("with_pydantic_ai.py", PYDANTIC_AI), ("with_langgraph.py", LANGGRAPH)])
+def test_a_traced_agent_under_record_is_one_run(python, agent, models, model, history):
+    command = [python, AGENTS / agent]
+    with Served() as server:
+        exporting = os.environ | KEYS | {"OTEL_EXPORTER_OTLP_ENDPOINT": server.url, "OTEL_SERVICE_NAME": "shop"}
+        cli("record", "--app", "recorded", "--", *command, *both_ways(models), env=exporting)
+        (run,) = history.runs()
+        nodes = history.nodes(run)
+        assert run["tokens"]["inputTokens"] // INPUT_TOKENS == len(model.seen)
+        assert sum(node["executions"] for node in nodes.values() if node["kind"] == "llm") == len(model.seen)
+        assert nodes["tool:issue_refund"]["executions"] == len(both_ways(models))
+        assert any(node["name"] == "support" for node in nodes.values())
+
+        cli_may_crash("record", "--", *command, models[0], env=exporting | {"BROKEN": "1"})
+        failed, _ = history.runs()
+        assert history.errors() == [("tool:issue_refund", "ValueError", "refund limit exceeded: 900 > 500")]
+
+        calls = len(model.seen)
+        again = cli_may_crash("replay", failed["id"], "--", *command, models[0], env=exporting | {"BROKEN": "1"})
+        assert "The original failure came again: tool:issue_refund" in again.stderr
+        assert cli("replay", run["id"], "--", *command, *both_ways(models), env=exporting).stdout.count(ANSWER)
+        assert (len(history.runs()), len(model.seen)) == (4, calls)

@@ -49,6 +49,8 @@ class RunMeta(Struct, omit_defaults=True):
     name_since: int | None = None
     # The number of the run in which its root, a model call, is shown.
     root_reported_in: int = 0
+    # For a trace that has become part of the run `duplicate_of`: the key of that run's root.
+    joined_under: str = ""
     # The keys of agents with a subtotal and, so far, no tokens inside them.
     open_subtotals: list[str] = []
     closed: bool = False
@@ -87,7 +89,7 @@ class RunRow(Struct):
     last_seen: int = 0
     errors: int = 0
     revision: int = 0
-    # The number of the run that holds the call which this one only reports again; otherwise 0.
+    # The number of the run that holds all that this one reports; otherwise 0.
     duplicate_of: int = 0
     # Names the prices and rules that the summary was made with. 0 once the run has changed.
     summary_version: int = 0

@@ -102,6 +102,8 @@ def find_duplicates(changed: list[RunChanges], stored: StoredRuns) -> None:
 def conclude(changes: RunChanges) -> None:
     """Brings the run's counts and status in line with its changed rows. It comes once, after all the changes."""
     run = changes.run
+    if run.meta.joined_under:
+        return
     if run.meta.has_errors:
         sign_failures(changes)
     for key, original in changes.originals.items():

@@ -55,6 +55,8 @@ class RunChanges:
         # The executions that this write brings, without log records.
         self.arrived: list[Row] = []
         self.carriers: list[Row] = []
+        # The number and the root's key of the run that this one has turned out to be part of.
+        self.host: tuple[int, str] | None = None
         self._stored = stored
         self._with_children: set[str] = set()
         self._missing: set[str] = set()

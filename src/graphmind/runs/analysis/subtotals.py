@@ -11,6 +11,7 @@ from graphmind.providers.usage import Usage
 from graphmind.runs.analysis.changes import OpenRuns, RunChanges
 from graphmind.runs.analysis.duplicates import same_call
 from graphmind.runs.analysis.duplicates.related import same_app
+from graphmind.runs.analysis.joining import note_shared_work
 from graphmind.runs.content import is_embedding
 from graphmind.runs.model import Subtotal
 from graphmind.runs.rows import COUNTS_SUBTOTAL, Row
@@ -136,20 +137,28 @@ def uncount_repeated_sums(runs: OpenRuns, changed: list[RunChanges]) -> None:
     for agent in agents:
         first = bisect_left(calls, agent.started, key=_finished)
         during = calls[first : min(bisect_right(calls, agent.finished, key=_finished), first + _MOST_CALLS)]
-        if _is_sum_of(runs, agent, during):
+        if summed := _summed_calls(runs, agent, during):
+            # Calls of several runs do not show which one the agent is part of.
+            if len({call.run for call in summed}) == 1:
+                note_shared_work(runs, [agent, *summed])
             counted = runs.of(agent).edit(runs.current(agent))
             counted.meta.count(replace(counted.meta.reported, usage=None, cost_usd=None))
             counted.meta.counted_outside, counted.reporter = True, 0
 
 
-def _is_sum_of(runs: OpenRuns, agent: Row, calls: list[Row]) -> bool:
+def _summed_calls(runs: OpenRuns, agent: Row, calls: list[Row]) -> list[Row]:
+    """Returns the calls of one library among which are those that the agent sums up, or none."""
     by_library: defaultdict[int, dict[int, Usage]] = defaultdict(dict)
     for call in calls:
         is_candidate = call.started >= agent.started and call.meta.reporter != agent.meta.reporter
-        if is_candidate and (usage := same_call.usage(call)) and same_app(runs, agent, call):
+        usage = same_call.usage(call)
+        if is_candidate and usage and (same_call.is_firsthand(call) or same_app(runs, agent, call)):
             by_library[call.reporter][call.id] = usage
-    whole = agent.meta.usage
-    return bool(whole and whole.total and any(_add_up_to(whole, each.values()) for each in by_library.values()))
+    if (whole := agent.meta.usage) and whole.total:
+        for usages in by_library.values():
+            if _add_up_to(whole, usages.values()):
+                return [call for call in calls if call.id in usages]
+    return []
 
 
 def _add_up_to(whole: Usage, calls: Collection[Usage]) -> bool:

@@ -7,6 +7,7 @@ from functools import cached_property
 from msgspec.structs import astuple
 
 from graphmind.providers.usage import Usage
+from graphmind.runs.model import PROXY_REPORTER
 from graphmind.runs.pricing.cost import cost
 from graphmind.runs.pricing.own_prices import Price, own_prices
 from graphmind.runs.rows import Row, RunRow
@@ -23,6 +24,13 @@ class Tree:
         self._all_rows = all_rows
         self.hidden = [row for row in all_rows if row.duplicate_of]
         self.parents = {row.key: shown_parent(row, by_key.get) for row in self.rows}
+        # The proxy sees no more than that the command made a call. A trace knows which agent did.
+        for row in self.hidden:
+            call = by_key.get(row.duplicate_of)
+            if call and call.key in self.parents and call.meta.reporter == PROXY_REPORTER and not row.meta.logged:
+                parent = shown_parent(row, by_key.get)
+                if parent and parent.parent and parent.meta.kind != "llm":
+                    self.parents[call.key] = parent
         self.children: defaultdict[str, list[Row]] = defaultdict(list)
         self.nodes: defaultdict[str, list[Row]] = defaultdict(list)
         for row in self.rows:

@@ -54,7 +54,9 @@ def _on_shown_run(session: Session, score: Score) -> Score:
     if not found:
         return score
     ((run_id, stands_for),) = found
-    return replace(score, run_id=run_id, execution_id=(stands_for or "").partition("/")[2])
+    if stands_for is None:
+        return replace(score, run_id=run_id)  # The execution has moved to that run, or the score names none.
+    return replace(score, run_id=run_id, execution_id=stands_for.partition("/")[2])
 
 
 def _keep(session: Session, score: Score) -> bool:

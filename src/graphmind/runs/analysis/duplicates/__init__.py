@@ -8,6 +8,7 @@ from graphmind.runs.analysis.changes import OpenRuns, RunChanges
 from graphmind.runs.analysis.duplicates.grouping import CallReports, calls_in
 from graphmind.runs.analysis.duplicates.related import related_reports
 from graphmind.runs.analysis.duplicates.tools import hide_duplicate_tools
+from graphmind.runs.analysis.joining import note_shared_work
 from graphmind.runs.rows import Counted, Row
 
 
@@ -16,6 +17,8 @@ def hide_duplicates(runs: OpenRuns, changed: list[RunChanges]) -> None:
         hide_duplicate_tools(changes)
     for call in calls_in(related_reports(runs, changed)):
         _apply(runs, call)
+        # A call that is a trace by itself is hidden as a duplicate, and has nothing to bring along.
+        note_shared_work(runs, [row for part in (call, *call.elsewhere) if part.has_parent for row in part.rows])
 
 
 def _apply(runs: OpenRuns, call: CallReports) -> None:

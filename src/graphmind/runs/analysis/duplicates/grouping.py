@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from graphmind.providers.usage import NO_USAGE, Usage
 from graphmind.runs.analysis.duplicates import same_call
 from graphmind.runs.analysis.duplicates.related import Related
-from graphmind.runs.model import OWN_REPORTER, PROXY_REPORTER
+from graphmind.runs.model import NO_USAGE, OWN_REPORTER, PROXY_REPORTER, TRANSCRIPT_REPORTER
 from graphmind.runs.rows import Row
 
 _DEEPEST = 20
@@ -89,7 +89,11 @@ def calls_in(related: Related) -> list[CallReports]:
         one, other = _final(calls[earlier.id]), _final(calls[later.id])
         # A wrapper's id and times are not those of the call that it is hidden behind.
         if one is not other and not (calls[earlier.id].wraps or calls[later.id].wraps):
-            _join(*_better_first(one, other, outer_wins_tie=not one.shown.meta.error))
+            better_first = _better_first(one, other, outer_wins_tie=not one.shown.meta.error)
+            if one.shown.status == other.shown.status:
+                _join(*sorted(better_first, key=lambda call: not same_call.is_firsthand(call.shown)))
+            else:
+                _join(*better_first)
     for earlier, later in pairs(related.coinciding):
         one, other = _final(calls[earlier.id]), _final(calls[later.id])
         if one is not other and not (calls[earlier.id].wraps or calls[later.id].wraps) and _may_join(one, other):
@@ -163,7 +167,11 @@ def _worth(call: CallReports) -> tuple[bool, ...]:
 def _may_join(one: CallReports, other: CallReports) -> bool:
     """Returns whether two coinciding calls may be joined. Two that one library reports are parallel calls."""
     first, second = ([row for part in (call, *call.elsewhere) for row in part.rows] for call in (one, other))
-    if {row.reporter for row in first} & {row.reporter for row in second} or one.shown.status != other.shown.status:
+    # A span is stored twice if it came both in its trace and in an export of the run that the trace joined.
+    are_parallel = any(
+        a.reporter == b.reporter and (a.key, a.started) != (b.key, b.started) for a in first for b in second
+    )
+    if are_parallel or one.shown.status != other.shown.status:
         return False
     return not same_call.counts_differ(one.shown, other.shown) or bool(one.shown.response and other.shown.response)
 
@@ -171,7 +179,9 @@ def _may_join(one: CallReports, other: CallReports) -> bool:
 def _placement(call: CallReports) -> tuple[object, ...]:
     """Returns a key that puts first the report with the best place: a framework's, not a client library's."""
     # Our own come first of all, since a replay needs them.
-    return call.shown.meta.reporter not in (OWN_REPORTER, PROXY_REPORTER), not call.has_parent, _outer_first(call.shown)
+    reporter = call.shown.meta.reporter
+    is_ours = reporter in (OWN_REPORTER, PROXY_REPORTER)
+    return not is_ours, reporter != TRANSCRIPT_REPORTER, not call.has_parent, _outer_first(call.shown)
 
 
 def _join(kept: CallReports, other: CallReports) -> None:

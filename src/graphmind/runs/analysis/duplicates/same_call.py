@@ -8,7 +8,7 @@ from typing import Any
 from graphmind.providers.messages import Text
 from graphmind.providers.reader import read_answer
 from graphmind.providers.usage import Usage
-from graphmind.runs.model import MILLISECOND, SECOND
+from graphmind.runs.model import MILLISECOND, PROXY_REPORTER, SECOND, TRANSCRIPT_REPORTER
 from graphmind.runs.rows import Row
 from graphmind.text.patterns import deferred
 
@@ -64,12 +64,23 @@ def coincide(a: Row, b: Row, *, same_app: bool) -> bool:
     within = shared >= 0.9 * min(a.finished - a.started, b.finished - b.started)
     if not (within or _hands_over(a, b) or _hands_over(b, a)):
         return False
-    if not same_app or ids_differ(a, b) or counts_differ(a, b) or _answers_differ(a, b):
+    if not (same_app or _agree_across_apps(a, b)) or ids_differ(a, b) or counts_differ(a, b) or _answers_differ(a, b):
         return False
     if model(a) and model(b) and _same_model(a, b):
         return True
     # One may know only a name that the user chose, such as an Azure deployment's. Then the tokens must show it.
     return bool(tokens(a) and tokens(b)) and not (is_published(model(a)) and is_published(model(b)))
+
+
+def is_firsthand(row: Row) -> bool:
+    """Returns whether the report has the call as it was sent and answered, and not as a library describes it."""
+    return row.meta.reporter in (PROXY_REPORTER, TRANSCRIPT_REPORTER)
+
+
+def _agree_across_apps(a: Row, b: Row) -> bool:
+    """The proxy cannot know what a program calls itself in its traces. Then tokens or the answer must show the tie."""
+    has_evidence = (tokens(a) and tokens(b)) or (a.meta.answer_mark and b.meta.answer_mark)
+    return bool(has_evidence) and (is_firsthand(a) != is_firsthand(b))
 
 
 def is_published(name: str) -> bool:

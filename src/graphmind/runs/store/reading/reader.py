@@ -66,6 +66,8 @@ class Reader:
         (run,) = found
         if run.status == PENDING:
             (shown,) = self.runs_numbered([run.duplicate_of])
+            if run.meta.joined_under:
+                return self.run(shown.id)
             raise NotFoundError(f"Run {run.id} only reports a model call of run {shown.id} again. See that run.")
         return run
 

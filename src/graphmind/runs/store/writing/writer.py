@@ -1,14 +1,16 @@
 """Storing a batch: loading the runs that it touches, letting the rules change them, and saving what changed."""
 
 import time
+from collections import defaultdict
 from collections.abc import Collection
 from itertools import chain, count
 
 from msgspec.structs import replace
 
-from graphmind.runs.analysis import arrival
+from graphmind.runs.analysis import arrival, joining
+from graphmind.runs.analysis.arrival import Arrival
 from graphmind.runs.analysis.changes import RunChanges
-from graphmind.runs.model import SECOND
+from graphmind.runs.model import SECOND, Score
 from graphmind.runs.rows import Row, RunMeta, RunRow
 from graphmind.runs.store import payloads, scores
 from graphmind.runs.store.database import Session
@@ -50,7 +52,9 @@ class _Write:
         self._numbers = count(session.counter("id") + 1)
         # By the run's id.
         self._opened: dict[str, RunChanges] = {}
+        self._arrivals: defaultdict[str, list[Arrival]] = defaultdict(list)
         self._accepted: list[Prepared] = []
+        self._counts = Counts()
 
     def store(self, batch: PreparedBatch) -> list[str]:
         run_ids = list(batch.executions | batch.updates)
@@ -60,15 +64,45 @@ class _Write:
             if batch.source == "live" and run_id in stored and stored[run_id].chat == "transcript":
                 continue
             changes = self.open(stored[run_id]) if run_id in stored else self._create(run_id, batch)
-            accepted = self._accept(changes, batch.executions.get(run_id, []))
+            incoming = batch.executions.get(run_id, [])
+            if changes.run.meta.joined_under:
+                self._pass_on(changes, incoming)
+                continue
+            accepted = self._accept(changes, incoming)
             if accepted and batch.source == "live":
                 changes.run.alive_until = time.time_ns() + LONG_SILENCE
             for update in batch.updates.get(run_id, []):
                 arrival.apply_update(changes, update)
-            arrival.apply_arrivals(changes, [prepared.arrival for prepared in accepted])
+            self._arrivals[run_id] += [prepared.arrival for prepared in accepted]
         self._conclude()
-        self._save_scores(batch)
+        self._save_scores(batch.scores)
+        for changes in self._opened.values():
+            if changes.host:
+                _Write(self._session).join(changes.run.number, *changes.host)
         return run_ids
+
+    def join(self, guest_number: int, host_number: int, root: str) -> None:
+        """Moves a stored trace into the run that it is part of, where its rows are judged as if they had just come."""
+        session, guest, host = self._session, self.open_run(guest_number), self.open_run(host_number)
+        rows = Reader(session).rows(guest.run)
+        moved = {row.key: part for row in rows if (part := joining.as_part_of(host.run, root, row))}
+        host.load_keys(moved)
+        known = {key: host.rows[key] for key in moved if key in host.rows}
+        # Ids need only differ within a trace. A span that is there already came with an export of the host.
+        if any(row.started != moved[key].started for key, row in known.items()):
+            return
+        guest.rows |= {row.key: row for row in rows if row.key not in moved}
+        joining.leave_behind(guest, host.run, root)
+        session.execute_in("delete from executions where id in ({})", [row.id for row in moved.values()])
+        self._counts.failures.subtract(row.signature for row in rows if row.signature and row.key in moved)
+        payloads.remove(session, [moved.pop(key).id for key in known])
+        said = guest.run
+        for row in moved.values():
+            host.put(row)
+            described = Arrival(row, "", "", said.conversation, said.user_id, said.meta.labels)
+            self._arrivals[host.run.id].append(_in_host(host.run, described, row))
+        self._conclude()
+        self._save_scores([])
 
     def judge_duplicates(self, calls: list[Row]) -> None:
         runs = {run.number: self.open(run) for run in Reader(self._session).runs_numbered({call.run for call in calls})}
@@ -105,6 +139,17 @@ class _Write:
         self._opened[run_id] = RunChanges(run, None)
         return self._opened[run_id]
 
+    def _pass_on(self, guest: RunChanges, incoming: list[Prepared]) -> None:
+        """Stores the later spans of a trace that has become part of another run."""
+        host, parts, staying = self.open_run(guest.run.duplicate_of), [], []
+        for prepared in incoming:
+            if row := joining.as_part_of(host.run, guest.run.meta.joined_under, prepared.arrival.row):
+                parts.append(replace(prepared, arrival=_in_host(host.run, prepared.arrival, row)))
+            else:
+                staying.append(prepared)
+        self._accept(guest, staying)
+        self._arrivals[host.run.id] += [prepared.arrival for prepared in self._accept(host, parts)]
+
     def _accept(self, changes: RunChanges, incoming: list[Prepared]) -> list[Prepared]:
         changes.load_keys([prepared.arrival.row.key for prepared in incoming])
         accepted: dict[str, Prepared] = {}
@@ -119,6 +164,8 @@ class _Write:
         return list(accepted.values())
 
     def _conclude(self) -> None:
+        for run_id, arrivals in self._arrivals.items():
+            arrival.apply_arrivals(self._opened[run_id], arrivals)
         arrival.find_duplicates(list(self._opened.values()), self)
         for changes in self._opened.values():
             arrival.conclude(changes)
@@ -141,7 +188,7 @@ class _Write:
         # After the new ones are in, so that the pieces which they share stay.
         payloads.remove(session, [old.id for old, row in rows if old and old.id != row.id])
 
-        counts = Counts()
+        counts = self._counts
         for old_run, run in runs:
             if old_run:
                 counts.count_run(old_run, -1)
@@ -150,12 +197,17 @@ class _Write:
         counts.failures.update(row.signature for _, row in rows if row.signature)
         counts.save(session)
 
-    def _save_scores(self, batch: PreparedBatch) -> None:
+    def _save_scores(self, given: list[Score]) -> None:
         responses = {response for each in self._accepted if (response := each.arrival.row.response)}
         hidden = [each.run.id for each in self._opened.values() if each.run.duplicate_of]
-        if scored := scores.store(self._session, batch.scores, responses=responses, hidden=hidden):
+        if scored := scores.store(self._session, given, responses=responses, hidden=hidden):
             sql = "update runs set revision = ?, summary_version = 0 where id in ({})"
             self._session.execute_in(sql, scored, self._session.advance("revision"))
+
+
+def _in_host(host: RunRow, given: Arrival, row: Row) -> Arrival:
+    """A trace gives a command's run its conversation, user and labels, and a transcript's run nothing."""
+    return Arrival(row, "", "", "", "", {}) if host.chat == "transcript" else replace(given, row=row, app="")
 
 
 def _has_news(changes: RunChanges) -> bool:
