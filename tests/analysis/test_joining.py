@@ -36,9 +36,9 @@ def command(ids=("r1", "r2"), run="command"):
     return [
         Batch(
             [report("main", "agent", "agent.py", -50, None), call("one", 110, 100, ids[0])],
-            [RunUpdate(id=run, status="running")],
+            [RunUpdate(id=run, last_seen=START)],
         ),
-        Batch([call("two", 410, 200, ids[1]), ended], [RunUpdate(id=run, status="error")]),
+        Batch([call("two", 410, 200, ids[1]), ended], [RunUpdate(id=run, last_seen=START + 1)]),
     ]
 
 

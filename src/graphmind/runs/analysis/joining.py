@@ -19,17 +19,18 @@ def note_shared_work(runs: OpenRuns, reports: list[Row]) -> None:
     if host_call := next(hosting, None):
         for row in reports:
             guest = runs.of(row)
-            if row.run != host_call.run and _is_trace(guest.run):
+            if row.run != host_call.run and _is_trace(guest.run) and not guest.run.meta.joined_under:
                 guest.host = guest.host or (host_call.run, _root_above(runs.of(host_call), host_call))
 
 
 def _is_host(run: RunRow, call: Row) -> bool:
-    # A sender can give its spans any reporter, but cannot declare its run's status.
-    return run.chat == "transcript" or (call.meta.reporter == PROXY_REPORTER and run.meta.declared is not None)
+    # A sender can give its spans any reporter, so the reporter alone does not show that the proxy made the call.
+    return run.chat == "transcript" or (call.meta.reporter == PROXY_REPORTER and not _is_trace(run))
 
 
 def _is_trace(run: RunRow) -> bool:
-    return not (run.meta.declared or run.meta.joined_under or run.chat == "transcript")
+    """Returns whether only spans tell of the run. A recorder also says that it is alive, or how the run ended."""
+    return not (run.last_seen or run.meta.declared or run.chat == "transcript")
 
 
 def _root_above(changes: RunChanges, row: Row) -> str:
