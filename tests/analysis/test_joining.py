@@ -9,7 +9,8 @@ import pytest
 
 from graphmind.intake.files import archive
 from graphmind.intake.files.importer import import_file
-from graphmind.runs.model import MILLISECOND, PROXY_REPORTER, Batch, Execution, Failure, RunUpdate, Usage
+from graphmind.providers.usage import Usage
+from graphmind.runs.model import MILLISECOND, PROXY_REPORTER, Batch, Execution, Failure, RunUpdate
 from tests.runs.desk import Desk, capture
 from tests.runs.history import listed, rate, rows
 from tests.spans import START, agent, llm, request, run_id, span_id, tool

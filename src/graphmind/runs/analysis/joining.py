@@ -6,8 +6,9 @@ come for it later go there too, so it makes no difference which of the two is st
 
 from msgspec.structs import replace
 
+from graphmind.providers.usage import NO_USAGE
 from graphmind.runs.analysis.changes import OpenRuns, RunChanges
-from graphmind.runs.model import NO_USAGE, PROXY_REPORTER
+from graphmind.runs.model import PROXY_REPORTER
 from graphmind.runs.rows import PENDING, Row, RunRow
 
 _MOST_ANCESTORS = 200

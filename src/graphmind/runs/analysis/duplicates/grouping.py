@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from graphmind.providers.usage import NO_USAGE, Usage
 from graphmind.runs.analysis.duplicates import same_call
 from graphmind.runs.analysis.duplicates.related import Related
-from graphmind.runs.model import NO_USAGE, OWN_REPORTER, PROXY_REPORTER, TRANSCRIPT_REPORTER
+from graphmind.runs.model import OWN_REPORTER, PROXY_REPORTER, TRANSCRIPT_REPORTER
 from graphmind.runs.rows import Row
 
 _DEEPEST = 20
