@@ -46,6 +46,7 @@ class Store:
     @contextmanager
     def reading(self) -> Iterator[Reader]:
         """Gives a view of the runs at one moment."""
+        # The process that upgraded the database may have only written to it, or been killed.
         if not self._is_corrected:
             corrections.correct_if_due(self.database)
             self._is_corrected = True

@@ -2,7 +2,7 @@
 
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, ClassVar, Literal
 
@@ -92,6 +92,8 @@ class Session(ABC):
 class Database(ABC):
     # Safe to show: it holds no password.
     name: str
+    # Called once a read has had to upgrade the database.
+    after_upgrade: "Callable[[Database], None] | None" = None
 
     @abstractmethod
     def reading(self) -> AbstractContextManager[Session]:
@@ -126,6 +128,8 @@ class Database(ABC):
                 f"{error} It is from an older Graphmind, and must be upgraded before it can be read. "
                 "Nothing was changed. If it must stay as it is, open a copy."
             ) from error
+        if self.after_upgrade:
+            self.after_upgrade(self)
 
     def flush(self) -> None:  # noqa: B027 - a database server does this at each commit
         """Waits until all that is committed would outlast a power cut."""
