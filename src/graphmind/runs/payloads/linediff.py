@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from itertools import count
 
-from graphmind.runs.payloads.previews import excerpt
+from graphmind.runs.payloads.previews import slice_of
 
 _LONGEST_LINE = 240
 _BEFORE_CHANGE = 80
@@ -59,7 +59,7 @@ def from_where_it_differs(text: str, other: str, size: int) -> str:
     from rapidfuzz.distance import Prefix
 
     start = max(0, Prefix.similarity(text, other) - _BEFORE_CHANGE)
-    return excerpt(text, start, start + size)
+    return slice_of(text, start, start + size)
 
 
 def _context(lines: list[str], after_change: bool, before_change: bool) -> list[str]:

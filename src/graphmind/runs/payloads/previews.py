@@ -26,7 +26,7 @@ def shortened(text: str, size: int) -> str:
     return text if len(text) <= size else f"{text[: size // 2]} … {text[len(text) - size // 2 :]}"
 
 
-def excerpt(text: str, start: int, end: int) -> str:
+def slice_of(text: str, start: int, end: int) -> str:
     """Returns a part of the text, with "…" at each end where there is more."""
     return f"{'…' if start > 0 else ''}{text[start:end]}{'…' if end < len(text) else ''}"
 

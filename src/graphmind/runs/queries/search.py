@@ -11,7 +11,7 @@ from graphmind.runs.answers import Match, MatchList, RunMatch
 from graphmind.runs.filters import ALL_RUNS, RunFilter
 from graphmind.runs.payloads import words
 from graphmind.runs.payloads.placeholders import with_placeholders
-from graphmind.runs.payloads.previews import excerpt
+from graphmind.runs.payloads.previews import slice_of
 from graphmind.runs.queries.context import DEFAULT_LIMIT, MAX_LIMIT, Context, notes_joined, why_nothing_was_found
 from graphmind.runs.queries.refresh import refresh_or_say_why
 from graphmind.runs.rows import Row, RunRow
@@ -209,7 +209,7 @@ def _snippet(content: bytes, terms: list[Term]) -> str | None:
         at = re.search(pattern, words.folded(text))
     start, end = at.span() if at else (0, 0)
     before, after = max(0, start - _CONTEXT), min(end, start + _CONTEXT) + _CONTEXT
-    return excerpt(text, before, after)
+    return slice_of(text, before, after)
 
 
 def _flat(value: Any) -> str:
