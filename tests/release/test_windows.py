@@ -13,10 +13,10 @@ from types import SimpleNamespace
 import pytest
 
 from graphmind import Memory, settings
+from graphmind.assistants.cursor import CursorEvent
 from graphmind.cli import main
 from graphmind.errors import InputError
 from graphmind.hooks import pending
-from graphmind.hooks.events import Event
 from graphmind.proxy import programs
 from graphmind.text import shell
 from tests.support import DATA, cli
@@ -113,9 +113,9 @@ def test_a_crashed_programs_exit_code_is_passed_on():
 
 @pytest.mark.parametrize("place", [{"workspace_roots": ["/c:/Zoë/shop"]}, {"cwd": "/c:/Zoë/shop"}])
 def test_cursors_project_is_found(monkeypatch, on_windows, place):
-    on_windows("hooks.events")
+    on_windows("assistants.assistant")
     monkeypatch.delenv("CURSOR_PROJECT_DIR", raising=False)
-    event = Event("cursor", json.dumps(place, ensure_ascii=False).encode("utf-8-sig"))
+    event = CursorEvent({}, json.dumps(place, ensure_ascii=False).encode("utf-8-sig"))
     assert event.project_folder() == "c:/Zoë/shop"
 
 

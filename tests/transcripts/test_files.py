@@ -9,7 +9,7 @@ import sys
 
 import pytest
 
-from graphmind.intake.assistants.importer import import_chat
+from graphmind.intake.transcripts.importer import import_chat
 from graphmind.project import project_of
 from tests.support import cli
 from tests.transcripts.history import ASSISTANTS, TROUBLES, ClaudeChat, moment, write_lines

@@ -10,7 +10,7 @@ import pytest
 from graphmind import settings
 from graphmind.failures.identity import notes_entity, signature
 from graphmind.failures.results import of_result
-from graphmind.hooks.known_failure import known_failure
+from graphmind.hooks.failures import known_failure
 from graphmind.project import project_of
 from graphmind.runs.links import Links
 from tests.transcripts.history import ASSISTANTS, REFUND, ClaudeChat

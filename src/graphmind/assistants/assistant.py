@@ -1,11 +1,20 @@
 """What the module of an assistant declares."""
 
+import json
+import os
+import re
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from graphmind.assistants.transcript import TranscriptReader
+from graphmind.errors import InputError
+from graphmind.text import unicode
+
 # The moments at which Graphmind acts: a chat starts, the user sends a prompt, a tool may have failed, a turn ends.
 START, PROMPT, TOOL, END = "start", "prompt", "tool", "end"
+_TAIL_BYTES = 2 * 2**20
 
 
 class ServerCommand(NamedTuple):
@@ -34,11 +43,75 @@ class Approvals(NamedTuple):
     how_to_review: str
 
 
+class HookEvent:
+    """An event in the form that most assistants share. One that differs overrides a method."""
+
+    project_variable = ""
+    """The environment variable that names the project's folder, if there is one."""
+
+    def __init__(self, moments: Mapping[str, str], data: bytes) -> None:
+        try:
+            self.fields: dict[str, Any] = dict(json.loads(data, strict=False))
+        except (ValueError, TypeError, RecursionError):
+            raise InputError("Standard input does not hold an event, as a JSON object.") from None
+        self.name = self.text("hook_event_name", "hookEventName")
+        self.moment = moments.get(self.name) if self.is_own() else None
+        self.chat = self.text("session_id", "sessionId", "conversation_id")
+        self.transcript = self.text("transcript_path")
+        self.is_resumed = self.text("source") == "resume"
+        self.tool = self.text("tool_name")
+        self.tool_input = self.fields.get("tool_input")
+
+    def is_own(self) -> bool:
+        """Returns False if another assistant is running this one's hooks."""
+        return True
+
+    def project_folder(self) -> str:
+        folder = os.getenv(self.project_variable) or self.working_folder() or "."
+        # On Windows it may be written as in a URL: /c:/Users.
+        return re.sub(r"^/(?=[A-Za-z]:)", "", folder) if sys.platform == "win32" else folder
+
+    def working_folder(self) -> str:
+        return self.text("cwd")
+
+    def prompt(self) -> str:
+        return self.text("prompt").strip()
+
+    def failure(self) -> str | None:
+        """Returns the text of the tool's failure, or None if the tool did not fail."""
+        if self.name.endswith("Failure"):
+            return None if self.fields.get("is_interrupt") else self.text("error", "error_message")
+        match self.fields.get("tool_response"):
+            case {"error": error} if error:
+                return str(error.get("message", "") if isinstance(error, dict) else error)
+        return None
+
+    def last_compaction(self) -> str | None:
+        """Returns the latest summary of the chat, if the assistant sends no event when it makes one."""
+        return None
+
+    def reply(self, context: str) -> dict[str, object]:
+        """Returns the output that makes the assistant add `context` to the model's next request."""
+        return {"hookSpecificOutput": {"hookEventName": self.name, "additionalContext": context}}
+
+    def text(self, *keys: str) -> str:
+        """Returns the first of these fields that is a text."""
+        return unicode.repair(next((value for key in keys if isinstance(value := self.fields.get(key), str)), ""))
+
+    def transcript_tail(self) -> bytes:
+        if not os.path.isfile(self.transcript):  # noqa: PTH113 (it may be closed to us)
+            return b""
+        with open(self.transcript, "rb") as file:  # noqa: PTH123
+            file.seek(max(file.seek(0, os.SEEK_END) - _TAIL_BYTES, 0))
+            return file.read()
+
+
 class HookSettings(NamedTuple):
     file: str
     """Where `init` writes the hooks, from the repository's top."""
     events: Mapping[str, str]
     """The moment that each of the assistant's events stands for."""
+    event: type[HookEvent] = HookEvent
     fields: Mapping[str, object] = {"type": "command", "timeout": 3}
     """What each hook has beside its command. Graphmind ends itself sooner: the timeout is for a stuck machine."""
     grouped: bool = True
@@ -59,8 +132,10 @@ class Assistant(NamedTuple):
     next_step: str
     """What the user must do after `init`."""
     hooks: HookSettings | None = None
-    transcripts: str = ""
-    """The end of every transcript's path, from the folder that holds those of all projects."""
+    reader: type[TranscriptReader] | None = None
+    """Without one, its chats are not recorded."""
+    apps: tuple[str, ...] = ()
+    """What it is called under `record`, and in its own telemetry."""
     aliases: tuple[str, ...] = ()
     """Other names that users type for it."""
     section: str = "mcpServers"

@@ -1,13 +1,250 @@
 """Claude Code's settings, hook events and transcripts."""
 
 import json
+import os
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING
 
-from graphmind.assistants.assistant import END, PROMPT, START, TOOL, Assistant, HookSettings, ServerCommand
+from graphmind.assistants.assistant import END, PROMPT, START, TOOL, Assistant, HookEvent, HookSettings, ServerCommand
+from graphmind.assistants.transcript import (
+    SAFE_ID,
+    Record,
+    TranscriptReader,
+    count_at,
+    object_at,
+    objects_at,
+    text_at,
+    text_of,
+    time_at,
+)
+from graphmind.failures.results import ToolOutcome, of_command, of_result
+from graphmind.failures.shell_results import ShellResult
+from graphmind.text.patterns import deferred
+from graphmind.text.shell import shell_line
+
+if TYPE_CHECKING:
+    from graphmind.intake.transcripts.chat import Chat, Transcript
+
+# Lines that only Claude Code writes, and that may be all that a file holds.
+_OWN_TYPES = ("queue-operation", "file-history-snapshot", "api-request-route", "permission-mode", "last-prompt")
+_LONG_FIRST_LINE = deferred(r'\s*\{\s*"parentUuid"')
+_COMPANION = deferred(
+    r"/subagents/.*\.meta\.json$|/[0-9a-f-]{36}/tool-results/|/sessions-index\.json$|/-[^/]*/memory/.*\.md$"
+)
+_INTERRUPTED = "[Request interrupted by user"
+_COMMAND_OUTPUT = ("<local-command-", "<bash-stdout>", "<bash-stderr>")
+_TAG = deferred(r"<(task-id|status|summary|exit_code|command-name|command-args)>([^<]{0,20000}(?:<(?!/)[^<]*)?)</\1>")
+_POLLED_OUTPUT = deferred(r"<(stdout|stderr|output)>\n?(.*?)\n?(?:</\1>|\Z)", re.S)
+_EXIT_CODE = deferred(r"exit code (-?\d{1,10})\)?$")
+_SUB_AGENT = "sub-agent"
+
+
+class ClaudeCodeReader(TranscriptReader):
+    """Reads `~/.claude/projects/<folder>/<chat>.jsonl`, which has one line for each block of an answer."""
+
+    pattern, provider = "projects/*/*.jsonl", "anthropic"
+
+    def __init__(self, transcript: "Transcript") -> None:
+        super().__init__(transcript)
+        self._lines: set[int] = set()
+        self._compacted_at = 0
+        self._prompt_id = ""
+        self._agent_ids: list[str] = []
+        self._agent_types: dict[str, str] = {}
+        # By the agent's id, or else by the id of its latest line.
+        self._sidechains: dict[str, Chat] = {}
+        self._is_sub_agent = False
+
+    @staticmethod
+    def recognizes(head: str, records: list[Record]) -> bool:
+        return bool(_LONG_FIRST_LINE.match(head)) or any(
+            ("sessionId" in record and "uuid" in record) or "leafUuid" in record or record.get("type") in _OWN_TYPES
+            for record in records
+        )
+
+    @staticmethod
+    def is_companion(path: Path) -> bool:
+        return _COMPANION.search(path.as_posix()) is not None and path.suffix != ".jsonl"
+
+    def children(self) -> list[Path]:
+        # Older versions put them beside the chat.
+        beside = (self.path.with_name(f"agent-{id}.jsonl") for id in self._agent_ids if SAFE_ID.fullmatch(id))
+        return [*sorted((self.path.with_suffix("") / "subagents").rglob("*.jsonl")), *filter(Path.is_file, beside)]
+
+    def read(self, record: Record) -> None:
+        kind, uuid = record.get("type"), text_at(record, "forkedFrom", "messageUuid") or text_at(record, "uuid")
+        if not uuid or hash(uuid) in self._lines:
+            return
+        if not self._lines:
+            self._start(record)
+        self._lines.add(hash(uuid))
+        chat = self._chat_of(record)
+        chat.advance(time_at(record))
+        chat.cwd, chat.branch = chat.cwd or text_at(record, "cwd"), text_at(record, "gitBranch")
+        chat.conversation = text_at(record, "forkedFrom", "sessionId") or text_at(record, "sessionId")
+        if kind == "user":
+            self._read_user(chat, record, uuid)
+        elif kind == "assistant":
+            self._read_assistant(chat, record, uuid)
+        elif kind == "attachment" and text_at(record, "attachment", "type") == "queued_command":
+            text = text_of(record["attachment"].get("prompt"))
+            _finish_notified_command(chat, text)
+            chat.add_user_message(text)
+        elif record.get("subtype") == "compact_boundary":
+            self._compacted_at = chat.now
+        elif record.get("subtype") == "api_error" and chat.turn:
+            chat.fail(uuid, _retried_error(object_at(record, "error")))
+
+    def _start(self, first: Record) -> None:
+        self._is_sub_agent = first.get("isSidechain") is True
+        if not self._is_sub_agent:
+            return
+        try:
+            meta = json.loads(self.path.with_suffix(".meta.json").read_bytes())
+        except (OSError, ValueError, RecursionError):
+            meta = {}
+        self.chat.agent_name = text_at(meta, "agentType") or _SUB_AGENT
+        parents = [Path(f"{folder.parent}.jsonl") for folder in self.path.parents if folder.name == "subagents"]
+        if SAFE_ID.fullmatch(session := text_at(first, "sessionId")):
+            parents.append(self.path.parent / f"{session}.jsonl")
+        parent = next(filter(Path.is_file, parents), None)
+        self.transcript.nest_under(parent, agent_id=text_at(first, "agentId"), call_id=text_at(meta, "toolUseId"))
+
+    def _chat_of(self, record: Record) -> "Chat":
+        """Older versions wrote a sub-agent's lines among the chat's own."""
+        if self._is_sub_agent or record.get("isSidechain") is not True:
+            return self.chat
+        agent_id = text_at(record, "agentId")
+        chat = self._sidechains.get(agent_id or text_at(record, "parentUuid"))
+        if chat is None:
+            chat = self.transcript.add_chat()
+            chat.agent_name = self._agent_types.get(text_of(object_at(record, "message").get("content")), _SUB_AGENT)
+            chat.find_parent = lambda at, text: self.chat.parents.find(at, agent_id=agent_id, call_id="", prompt=text)
+        self.chat.advance(time_at(record))
+        self.chat.parents.extend_turn(self.chat.now)
+        self._sidechains[agent_id or text_at(record, "uuid")] = chat
+        return chat
+
+    def _read_user(self, chat: "Chat", record: Record, uuid: str) -> None:
+        results = [block for block in objects_at(record, "message", "content") if block.get("type") == "tool_result"]
+        for block in results:
+            self._read_result(chat, record, block)
+        text, prompt_id = text_of(object_at(record, "message").get("content")), text_at(record, "promptId")
+        # A scheduled prompt is marked like a reminder, but has an id of its own.
+        is_remark = record.get("isMeta") is True and prompt_id in ("", self._prompt_id)
+        if text.startswith(_INTERRUPTED):
+            chat.end("aborted" if chat.turn and not chat.turn.is_answered else None)
+        elif results or is_remark or record.get("isCompactSummary") or text.startswith(_COMMAND_OUTPUT):
+            chat.add_user_message(text, is_prompt=False)
+        else:
+            # Ended first, so that the wait for a background command is not counted as part of it.
+            chat.end()
+            _finish_notified_command(chat, text)
+            chat.begin(uuid, _as_typed(text))
+            self._prompt_id = prompt_id
+
+    def _read_result(self, chat: "Chat", record: Record, block: Record) -> None:
+        id, text = text_at(block, "tool_use_id"), text_of(block.get("content"))
+        if (call := chat.open_calls.get(id)) is None:
+            return
+        details, is_error = object_at(record, "toolUseResult"), block.get("is_error") is True
+        chat.add_tool_result(id, text, is_error=is_error)
+        if agent_id := text_at(details, "agentId"):
+            chat.started_agent(id, agent_id)
+            self._agent_ids.append(agent_id)
+        if handle := text_at(details, "backgroundTaskId"):
+            chat.background[handle], call.output = id, text
+        elif details.get("interrupted") or text.startswith(_INTERRUPTED) or _was_stopped(record):
+            chat.finish_call(id, ToolOutcome("aborted", text))
+        else:
+            chat.finish_call(id, of_result(call.name, call.input, text, is_error=is_error))
+        if (handle := text_at(call.input, "task_id") or text_at(call.input, "bash_id")) in chat.background:
+            output = "\n".join(match[2] for match in _POLLED_OUTPUT.finditer(text))
+            _finish_background_command(chat, handle, dict(_TAG.findall(text)), output)
+
+    def _read_assistant(self, chat: "Chat", record: Record, uuid: str) -> None:
+        message = object_at(record, "message")
+        id, model = text_at(message, "id") or uuid, text_at(message, "model")
+        if record.get("isApiErrorMessage"):
+            return chat.fail(uuid, text_of(message.get("content")))
+        # What a compaction keeps is written again after it. Claude Code's own remarks are by `<synthetic>`.
+        if model == "<synthetic>" or (chat is self.chat and chat.now < self._compacted_at):
+            return None
+        if chat.turn and (original := text_at(record, "requestSessionId")):
+            chat.turn.root.conversation = original
+        if (answer := chat.answer) is None or answer.id != id:
+            if chat.has_seen(id):
+                return None
+            chat.model = model
+            answer = chat.begin_answer(id, response_id=text_at(message, "id"))
+        # Each line has the usage of the whole answer, as far as it had come.
+        chat.set_usage(object_at(message, "usage"))
+        answer.finish_reason = text_at(message, "stop_reason") or answer.finish_reason
+        chat.add_text(text_at(message, "content"))
+        for block in objects_at(message, "content"):
+            chat.add_text(text_at(block, "thinking"), thinking=True)
+            chat.add_text(text_at(block, "text"))
+            if block.get("type") == "tool_use":
+                chat.add_tool_call(text_at(block, "id"), text_at(block, "name"), block.get("input"))
+                if agent_type := text_at(block, "input", "subagent_type"):
+                    self._agent_types[text_at(block, "input", "prompt")] = agent_type
+        if chat.turn and answer.finish_reason == "tool_use":
+            chat.turn.is_answered, chat.turn.answer_parts = False, []
+        return None
+
+
+def _was_stopped(record: Record) -> bool:
+    return text_at(record, "toolCallEnded").startswith("stopped")
+
+
+def _as_typed(prompt: str) -> str:
+    """Returns `/review 12` for the tags in which such a command is recorded, and a notification's summary."""
+    tags = dict(_TAG.findall(prompt)) if prompt.startswith(("<command-", "<task-notification>")) else {}
+    if "command-name" in tags:
+        return f"{tags['command-name']} {tags.get('command-args', '')}".strip()
+    return f"{tags['summary']}\n\n{prompt}" if "summary" in tags else prompt
+
+
+def _retried_error(error: Record) -> str:
+    said = text_at(error, "error", "error", "message") or text_at(error, "error", "message")
+    said = said or text_at(error, "message") or text_at(error, "cause", "code") or "The request failed."
+    return f"{status} {said}" if (status := count_at(error, "status")) else said
+
+
+def _finish_notified_command(chat: "Chat", text: str) -> None:
+    if text.startswith("<task-notification>"):
+        tags = dict(_TAG.findall(text))
+        if code := _EXIT_CODE.search(tags.get("summary", "")):
+            tags["exit_code"] = code[1]
+        _finish_background_command(chat, tags.get("task-id", ""), tags, output=None)
+
+
+def _finish_background_command(chat: "Chat", handle: str, tags: dict[str, str], output: str | None) -> None:
+    """Finishes a background command if these tags say that it has ended. A notification holds none of its output."""
+    status, code = tags.get("status"), tags.get("exit_code", "")
+    # `stopped` is said when a chat is resumed, and not when the command ended.
+    if status not in ("completed", "failed", "killed"):
+        return
+    if (call := chat.open_calls.get(chat.background.pop(handle, ""))) is None:
+        return
+    said = tags.get("summary", "") if output is None else output
+    exit_code = int(code) if re.fullmatch(r"-?\d{1,10}", code) else int(status == "failed")
+    result = ShellResult(said, exit_code, "cancelled" if status == "killed" else "")
+    chat.finish_call(call.id, of_command(call.input, result))
+
+
+class ClaudeCodeEvent(HookEvent):
+    # Its `cwd` follows its shell, which may have left the project.
+    project_variable = "CLAUDE_PROJECT_DIR"
+
+    def is_own(self) -> bool:
+        """Cursor and VS Code run Claude Code's hooks beside their own."""
+        is_vscode = "timestamp" in self.fields and not os.getenv(self.project_variable)
+        return not (is_vscode or "cursor_version" in self.fields)
 
 
 def _add_command(server: ServerCommand) -> str:
-    from graphmind.text.shell import shell_line
-
     variables = [word for name, value in server.env.items() for word in ("--env", f"{name}={value}")]
     words = ["claude", "mcp", "add", "graphmind", *variables, "--", server.command, *server.args]
     if not "".join(words).isprintable():
@@ -27,6 +264,7 @@ ASSISTANT = Assistant(
     next_step="Start Claude Code here. It asks once whether to use this project's MCP server.",
     hooks=HookSettings(
         file=".claude/settings.json",
+        event=ClaudeCodeEvent,
         events={
             "SessionStart": START,
             "UserPromptSubmit": PROMPT,
@@ -38,5 +276,6 @@ ASSISTANT = Assistant(
             "SessionEnd": END,
         },
     ),
-    transcripts="projects/*/*.jsonl",
+    reader=ClaudeCodeReader,
+    apps=("claude", "claude-code"),
 )

@@ -1,6 +1,20 @@
 """Cursor's settings and hook events."""
 
-from graphmind.assistants.assistant import PROMPT, START, TOOL, Assistant, HookSettings
+from graphmind.assistants.assistant import PROMPT, START, TOOL, Assistant, HookEvent, HookSettings
+
+
+class CursorEvent(HookEvent):
+    project_variable = "CURSOR_PROJECT_DIR"
+
+    def working_folder(self) -> str:
+        match self.fields.get("workspace_roots"):
+            case [str(root), *_]:
+                return root
+        return super().working_folder()
+
+    def reply(self, context: str) -> dict[str, object]:
+        return {"additional_context": context, **({"continue": True} if self.moment == PROMPT else {})}
+
 
 ASSISTANT = Assistant(
     name="cursor",
@@ -12,6 +26,7 @@ ASSISTANT = Assistant(
     next_step="Open this folder in Cursor, and turn the server on in its MCP settings.",
     hooks=HookSettings(
         file=".cursor/hooks.json",
+        event=CursorEvent,
         events={"sessionStart": START, "beforeSubmitPrompt": PROMPT, "postToolUseFailure": TOOL},
         # On Windows, Cursor first spends a second on starting PowerShell.
         fields={"timeout": 5},

@@ -17,7 +17,7 @@ from graphmind.text.wording import counted
 from graphmind.workspace import Workspace
 
 if TYPE_CHECKING:
-    from graphmind.intake.assistants.importer import TranscriptImport
+    from graphmind.intake.transcripts.importer import TranscriptImport
 
 _SKIPPED_NAMED = 5
 _MOST_LINKS = 20

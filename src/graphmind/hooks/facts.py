@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import TypeVar
 
 from graphmind.errors import StoreError
+from graphmind.hooks import warn
 from graphmind.hooks.context import AT_START, OTHERWISE, Context, excerpt, masked, one_line
-from graphmind.hooks.log import warn
 from graphmind.hooks.state import SentTexts
 from graphmind.memory import Memory, answers
 
@@ -47,9 +47,11 @@ def _ask(
         return question(Memory(*graphs))
     except StoreError as error:
         warn(error)
-    (context.add if always_says else context.add_heading)(
-        _UNREADABLE + " Any facts below are personal." * len(graphs[1:])
-    )
+    remark = f"{_UNREADABLE} Any facts below are personal." if graphs[1:] else _UNREADABLE
+    if always_says:
+        context.add(remark)
+    else:
+        context.add_heading(remark)
     try:
         return question(Memory(graphs[1], personal=False)) if graphs[1:] else []
     except StoreError as error:

@@ -4,26 +4,35 @@ import json
 import os
 import re
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from itertools import islice
 from pathlib import Path
+from typing import Any, NamedTuple
 
+from graphmind import settings
+from graphmind.assistants.assistant import HookEvent
 from graphmind.committed import link_problem
 from graphmind.errors import GraphmindError
-from graphmind.failures.identity import notes_entities
+from graphmind.failures.former import former_errors, former_id
+from graphmind.failures.identity import MAX_MESSAGE, failure_id, notes_entities, signature
 from graphmind.failures.results import of_result
+from graphmind.failures.shell_results import SHELL_TOOLS
+from graphmind.failures.tracebacks import Cause
+from graphmind.hooks import warn
 from graphmind.hooks.context import OTHERWISE, Context, excerpt
-from graphmind.hooks.events import Event
-from graphmind.hooks.known_failure import FailureHistory, known_failure
-from graphmind.hooks.log import warn
-from graphmind.project import former_names, project_of
-from graphmind.runs.fixes import describe
+from graphmind.project import Project, former_names, project_of
+from graphmind.runs.fixes import Fix, describe
+from graphmind.runs.fixes.finder import FixFinder
 from graphmind.runs.links import Links
+from graphmind.runs.store.engines.choice import open_database
+from graphmind.runs.store.reading import attempts
+from graphmind.runs.store.reading.origins import Origins
 from graphmind.text import unicode
 
 # The observations of each entity in a graph, by its name.
 Observations = dict[str, list[str]]
 
+_LOCK_SECONDS = 0.5
 _LONGEST_NOTE = 300
 _SMALL_BYTES = 8 * 2**20
 _LEFT_OUT = "{} more; find_errors has them all."
@@ -34,7 +43,7 @@ _MOST_NAMES, _MOST_FACTS = 8, 3
 _COMMON = 5
 
 
-def for_failure(event: Event, text: str, *, graphs: list[Path], database: Path | str, links: Links) -> str:
+def for_failure(event: HookEvent, text: str, *, graphs: list[Path], database: Path | str, links: Links) -> str:
     project = project_of(str(Path.cwd()))
     outcome = of_result(event.tool, event.tool_input, text, is_error=True)
     if outcome.cause is None:
@@ -75,6 +84,41 @@ def for_failure(event: Event, text: str, *, graphs: list[Path], database: Path |
     for entity, fact in islice(facts, _MOST_FACTS):
         context.add(f"- {excerpt(entity, 100)}: {excerpt(fact, _LONGEST_NOTE)}")
     return context.text()
+
+
+class FailureHistory(NamedTuple):
+    # The ids of the failure, for each name that assistants give its tool, and the ids of those tools.
+    failures: list[str]
+    nodes: list[str]
+    fix: Fix | None
+
+
+def known_failure(
+    database: Path | str, *, project: Project, tool: str, input: Any, output: str, error: Cause, links: Links
+) -> FailureHistory:
+    """Returns where a failure's notes are, and what worked last time in this project, with any of the assistants."""
+    nodes = [f"tool:{name}" for name in dict.fromkeys([tool, *(SHELL_TOOLS if tool in SHELL_TOOLS else ())])]
+
+    former = set(former_errors(error, input, output))
+
+    def signatures(message: str) -> dict[str, str]:
+        return {signature(node, error.name, message[:MAX_MESSAGE]): node for node in nodes}
+
+    with closing(open_database(database, _LOCK_SECONDS)) as opened, opened.reading() as session:
+        failures = signatures(error.message)
+        # Stored messages are masked. Masking is slow to load, and changes nothing in a message that is found as it is.
+        if not (seen := attempts.has_occurred(session, failures)) and settings.switch("GRAPHMIND_REDACT", default=True):
+            from graphmind.redaction import mask_text
+
+            failures = signatures(mask_text(error.message, seldom=True))
+            seen = attempts.has_occurred(session, failures)
+            former = {(name, mask_text(message, seldom=True)) for name, message in former}
+        # Anyone on this machine can send runs to `serve`, but only the user's hooks and imports read transcripts.
+        peers, finder = Origins(session).chats(project.folder, ["transcript"]), FixFinder(session, links)
+        fixes = [fix for each in seen if (fix := finder.find(peers, each))]
+    ids = [failure_id(node, each) for each, node in failures.items()]
+    ids += [former_id(node, name, message) for name, message in sorted(former) for node in nodes]
+    return FailureHistory(ids, nodes, max(fixes, key=lambda fix: fix["at"], default=None))
 
 
 def _add_notes(context: Context, notes: list[str]) -> None:

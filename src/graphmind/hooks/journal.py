@@ -70,7 +70,7 @@ def withheld_turns() -> set[str]:
 
 def _turns_of_chat(path: Path) -> list[str]:
     """The file holds, with a NUL after each: the transcript's path, the ids found, and the sizes already looked at."""
-    from graphmind.intake.assistants.importer import turn_starts
+    from graphmind.intake.transcripts.importer import turn_starts
 
     name, *known = state.read(path).split("\0")
     transcript = Path(name)

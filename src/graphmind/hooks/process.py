@@ -5,7 +5,7 @@ import gc
 import os
 import time
 
-from graphmind.hooks.log import warn
+from graphmind.hooks import warn
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -38,8 +38,8 @@ def record(marker: Path) -> None:
 def catch_up(client: str, transcript: str) -> None:
     """Records the project's chats that have turns missing. They are looked for around the given chat's transcript."""
     database, since, began = settings.database(), pending.watched_since(client, Path.cwd()), time.time()
-    if transcript and ASSISTANTS[client].transcripts:
-        for path in _missing(client, Path(transcript), since.stat().st_mtime):
+    if transcript and (reader := ASSISTANTS[client].reader):
+        for path in _missing(reader.pattern, Path(transcript), since.stat().st_mtime):
             pending.write_marker(path, database)
         # The margin is for file systems whose clock is coarse.
         os.utime(since, (began, max(began - 3, since.stat().st_mtime)))
@@ -47,8 +47,8 @@ def catch_up(client: str, transcript: str) -> None:
         record(marker)
 
 
-def _missing(client: str, transcript: Path, since: float) -> Iterator[Path]:
-    pattern, key = ASSISTANTS[client].transcripts, pending.recording_key(settings.database())
+def _missing(pattern: str, transcript: Path, since: float) -> Iterator[Path]:
+    key = pending.recording_key(settings.database())
     # Anywhere else than where the assistant keeps them, only the transcript's own folder is looked at.
     pattern = pattern if transcript.match(pattern) else "*.json*"
     for path in transcript.parents[pattern.count("/")].glob(pattern):
@@ -63,13 +63,13 @@ def _missing(client: str, transcript: Path, since: float) -> Iterator[Path]:
 
 def _began_here(transcript: Path) -> bool:
     """A chat in any other folder, even one below, may have had no hooks that could note GRAPHMIND_DISABLED."""
-    from graphmind.intake.assistants.importer import starting_folder
+    from graphmind.intake.transcripts.importer import starting_folder
 
     return bool(folder := starting_folder(transcript)) and Path.cwd().samefile(folder)
 
 
 def _import(transcript: Path, not_before: float) -> None:
-    from graphmind.intake.assistants.importer import import_chat
+    from graphmind.intake.transcripts.importer import import_chat
     from graphmind.runs.store import Store
 
     time.sleep(min(max(not_before - time.time(), 0), _SETTLE_SECONDS))

@@ -1,14 +1,15 @@
 """From an event to the reply. Each moment imports only what it needs."""
 
+import json
 from pathlib import Path
 
 from graphmind import committed, settings
 from graphmind.assistants import ASSISTANTS
 from graphmind.assistants.assistant import END, PROMPT, START, TOOL
 from graphmind.errors import GraphmindError, InputError
-from graphmind.hooks.events import Event
-from graphmind.hooks.log import warn
+from graphmind.hooks import warn
 from graphmind.project import current_project, enter_checkout
+from graphmind.text import unicode
 
 # A failure's look-up waits for a turn that is still being recorded, but keeps this much time for itself.
 _LOOK_UP_SECONDS = 0.5
@@ -27,7 +28,10 @@ class Hook:
         options, clients = _options(arguments) if any(each.startswith("-") for each in arguments) else ([], arguments)
         if not clients:
             raise InputError("Name the client, as in: graphmind hook claude-code")
-        self._event = Event(clients[0], data)
+        if not ((assistant := ASSISTANTS.get(clients[0])) and (hooks := assistant.hooks)):
+            known = ", ".join(name for name, each in ASSISTANTS.items() if each.hooks)
+            raise InputError(f"{clients[0]!r} is not a client with hooks. These are: {known}.")
+        self._assistant, self._event = assistant, hooks.event(hooks.events, data)
         self._deadline = deadline
         if self._event.moment:
             folder = settings.absolute_path(self._event.project_folder())
@@ -37,11 +41,11 @@ class Hook:
     def note(self) -> None:
         """Does what the event means for recording."""
         event = self._event
-        if event.moment in (START, PROMPT, END) and ASSISTANTS[event.client].transcripts:
+        if event.moment in (START, PROMPT, END) and self._assistant.reader:
             from graphmind.hooks import pending
 
             try:
-                pending.note_event(event.client, event.moment, event.transcript, self._database())
+                pending.note_event(self._assistant.name, event.moment, event.transcript, self._database())
             except (GraphmindError, OSError) as error:
                 # The reply needs neither the data folder nor a database.
                 warn(error)
@@ -49,7 +53,9 @@ class Hook:
     def reply(self) -> bytes:
         """Returns the reply to the event, which is empty when there is nothing to give."""
         answer = {START: self.start, PROMPT: self.prompt, TOOL: self.tool}.get(self._event.moment or "")
-        return self._event.reply(text) if answer and (text := answer()) else b""
+        if not (answer and (text := answer())):
+            return b""
+        return unicode.repair(json.dumps(self._event.reply(text), ensure_ascii=False)).encode() + b"\n"
 
     def start(self) -> str:
         from graphmind.hooks import facts, state

@@ -13,9 +13,9 @@ from typing import IO, Protocol
 from msgspec import Struct
 
 from graphmind.errors import InputError
-from graphmind.intake.assistants.importer import TranscriptImport, is_companion
 from graphmind.intake.files.formats import TraceFile
 from graphmind.intake.files.reading import FileError, NoRunsError, UnknownFormatError
+from graphmind.intake.transcripts.importer import TranscriptImport, is_companion
 from graphmind.runs.model import batches
 from graphmind.runs.store import Store
 

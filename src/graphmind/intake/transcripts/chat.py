@@ -4,17 +4,20 @@ A turn is a run. Each execution is reported as soon as nothing more can be added
 the chat. Its id comes from the transcript, so that a copy of it in a forked chat is the same execution.
 """
 
+from bisect import bisect_right
 from collections.abc import Callable
 from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from graphmind.assistants.transcript import Record, text_at
 from graphmind.failures.results import ToolOutcome
-from graphmind.intake.assistants.records import Record, text_at
-from graphmind.intake.assistants.sub_agents import Parent, Parents
+from graphmind.intake.transcripts.records import RecordFile
 from graphmind.project import FOLDER_LABEL, Project, project_of
+from graphmind.providers.responses import provider_usage
 from graphmind.runs.model import SECOND, TRANSCRIPT_REPORTER, Execution, Failure, Kind, Report, RunUpdate, Status
 
 # For so long after its last line, an unfinished turn reads as running.
@@ -23,7 +26,67 @@ _SILENCE = 600 * SECOND
 _project_of = lru_cache(maxsize=256)(project_of)
 
 
-class Turn(Struct):
+class Parent(Struct, frozen=True):
+    """The execution under which a sub-agent belongs."""
+
+    run_id: str
+    parent_id: str
+    conversation: str
+    cwd: str
+
+
+class _TimedParent(Struct):
+    at: int
+    parent: Parent
+    # For a turn, the time of its latest step.
+    until: int = 0
+
+
+class Parents:
+    """The turns and tool calls of one chat that may have started a sub-agent."""
+
+    def __init__(self) -> None:
+        self.last_seen = 0
+        self._turns: list[_TimedParent] = []
+        # By a call's id, the id of the agent that it started, and the hash of the prompt that it gave.
+        self._calls: dict[str | int, list[_TimedParent]] = {}
+
+    def add_turn(self, at: int, parent: Parent) -> None:
+        self._turns.append(_TimedParent(at, parent))
+
+    def extend_turn(self, until: int) -> None:
+        if self._turns:
+            self._turns[-1].until = until
+
+    def add_call(self, at: int, parent: Parent, *, prompt: str = "", agent_id: str = "") -> None:
+        for key in filter(None, (parent.parent_id, agent_id, prompt and hash(prompt))):
+            self._calls.setdefault(key, []).append(_TimedParent(at, parent))
+
+    def find(self, at: int, *, agent_id: str, call_id: str, prompt: str) -> Parent | None:
+        """Returns the call that gave a sub-agent its task at this time, or else the turn that was going on."""
+        by_id, by_prompt = self._call(call_id, at) or self._call(agent_id, at), self._call(hash(prompt), at)
+        # Two agents may have one prompt, and one agent may be given another task in a later turn.
+        if by_id and (by_prompt is None or by_prompt.run_id == by_id.run_id):
+            return by_id
+        if by_prompt:
+            return by_prompt
+        turn = self._latest(self._turns, at)
+        # A call that is named but not here is another sub-agent's, which may outlast the turn.
+        if turn is None or at > (self.last_seen if call_id else turn.until):
+            return None
+        return replace(turn.parent, parent_id=call_id or turn.parent.parent_id)
+
+    def _call(self, key: str | int, at: int) -> Parent | None:
+        links = self._calls.get(key)
+        return (self._latest(links, at) or links[0]).parent if links else None
+
+    @staticmethod
+    def _latest(links: list[_TimedParent], at: int) -> _TimedParent | None:
+        place = bisect_right(links, at, key=lambda link: link.at)
+        return links[place - 1] if place else None
+
+
+class ChatTurn(Struct):
     root: Execution
     cwd: str
     # Whether it has an execution other than its root.
@@ -47,7 +110,7 @@ class Chat:
         self.find_parent: Callable[[int, str], Parent | None] | None = None
         self.parents = Parents()
         self.reports = reports
-        self.turn: Turn | None = None
+        self.turn: ChatTurn | None = None
         # The latest model call, to which more may be added.
         self.answer: Execution | None = None
         self._answer_calls_tool = False
@@ -67,7 +130,7 @@ class Chat:
     def has_seen(self, id: str) -> bool:
         return hash(id) in self._ids
 
-    def begin(self, id: str, prompt: str) -> Turn:
+    def begin(self, id: str, prompt: str) -> ChatTurn:
         """Ends the turn that is going on, and begins the next."""
         self.end()
         parent = self.find_parent(self.now, prompt) if self.find_parent else None
@@ -82,7 +145,7 @@ class Chat:
             started=self.now,
             finished=self.now,
         )
-        self.turn = Turn(root, cwd=parent.cwd if parent else self.cwd)
+        self.turn = ChatTurn(root, cwd=parent.cwd if parent else self.cwd)
         self._ids.add(hash(id))
         self._new_messages, self._asked_at = [], self.now
         self.add_user_message(prompt)
@@ -105,6 +168,12 @@ class Chat:
         self._new_messages, self._answer_calls_tool = [], False
         self._current().error = None
         return answer
+
+    def set_usage(self, reported: Record) -> None:
+        """Gives the answer its usage, in the shape of any provider's API. Of several reports, the largest counts."""
+        answer, usage = self.answer, provider_usage(reported)
+        if answer and usage and usage.total >= (answer.usage or usage).total:
+            answer.usage = usage
 
     def add_text(self, text: str, *, thinking: bool = False) -> None:
         """Adds text or reasoning to the model's answer."""
@@ -175,10 +244,10 @@ class Chat:
                 self.reports.append(RunUpdate(id=turn.root.run_id, alive_until=self.now + _SILENCE, last_seen=self.now))
 
     @staticmethod
-    def _status(turn: Turn) -> Status | None:
+    def _status(turn: ChatTurn) -> Status | None:
         return "error" if turn.error else "ok" if turn.is_answered else None
 
-    def _report_root(self, turn: Turn, status: Status) -> None:
+    def _report_root(self, turn: ChatTurn, status: Status) -> None:
         root = turn.root
         root.status, root.error = status, turn.error if status == "error" else None
         root.output = "\n".join(part["text"] for part in turn.answer_parts if "text" in part) or None
@@ -225,7 +294,7 @@ class Chat:
             started=self.now,
         )
 
-    def _current(self, id: str = "") -> Turn:
+    def _current(self, id: str = "") -> ChatTurn:
         """Returns the turn, and begins one for a call whose prompt the file lacks."""
         return self.turn or self.begin(f"turn-{id}", "")
 
@@ -237,5 +306,43 @@ class Chat:
     def _as_parent(self, call: Execution) -> Parent:
         return Parent(call.run_id, call.id, call.conversation, self.turn.cwd if self.turn else self.cwd)
 
-    def _project(self, turn: Turn) -> Project:
+    def _project(self, turn: ChatTurn) -> Project:
         return _project_of(turn.cwd) if turn.cwd else Project(self.assistant, folder="")
+
+
+class TooEarlyError(Exception):
+    """A sub-agent began after the last line of its parent's file, so nothing says yet where it belongs."""
+
+
+class Transcript:
+    """One file that is being read, and the chats in it."""
+
+    def __init__(
+        self, path: Path, file: RecordFile, *, assistant: str, provider: str, parents_in: Callable[[Path], Parents]
+    ) -> None:
+        """`parents_in` reads another transcript, which is the parent of this one."""
+        self.path, self.file = path, file
+        self._assistant, self._provider, self._parents_in = assistant, provider, parents_in
+        # The executions that are complete. The importer takes them away after each record.
+        self.reports: list[Report] = []
+        # The file's own chat, and then those of the sub-agents whose lines are in it.
+        self.chats: list[Chat] = []
+        self.chat = self.add_chat()
+
+    def add_chat(self) -> Chat:
+        self.chats.append(Chat(self._assistant, provider=self._provider, reports=self.reports))
+        return self.chats[-1]
+
+    def nest_under(self, parent: Path | None, *, agent_id: str, call_id: str = "") -> None:
+        """Makes this the chat of a sub-agent. Without its parent's file, its turns are runs of their own."""
+        if parent is None or parent == self.path:
+            return
+        parents = self._parents_in(parent)
+
+        def find_parent(at: int, prompt: str) -> Parent | None:
+            parent = parents.find(at, agent_id=agent_id, call_id=call_id, prompt=prompt)
+            if parent is None and at > parents.last_seen > 0:
+                raise TooEarlyError
+            return parent
+
+        self.chat.find_parent = find_parent

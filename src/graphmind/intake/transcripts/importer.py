@@ -4,11 +4,11 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from graphmind.assistants import ASSISTANTS
+from graphmind.assistants.transcript import TranscriptReader
 from graphmind.errors import InputError, StoreError
-from graphmind.intake.assistants.readers import READERS
-from graphmind.intake.assistants.readers.reader import TooEarlyError, TranscriptReader
-from graphmind.intake.assistants.records import RecordFile
-from graphmind.intake.assistants.sub_agents import Parents
+from graphmind.intake.transcripts.chat import Parents, TooEarlyError, Transcript
+from graphmind.intake.transcripts.records import RecordFile
 from graphmind.runs.model import Execution, Report, batches
 from graphmind.runs.store import Store, bookmarks
 from graphmind.runs.store.bookmarks import Bookmark
@@ -45,11 +45,11 @@ def turn_starts(path: Path) -> dict[str, int]:
         if reader := _reader(path, file, lambda _: Parents()):
             for record in file:
                 reader.read(record)
-                roots = [chat.turn.root for chat in reader.chats if chat.turn]
-                for id in {each.run_id for each in (*reader.reports, *roots) if isinstance(each, Execution)}:
+                roots = [chat.turn.root for chat in reader.transcript.chats if chat.turn]
+                for id in {each.run_id for each in (*reader.transcript.reports, *roots) if isinstance(each, Execution)}:
                     if id not in starts:
                         starts[id] = file.position_of(id)
-                reader.reports.clear()
+                reader.transcript.reports.clear()
     return starts
 
 
@@ -66,7 +66,7 @@ def starting_folder(path: Path) -> str:
 
 def is_companion(path: Path) -> bool:
     """Returns whether a file is one of the others that an assistant keeps among its transcripts."""
-    return any(reader.is_companion(path) for reader in READERS)
+    return any(each.reader.is_companion(path) for each in ASSISTANTS.values() if each.reader)
 
 
 class TranscriptImport:
@@ -179,22 +179,27 @@ class TranscriptImport:
 
 def _reader(path: Path, file: RecordFile, parents_in: Callable[[Path], Parents]) -> TranscriptReader | None:
     records = file.first_records()
-    reader = next((each for each in READERS if each.recognizes(file.head, records)), None)
-    return reader(path, file, parents_in) if reader else None
+    for assistant in ASSISTANTS.values():
+        if (reader := assistant.reader) and reader.recognizes(file.head, records):
+            transcript = Transcript(
+                path, file, assistant=assistant.name, provider=reader.provider, parents_in=parents_in
+            )
+            return reader(transcript)
+    return None
 
 
 def _reports(reader: TranscriptReader, known: Bookmark | None) -> Iterator[Report]:
     """Yields what the records after the bookmark complete, and then what is still open."""
-    file, stored = reader.file, known.records if known else 0
+    file, stored = reader.transcript.file, known.records if known else 0
     for record in file:
         if known and file.count == stored and file.checksum != known.checksum:
             raise _RewrittenError
         reader.read(record)
         if file.count > stored:
-            yield from reader.reports
-        reader.reports.clear()
+            yield from reader.transcript.reports
+        reader.transcript.reports.clear()
     if file.count < stored:
         raise _RewrittenError
-    for chat in reader.chats:
+    for chat in reader.transcript.chats:
         chat.end_of_file()
-    yield from reader.reports
+    yield from reader.transcript.reports

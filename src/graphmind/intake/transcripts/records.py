@@ -1,18 +1,15 @@
-"""The records in a transcript's file, and the values in a record. Any of them may be missing or of another type."""
+"""The records in a transcript's file."""
 
 import gzip
 import zlib
 from collections.abc import Iterator
-from datetime import datetime
 from pathlib import Path
 from typing import Any, Self
 
+from graphmind.assistants.transcript import Record
 from graphmind.errors import InputError
 from graphmind.runs.payloads.privacy import MAX_PAYLOAD_BYTES, Privacy
 from graphmind.text import jsontext, unicode
-from graphmind.text.times import nanoseconds
-
-Record = dict[str, Any]
 
 MAX_LINE = 64 * 1024 * 1024
 _HEAD = 256 * 1024
@@ -111,56 +108,3 @@ def _without_middle(text: str) -> str:
     masked = Privacy().text
     start, end = masked(text[: 2 * _KEPT])[:_KEPT], masked(text[-2 * _KEPT :])[-_KEPT:]
     return f"{start}\n[Cut when it was recorded: it had {len(text):,} characters and the limit is 8 MB.]\n{end}"
-
-
-def text_at(record: Any, *keys: str) -> str:
-    """Returns the string that these keys lead to, or else the empty string."""
-    return value if isinstance(value := _at(record, keys), str) else ""
-
-
-def object_at(record: Any, *keys: str) -> Record:
-    return value if isinstance(value := _at(record, keys), dict) else {}
-
-
-def objects_at(record: Any, *keys: str) -> list[Record]:
-    value = _at(record, keys)
-    return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []
-
-
-def count_at(record: Any, *keys: str) -> int:
-    value = _at(record, keys)
-    if isinstance(value, str) and value.isdecimal() and len(value) < 16:
-        return int(value)
-    return int(value) if type(value) in (int, float) and 0 <= value < 2**53 else 0
-
-
-def time_at(record: Record, key: str = "timestamp") -> int:
-    """Returns nanoseconds since the epoch, or else 0."""
-    try:
-        moment = datetime.fromisoformat(text_at(record, key))
-    except ValueError:
-        return 0
-    return max(0, nanoseconds(moment))
-
-
-def text_of(content: Any) -> str:
-    """Returns the text of a message's or a result's parts. An image or a file leaves only a mark."""
-    if isinstance(content, str):
-        return content
-    return "\n".join(filter(None, map(_text_of_part, content if isinstance(content, list) else [content])))
-
-
-def _text_of_part(part: Any) -> str:
-    if isinstance(part, str):
-        return part
-    if text := text_at(part, "text") or text_at(part, "tool_name"):
-        return text
-    if "image" in text_at(part, "type") or text_at(part, "inlineData", "mimeType").startswith("image/"):
-        return "[image]"
-    return "[file]" if text_at(part, "type") == "document" or object_at(part, "inlineData") else ""
-
-
-def _at(value: Any, keys: tuple[str, ...]) -> Any:
-    for key in keys:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value

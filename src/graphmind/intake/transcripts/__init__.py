@@ -1,0 +1,1 @@
+"""Importing the assistants' transcripts. What a record means is known only in `graphmind.assistants`."""
