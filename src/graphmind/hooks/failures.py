@@ -99,7 +99,7 @@ def known_failure(
     """Returns where a failure's notes are, and what worked last time in this project, with any of the assistants."""
     nodes = [f"tool:{name}" for name in dict.fromkeys([tool, *(SHELL_TOOLS if tool in SHELL_TOOLS else ())])]
 
-    former = set(former_errors(error, input, output))
+    former = {(name, unicode.repair(message)) for name, message in former_errors(error, input, output)}
 
     def signatures(message: str) -> dict[str, str]:
         return {signature(node, error.name, message[:MAX_MESSAGE]): node for node in nodes}
