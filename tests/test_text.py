@@ -115,8 +115,8 @@ def test_half_an_emoji_becomes_the_same_character_by_every_route():
     assert found == ["a\ufffdb😀"] * 5
 
 
-def values_of(data, size, **options):
-    stream = JsonStream([data[:4], *(data[at : at + size] for at in range(4, len(data), size))], **options)
+def values_of(data, size, longest=1000):
+    stream = JsonStream([data[:4], *(data[at : at + size] for at in range(4, len(data), size))], longest=longest)
     while stream.has_more():
         yield stream.line, stream.value()
 

@@ -10,21 +10,21 @@ TOOL_DEFINITION = "tool definition"
 Json = dict[str, Any]
 
 
-class _Part(Struct, kw_only=True, omit_defaults=True, rename="camel"):
+class _MessagePart(Struct, kw_only=True, omit_defaults=True, rename="camel"):
     rest: dict[str, Any] = {}
 
 
-class Text(_Part, tag="text"):
+class Text(_MessagePart, tag="text"):
     text: str
 
 
-class Reasoning(_Part, tag="reasoning"):
+class Reasoning(_MessagePart, tag="reasoning"):
     text: str
     # The provider's proof that the reasoning is its own, which it wants back unchanged.
     signature: str = ""
 
 
-class Media(_Part, tag="media"):
+class Media(_MessagePart, tag="media"):
     """An image, or any other file."""
 
     kind: Literal["image", "file"]
@@ -36,13 +36,13 @@ class Media(_Part, tag="media"):
     url: str = ""
 
 
-class ToolCall(_Part, tag="tool_call"):
+class ToolCall(_MessagePart, tag="tool_call"):
     arguments: Any
     name: str = ""
     id: str = ""
 
 
-class ToolResult(_Part, tag="tool_result"):
+class ToolResult(_MessagePart, tag="tool_result"):
     result: Any
     name: str = ""
     # The id of the call that it answers.
@@ -51,7 +51,7 @@ class ToolResult(_Part, tag="tool_result"):
     media: list[Media] = []
 
 
-class Data(_Part, tag="data"):
+class Data(_MessagePart, tag="data"):
     """A part of no known kind, as it was recorded."""
 
     value: Any

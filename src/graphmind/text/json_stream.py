@@ -64,7 +64,8 @@ class JsonStream:
         self._decode = decoder.raw_decode
         self._longest = longest
         self._text = ""
-        self._at = 0
+        self._at = self._value_start = 0
+        self._has_surrogates = False
         # A place in `_text` whose line is known, from which counting goes on.
         self._counted, self._counted_line = 0, 1
         # How many characters of the first line in `_text` have been dropped.
@@ -73,11 +74,10 @@ class JsonStream:
     @property
     def line(self) -> int:
         """The line on which the value just read, or about to be read, starts."""
-        return self._counted_line
+        return self._line_at(self._value_start)
 
     def has_more(self) -> bool:
-        self._at = self._match(_GAP).end()
-        self._count_lines()
+        self._at = self._value_start = self._match(_GAP).end()
         return self._at < len(self._text)
 
     def at_object_of_several_lines(self) -> bool:
@@ -90,7 +90,7 @@ class JsonStream:
         return self.has_more() and self._text[self._at] == "["
 
     def value(self) -> Any:
-        self._count_lines()
+        self._value_start = self._at
         while True:
             try:
                 value, end = self._parse(self._text, self._at)
@@ -134,7 +134,7 @@ class JsonStream:
 
     def _parse(self, text: str, start: int) -> tuple[Any, int]:
         value, end = self._decode(text, start)
-        if _SURROGATE.search(text, start, end):
+        if self._has_surrogates and _SURROGATE.search(text, start, end):
             repaired = unicode.repair_escapes(text[start:end])
             value = value if text.startswith(repaired, start) else self._decode(repaired)[0]
         return value, end
@@ -180,23 +180,30 @@ class JsonStream:
         """
         size = pending = len(self._text) - self._at
         # With a limit, a very long value gets just one more attempt.
-        wanted = self._longest if _LONG < pending < self._longest < math.inf else 2 * pending
+        has_limit = self._longest < math.inf
+        wanted = self._longest if has_limit and pending > _LONG else 2 * pending
         more = []
-        while size <= wanted and pending <= self._longest and (piece := next(self._pieces, "")):
+        while pending <= self._longest and (piece := next(self._pieces, "")):
             more.append(piece)
             size += len(piece)
+            # Without one, read to the end of the line, so that a file on one line is parsed only once.
+            if size > wanted and (has_limit or "\n" in piece):
+                break
         if pending > self._longest or (size > self._longest and not any(map(_NEXT_VALUE.search, more))):
             raise TooLong(f"the JSON at line {self.line} is over the limit of {self._longest / 2**20:.0f} MB")
         if more:
-            self._count_lines()
+            self._line_at(self._at)
             self._dropped_columns = self._column(self._at) - 1
             self._text = "".join([self._text[self._at :], *more])
-            self._at = self._counted = 0
+            self._at = self._value_start = self._counted = 0
+            self._has_surrogates = _SURROGATE.search(self._text) is not None
         return bool(more)
 
-    def _count_lines(self) -> None:
-        self._counted_line += self._text.count("\n", self._counted, self._at)
-        self._counted = self._at
+    def _line_at(self, offset: int) -> int:
+        """Counts on from the last offset that was asked for, which is never a later one."""
+        self._counted_line += self._text.count("\n", self._counted, offset)
+        self._counted = offset
+        return self._counted_line
 
     def _column(self, offset: int) -> int:
         newline = self._text.rfind("\n", 0, offset)
@@ -210,5 +217,4 @@ class JsonStream:
         elif "trailing comma" in cause or (before.endswith(",") and self._text.startswith(("]", "}"), offset)):
             offset = offset if "trailing comma" in cause else len(before) - 1
             cause = "a trailing comma: remove it, since no comma may follow the last item"
-        line = self._counted_line + self._text.count("\n", self._counted, offset)
-        return Malformed(f"line {line}, column {self._column(offset)} is not valid JSON ({cause})")
+        return Malformed(f"line {self._line_at(offset)}, column {self._column(offset)} is not valid JSON ({cause})")

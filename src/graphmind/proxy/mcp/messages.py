@@ -50,7 +50,7 @@ class _Question(Struct, gc=False):
     params: Raw = _ABSENT
 
 
-class _Outcome(Struct, gc=False, rename="camel"):
+class _ResultFlags(Struct, gc=False, rename="camel"):
     is_error: bool = False
     input_requests: dict[str, _Question] = {}
 
@@ -87,7 +87,7 @@ def cancelled_id(notification: Message) -> Id | None:
 
 def questions_in(reply: Message) -> dict[str, Message]:
     """On the stateless revision, a server asks for sampling and the like inside a result."""
-    asked = _peek(reply.result, _Outcome).input_requests
+    asked = _peek(reply.result, _ResultFlags).input_requests
     return {key: Message("2.0", method=each.method, params=each.params) for key, each in asked.items()}
 
 
@@ -112,7 +112,7 @@ def failure_of(reply: Message) -> Failure | None:
         code = error.get("code")
         name = _ERROR_NAMES.get(code, "JsonRpcError") if isinstance(code, int) else "JsonRpcError"
         return Failure(name, str(error.get("message") or f"Error {code}"), jsontext.text(error))
-    if not _peek(reply.result, _Outcome).is_error:
+    if not _peek(reply.result, _ResultFlags).is_error:
         return None
     content = payload(reply.result).get("content")
     blocks = [block for block in content if isinstance(block, dict)] if isinstance(content, list) else []

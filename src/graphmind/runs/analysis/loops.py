@@ -41,7 +41,7 @@ class Payloads(Struct, kw_only=True):
     without_noise: Callable[[Any], Any]
 
 
-class _Call(Struct):
+class _RepeatedCall(Struct):
     row: Row
     input: Any
     output: Any
@@ -92,11 +92,11 @@ def _longest_stall(tree: Tree, rows: list[Row], payloads: Payloads) -> tuple[int
     return max((1 + len(list(series)), outcome) for outcome, series in groupby(outcomes) if outcome)
 
 
-def _read(rows: list[Row], payloads: Payloads) -> Iterator[_Call]:
-    return (_Call(row, *pair) for row, pair in zip(rows, payloads.read(rows), strict=True))
+def _read(rows: list[Row], payloads: Payloads) -> Iterator[_RepeatedCall]:
+    return (_RepeatedCall(row, *pair) for row, pair in zip(rows, payloads.read(rows), strict=True))
 
 
-def _stall(before: _Call, call: _Call, model_calls: list[int], payloads: Payloads) -> str:
+def _stall(before: _RepeatedCall, call: _RepeatedCall, model_calls: list[int], payloads: Payloads) -> str:
     """Returns what came of both calls if the second got no further than the first, or else ""."""
     if call.row.started < before.row.finished or call.row.signature != before.row.signature:
         return ""

@@ -19,6 +19,7 @@ from graphmind.runs.rows import RunRow
 from graphmind.runs.store import Reader
 from graphmind.runs.summaries import summarize_nodes, summarize_run
 from graphmind.text.names import without_ids
+from graphmind.text.wording import counted
 
 _VALUE_SIZE = 600
 _DIFF_SIZE = 2000
@@ -81,7 +82,7 @@ class _Report:
                 "" if differ else "The runs made the same calls with the same inputs and outputs, ids and times aside."
             )
         if self._a.has_content and self._b.has_content:
-            calls = f"{len(uncompared)} call{'s' * (len(uncompared) > 1)}"
+            calls = counted(len(uncompared), "call")
             unknown = f"The content of {calls} could not be compared, since not all of it was recorded."
         else:
             unknown = "The content could not be compared, since no content was recorded"

@@ -44,7 +44,7 @@ def search_runs(
     limit = min(limit, MAX_LIMIT)
     behind = refresh_or_say_why(context.store) if run_filter.needs_summaries else ""
     with context.store.reading() as reader:
-        search = _Search(reader, query, run_filter)
+        search = _RunSearch(reader, query, run_filter)
         found: defaultdict[int, dict[str, tuple[Row, str]]] = defaultdict(dict)
         for run, row, identity in search.identified(limit + 1):
             found[run.number][row.node] = row, identity
@@ -82,7 +82,7 @@ def search_runs(
 
 def matching_runs(reader: Reader, query: str, run_filter: RunFilter) -> MatchingRuns:
     """Returns the runs that have the text in their name, id, conversation or user, or its terms in an execution."""
-    search = _Search(reader, query, run_filter)
+    search = _RunSearch(reader, query, run_filter)
     named = reader.select(run_filter).containing(query.strip().strip('"'), _MOST_RUNS + 1)
     mentions: dict[int, RunMatch] = {}
     complete = len(named) <= _MOST_RUNS
@@ -95,7 +95,7 @@ def matching_runs(reader: Reader, query: str, run_filter: RunFilter) -> Matching
     return MatchingRuns({**dict.fromkeys(named[:_MOST_RUNS]), **mentions}, complete)
 
 
-class _Search:
+class _RunSearch:
     def __init__(self, reader: Reader, query: str, run_filter: RunFilter) -> None:
         if len(query) > MAX_QUERY:
             raise InputError(f"`query` may have {MAX_QUERY:,} characters, and has {len(query):,}.")
