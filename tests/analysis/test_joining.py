@@ -6,6 +6,7 @@ from itertools import permutations
 from pathlib import Path
 
 import pytest
+from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 
 from graphmind.intake.files import archive
 from graphmind.intake.files.importer import import_file
@@ -170,6 +171,21 @@ def test_a_turn_that_comes_by_otlp_and_by_its_transcript_reads_as_its_transcript
                 desk.receive(body, signal)
     with Desk(tmp_path / "alone.db") as alone:
         assert len(listed(desk)) == 2
+        assert what_is_told(desk) == what_is_told(alone)
+
+
+@pytest.mark.parametrize("transcript_first", [True, False])
+def test_so_does_a_turn_that_comes_by_log_records_alone(desk, db, tmp_path, transcript_first):
+    for target in (tmp_path / "alone.db", *([db] if transcript_first else [])):
+        cli("import", CHAT, "--db", target)
+    for logs in (ExportLogsServiceRequest.FromString(body) for body, signal in exports() if signal == "logs"):
+        for scope in (scope for resource in logs.resource_logs for scope in resource.scope_logs):
+            for record in scope.log_records:
+                record.trace_id = record.span_id = b""
+        desk.receive(logs.SerializeToString(), "logs")
+    assert len(listed(desk)) == 2
+    cli("import", CHAT, "--db", db)
+    with Desk(tmp_path / "alone.db") as alone:
         assert what_is_told(desk) == what_is_told(alone)
 
 

@@ -62,6 +62,9 @@ def coincide(a: Row, b: Row, *, same_app: bool) -> bool:
         return not counts_differ(a, b) or _same_model(a, b)
     # One lies within the other, though a stream's span may be closed a little late.
     within = shared >= 0.9 * min(a.finished - a.started, b.finished - b.started)
+    # A transcript has only the times at which its lines were written, so there any overlap will do.
+    if TRANSCRIPT_REPORTER in (a.meta.reporter, b.meta.reporter) and tokens(a) and tokens(b):
+        within = shared >= 0
     if not (within or _hands_over(a, b) or _hands_over(b, a)):
         return False
     if not (same_app or _agree_across_apps(a, b)) or ids_differ(a, b) or counts_differ(a, b) or _answers_differ(a, b):
