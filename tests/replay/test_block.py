@@ -179,3 +179,13 @@ def test_any_other_client_is_kept_from_the_upstream(recorded, model, monkeypatch
     monkeypatch.setenv("OPENAI_BASE_URL", f"http://localhost:{model.server_port}/v1")
     with pytest.raises(graphmind.ReplayError, match=r"to localhost:\d+ was refused"), graphmind.replay(FILE):
         socket.create_connection(("localhost", model.server_port))
+
+
+def test_all_tests_are_one_app_and_each_run_has_its_file_s_name(history):
+    for name in "refund", "return":
+        for records in True, False:
+            with graphmind.replay(f"{name}.jsonl", record=records):
+                refund()
+    assert graphmind.flush()
+    runs = [(run["app"], run["name"]) for run in history.runs()]
+    assert runs == [("tests", "return")] * 2 + [("tests", "refund")] * 2

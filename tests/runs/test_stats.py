@@ -226,3 +226,23 @@ def test_totals_say_when_some_of_their_calls_reported_no_tokens(desk):
     desk.send(llm("m", tokens=None))
     assert "reported no tokens" in desk.ask("run_stats")["note"]
     assert "note" not in desk.ask("run_stats", app="mail")
+
+
+def test_weeks_begin_on_monday_and_months_on_the_first_in_the_zone(desk):
+    # In Berlin, the clocks go back on Sunday 25 October, and 31 December at 23:30 UTC is in the next year.
+    starts = "2026-10-18T22:30", "2026-10-25T22:30", "2026-10-25T23:30", "2026-11-30T12:00", "2026-12-31T23:30"
+    record(desk, *(chat(start, start) for start in starts))
+    weeks, months = (rows(desk, by, timeZone="Europe/Berlin") for by in ("week", "month"))
+    assert {key: row["runs"] for key, row in weeks.items()} == {
+        "2026-10-19": 2,
+        "2026-10-26": 1,
+        "2026-11-30": 1,
+        "2026-12-28": 1,
+    }
+    assert {key: row["runs"] for key, row in months.items()} == {"2026-10": 3, "2026-11": 1, "2027-01": 1}
+    assert (weeks["2026-10-26"]["change"]["calls"], months["2026-11"]["change"]["calls"]) == (-1, -2)
+    for by, found in ("week", weeks), ("month", months):
+        for key, row in found.items():
+            assert len(listed(desk, where=[f"{by}={key}"], timeZone="Europe/Berlin")) == row["runs"]
+    assert desk.ask("run_stats", by="month", limit=1)["note"] == "Read on with until=2026-12."
+    assert list(rows(desk, "month", until="2026-12")) == ["2026-10", "2026-11"]

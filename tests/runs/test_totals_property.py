@@ -2,7 +2,7 @@
 
 import random
 from collections import defaultdict
-from datetime import datetime
+from datetime import date, datetime
 from math import ceil
 from statistics import fmean
 from zoneinfo import ZoneInfo
@@ -18,7 +18,20 @@ from tests.runs.history import at
 # The clocks change in Berlin on 25 October.
 MIDDLE = at("2026-10-25T00:00")
 SPREADS = [20 * 60, 5 * 3600, 3 * 86400, 45 * 86400]
-GROUPINGS = ["app", "model", "tool", "day", "user", "conversation", "failure", "status", "release", "tags"]
+GROUPINGS = [
+    "app",
+    "model",
+    "tool",
+    "day",
+    "week",
+    "month",
+    "user",
+    "conversation",
+    "failure",
+    "status",
+    "release",
+    "tags",
+]
 TOKENS = ["inputTokens", "outputTokens", "cacheReadTokens"]
 
 
@@ -118,8 +131,9 @@ def parts(run, by, zone):
                 durations = [each["durationMs"] for each in node["instances"]]
                 yield node["name"], node | {"durations": durations, "unpricedCalls": unpriced}
         return
-    day = datetime.fromisoformat(run["startedAt"]).astimezone(ZoneInfo(zone)).date().isoformat()
-    own = run | {"day": day, "user": run.get("userId"), "conversation": run.get("conversationId")}
+    day = datetime.fromisoformat(run["startedAt"]).astimezone(ZoneInfo(zone)).date()
+    periods = {"day": str(day), "week": str(date.fromisocalendar(*day.isocalendar()[:2], 1)), "month": f"{day:%Y-%m}"}
+    own = run | periods | {"user": run.get("userId"), "conversation": run.get("conversationId")}
     for key in [own[by]] if by in own else labels(run, by) or [None]:
         yield key, run | {"durations": [run.get("durationMs")]}
 

@@ -20,6 +20,7 @@ _AGE = re.compile(
 )
 # A month and a year are the longest there are, so that `since` leaves out nothing and `--older-than` removes no more.
 _UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400, "month": 31 * 86400, "y": 366 * 86400}
+_MONTH = re.compile(r"[0-9]{4}-(?:0[1-9]|1[0-2])")
 _LONG_NUMBER = re.compile(r"\s*[0-9]{9}")
 _OFFSET = re.compile(r"([+-])([01][0-9]):?([0-5][0-9])")
 # `ZoneInfo` tries to import an unknown name as a package, so only names of this form are passed to it.
@@ -60,8 +61,21 @@ def hour_around(time: int, zone: tzinfo) -> tuple[int, int]:
     return start, start + 3600 * _SECOND
 
 
+def week_around(time: int, zone: tzinfo) -> tuple[int, int]:
+    """Returns when the week that holds `time` begins, on a Monday, and when it ends."""
+    day = moment(time).astimezone(zone).date()
+    monday = datetime.combine(day - timedelta(days=day.weekday()), datetime.min.time(), zone)
+    return _storable(monday), _storable(monday + timedelta(days=7))
+
+
+def month_around(time: int, zone: tzinfo) -> tuple[int, int]:
+    """Returns when the month that holds `time` begins and ends."""
+    first = datetime.combine(moment(time).astimezone(zone).replace(day=1), datetime.min.time(), zone)
+    return _storable(first), _storable((first + timedelta(days=31)).replace(day=1))
+
+
 # The groupings by time, each with the function that gives a time's period.
-PERIOD_AROUND = {"day": day_around, "hour": hour_around}
+PERIOD_AROUND = {"hour": hour_around, "day": day_around, "week": week_around, "month": month_around}
 
 
 def parse_age(text: str) -> int | None:
@@ -87,6 +101,8 @@ def parse_moment(argument: str, text: str, zone: tzinfo, now: datetime) -> datet
     try:
         if (age := parse_age(text)) is not None:
             return now.astimezone(UTC) - timedelta(microseconds=age // 1000)
+        if _MONTH.fullmatch(word):
+            text = f"{word}-01"
         # Python would read some counts of milliseconds, such as 1790010112345, as a time in the year 1790.
         given = datetime.fromisoformat("" if _LONG_NUMBER.match(text) else text.strip())
     except (ValueError, OverflowError):

@@ -138,7 +138,7 @@ def run_stats(
     workspace: Workspace, run_filter: RunFilter, by: str = "app", limit: Limit = 50, offset: Offset = 0
 ) -> Iterator[Struct]:
     """Totals across runs: calls, errors, tokens, cost, p50/p95 time, mean scores and, with since, the change from the
-    period before. by: app, model, tool, day, user, conversation, failure (marks new ones) or a label."""
+    period before. by: app, model, tool, day, week, month, user, conversation, failure (marks new ones) or a label."""
     from graphmind.runs.queries.stats import fewer_rows
 
     answer = workspace.runs.run_stats(by, run_filter, limit=limit, offset=offset)

@@ -116,7 +116,7 @@ def _how_to_leave_a_note(errors: list[answers.FoundError]) -> list[str]:
     "--by",
     default="app",
     show_default=True,
-    help="app, model, tool, day, hour, user, conversation, failure or a label.",
+    help="app, model, tool, hour, day, week, month, user, conversation, failure or a label.",
 )
 @filter_options
 @click.option(
@@ -221,6 +221,6 @@ def _total_line(answer: answers.Stats) -> str:
         sentences.append("Unpriced calls are to models with no known price. Give your own in GRAPHMIND_PRICES.")
     if total.replayed_calls:
         sentences.append(f"Replayed model calls, whose tokens count but cost nothing: {total.replayed_calls:,}.")
-    if answer.by == "day":
+    if answer.by in ("day", "week", "month"):
         sentences.append(f"Days are in {answer.time_zone}.")
     return " ".join(sentences)

@@ -24,8 +24,10 @@ from graphmind.runs.store.reading.totals import Order, Window
 from graphmind.runs.summaries import error_line
 from graphmind.text import times
 
-GROUPINGS = ("app", *PARTS, "day", "hour", "user", "conversation", "status")
+GROUPINGS = ("app", *PARTS, *times.PERIOD_AROUND, "user", "conversation", "status")
 DEFAULT_ROWS = 50
+# A period's key is so much of the time at which it begins.
+_KEY_LENGTHS = {"hour": None, "day": len("2026-09-21"), "week": len("2026-09-21"), "month": len("2026-09")}
 _NOTES_SIZE = 1000
 _READ_ON = re.compile(r"Read on with \S+")
 
@@ -133,7 +135,7 @@ def _label(reader: Reader, name: str) -> str:
 
 
 def _by_time(reader: Reader, run_filter: RunFilter, by: str, limit: int) -> _Grouped:
-    """Returns the latest days or hours that have runs. Each is compared with the whole one before it."""
+    """Returns the latest hours, days, weeks or months that have runs. Each is compared with the whole one before it."""
     zone, around, periods = run_filter.zone, times.PERIOD_AROUND[by], list[Window]()
     rest = run_filter
     while (latest := reader.select(rest).page(1)) and len(periods) < limit:
@@ -144,7 +146,7 @@ def _by_time(reader: Reader, run_filter: RunFilter, by: str, limit: int) -> _Gro
     windows = list(dict.fromkeys(asked + earlier))
     found = dict(zip(windows, totals.by_window(reader.session, run_filter, windows) if periods else (), strict=True))
     starts = [times.moment(start).astimezone(zone) for start, _ in periods]
-    keys = [start.date().isoformat() if by == "day" else start.isoformat(timespec="minutes") for start in starts]
+    keys = [start.isoformat(timespec="minutes")[: _KEY_LENGTHS[by]] for start in starts]
     return _Grouped(
         # A run that came after the totals were last brought up to date is in none yet.
         {key: found[window] for key, window in zip(keys, asked, strict=True) if found[window].sums.runs},
