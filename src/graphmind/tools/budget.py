@@ -57,7 +57,7 @@ def _first_that_fits(versions: Iterable[Struct]) -> Answer:
 
 
 def _cut_versions(answer: Answer) -> Iterator[Answer]:
-    # Lists give way before names do, since a name that is cut cannot be asked for again.
+    # Lists are shortened before names are, since a name that is cut cannot be asked for again.
     limits = [(items, _LONG_TEXT) for items in shrinking(100)] + [(1, text) for text in shrinking(_LONG_TEXT, 20)]
     for items, text in [*limits, (0, 20)]:
         cut = {key: _cut(value, items, text) for key, value in answer.items()}

@@ -3,42 +3,42 @@
 from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Iterator, Sequence
 
-from graphmind.runs.compare.calls import Call
+from graphmind.runs.compare.calls import ComparedCall
 from graphmind.runs.payloads.linediff import split_by_matches
 
-Pair = tuple[Call | None, Call | None]
-Likeness = Callable[[Call], Hashable]
+Pair = tuple[ComparedCall | None, ComparedCall | None]
+Likeness = Callable[[ComparedCall], Hashable]
 
 
-def align(a: list[Call], b: list[Call]) -> list[Pair]:
+def align(a: list[ComparedCall], b: list[ComparedCall]) -> list[Pair]:
     """Returns the pairs in order of execution. A call that only one run made is paired with None."""
     pairs = list(_in_sequence(a, b, [same_call, _same_node, _same_purpose]))
     return _pair_unordered(_pair_turns(pairs, _turns(a) | _turns(b)))
 
 
-def either(pair: Pair) -> Call:
+def either(pair: Pair) -> ComparedCall:
     call = pair[0] or pair[1]
     assert call is not None
     return call
 
 
-def same_call(call: Call) -> Hashable:
+def same_call(call: ComparedCall) -> Hashable:
     return call.purpose, call.input
 
 
-def _same_result(call: Call) -> Hashable:
+def _same_result(call: ComparedCall) -> Hashable:
     return same_call(call), call.node, call.output, call.row.status
 
 
-def _same_node(call: Call) -> Hashable:
+def _same_node(call: ComparedCall) -> Hashable:
     return call.node
 
 
-def _same_purpose(call: Call) -> Hashable:
+def _same_purpose(call: ComparedCall) -> Hashable:
     return call.purpose
 
 
-def _in_sequence(a: list[Call], b: list[Call], likenesses: Sequence[Likeness]) -> Iterator[Pair]:
+def _in_sequence(a: list[ComparedCall], b: list[ComparedCall], likenesses: Sequence[Likeness]) -> Iterator[Pair]:
     """Pairs by the first likeness, and what lies between those pairs by the next."""
     if not (a and b and likenesses):
         yield from ((call, None) for call in a)
@@ -48,13 +48,13 @@ def _in_sequence(a: list[Call], b: list[Call], likenesses: Sequence[Likeness]) -
         yield from zip(a[in_a], b[in_b], strict=True) if equal else _in_sequence(a[in_a], b[in_b], likenesses[1:])
 
 
-def _as_sets(a: list[Call], b: list[Call], place: Callable[[Call], int]) -> list[Pair]:
+def _as_sets(a: list[ComparedCall], b: list[ComparedCall], place: Callable[[ComparedCall], int]) -> list[Pair]:
     """Pairs calls whatever their order: first the equal ones, then any of one node. Each comes at its first `place`."""
     if len(a) == len(b) == 1 and a[0].node == b[0].node:
         return [(a[0], b[0])]
     pairs: list[Pair] = []
     for likeness in (_same_result, same_call, _same_node, _same_purpose):
-        waiting: defaultdict[Hashable, deque[Call]] = defaultdict(deque)
+        waiting: defaultdict[Hashable, deque[ComparedCall]] = defaultdict(deque)
         for call in b:
             waiting[likeness(call)].append(call)
         matched = [(call, like.popleft() if (like := waiting[likeness(call)]) else None) for call in a]
@@ -65,10 +65,10 @@ def _as_sets(a: list[Call], b: list[Call], place: Callable[[Call], int]) -> list
     return sorted(pairs, key=lambda pair: min(place(call) for call in pair if call))
 
 
-def _turns(calls: list[Call]) -> dict[Call, list[Call]]:
+def _turns(calls: list[ComparedCall]) -> dict[ComparedCall, list[ComparedCall]]:
     """Returns, for each model call, the calls that follow it before the next one."""
-    turns: dict[Call, list[Call]] = {}
-    turn: list[Call] = []
+    turns: dict[ComparedCall, list[ComparedCall]] = {}
+    turn: list[ComparedCall] = []
     for call in calls:
         if call.kind == "llm":
             turn = turns[call] = []
@@ -77,14 +77,14 @@ def _turns(calls: list[Call]) -> dict[Call, list[Call]]:
     return turns
 
 
-def _pair_turns(pairs: list[Pair], turns: dict[Call, list[Call]]) -> list[Pair]:
+def _pair_turns(pairs: list[Pair], turns: dict[ComparedCall, list[ComparedCall]]) -> list[Pair]:
     """Where two paired model calls both led to some same tool call, pairs all that they led to among itself.
 
     If one asked for x and y and the other for x, the difference is y, though the other run may make that call later.
     """
     places = _places(pairs)
     result: list[Pair] = []
-    paired: set[Call] = set()
+    paired: set[ComparedCall] = set()
     for pair in pairs:
         a, b = (None if call in paired else call for call in pair)
         if a or b:
@@ -95,7 +95,7 @@ def _pair_turns(pairs: list[Pair], turns: dict[Call, list[Call]]) -> list[Pair]:
     return result
 
 
-def _tool_calls(turn: list[Call]) -> set[Hashable]:
+def _tool_calls(turn: list[ComparedCall]) -> set[Hashable]:
     return {same_call(call) for call in turn if call.kind == "tool"}
 
 
@@ -126,5 +126,5 @@ def _pair_unordered(pairs: list[Pair]) -> list[Pair]:
     return result
 
 
-def _places(pairs: list[Pair]) -> dict[Call, int]:
+def _places(pairs: list[Pair]) -> dict[ComparedCall, int]:
     return {call: place for place, pair in enumerate(pairs) for call in pair if call}

@@ -33,7 +33,7 @@ _REQUEST = ("db.query.text", "db.statement", "http.response.status_code", "http.
 _HIDDEN = "__REDACTED__"
 
 
-class Call(Struct, gc=False, eq=False):
+class ComparedCall(Struct, gc=False, eq=False):
     """An execution in brief. Payloads with equal digests mean the same, and a null one has an empty digest."""
 
     row: Row
@@ -49,7 +49,7 @@ class Call(Struct, gc=False, eq=False):
     parallel: bool = False
 
 
-class Content(Struct):
+class CallContent(Struct):
     """An execution's payloads without their noise."""
 
     input: Any
@@ -68,21 +68,21 @@ class Cleaner:
         self._inputs: dict[tuple[str, Place], bytes] = {}
         self.met_a_mask = False
 
-    def content(self, execution: Execution) -> Content:
+    def content(self, execution: Execution) -> CallContent:
         noise = self._to_show
-        return Content(_input(execution, noise), _output(execution, noise), _settings(execution, noise))
+        return CallContent(_input(execution, noise), _output(execution, noise), _settings(execution, noise))
 
     def output(self, execution: Execution) -> bytes:
         return _digest(_output(execution, self.noise))
 
-    def call(self, row: Row, execution: Execution) -> Call:
+    def call(self, row: Row, execution: Execution) -> ComparedCall:
         """Returns the call with the digest of its output as it was recorded."""
         # A row has no digest if its input is in a duplicate or a log record.
         recorded = row.meta.input_digest, _place_of_input(execution)
         if not row.meta.input_digest or recorded not in self._inputs:
             self._inputs[recorded] = self._noted(_input(execution, self.noise))
         node = self._lasting_id(row.node)
-        return Call(
+        return ComparedCall(
             row,
             node=node,
             purpose=node if execution.kind != "llm" else "embedding" if is_embedding(row) else "answer",
@@ -116,24 +116,24 @@ class Side:
     def outputs(self) -> set[bytes]:
         return {call.output for call in self._calls.values()}
 
-    def in_order(self, other_outputs: set[bytes]) -> list[Call]:
+    def in_order(self, other_outputs: set[bytes]) -> list[ComparedCall]:
         """Returns the calls. An output loses its noise only if the other run does not have it, noise and all."""
         rows = [call.row for call in self._calls.values() if call.output and call.output not in other_outputs]
         for row, execution in zip(rows, self._reader.executions(self.run, rows), strict=True):
             self._calls[row.key].output = self._cleaner.output(execution)
         return _in_order(self.tree, self._calls)
 
-    def content(self, call: Call) -> Content:
+    def content(self, call: ComparedCall) -> CallContent:
         (execution,) = self._reader.executions(self.run, [call.row], attributes=_has_settings(call.row))
         return self._cleaner.content(execution)
 
-    def lacks_input(self, call: Call) -> bool:
+    def lacks_input(self, call: ComparedCall) -> bool:
         """Whether the call's input was not recorded, as against being null."""
         if call.kind == "tool":
             return not self._tools_have_input
         return not call.input if call.kind == "llm" else not self.has_content
 
-    def lacks_output(self, call: Call) -> bool:
+    def lacks_output(self, call: ComparedCall) -> bool:
         """Whether the call's output was not recorded, as against being null."""
         if call.output or call.row.status != "ok":
             return False
@@ -142,7 +142,7 @@ class Side:
         # A row says that there was an output also when that was hidden before it was stored.
         return call.row.meta.has_output or (self.lacks_input(call) and not self._tools_have_output)
 
-    def _read_calls(self) -> dict[str, Call]:
+    def _read_calls(self) -> dict[str, ComparedCall]:
         calls = {}
         for with_attributes in (True, False):
             rows = [row for row in self.tree.rows if _has_settings(row) == with_attributes]
@@ -193,7 +193,7 @@ def _digest_of(encoded: bytes) -> bytes:
     return hashlib.blake2b(encoded, digest_size=16).digest()
 
 
-def _in_order(tree: Tree, calls: dict[str, Call]) -> list[Call]:
+def _in_order(tree: Tree, calls: dict[str, ComparedCall]) -> list[ComparedCall]:
     """Returns the calls depth first. Siblings that have no order of their own are put in one by their content."""
     branches = cache(partial(_branch_digests, tree, calls))
     for siblings in list(tree.children.values()):
@@ -211,7 +211,7 @@ def _in_order(tree: Tree, calls: dict[str, Call]) -> list[Call]:
     return ordered
 
 
-def _branch_digests(tree: Tree, calls: dict[str, Call]) -> dict[str, bytes]:
+def _branch_digests(tree: Tree, calls: dict[str, ComparedCall]) -> dict[str, bytes]:
     """Returns a digest of each call together with all below it, which tells apart calls of one input."""
     branches: dict[str, bytes] = {}
     for row in reversed(list(tree.depth_first())):

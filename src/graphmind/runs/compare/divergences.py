@@ -8,7 +8,7 @@ from msgspec import UNSET, Struct
 
 from graphmind.runs.answers import DivergenceField
 from graphmind.runs.compare.alignment import Pair, align, either
-from graphmind.runs.compare.calls import STEP_KINDS, Call, Side
+from graphmind.runs.compare.calls import STEP_KINDS, ComparedCall, Side
 from graphmind.runs.compare.differences import Difference, differences
 from graphmind.runs.compare.noise import Noise
 from graphmind.text import jsontext
@@ -75,7 +75,7 @@ class Divergences:
         kept = sorted(ranked, key=lambda entry: entry[:2])[: MOST_LISTED - 1]
         return [first, *(each for _, _, each in sorted(kept, key=lambda entry: entry[1]))], len(ranked) > len(kept)
 
-    def uncompared(self) -> list[Call]:
+    def uncompared(self) -> list[ComparedCall]:
         """Returns the paired calls whose content one run or both did not record."""
         found = []
         for a, b in self.pairs:
@@ -94,15 +94,15 @@ class Divergences:
             or self._settings_differ(a, b)
         )
 
-    def _inputs_differ(self, a: Call, b: Call) -> bool:
+    def _inputs_differ(self, a: ComparedCall, b: ComparedCall) -> bool:
         return a.input != b.input and not (self._a.lacks_input(a) or self._b.lacks_input(b))
 
-    def _settings_differ(self, a: Call, b: Call) -> bool:
+    def _settings_differ(self, a: ComparedCall, b: ComparedCall) -> bool:
         # Libraries record different settings, and some record them only along with the content.
         comparable = a.row.meta.reporter == b.row.meta.reporter and bool(a.input) == bool(b.input)
         return comparable and a.settings != b.settings and not self._noise.ignores("settings")
 
-    def _models(self, a: Call, b: Call) -> tuple[str, str] | None:
+    def _models(self, a: ComparedCall, b: ComparedCall) -> tuple[str, str] | None:
         """Returns the two models if they differ."""
         if a.kind != "llm" or self._noise.ignores("model"):
             return None
@@ -115,7 +115,7 @@ class Divergences:
             return left, right
         return (a.row.meta.name, b.row.meta.name) if a.node != b.node else None
 
-    def _providers(self, a: Call, b: Call) -> tuple[str, str] | None:
+    def _providers(self, a: ComparedCall, b: ComparedCall) -> tuple[str, str] | None:
         """Returns the two providers if they differ. Each library has its own names for them."""
         if a.row.meta.reporter != b.row.meta.reporter or any(
             map(self._noise.ignores, ("provider", "model", "settings"))
@@ -157,7 +157,7 @@ class Divergences:
             outputs = self._a.content(a).output, self._b.content(b).output
             yield from (Found(pair, "output", each) for each in differences(*outputs))
 
-    def _error(self, call: Call) -> Any:
+    def _error(self, call: ComparedCall) -> Any:
         error = call.row.meta.error
         return error and self._noise.remove(f"{error.name}: {error.message}".strip(": "))
 
@@ -173,7 +173,7 @@ class Divergences:
         return Found(self.pairs[0], "status", Difference("$", a, b)) if a != b and self.pairs else None
 
 
-def _status(side: Side, call: Call) -> str:
+def _status(side: Side, call: ComparedCall) -> str:
     return "cut off" if call.row.meta.cut_off else side.run.as_of_now(call.row.status)
 
 

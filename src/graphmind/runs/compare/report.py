@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import UNSET
 
 from graphmind.runs.answers import Comparison, Divergence, NodeChange, NodeCount, NodeSummary, Pair
-from graphmind.runs.compare.calls import Call, Cleaner, Side
+from graphmind.runs.compare.calls import Cleaner, ComparedCall, Side
 from graphmind.runs.compare.divergences import Divergences, Found
 from graphmind.runs.content import how_to_record
 from graphmind.runs.links import Links
@@ -76,7 +76,7 @@ class _Report:
             note=" ".join(notes).strip(),
         )
 
-    def _verdict(self, differ: bool, uncompared: list[Call]) -> str:
+    def _verdict(self, differ: bool, uncompared: list[ComparedCall]) -> str:
         if not uncompared:
             return (
                 "" if differ else "The runs made the same calls with the same inputs and outputs, ids and times aside."
@@ -114,7 +114,7 @@ class _Report:
             diff=diff,
         )
 
-    def _counted(self, side: Side, unpaired: list[Call], others: list[Call]) -> list[NodeCount]:
+    def _counted(self, side: Side, unpaired: list[ComparedCall], others: list[ComparedCall]) -> list[NodeCount]:
         """Counts the calls that only this run made. One that the other run made at another point is not among them."""
         elsewhere = Counter(map(_what_was_called, others))
         counts: Counter[str] = Counter()
@@ -130,7 +130,7 @@ class _Report:
         return sorted(changes, key=lambda change: (change.status is None, change.tokens is None, change.node_id))
 
 
-def _what_was_called(call: Call) -> tuple[str, bytes]:
+def _what_was_called(call: ComparedCall) -> tuple[str, bytes]:
     """The input of a model or a step holds all that came before it, so only a tool's tells its calls apart."""
     return call.node, call.input if call.kind == "tool" else b""
 

@@ -10,6 +10,7 @@ from graphmind.providers.reader import read_answer
 from graphmind.providers.usage import Usage
 from graphmind.runs.model import MILLISECOND, PROXY_REPORTER, SECOND, TRANSCRIPT_REPORTER
 from graphmind.runs.rows import Row
+from graphmind.text.names import holds_uuid
 from graphmind.text.patterns import deferred
 
 # Two libraries' reports of one call end within this time of each other.
@@ -18,8 +19,6 @@ _NEAR = 30 * SECOND
 _UNTIL_SENT, _LONGEST_STREAM = 2 * SECOND, 600 * SECOND
 # JavaScript's clock counts whole milliseconds.
 _CLOCK_ERROR = 2 * MILLISECOND
-# LangChain and LiteLLM put a UUID of their own where the provider's id belongs.
-_MADE_UP = deferred(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 # A family of models, followed only by versions, sizes and the words that makers use. `gpt-35` is Azure's name.
 _PUBLISHED = deferred(
     r"(?:gpt(?!-35)|o(?=\d)|claude|gemini|gemma|llama|mi[sx]tral|deepseek|qwen|grok|command|nova|text-embedding)"
@@ -116,7 +115,8 @@ def _same_model(a: Row, b: Row) -> bool:
 def ids_differ(a: Row, b: Row) -> bool:
     if not (a.response and b.response) or a.response == b.response:
         return False
-    return a.reporter == b.reporter or bool(_MADE_UP.search(a.response)) == bool(_MADE_UP.search(b.response))
+    # LangChain and LiteLLM put a UUID of their own where the provider's id belongs.
+    return a.reporter == b.reporter or holds_uuid(a.response) == holds_uuid(b.response)
 
 
 def counts_differ(a: Row, b: Row) -> bool:
