@@ -6,17 +6,19 @@ import sys
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from graphmind.text.patterns import deferred
+
 LONGEST_LINE = 20_000
-_TOKEN = re.compile(
+_TOKEN = deferred(
     r"""(?P<redirection>(?:\d|&)?>>?[ ]*&?[^\s;|&)]+)
       | (?P<separator>&&|\|\||[|;&\n])
       | (?P<word>(?:"(?:\\.|[^"\\])*+"|'[^']*+'|\\.|[^\s;|&()>])+)""",
     re.X | re.S,
 )
-_HERE_DOCUMENT = re.compile(r"<<-? *['\"]?(\w+)['\"]?([^\n]*)\n(.*?)(?:\n\s*\1(?=\n|$)|$)", re.S)
-_ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
-_NUMBER = re.compile(r"[\d.]+[a-z]?")
-_VERSION = re.compile(r"(?<=[a-z])[\d.]*(?:\.exe)?$")
+_HERE_DOCUMENT = deferred(r"<<-? *['\"]?(\w+)['\"]?([^\n]*)\n(.*?)(?:\n\s*\1(?=\n|$)|$)", re.S)
+_ASSIGNMENT = deferred(r"[A-Za-z_]\w*=")
+_NUMBER = deferred(r"[\d.]+[a-z]?")
+_VERSION = deferred(r"(?<=[a-z])[\d.]*(?:\.exe)?$")
 
 # These run the command that follows them.
 _LAUNCHERS = {"sudo", "env", "time", "timeout", "nice", "nohup", "exec", "npx", "bunx", "uvx", "xvfb-run"}
@@ -25,7 +27,7 @@ _INTERPRETERS = {"python", "py", "bash", "sh", "zsh", "node", "ruby", "perl", "t
 _SAME_PROGRAM = {"pnpm": "npm", "yarn": "npm", "py": "python", "gmake": "make", "gradlew": "gradle", "mvnw": "mvn"}
 
 # sh or PowerShell acts on these within double quotes.
-_ACTIVE = re.compile(r'[$`"“”„]')
+_ACTIVE = deferred(r'[$`"“”„]')
 
 
 class ShellCommand(NamedTuple):
