@@ -132,7 +132,7 @@ def passes_on(outer: ErrorLike, inner: ErrorLike, inner_name: str, *, at_once: b
         return inner.name in told
     line = first_line(inner)
     quoted = re.escape(line) if len(line) >= _TELLING else rf"(?:: |[\"'(]){re.escape(line)}(?:[\"')]|$)"
-    named = rf"(?:[Tt]ool|[Nn]ode|[Ss]tep|[Aa]gent|[Gg]uardrail'?:?) \W?{re.escape(inner_name)}\b"
+    named = rf"(?:[Tt]ool|[Nn]ode|[Ss]tep|[Aa]gent) \W?{re.escape(inner_name)}\b"
     within = len(outer.message) >= _TELLING and outer.message in f"{inner.name}: {inner.message}"
     return within or any((re.search(quoted, told, re.M), re.search(named, outer.message)))
 

@@ -13,6 +13,8 @@ INTERRUPTS = frozenset(
 )
 # These mean that someone stopped the work.
 STOPS = frozenset("KeyboardInterrupt CancelledError GeneratorExit AbortError WorkflowCancelledByUser".split())
+# A guardrail raises this to end the run.
+TRIPWIRE = "GuardrailTripwireTriggered"
 
 _TRACEBACK = "Traceback (most recent call last)"
 _LONGEST_LINE = 500

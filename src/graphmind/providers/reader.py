@@ -112,7 +112,7 @@ def _read_messages(value: Any, expected: bool) -> list[Message] | None:
     if not (expected or _is_conversation(items, messages)):
         return None
     _name_results(messages)
-    return messages
+    return _without_repeats(messages)
 
 
 def _is_conversation(items: list[Any], messages: list[Message]) -> bool:
@@ -227,6 +227,22 @@ def _with_calls(parts: list[Part], listed: Any) -> list[Part]:
     calls: list[Part] = [read_call(item) if isinstance(item, dict) else Data(item) for item in items]
     ids = {call.id for call in calls if isinstance(call, ToolCall)}
     return [part for part in parts if not (isinstance(part, ToolCall) and part.id in ids)] + calls
+
+
+def _without_repeats(messages: list[Message]) -> list[Message]:
+    """botocore logs each result alone, and then the message that holds them, which alone says if one failed."""
+    kept: list[Message] = []
+    for message in messages:
+        if message.role == "tool":
+            results = [(part.id, part.result) for part in message.parts if isinstance(part, ToolResult) and part.id]
+            while kept and kept[-1].role == "tool" and _is_among(kept[-1], results):
+                kept.pop()
+        kept.append(message)
+    return kept
+
+
+def _is_among(message: Message, results: list[tuple[str, Any]]) -> bool:
+    return all(isinstance(part, ToolResult) and (part.id, part.result) in results for part in message.parts)
 
 
 def _name_results(messages: list[Message]) -> None:

@@ -88,7 +88,7 @@ def complete(execution: Execution, carriers: list[Execution]) -> None:
         execution.attributes = part.attributes | execution.attributes
     if execution.status == "error":
         in_order = sorted(parts, key=lambda part: (part.finished, part.id))
-        errors = [part.error for part in in_order if part.error and part.logged_for == execution.id]
+        errors = [part.error for part in in_order if part.error and (part.logged_for == execution.id or not part.name)]
         execution.error = explained(execution.error or NO_ERROR, errors)
 
 

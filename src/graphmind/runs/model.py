@@ -23,6 +23,8 @@ OWN_REPORTER = "graphmind"
 # The model proxy: for the calls that pass through it, and for the tool calls that their conversation shows.
 PROXY_REPORTER = "graphmind.proxy"
 INFERRED_REPORTER = "graphmind.conversation"
+# The same for a trace that has no spans for its tools.
+MESSAGES_REPORTER = "graphmind.messages"
 TRANSCRIPT_REPORTER = "transcript"
 
 # Times are nanoseconds since the epoch.
@@ -107,6 +109,10 @@ class Execution(Struct, kw_only=True, omit_defaults=True, rename="camel"):
     attempt: int = 0
     # Whether a breakpoint can pause such a call. None where the source does not say.
     pausable: bool | None = None
+    # An aborted call that never ran: the user said no, or another call beside it failed.
+    declined: Literal["", "refused", "cancelled"] = ""
+    # It judges the conversation, and takes no part in it.
+    is_guardrail: bool = False
     # What the recording lacks here, and how to get it.
     hint: str = ""
     # Not a call, but more about the execution with this id: see `logged.py`.

@@ -43,6 +43,12 @@ class RunMeta(Struct, omit_defaults=True):
     has_failed_steps: bool = False
     has_logged_errors: bool = False
     has_inferred_tools: bool = False
+    # A model call's messages may show tool calls; its source reports tool calls itself.
+    messages_show_tools: bool = False
+    reports_tools: bool = False
+    # The tool calls that never ran. They are no failures.
+    refused: int = 0
+    cancelled: int = 0
     # The widest agent that may stand for a missing root.
     root_guess: str = ""
     # The start of the execution with a remote parent that named the run, until a true root does.
@@ -192,6 +198,8 @@ class RowMeta(Struct, omit_defaults=True, gc=False):
     # A model's answer ended at its length limit.
     cut_off: bool = False
     provisional: bool = False
+    declined: Literal["", "refused", "cancelled"] = ""
+    is_guardrail: bool = False
     # Most rows have these, so they are stored under short names.
     finish_reason: str = field(default="", name="fr")
     time_to_first_token: int | None = field(default=None, name="ft")

@@ -66,7 +66,7 @@ def reports(span: Span) -> list[Report]:
             others += [_execution(call)[0] for call in calls]
     verdicts = [event for event in span.events if event.name == genai.EVALUATION]
     own, convention = _execution(span)
-    own.hint = hint
+    own.hint = hint or own.hint
     found: list[Report] = [own, *others]
     if convention and convention.carriers:
         found += convention.carriers(own)
@@ -126,6 +126,8 @@ def _execution(span: Span) -> tuple[Execution, Convention | None]:
         ends_early=fields.ends_early,
         attributes=attributes,
         pausable=False,
+        is_guardrail=fields.is_guardrail,
+        hint=fields.hint,
         logged_for=(span.parent_id or _NO_PARENT) if fields.internal else "",
     )
     return execution, convention

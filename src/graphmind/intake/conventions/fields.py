@@ -35,6 +35,8 @@ class SpanFields(Struct, gc=False):
     finish_reason: str = ""
     time_to_first_token: int | None = None
     ends_early: bool = False
+    is_guardrail: bool = False
+    hint: str = ""
     # The span is a library's internal step. It is not shown, and only adds to its parent.
     internal: bool = False
 

@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from graphmind.failures.tracebacks import TRIPWIRE
 from graphmind.intake.conventions.fields import (
     Convention,
     Rank,
@@ -14,8 +15,11 @@ from graphmind.intake.conventions.fields import (
     unquoted,
 )
 from graphmind.intake.span import Attributes, Span
+from graphmind.providers.messages import ToolResult
+from graphmind.providers.reader import read_prompt
 from graphmind.providers.usage import UsageKeys
-from graphmind.runs.model import Kind
+from graphmind.runs import logged
+from graphmind.runs.model import Execution, Kind
 from graphmind.text.jsontext import parsed
 
 _KINDS: dict[str, Kind] = {
@@ -46,6 +50,12 @@ _NO_CALL = re.compile(r"\w+\._?a?(?:prepare|validate|get_tool_calls|get_prompt|g
 _LLAMAINDEX_STREAMS = ("stream_chat", "stream_complete")
 # smolagents numbers its steps, which are one node all the same.
 _NUMBERED_STEP = re.compile(r"Step \d+")
+_FAILED_RESULT = re.compile(r'"is_error": ?true|"status": ?"error"')
+_TRIPWIRE = re.compile(r"Guardrail tripwire triggered: \{'guardrail': '([^']*)'.*")
+_AUTOMATIC_CALLS = (
+    "The library called tools and the model several times, and reported only the last call's tokens. "
+    "To record every call, run the agent with `graphmind record`."
+)
 _EMBEDDED_TEXT = re.compile(r"embedding\.embeddings\.(\d{1,9})\.embedding\.text")
 
 
@@ -58,6 +68,7 @@ def read(span: Span) -> SpanFields | None:
         kind = "chain"
     name = take_text(attributes, *_NAMES.get(kind, ())) or span.name
     fields = SpanFields(kind, "Step" if kind == "chain" and _NUMBERED_STEP.fullmatch(name) else name)
+    fields.is_guardrail = declared == "GUARDRAIL"
     if kind == "llm":
         _read_model_call(attributes, fields, embeds=declared == "EMBEDDING")
         fields.ends_early = span.name.endswith(_LLAMAINDEX_STREAMS)
@@ -73,10 +84,53 @@ def read(span: Span) -> SpanFields | None:
     if fields.output is None:
         fields.output = _take_value(attributes, "output")
     if kind == "llm":
-        fields.add_response(parsed(attributes.get("output.value", fields.output)))
+        fields.add_response(response := parsed(attributes.get("output.value", fields.output)))
+        _mark_failed_results(fields.input, attributes.get("input.value"))
+        _add_automatic_calls(fields, response)
+    elif span.scope.endswith(".openai_agents"):
+        _read_openai_agents(span, fields)
     elif span.scope.endswith(".dspy"):
         _unwrap_dspy(fields)
     return fields
+
+
+def _mark_failed_results(messages: Any, request: Any) -> None:
+    """The flattened messages leave out that a tool failed, which the provider's own request says."""
+    if isinstance(messages, list) and isinstance(request, str) and _FAILED_RESULT.search(request):
+        parts = (part for message in read_prompt(request) for part in message.parts)
+        failed = [part.id for part in parts if isinstance(part, ToolResult) and part.is_error]
+        for message in messages:
+            if isinstance(message, dict) and message.get("tool_call_id") in failed:
+                message["is_error"] = True
+
+
+def _add_automatic_calls(fields: SpanFields, response: Any) -> None:
+    """google-genai may call tools and ask again within one span. Its response then has the last request's messages."""
+    match response:
+        case {"automatic_function_calling_history": [_, _, *_] as history}:
+            given = fields.input if isinstance(fields.input, list) else []
+            fields.input = [each for each in given if isinstance(each, dict) and each.get("role") == "system"] + history
+            fields.hint = _AUTOMATIC_CALLS
+
+
+def _read_openai_agents(span: Span, fields: SpanFields) -> None:
+    if _TRIPWIRE.fullmatch(span.status_message):
+        span.attributes["error.type"] = TRIPWIRE
+    if fields.kind == "tool" and (agent := span.name.removeprefix("handoff to ")) != span.name:
+        # The name under which the model is offered the handoff.
+        fields.name = "transfer_to_" + re.sub(r"[^a-z0-9]", "_", agent.lower())
+
+
+def _guardrail_carriers(execution: Execution) -> list[Execution]:
+    """Returns what brings a tripwire's error to its guardrail. The Agents SDK gives it only to the span around that."""
+    if execution.is_guardrail:
+        return [logged.alias(execution, f"{execution.parent_id}/guardrail/{execution.name}")]
+    if not (execution.error and (tripped := _TRIPWIRE.fullmatch(execution.error.message))):
+        return []
+    guardrail, time = f"{execution.id}/guardrail/{tripped[1]}", execution.started
+    carrier = logged.exception_carrier(execution.run_id, guardrail, time=time, error=execution.error)
+    carrier.status = "error"
+    return [carrier]
 
 
 def _unwrap_dspy(fields: SpanFields) -> None:
@@ -118,4 +172,4 @@ def _take_value(attributes: Attributes, side: str) -> Any:
     return take(attributes, f"{side}.value")
 
 
-CONVENTION = Convention("openinference", Rank.INSTRUMENTATION, read)
+CONVENTION = Convention("openinference", Rank.INSTRUMENTATION, read, carriers=_guardrail_carriers)

@@ -207,6 +207,7 @@ class Chat:
             call.finished, call.status = max(call.started, self.now), outcome.status
             call.output, call.error = outcome.output, outcome.cause and Failure(*outcome.cause)
             call.attributes = {} if outcome.exit_code is None else {"exit_code": outcome.exit_code}
+            call.declined = outcome.declined
             if outcome.reason:
                 call.attributes["reason"] = outcome.reason
             self.reports.append(call)

@@ -8,6 +8,7 @@ from graphmind.runs.analysis.logged_errors import apply_logged_errors
 from graphmind.runs.analysis.root_cause import find_root_causes, sign_failures
 from graphmind.runs.analysis.status import run_status
 from graphmind.runs.analysis.subtotals import count_subtotals, uncount_repeated_sums
+from graphmind.runs.analysis.tools_in_messages import give_way_to_spans
 from graphmind.runs.model import MAX_LABELS, TRANSCRIPT_REPORTER, Labels, RunUpdate, label_values
 from graphmind.runs.rows import PENDING, Row, RunRow
 
@@ -26,6 +27,7 @@ class Arrival(Struct, gc=False):
     conversation: str
     user: str
     labels: Labels
+    may_show_tools: bool = False
 
 
 def is_news(row: Row, known: Row | None) -> bool:
@@ -86,6 +88,8 @@ def apply_arrivals(changes: RunChanges, arrivals: list[Arrival]) -> None:
                 labelled[id(labels)] = min(since, labelled.get(id(labels), (since,))[0]), labels
     for since, labels in labelled.values():
         _add_labels(changes.run, labels, since)
+    changes.run.meta.messages_show_tools |= any(arrival.may_show_tools for arrival in arrivals)
+    give_way_to_spans(changes)
     explained = apply_logged_errors(changes)
     if changes.run.meta.has_errors and arrivals:
         find_root_causes(changes, explained)
@@ -188,3 +192,7 @@ def _count(run: RunRow, row: Row, sign: int) -> None:
         run.meta.usage = run.meta.usage.plus(row.meta.usage, sign)
     if row.signature:
         run.errors += sign
+    if row.meta.declined == "refused":
+        run.meta.refused += sign
+    elif row.meta.declined:
+        run.meta.cancelled += sign

@@ -14,15 +14,29 @@ def apply_logged_errors(changes: RunChanges) -> list[Row]:
     if not meta.has_logged_errors:
         return []
     arrived = {row.key for row in changes.arrived}
-    keys = arrived | {carrier.duplicate_of for carrier in carriers}
+    keys = arrived | {carrier.duplicate_of for carrier in changes.carriers}
+    changes.load_keys(keys)
+    keys = {_owner(changes, key) for key in keys}
     changes.load_keys(keys)
     changes.load_hidden_behind(keys)
+    changes.load_hidden_behind(
+        [row.key for row in changes.rows.values() if _is_alias(row) and row.duplicate_of in keys]
+    )
     by_owner: defaultdict[str, list[Row]] = defaultdict(list)
     for row in changes.rows.values():
-        if row.meta.logged and row.meta.error and row.duplicate_of in keys:
-            by_owner[row.duplicate_of].append(row)
+        if row.meta.logged and row.meta.error and (key := _owner(changes, row.duplicate_of)) in keys:
+            by_owner[key].append(row)
     owners = [(changes.rows[key], found) for key, found in by_owner.items() if key in changes.rows]
     return [owner for owner, found in owners if _apply(changes, owner, found) and owner.key not in arrived]
+
+
+def _owner(changes: RunChanges, key: str) -> str:
+    """Returns the key of the execution that gets what is logged for this key."""
+    return row.duplicate_of if (row := changes.rows.get(key)) and _is_alias(row) else key
+
+
+def _is_alias(row: Row) -> bool:
+    return row.meta.logged and not (row.meta.name or row.meta.error)
 
 
 def _apply(changes: RunChanges, owner: Row, carriers: list[Row]) -> bool:

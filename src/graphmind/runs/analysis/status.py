@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from graphmind.failures.tracebacks import TRIPWIRE
 from graphmind.runs.analysis.changes import RunChanges
 from graphmind.runs.analysis.root_cause import MAX_ANCESTORS
 from graphmind.runs.model import MILLISECOND, OWN_REPORTER, Status
@@ -52,7 +53,10 @@ def _gravest(statuses: Iterable[Status]) -> Status:
 
 def _crashed_below_root(changes: RunChanges) -> bool:
     """Some frameworks end the root well after an agent failed. Then nothing follows the failure, and none answers."""
-    agents = [row for row in changes.latest_failed(10) if row.meta.kind == "agent"]
+    failed_last = changes.latest_failed(10)
+    agents = [
+        row for row in failed_last if row.meta.kind == "agent" or (row.meta.error and row.meta.error.name == TRIPWIRE)
+    ]
     if not agents or changes.run.meta.last_start >= agents[-1].finished:
         return False
     failed = ancestor = agents[-1]

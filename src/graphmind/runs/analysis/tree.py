@@ -65,6 +65,16 @@ class Tree:
                     yield row
                     pending += reversed(self.children.get(row.key, ()))
 
+    def in_guardrails(self) -> set[str]:
+        """Returns the keys of the executions that a guardrail made."""
+        found: set[str] = set()
+        pending = [row for row in self.rows if row.meta.is_guardrail]
+        while pending:
+            children = [child for child in self.children.get(pending.pop().key, ()) if child.key not in found]
+            found.update(child.key for child in children)
+            pending += children
+        return found
+
     def own_time(self, row: Row) -> int:
         """The time in which none of its children ran."""
         if row.status != "running" and row.key not in self.children:

@@ -5,7 +5,7 @@ from graphmind.failures.former import former_errors, former_id
 from graphmind.failures.identity import failure_id, notes_entity
 from graphmind.runs.answers import KnownFailure
 from graphmind.runs.fixes.finder import FixFinder
-from graphmind.runs.model import INFERRED_REPORTER, Failure
+from graphmind.runs.model import INFERRED_REPORTER, MESSAGES_REPORTER, Failure
 from graphmind.runs.payloads.previews import shortened
 from graphmind.runs.queries.context import Context
 from graphmind.runs.rows import Row, RunRow
@@ -37,9 +37,10 @@ def notes_on(context: Context, reader: Reader, run: RunRow, row: Row) -> list[st
     (call,) = reader.executions(run, [row])
     error = call.error or Failure()
     ids = [former_id(row.node, *former) for former in former_errors(error, call.input, call.output)]
-    # A crash of a tool that has no span of its own was put down to the span around it.
-    if row.meta.reporter == INFERRED_REPORTER and error.stack and (parent := reader.row(run.number, row.parent)):
-        ids.append(former_id(parent.node, error.name, error.message))
+    # These failures were put down to the span around them.
+    has_moved = row.meta.is_guardrail or row.meta.reporter in (INFERRED_REPORTER, MESSAGES_REPORTER)
+    if has_moved and (parent := reader.row(run.number, row.parent)) and parent.meta.error:
+        ids += [former_id(parent.node, name, parent.meta.error.message) for name in (parent.meta.error.name, "")]
     ids.append(failure_id(row.node, row.signature))
     return list(dict.fromkeys(note for id in dict.fromkeys(ids) for note in context.notes(run.app, id)))
 

@@ -217,7 +217,8 @@ def _roots(tree: Tree) -> list[Row]:
 
 
 def _model_calls(tree: Tree) -> list[Row]:
-    calls = [row for row in tree.rows if row.meta.kind == "llm" and not is_embedding(row)]
+    aside = tree.in_guardrails()
+    calls = [row for row in tree.rows if row.meta.kind == "llm" and not (is_embedding(row) or row.key in aside)]
     # What a model last said in a run that failed or goes on is not its answer.
     return calls[:1] + (calls[-1:] if tree.run.status == "ok" else [])
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from msgspec import UNSET, Struct
 
+from graphmind.failures.results import of_result
 from graphmind.providers.messages import ToolCall, ToolResult
 from graphmind.providers.summary import tool_result
 from graphmind.runs.model import Execution, Failure, Status
@@ -14,6 +15,8 @@ from graphmind.text import jsontext
 
 # The key under which every call waits.
 _ANY = ...
+# A handoff is reported under its usual name, even if the model was offered it under another.
+_HANDOFF = "transfer_to_"
 
 
 class ToolUse(Struct, eq=False):
@@ -45,7 +48,7 @@ class ToolUses:
         call = self._added(place, part.name, part.arguments)
         content = call.content
         key: Hashable
-        for key in content, part.name, _content("", part.arguments):
+        for key in content, part.name, _content("", part.arguments), _ANY:
             self._unexecuted[key].append(call)
         for key in (part.id, content), content, part.name, part.id, _ANY:
             self._unprompted[key].append(call)
@@ -55,7 +58,9 @@ class ToolUses:
         name, arguments = execution.name, execution.input
         content = _content(name, arguments)
         # A framework may offer a tool to the model under another name, or report it with its class or method.
-        keys = content, name, _content("", arguments) if arguments else None, *name.split(".")
+        keys: tuple[Hashable, ...] = content, name, _content("", arguments) if arguments else None, *name.split(".")
+        if name.startswith(_HANDOFF):
+            keys = *keys, _ANY
         earlier = self._unanswered.pop(content, None)
         call = self._next_unexecuted(keys[:1] if earlier else keys)
         if call is None:
@@ -163,7 +168,8 @@ def _content(name: str, arguments: Any) -> tuple[str, bytes]:
 
 def _set_result(entry: Entry, part: ToolResult) -> None:
     entry.result, entry.media = part.result, tuple(part.media)
-    if part.is_error and not entry.error:
-        entry.error = part.result if isinstance(part.result, str) and part.result else jsontext.text(part.result)
+    if part.is_error and not (entry.error or entry.status):
+        cause = None if isinstance(part.result, str) else of_result("", None, part.result, is_error=True).cause
+        entry.error = cause.message if cause else part.result or '""'
     if entry.error and part.result in (entry.error, entry.error.partition(": ")[2]):
         entry.result = UNSET

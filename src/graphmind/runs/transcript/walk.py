@@ -11,7 +11,7 @@ from graphmind.providers.messages import Data, Message, Text, ToolCall, ToolResu
 from graphmind.providers.reader import read_answer, read_conversation, read_prompt
 from graphmind.runs.analysis.tree import Tree
 from graphmind.runs.content import is_embedding
-from graphmind.runs.model import Execution
+from graphmind.runs.model import MESSAGES_REPORTER, Execution
 from graphmind.runs.rows import Row
 from graphmind.runs.store import Reader
 from graphmind.runs.transcript.dialogue import Dialogue
@@ -33,6 +33,8 @@ class _Frame(Struct):
     agent: str
     # Whether an agent that starts here is a sub-agent.
     is_in_speaker: bool
+    # A guardrail has one of its own.
+    dialogue: Dialogue
     # Kept for an agent or a root, whose own payloads serve where no model call has any.
     execution: Execution | None = None
     has_prompt: bool = False
@@ -84,14 +86,19 @@ class _Walk:
         for row in self._rows:
             parent = self._tree.parents[row.key]
             owner = owners.get(parent.key) if parent else None
-            owners[row.key] = row if row.meta.kind in ("agent", *_TOOL_KINDS) else owner
+            owners[row.key] = row if row.meta.kind in ("agent", *_TOOL_KINDS) or row.meta.is_guardrail else owner
             if owner and row.meta.kind == "llm":
                 speakers.add(owner.key)
         speakers = speakers or {row.key for row in self._rows if row.meta.kind == "agent"}
         nested: set[str] = set()
         for row in self._rows:
             parent = self._tree.parents[row.key]
-            if parent and (parent.key in nested or parent.key in speakers or parent.meta.kind in _TOOL_KINDS):
+            if parent and (
+                parent.key in nested
+                or parent.key in speakers
+                or parent.meta.kind in _TOOL_KINDS
+                or parent.meta.is_guardrail
+            ):
                 nested.add(row.key)
         topmost = {
             row.meta.name
@@ -109,9 +116,14 @@ class _Walk:
             outline=place.outline,
             agent=outer.agent if outer else "",
             is_in_speaker=bool(outer and outer.is_in_speaker),
+            dialogue=outer.dialogue if outer else self._dialogue,
         )
-        if execution and kind in _TOOL_KINDS:
-            scope.outline = self._dialogue.tool_calls.executed(execution, self._tree.run.as_of_now(row.status), place)
+        if _is_side_call(row, outer):
+            scope.dialogue, scope.agent, scope.is_in_speaker = Dialogue(), row.meta.name, False
+        if row.meta.reporter == MESSAGES_REPORTER and row.started == row.finished and row.meta.has_output:
+            pass  # Only the prompt that has its result shows where in the conversation it belongs.
+        elif execution and kind in _TOOL_KINDS:
+            scope.outline = scope.dialogue.tool_calls.executed(execution, self._tree.run.as_of_now(row.status), place)
             scope.agent, scope.is_in_speaker = row.meta.name, False
         elif execution and kind == "llm":
             self._add_model_call(scope, execution, asker=(scope.agent, outer.row.node if outer else ""))
@@ -124,7 +136,9 @@ class _Walk:
 
     def _place(self, row: Row, outer: _Frame | None) -> Place:
         agent, depth = (outer.place.agent, outer.place.depth) if outer else ("", 0)
-        if outer and outer.row.meta.kind in _TOOL_KINDS:
+        if _is_side_call(row, outer):
+            agent, depth = row.meta.name, depth + 1
+        elif outer and outer.row.meta.kind in _TOOL_KINDS:
             agent, depth = outer.agent, depth + 1
         if row.meta.kind == "agent":
             depth += bool(outer and outer.is_in_speaker)
@@ -138,11 +152,11 @@ class _Walk:
             answer = []  # The body of an error is not something that the model said.
         scope.has_prompt, scope.has_answer = bool(prompt), bool(answer)
         if prompt:
-            self._dialogue.add_prompt(prompt, scope.place, asker=(without_ids(asker[0]), without_ids(asker[1])))
+            scope.dialogue.add_prompt(prompt, scope.place, asker=(without_ids(asker[0]), without_ids(asker[1])))
         elif scope.row.status == "ok":  # Some libraries record no messages for a call that fails.
             self.unrecorded = self.unrecorded or scope.row
         reasons = [execution.finish_reason, *(message.finish_reason for message in answer)]
-        self._dialogue.add_answer(answer, scope.place, cut_off=any(map(summary.is_length_limit, reasons)))
+        scope.dialogue.add_answer(answer, scope.place, cut_off=any(map(summary.is_length_limit, reasons)))
 
     def _leave(self) -> None:
         scope = self._scopes.pop()
@@ -164,14 +178,18 @@ class _Walk:
             opening: Outline = []
             scope.outline.insert(0, opening)
             prompt = _as_messages(execution.input, "user", summary.question(execution.input))
-            self._dialogue.add_prompt(prompt, replace(scope.place, outline=opening), asker=(scope.agent, ""))
+            scope.dialogue.add_prompt(prompt, replace(scope.place, outline=opening), asker=(scope.agent, ""))
             scope.has_prompt = True
         answer = summary.answer(execution.output)
         if not scope.has_answer and execution.output is not None:
-            self._dialogue.add_answer(_own_words(_as_messages(execution.output, "assistant", answer)), scope.place)
+            scope.dialogue.add_answer(_own_words(_as_messages(execution.output, "assistant", answer)), scope.place)
             scope.has_answer = True
-        elif answer and _is_prose(execution.output, answer) and not self._dialogue.has_answered(answer):
-            self._dialogue.add_answer([Message("assistant", [Text(answer)])], scope.place)
+        elif answer and _is_prose(execution.output, answer) and not scope.dialogue.has_answered(answer):
+            scope.dialogue.add_answer([Message("assistant", [Text(answer)])], scope.place)
+
+
+def _is_side_call(row: Row, outer: _Frame | None) -> bool:
+    return row.meta.is_guardrail and outer is not None
 
 
 def _is_prose(output: object, answer: str) -> bool:

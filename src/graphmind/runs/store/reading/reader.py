@@ -358,6 +358,8 @@ def _execution(run: RunRow, row: Row, content: bytes, attributes: bytes) -> Exec
         attempt=meta.attempt,
         pausable=meta.pausable,
         provisional=meta.provisional,
+        declined=meta.declined,
+        is_guardrail=meta.is_guardrail,
         logged_for=row.duplicate_of if meta.logged else "",
     )
 

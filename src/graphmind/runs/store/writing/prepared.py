@@ -17,6 +17,7 @@ from graphmind.failures.identity import in_brief
 from graphmind.providers import summary
 from graphmind.runs.analysis.arrival import Arrival
 from graphmind.runs.analysis.duplicates.same_call import answer_mark
+from graphmind.runs.analysis.tools_in_messages import may_show_tools
 from graphmind.runs.model import MAX_LABELS, Batch, Execution, Failure, Labels, RunUpdate, Score, Source
 from graphmind.runs.payloads.privacy import Privacy, label
 from graphmind.runs.rows import Row, RowMeta
@@ -130,6 +131,8 @@ class _Preparer:
             time_to_first_token=execution.time_to_first_token,
             pausable=execution.pausable,
             provisional=execution.provisional,
+            declined=execution.declined,
+            is_guardrail=execution.is_guardrail,
         )
         row = Row(
             id=0,
@@ -154,6 +157,7 @@ class _Preparer:
             conversation=safe(execution.conversation),
             user=safe(execution.user),
             labels=execution.labels and self._labels(execution.labels),
+            may_show_tools=may_show_tools(row, input, output),
         )
 
     def update(self, update: RunUpdate) -> RunUpdate:

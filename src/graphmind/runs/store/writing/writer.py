@@ -3,6 +3,7 @@
 import time
 from collections import defaultdict
 from collections.abc import Collection
+from functools import partial
 from itertools import chain, count
 
 from msgspec.structs import replace
@@ -10,13 +11,16 @@ from msgspec.structs import replace
 from graphmind.runs.analysis import arrival, joining
 from graphmind.runs.analysis.arrival import Arrival
 from graphmind.runs.analysis.changes import RunChanges
-from graphmind.runs.model import SECOND, Score
+from graphmind.runs.analysis.tools_in_messages import is_due, tools_in_messages
+from graphmind.runs.analysis.tree import Tree
+from graphmind.runs.model import SECOND, Batch, Execution, Score
+from graphmind.runs.payloads.privacy import Privacy
 from graphmind.runs.rows import Row, RunMeta, RunRow
 from graphmind.runs.store import payloads, scores
 from graphmind.runs.store.database import Session
 from graphmind.runs.store.reading.reader import Reader
 from graphmind.runs.store.tables import EXECUTIONS, RUNS, Counts
-from graphmind.runs.store.writing.prepared import Prepared, PreparedBatch, reporter_code
+from graphmind.runs.store.writing.prepared import Prepared, PreparedBatch, prepare, reporter_code
 
 # Exporters send no heartbeat, and a span only when it ends.
 LONG_SILENCE = 600 * SECOND
@@ -38,7 +42,11 @@ _PERIODS_AT_ONCE = 100
 
 def write(session: Session, batch: PreparedBatch) -> list[str]:
     """Stores the batch, and returns the ids of its runs."""
-    return _Write(session).store(batch)
+    writing = _Write(session)
+    run_ids = writing.store(batch)
+    if inferred := writing.tools_in_messages():
+        _Write(session).store(prepare(Batch(inferred, source=batch.source), Privacy()))
+    return run_ids
 
 
 def judge_duplicates(session: Session, calls: list[Row]) -> None:
@@ -103,6 +111,13 @@ class _Write:
             self._arrivals[host.run.id].append(_in_host(host.run, described, row))
         self._conclude()
         self._save_scores([])
+
+    def tools_in_messages(self) -> list[Execution]:
+        """Returns the tool calls that only messages show, for the runs that this write has ended or added to since."""
+        reader, found = Reader(self._session), []
+        for run in (changes.run for changes in self._opened.values() if is_due(changes)):
+            found += tools_in_messages(Tree(run, reader.rows(run)), partial(reader.executions, run))
+        return found
 
     def judge_duplicates(self, calls: list[Row]) -> None:
         runs = {run.number: self.open(run) for run in Reader(self._session).runs_numbered({call.run for call in calls})}
