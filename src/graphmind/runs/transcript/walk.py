@@ -22,7 +22,7 @@ from graphmind.text.names import without_ids
 _TOOL_KINDS = ("tool", "retriever", "resource")
 
 
-class _Frame(Struct):
+class _Level(Struct):
     """An execution that the walk is inside of."""
 
     row: Row
@@ -60,7 +60,7 @@ class _Walk:
         self._tree, self._dialogue, self._outline, self._run_id = tree, dialogue, outline, run_id
         self._rows = list(tree.depth_first())
         self._speakers, self._main_agent = self._find_speakers()
-        self._scopes: list[_Frame] = []
+        self._scopes: list[_Level] = []
 
     def run(self, reader: Reader) -> None:
         wanted = [row for row in self._rows if self._is_read(row)]
@@ -110,7 +110,7 @@ class _Walk:
     def _enter(self, row: Row, execution: Execution | None) -> None:
         outer, kind = self._scopes[-1] if self._scopes else None, row.meta.kind
         place = self._place(row, outer)
-        scope = _Frame(
+        scope = _Level(
             row,
             place,
             outline=place.outline,
@@ -134,7 +134,7 @@ class _Walk:
                 scope.agent, scope.is_in_speaker = row.meta.name, row.key in self._speakers
         self._scopes.append(scope)
 
-    def _place(self, row: Row, outer: _Frame | None) -> Place:
+    def _place(self, row: Row, outer: _Level | None) -> Place:
         agent, depth = (outer.place.agent, outer.place.depth) if outer else ("", 0)
         if _is_side_call(row, outer):
             agent, depth = row.meta.name, depth + 1
@@ -146,7 +146,7 @@ class _Walk:
             agent = row.meta.name if is_named else agent
         return Place(outer.outline if outer else self._outline, row.node, row.key, self._run_id, agent, depth)
 
-    def _add_model_call(self, scope: _Frame, execution: Execution, asker: tuple[str, str]) -> None:
+    def _add_model_call(self, scope: _Level, execution: Execution, asker: tuple[str, str]) -> None:
         prompt, answer = read_prompt(execution.input), read_answer(execution.output)
         if execution.error and execution.error.name.startswith("HTTP "):
             answer = []  # The body of an error is not something that the model said.
@@ -172,7 +172,7 @@ class _Walk:
             self._scopes[-1].has_prompt |= scope.has_prompt
             self._scopes[-1].has_answer |= scope.has_answer
 
-    def _add_own_payloads(self, scope: _Frame, execution: Execution) -> None:
+    def _add_own_payloads(self, scope: _Level, execution: Execution) -> None:
         """Adds an agent's input if no model call shows it, and its output if that is not the model's last word."""
         if not scope.has_prompt and execution.input not in (None, {}):
             opening: Outline = []
@@ -188,7 +188,7 @@ class _Walk:
             scope.dialogue.add_answer([Message("assistant", [Text(answer)])], scope.place)
 
 
-def _is_side_call(row: Row, outer: _Frame | None) -> bool:
+def _is_side_call(row: Row, outer: _Level | None) -> bool:
     return row.meta.is_guardrail and outer is not None
 
 
