@@ -352,6 +352,22 @@ SHAPES = {
 }
 
 HARMLESS = [
+    "--- PASS: TestE2E_Refund (1.20s)\n    --- PASS: TestPath/7_hex_chars (0.00s)",
+    "PASS: test_base7_x9y2",
+    "function sign(privateKey: Uint8Array) {}",
+    "function open(userPrivateKey: Uint8Array): Promise<Vault> {",
+    "  ownerPrivateKey: Uint8Array;",
+    "secretKey: Bytes32,",
+    "privateKey: ed25519Seed,",
+    "fn sign(private_key: &[u8; 32]) {",
+    "let private_key = vec![0u8; 32];",
+    "privateKey: encodeBase64(wrapped),",
+    "privateKey: auth.keypair!.privateKey,",
+    "shared_key = hkdf_sha256(ikm, length=32)",
+    "refreshToken = request.cookies?.['refresh'];",
+    '{"cookie": "chocolate chip"}',
+    "https://x-access-token:${GH_TOKEN}@github.com/shop.git",
+    "MAIL_API_KEY=SG.xxxxx SHOP_API_KEY=shp_your_key",
     "password = input()",
     'password = getpass("Password: ")',
     'password = input("Password: ") + suffix("!")',

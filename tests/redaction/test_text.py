@@ -89,3 +89,31 @@ def test_masking_only_ever_takes_text_out(text):
 @given(st.text("aé\u0301\u0316\u0345\u0f73\uff9e한ﬁ", max_size=20), st.integers(1, 40))
 def test_text_is_decomposed_as_unicode_says(text, times):
     assert decomposed(text * times) == unicodedata.normalize("NFKD", text * times)
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        {"cookie": "chocolate chip"},
+        {"cookies": ["oatmeal", "sugar"]},
+        {"cookies": 12},
+        {"authorization": "approved by the manager"},
+    ],
+)
+def test_a_headers_name_in_its_everyday_meaning_stays(value):
+    assert stored(value) == value
+
+
+@pytest.mark.parametrize(
+    "value",
+    [{"cookie": "sid=abc"}, {"cookie": KEY}, {"cookies": [KEY]}, {"authorization": "Bearer opensesame"}],
+)
+def test_the_header_itself_does_not(value):
+    assert set(stored(value).values()) == {"[redacted]"}
+
+
+@pytest.mark.parametrize(
+    "text", ["password: Summer2024Rain", "password: Sha256x9Qz", "PASS: k3J9x2Lq8Z", "DB_PASS=base64"]
+)
+def test_a_password_with_words_and_numbers_is_no_type(text):
+    assert mask_text(text).endswith("[redacted]")

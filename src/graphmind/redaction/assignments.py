@@ -83,6 +83,8 @@ def _read(text: str, position: int) -> Iterator[Range]:
 
 
 def _kind(name: str, before: str, after: str) -> NameKind | None:
+    if name == "PASS" and (before.endswith("--- ") or after.lower().startswith(": test")):
+        return None  # A test's result.
     # `pass` and `pwd` also mean a test's result and a folder, except in a connection string or before a single word.
     if name.lower() in ("pass", "pwd") and (re.search(r"; ?$", before[-2:]) or re.match(r"\"?: ['\"]?[a-z]", after)):
         return None if re.match(r"=\d{1,3}\b", after) else NameKind.PASSWORD

@@ -19,18 +19,24 @@ _VARIABLE = (
 _PLACEHOLDER = deferred(
     # After a scheme such as `Bearer`, or a cookie's name.
     r"(?:\w++ |[\w-]++=)?(?:"
-    rf"(?:{_VARIABLE})(?:[:;/= ]*+(?:{_VARIABLE}))*+|\$?\{{\{{.*|\$\{{[^}}]*|<[^<>]*>|<%.*"
-    r"|(?i:\[redacted.*|redacted|(?:your|insert|enter)[-_ ][a-z_ -]+)"
-    r"|\.\.\..*|[\w-]{0,12}(?:\.\.\.|…|\*{3,}|[xX]{4,})|[\W_]{0,3})"
+    rf"(?:{_VARIABLE})(?:[:;/= ]*+(?:{_VARIABLE}))*+(?:@.*)?|\$?\{{\{{.*|\$\{{[^}}]*|<[^<>]*>|<%.*"
+    r"|(?i:\[redacted.*|redacted|(?:[a-z]{2,4}[-_])?(?:(?:your|insert|enter)[-_ ][a-z_ -]+|xxx))"
+    r"|\.\.\..*|[\w.-]{0,12}(?:\.\.\.|…|\*{3,}|[xX]{4,})|[\W_]{0,3})"
 )
 _RANDOM = deferred(r"(?![/~]|\.+/|\w+://)(?:[a-z_]{1,30}=(?!=|$))?+([\w.+/=:~!@#$%^&*|-]{8,300}+)", re.ASCII)
 # Such as `sha256_digest`, `aws.s3.key` and `Ed25519PrivateKey`.
 _NAME_WITH_A_NUMBER = deferred(r"(?:[a-z]++\d*+[_./-])+[a-z]++|[A-Za-z]++\d++(?:[A-Z][a-z]{2,}+){2,}")
+# The numbers in these are part of a word that programmers know, as in `Uint8Array` and `encodeBase64`.
+_TERM = deferred(
+    r"(?i)(?:u?int|float|bytes|utf|base|sha|aes|rsa|pkcs|hs|rs|es)-?(?:8|16|32|58|64|128|256|384|512|2048|4096)(?!\d)"
+    r"|(?:ed|x|curve)25519|secp256[kr]1|sha1|md5|oauth2|pbkdf2|argon2|web3|e2e"
+)
+_SCHEME = deferred(r"(?i)(?:basic|bearer|token|digest|negotiate|ntlm|api-?key|bot|oauth) ")
 _LONG_RUN = deferred(r"[A-Za-z0-9]{20,}+")
 _WORDS = deferred(r"[^\W\d]+(?:[-.'][^\W\d]+)*[.:!?]?")
 _NAME = r"[A-Za-z_$][\w$]*+"
-_DOT = r"(?:\??\.|::|->)"
-_CALL = deferred(rf"[*&!(\[]*+(?:{_NAME}{_DOT})*+(?P<name>{_NAME})[(\[<]")
+_DOT = r"(?:[?!]?\.|::|->)"
+_CALL = deferred(rf"[*&!(\[]*+(?:{_NAME}{_DOT}(?![(\[]))*+(?P<name>{_NAME})(?:\?\.|(?<=vec)!)?[(\[<]")
 _MEMBER = deferred(rf"[*&!(\[]*+@?{_NAME}(?:{_DOT}(?P<name>{_NAME}))++(?:[!?,;:)`]*$|[,|=>}}]\S)")
 _MINIFIED = deferred(r"(?:[A-Za-z_$]\w?|![01]|null)(?:,\w+[:.]|[})]|;(?:let|var|const|$)|,$)")
 _VARIABLE_NAME = deferred(
@@ -120,6 +126,8 @@ def looks_random(value: str) -> bool:
     if not match:
         return False
     word = match[1]
+    if _is_technical_name(word):
+        return False
     pieces = words_of(word)
     numbers = sum(piece.isdigit() for piece in pieces)
     if numbers == len(pieces):
@@ -128,6 +136,13 @@ def looks_random(value: str) -> bool:
         return numbers > 2 or not _NAME_WITH_A_NUMBER.fullmatch(word)
     letters = sum(map(len, pieces))
     return (len(pieces) == 1 and letters >= 20) or (letters >= 12 and letters / len(pieces) < 2.8)
+
+
+def _is_technical_name(value: str) -> bool:
+    plain, terms = _TERM.subn("_", value[:SAMPLE].rstrip(",;:)`"))
+    if not (terms and re.fullmatch(r"[A-Za-z_]+", plain)):
+        return False
+    return all(len(word) > 2 or word.lower() in ("to", "of", "is", "id") for word in words_of(plain))
 
 
 def holds_a_key(value: str) -> bool:
@@ -143,7 +158,9 @@ def is_code(value: str) -> bool:
     """Says whether an unquoted value is an expression, a type or a keyword."""
     if holds_a_key(value):
         return False
-    if value.lower().rstrip(".,;:)`") in _CODE_WORDS or _MINIFIED.match(value):
+    if value.lower().rstrip(".,;:)`") in _CODE_WORDS or _MINIFIED.match(value) or value.startswith("&["):
+        return True
+    if _is_technical_name(value.lstrip("!&*")):
         return True
     if call := _CALL.match(value):
         return not looks_random(call["name"]) or "." in call[0] or "()" in value or value.endswith("(")
@@ -176,10 +193,20 @@ def is_prose(value: str) -> bool:
     return is_sentence or any(clue in words[-1] for clue in CLUES) or value.endswith((": ", "."))
 
 
+def is_ordinary(kind: NameKind, value: str) -> bool:
+    """Says whether a header's name has its everyday meaning, as in `"cookie": "chocolate chip"`."""
+    words = value.split()
+    if not all(is_word(word.rstrip(",")) and not looks_random(word) for word in words) or _SCHEME.match(value):
+        return False
+    return kind is NameKind.COOKIE or (kind is NameKind.AUTHORIZATION and len(words) > 2)
+
+
 def is_credential(kind: NameKind, literal: str) -> bool:
     """Says whether a string, quoted or otherwise set apart from code, is a credential under a name of this kind."""
     literal = literal[:SAMPLE]
     if is_placeholder(literal) or names_a_credential(literal):
+        return False
+    if is_ordinary(kind, literal):
         return False
     if kind is NameKind.AMBIGUOUS:
         return looks_random(literal.removeprefix("Bearer ").removeprefix("Basic "))

@@ -3,7 +3,7 @@
 from typing import Any
 
 from graphmind.redaction import MASK, mask_text, may_hold_secret
-from graphmind.redaction.values import NameKind, kind_of, looks_random
+from graphmind.redaction.values import NameKind, is_ordinary, kind_of, looks_random
 from graphmind.text import jsontext
 
 __all__ = ["MASK", "mask", "mask_text", "may_hold_secret"]
@@ -49,9 +49,20 @@ def _is_secret(name: object, value: object) -> bool:
     kind = kind_of(name[-_NAME_LENGTH:])
     if kind is NameKind.AMBIGUOUS:
         return isinstance(value, str) and looks_random(value)
+    items = value if isinstance(value, list) else [value]
+    if (
+        kind
+        and items
+        and all(is_ordinary(kind, each) if isinstance(each, str) else _is_count(kind, each) for each in items)
+    ):
+        return False
     # A tool's schema describes its `password` parameter and holds none.
     is_schema = isinstance(value, dict) and value.get("type") == "string" and not value.keys() & {"value", "default"}
     return kind is not None and not is_schema
+
+
+def _is_count(kind: NameKind, value: object) -> bool:
+    return kind is NameKind.COOKIE and isinstance(value, int) and value < 10_000
 
 
 def _follows_its_name(items: list[Any], index: int) -> bool:
