@@ -7,7 +7,7 @@ question looks again in just those runs, and in the runs that have changed since
 import time
 from functools import cached_property
 
-from graphmind.runs.fixes.model import Between, Fix
+from graphmind.runs.fixes import Between, Fix
 from graphmind.runs.fixes.retries import RetrySearch
 from graphmind.runs.fixes.similar import in_short, only_reads
 from graphmind.runs.links import Links

@@ -4,6 +4,8 @@ import json
 from collections import Counter
 from collections.abc import Collection
 
+from graphmind.failures.identity import tells_of
+from graphmind.failures.tracebacks import Cause
 from graphmind.runs.fixes.similar import is_retry
 from graphmind.runs.store.database import Session
 from graphmind.runs.store.reading import attempts
@@ -79,5 +81,4 @@ class RetrySearch:
 def _still_fails(failure: Content, success: Content) -> bool:
     """Returns whether a call that counts as a success printed the failure's message all the same."""
     line = failure.message.partition(": ")[2].partition("\n")[0]
-    quoted = json.dumps(line, ensure_ascii=False)[1:-1]
-    return len(line) >= _TELLING and quoted in json.dumps(success.output, ensure_ascii=False)
+    return len(line) >= _TELLING and tells_of(json.dumps(success.output, ensure_ascii=False), Cause("", line))

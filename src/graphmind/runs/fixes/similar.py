@@ -2,13 +2,13 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from graphmind.failures.shell_results import command_of
-from graphmind.runs.fixes import commands
-from graphmind.runs.fixes.spelling import is_respelled, suggests_wrong_folder
 from graphmind.text.names import words_of
+from graphmind.text.patterns import deferred
+from graphmind.text.shell import LONGEST_LINE, ShellCommand, commands_in, file_name
 from graphmind.text.wording import excerpt
 
 _SHOWN = 300
@@ -22,7 +22,30 @@ _QUANTITIES = frozenset(
     "amount cents count depth length limit max min ms offset price quantity qty retries seconds size temperature "
     "timeout tokens total".split()
 )
-_READING_TOOL = re.compile(r"tool:(?:read|grep|glob|ls|list|search|todo|update_plan)", re.I)
+_READING_TOOL = deferred(r"tool:(?:read|grep|glob|ls|list|search|todo|update_plan)", re.I)
+
+_TESTS = deferred(r"test|jest|spec|mocha")
+# These prepare or report, and are not what a command line is for.
+_INCIDENTAL = {"cd", "pushd", "export", "unset", "set", "source", ".", "echo", "printf", "sleep", "true", ":"}
+# With one of these, a program does not do all of its work.
+_SKIPS_WORK = frozenset(
+    "--help -h --version -V --dry-run --collect-only --co --list --no-run --ignore --deselect --exit-zero".split()
+)
+_READERS = {"cat", "ls", "grep", "rg", "find", "head", "tail", "wc", "pwd", "which", "tree", "nl"}
+
+# An error that blames what it was given, where another spelling may be the cure.
+_BAD_INPUT = deferred(
+    r"not ?found|no such|n.t exist|not exist|unknown|invalid|unrecogni|not (?:a )?valid|malformed|syntax|expected|"
+    r"(?:n.t|not|unable to|failed to) (?:find|open|parse|access|locate|resolve|match)|"
+    r"no match|must be|no module|enoent",
+    re.I,
+)
+_WRONG_FOLDER = deferred(r"no such file|enoent|not a git repo|could not find|no \w*file found", re.I)
+_WORD = deferred(r"[^\W_]+")
+_DIGITS = deferred(r"\d+")
+# In words. A long text, such as a script, may have words added and removed.
+_LONG_TEXT, _LONGEST = 12, 400
+_ALIKE = 0.8
 
 
 def is_retry(node_id: str, failed: Any, later: Any, message: str) -> bool:
@@ -39,7 +62,7 @@ def is_retry(node_id: str, failed: Any, later: Any, message: str) -> bool:
     before, after = command_of(failed), command_of(later)
     if before is not None and after is not None:
         moved = any(failed.get(key) and later.get(key) and failed[key] != later[key] for key in _FOLDERS)
-        return (not moved or suggests_wrong_folder(message)) and commands.is_retry(before, after, message)
+        return (not moved or _suggests_wrong_folder(message)) and _is_same_command(before, after, message)
     return _is_corrected(dict(_arguments(failed)), dict(_arguments(later)), message)
 
 
@@ -53,7 +76,7 @@ def in_short(input: Any) -> str:
 def only_reads(node_id: str, input: Any) -> bool:
     """Returns whether a call plainly changed nothing."""
     command = command_of(_parsed(input))
-    return commands.only_reads(command) if command else _READING_TOOL.match(node_id) is not None
+    return _command_only_reads(command) if command else _READING_TOOL.match(node_id) is not None
 
 
 def _is_corrected(old: dict[str, Any], new: dict[str, Any], message: str) -> bool:
@@ -68,7 +91,7 @@ def _is_corrected(old: dict[str, Any], new: dict[str, Any], message: str) -> boo
     is_anchored = any(_is_identity(path) or len(str(old[path])) >= _DISTINCTIVE_LENGTH for path in kept)
     for path in changed:
         before, after = old[path], new[path]
-        if is_respelled(str(before), str(after), message):
+        if _is_respelled(str(before), str(after), message):
             continue
         if _is_identity(path):
             return False
@@ -124,3 +147,73 @@ def _parsed(value: Any) -> Any:
         except (ValueError, RecursionError):
             return value
     return value
+
+
+def _is_same_command(failed: str, later: str, message: str) -> bool:
+    """Returns whether `later` runs all that `failed` did, on the same things, and would have shown it failing."""
+    if failed.strip() == later.strip():
+        return True
+    if max(len(failed), len(later)) > LONGEST_LINE:
+        return False
+    before, after = commands_in(failed), commands_in(later)
+    folders = [[step.operands for step in steps if step.program == "cd"] for steps in (before, after)]
+    if all(folders) and folders[0][-1] != folders[1][-1] and not _suggests_wrong_folder(message):
+        return False
+    wanted = [step for step in before if step.program not in _INCIDENTAL] or before
+    return bool(wanted) and all(any(_repeats(step, other, message) for other in after) for step in wanted)
+
+
+def _command_only_reads(command: str) -> bool:
+    return ">" not in command and all(step.program in {*_READERS, "cd"} for step in commands_in(command))
+
+
+def _repeats(old: ShellCommand, new: ShellCommand, message: str) -> bool:
+    if old.program != new.program or (new.options - old.options) & _SKIPS_WORK:
+        return False
+    # After `| tail` or `|| true`, the exit code is another program's.
+    if set(new.followed_by) - {"&&"} and new.followed_by != old.followed_by:
+        return False
+    if len(new.operands) < len(old.operands):
+        return False
+    # `pytest tests/one.py` is less than `pytest`, but `git push origin main` is no less than `git push`.
+    runs_tests = any(_TESTS.search(word) for word in (old.program, *old.operands[:2]))
+    if len(new.operands) > len(old.operands) and (runs_tests or not (old.operands or "." in old.program)):
+        return False
+    remaining = iter(new.operands)
+    return all(
+        any(each == other or _is_respelled(each, other, message) for other in remaining) for each in old.operands
+    )
+
+
+def _suggests_wrong_folder(message: str) -> bool:
+    """Returns whether a command may have failed for being run in the wrong folder."""
+    return _WRONG_FOLDER.search(message) is not None
+
+
+def _is_respelled(old: str, new: str, message: str) -> bool:
+    """Returns whether `new` is `old` written another way, or with a slip mended that the error complains of."""
+    old_words, new_words = _WORD.findall(old.casefold()), _WORD.findall(new.casefold())
+    if old_words and old_words == new_words:
+        return True
+    if not _BAD_INPUT.search(message):
+        return False
+    if sorted(old_words) == sorted(new_words) or ("." in file_name(old) and file_name(old) == file_name(new)):
+        return True
+    if min(len(old_words), len(new_words)) >= _LONG_TEXT and "/" not in old.partition(" ")[0]:
+        return _same_numbers(old, new) and _likeness(old_words[:_LONGEST], new_words[:_LONGEST]) >= _ALIKE
+    return 0 < len(old_words) == len(new_words) <= _LONGEST and all(map(_is_same_word, old_words, new_words))
+
+
+def _is_same_word(old: str, new: str) -> bool:
+    return old == new or (_same_numbers(old, new) and _likeness(old[:_LONGEST], new[:_LONGEST]) >= _ALIKE)
+
+
+def _same_numbers(old: str, new: str) -> bool:
+    """Order 1002 is no correction of order 1001."""
+    return _DIGITS.findall(old) == _DIGITS.findall(new)
+
+
+def _likeness(old: Sequence[str], new: Sequence[str]) -> float:
+    from difflib import SequenceMatcher  # Late, since few comparisons get this far.
+
+    return SequenceMatcher(None, old, new, autojunk=False).ratio()
