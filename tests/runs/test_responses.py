@@ -1,7 +1,7 @@
 import pytest
 
 from graphmind.providers.responses import ResponseMetadata
-from graphmind.providers.usage import Usage
+from graphmind.providers.usage import Iteration, Usage
 
 CHAT_USAGE = {
     "prompt_tokens": 100,
@@ -145,7 +145,8 @@ def test_anthropics_thinking_is_reasoning():
 def test_anthropics_summary_of_a_long_conversation_is_counted():
     counts = {"input_tokens": 10, "output_tokens": 5}
     steps = [{"type": "compaction", "input_tokens": 9000, "output_tokens": 300}, {"type": "message"} | counts]
-    assert read({"type": "message", "usage": counts | {"iterations": steps}}).usage == Usage(9010, 305)
+    billed = Usage(9010, 305).billed(iterations=(Iteration(Usage(10, 5)), Iteration(Usage(9000, 300))))
+    assert read({"type": "message", "usage": counts | {"iterations": steps}}).usage == billed
 
 
 def test_the_counts_of_a_gemini_interaction_are_read():

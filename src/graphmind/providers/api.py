@@ -60,6 +60,8 @@ class Words(Struct, kw_only=True):
     models: str = ""
     usages: str = ""
     """Keys of a response's id, model and usage object."""
+    service_tiers: str = ""
+    """Keys of the service tier, in a request, a response or its usage object."""
     result_parts: str = ""
     """Keys that make a part with no type a tool's result."""
     id_prefixes: str = ""
@@ -91,6 +93,14 @@ class Dialect:
 
     def read_usage(self, reported: Json, counts: dict[str, int]) -> Usage | None:
         """Returns the usage, if the `counts` that the dialects' keys found in it do not mean what they usually do."""
+        return None
+
+    def stated_cost(self, reported: Json) -> float | None:
+        """Returns the US dollars that a usage object says were charged."""
+        return None
+
+    def billed_tools(self, response: Json) -> dict[str, int] | None:
+        """Returns the fields of `Billing` that count the provider's own tools, if its usage object lacks them."""
         return None
 
     def response_parts(self, response: Json) -> list[Any] | None:

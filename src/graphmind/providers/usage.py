@@ -1,13 +1,42 @@
-"""Token counts, brought to one meaning: the input includes the cache, and the output includes the reasoning."""
+"""What a model call used, brought to one meaning, and what else decides its cost."""
 
 import re
-from typing import Any
+from typing import Annotated, Any
 
-from msgspec import Struct
-from msgspec.structs import astuple
+from msgspec import Meta, Struct, field
+from msgspec.structs import asdict, astuple, replace
 
 _MOST_TOKENS = 10**12
+MOST_DOLLARS = 1e9
 _DIGITS = re.compile("[0-9]{1,12}")
+
+
+Count = Annotated[int, Meta(ge=0, le=_MOST_TOKENS)]
+
+
+class Billing(Struct, frozen=True, omit_defaults=True, rename="camel"):
+    """What decides one call's cost, beside its model and the counts in `Usage`. A sum of calls has none."""
+
+    cost_usd: Annotated[float, Meta(ge=0, le=MOST_DOLLARS)] | None = None
+    """What the provider or the gateway says that it charged."""
+    service_tier: str = ""
+    """Such as `flex`, `priority` or `batch`. Empty for the usual one."""
+    speed: str = ""
+    iterations: "tuple[Iteration, ...]" = ()
+    """The requests that a provider made for one call. Each has its own price, and the counts are their sum."""
+    calls: Count = 0
+    """For an agent's sum, how many model calls are known to be in it."""
+    # The tokens below are parts of the counts in `Usage`.
+    cache_write_1h: Count = field(default=0, name="cacheWrite1h")
+    image_input: Count = 0
+    image_output: Count = 0
+    video_input: Count = 0
+    video_output: Count = 0
+    cached_audio: Count = 0
+    cached_image: Count = 0
+    cached_video: Count = 0
+    web_searches: Count = 0
+    file_searches: Count = 0
 
 
 class Usage(Struct, frozen=True, omit_defaults=True, rename="camel"):
@@ -20,6 +49,12 @@ class Usage(Struct, frozen=True, omit_defaults=True, rename="camel"):
     reasoning_tokens: int | None = None
     audio_input_tokens: int | None = None
     audio_output_tokens: int | None = None
+    billing: Billing | None = None
+
+    @property
+    def parts(self) -> tuple[int | None, ...]:
+        """The counts that are part of the input or the output, in the order of the fields."""
+        return astuple(self)[2:-1]
 
     @property
     def total(self) -> int:
@@ -38,8 +73,29 @@ class Usage(Struct, frozen=True, omit_defaults=True, rename="camel"):
             (self.audio_output_tokens or 0) + sign * (other.audio_output_tokens or 0) or None,
         )
 
+    def billed(self, **stated: Any) -> "Usage":
+        """Returns the usage with these fields of `Billing`, where it has no value of its own."""
+        if not stated:
+            return self
+        billing = replace(Billing(**stated), **_stated(self.billing))
+        return replace(self, billing=None if billing == NO_BILLING else billing)
 
-NO_USAGE = Usage(0, 0)
+
+class Iteration(Struct, frozen=True, omit_defaults=True, rename="camel"):
+    usage: Usage
+    model: str = ""
+    """Empty for the call's own."""
+    is_advice: bool = False
+    """An advisor works at the usual speed, whatever the call's."""
+
+
+NO_USAGE, NO_BILLING = Usage(0, 0), Billing()
+_BILLED_COUNTS = frozenset(name for name, default in asdict(NO_BILLING).items() if default == 0)
+
+
+def _stated(billing: Billing | None) -> dict[str, Any]:
+    fields = asdict(billing) if billing else {}
+    return {name: value for name, value in fields.items() if value != getattr(NO_BILLING, name)}
 
 
 class UsageKeys:
@@ -72,6 +128,16 @@ class UsageKeys:
         return inclusive(counts, cache_apart) if counts else None
 
 
+def flattened(reported: dict[str, Any], depth: int = 2) -> dict[str, Any]:
+    """Returns a usage object with each field that is inside another also under the key `outer.inner`."""
+    return reported | {
+        f"{key}.{name}": count
+        for key, details in reported.items()
+        if depth and isinstance(details, dict)
+        for name, count in flattened(details, depth - 1).items()
+    }
+
+
 def token_count(value: object) -> int | None:
     """Returns None for anything but a plausible count, which an attribute may give as text."""
     if isinstance(value, str):
@@ -81,18 +147,22 @@ def token_count(value: object) -> int | None:
 
 def fuller(reported: Usage | None, raw: Usage | None) -> Usage | None:
     """Returns a library's counts, with what it left out of the provider's own. If they disagree, the library's hold."""
-    if not (reported and reported.total and raw):
+    # Libraries report only one of a call's iterations.
+    if not (reported and reported.total and raw) or (raw.billing and raw.billing.iterations):
         return raw or reported
     uncached = raw.input_tokens - (raw.cache_read_tokens or 0) - (raw.cache_write_tokens or 0)
     visible = raw.output_tokens - (raw.reasoning_tokens or 0)
-    if reported.input_tokens not in (raw.input_tokens, uncached):
-        return reported
-    if reported.output_tokens not in (raw.output_tokens, visible):
-        return reported
-    parts = (
-        max(pair, key=lambda count: count or 0) for pair in zip(astuple(reported)[2:], astuple(raw)[2:], strict=True)
-    )
-    return Usage(raw.input_tokens, raw.output_tokens, *parts)
+    if reported.input_tokens in (raw.input_tokens, uncached) and reported.output_tokens in (raw.output_tokens, visible):
+        parts: list[Any] = [
+            max(pair, key=lambda count: count or 0) for pair in zip(reported.parts, raw.parts, strict=True)
+        ]
+        reported = replace(Usage(raw.input_tokens, raw.output_tokens, *parts), billing=reported.billing)
+    return with_billing_of(reported, raw)
+
+
+def with_billing_of(usage: Usage, other: Usage | None) -> Usage:
+    """Returns the usage with what another report of the same call adds to its billing."""
+    return usage.billed(**_stated(other.billing)) if other and other.billing else usage
 
 
 def inclusive(counts: dict[str, int], cache_apart: bool = False) -> Usage | None:
@@ -103,6 +173,7 @@ def inclusive(counts: dict[str, int], cache_apart: bool = False) -> Usage | None
     input, output = counts.pop("input", 0), counts.pop("output", 0)
     if not counts:
         return Usage(input, output)
+    billed = {name: counts[name] for name in _BILLED_COUNTS.intersection(counts)}
     cached, reasoning = counts.get("cache_read", 0) + counts.get("cache_write", 0), counts.get("reasoning", 0)
     # A part was left out if it is larger than its whole, or if the total has room for exactly that part.
     missing, both = counts.get("total", 0) - input - output, cached + reasoning
@@ -114,4 +185,4 @@ def inclusive(counts: dict[str, int], cache_apart: bool = False) -> Usage | None
         reasoning_tokens=counts.get("reasoning"),
         audio_input_tokens=counts.get("audio_input") or None,
         audio_output_tokens=counts.get("audio_output") or None,
-    )
+    ).billed(**billed)

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from graphmind.failures.tracebacks import INTERRUPTS
 from graphmind.providers.responses import ResponseMetadata
-from graphmind.providers.usage import Usage
+from graphmind.providers.usage import Usage, with_billing_of
 from graphmind.record.snapshot import as_json, cut, snapshot
 from graphmind.record.stack import failure
 from graphmind.runs.model import OWN_REPORTER, Execution, Failure, Kind, Labels, Report, RunUpdate, Status
@@ -190,7 +190,8 @@ class Call:
         output = as_json(self._replaced) if self.injected else execution.output
         metadata.read(output, from_model=self.kind == "llm")
         execution.model = self.model or metadata.model
-        execution.usage = self.usage or metadata.usage
+        execution.usage = with_billing_of(self.usage, metadata.usage) if self.usage else metadata.usage
+        execution.provider = metadata.provider
         execution.finish_reason = metadata.finish_reason
         if self._streamed:
             execution.time_to_first_token = self._first_piece_after

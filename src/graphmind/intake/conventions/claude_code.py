@@ -5,6 +5,7 @@ from typing import Any
 from graphmind.intake.conventions.fields import Convention, Rank, SpanFields, take, take_amount, take_text
 from graphmind.intake.conventions.labels import run_fields
 from graphmind.intake.span import Attributes, LogRecord, Span, run_id
+from graphmind.providers.responses import terms_in, with_terms
 from graphmind.providers.usage import UsageKeys
 from graphmind.runs import logged
 from graphmind.runs.model import MILLISECOND, Execution, Failure
@@ -50,12 +51,15 @@ def _model_call(attributes: Attributes) -> SpanFields:
     """Reads a request to the model. Its span and its log record have the same attributes."""
     model = take_text(attributes, "model", "gen_ai.request.model")
     waited = take_amount(attributes, "ttft_ms")
+    usage = _USAGE.take(attributes, cache_apart=True)
+    if usage and attributes.get("cache_ttl") == "1h":
+        usage = usage.billed(cache_write_1h=usage.cache_write_tokens or 0)
     return SpanFields(
         "llm",
         model,
         model=model,
         provider="anthropic",
-        usage=_USAGE.take(attributes, cache_apart=True),
+        usage=with_terms(usage, terms_in(attributes)),
         cost_usd=take_amount(attributes, "cost_usd"),
         finish_reason=take_text(attributes, "stop_reason"),
         time_to_first_token=None if waited is None else round(waited * MILLISECOND),

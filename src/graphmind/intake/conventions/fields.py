@@ -32,6 +32,8 @@ class SpanFields(Struct, gc=False):
     # On an agent or a chain, these two are the sum of all that ran inside it.
     usage: Usage | None = None
     cost_usd: float | None = None
+    # The service tier and the speed that its response names.
+    terms: dict[str, str] | None = None
     finish_reason: str = ""
     time_to_first_token: int | None = None
     ends_early: bool = False
@@ -50,6 +52,7 @@ class SpanFields(Struct, gc=False):
         self.model = self.model or metadata.model
         self.finish_reason = self.finish_reason or metadata.finish_reason
         self.usage = fuller(self.usage, metadata.usage)
+        self.provider, self.terms = metadata.provider or self.provider, metadata.terms or self.terms
 
 
 class Rank(IntEnum):

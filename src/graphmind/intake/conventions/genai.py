@@ -15,9 +15,11 @@ from graphmind.intake.conventions.fields import (
     take_text,
 )
 from graphmind.intake.span import Attributes, Span, SpanEvent, run_id
+from graphmind.providers.responses import terms_in, with_terms
 from graphmind.providers.summary import is_length_limit
 from graphmind.providers.usage import UsageKeys
 from graphmind.runs.model import SECOND, Kind, Score
+from graphmind.runs.pricing.sellers import seller_at
 from graphmind.text.jsontext import parsed
 
 _KINDS: dict[str, Kind] = {
@@ -49,6 +51,13 @@ _COUNTS = {
         output_tokens.reasoning""",
     "audio_input": "audio.input_tokens audio_input_tokens input_audio_tokens details.input_audio_tokens",
     "audio_output": "audio.output_tokens audio_output_tokens output_audio_tokens details.output_audio_tokens",
+    "cache_write_1h": "cache_creation.ephemeral_1h_input_tokens details.ephemeral_1h_input_tokens",
+    "image_input": "image.input_tokens details.image_prompt_tokens",
+    "image_output": "image.output_tokens details.image_candidates_tokens",
+    "video_input": "details.video_prompt_tokens",
+    "cached_audio": "audio.cache_read.input_tokens details.cache_audio_read_tokens",
+    "cached_image": "image.cache_read.input_tokens details.image_cache_tokens",
+    "web_searches": "server_tool_use.web_search_requests details.web_search_requests",
 }
 USAGE = UsageKeys("gen_ai.usage.", **_COUNTS)
 # pydantic-ai keeps an agent's sum apart from the counts of its calls.
@@ -56,6 +65,11 @@ _AGGREGATED_USAGE = UsageKeys("gen_ai.aggregated_usage.", **_COUNTS)
 _OPENLLMETRY_COUNTS = ("total_tokens", "reasoning_tokens")
 _COST = """gen_ai.usage.cost gen_ai.usage.total_cost gen_ai.usage.cost_usd gen_ai.cost.total_cost llm.cost.total
     operation.cost""".split()
+# What was given outranks what was asked for.
+_TIERS_ASKED = "gen_ai.request.service_tier", "openai.request.service_tier", "gen_ai.openai.request.service_tier"
+_TIERS_GIVEN = (*(key.replace("request", "response") for key in _TIERS_ASKED), "gen_ai.usage.service_tier")
+_SETTINGS = "llm.invocation_parameters", "langfuse.observation.model.parameters"
+_ABOUT_TERMS = frozenset([*_TIERS_ASKED, *_TIERS_GIVEN, *_SETTINGS, "gen_ai.request.speed", "gen_ai.usage.speed"])
 _FINISH_REASON = ("gen_ai.response.finish_reasons", "gen_ai.response.finish_reason", "gen_ai.response.stop_reason")
 _FIRST_TOKEN = ("gen_ai.response.time_to_first_chunk", "gen_ai.server.time_to_first_token")
 _FIRST_TOKEN_EVENTS = frozenset(["First Token Stream Event", "new_token", "llm.content.completion.chunk"])
@@ -126,9 +140,28 @@ def _read_model_call(span: Span, fields: SpanFields) -> None:
             if f"llm.usage.{count}" in attributes:
                 attributes.setdefault(f"gen_ai.usage.{count}", attributes.pop(f"llm.usage.{count}"))
         fields.usage = USAGE.take(attributes, model=fields.model)
+    fields.usage = with_terms(fields.usage, _terms(attributes, fields))
+    if address := attributes.get("server.address") or attributes.get("gen_ai.openai.api_base"):
+        port = f":{attributes['server.port']}" if "server.port" in attributes and ":" not in str(address) else ""
+        fields.provider = seller_at(f"{address}{port}", fields.provider, fields.model)
     fields.cost_usd = either(fields.cost_usd, _take_cost(attributes))
     fields.finish_reason = _take_finish_reason(span) or fields.finish_reason
     fields.time_to_first_token = either(fields.time_to_first_token, _take_time_to_first_token(span))
+
+
+def _terms(attributes: Attributes, fields: SpanFields) -> dict[str, str]:
+    """Returns the service tier and the speed of a call."""
+    terms = terms_in(fields.input)
+    if _ABOUT_TERMS.isdisjoint(attributes):
+        return terms | (fields.terms or {})
+    for settings in map(attributes.get, _SETTINGS):
+        # Settings may list every tool, which is slow to parse.
+        if isinstance(settings, str) and ("tier" in settings or "speed" in settings):
+            terms |= terms_in(parsed(settings))
+    for tiers, speed in (_TIERS_ASKED, "gen_ai.request.speed"), (_TIERS_GIVEN, "gen_ai.usage.speed"):
+        tier = next(filter(None, map(attributes.get, tiers)), None)
+        terms |= terms_in({"service_tier": tier, "speed": attributes.get(speed)})
+    return terms | (fields.terms or {})
 
 
 def _read_subtotal(attributes: Attributes, fields: SpanFields) -> None:

@@ -74,6 +74,11 @@ def _usage(details: Any) -> Usage | None:
         reasoning_tokens=part("reasoning", "thoughts") or None,
         audio_input_tokens=part("audio", side="input") or None,
         audio_output_tokens=part("audio", side="output") or None,
+    ).billed(
+        cache_write_1h=max((token_count(count) or 0 for key, count in details.items() if "_1h" in key), default=0),
+        image_input=part("image", side="input"),
+        image_output=part("image", side="output"),
+        service_tier=next((tier for tier in ("flex", "priority") if f"input_{tier}" in details), ""),
     )
 
 

@@ -44,6 +44,8 @@ _USAGE = UsageKeys(
     reasoning="completion_details.reasoning",
     audio_input="prompt_details.audio",
     audio_output="completion_details.audio",
+    image_input="prompt_details.image",
+    image_output="completion_details.image",
 )
 # LlamaIndex reports every method of a model's class as a model call, also those that send nothing.
 _NO_CALL = re.compile(r"\w+\._?a?(?:prepare|validate|get_tool_calls|get_prompt|get_messages|parse)\w*")

@@ -2,10 +2,12 @@
 
 from typing import Any
 
-from graphmind.intake.conventions.fields import Convention, Rank, SpanFields, take, take_amount, take_text
+from graphmind.intake.conventions.fields import Convention, Rank, SpanFields, amount, take, take_amount, take_text
 from graphmind.intake.span import Attributes, Span
+from graphmind.providers.responses import terms_in
 from graphmind.providers.usage import UsageKeys
 from graphmind.runs.model import MILLISECOND
+from graphmind.text.jsontext import parsed
 
 _USAGE = UsageKeys(
     "ai.usage.",
@@ -37,7 +39,7 @@ def read(span: Span) -> SpanFields | None:
         return SpanFields("agent", name, input, output, model=model, usage=_USAGE.take(dict(attributes)))
     waited = take_amount(attributes, "ai.response.msToFirstChunk")
     asked = take_text(attributes, "ai.model.id")
-    return SpanFields(
+    fields = SpanFields(
         "llm",
         asked or span.name,
         input,
@@ -49,6 +51,15 @@ def read(span: Span) -> SpanFields | None:
         finish_reason=take_text(attributes, "ai.response.finishReason"),
         time_to_first_token=None if waited is None else round(waited * MILLISECOND),
     )
+    # Under each provider's name are its own usage object, its service tier, or a gateway's cost.
+    by_provider = parsed(attributes.get("ai.response.providerMetadata"))
+    for name, metadata in by_provider.items() if isinstance(by_provider, dict) else ():
+        if isinstance(metadata, dict):
+            fields.add_response(metadata)
+            fields.terms = terms_in(metadata) or fields.terms
+            if name == "gateway":
+                fields.cost_usd = amount(metadata.get("cost"))
+    return fields
 
 
 def _take_answer(attributes: Attributes) -> list[Any] | None:

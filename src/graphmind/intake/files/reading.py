@@ -82,4 +82,10 @@ def execution(fields: Any, *, complaint: str) -> Execution:
 
 
 def _is_possible(usage: Usage | None) -> bool:
-    return not usage or all(abs(count or 0) <= _MOST_TOKENS for count in msgspec.structs.astuple(usage))
+    if not usage:
+        return True
+    iterations = usage.billing.iterations if usage.billing else ()
+    counts = usage.input_tokens, usage.output_tokens, *usage.parts
+    return all(abs(count or 0) <= _MOST_TOKENS for count in counts) and all(
+        _is_possible(each.usage) for each in iterations
+    )

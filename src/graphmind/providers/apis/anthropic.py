@@ -1,7 +1,10 @@
 """Anthropic's Messages API."""
 
 from collections.abc import Iterator
+from functools import reduce
 from typing import Any
+
+from msgspec.structs import replace
 
 from graphmind.providers.api import (
     Answer,
@@ -14,8 +17,9 @@ from graphmind.providers.api import (
 )
 from graphmind.providers.messages import Json, Reasoning, Text, ToolCall
 from graphmind.providers.sse import Event
-from graphmind.providers.usage import NO_USAGE, Usage, UsageKeys, inclusive
+from graphmind.providers.usage import NO_USAGE, Iteration, Usage, UsageKeys, flattened, inclusive
 from graphmind.text import jsontext
+from graphmind.text.patterns import deferred
 
 _ERROR_TYPES = {
     400: "invalid_request_error",
@@ -34,8 +38,13 @@ _COUNTS = UsageKeys(
     cache_read="cache_read_input_tokens",
     cache_write="cache_creation_input_tokens",
     reasoning="output_tokens_details.thinking_tokens",
+    cache_write_1h="cache_creation.ephemeral_1h_input_tokens",
+    web_searches="server_tool_use.web_search_requests",
 )
 _OWN_COUNTS = ("cache_read_input_tokens", "cache_creation_input_tokens", "iterations")
+# The iterations that are no part of the answer itself, and that the call's own counts leave out.
+_BESIDE_THE_ANSWER = ("compaction", "advisor_message")
+_MODEL_NAME = deferred(r"[\w./:@-]{1,100}")
 _STOP_REASONS = {"length": "max_tokens", "filter": "refusal"}
 # The fields of a message that a stream gives at its end.
 _ENDING = ("stop_reason", "stop_sequence", "stop_details", "container")
@@ -44,6 +53,7 @@ _ENDING = ("stop_reason", "stop_sequence", "stop_details", "container")
 class AnthropicMessages(ChatApi):
     words = Words(
         instructions="system",
+        service_tiers="service_tier",
         finish_reasons="stop_reason",
         length_limits="max_tokens model_context_window_exceeded",
         marks="cache_control stop_sequence",
@@ -75,10 +85,8 @@ class AnthropicMessages(ChatApi):
         if "input_tokens" not in reported or "total_tokens" in reported or reported.keys().isdisjoint(_OWN_COUNTS):
             return None
         usage = inclusive(counts, cache_apart=True) or NO_USAGE
-        # It bills the summary that it makes of a long conversation, and leaves that out of the call's counts.
-        for step in steps if isinstance(steps := reported.get("iterations"), list) else ():
-            if isinstance(step, dict) and step.get("type") == "compaction":
-                usage = usage.plus(_COUNTS.take(dict(step), cache_apart=True))
+        if isinstance(steps := reported.get("iterations"), list):
+            return _with_iterations(usage, [step for step in steps if isinstance(step, dict)])
         return usage
 
     def response_parts(self, response: Json) -> list[Any] | None:
@@ -167,6 +175,24 @@ class AnthropicMessages(ChatApi):
 
     def ends_answer(self, event: Json) -> bool:
         return event.get("type") in ("message_delta", "message_stop")
+
+
+def _with_iterations(usage: Usage, steps: list[Json]) -> Usage:
+    """Returns the sum of all requests that were made for one call."""
+    own: list[Iteration] = []
+    others: list[Iteration] = []
+    for step in steps:
+        if counts := _COUNTS.take(flattened(step), cache_apart=True):
+            model = model if isinstance(model := step.get("model"), str) and _MODEL_NAME.fullmatch(model) else ""
+            iteration = Iteration(counts, model, is_advice=step.get("type") == "advisor_message")
+            (others if step.get("type") in _BESIDE_THE_ANSWER else own).append(iteration)
+    if sum(each.usage.total for each in own) < usage.total:
+        own = [Iteration(usage)]
+    if len(iterations := (*own, *others)) < 2:
+        return usage
+    whole = reduce(Usage.plus, (each.usage for each in iterations), NO_USAGE)
+    whole = replace(whole, reasoning_tokens=usage.reasoning_tokens)
+    return whole.billed(iterations=iterations, web_searches=usage.billing.web_searches if usage.billing else 0)
 
 
 def _add(block: Json, delta: Json) -> None:

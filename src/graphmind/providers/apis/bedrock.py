@@ -8,7 +8,7 @@ from typing import Any
 from graphmind.providers.api import Answer, ChatApi, Words, append_text, arguments_object, joined, known
 from graphmind.providers.messages import Json, Reasoning, Text, ToolCall, unwrapped
 from graphmind.providers.sse import Chunks, Event
-from graphmind.providers.usage import NO_USAGE, UsageKeys
+from graphmind.providers.usage import NO_USAGE, Usage, UsageKeys, inclusive, token_count
 from graphmind.text import jsontext
 
 _EVENT_STREAM = "application/vnd.amazon.eventstream"
@@ -36,6 +36,12 @@ class BedrockConverse(ChatApi):
 
     def __init__(self) -> None:
         super().__init__("converse", "aws", r"/model/(?P<model>.+)/converse(?P<stream>-stream)?$")
+
+    def read_usage(self, reported: Json, counts: dict[str, int]) -> Usage | None:
+        for written in details if isinstance(details := reported.get("cacheDetails"), list) else ():
+            if isinstance(written, dict) and written.get("ttl") == "1h":
+                return inclusive(counts | {"cache_write_1h": token_count(written.get("inputTokens")) or 0})
+        return None
 
     def plain_part(self, part: Json) -> Json | None:
         match part:

@@ -4,7 +4,7 @@ from typing import Any, ClassVar
 
 from graphmind.providers.api import Dialect, Words
 from graphmind.providers.messages import TOOL_DEFINITION, Json, unwrapped
-from graphmind.providers.usage import Usage, UsageKeys, inclusive, token_count
+from graphmind.providers.usage import Usage, UsageKeys, flattened, inclusive, token_count
 from graphmind.text import jsontext
 
 
@@ -23,6 +23,7 @@ class LangChain(Dialect):
         reasoning="output_token_details.reasoning",
         audio_input="input_token_details.audio",
         audio_output="output_token_details.audio",
+        cache_write_1h="input_token_details.ephemeral_1h_input_tokens",
     )
 
     def plain_item(self, item: Json) -> Json | None:
@@ -44,6 +45,15 @@ class LangChain(Dialect):
                 by_lifetime = (token_count(details.get(f"ephemeral_{each}_input_tokens")) for each in ("5m", "1h"))
                 if written := sum(filter(None, by_lifetime)):
                     return inclusive(counts | {"cache_write": written})
+                # It names OpenAI's service tier only in the keys of its counts.
+                if tier := next((each for each in ("flex", "priority") if each in details), None):
+                    keys = UsageKeys(
+                        cache_read=f"input_token_details.{tier}_cache_read",
+                        cache_write=f"input_token_details.{tier}_cache_creation",
+                        reasoning=f"output_token_details.{tier}_reasoning",
+                    )
+                    usage = inclusive(counts | keys.take_counts(flattened(reported)))
+                    return usage and usage.billed(service_tier=tier)
         return None
 
     def response_parts(self, response: Json) -> list[Any] | None:

@@ -1,6 +1,7 @@
 """Gemini's generateContent."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any, ClassVar
 
@@ -30,6 +31,9 @@ _STATUSES = {
     504: "DEADLINE_EXCEEDED",
 }
 _COUNTS = [f"{name}tokencount" for name in "prompt candidates cachedcontent thoughts tooluseprompt total".split()]
+_COUNTS += [f"{name}tokensdetails" for name in "prompt candidates cache tooluseprompt".split()]
+# A page of a document is billed as an image.
+_MODALITIES = {"AUDIO": "audio", "IMAGE": "image", "DOCUMENT": "image", "VIDEO": "video"}
 _FINISH_REASONS = {None: "STOP", "length": "MAX_TOKENS", "filter": "SAFETY"}
 # A step in a path such as `$.stops[0]['post code']`.
 _PATH_STEP = re.compile(r"""\.([^.\[]+)|\[['"](.*?)['"]\]|\[(\d{1,9})\]""")
@@ -48,6 +52,7 @@ class GeminiGenerateContent(ChatApi):
         response_ids="responseId response_id",
         models="modelVersion model_version",
         usages="usageMetadata",
+        service_tiers="serviceTier service_tier trafficType traffic_type",
     )
     roles: ClassVar = {"model": "assistant"}
     history = "contents"
@@ -76,6 +81,21 @@ class GeminiGenerateContent(ChatApi):
 
     def read_usage(self, reported: Json, counts: dict[str, int]) -> Usage | None:
         return gemini_usage(reported, _COUNTS)
+
+    def billed_tools(self, response: Json) -> dict[str, int] | None:
+        match response:
+            case {
+                "candidates": [
+                    {"groundingMetadata": {"webSearchQueries": list(queries)}}
+                    | {"grounding_metadata": {"web_search_queries": list(queries)}},
+                    *_,
+                ]
+            }:
+                # Gemini 3 bills each distinct query, and earlier models each prompt that led to any.
+                count = len(set(map(str, filter(None, queries))))
+                model = str(response.get("modelVersion") or response.get("model_version"))
+                return {"web_searches": min(count, 1) if re.search(r"gemini-[12]\b", model) else count}
+        return None
 
     def response_parts(self, response: Json) -> list[Any] | None:
         match response:
@@ -157,28 +177,40 @@ def google_error(status: int, message: str) -> Json:
 
 
 def gemini_usage(reported: Json, names: list[str]) -> Usage | None:
-    """`names` are those of the input, output, cache, thoughts, tools' input and total, as bare lower-case letters."""
+    """`names` are bare lower-case letters: those of six counts, and then of four lists of counts by modality."""
     fields = {name.replace("_", "").lower(): value for name, value in reported.items()}
-    input, output, cached, thoughts, from_tools, total = (token_count(fields.get(name)) or 0 for name in names)
+    input, output, cached, thoughts, from_tools, total = (token_count(fields.get(name)) or 0 for name in names[:6])
     if not (input or output or total):
         return None
     # These two are counted beside the input and the output, unless the total says otherwise.
     are_apart = total != input + output
+    given, made, kept, fetched = (_by_modality(fields.get(name)) for name in names[6:])
+    given += fetched
     return Usage(
         input_tokens=input + (from_tools if are_apart else 0) if input or output else total,
         output_tokens=output + thoughts if are_apart else output,
         cache_read_tokens=cached or None,
         reasoning_tokens=thoughts or None,
-        audio_input_tokens=_audio_count(fields.get("prompttokensdetails")),
-        audio_output_tokens=_audio_count(fields.get("candidatestokensdetails")),
+        audio_input_tokens=given["audio"] or None,
+        audio_output_tokens=made["audio"] or None,
+    ).billed(
+        image_input=given["image"],
+        image_output=made["image"],
+        video_input=given["video"],
+        video_output=made["video"],
+        cached_audio=kept["audio"],
+        cached_image=kept["image"],
+        cached_video=kept["video"],
     )
 
 
-def _audio_count(by_modality: object) -> int | None:
-    for part in by_modality if isinstance(by_modality, list) else ():
-        if isinstance(part, dict) and part.get("modality") == "AUDIO":
-            return token_count(part.get("tokenCount", part.get("token_count")))
-    return None
+def _by_modality(listed: object) -> Counter[str]:
+    counts: Counter[str] = Counter()
+    for part in listed if isinstance(listed, list) else ():
+        if isinstance(part, dict) and (modality := _MODALITIES.get(str(part.get("modality")).upper())):
+            count = part.get("tokenCount") or part.get("token_count") or part.get("tokens")
+            counts[modality] = token_count(counts[modality] + (token_count(count) or 0)) or 0
+    return counts
 
 
 def _parts_of(candidate: Json) -> list[Json]:

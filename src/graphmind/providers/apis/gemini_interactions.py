@@ -7,11 +7,12 @@ from graphmind.providers.api import Answer, ChatApi, Words, append_text, argumen
 from graphmind.providers.apis.gemini import gemini_usage, google_error
 from graphmind.providers.messages import Json, Reasoning, Text, ToolCall
 from graphmind.providers.sse import Event
-from graphmind.providers.usage import Usage
+from graphmind.providers.usage import Usage, token_count
 from graphmind.text import jsontext
 
 _ROLES = {"user_input": "user", "model_output": "assistant", "system_input": "system"}
 _COUNTS = [f"total{name}tokens" for name in ("input", "output", "cached", "thought", "tooluse", "")]
+_COUNTS += [f"{name}tokensbymodality" for name in ("input", "output", "cached", "tooluse")]
 _UNDER_WAY = ("queued", "in_progress")
 
 
@@ -34,6 +35,13 @@ class GeminiInteractions(ChatApi):
 
     def read_usage(self, reported: Json, counts: dict[str, int]) -> Usage | None:
         return gemini_usage(reported, _COUNTS) if reported.keys() & {"total_input_tokens", "totalInputTokens"} else None
+
+    def billed_tools(self, response: Json) -> dict[str, int] | None:
+        match response:
+            case {"usage": {"grounding_tool_count": list(tools)}}:
+                searches = (each for each in tools if isinstance(each, dict) and each.get("type") == "google_search")
+                return {"web_searches": token_count(next(searches, {}).get("count")) or 0}
+        return None
 
     def response_parts(self, response: Json) -> list[Any] | None:
         match response:

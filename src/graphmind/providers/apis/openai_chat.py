@@ -13,7 +13,7 @@ from graphmind.providers.api import (
 )
 from graphmind.providers.messages import Json, ToolCall
 from graphmind.providers.sse import Event
-from graphmind.providers.usage import UsageKeys
+from graphmind.providers.usage import UsageKeys, token_count
 
 AZURE_DEPLOYMENT = r"(?:/deployments/(?P<model>[^/]+))?"
 # `list` is for embeddings.
@@ -34,6 +34,7 @@ class ChatCompletions(ChatApi):
         length_limits="length",
         marks="annotations index logprobs",
         media_wrappers="image_url input_audio file",
+        service_tiers="service_tier",
         id_prefixes="chatcmpl-",
     )
     roles: ClassVar = {"developer": "system", "function": "tool"}
@@ -46,6 +47,13 @@ class ChatCompletions(ChatApi):
         reasoning="completion_tokens_details.reasoning_tokens",
         audio_input="input_token_details.audio_tokens prompt_tokens_details.audio_tokens",
         audio_output="output_token_details.audio_tokens completion_tokens_details.audio_tokens",
+        cache_write_1h="prompt_tokens_details.cache_creation_token_details.ephemeral_1h_input_tokens",
+        image_input="input_token_details.image_tokens prompt_tokens_details.image_tokens",
+        image_output="completion_tokens_details.image_tokens",
+        video_input="prompt_tokens_details.video_tokens",
+        cached_audio="input_token_details.cached_tokens_details.audio_tokens",
+        cached_image="input_token_details.cached_tokens_details.image_tokens",
+        web_searches="num_search_queries prompt_tokens_details.web_search_requests",
     )
 
     def __init__(self) -> None:
@@ -57,6 +65,18 @@ class ChatCompletions(ChatApi):
             case {"text": str(text), "finish_reason": reason, **others} if not item.keys() & {"role", "message"}:
                 return others | {"role": "assistant", "content": text, "finish_reason": reason}
         return None
+
+    def stated_cost(self, reported: Json) -> float | None:
+        match reported:
+            # With the user's own key, OpenRouter's `cost` is only its fee.
+            case {"cost": int(fee) | float(fee), "is_byok": True, "cost_details": dict(details)}:
+                return fee + (self.stated_cost({"cost": details.get("upstream_inference_cost")}) or 0)
+            # Most gateways, Perplexity and DeepInfra.
+            case {"cost": cost} | {"estimated_cost": cost}:
+                cost = cost.get("total_cost") if isinstance(cost, dict) else cost
+                return cost if type(cost) in (int, float) else None
+        ticks = token_count(reported.get("cost_in_usd_ticks"))  # xAI
+        return None if ticks is None else ticks / 1e10
 
     def response_parts(self, response: Json) -> list[Any] | None:
         match response:

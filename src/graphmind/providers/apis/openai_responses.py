@@ -49,6 +49,8 @@ class OpenAiResponses(ChatApi):
         cache_write="input_tokens_details.cache_write_tokens",
         reasoning="output_tokens_details.reasoning_tokens",
         audio_input="input_tokens_details.audio_tokens",
+        image_input="input_tokens_details.image_tokens",
+        image_output="output_tokens_details.image_tokens",
     )
     history = "input"
     previous = "previous_response_id"
@@ -66,6 +68,15 @@ class OpenAiResponses(ChatApi):
             case {"incomplete_details": {"reason": str(reason)}}:
                 return reason
         return None
+
+    def billed_tools(self, response: Json) -> dict[str, int] | None:
+        if not (self.is_response(response) and isinstance(items := response.get("output"), list)):
+            return None
+        calls = [item for item in items if isinstance(item, dict) and item.get("status", "completed") == "completed"]
+        return {
+            "web_searches": sum(map(_is_billed_search, calls)),
+            "file_searches": sum(call.get("type") == "file_search_call" for call in calls),
+        }
 
     def response_parts(self, response: Json) -> list[Any] | None:
         inner = _response_in(response) or response
@@ -142,6 +153,12 @@ class OpenAiResponses(ChatApi):
 
     def ends_answer(self, event: Json) -> bool:
         return event.get("type") in _ENDS
+
+
+def _is_billed_search(item: Json) -> bool:
+    """Opening a page, and finding text in it, are free."""
+    kind = action.get("type", "search") if isinstance(action := item.get("action"), dict) else "search"
+    return item.get("type") == "web_search_call" and kind == "search"
 
 
 def _response_in(event: Json) -> Json | None:

@@ -3,9 +3,10 @@
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Collection
+from typing import Any
 
 from msgspec import Struct
-from msgspec.structs import astuple, replace
+from msgspec.structs import replace
 
 from graphmind.providers.usage import Usage
 from graphmind.runs.analysis.changes import OpenRuns, RunChanges
@@ -28,6 +29,7 @@ class _Inside(Struct):
 
     models: set[str] = set()
     agents: dict[str, Subtotal] = {}
+    calls: int = 0
 
 
 def count_subtotals(changes: RunChanges) -> None:
@@ -51,7 +53,9 @@ def count_subtotals(changes: RunChanges) -> None:
             rest = _without(subtotal, list(inside.agents.values()))
             if rest:
                 model = counted.model or (min(inside.models) if len(inside.models) == 1 else "")
-                counted = replace(counted, usage=rest.usage, cost_usd=rest.cost_usd, model=model)
+                counted = replace(
+                    counted, usage=rest.usage.billed(calls=inside.calls), cost_usd=rest.cost_usd, model=model
+                )
         if counted != agent.meta.counted:
             changes.edit(agent).meta.count(counted)
             agent.reporter = COUNTS_SUBTOTAL if counted.usage else 0
@@ -68,7 +72,7 @@ def _without(whole: Subtotal, parts: list[Subtotal]) -> Subtotal | None:
         cost = None if cost is None or part.cost_usd is None else round(cost - part.cost_usd, 10)
     if min(usage.input_tokens, usage.output_tokens, cost or 0) < 0:
         return whole
-    details = (max(count or 0, 0) or None for count in astuple(usage)[2:])
+    details: list[Any] = [max(count or 0, 0) or None for count in usage.parts]
     return Subtotal(Usage(usage.input_tokens, usage.output_tokens, *details), cost) if usage.total or cost else None
 
 
@@ -91,6 +95,7 @@ def _unmetered(changes: RunChanges, tops: list[Row]) -> dict[str, _Inside]:
                 seen.add(child.key)
                 below[child.key] = top
                 found[top.key].models |= {child.meta.model} - {""}
+                found[top.key].calls += child.meta.kind == "llm"
         level = {key: top for key, top in below.items() if top.key in found}
     return found
 

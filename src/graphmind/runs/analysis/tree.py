@@ -3,8 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
-
-from msgspec.structs import astuple
+from typing import Any
 
 from graphmind.providers.usage import Usage
 from graphmind.runs.model import PROXY_REPORTER
@@ -89,11 +88,12 @@ class Tree:
 
 
 def total_usage(rows: Iterable[Row]) -> Usage | None:
-    counts = [astuple(usage) for row in rows if (usage := row.meta.usage)]
+    counts = [(usage.input_tokens, usage.output_tokens, *usage.parts) for row in rows if (usage := row.meta.usage)]
     if not counts:
         return None
     input, output, *details = (sum(filter(None, column)) for column in zip(*counts, strict=True))
-    return Usage(input, output, *(count or None for count in details))
+    parts: list[Any] = [count or None for count in details]
+    return Usage(input, output, *parts)
 
 
 def total_cost(rows: Iterable[Row], own: Mapping[str, Price]) -> tuple[float | None, int]:
@@ -110,9 +110,12 @@ def _cost(row: Row, own: Mapping[str, Price]) -> float | None:
     meta = row.meta
     if meta.replayed:
         return 0.0
-    if meta.cost_usd is not None or meta.usage is None:
+    if meta.usage is None or meta.cost_usd == 0:
         return meta.cost_usd
-    return cost(meta.model, meta.provider, meta.usage, row.started, own)
+    # A library's cost is its own estimate, and a gateway's is what was charged.
+    if meta.cost_usd and not (meta.usage.billing and meta.usage.billing.cost_usd is not None):
+        return meta.cost_usd
+    return cost(meta.model, meta.provider, meta.usage, row.started, own, is_sum=meta.kind != "llm")
 
 
 def shown_parent(row: Row, find: Callable[[str], Row | None]) -> Row | None:

@@ -29,13 +29,18 @@ class Price(Struct, frozen=True, forbid_unknown_fields=True, rename="camel"):
     output: Rate
     cache_read: Rate | None = None
     cache_write: Rate | None = None
+    cache_write_1h: Rate | None = msgspec.field(default=None, name="cacheWrite1h")
     audio_input: Rate | None = None
     audio_output: Rate | None = None
 
     def of(self, usage: Usage) -> float:
         read, written = usage.cache_read_tokens or 0, usage.cache_write_tokens or 0
         heard = max(0, min(usage.audio_input_tokens or 0, usage.input_tokens - read - written))
-        asked = [(read, self.cache_read), (written, self.cache_write), (heard, self.audio_input)]
+        for_an_hour = (
+            min(usage.billing.cache_write_1h, written) if usage.billing and self.cache_write_1h is not None else 0
+        )
+        asked = [(read, self.cache_read), (written - for_an_hour, self.cache_write), (for_an_hour, self.cache_write_1h)]
+        asked.append((heard, self.audio_input))
         answered = [(usage.audio_output_tokens or 0, self.audio_output)]
         return (_sum(usage.input_tokens, self.input, asked) + _sum(usage.output_tokens, self.output, answered)) / 1e6
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from msgspec.structs import replace
 
-from graphmind.providers.usage import NO_USAGE, Usage
+from graphmind.providers.usage import NO_USAGE, Usage, with_billing_of
 from graphmind.runs.analysis.duplicates import same_call
 from graphmind.runs.analysis.duplicates.related import Related
 from graphmind.runs.model import OWN_REPORTER, PROXY_REPORTER, TRANSCRIPT_REPORTER
@@ -57,10 +57,10 @@ class CallReports:
         """Absorbs another report of the very same call, and takes from it what this one lacks."""
         self.absorb(other)
         own, theirs = self.counted, other.counted
-        usage = max(own.usage, theirs.usage, key=_detail)
+        usage, lesser = sorted((own.usage, theirs.usage), key=_detail, reverse=True)
         self.counted = replace(
             own,
-            usage=usage,
+            usage=usage and with_billing_of(usage, lesser),
             # A report that was exported without its tokens costs nothing, which says nothing of the call.
             cost_usd=theirs.cost_usd if own.cost_usd is None and theirs.usage != NO_USAGE else own.cost_usd,
             # A deployment's name has no price.
