@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from graphmind.intake import conventions, otlp
-from graphmind.intake.span import LogRecord, Span, SpanEvent
+from graphmind.intake.span import LogRecord, OtelSpan, SpanEvent
 from graphmind.runs.model import Batch, Failure, Score
 from graphmind.runs.payloads.privacy import Privacy
 from graphmind.runs.store.writing.prepared import prepare
@@ -199,7 +199,7 @@ EVENTS = ["claude_code.api_request", "claude_code.tool_result", "claude_code.ass
 )
 def test_attributes_of_any_type_give_an_execution_that_can_be_stored(mark, attributes, name, event):
     events = [SpanEvent(name, dict(attributes)) for name in ("exception", "tool.output", "gen_ai.evaluation.result")]
-    found = conventions.reports(Span("a" * 32, "b" * 16, "", name, 1, 2, attributes | mark, events=events))
+    found = conventions.reports(OtelSpan("a" * 32, "b" * 16, "", name, 1, 2, attributes | mark, events=events))
     found += conventions.log_reports([LogRecord("", "", "", 1, event, attributes | mark)])[0]
     batch = Batch()
     for report in found:

@@ -13,7 +13,7 @@ class SpanEvent(Struct, gc=False):
     time: int = 0
 
 
-class Span(Struct, gc=False):
+class OtelSpan(Struct, gc=False):
     """Ids are lower-case hex, and times nanoseconds since the epoch."""
 
     trace_id: str

@@ -12,7 +12,7 @@ from opentelemetry import trace
 from opentelemetry.sdk import trace as sdk
 
 from graphmind.intake import conventions
-from graphmind.intake.span import Span, SpanEvent
+from graphmind.intake.span import OtelSpan, SpanEvent
 from graphmind.record import outer_run
 from graphmind.record.call import Call, current, status_after
 from graphmind.record.process import process
@@ -108,7 +108,7 @@ class ObservedCall(Call):
     def reports(self) -> list[Report]:
         status, span = self.status, self._span
         reported_parent = f"{span.parent.span_id:016x}" if span.parent else ""
-        reported = Span(
+        reported = OtelSpan(
             trace_id=self.trace,
             id=self.id,
             parent_id=self.parent.id if self.parent else self.remote_parent or reported_parent,

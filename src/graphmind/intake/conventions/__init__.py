@@ -19,7 +19,7 @@ from graphmind.intake.conventions import (
 from graphmind.intake.conventions.errors import ending, exception
 from graphmind.intake.conventions.fields import Convention, SpanFields, take
 from graphmind.intake.conventions.labels import run_fields
-from graphmind.intake.span import Attributes, LogRecord, Span, run_id
+from graphmind.intake.span import Attributes, LogRecord, OtelSpan, run_id
 from graphmind.providers.usage import NO_USAGE
 from graphmind.runs import logged
 from graphmind.runs.model import Execution, Report, Subtotal
@@ -57,7 +57,7 @@ def _overwriting() -> list[Convention]:
     return [convention for convention in _ranked() if convention.take_calls]
 
 
-def reports(span: Span) -> list[Report]:
+def reports(span: OtelSpan) -> list[Report]:
     """Returns the span's own execution, and then whatever else the span holds: other calls, and scores."""
     hint, others = "", []
     for each in _overwriting():
@@ -77,7 +77,7 @@ def reports(span: Span) -> list[Report]:
     return found
 
 
-def _execution(span: Span) -> tuple[Execution, Convention | None]:
+def _execution(span: OtelSpan) -> tuple[Execution, Convention | None]:
     """Returns the span as an execution. What is understood is taken out of its attributes, and the rest is kept."""
     attributes = span.attributes
     run = run_fields(attributes, span.resource)
@@ -139,7 +139,7 @@ def _subtotal(fields: SpanFields) -> Subtotal | None:
     return None
 
 
-def _read(span: Span) -> tuple[SpanFields, Convention | None]:
+def _read(span: OtelSpan) -> tuple[SpanFields, Convention | None]:
     """Returns the span's fields, and the convention that gave them."""
     for convention in _ranked():
         if fields := convention.read(span):

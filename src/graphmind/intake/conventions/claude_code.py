@@ -4,7 +4,7 @@ from typing import Any
 
 from graphmind.intake.conventions.fields import Convention, Rank, SpanFields, take, take_amount, take_text
 from graphmind.intake.conventions.labels import run_fields
-from graphmind.intake.span import Attributes, LogRecord, Span, run_id
+from graphmind.intake.span import Attributes, LogRecord, OtelSpan, run_id
 from graphmind.providers.responses import terms_in, with_terms
 from graphmind.providers.usage import UsageKeys
 from graphmind.runs import logged
@@ -21,7 +21,7 @@ _USAGE = UsageKeys(
 _INPUTS = {"full_command": "command", "file_path": "file_path", "subagent_type": "subagent_type", "skill_name": "skill"}
 
 
-def read(span: Span) -> SpanFields | None:
+def read(span: OtelSpan) -> SpanFields | None:
     if not span.name.startswith("claude_code."):
         return None
     attributes = span.attributes
@@ -82,7 +82,7 @@ def _rejection(attributes: Attributes) -> str:
     return f"The call was not allowed ({attributes.get('source') or 'no reason given'})."
 
 
-def _take_output(span: Span) -> Any:
+def _take_output(span: OtelSpan) -> Any:
     outputs = [event.attributes for event in span.events if event.name == "tool.output"]
     if not outputs:
         return None

@@ -3,13 +3,13 @@
 import re
 
 from graphmind.failures.tracebacks import INTERRUPTS, STOPS, read_error, short_name
-from graphmind.intake.span import Attributes, Span
+from graphmind.intake.span import Attributes, OtelSpan
 from graphmind.runs.model import Failure, Status
 
 EXCEPTION_EVENTS = ("exception", "gen_ai.client.operation.exception")
 
 
-def ending(span: Span) -> tuple[Status, Failure | None]:
+def ending(span: OtelSpan) -> tuple[Status, Failure | None]:
     """Returns the span's status and its error. The event that gave the error is taken out of the span."""
     if span.finished is None:
         return "running", None

@@ -4,7 +4,7 @@ from typing import Any
 
 from graphmind.intake.conventions import genai
 from graphmind.intake.conventions.fields import Convention, Rank, SpanFields, take, take_text, time_until
-from graphmind.intake.span import Attributes, Span
+from graphmind.intake.span import Attributes, OtelSpan
 from graphmind.runs import logged
 from graphmind.runs.model import Execution, Kind
 from graphmind.text.jsontext import parsed
@@ -19,7 +19,7 @@ _MCP_TARGETS: dict[str, tuple[Kind, str]] = {
 _OPENLIT_CACHE_APART = ("openlit.instrumentation.anthropic", "openlit.instrumentation.bedrock")
 
 
-def _read_adk(span: Span) -> SpanFields | None:
+def _read_adk(span: OtelSpan) -> SpanFields | None:
     """Google's Agent Development Kit."""
     attributes = span.attributes
     if attributes.get("gen_ai.tool.name") == "(merged tools)":
@@ -43,7 +43,7 @@ def _take_adk_payload(attributes: Attributes, key: str) -> Any:
     return take(attributes, _ADK + key) or None
 
 
-def _read_mastra(span: Span) -> SpanFields | None:
+def _read_mastra(span: OtelSpan) -> SpanFields | None:
     attributes = span.attributes
     if not (declared := take_text(attributes, "mastra.span.type")):
         return None
@@ -80,7 +80,7 @@ def _mastra_answer_carriers(execution: Execution) -> list[Execution]:
     return [logged.carrier(execution.run_id, f"{execution.id}/answer", [], [answer])] if parts else []
 
 
-def _read_mcp(span: Span) -> SpanFields | None:
+def _read_mcp(span: OtelSpan) -> SpanFields | None:
     """OpenTelemetry's conventions for MCP clients and servers. Nodes are named as the MCP proxy names them."""
     attributes = span.attributes
     if not isinstance(method := attributes.get("mcp.method.name"), str):
@@ -101,7 +101,7 @@ def _read_mcp(span: Span) -> SpanFields | None:
     return fields
 
 
-def _read_openlit(span: Span) -> SpanFields | None:
+def _read_openlit(span: OtelSpan) -> SpanFields | None:
     attributes = span.attributes
     if not span.scope.startswith("openlit"):
         return None
@@ -123,7 +123,7 @@ def _read_openlit(span: Span) -> SpanFields | None:
     return fields
 
 
-def _read_logfire(span: Span) -> SpanFields | None:
+def _read_logfire(span: OtelSpan) -> SpanFields | None:
     """The spans and logs that a program writes with Logfire."""
     attributes = span.attributes
     if span.scope != "logfire":

@@ -9,7 +9,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from graphmind.intake.span import Attributes, LogRecord, Span
+from graphmind.intake.span import Attributes, LogRecord, OtelSpan
 from graphmind.providers.responses import ResponseMetadata
 from graphmind.providers.usage import Usage, fuller
 from graphmind.runs.model import SECOND, Execution, Kind
@@ -75,13 +75,13 @@ class Convention(Struct, frozen=True):
 
     name: str
     rank: Rank
-    read: Callable[[Span], SpanFields | None]
+    read: Callable[[OtelSpan], SpanFields | None]
     """Takes the fields out of a span. Returns None, and takes nothing, if the span is of another convention."""
     read_log: Callable[[LogRecord], Execution | None] | None = None
     """Returns what a log record says of a run, or None if the record is another library's or says nothing."""
     carriers: Callable[[Execution], list[Execution]] | None = None
     """Returns what a span that it has read adds to other executions: see `runs/logged.py`."""
-    take_calls: Callable[[Span], list[Span]] | None = None
+    take_calls: Callable[[OtelSpan], list[OtelSpan]] | None = None
     """Removes the calls that the library wrote over any other span, and returns them as spans."""
     overwritten_hint: str = ""
     """What a span that was written over lacks, and how to record it."""

@@ -14,7 +14,7 @@ from graphmind.intake.conventions.fields import (
     take_list,
     take_text,
 )
-from graphmind.intake.span import Attributes, Span, SpanEvent, run_id
+from graphmind.intake.span import Attributes, OtelSpan, SpanEvent, run_id
 from graphmind.providers.responses import terms_in, with_terms
 from graphmind.providers.summary import is_length_limit
 from graphmind.providers.usage import UsageKeys
@@ -79,7 +79,7 @@ _NOT_CONTENT = ("event.name", "gen_ai.system", "gen_ai.provider.name", "gen_ai.m
 EVALUATION = "gen_ai.evaluation.result"
 
 
-def read(span: Span) -> SpanFields | None:
+def read(span: OtelSpan) -> SpanFields | None:
     attributes = span.attributes
     operation = take_text(attributes, "gen_ai.operation.name")
     kind = _KINDS.get(operation, "chain") if operation else _kind_without_operation(span)
@@ -101,12 +101,12 @@ def read(span: Span) -> SpanFields | None:
     return fields
 
 
-def model_name(span: Span) -> str:
+def model_name(span: OtelSpan) -> str:
     """Returns the model that was asked for: a failed call has no other, and the answer's changes with each release."""
     return str(span.attributes.get("gen_ai.request.model") or span.attributes.get("gen_ai.response.model") or span.name)
 
 
-def complete(span: Span, fields: SpanFields) -> None:
+def complete(span: OtelSpan, fields: SpanFields) -> None:
     """Fills in what is still missing, whichever convention read the span, since they all borrow these attributes."""
     if fields.kind == "llm":
         _read_model_call(span, fields)
@@ -115,7 +115,7 @@ def complete(span: Span, fields: SpanFields) -> None:
     read_content(span, fields)
 
 
-def _kind_without_operation(span: Span) -> Kind | None:
+def _kind_without_operation(span: OtelSpan) -> Kind | None:
     attributes = span.attributes
     if "gen_ai.tool.name" in attributes:
         return "tool"
@@ -130,7 +130,7 @@ def _kind_without_operation(span: Span) -> Kind | None:
     return "agent" if "agent_name" in attributes else None
 
 
-def _read_model_call(span: Span, fields: SpanFields) -> None:
+def _read_model_call(span: OtelSpan, fields: SpanFields) -> None:
     attributes = span.attributes
     fields.model = fields.model or take_text(attributes, "gen_ai.response.model", "gen_ai.request.model")
     fields.provider = fields.provider or take_text(attributes, "gen_ai.provider.name", "gen_ai.system")
@@ -180,7 +180,7 @@ def _take_cost(attributes: Attributes) -> float | None:
     return total
 
 
-def _take_finish_reason(span: Span) -> str:
+def _take_finish_reason(span: OtelSpan) -> str:
     attributes = span.attributes
     match take(attributes, *_FINISH_REASON):
         case [str(first), *others]:
@@ -192,14 +192,14 @@ def _take_finish_reason(span: Span) -> str:
     return take_text(attributes, "anthropic.message.stop_reason") or str(flattened or "")
 
 
-def _take_time_to_first_token(span: Span) -> int | None:
+def _take_time_to_first_token(span: OtelSpan) -> int | None:
     if (seconds := take_amount(span.attributes, *_FIRST_TOKEN)) is not None:
         return round(seconds * SECOND)
     times = [event.time for event in span.events if event.name in _FIRST_TOKEN_EVENTS and event.time >= span.started]
     return min(times) - span.started if times else None
 
 
-def read_content(span: Span, fields: SpanFields) -> None:
+def read_content(span: OtelSpan, fields: SpanFields) -> None:
     """Fills in the input and the output where they are still missing."""
     if fields.input is not None and fields.output is not None:
         return
@@ -245,7 +245,7 @@ def _take_messages(attributes: Attributes) -> tuple[Any, Any]:
     return input, output
 
 
-def _take_event_content(span: Span, kind: Kind) -> tuple[Any, Any]:
+def _take_event_content(span: OtelSpan, kind: Kind) -> tuple[Any, Any]:
     inputs: list[Any] = []
     outputs: list[Any] = []
     # The first format of pydantic-ai keeps its events in an attribute.

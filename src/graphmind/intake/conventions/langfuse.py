@@ -5,7 +5,7 @@ from typing import Any
 
 from graphmind.intake.conventions import genai
 from graphmind.intake.conventions.fields import Convention, Rank, SpanFields, amount, take, take_text, time_until
-from graphmind.intake.span import Span
+from graphmind.intake.span import OtelSpan
 from graphmind.providers.responses import provider_usage
 from graphmind.providers.usage import Usage, token_count
 from graphmind.runs.model import Kind
@@ -24,7 +24,7 @@ _REPEATED = re.compile("priority|^cache_creation_ephemeral")
 _MARKS = frozenset([_TYPE, _MODEL, "langfuse.observation.input", "langfuse.observation.output"])
 
 
-def read(span: Span) -> SpanFields | None:
+def read(span: OtelSpan) -> SpanFields | None:
     attributes = span.attributes
     if _MARKS.isdisjoint(attributes):
         return None

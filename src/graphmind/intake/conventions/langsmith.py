@@ -4,7 +4,7 @@ from typing import Any
 
 from graphmind.intake.conventions.fields import Convention, Rank, SpanFields, amount, take, take_text
 from graphmind.intake.conventions.genai import model_name
-from graphmind.intake.span import Span
+from graphmind.intake.span import OtelSpan
 from graphmind.providers.responses import provider_usage
 from graphmind.runs.model import Kind
 from graphmind.text.jsontext import parsed
@@ -20,7 +20,7 @@ _KINDS: dict[str, Kind] = {
 }
 
 
-def read(span: Span) -> SpanFields | None:
+def read(span: OtelSpan) -> SpanFields | None:
     attributes = span.attributes
     # Its `gen_ai.operation.name` misleads: `chat` for a prompt template, and `embeddings` for a retriever.
     if not (declared := take_text(attributes, "langsmith.span.kind")):
@@ -37,7 +37,7 @@ def read(span: Span) -> SpanFields | None:
     return fields
 
 
-def _correct_status(span: Span) -> None:
+def _correct_status(span: OtelSpan) -> None:
     # A span is marked OK when its run begins, and OpenTelemetry then ignores the error status.
     if any(event.name == "exception" for event in span.events):
         span.status = "error"
@@ -45,7 +45,7 @@ def _correct_status(span: Span) -> None:
         span.status, span.status_message = "error", "CancelledError"
 
 
-def _read_model_call(span: Span, fields: SpanFields) -> None:
+def _read_model_call(span: OtelSpan, fields: SpanFields) -> None:
     attributes = span.attributes
     fields.name = model_name(span)
     # Its `gen_ai.system` is only a guess from the model's name.

@@ -15,7 +15,7 @@ from graphmind.intake.conventions.fields import (
     take_list,
 )
 from graphmind.intake.conventions.genai import model_name, read_content
-from graphmind.intake.span import Attributes, Span, SpanEvent
+from graphmind.intake.span import Attributes, OtelSpan, SpanEvent
 from graphmind.providers.responses import provider_usage
 from graphmind.text.jsontext import parsed
 
@@ -34,7 +34,7 @@ _RAW_FIELD = re.compile(r"llm\.(\w+)\.(\w+)")
 _RAW_PROMPT = ("system", "system_instruction", "instructions", "messages", "contents", "input", "prompt")
 
 
-def read(span: Span) -> SpanFields | None:
+def read(span: OtelSpan) -> SpanFields | None:
     if span.name == "raw_gen_ai_request" or (span.scope == "litellm" and _has_only_raw_fields(span.attributes)):
         return _read_raw_request(span)
     if not _describes_call(span.attributes):
@@ -51,7 +51,7 @@ def read(span: Span) -> SpanFields | None:
     return fields
 
 
-def _take_calls(span: Span) -> list[Span]:
+def _take_calls(span: OtelSpan) -> list[OtelSpan]:
     """Removes what LiteLLM wrote over a caller's span, and returns it as spans: the failures and the last answer."""
     attributes = span.attributes
     if not _describes_call(attributes) or _is_own(span) or span.finished is None:
@@ -82,7 +82,7 @@ def _take_calls(span: Span) -> list[Span]:
     return calls
 
 
-def _take_failures(span: Span) -> list[SpanEvent]:
+def _take_failures(span: OtelSpan) -> list[SpanEvent]:
     failures = [event for event in span.events if str(event.attributes.get("exception.type")).startswith("litellm.")]
     if len(failures) > 1 and _is_same_exception_further_up(*failures[-2:]):
         failures.pop()  # Nothing caught it, so the caller's span recorded it too.
@@ -108,7 +108,7 @@ def _describes_call(attributes: Attributes) -> bool:
     )
 
 
-def _is_own(span: Span) -> bool:
+def _is_own(span: OtelSpan) -> bool:
     named_for_call = span.name.endswith(f" {span.attributes['gen_ai.request.model']}")
     return span.scope.startswith("litellm") or span.name in _OWN_SPANS or named_for_call
 
@@ -121,7 +121,7 @@ def _take_cost(attributes: Attributes) -> float | None:
     return 0.0 if attributes.get("litellm.cache_hit") is True else cost or None
 
 
-def _read_messages(span: Span, fields: SpanFields) -> None:
+def _read_messages(span: OtelSpan, fields: SpanFields) -> None:
     """Reads the messages, and adds the tool calls that LiteLLM gives apart from them."""
     apart = take_list(span.attributes, "gen_ai.completion") if "gen_ai.output.messages" in span.attributes else None
     read_content(span, fields)
@@ -143,7 +143,7 @@ def _has_only_raw_fields(attributes: Attributes) -> bool:
     return bool(attributes) and all(map(_RAW_FIELD.fullmatch, attributes))
 
 
-def _read_raw_request(span: Span) -> SpanFields:
+def _read_raw_request(span: OtelSpan) -> SpanFields:
     """Reads the provider's request and response, whose fields are mixed, each as `llm.<provider>.<field>`."""
     fields = SpanFields("llm", span.name)
     raw = {}

@@ -3,7 +3,7 @@
 from typing import Any
 
 from graphmind.intake.conventions.fields import Convention, Rank, SpanFields, amount, take, unquoted
-from graphmind.intake.span import Attributes, Span
+from graphmind.intake.span import Attributes, OtelSpan
 from graphmind.providers.responses import provider_usage
 from graphmind.runs.model import Kind
 
@@ -22,7 +22,7 @@ _KINDS: dict[str, Kind] = {
 }
 
 
-def read(span: Span) -> SpanFields | None:
+def read(span: OtelSpan) -> SpanFields | None:
     attributes = span.attributes
     if "mlflow.spanType" not in attributes and "mlflow.traceRequestId" not in attributes:
         return None

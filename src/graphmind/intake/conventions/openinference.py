@@ -14,7 +14,7 @@ from graphmind.intake.conventions.fields import (
     take_text,
     unquoted,
 )
-from graphmind.intake.span import Attributes, Span
+from graphmind.intake.span import Attributes, OtelSpan
 from graphmind.providers.messages import ToolResult
 from graphmind.providers.reader import read_prompt
 from graphmind.providers.usage import UsageKeys
@@ -61,7 +61,7 @@ _AUTOMATIC_CALLS = (
 _EMBEDDED_TEXT = re.compile(r"embedding\.embeddings\.(\d{1,9})\.embedding\.text")
 
 
-def read(span: Span) -> SpanFields | None:
+def read(span: OtelSpan) -> SpanFields | None:
     attributes = span.attributes
     if not (declared := take_text(attributes, "openinference.span.kind").upper()):
         return None
@@ -115,7 +115,7 @@ def _add_automatic_calls(fields: SpanFields, response: Any) -> None:
             fields.hint = _AUTOMATIC_CALLS
 
 
-def _read_openai_agents(span: Span, fields: SpanFields) -> None:
+def _read_openai_agents(span: OtelSpan, fields: SpanFields) -> None:
     if _TRIPWIRE.fullmatch(span.status_message):
         span.attributes["error.type"] = TRIPWIRE
     if fields.kind == "tool" and (agent := span.name.removeprefix("handoff to ")) != span.name:

@@ -3,13 +3,13 @@
 from typing import Any
 
 from graphmind.intake.conventions.fields import Convention, Rank, SpanFields, take, take_text, unquoted
-from graphmind.intake.span import Span
+from graphmind.intake.span import OtelSpan
 from graphmind.runs.model import Kind
 
 _KINDS: dict[str, Kind] = {"workflow": "chain", "task": "chain", "agent": "agent", "tool": "tool"}
 
 
-def read(span: Span) -> SpanFields | None:
+def read(span: OtelSpan) -> SpanFields | None:
     attributes = span.attributes
     declared = attributes.get("traceloop.span.kind")
     if not isinstance(declared, str) or declared not in _KINDS:

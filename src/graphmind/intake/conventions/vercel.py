@@ -3,7 +3,7 @@
 from typing import Any
 
 from graphmind.intake.conventions.fields import Convention, Rank, SpanFields, amount, take, take_amount, take_text
-from graphmind.intake.span import Attributes, Span
+from graphmind.intake.span import Attributes, OtelSpan
 from graphmind.providers.responses import terms_in
 from graphmind.providers.usage import UsageKeys
 from graphmind.runs.model import MILLISECOND
@@ -20,7 +20,7 @@ _USAGE = UsageKeys(
 )
 
 
-def read(span: Span) -> SpanFields | None:
+def read(span: OtelSpan) -> SpanFields | None:
     attributes = span.attributes
     if not (operation := take_text(attributes, "ai.operationId")):
         return None

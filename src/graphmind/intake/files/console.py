@@ -11,7 +11,7 @@ from msgspec import Struct
 from graphmind.errors import InputError
 from graphmind.intake import conventions
 from graphmind.intake.files.reading import MAX_DOCUMENT_BYTES, converted
-from graphmind.intake.span import Attributes, LogRecord, Span, SpanEvent
+from graphmind.intake.span import Attributes, LogRecord, OtelSpan, SpanEvent
 from graphmind.runs.model import Report
 from graphmind.text import unicode
 from graphmind.text.json_stream import LENIENT
@@ -103,8 +103,8 @@ def reports(document: dict[str, Any]) -> list[Report]:
     return []  # Metrics, which are printed among the spans.
 
 
-def _span(span: _PrintedSpan) -> Span:
-    return Span(
+def _span(span: _PrintedSpan) -> OtelSpan:
+    return OtelSpan(
         trace_id=_id(span.context.trace_id),
         id=_id(span.context.span_id),
         parent_id=_id(span.parent_id or ""),

@@ -9,7 +9,7 @@ from msgspec import Struct, field
 from graphmind.errors import InputError
 from graphmind.intake import conventions
 from graphmind.intake.files.reading import converted
-from graphmind.intake.span import Attributes, Span, SpanEvent
+from graphmind.intake.span import Attributes, OtelSpan, SpanEvent
 from graphmind.runs.model import Report
 from graphmind.text.jsontext import parsed
 
@@ -77,14 +77,14 @@ def _resource(process: _JaegerProcess) -> Attributes:
     return _attributes(process.tags) | {"service.name": process.service_name}
 
 
-def _span(span: _JaegerSpan, resource: Attributes) -> Span:
+def _span(span: _JaegerSpan, resource: Attributes) -> OtelSpan:
     # Jaeger stores some of a span's fields as tags.
     attributes = _attributes(span.tags)
     attributes.pop("internal.span.format", None)
     scopes = [attributes.pop(f"otel.{word}.name", None) for word in ("scope", "library")]
     for word in "scope", "library":
         attributes.pop(f"otel.{word}.version", None)
-    return Span(
+    return OtelSpan(
         trace_id=_id(span.trace_id, digits=32),
         id=_id(span.span_id, digits=16),
         parent_id=_parent(span),

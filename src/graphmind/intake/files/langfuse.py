@@ -13,7 +13,7 @@ from graphmind.errors import InputError
 from graphmind.intake import conventions
 from graphmind.intake.conventions.fields import unquoted
 from graphmind.intake.files.reading import converted
-from graphmind.intake.span import Attributes, Span, run_id
+from graphmind.intake.span import Attributes, OtelSpan, run_id
 from graphmind.runs.model import Report, Score
 from graphmind.text.jsontext import parsed
 from graphmind.text.names import with_camel_case
@@ -119,7 +119,7 @@ def _trace(document: dict[str, Any]) -> _LangfuseTrace:
     return converted(fields, _LangfuseTrace, complaint=_INVALID, strict=False)
 
 
-def _span(observation: _LangfuseObservation, trace: _LangfuseTrace) -> Span:
+def _span(observation: _LangfuseObservation, trace: _LangfuseTrace) -> OtelSpan:
     if not (trace_id := observation.trace_id or trace.id):
         raise InputError(f"{_INVALID}: the observation {observation.id!r:.50} has no `traceId`.")
     metadata = _opened(observation.metadata)
@@ -151,7 +151,7 @@ def _span(observation: _LangfuseObservation, trace: _LangfuseTrace) -> Span:
     # An event has no end, and older SDKs left the end out of a call that gave its output.
     has_ended = observation.type == "EVENT" or observation.output is not None or observation.level == "ERROR"
     ended = observation.end_time or (observation.start_time if has_ended else None)
-    return Span(
+    return OtelSpan(
         trace_id=trace_id,
         id=observation.id,
         parent_id=observation.parent_observation_id or "",
@@ -165,7 +165,7 @@ def _span(observation: _LangfuseObservation, trace: _LangfuseTrace) -> Span:
     )
 
 
-def _give_root(spans: list[Span], trace: _LangfuseTrace) -> None:
+def _give_root(spans: list[OtelSpan], trace: _LangfuseTrace) -> None:
     """Gives the trace's input and output to its one topmost span, or to a new span above several."""
     known = {span.id for span in spans}
     topmost = [span for span in spans if span.parent_id not in known]
@@ -184,7 +184,7 @@ def _give_root(spans: list[Span], trace: _LangfuseTrace) -> None:
             root.attributes.setdefault(f"langfuse.observation.{side}", _opened(value))
 
 
-def _span_above(spans: list[Span], trace: _LangfuseTrace) -> Span:
+def _span_above(spans: list[OtelSpan], trace: _LangfuseTrace) -> OtelSpan:
     whole = _LangfuseObservation(
         id=f"t-{trace.id}",
         type="CHAIN",
@@ -217,7 +217,7 @@ def _cost(observation: _LangfuseObservation) -> dict[str, Any] | None:
     return costs if any(costs.values()) else None
 
 
-def _score(score: _LangfuseScore, span: Span) -> Score:
+def _score(score: _LangfuseScore, span: OtelSpan) -> Score:
     is_number = isinstance(score.value, float) and score.data_type != "CATEGORICAL"
     return Score(
         run_id=run_id(span.trace_id),

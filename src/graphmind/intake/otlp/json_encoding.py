@@ -13,7 +13,7 @@ from opentelemetry.proto.trace.v1 import trace_pb2
 from graphmind.errors import InputError
 from graphmind.intake.otlp import limits
 from graphmind.intake.otlp.received import STATUSES, ExportRequest, Signal, has_remote_parent
-from graphmind.intake.span import Attributes, LogRecord, Span, SpanEvent
+from graphmind.intake.span import Attributes, LogRecord, OtelSpan, SpanEvent
 from graphmind.text import jsontext
 from graphmind.text.names import camel_case, with_camel_case
 
@@ -126,7 +126,7 @@ def signal_of(document: Fields) -> Signal | None:
     return next((signal for signal, keys in _KEYS.items() if any(key in document for key in keys)), None)
 
 
-def _items(signal: Signal, scopes: list[tuple[Attributes, _OtlpScope]]) -> Iterator[Span | LogRecord | InputError]:
+def _items(signal: Signal, scopes: list[tuple[Attributes, _OtlpScope]]) -> Iterator[OtelSpan | LogRecord | InputError]:
     for resource, scope in scopes:
         library = str((scope.scope or scope.instrumentation_library).get("name") or "")
         for fields in scope.log_records if signal == "logs" else scope.spans:
@@ -146,10 +146,10 @@ def _typed(fields: Any, shape: type[T]) -> T:
     return msgspec.convert(fields, shape, strict=False)
 
 
-def _span(span: _OtlpSpan, resource: Attributes, library: str) -> Span:
+def _span(span: _OtlpSpan, resource: Attributes, library: str) -> OtelSpan:
     parent, status = _id(span.parent_span_id, digits=16), span.status or _OtlpStatus()
     finished = _integer(span.end_time_unix_nano)
-    return Span(
+    return OtelSpan(
         trace_id=_id(span.trace_id, digits=32),
         id=_id(span.span_id, digits=16),
         parent_id=parent if parent.strip("0") else "",

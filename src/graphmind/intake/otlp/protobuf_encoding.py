@@ -12,7 +12,7 @@ from opentelemetry.proto.trace.v1 import trace_pb2
 
 from graphmind.errors import InputError
 from graphmind.intake.otlp.received import STATUSES, ExportRequest, Signal, has_remote_parent
-from graphmind.intake.span import Attributes, LogRecord, Span, SpanEvent
+from graphmind.intake.span import Attributes, LogRecord, OtelSpan, SpanEvent
 
 
 def from_protobuf(signal: Signal, body: bytes) -> ExportRequest:
@@ -25,7 +25,7 @@ def from_protobuf(signal: Signal, body: bytes) -> ExportRequest:
         raise InputError(f"It is not OTLP {signal} in protobuf: {causes}.") from None
 
 
-def _spans(request: ExportTraceServiceRequest) -> Iterator[Span]:
+def _spans(request: ExportTraceServiceRequest) -> Iterator[OtelSpan]:
     for resource in request.resource_spans:
         process = _attributes(resource.resource.attributes)
         service = str(process.get("service.name") or "")
@@ -33,7 +33,7 @@ def _spans(request: ExportTraceServiceRequest) -> Iterator[Span]:
             library = scope.scope.name
             for span in scope.spans:
                 parent, status, events = span.parent_span_id.hex(), span.status, span.events
-                yield Span(
+                yield OtelSpan(
                     trace_id=span.trace_id.hex(),
                     id=span.span_id.hex(),
                     parent_id=parent if parent.strip("0") else "",

@@ -5,7 +5,7 @@ from typing import Literal
 
 from graphmind.errors import InputError
 from graphmind.intake import conventions
-from graphmind.intake.span import LogRecord, Span
+from graphmind.intake.span import LogRecord, OtelSpan
 from graphmind.runs.model import Report
 
 Signal = Literal["traces", "logs"]
@@ -22,7 +22,7 @@ class ExportRequest:
     It can be read once. An `InputError` among the items stands for a span or record that could not be decoded.
     """
 
-    def __init__(self, items: Iterable[Span | LogRecord | InputError]) -> None:
+    def __init__(self, items: Iterable[OtelSpan | LogRecord | InputError]) -> None:
         self._items = items
         # How many spans or records could not be kept, and why. Final once all have been read.
         self.rejected = 0
