@@ -175,7 +175,7 @@ class Api(Dialect):
         return False
 
 
-class Embeddings(Api):
+class EmbeddingsApi(Api):
     def call_name(self, model: str) -> str:
         return model if "embed" in model.lower() else f"embeddings {model}".strip()
 

@@ -2,7 +2,7 @@
 
 from functools import cache
 
-from graphmind.providers.api import Api, Dialect, Embeddings
+from graphmind.providers.api import Api, Dialect, EmbeddingsApi
 from graphmind.providers.apis import frameworks
 from graphmind.providers.apis.anthropic import AnthropicMessages
 from graphmind.providers.apis.bedrock import BedrockConverse
@@ -22,8 +22,8 @@ APIS: tuple[Api, ...] = (
     BedrockConverse(),
     OllamaChat(),
     # These need no module, since their answers are stored and given again as they come.
-    Embeddings("embeddings", "openai", rf"{AZURE_DEPLOYMENT}/embeddings/?$"),
-    Embeddings("embedContent", "google", r"/(?P<model>[^/]+):(?:embedContent|batchEmbedContents)$"),
+    EmbeddingsApi("embeddings", "openai", rf"{AZURE_DEPLOYMENT}/embeddings/?$"),
+    EmbeddingsApi("embedContent", "google", r"/(?P<model>[^/]+):(?:embedContent|batchEmbedContents)$"),
     Api("compaction", "openai", r"/responses/compact/?$"),
     Api("codeAssist", "google", r"/v1internal:(?:g|streamG)enerateContent$"),
     Api("predict", "google", r"/models/(?P<model>[^/]+):(?:predict|rawPredict|streamRawPredict)$"),
