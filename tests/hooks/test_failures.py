@@ -156,3 +156,23 @@ def test_a_turn_that_the_model_failed_is_recorded(shop, transcript):
     shop.reply("StopFailure", transcript_path=transcript)
     eventually(is_recorded, seconds=120)
     assert cli_json("runs", "list", "--json")["runs"]
+
+
+@pytest.mark.parametrize(
+    ("event", "client", "tool", "response"),
+    [
+        ("PostToolUse", "codex", "Bash", TRACEBACK),
+        ("AfterTool", "gemini-cli", "run_shell_command", {"llmContent": f"Output: {TRACEBACK}\nProcess Group PGID: 6"}),
+    ],
+)
+def test_a_failure_that_a_pipe_hides_gets_the_fix(shop, recorded, event, client, tool, response):
+    def after(command):
+        return shop.context(event, client, tool_name=tool, tool_input={"command": command}, tool_response=response)
+
+    assert FIX in after("python3 refund.py 2>&1 | tail")
+    assert after("tail old.log") == ""
+
+
+def test_a_refusal_gets_no_notes(shop):
+    shop.memory.remember("tool:Bash", ["My shell is fish"])
+    assert shop.context("PostToolUseFailure", **CALL, error="The user doesn't want to proceed.") == ""

@@ -87,7 +87,8 @@ def test_the_lookup_loads_nothing_slow(history):
     program = f"""if True:
         import sys
         from graphmind import settings
-        from graphmind.hooks.failures import known_failure, of_result, project_of
+        from graphmind.hooks.failures import known_failure, project_of
+        from graphmind.failures.results import of_result
         from graphmind.runs.links import Links
         project = project_of("/home/dev/shop")
         error = of_result("Bash", {{}}, {TRACEBACK!r}, is_error=True).cause

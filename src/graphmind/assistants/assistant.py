@@ -48,6 +48,8 @@ class HookEvent:
 
     project_variable = ""
     """The environment variable that names the project's folder, if there is one."""
+    output_keys: tuple[str, ...] = ("stdout", "stderr", "llmContent")
+    """Where a tool's response may have a command's output."""
 
     def __init__(self, moments: Mapping[str, str], data: bytes) -> None:
         try:
@@ -86,6 +88,12 @@ class HookEvent:
                 return str(error.get("message", "") if isinstance(error, dict) else error)
         return None
 
+    def command_output(self) -> str:
+        """Returns what a command printed that did not fail by its exit code. That may report a failure all the same."""
+        if isinstance(response := self.fields.get("tool_response"), dict):
+            return "\n".join(text for key in self.output_keys if isinstance(text := response.get(key), str))
+        return self.text("tool_response")
+
     def last_compaction(self) -> str | None:
         """Returns the latest summary of the chat, if the assistant sends no event when it makes one."""
         return None
@@ -114,6 +122,8 @@ class HookSettings(NamedTuple):
     event: type[HookEvent] = HookEvent
     fields: Mapping[str, object] = {"type": "command", "timeout": 3}
     """What each hook has beside its command. Graphmind ends itself sooner: the timeout is for a stuck machine."""
+    matchers: Mapping[str, str] = {}
+    """The tools that an event's hook is for, if not for all."""
     grouped: bool = True
     """Whether an event lists groups of hooks, and not the hooks themselves."""
     required: Mapping[str, object] = {}

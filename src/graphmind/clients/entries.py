@@ -115,7 +115,8 @@ def set_hooks(settings: Settings, form: HookSettings, wanted: Mapping[str, Entry
         if event in wanted and own:
             _update(own.pop(0)[1], wanted[event])
         elif event in wanted:
-            hooks[event] = [*listed, {"hooks": [wanted[event]]} if form.grouped else wanted[event]]
+            matcher = {"matcher": form.matchers[event]} if event in form.matchers else {}
+            hooks[event] = [*listed, {**matcher, "hooks": [wanted[event]]} if form.grouped else wanted[event]]
         for holder, hook in reversed(own):
             del holder[next(place for place, each in enumerate(holder) if each is hook)]
             listed[:] = [each for each in listed if holder or _group_of(each) is not holder]

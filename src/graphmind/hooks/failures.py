@@ -15,7 +15,6 @@ from graphmind.committed import link_problem
 from graphmind.errors import GraphmindError
 from graphmind.failures.former import former_errors, former_id
 from graphmind.failures.identity import MAX_MESSAGE, failure_id, notes_entities, signature
-from graphmind.failures.results import of_result
 from graphmind.failures.shell_results import SHELL_TOOLS
 from graphmind.failures.tracebacks import Cause
 from graphmind.hooks import warn
@@ -43,19 +42,18 @@ _MOST_NAMES, _MOST_FACTS = 8, 3
 _COMMON = 5
 
 
-def for_failure(event: HookEvent, text: str, *, graphs: list[Path], database: Path | str, links: Links) -> str:
+def for_failure(
+    event: HookEvent, output: str, error: Cause, *, graphs: list[Path], database: Path | str, links: Links
+) -> str:
     project = project_of(str(Path.cwd()))
-    outcome = of_result(event.tool, event.tool_input, text, is_error=True)
-    if outcome.cause is None:
-        return ""
-    error = outcome.cause._replace(message=unicode.repair(outcome.cause.message))
+    error = error._replace(message=unicode.repair(error.message))
     try:
         known = known_failure(
             database,
             project=project,
             tool=event.tool,
             input=event.tool_input,
-            output=outcome.output,
+            output=output,
             error=error,
             links=links,
         )

@@ -7,6 +7,8 @@ from graphmind import committed, settings
 from graphmind.assistants import ASSISTANTS
 from graphmind.assistants.assistant import END, PROMPT, START, TOOL
 from graphmind.errors import GraphmindError, InputError
+from graphmind.failures.results import of_result
+from graphmind.failures.shell_results import SHELL_TOOLS
 from graphmind.hooks import warn
 from graphmind.project import current_project, enter_checkout
 from graphmind.text import unicode
@@ -79,7 +81,12 @@ class Hook:
         return facts.for_prompt(self._graphs(), sent, self._event.prompt())
 
     def tool(self) -> str:
-        if (text := self._event.failure()) is None:
+        event, failure = self._event, self._event.failure()
+        if failure is None and event.tool not in SHELL_TOOLS:
+            return ""
+        text = event.command_output() if failure is None else failure
+        outcome = of_result(event.tool, event.tool_input, text, is_error=failure is not None)
+        if outcome.cause is None:
             return ""
         from graphmind.hooks import failures, pending
         from graphmind.runs.links import Links
@@ -87,7 +94,9 @@ class Hook:
         database = self._database()
         links = Links(settings.base_url(int(self._options.get("--port", settings.DEFAULT_PORT))))
         pending.wait(database, until=self._deadline - _LOOK_UP_SECONDS)
-        return failures.for_failure(self._event, text, graphs=self._graphs(), database=database, links=links)
+        return failures.for_failure(
+            event, outcome.output, outcome.cause, graphs=self._graphs(), database=database, links=links
+        )
 
     def _database(self) -> Path | str:
         return settings.database(self._options.get("--db"))

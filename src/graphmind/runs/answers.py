@@ -61,6 +61,9 @@ class RunSummary(Answer):
     abort_reason: Literal["user", "silent"] | None = None
     # The folder of the project that it was made in.
     project: str = ""
+    # Tool calls that never ran, which are no failures: the user said no, or another call beside them failed.
+    refused_calls: int = 0
+    cancelled_calls: int = 0
     match: RunMatch | None = None
 
 
@@ -144,6 +147,7 @@ class Instance(Answer):
     duration_at_least: bool = False
     attempt: int = 0
     released_undecided: bool = False
+    declined: Literal["", "refused", "cancelled"] = ""
     attributes: Any = None
 
 
@@ -242,6 +246,9 @@ class Figures(Answer, kw_only=True):
     failed_runs: int
     # Model calls that a recording answered. Their tokens count, but they cost nothing and have no duration.
     replayed_calls: int = 0
+    # Tool calls that never ran. They count in `calls`, but not in `errors`.
+    refused_calls: int = 0
+    cancelled_calls: int = 0
     # For each name, the mean over the runs that have it.
     scores: dict[str, float] = {}
     change: Change | None = None

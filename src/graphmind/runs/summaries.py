@@ -45,6 +45,8 @@ def summarize_run(run: RunRow, app: str, links: Links) -> RunSummary:
         replay_of=run.meta.replay_of,
         duration_at_least=run.fell_silent,
         abort_reason=_abort_reason(run),
+        refused_calls=run.meta.refused,
+        cancelled_calls=run.meta.cancelled,
     )
 
 

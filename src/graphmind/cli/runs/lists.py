@@ -9,6 +9,7 @@ from graphmind.cli.output import one_line
 from graphmind.cli.runs.options import filter_options, limit_option, offset_option, open_runs, open_store
 from graphmind.cli.runs.output import (
     cost_text,
+    declined_text,
     duration_text,
     error_text,
     lessons,
@@ -219,6 +220,8 @@ def _total_line(answer: answers.Stats) -> str:
         sentences.append("The period before had no runs." if change == _NEW else compared)
     if total.unpriced_calls:
         sentences.append("Unpriced calls are to models with no known price. Give your own in GRAPHMIND_PRICES.")
+    if declined := declined_text(total):
+        sentences.append(f"Not counted as failures: {declined}.")
     if total.replayed_calls:
         sentences.append(f"Replayed model calls, whose tokens count but cost nothing: {total.replayed_calls:,}.")
     if answer.by in ("day", "week", "month"):

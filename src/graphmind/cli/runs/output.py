@@ -9,6 +9,7 @@ import click
 
 from graphmind.cli.output import one_line, print_json, print_table, print_text
 from graphmind.runs.fixes import Fix, describe
+from graphmind.text.wording import counted
 
 if TYPE_CHECKING:
     from graphmind.providers.usage import Usage
@@ -54,8 +55,14 @@ def headline(run: "answers.RunSummary") -> str:
         duration_text(run),
         f"{tokens_text(run.tokens) or 0} tokens",
         cost_text(run.cost_usd, run.unpriced_calls),
+        declined_text(run),
     ]
     return one_line(f"{run.id}: {', '.join(filter(None, parts))}")
+
+
+def declined_text(counts: "answers.RunSummary | answers.Figures") -> str:
+    parts = {"refused call": counts.refused_calls, "cancelled call": counts.cancelled_calls}
+    return ", ".join(counted(number, what) for what, number in parts.items() if number)
 
 
 def result_text(instance: "answers.Instance") -> str:

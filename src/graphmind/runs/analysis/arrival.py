@@ -4,9 +4,8 @@ from msgspec import Struct
 
 from graphmind.runs.analysis.changes import OpenRuns, RunChanges, StoredRuns
 from graphmind.runs.analysis.duplicates import hide_duplicates
-from graphmind.runs.analysis.logged_errors import apply_logged_errors
-from graphmind.runs.analysis.root_cause import find_root_causes, sign_failures
-from graphmind.runs.analysis.status import run_status
+from graphmind.runs.analysis.ending import run_status
+from graphmind.runs.analysis.root_cause import apply_logged_errors, find_root_causes, sign_failures
 from graphmind.runs.analysis.subtotals import count_subtotals, uncount_repeated_sums
 from graphmind.runs.analysis.tools_in_messages import give_way_to_spans
 from graphmind.runs.model import MAX_LABELS, TRANSCRIPT_REPORTER, Labels, RunUpdate, label_values

@@ -43,6 +43,8 @@ class Sums(Struct, gc=False):
     unpriced_calls: float = 0
     replayed_calls: float = 0
     milliseconds: float = 0
+    refused_calls: float = 0
+    cancelled_calls: float = 0
 
 
 class Totals(Struct):
@@ -104,8 +106,8 @@ def run_totals(tree: Tree, scores: Mapping[str, float]) -> dict[tuple[str, str],
 
 
 def _durations(rows: list[Row]) -> list[int]:
-    """Returns how long the finished calls took. One that a recording answered says nothing of that."""
-    return [row.duration for row in rows if not (row.running or row.meta.replayed)]
+    """Returns how long the finished calls took. A replayed or declined one says nothing of that."""
+    return [row.duration for row in rows if not (row.running or row.meta.replayed or row.meta.declined)]
 
 
 def _sums(rows: list[Row], cost: Cost, calls: int, durations: Iterable[int], failed: bool) -> Sums:
@@ -127,5 +129,7 @@ def _sums(rows: list[Row], cost: Cost, calls: int, durations: Iterable[int], fai
         priced_runs=int(dollars is not None),
         unpriced_calls=unpriced,
         replayed_calls=sum(1 for row in rows if row.meta.replayed and row.meta.kind == "llm"),
+        refused_calls=sum(1 for row in rows if row.meta.declined == "refused"),
+        cancelled_calls=sum(1 for row in rows if row.meta.declined == "cancelled"),
         milliseconds=sum(durations) // MILLISECOND,
     )

@@ -152,6 +152,7 @@ def _instance(run: RunRow, row: Row, execution: Execution) -> answers.Instance:
         duration_at_least=run.never_finished(row),
         attempt=row.meta.attempt,
         released_undecided=row.meta.released_undecided,
+        declined=row.meta.declined,
         attributes=execution.attributes or None,
     )
 

@@ -20,7 +20,7 @@ from graphmind.runs.analysis.totals import RUN, UNITS_A_DOLLAR, run_totals
 from graphmind.runs.analysis.tree import Tree
 from graphmind.runs.content import is_embedding
 from graphmind.runs.filters import FINDING, LABEL, SCORE, VERDICT
-from graphmind.runs.fixes.retries import fixed_failures
+from graphmind.runs.fixes.finder import fixed_failures
 from graphmind.runs.model import SECOND, Failure, Score, label_values
 from graphmind.runs.payloads.placeholders import text_with_placeholders
 from graphmind.runs.payloads.previews import shortened

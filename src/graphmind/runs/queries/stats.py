@@ -194,6 +194,8 @@ def _plain_figures(found: Totals) -> Figures:
         cost_usd=sums.cost / UNITS_A_DOLLAR if sums.priced_runs else None,
         unpriced_calls=int(sums.unpriced_calls),
         replayed_calls=int(sums.replayed_calls),
+        refused_calls=int(sums.refused_calls),
+        cancelled_calls=int(sums.cancelled_calls),
         p50_ms=p50,
         p95_ms=p95,
         runs=int(sums.runs),

@@ -31,6 +31,8 @@ interface Run {
   tokens?: Usage;
   conversationId?: string;
   incomplete?: boolean;
+  refusedCalls?: number;
+  cancelledCalls?: number;
   firstError?: { nodeId: string; message: string };
   costUsd?: number;
   unpricedCalls?: number;

@@ -10,6 +10,7 @@ from graphmind.runs.store.migrations.format_2 import SUMS
 from graphmind.runs.store.progress import ProgressLine
 
 _AT_ONCE = 500
+_SUMS = f"{SUMS}, refused_calls double precision not null, cancelled_calls double precision not null"
 
 _COLUMNS = """
 alter table runs add column project text not null default '';
@@ -29,12 +30,12 @@ insert into run_counts select app, project, chat, status, count(*) from runs whe
 group by app, project, chat, status;
 create table run_totals (
     run bigint, dimension text, key text, started bigint not null, app text not null, project text not null,
-    chat text not null, status text not null, {SUMS}, durations text not null, scores text not null,
+    chat text not null, status text not null, {_SUMS}, durations text not null, scores text not null,
     primary key (run, dimension, key)
 ) {{clustered}};
 create table period_totals (
     dimension text, length bigint, started bigint, app text, project text, chat text, status text, key text,
-    {SUMS}, durations text not null, scores text not null,
+    {_SUMS}, durations text not null, scores text not null,
     primary key (dimension, length, started, app, project, chat, status, key)
 ) {{clustered}};
 update runs set summary_version = 0 where summary_version <> 0

@@ -59,6 +59,8 @@ export function runWarnings(run, executions) {
     run.incomplete && "This run is incomplete: the recorder could not keep up, and dropped some executions.",
     run.status === "aborted" && ABORTED[run.abortReason ?? "cancelled"],
     released > 0 && `${counted(released, "paused call")} went on with nobody's decision, because the server was gone.`,
+    run.refusedCalls && `${counted(run.refusedCalls, "tool call")} did not run, because you or your rules said no.`,
+    run.cancelledCalls && `${counted(run.cancelledCalls, "tool call")} did not run, because another call failed.`,
   ];
   return warnings.map((text) => text && h("p", "banner warning", icon("error"), text));
 }
