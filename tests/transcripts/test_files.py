@@ -10,6 +10,7 @@ import sys
 import pytest
 
 from graphmind.intake.transcripts.importer import import_chat
+from graphmind.intake.transcripts.records import zstd
 from graphmind.project import project_of
 from tests.support import cli
 from tests.transcripts.history import ASSISTANTS, TROUBLES, ClaudeChat, moment, write_lines
@@ -58,9 +59,10 @@ def test_a_deleted_run_comes_back_on_import_but_not_at_the_end_of_a_turn(history
         lambda text: text.replace("\n", "\r").replace(": 1000", ': "1000"').encode(),
         lambda text: text.encode("utf-16"),
         lambda text: gzip.compress(text.encode()),
+        lambda text: zstd.compress(text.encode()),
         lambda text: ("\n" + text.replace("\n", "\n\n").rstrip()).encode(),
     ],
-    ids=["Windows", "CR and numbers as text", "UTF-16", "gzip", "blank lines"],
+    ids=["Windows", "CR and numbers as text", "UTF-16", "gzip", "zstd", "blank lines"],
 )
 def test_a_file_saved_another_way_reads_the_same(history, chat, tmp_path, saved):
     path = tmp_path / "chat.jsonl"

@@ -3,8 +3,9 @@
 import json
 import os
 import re
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from graphmind.assistants.assistant import END, PROMPT, START, TOOL, Assistant, HookEvent, HookSettings, ServerCommand
 from graphmind.assistants.transcript import (
@@ -25,6 +26,7 @@ from graphmind.text.shell import shell_line
 
 if TYPE_CHECKING:
     from graphmind.intake.transcripts.chat import Chat, Transcript
+    from graphmind.runs.model import Execution
 
 # Lines that only Claude Code writes, and that may be all that a file holds.
 _OWN_TYPES = ("queue-operation", "file-history-snapshot", "api-request-route", "permission-mode", "last-prompt")
@@ -38,6 +40,26 @@ _TAG = deferred(r"<(task-id|status|summary|exit_code|command-name|command-args)>
 _POLLED_OUTPUT = deferred(r"<(stdout|stderr|output)>\n?(.*?)\n?(?:</\1>|\Z)", re.S)
 _EXIT_CODE = deferred(r"exit code (-?\d{1,10})\)?$")
 _SUB_AGENT = "sub-agent"
+_INPUT_COUNTS = "input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"
+
+
+class _AnswerMark(NamedTuple):
+    """What every line of one answer has in common."""
+
+    id: str
+    request_id: str
+    input_tokens: int
+
+    def goes_on_in(self, line: "_AnswerMark", chat: "Chat", record: Record) -> bool:
+        if (self.id, self.request_id) != (line.id, line.request_id):
+            return False
+        if not chat.has_new_messages:
+            return True
+        # Tools start while an answer is still streaming, so their results may stand between its lines.
+        if self.input_tokens and line.input_tokens and self.input_tokens != line.input_tokens:
+            return False
+        calls_tool = any(block.get("type") == "tool_use" for block in objects_at(record, "message", "content"))
+        return bool(calls_tool or line.request_id or chat.open_calls)
 
 
 class ClaudeCodeReader(TranscriptReader):
@@ -50,11 +72,18 @@ class ClaudeCodeReader(TranscriptReader):
         self._lines: set[int] = set()
         self._compacted_at = 0
         self._prompt_id = ""
-        self._agent_ids: list[str] = []
+        self._agent_ids: dict[str, None] = {}
         self._agent_types: dict[str, str] = {}
         # By the agent's id, or else by the id of its latest line.
         self._sidechains: dict[str, Chat] = {}
         self._is_sub_agent = False
+        # The sub-agents that report in `progress` lines, by the id of the call that started each.
+        self._reporting: dict[str, Chat] = {}
+        # What is known of each chat's latest answer, and the marks of all answers' lines.
+        self._answers: dict[Chat, _AnswerMark] = {}
+        self._answer_lines: set[int] = set()
+        # The ids under which tool calls are stored, where a gateway has used theirs before.
+        self._renamed_calls: dict[str, str] = {}
 
     @staticmethod
     def recognizes(head: str, records: list[Record]) -> bool:
@@ -73,13 +102,16 @@ class ClaudeCodeReader(TranscriptReader):
         return [*sorted((self.path.with_suffix("") / "subagents").rglob("*.jsonl")), *filter(Path.is_file, beside)]
 
     def read(self, record: Record) -> None:
-        kind, uuid = record.get("type"), text_at(record, "forkedFrom", "messageUuid") or text_at(record, "uuid")
+        uuid = text_at(record, "forkedFrom", "messageUuid") or text_at(record, "uuid")
         if not uuid or hash(uuid) in self._lines:
             return
         if not self._lines:
             self._start(record)
         self._lines.add(hash(uuid))
-        chat = self._chat_of(record)
+        self._read_line(self._chat_of(record), record, uuid)
+
+    def _read_line(self, chat: "Chat", record: Record, uuid: str) -> None:
+        kind = record.get("type")
         chat.advance(time_at(record))
         chat.cwd, chat.branch = chat.cwd or text_at(record, "cwd"), text_at(record, "gitBranch")
         chat.conversation = text_at(record, "forkedFrom", "sessionId") or text_at(record, "sessionId")
@@ -87,6 +119,8 @@ class ClaudeCodeReader(TranscriptReader):
             self._read_user(chat, record, uuid)
         elif kind == "assistant":
             self._read_assistant(chat, record, uuid)
+        elif kind == "progress":
+            self._read_progress(chat, record)
         elif kind == "attachment" and text_at(record, "attachment", "type") == "queued_command":
             text = text_of(record["attachment"].get("prompt"))
             _finish_notified_command(chat, text)
@@ -126,6 +160,37 @@ class ClaudeCodeReader(TranscriptReader):
         self._sidechains[agent_id or text_at(record, "uuid")] = chat
         return chat
 
+    def _read_progress(self, parent: "Chat", record: Record) -> None:
+        """Some versions repeat a sub-agent's lines here. They count if the agent's own file is gone."""
+        line, agent_id = object_at(record, "data", "message"), text_at(record, "data", "agentId")
+        uuid, call_id = text_at(line, "uuid") or text_at(record, "uuid"), text_at(record, "parentToolUseID")
+        if line.get("type") not in ("user", "assistant") or self._has_own_lines(agent_id):
+            return
+        if hash(("progress", uuid)) in self._lines:
+            return
+        self._lines.add(hash(("progress", uuid)))
+        call_id = self._renamed_calls.get(call_id, call_id)
+        if (chat := self._reporting.get(call_id or agent_id)) is None:
+            chat = self._reporting[call_id or agent_id] = self.transcript.add_chat()
+            chat.agent_name = self._agent_types.get(text_at(record, "data", "prompt"), _SUB_AGENT)
+            chat.find_parent = lambda at, text: parent.parents.find(at, agent_id=agent_id, call_id=call_id, prompt=text)
+        parent.parents.extend_turn(parent.now)
+        shared = {key: record.get(key) for key in ("sessionId", "cwd", "gitBranch", "timestamp", "forkedFrom")}
+        self._read_line(chat, shared | line, uuid)
+
+    def _has_own_lines(self, agent_id: str) -> bool:
+        name = f"agent-{agent_id}.jsonl"
+        if agent_id in self._sidechains or name in self._sub_agent_names:
+            return True
+        if SAFE_ID.fullmatch(agent_id) and self.path.with_name(name).is_file():
+            self._agent_ids[agent_id] = None
+            return True
+        return False
+
+    @cached_property
+    def _sub_agent_names(self) -> set[str]:
+        return {path.name for path in self.children()}
+
     def _read_user(self, chat: "Chat", record: Record, uuid: str) -> None:
         results = [block for block in objects_at(record, "message", "content") if block.get("type") == "tool_result"]
         for block in results:
@@ -146,26 +211,31 @@ class ClaudeCodeReader(TranscriptReader):
 
     def _read_result(self, chat: "Chat", record: Record, block: Record) -> None:
         id, text = text_at(block, "tool_use_id"), text_of(block.get("content"))
+        id = self._renamed_calls.get(id, id)
         if (call := chat.open_calls.get(id)) is None:
             return
         details, is_error = object_at(record, "toolUseResult"), block.get("is_error") is True
         chat.add_tool_result(id, text, is_error=is_error)
         if agent_id := text_at(details, "agentId"):
             chat.started_agent(id, agent_id)
-            self._agent_ids.append(agent_id)
+            self._agent_ids[agent_id] = None
         if handle := text_at(details, "backgroundTaskId"):
             chat.background[handle], call.output = id, text
         elif details.get("interrupted") or text.startswith(_INTERRUPTED) or _was_stopped(record):
             chat.finish_call(id, ToolOutcome("aborted", text))
         else:
             chat.finish_call(id, of_result(call.name, call.input, text, is_error=is_error))
+        if (agent := self._reporting.get(id)) and call.status != "running":
+            # Its last answer is in no `progress` line.
+            agent.advance(chat.now)
+            agent.end("ok" if call.status == "ok" else "aborted")
         if (handle := text_at(call.input, "task_id") or text_at(call.input, "bash_id")) in chat.background:
             output = "\n".join(match[2] for match in _POLLED_OUTPUT.finditer(text))
             _finish_background_command(chat, handle, dict(_TAG.findall(text)), output)
 
     def _read_assistant(self, chat: "Chat", record: Record, uuid: str) -> None:
         message = object_at(record, "message")
-        id, model = text_at(message, "id") or uuid, text_at(message, "model")
+        model = text_at(message, "model")
         if record.get("isApiErrorMessage"):
             return chat.fail(uuid, text_of(message.get("content")))
         # What a compaction keeps is written again after it. Claude Code's own remarks are by `<synthetic>`.
@@ -173,11 +243,8 @@ class ClaudeCodeReader(TranscriptReader):
             return None
         if chat.turn and (original := text_at(record, "requestSessionId")):
             chat.turn.root.conversation = original
-        if (answer := chat.answer) is None or answer.id != id:
-            if chat.has_seen(id):
-                return None
-            chat.model = model
-            answer = chat.begin_answer(id, response_id=text_at(message, "id"))
+        if (answer := self._answer_of(chat, record, uuid)) is None:
+            return None
         # Each line has the usage of the whole answer, as far as it had come.
         chat.set_usage(object_at(message, "usage"))
         answer.finish_reason = text_at(message, "stop_reason") or answer.finish_reason
@@ -186,12 +253,43 @@ class ClaudeCodeReader(TranscriptReader):
             chat.add_text(text_at(block, "thinking"), thinking=True)
             chat.add_text(text_at(block, "text"))
             if block.get("type") == "tool_use":
-                chat.add_tool_call(text_at(block, "id"), text_at(block, "name"), block.get("input"))
+                chat.add_tool_call(
+                    self._call_id(chat, answer, text_at(block, "id")), text_at(block, "name"), block.get("input")
+                )
                 if agent_type := text_at(block, "input", "subagent_type"):
                     self._agent_types[text_at(block, "input", "prompt")] = agent_type
         if chat.turn and answer.finish_reason == "tool_use":
             chat.turn.is_answered, chat.turn.answer_parts = False, []
         return None
+
+    def _answer_of(self, chat: "Chat", record: Record, uuid: str) -> "Execution | None":
+        """Returns the model call that a line is part of, or None for a copy. A gateway may give every call one id."""
+        message = object_at(record, "message")
+        id, request = text_at(message, "id") or uuid, text_at(record, "requestId")
+        mark = _AnswerMark(id, request, sum(count_at(message, "usage", key) for key in _INPUT_COUNTS))
+        lines = {hash((id, time_at(record))), hash(mark)} if request else {hash((id, time_at(record)))}
+        is_copy = not self._answer_lines.isdisjoint(lines)
+        last = self._answers.get(chat)
+        is_earlier = is_copy and chat.answer is not None and chat.now < chat.answer.started
+        if chat.answer and last and not is_earlier and last.goes_on_in(mark, chat, record):
+            self._answers[chat] = mark if mark.input_tokens else last
+        elif is_copy:
+            return None
+        else:
+            self._answers[chat], chat.model = mark, text_at(message, "model")
+            if chat.has_seen(id) or id in self.chat.parents.repeated_ids:
+                self.chat.parents.repeated_ids.add(id)
+                chat.begin_answer(f"{id}-{uuid}")
+            else:
+                chat.begin_answer(id, response_id=text_at(message, "id"))
+        self._answer_lines |= lines
+        return chat.answer
+
+    def _call_id(self, chat: "Chat", answer: "Execution", id: str) -> str:
+        """Some gateways number the tool calls of each answer afresh."""
+        if chat.has_seen(id) and not any(part.get("id") == id for part in answer.output["content"]):
+            self._renamed_calls[id] = f"{id}-{answer.id}"
+        return self._renamed_calls.get(id, id)
 
 
 def _was_stopped(record: Record) -> bool:

@@ -47,6 +47,8 @@ class Parents:
 
     def __init__(self) -> None:
         self.last_seen = 0
+        # The ids that a gateway gave to several answers. It will give them to a sub-agent's too.
+        self.repeated_ids: set[str] = set()
         self._turns: list[_TimedParent] = []
         # By a call's id, the id of the agent that it started, and the hash of the prompt that it gave.
         self._calls: dict[str | int, list[_TimedParent]] = {}
@@ -127,6 +129,11 @@ class Chat:
         self.now = at or self.now
         self.parents.last_seen = max(self.parents.last_seen, at)
 
+    @property
+    def has_new_messages(self) -> bool:
+        """Whether the model has been told anything since its latest answer began."""
+        return bool(self._new_messages)
+
     def has_seen(self, id: str) -> bool:
         return hash(id) in self._ids
 
@@ -169,11 +176,11 @@ class Chat:
         self._current().error = None
         return answer
 
-    def set_usage(self, reported: Record) -> None:
+    def set_usage(self, reported: Record, *, web_searches: int = 0) -> None:
         """Gives the answer its usage, in the shape of any provider's API. Of several reports, the largest counts."""
         answer, usage = self.answer, provider_usage(reported)
         if answer and usage and usage.total >= (answer.usage or usage).total:
-            answer.usage = usage
+            answer.usage = usage.billed(web_searches=web_searches) if web_searches else usage
 
     def add_text(self, text: str, *, thinking: bool = False) -> None:
         """Adds text or reasoning to the model's answer."""
@@ -339,6 +346,7 @@ class Transcript:
         if parent is None or parent == self.path:
             return
         parents = self._parents_in(parent)
+        self.chat.parents.repeated_ids |= parents.repeated_ids
 
         def find_parent(at: int, prompt: str) -> Parent | None:
             parent = parents.find(at, agent_id=agent_id, call_id=call_id, prompt=prompt)

@@ -16,6 +16,9 @@ from graphmind.runs.store.database import Turns
 from graphmind.runs.store.writing.prepared import PreparedBatch
 from graphmind.runs.store.writing.writer import write
 
+# Raise it when the readers make something else of the same lines. `import` then corrects the chats that are stored.
+_VERSION = 1
+
 
 class _RewrittenError(Exception):
     """The records before a file's bookmark are no longer those that were imported."""
@@ -73,7 +76,7 @@ class TranscriptImport:
     """A file that has not changed is not opened. One that has is read from its start, and stored from its bookmark."""
 
     def __init__(self, store: Store, *, restores: bool = True) -> None:
-        """With `restores`, a file is stored again if one of its runs has been removed."""
+        """With `restores`, a file is stored again if one of its runs has been removed, or earlier readers stored it."""
         self._store = store
         self._restores = restores
         self._turns = Turns()
@@ -106,7 +109,7 @@ class TranscriptImport:
             self.files.add(name)
             children = known.children
         else:
-            mark = Bookmark(size=stat.st_size, modified=stat.st_mtime_ns)
+            mark = Bookmark(size=stat.st_size, modified=stat.st_mtime_ns, version=known.version if known else _VERSION)
             try:
                 if not self._import(path, mark, known, on_read):
                     return False
@@ -121,8 +124,12 @@ class TranscriptImport:
     def _bookmarks(self, paths: Iterable[str]) -> dict[str, Bookmark]:
         with self._store.database.reading() as session:
             marks = bookmarks.load(session, paths)
-            removed = bookmarks.removed_runs(session, marks.values()) if self._restores else set()
-        return {path: mark for path, mark in marks.items() if removed.isdisjoint(mark.run_ids)}
+            if not self._restores:
+                return marks
+            removed = bookmarks.removed_runs(session, marks.values())
+        return {
+            path: mark for path, mark in marks.items() if mark.version >= _VERSION and removed.isdisjoint(mark.run_ids)
+        }
 
     def _import(self, path: Path, mark: Bookmark, known: Bookmark | None, on_read: Callable[[int], None]) -> bool:
         """Stores the file and its new bookmark, which it fills in."""

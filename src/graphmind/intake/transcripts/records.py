@@ -1,6 +1,7 @@
 """The records in a transcript's file."""
 
 import gzip
+import sys
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,6 +12,12 @@ from graphmind.errors import InputError
 from graphmind.runs.payloads.privacy import MAX_PAYLOAD_BYTES, Privacy
 from graphmind.text import jsontext, unicode
 
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+_UNREADABLE = OSError, EOFError, zlib.error, zstd.ZstdError
 MAX_LINE = 64 * 1024 * 1024
 _HEAD = 256 * 1024
 # The characters that stay at each end of a text that is too long.
@@ -23,11 +30,10 @@ class RecordFile:
     def __init__(self, path: Path) -> None:
         self._raw = path.open("rb")
         try:
-            stream = gzip.GzipFile(fileobj=self._raw) if self._raw.peek().startswith(b"\x1f\x8b") else self._raw
-            self._text = unicode.decode_stream(stream)
+            self._text = unicode.decode_stream(self._unpacked())
             self.head = self._text.read(_HEAD)
             self._text.seek(0)
-        except (OSError, EOFError, zlib.error) as error:
+        except _UNREADABLE as error:
             self._raw.close()
             raise InputError(f"It cannot be read to its end: {error}.") from None
         # The records read so far, and a checksum of them.
@@ -36,6 +42,12 @@ class RecordFile:
         self._line, self._offset = b"", 0
         # The numbers of the lines that are not JSON, other than a last one that is not finished.
         self.damaged: list[int] = []
+
+    def _unpacked(self) -> Any:
+        start = self._raw.peek()
+        if start.startswith(b"\x1f\x8b"):
+            return gzip.GzipFile(fileobj=self._raw)
+        return zstd.ZstdFile(self._raw) if start.startswith(b"\x28\xb5\x2f\xfd") else self._raw
 
     def __enter__(self) -> Self:
         return self
@@ -64,7 +76,7 @@ class RecordFile:
                     yield record
                 elif line.endswith(b"\n") and unicode.decode(line).strip():
                     self.damaged.append(number)
-        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        except _UNREADABLE as error:
             raise InputError(f"It cannot be read to its end: {error}.") from None
 
     def _lines(self) -> Iterator[bytes]:

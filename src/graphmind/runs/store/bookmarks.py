@@ -19,6 +19,8 @@ class Bookmark(msgspec.Struct):
     run_ids: list[str] = []
     # The paths of its sub-agents' transcripts.
     children: list[str] = []
+    # The version of the readers that stored the file's start. Release 1.1 has 0.
+    version: int = 0
 
 
 _decode = msgspec.json.Decoder(Bookmark).decode
