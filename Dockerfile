@@ -11,6 +11,8 @@ WORKDIR /data
 VOLUME /data
 # Relative, like the graph file's default, so both stores are on the volume.
 ENV GRAPHMIND_DB=runs.db
+# The model for recall by meaning and its vectors outlast the container.
+ENV XDG_CACHE_HOME=/data/.cache
 EXPOSE 4747
 ENTRYPOINT ["graphmind"]
 CMD ["mcp"]

@@ -14,8 +14,10 @@ import time
 import tomllib
 from pathlib import Path
 
+from benchmarks.project_recall import prepared
 from benchmarks.report import Report
-from graphmind.hooks.respond import respond
+from graphmind.hooks.respond import Hook
+from graphmind.memory.recall import encoder
 
 PROJECT = tomllib.loads((Path(__file__).with_name("prompts") / "clinic.toml").read_text("utf-8"))
 SIZE = 1000
@@ -64,7 +66,7 @@ def write_graph(path: Path) -> None:
 
 def given(prompt: str, folder: str) -> list[str]:
     event = {"hook_event_name": "UserPromptSubmit", "session_id": prompt, "cwd": folder, "prompt": prompt}
-    reply = respond(["claude-code"], json.dumps(event).encode(), deadline=time.monotonic())
+    reply = Hook(["claude-code"], json.dumps(event).encode(), deadline=time.monotonic()).reply()
     return json.loads(reply)["hookSpecificOutput"]["additionalContext"].splitlines()[1:-1] if reply else []
 
 
@@ -79,9 +81,14 @@ def main() -> None:
     tuning, report = parser.parse_args().tuning, Report()
     related, unrelated = (PROJECT[key][: 25 if tuning else 50] for key in ("related", "unrelated"))
     with tempfile.TemporaryDirectory() as folder:
+        kept = {name: value for name, value in os.environ.items() if name.startswith(("HF_", "GRAPHMIND_SEMANTIC"))}
+        kept["HF_HUB_CACHE"] = str(encoder.hub_cache())
+        if encoder.enabled():
+            encoder.find_model() or encoder.download_model()
         os.environ.clear()
-        os.environ.update(HOME=folder, USERPROFILE=folder)
+        os.environ.update(kept, HOME=folder, USERPROFILE=folder)
         write_graph(Path(folder) / "graphmind.json")
+        prepared(Path(folder) / "graphmind.json")
         answers = {prompt: given(prompt, folder) for prompt in [*(prompt for prompt, _ in related), *unrelated]}
         os.chdir(Path(__file__).parent)
     helped = [is_right(answers[prompt], answer) for prompt, answer in related]

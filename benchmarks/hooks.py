@@ -19,6 +19,7 @@ from benchmarks import load, memory_graphs
 from benchmarks.report import Report
 from graphmind import Memory
 from graphmind.failures.results import of_result
+from graphmind.memory.recall import encoder
 from graphmind.runs.model import MILLISECOND, SECOND, TRANSCRIPT_REPORTER, Execution, Failure, batches
 from graphmind.runs.queries.refresh import refresh
 from graphmind.runs.store import Store
@@ -83,9 +84,10 @@ def make_project(home: Path) -> None:
     refresh(store)
 
 
-def timed(command: list[str], home: Path, event: dict) -> tuple[float, str]:
+def timed(command: list[str], home: Path, event: dict, by_meaning: bool = False) -> tuple[float, str]:
     environment = {"HOME": str(home), "XDG_DATA_HOME": str(home), "GRAPHMIND_DB": str(home / "runs.db")}
     environment["GRAPHMIND_PERSONAL_FILE"] = str(home / "personal.json")
+    environment |= {"HF_HUB_CACHE": str(encoder.hub_cache())} if by_meaning else {}
     # An installed package has its bytecode, which a checkout may lack.
     environment["PYTHONPYCACHEPREFIX"] = str(home / "bytecode")
     event = event | {"session_id": str(time.time()), "cwd": str(home / "shop")}
@@ -110,6 +112,11 @@ def measure(home: Path) -> Report:
                 sys.exit(f"The wrong reply to {what}: {reply}")
         ours, bare = (median(taken for taken, _ in side) for side in zip(*rounds, strict=True))
         report.figure(what, f"{ours:.0f} ms, {ours / bare:.1f}x {bare:.0f} ms", f"{target}x", ours <= target * bare)
+    encoder.find_model() or encoder.download_model()
+    timed([hook[0], "memory", "prepare", "--file", str(home / "shop/graphmind.json")], home, {}, by_meaning=True)
+    for what in "a prompt that gets facts", "a long prompt":
+        ours = median(timed(hook, home, EVENTS[what][0], by_meaning=True)[0] for _ in range(ROUNDS))
+        report.figure(f"{what}, by meaning", f"{ours:.0f} ms", "500 ms", ours <= 500)
     return report
 
 

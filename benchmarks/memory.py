@@ -10,6 +10,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
@@ -20,6 +21,7 @@ import psutil
 
 from benchmarks import memory_graphs
 from benchmarks.report import Report, seconds
+from graphmind.memory.recall import encoder
 from tests.support import ROOT
 
 OFFICIAL = ["node", str(ROOT / "node_modules/@modelcontextprotocol/server-memory/dist/index.js")]
@@ -34,8 +36,10 @@ Call = tuple[str, dict[str, Any]]
 class Server:
     """The least that a client can do, so that the time is the server's."""
 
-    def __init__(self, command: Sequence[str], graph: Path) -> None:
+    def __init__(self, command: Sequence[str], graph: Path, by_meaning: bool = False) -> None:
         environment = {key: value for key, value in os.environ.items() if not key.startswith("GRAPHMIND_")}
+        environment |= {"XDG_CACHE_HOME": str(graph.parent), "HF_HUB_CACHE": str(encoder.hub_cache())}
+        environment |= {} if by_meaning else {"GRAPHMIND_SEMANTIC": "0"}
         self.process = subprocess.Popen(
             command,
             stdin=subprocess.PIPE,
@@ -137,6 +141,36 @@ def compare(report: Report, size: int, folder: Path, dated: bool) -> None:
         theirs.stop()
     if judged:
         start_up(report, document, call("open_nodes", 1))
+        by_meaning(report, document, lines, call)
+
+
+def by_meaning(report: Report, document: Path, lines: Path, call: Callable[[str, int], Call]) -> None:
+    encoder.find_model() or encoder.download_model()
+    ours, theirs = Server([*GRAPHMIND, "mcp"], document, by_meaning=True), Server(OFFICIAL, lines)
+
+    def ask(number: int) -> dict[str, Any]:
+        # The model is asked only about English, which the made-up words are not.
+        question = call("recall", number)[1]["query"] + " Please tell me everything that people decided."
+        return ours.request("tools/call", {"name": "recall", "arguments": {"query": question}})["structuredContent"]
+
+    try:
+        began = time.monotonic()
+        found = ask(0)["facts"]
+        first = time.monotonic() - began
+        report.figure("  first recall by meaning", f"{first:.1f} s", "10 s", first < 10 and bool(found))
+        while note := ask(0).get("note"):
+            if "still" not in note:
+                sys.exit(note)
+            time.sleep(2)
+        report.figure("  making every vector", f"{time.monotonic() - began:.0f} s")
+        mine, other = alternating(60, ask, lambda number: theirs.call(*call("search_nodes", number)), burst=5)
+        report.figure(
+            "  recall by meaning", f"{mine:.1f} ms, {other:.1f} ms, {other / mine:.1f}x", "2x", other >= 2 * mine
+        )
+        report.figure("  peak memory by meaning", f"{ours.megabytes():.0f} MB")
+    finally:
+        ours.stop()
+        theirs.stop()
 
 
 def start_up(report: Report, graph: Path, first_call: Call) -> None:
@@ -181,12 +215,13 @@ def main() -> None:
     parser.add_argument("sizes", metavar="ENTITIES", type=int, nargs="*", default=[1_000, 10_000, 100_000])
     parser.add_argument("--undated", action="store_true", help="start from a graph without dates")
     options, report = parser.parse_args(), Report()
+    os.environ["GRAPHMIND_SEMANTIC"] = "0"  # Only `by_meaning` measures with the model.
     with tempfile.TemporaryDirectory() as folder:
         # An installed package has its bytecode, which a checkout may lack.
         os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
         os.environ["PYTHONPYCACHEPREFIX"] = folder
         subprocess.run(
-            [sys.executable, "-c", "import graphmind.memory.recall, graphmind.redaction, filelock"], check=True
+            [sys.executable, "-c", "import graphmind.memory.recall.finder, graphmind.redaction, filelock"], check=True
         )
         for size in options.sizes:
             compare(report, size, Path(folder), dated=not options.undated)

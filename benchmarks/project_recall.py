@@ -2,7 +2,7 @@
 
 The projects in benchmarks/projects are invented, and their questions are model-labelled. Their facts have no dates.
 An answer is "ENTITY: part of a fact". Only the ranked facts count, not those shown beside them.
-Set GRAPHMIND_SEMANTIC=1 to measure with embeddings.
+Set GRAPHMIND_SEMANTIC=0 to measure by words.
 """
 
 import argparse
@@ -14,9 +14,18 @@ from collections import defaultdict
 from pathlib import Path
 
 from benchmarks.report import Report
-from graphmind import Memory, settings
+from graphmind import Memory
+from graphmind.memory.recall import encoder
 
 PROJECTS = Path(__file__).with_name("projects")
+
+
+def prepared(path: Path) -> Memory:
+    """Returns the memory with all of its vectors, unless recall by meaning is off. It may download the model."""
+    memory = Memory(path, personal=False)
+    if encoder.enabled():
+        memory.prepare()
+    return memory
 
 
 def opened(project: dict, path: Path) -> Memory:
@@ -27,7 +36,7 @@ def opened(project: dict, path: Path) -> Memory:
     triples = (relation.split("|") for relation in project["relations"])
     relations = [{"from": source, "to": target, "relationType": kind} for source, kind, target in triples]
     path.write_text(json.dumps({"entities": entities, "relations": relations}))
-    return Memory(path, personal=False)
+    return prepared(path)
 
 
 def place_of(answer: str, facts: list[dict]) -> int | None:
@@ -47,8 +56,6 @@ def measure(report: Report, projects: dict[str, dict], folder: Path, verbose: bo
         memory = opened(project, folder / f"{name}.json")
         for kind, question, answer in project["questions"]:
             found = memory.recall(question)
-            if "words only" in found.get("note", ""):
-                sys.exit(found["note"])
             by_kind[kind].append(place := place_of(answer, found["facts"]))
             if verbose and not within([place], 3):
                 print(f"    {place}: {question}")
@@ -65,9 +72,7 @@ def measure(report: Report, projects: dict[str, dict], folder: Path, verbose: bo
             f"  {kind}", f"{within(places, 3)} in the top 3, {within(places, 10)} in the top 10, of {len(places)}"
         )
     places = [place for each in by_kind.values() for place in each]
-    for top, share in (
-        ((3, 27 / 40), (10, 32 / 40)) if settings.switch("GRAPHMIND_SEMANTIC") else ((3, 0.6), (10, 27 / 40))
-    ):
+    for top, share in ((3, 27 / 40), (10, 32 / 40)) if encoder.enabled() else ((3, 0.6), (10, 27 / 40)):
         hits = within(places, top)
         report.figure(f"  top {top}", f"{hits} of {len(places)}", f"{share:.1%}", hits >= share * len(places))
     report.figure("  strict, related", f"{sum(helped)} of {len(helped)}", "70%", sum(helped) >= 0.7 * len(helped))

@@ -2,7 +2,7 @@
 
 FOLDER holds pairs of N.graph.json, a graph, and N.questions.json, a list of {"question", "evidence"} whose evidence
 is observations of that graph. The score is the mean share of a question's evidence among the ten facts returned.
-Set GRAPHMIND_SEMANTIC=1 to measure with embeddings.
+Set GRAPHMIND_SEMANTIC=0 to measure by words.
 """
 
 import argparse
@@ -13,18 +13,14 @@ import time
 from pathlib import Path
 from statistics import mean, median
 
-from graphmind import Memory, settings
+from benchmarks.project_recall import prepared
+from graphmind.memory.recall import encoder
 
 
 def measure(graph: Path) -> tuple[list[float], list[float]]:
     """Each question's score and seconds."""
-    memory = Memory(graph, personal=False)
+    memory = prepared(graph)
     questions = json.loads(graph.with_name(graph.name.replace(".graph.", ".questions.")).read_bytes())
-    # A note says that vectors are missing, which would make this a measure of something else.
-    while note := memory.recall("warm up").get("note"):
-        if "still" not in note:
-            sys.exit(note)
-        time.sleep(1)
     scores, seconds = [], []
     for question in questions:
         began = time.perf_counter()
@@ -48,7 +44,7 @@ def main() -> None:
         print(f"{graph.name}: {mean(graph_scores):.3f} on {len(graph_scores)} questions")
         scores += graph_scores
         seconds += graph_seconds
-    target = 0.80 if settings.switch("GRAPHMIND_SEMANTIC") else 0.75
+    target = 0.80 if encoder.enabled() else 0.75
     print(f"recall@10: {mean(scores):.3f} (target {target:.2f}), {median(seconds) * 1000:.1f} ms a question")
     sys.exit(mean(scores) < target)
 

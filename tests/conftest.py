@@ -1,9 +1,13 @@
 import os
+from unittest import mock
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+from graphmind.memory.recall import encoder
 from tests.postgres import Postgres, programs
+
+_OWN_ENVIRONMENT = dict(os.environ)
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -21,6 +25,35 @@ def scratch_home(tmp_path, monkeypatch):
         monkeypatch.setenv(name, str(tmp_path / "data"))
     monkeypatch.setenv("GRAPHMIND_DB", str(tmp_path / "runs.db"))
     monkeypatch.chdir(tmp_path)
+    # Only a test that asks for `by_meaning` sees an embedding model, and no test downloads one by the way.
+    monkeypatch.setenv("GRAPHMIND_SEMANTIC", "0")
+    monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "hub"))
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+
+
+@pytest.fixture(scope="session")
+def model_files():
+    """The default model, downloaded once into the developer's own cache."""
+    with mock.patch.dict(os.environ, {**_OWN_ENVIRONMENT, "GRAPHMIND_SEMANTIC_MODEL": ""}, clear=True):
+        try:
+            files = encoder.find_model()
+            return files if files and "quantized" in files.weights.name else encoder.download_model()
+        except encoder.ModelError as error:
+            pytest.skip(f"needs the embedding model: {error}")
+
+
+@pytest.fixture
+def no_model(scratch_home, tmp_path, monkeypatch):
+    """Default settings, on a machine that has no model and cannot download one."""
+    monkeypatch.delenv("GRAPHMIND_SEMANTIC")
+    for name in "XDG_CACHE_HOME", "WIN_PD_OVERRIDE_LOCAL_APPDATA":
+        monkeypatch.setenv(name, str(tmp_path / "cache"))
+
+
+@pytest.fixture
+def by_meaning(model_files, no_model, monkeypatch):
+    """Default settings, once the model has been downloaded."""
+    monkeypatch.setenv("HF_HUB_CACHE", str(model_files.tokenizer.parents[3]))
 
 
 @pytest.fixture(scope="session")

@@ -60,6 +60,7 @@ class Assistant:
         self.project.mkdir()
         folders = [*path, PROGRAMS, *(Path(each).parent for each in tools), os.defpath]
         self.env = {"HOME": str(self.home), "PATH": os.pathsep.join(map(str, folders)), "LANG": "C.UTF-8"}
+        self.env["HF_HUB_OFFLINE"] = "1"  # So that `graphmind init` does not try to download its model.
         self.run("git", "init")
         self._point_at_model()
 

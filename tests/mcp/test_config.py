@@ -14,6 +14,8 @@ from graphmind.assistants import ASSISTANTS
 from graphmind.cli import main
 from tests.support import cli
 
+pytestmark = pytest.mark.usefixtures("no_model")
+
 each_client = pytest.mark.parametrize("client", ASSISTANTS)
 
 
@@ -70,6 +72,10 @@ def test_the_settings_in_force_are_carried_but_not_the_token(monkeypatch, tmp_pa
         "GRAPHMIND_SEMANTIC_MODEL": str(tmp_path / "model"),
         "GRAPHMIND_PERSONAL_FILE": str(tmp_path / "me.json"),
     }
+
+
+def test_the_place_of_a_downloaded_model_is_carried(by_meaning):
+    assert server_in("cursor", config("cursor").stdout)["env"]["HF_HUB_CACHE"] == os.environ["HF_HUB_CACHE"]
 
 
 def test_a_models_name_is_not_taken_for_a_path(monkeypatch):

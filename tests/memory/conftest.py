@@ -12,6 +12,12 @@ def memory():
     return Memory()
 
 
+@pytest.fixture(params=["by words", "by meaning"])
+def either_way(request):
+    if request.param == "by meaning":
+        request.getfixturevalue("by_meaning")
+
+
 @pytest.fixture
 def people(memory):
     memory.create_entities(

@@ -17,7 +17,7 @@ def size(answer):
     return len(json.dumps(answer, ensure_ascii=False, separators=(",", ":")))
 
 
-def test_a_question_about_a_retired_fact_gets_the_last_successor(memory, clock):
+def test_a_question_about_a_retired_fact_gets_the_last_successor(either_way, memory, clock):
     memory.remember("Repo", ["Dependencies are managed with Poetry"])
     memory.remember("Repo", ["Switched to PDM"], replaces=["Dependencies are managed with Poetry"])
     memory.remember("Repo", ["Switched to uv"], replaces=["Switched to PDM"])
@@ -29,7 +29,7 @@ def test_a_question_about_a_retired_fact_gets_the_last_successor(memory, clock):
     ]
 
 
-def test_a_fact_that_came_back_is_not_its_own_past(memory):
+def test_a_fact_that_came_back_is_not_its_own_past(either_way, memory):
     memory.remember("A", ["Port 1"])
     memory.remember("A", ["Port 2"], replaces=["Port 1"])
     memory.remember("A", ["Port 1"], replaces=["Port 2"])
@@ -37,7 +37,7 @@ def test_a_fact_that_came_back_is_not_its_own_past(memory):
 
 
 @pytest.mark.parametrize("days_apart", [0, 1])
-def test_a_fact_that_held_twice_is_in_the_past_twice(memory, clock, days_apart):
+def test_a_fact_that_held_twice_is_in_the_past_twice(either_way, memory, clock, days_apart):
     memory.remember("A", ["Port 1"])
     for old, new in (1, 2), (2, 1), (1, 3):
         clock.advance(days_apart)
@@ -60,7 +60,7 @@ CHANGES = [
 
 
 @pytest.mark.parametrize(("old", "new", "question"), CHANGES)
-def test_a_later_fact_comes_first_and_is_shown_beside_the_old_one_without_dates(memory, old, new, question):
+def test_a_later_fact_comes_first_and_is_shown_beside_the_old_one_without_dates(either_way, memory, old, new, question):
     save(memory.path, [entity("Project", old, "Has a licence", "Has a logo", "Has a wiki", new)])
     first, second, *_ = memory.recall(question)["facts"]
     assert texts([first, second]) == [new, old]
@@ -81,7 +81,7 @@ def test_a_fact_that_has_only_its_entitys_name_and_a_value_is_overtaken(memory, 
     assert texts(memory.remember(name, [new])["similar"].get("facts", [])) == [old] * outdated
 
 
-def test_dates_outrank_the_order_in_the_file(memory):
+def test_dates_outrank_the_order_in_the_file(either_way, memory):
     dated = {"date: Port is 6432": "2026-03-02", "date: Port is 5432": "2026-03-01"}
     save(memory.path, [entity("Db", "Port is 6432", "Port is 5432") | dated])
     new, old = memory.recall("port")["facts"]
@@ -89,7 +89,7 @@ def test_dates_outrank_the_order_in_the_file(memory):
     assert old["later"] == [{"observation": "Port is 6432", "date": "2026-03-02"}]
 
 
-def test_a_question_about_the_past_gets_the_old_fact_first(memory):
+def test_a_question_about_the_past_gets_the_old_fact_first(either_way, memory):
     save(memory.path, [entity("Project", "Tests are written in Jest", "Replaced Jest with Vitest")])
     assert texts(memory.recall("What were tests written in before?")["facts"])[0] == "Tests are written in Jest"
 
@@ -105,18 +105,18 @@ def weeks(people, clock):
 
 
 @pytest.mark.parametrize("since", ["7d", "1 week", "this week", "48h"])
-def test_since_alone_gives_what_is_new_newest_first(weeks, since):
+def test_since_alone_gives_what_is_new_newest_first(either_way, weeks, since):
     answer = weeks.recall(since=since)
     assert texts(answer["facts"]) == ["Bought a drum", "Joined the choir"]
     assert weeks.recall(since=since, limit=1)["total"] == 2
     assert answer["note"] == "Left out for want of a date: 4 facts."
 
 
-def test_since_narrows_a_question(weeks):
+def test_since_narrows_a_question(either_way, weeks):
     assert texts(weeks.recall("joined", since="7d")["facts"]) == ["Joined the choir"]
 
 
-def test_a_question_for_news_gets_the_newest(weeks):
+def test_a_question_for_news_gets_the_newest(either_way, weeks):
     assert texts(weeks.recall("What changed this week?")["facts"])[:2] == ["Bought a drum", "Joined the choir"]
     assert texts(weeks.recall("What is the latest on Alice?")["facts"])[0] == "Joined the choir"
 
@@ -192,7 +192,7 @@ def test_a_cut_brief_has_pins_then_recent_facts_then_the_index_and_says_what_is_
         ("Why does the test play badly with the cache?", []),
     ],
 )
-def test_strict_recall_gives_only_what_clearly_bears_on_a_prompt(people, prompt, expected):
+def test_strict_recall_gives_only_what_clearly_bears_on_a_prompt(either_way, people, prompt, expected):
     answer = people.recall(prompt, strict=True)
     assert texts(answer["facts"]) == expected
     assert "hint" not in answer

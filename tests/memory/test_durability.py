@@ -127,7 +127,7 @@ except StoreError as error:
 @pytest.mark.parametrize(("folder_mode", "file_mode"), [(0o555, 0o666), (0o777, 0o444)])
 def test_without_permission_reading_works_and_writing_names_the_cause(monkeypatch, folder_mode, file_mode):
     code = """
-import filelock, graphmind.memory.recall
+import filelock, graphmind.memory.recall.finder
 if os.geteuid() == 0:
     os.setuid(65534)
 print(memory.recall("billing")["facts"][0]["entityName"])

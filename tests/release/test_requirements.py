@@ -20,6 +20,7 @@ PINNED = ["--constraint", "constraints.txt"]
 QUICK_TESTS = [
     "tests/live/test_websocket.py",
     "tests/mcp",
+    "tests/memory/test_meaning.py",
     "tests/memory/test_recall.py",
     "tests/memory/test_rules.py",
     "tests/memory/test_file.py",
@@ -42,6 +43,26 @@ def test_every_package_that_the_source_imports_is_declared():
     # `mcp` pins its own types to its very version, and `compression` is in the standard library from Python 3.14.
     for module in imported - {"mcp_types", "compression"}:
         assert declared & set(map(canonicalize_name, providers[module])), module
+
+
+@pytest.mark.parametrize(
+    ("system", "machine", "kernel", "python", "included"),
+    [
+        ("linux", "x86_64", "#1 SMP", "3.14", True),
+        ("linux", "aarch64", "#1 SMP", "3.11", True),
+        ("linux", "s390x", "#1 SMP", "3.11", False),
+        ("win32", "AMD64", "10.0.26100", "3.14", True),
+        ("darwin", "arm64", "Darwin Kernel Version 24.1.0", "3.14", True),
+        ("darwin", "arm64", "Darwin Kernel Version 22.6.0", "3.13", True),
+        ("darwin", "arm64", "Darwin Kernel Version 22.6.0", "3.14", False),
+        ("darwin", "x86_64", "Darwin Kernel Version 24.1.0", "3.13", True),
+        ("darwin", "x86_64", "Darwin Kernel Version 24.1.0", "3.14", False),
+    ],
+)
+def test_the_full_package_includes_onnxruntime_where_it_has_wheels(system, machine, kernel, python, included):
+    (runtime,) = (each for each in map(Requirement, PROJECT["dependencies"]) if each.name == "onnxruntime")
+    there = {"sys_platform": system, "platform_machine": machine, "platform_version": kernel, "python_version": python}
+    assert runtime.marker.evaluate(there) == included
 
 
 @pytest.mark.slow
@@ -71,8 +92,11 @@ def test_a_part_of_the_tests_passes_on_the_lowest_versions(tmp_path):
         ),
     ],
 )
-def test_the_readmes_commands_need_no_compiler(platform, arguments, pythons):
+def test_the_readmes_commands_need_no_compiler(platform, arguments, pythons, monkeypatch):
     for python in pythons:
+        # uv gives no `platform_version`, by which onnxruntime is left out on macOS 13 with Python 3.14.
+        newer = (platform, python) == ("aarch64-apple-darwin", "3.14")
+        monkeypatch.setenv("MACOSX_DEPLOYMENT_TARGET", "14.0" if newer else "13.0")
         target = [*arguments, "--python-platform", platform, "--python-version", python]
         # An installer takes the newest version, also where it would have to build it.
         assert resolved(*target) == resolved(*target, "--only-binary=:all:"), python

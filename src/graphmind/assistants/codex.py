@@ -57,7 +57,10 @@ _SERVER_VARIABLES = [
     "GRAPHMIND_PRICES",
     "GRAPHMIND_SEMANTIC",
     "GRAPHMIND_SEMANTIC_MODEL",
+    "HF_HOME",
+    "HF_HUB_CACHE",
     "MEMORY_FILE_PATH",
+    "XDG_CACHE_HOME",
     "XDG_DATA_HOME",
 ]
 # Codex's own default is 10 seconds.

@@ -72,6 +72,8 @@ def recall(
         remark(f"These are the first of {answer['total']}; raise --limit to see more.")
     if not answer["facts"]:
         remark("No facts match. For an overview of what is known, run `graphmind brief`.")
+    else:
+        remark(answer.get("hint"))
     remark(answer.get("note"))
 
 

@@ -23,7 +23,7 @@ from graphmind.cli.options import (
 )
 from graphmind.cli.output import print_text
 from graphmind.clients.command import server_command
-from graphmind.errors import StoreError
+from graphmind.errors import GraphmindError, StoreError
 from graphmind.hooks.process import run
 from graphmind.text.shell import shell_line
 
@@ -80,8 +80,9 @@ def _paste_text(assistant: Assistant, server: ServerCommand) -> str:
 @click.option("--file", metavar="PATH", help="The graph file, in the repository.  [default: graphmind.json at its top]")
 @click.option("--dry-run", is_flag=True, help="Only say what would change.")
 @click.option("--no-record", is_flag=True, help="Do not record the assistant's turns.")
+@click.option("--no-download", is_flag=True, help="Do not download the model for recall by meaning.")
 @click.option("--remove", is_flag=True, help="Take the set-up out again. The memory and the runs stay.")
-def init(client: str, file: str | None, dry_run: bool, no_record: bool, remove: bool) -> None:
+def init(client: str, file: str | None, dry_run: bool, no_record: bool, no_download: bool, remove: bool) -> None:
     """Set up an assistant in this repository: the MCP server, hooks, personal file and merge driver."""
     from graphmind.clients.set_up import SetUp
 
@@ -104,6 +105,29 @@ def init(client: str, file: str | None, dry_run: bool, no_record: bool, remove: 
     if failed:
         reasons = dict.fromkeys(f"{_shown(step.path, set_up.top)} was left alone: {step.result}." for step in failed)
         raise StoreError("\n".join([*reasons, "Mend that, and run this again."]))
+    if not remove:
+        _prepare_recall(set_up, dry_run=dry_run, download=not no_download)
+
+
+def _prepare_recall(set_up: "SetUp", *, dry_run: bool, download: bool) -> None:
+    """Gets recall by meaning ready. The set-up stands without it, so a failure is only reported."""
+    from graphmind.cli.memory import prepare_recall
+    from graphmind.memory import Memory
+    from graphmind.memory.recall import encoder
+
+    if not encoder.enabled():
+        return
+    later = f"Recall goes by words only, until you run `{encoder.download_command()}`."
+    try:
+        missing = encoder.find_model() is None
+        if missing and not download:
+            remark(later)
+        elif missing and dry_run:
+            print_text(f"It would download {encoder.described()} from Hugging Face. --no-download turns that off.")
+        elif not dry_run:
+            prepare_recall(Memory(set_up.top / set_up.graph, settings.personal_for_commands(None)))
+    except GraphmindError as error:
+        remark(f"{later} The cause: {error}")
 
 
 def _summary(set_up: "SetUp", *, record: bool, dry_run: bool, remove: bool) -> Iterator[str]:

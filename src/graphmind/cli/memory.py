@@ -13,6 +13,7 @@ from graphmind.memory import Memory, answers
 from graphmind.memory.answers import counted
 from graphmind.memory.facts.credentials import HOW_TO_PURGE
 from graphmind.memory.inputs import Scope
+from graphmind.memory.recall import encoder
 from graphmind.memory.storage.render import Format
 
 _PATH = click.Path(path_type=Path, readable=False)
@@ -27,6 +28,32 @@ def _opened(file: str | None, personal: str | None, scope: Scope | None) -> Memo
     opened = Memory(file, personal).scoped(scope)
     click.get_current_context().with_resource(opened.attributed("cli"))
     return opened
+
+
+@memory.command()
+@file_option
+@personal_option
+def prepare(file: str | None, personal: str | None) -> None:
+    """Download the model for recall by meaning, and make the facts' vectors."""
+    prepare_recall(Memory(file, personal))
+    if encoder.enabled():
+        print_line("Recall goes by meaning.")
+    else:
+        print_line("The model is ready, but GRAPHMIND_SEMANTIC turns recall by meaning off.")
+
+
+def prepare_recall(opened: Memory) -> None:
+    """Does what `Memory.prepare` does, and shows how far it is."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    if encoder.find_model() is None:
+        remark(f"Downloading {encoder.described()} from Hugging Face, for recall by meaning.")
+        encoder.download_model(show_progress=True)
+    console = Console(stderr=True)
+    with Progress(console=console, transient=True, disable=not console.is_terminal) as bars:
+        bar = bars.add_task("Making the facts' vectors", total=None)
+        opened.prepare(lambda done, total: bars.update(bar, completed=done, total=total))
 
 
 @memory.command()

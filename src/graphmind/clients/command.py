@@ -9,6 +9,7 @@ from pathlib import Path
 from graphmind import installation, settings
 from graphmind.assistants.assistant import ServerCommand
 from graphmind.errors import InputError
+from graphmind.memory.recall import encoder
 
 # The stores are given as arguments, and the token is a secret that a server on stdio has no use for.
 _NOT_CARRIED = ("GRAPHMIND_FILE", "GRAPHMIND_DB", "GRAPHMIND_TOKEN")
@@ -16,8 +17,7 @@ _NOT_CARRIED = ("GRAPHMIND_FILE", "GRAPHMIND_DB", "GRAPHMIND_TOKEN")
 
 def server_command(arguments: Sequence[str], *, postgres: bool = False) -> ServerCommand:
     """Returns how to run `graphmind ARGUMENTS` with the settings that are in force here."""
-    needed = {"postgres": postgres, "semantic": settings.switch("GRAPHMIND_SEMANTIC")}
-    runner = _runner([extra for extra in needed if needed[extra]])
+    runner = _runner(["postgres"] if postgres else [])
     command, *leading = runner or _installed_program()
     server = ServerCommand(command, [*leading, *arguments], _settings_in_force(), installs=runner is not None)
     for text in (server.command, *server.args, *server.env.values()):
@@ -50,7 +50,9 @@ def _runner(extras: Sequence[str]) -> list[str] | None:
 
 def _settings_in_force() -> dict[str, str]:
     names = (name for name in sorted(os.environ) if name.startswith("GRAPHMIND_") and name not in _NOT_CARRIED)
-    return {name: _from_anywhere(name, os.environ[name]) for name in names if os.environ[name]}
+    # A client that starts the server without the shell's variables must still find the downloaded model.
+    caches = ("HF_HOME", "HF_HUB_CACHE", "XDG_CACHE_HOME") if encoder.model_in_use() else ()
+    return {name: _from_anywhere(name, os.environ[name]) for name in (*names, *caches) if os.getenv(name)}
 
 
 def _from_anywhere(name: str, value: str) -> str:

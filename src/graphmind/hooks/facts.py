@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from graphmind.errors import StoreError
-from graphmind.hooks import warn
+from graphmind.hooks import start_detached, warn
 from graphmind.hooks.context import AT_START, OTHERWISE, Context, excerpt, masked, one_line
 from graphmind.hooks.state import SentTexts
 from graphmind.memory import Memory, answers
@@ -32,11 +32,20 @@ def brief(graphs: list[Path], sent: SentTexts) -> str:
 
 def for_prompt(graphs: list[Path], sent: SentTexts, prompt: str) -> str:
     context = Context(OTHERWISE)
-    for fact in _ask(graphs, context, lambda memory: memory.recall(prompt, strict=True)["facts"]):
+    for fact in _ask(graphs, context, lambda memory: _bearing_on(prompt, memory)):
         line = _line(fact["entityName"], fact["observation"])
         if line not in sent and context.add(_with_marks(fact)):
             sent.add([line, *(_line(fact["entityName"], later["observation"]) for later in fact.get("later", [])[:1])])
     return context.text()
+
+
+def _bearing_on(prompt: str, memory: Memory) -> list[answers.Fact]:
+    answer = memory.recall(prompt, strict=True)
+    if "note" in answer:
+        # Many vectors are missing, and a hook ends too soon to make them.
+        personal = [f"--personal={memory.personal.path}"] if memory.personal else []
+        start_detached(["graphmind", "memory", "prepare", f"--file={memory.path}", *personal])
+    return answer["facts"]
 
 
 def _ask(

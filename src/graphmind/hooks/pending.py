@@ -6,7 +6,6 @@ its marker. So the project's next chat starts a recorder that also looks through
 
 import os
 import re
-import sys
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -14,7 +13,7 @@ from pathlib import Path
 from graphmind import committed, settings
 from graphmind.assistants import ASSISTANTS
 from graphmind.assistants.assistant import END, START
-from graphmind.hooks import journal, state
+from graphmind.hooks import journal, start_detached, state
 from graphmind.project import project_of
 
 # After this long, a marker's recorder is taken to be stuck or dead.
@@ -114,17 +113,4 @@ def markers(database: Path | str) -> list[Path]:
 
 
 def _start(arguments: list[Path | str], database: Path | str) -> None:
-    import subprocess
-
-    subprocess.Popen(
-        # With -P, no file of the project can stand in for a module.
-        [sys.executable, "-P", "-m", "graphmind.hooks.recorder", *arguments],
-        env=os.environ | {"GRAPHMIND_DB": str(database)},
-        # An assistant waits until the hook's pipes are closed, and may then kill its process group.
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        start_new_session=True,
-        # With no console at all, the Python of a virtual environment on Windows would open a window for one.
-        creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
-    )
+    start_detached(["graphmind.hooks.recorder", *arguments], {"GRAPHMIND_DB": str(database)})

@@ -41,7 +41,8 @@ from graphmind.memory.writing import changes, edits
 
 if TYPE_CHECKING:
     from graphmind.memory.reading.browsing import Browser
-    from graphmind.memory.recall import Finder
+    from graphmind.memory.recall.embeddings import FactVectors
+    from graphmind.memory.recall.finder import Finder
     from graphmind.memory.writing.purge import Purge
 
 A = TypeVar("A", bound=Mapping[str, object])
@@ -186,10 +187,20 @@ class Memory:
         )
         scopes, notes = self._scopes()
         if checked("strict", strict, bool):
-            from graphmind.memory.reading.relevance import relevant
+            from graphmind.memory.recall.relevance import relevant
 
-            return relevant(scopes, search)
+            return relevant(scopes, search, lambda: self._embeddings)
         return self._finder.recall(scopes, search, notes)
+
+    def prepare(self, progress: Callable[[int, int], None] | None = None) -> None:
+        """Downloads the embedding model if it is missing, and makes the vector of each fact that has none.
+
+        `progress` gets how many of those vectors are made, and how many there are to make.
+        """
+        from graphmind.memory.recall import encoder
+
+        model = encoder.find_model() or encoder.download_model()
+        self._embeddings.complete(self._scopes()[0].graph, model, progress)
 
     def brief(self, max_chars: int = 4000) -> answers.Brief:
         """Returns as `text` what a new conversation should know: pinned facts, recent ones, an index of entities."""
@@ -351,16 +362,23 @@ class Memory:
         return result, edited
 
     def _erase_caches(self) -> list[Path]:
-        from graphmind.memory.storage.vector_cache import VectorCache
+        from graphmind.memory.recall.embeddings import VectorCache
 
         vars(self).pop("_finder", None)
+        vars(self).pop("_embeddings", None)
         return VectorCache([self.path]).erase()
 
     @cached_property
     def _finder(self) -> "Finder":
-        from graphmind.memory.recall import Finder
+        from graphmind.memory.recall.finder import Finder
 
-        return Finder([self.path, self.personal.path] if self.personal else [self.path])
+        return Finder(self._embeddings)
+
+    @cached_property
+    def _embeddings(self) -> "FactVectors":
+        from graphmind.memory.recall.embeddings import FactVectors
+
+        return FactVectors([self.path, self.personal.path] if self.personal else [self.path])
 
     def _scopes(self) -> tuple[Scopes, list[str]]:
         """Returns both graphs, and what the caller should be told of their files."""

@@ -24,7 +24,7 @@ _NAME, _TYPE, _FACT = -1, -2, -3
 _NAME_MARK, _TYPE_MARK, _FACT_MARK = (array("i", [mark]).tobytes() for mark in (_NAME, _TYPE, _FACT))
 
 
-class Matches(NamedTuple):
+class TermMatches(NamedTuple):
     rows: Places  # The strings that hold a term,
     repeats: Places  # how often each of those does,
     opening: Places  # and the strings that start with one.
@@ -37,19 +37,19 @@ class Texts(NamedTuple):
     starts: Places
     lengths: Places
 
-    def matches(self, terms: Sequence[int]) -> Matches:
+    def matches(self, terms: Sequence[int]) -> TermMatches:
         wanted = self.terms == terms[0] if terms else np.zeros(0, np.bool_)
         for term in terms[1:]:
             wanted |= self.terms == term
         places = np.flatnonzero(wanted)
         if not len(places):
-            return Matches(places, places, places)
+            return TermMatches(places, places, places)
         rows = np.searchsorted(self.starts, places, "right") - 1
         offsets = places - self.starts[rows]
         inside = (offsets >= 0) & (offsets < self.lengths[rows])
         rows, offsets = rows[inside], offsets[inside]
         firsts = np.flatnonzero(np.concatenate(([True], rows[1:] != rows[:-1], [True])) if len(rows) else [True])
-        return Matches(rows[firsts[:-1]], firsts[1:] - firsts[:-1], rows[offsets == 0])
+        return TermMatches(rows[firsts[:-1]], firsts[1:] - firsts[:-1], rows[offsets == 0])
 
     def packed(self) -> "Texts":
         """Returns the texts without what lies between the spans, which makes a few short strings quicker to search."""
@@ -135,7 +135,7 @@ class Index:
             return
         self._present = None
         followed, names = self.graph, self.entities.names
-        # Blank meanwhile: the old arrays are freed before the new ones are made, and a failure leaves nothing stale.
+        # Emptied first, so that the old arrays are freed early and a failure leaves nothing stale.
         self.graph = Graph()
         if graph.entities is not followed.entities:
             self.entities = Entities([], b"")

@@ -5,7 +5,7 @@ relation's type, by an entity on the way, or by a fact at the end. A path counts
 """
 
 import heapq
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -16,13 +16,13 @@ from graphmind.memory.recall.index import Index, Places, Scores
 _MOST_STARTS = 3
 _MOST_RELATIONS = 300
 _MOST_PATHS = 6
-# What an explained word adds, beside about 1.3 in a fact of the named entity, which so stays first if it answers.
-_OF_PATH = 1.0
 # What the named entity's facts have from a word already, through their own relations.
 _ALREADY_COUNTED = 0.75
 # For each relation that no word of the question asks for.
 _UNASKED = 0.6
 _GAIN = attrgetter("gain")
+
+Preference = Callable[[slice], Scores]
 
 
 class WordMatches(NamedTuple):
@@ -41,12 +41,15 @@ class _Path(NamedTuple):
     asked: bool  # Whether a word asks for the last step.
 
 
-def raise_path_ends(index: Index, words: list[WordMatches], total: Scores) -> list[int]:
-    """Raises in `total` the best fact at the end of each good path, and returns those facts."""
+def raise_path_ends(index: Index, words: list[WordMatches], total: Scores, preference: Preference) -> dict[int, int]:
+    """Raises in `total` the best fact at the end of each good path, and returns for each the path's first entity.
+
+    Where no word picks one of the last entity's facts, `preference` does.
+    """
     if len(words) < 2 or not index.relations.triples:
-        return []
+        return {}
     walker = _Walker(index, words)
-    raised: dict[int, float] = {}
+    raised: dict[int, tuple[float, int]] = {}
     for start in walker.starts():
         floor = float(total[index.entities.facts_of(start.entities[0])].min())
         counted = walker.counted_for(start)
@@ -61,12 +64,12 @@ def raise_path_ends(index: Index, words: list[WordMatches], total: Scores) -> li
             ring = heapq.nlargest(_MOST_PATHS, steps, key=_GAIN)
             paths = [*paths, *ring]
         for path in paths:
-            fact, gain = walker.best_fact(path, total, counted)
-            if path.gain + gain > 0:
-                raised[fact] = max(raised.get(fact, 0), floor + _OF_PATH * (path.gain + gain))
-    facts = [fact for fact, score in raised.items() if score > total[fact]]
-    total[facts] = [raised[fact] for fact in facts]
-    return facts
+            if found := walker.best_fact(path, preference, counted):
+                fact, gain = found
+                raised[fact] = max(raised.get(fact, (0, 0)), (floor + path.gain + gain, start.entities[0]))
+    higher = {fact: end for fact, end in raised.items() if end[0] > total[fact]}
+    total[list(higher)] = [score for score, _ in higher.values()]
+    return {fact: start for fact, (_, start) in higher.items()}
 
 
 class _Walker:
@@ -106,7 +109,7 @@ class _Walker:
                     asked=bool(new),
                 )
 
-    def best_fact(self, path: _Path, total: Scores, counted: set[int]) -> tuple[int, float]:
+    def best_fact(self, path: _Path, preference: Preference, counted: set[int]) -> tuple[int, float] | None:
         """Returns the fact of the path's last entity that has most of the remaining words, and what they add."""
         facts = self._index.entities.facts_of(path.entities[-1])
         gains = np.zeros(facts.stop - facts.start, np.float32)
@@ -115,7 +118,9 @@ class _Walker:
                 inside = slice(word.facts.searchsorted(facts.start), word.facts.searchsorted(facts.stop))
                 if inside.start < inside.stop:
                     gains[word.facts[inside] - facts.start] += self._worth(place, counted) * word.scores[inside]
-        best = int(gains.argmax() if gains.any() else total[facts].argmax())
+        if not (path.gain or gains.any()):
+            return None
+        best = int((gains if gains.any() else preference(facts)).argmax())
         return int(facts.start) + best, float(gains[best]) * (1 if path.asked else _UNASKED)
 
     def _worth(self, word: int, counted: set[int]) -> float:

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from graphmind.memory.recall import abbreviations
 from graphmind.memory.recall.index import Index, Places
-from graphmind.memory.text import synonyms
 from graphmind.memory.text.english import STOP_WORDS
 from graphmind.memory.text.words import acronyms_in, words
 
@@ -29,7 +28,7 @@ class SearchWord(NamedTuple):
 
     terms: tuple[int, ...]  # Any of these is a match,
     weight: float = 1
-    related: tuple[int, ...] = ()  # these are a weaker one,
+    related: tuple[int, ...] = ()  # these are one in a relation's type,
     long_forms: tuple[Places, Places] | None = None  # and so are these facts and entities, for an abbreviation.
 
 
@@ -59,6 +58,7 @@ def _says_nothing(word: str) -> bool:
 def search_words_of(index: Index, query: str, query_words: list[str]) -> list[SearchWord]:
     """Returns the terms to look for: each word of the question, its other forms, and guesses at a misspelt one."""
     capitals = {} if query.isupper() and " " in query else {full: short for short, full in acronyms_in(query[:5000])}
+    kinds = index.relations.type_texts.terms
     abbreviated = 0
     search_words = []
     for word in query_words:
@@ -67,10 +67,7 @@ def search_words_of(index: Index, query: str, query_words: list[str]) -> list[Se
         forms = [word, *abbreviations.numeronym_meanings(index, word)]
         forms += sorted(index.vocabulary.acronyms.get(capitals.get(word, word), ()))
         terms = _all_present(index, forms)
-        # A relation's type is the graph's own word for the matter.
-        names_relation = any(term in index.relations.type_texts.terms for term in terms)
-        others = [*_derivations(word), *(() if names_relation else synonyms.related(word))]
-        related = tuple(term for term in _all_present(index, others) if term not in terms)
+        related = tuple(term for term in _all_present(index, _derivations(word)) if term in kinds)
         long_forms = None
         if abbreviated < _MOST_ABBREVIATIONS and (short := _abbreviation(word, capitals, bool(terms))):
             abbreviated += 1
@@ -88,6 +85,16 @@ def search_words_of(index: Index, query: str, query_words: list[str]) -> list[Se
     for place, one in enumerate(search_words):
         unique.setdefault(one.terms or place, one)
     return list(unique.values())
+
+
+def besides_names(index: Index, query_words: list[str]) -> str:
+    """Returns the words that are in no entity's name and no relation's type: "city" in "the city of Ana's boss"."""
+    named = (index.entities.name_texts.terms, index.relations.type_texts.terms)
+    return " ".join(
+        word
+        for word in query_words
+        if not any(term in terms for term in _all_present(index, [word, *_derivations(word)]) for terms in named)
+    )
 
 
 def _abbreviation(word: str, capitals: dict[str, str], is_known: bool) -> str | None:

@@ -1,18 +1,26 @@
-"""How well each fact matches the words of a question: BM25, helped by what surrounds the fact."""
+"""How well each fact answers a question: its nearness in meaning, plus a small multiple of its score for words.
+
+The score for words is BM25, helped by what surrounds the fact.
+"""
 
 import math
-from typing import NamedTuple, SupportsInt
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple, SupportsInt
 
 import numpy as np
+from numpy.typing import NDArray
 
-from graphmind.memory.recall.index import Entities, Index, Matches, Places, Scores
+from graphmind.memory.recall.index import Entities, Index, Places, Scores, TermMatches
 from graphmind.memory.recall.paths import WordMatches, raise_path_ends
-from graphmind.memory.recall.question import SearchWord
+from graphmind.memory.recall.question import SearchWord, besides_names
+
+if TYPE_CHECKING:
+    from graphmind.memory.recall.embeddings import Nearness
 
 # BM25's k1 and b. Facts are short, so their length matters less than a document's.
 _SATURATION, _LENGTH_EFFECT = 1.2, 0.4
 # What a word is worth outside the fact, where inside it is worth about 1. Each word counts where it is worth most.
-_IN_NAME, _IN_TYPE, _IN_RELATION_TYPE, _IN_RELATED_NAME = 1.2, 0.6, 0.6, 0.35
+_IN_NAME, _IN_TYPE, _IN_RELATION_TYPE = 1.2, 0.6, 0.6
 # By distance: a fact often goes on from the ones before it, and less often leads up to the ones after.
 _IN_EARLIER_FACT, _IN_LATER_FACT = (0.6, 0.45), (0.35, 0.2)
 # Shares of other facts' whole scores.
@@ -21,18 +29,42 @@ _OF_NEIGHBOUR, _OF_ENTITYS_BEST = 0.15, 0.2
 _IN_BOTH = 0.15
 # A fact or a name that opens with a word of the question is about that thing, and does not just mention it.
 _AS_SUBJECT = 0.3
-# A synonym or another derivation, in place of the word itself.
-_AS_RELATED = 0.5
+# What one rare word adds to a similarity, once some fact has this share of the question's words, or so many.
+_OF_RARE_WORD, _ENOUGH_OF_QUESTION, _ENOUGH_WORDS = 0.26, 0.55, 3
 
 
 class Ranking(NamedTuple):
     facts: Scores
     relations: Scores
-    path_ends: list[int]  # The facts that the question reaches over relations.
+    words: NDArray[np.uint8]  # How many of the question's words each fact has.
 
 
-def rank(index: Index, search_words: list[SearchWord]) -> Ranking:
+def rank(index: Index, query_words: list[str], search_words: list[SearchWord], near: "Nearness | None") -> Ranking:
     """Returns a score for every fact and every relation."""
+    ranking, matches = _by_words(index, search_words)
+    scores = ranking.facts
+    if near is None:
+        raise_path_ends(index, matches, scores, preference=scores.__getitem__)
+        return ranking
+    # The whole question is mostly about where a path starts. What it asks of the end is in its other words.
+    rest = besides_names(index, query_words)
+    starts = raise_path_ends(index, matches, scores, partial(near.to_other, rest) if rest else near.facts.__getitem__)
+    meaning = near.facts.copy()
+    # A fact at the end of a path is unlike the question, so it takes the similarity of the path's start.
+    for end, start in starts.items():
+        meaning[end] = max(meaning[end], near.facts[index.entities.facts_of(start)].max())
+    # If no fact has much of the question, the words that some do have are likely to be chance.
+    share = min(int(ranking.words.max()) / min(len(query_words) * _ENOUGH_OF_QUESTION, _ENOUGH_WORDS), 1)
+    # The score of a rare word grows with the logarithm of the graph's size.
+    scores *= _OF_RARE_WORD * share**2 / math.log(max(len(scores), 30))
+    if len(near.waiting) and scores.any():
+        # Until a fact has its vector, its words stand in for its meaning.
+        scores[near.waiting] *= 1 + max(near.facts.max(), _OF_RARE_WORD) / scores.max()
+    scores += meaning
+    return ranking
+
+
+def _by_words(index: Index, search_words: list[SearchWord]) -> tuple[Ranking, list[WordMatches]]:
     entities, relations = index.entities, index.relations
     count = len(entities.owners)
     total, own_total = np.zeros((2, count), np.float32)
@@ -52,24 +84,11 @@ def rank(index: Index, search_words: list[SearchWord]) -> Ranking:
             named_subject[word.long_forms[1]] = True
         any_form = (*word.terms, *word.related)
         typed, kinds = entities.type_texts.matches(word.terms).rows, relations.type_texts.matches(any_form).rows
-        heading, linked, relation_scores = _entity_scores(index, named=named, typed=typed, kinds=kinds)
-        direct = np.maximum(own, entities.spread(heading)) if len(named) + len(typed) + len(kinds) else own.copy()
-        holders = np.count_nonzero(direct > 0)
-        rarity = _rarity(holders, count)
-        if word.related:
-            # A word is no less rare for having synonyms, and they are no rarer than they are together.
-            related, scores = _saturated(entities, entities.fact_texts.matches(word.related))
-            rarity = rarity if holders else _rarity(len(related), count)
-            own[related] = np.maximum(
-                own[related], _AS_RELATED * _rarity(holders + len(related), count) / rarity * scores
-            )
-            np.maximum(direct, own, out=direct)
-            rows = np.flatnonzero(own > 0)
-        rarity *= word.weight
+        heading, relation_scores = _entity_scores(index, named=named, typed=typed, kinds=kinds)
+        direct = np.maximum(own, entities.spread(heading)) if len(named) + len(typed) + len(kinds) else own
+        rarity = word.weight * _rarity(np.count_nonzero(direct > 0), count)
         if len(named):
             direct[rows] += _IN_BOTH * own[rows] * np.isin(entities.owners[rows], named, kind="table")
-            np.maximum(direct, entities.spread(linked), out=direct)
-
         words_matched += direct > 0
         total += rarity * np.maximum(direct, around(entities, own, rows))
         own_total[rows] += rarity * own[rows]
@@ -80,9 +99,9 @@ def rank(index: Index, search_words: list[SearchWord]) -> Ranking:
     total += _OF_NEIGHBOUR * around(entities, own_total) + _OF_ENTITYS_BEST * entities.spread(best)
     total *= 1 + np.float32(_AS_SUBJECT) * (subject | named_subject[entities.owners])
     if words_matched.max() == len(search_words):
-        # Once some fact has every word, those that have none and merely stand nearby are noise.
+        # If some fact has every word, leave out the facts that have none and only stand near one.
         total *= words_matched > 0
-    return Ranking(total, relation_total, raise_path_ends(index, matches, total))
+    return Ranking(total, relation_total, words_matched), matches
 
 
 def _fact_scores(entities: Entities, word: SearchWord) -> tuple[Scores, Places, Places]:
@@ -97,7 +116,7 @@ def _fact_scores(entities: Entities, word: SearchWord) -> tuple[Scores, Places, 
     return own, np.flatnonzero(own > 0) if word.long_forms else rows, exact.opening
 
 
-def _saturated(entities: Entities, matches: Matches) -> tuple[Places, Scores]:
+def _saturated(entities: Entities, matches: TermMatches) -> tuple[Places, Scores]:
     length = entities.fact_texts.lengths[matches.rows] / entities.average_length
     damping = _SATURATION * (1 - _LENGTH_EFFECT + _LENGTH_EFFECT * length)
     return matches.rows, (matches.repeats * (_SATURATION + 1) / (matches.repeats + damping)).astype(np.float32)
@@ -108,8 +127,8 @@ def _rarity(holders: SupportsInt, count: int) -> float:
     return math.log(1 + (count - held + 0.5) / (held + 0.5))
 
 
-def _entity_scores(index: Index, *, named: Places, typed: Places, kinds: Places) -> tuple[Scores, Scores, Scores]:
-    """Returns what a word is worth to each entity itself, to each by a related entity's name, and to each relation."""
+def _entity_scores(index: Index, *, named: Places, typed: Places, kinds: Places) -> tuple[Scores, Scores]:
+    """Returns what a word is worth to each entity, and to each relation."""
     entities, relations = index.entities, index.relations
     heading, in_name = np.zeros((2, len(entities.names) + 1), np.float32)
     # Of two names that hold the word, the shorter is the likelier one.
@@ -121,12 +140,9 @@ def _entity_scores(index: Index, *, named: Places, typed: Places, kinds: Places)
         heading[relations.sources[of_kind]] = heading[relations.targets[of_kind]] = _IN_RELATION_TYPE
         scores += of_kind
     np.maximum(heading, _IN_NAME * in_name, out=heading)
-    linked = np.zeros_like(heading)
     if len(named):
-        at_source, at_target = in_name.take(relations.sources), in_name.take(relations.targets)
-        linked[relations.targets[at_source > 0]] = linked[relations.sources[at_target > 0]] = _IN_RELATED_NAME
-        scores += at_source + at_target
-    return heading, linked, scores
+        scores += in_name.take(relations.sources) + in_name.take(relations.targets)
+    return heading, scores
 
 
 def around(entities: Entities, scores: Scores, rows: Places | None = None) -> Scores:

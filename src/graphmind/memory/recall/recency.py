@@ -21,7 +21,7 @@ _ASKS_NOW = re.compile(r"\b(?:now|nowadays|currently|current|these days|at the m
 _ASKS_PAST = re.compile(
     r"\b(?:previous(?:ly)?|before|used to|original(?:ly)?|former(?:ly)?|old|at first|did|was|were)\b", re.I
 )
-# Beside a word for news, these say no more.
+# In a question about news, these words do not name a subject.
 _EMPTY = re.compile(
     r"\b(?:happen(?:ed|ing)?|changes?|news|information|info|status|updates?|going on|things?|made|tell|project)\b", re.I
 )

@@ -1,14 +1,16 @@
 """The facts that clearly bear on a text which asks nothing of the memory, such as a prompt to an assistant.
 
-A hook runs this in a new process for each prompt, so it builds no index and does without NumPy.
+A hook runs this in a new process for each prompt, so it builds no index, and loads NumPy only if there is a model.
 """
 
 import heapq
 import math
 import re
+from bisect import bisect
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from itertools import pairwise
+from collections.abc import Callable, Iterable, Iterator
+from itertools import accumulate, islice, pairwise
+from typing import TYPE_CHECKING
 
 from graphmind.memory import answers
 from graphmind.memory.answers import json_size
@@ -16,11 +18,17 @@ from graphmind.memory.facts.overtaking import LIKELY
 from graphmind.memory.graph import Graph
 from graphmind.memory.inputs import Search
 from graphmind.memory.reading.hits import Hits
+from graphmind.memory.recall import encoder
 from graphmind.memory.scopes import Scopes
 from graphmind.memory.text.likeness import terms
 from graphmind.memory.text.words import stem
 
-# Words that any request may have, whatever it is about,
+if TYPE_CHECKING:
+    from graphmind.memory.recall.embeddings import FactVectors, Nearness
+
+VECTORS_MISSING = "Some facts were searched by words only: their vectors are still being made."
+
+# Words that any request may have, whatever it is about.
 _FILLER = frozenset(
     map(
         stem,
@@ -32,7 +40,7 @@ _FILLER = frozenset(
         wrong year yes no not never without only up down from before after above below over under off""".split(),
     )
 )
-# and those that any request to a programmer may have.
+# Words that any request to a programmer may have.
 _PROGRAMMING_WORDS = frozenset(
     map(
         stem,
@@ -49,24 +57,55 @@ _EMPTY, _COMMON, _ORDINARY, _PROPER, _SIDE_BY_SIDE = 0.2, 0.45, 1, 2, 0.8
 # With more than this share of what the prompt says, a fact is likelier to be about the same thing.
 _MUCH_OF_THE_PROMPT = 0.4
 _NEAR_THE_BEST = 0.5
+# By meaning, the nearest fact must be this far ahead of a share of the nearest ordinary prompt.
+_LEAD, _OF_ORDINARY = 0.095, 0.5
+_LEAST_SIMILAR, _NEAR_THE_NEAREST = 0.12, 0.6
+_ENCODED_CHARS = 1000
 _READ_CHARS, _MOST_TERMS = 4000, 100
 _MOST_ENTITIES, _MOST_READ, _MOST_FACTS, _LONGEST = 20, 100, 5, 500
 _PROPER_WORD = re.compile(r"(?<=[^\s.:!?] )[^\W\d]*[A-Z]\S*|\b[A-Z]\w*[A-Z]\S*|\b\w+_\w+")
 
 
-def relevant(scopes: Scopes, search: Search) -> answers.Recalled:
-    relevance = _Relevance(search.query, scopes.graph)
+def relevant(scopes: Scopes, search: Search, embeddings: Callable[[], "FactVectors"]) -> answers.Recalled:
+    """Returns the facts that share enough words with the text, and then those that are near it in meaning."""
+    graph = scopes.graph
+    relevance = _Relevance(search.query, graph)
     hits = Hits(scopes, relevance.beginnings)
     scored = ((score, name, place) for name in relevance.likely for score, place in relevance.clear_facts(name))
-    wanted = (each for each in scored if _is_wanted(scopes.graph, *each[1:], search))
+    best = heapq.nlargest(_MOST_FACTS, (each for each in scored if _is_wanted(graph, *each[1:], search)))
+    found = {(name, place): score for score, name, place in best if score >= _NEAR_THE_BEST * best[0][0]}
     answer: answers.Recalled = {"facts": [], "relations": []}
-    best = heapq.nlargest(min(search.limit, _MOST_FACTS), wanted)
-    for score, name, place in (each for each in best if each[0] >= _NEAR_THE_BEST * best[0][0]):
+    if graph.entities and (files := encoder.model_in_use()):
+        near, behind = embeddings().nearness_at_once(graph, _ends_of(search.query, _ENCODED_CHARS), files)
+        if behind and search.max_chars >= json_size({**answer, "note": VECTORS_MISSING}):
+            answer["note"] = VECTORS_MISSING
+        for score, name, place in _nearest(graph, near, search) if near else ():
+            found.setdefault((name, place), score)
+    for (name, place), score in islice(found.items(), min(search.limit, _MOST_FACTS)):
         fact = hits.fact(name, place, score, later_from=LIKELY)
         fact["observation"] = hits.excerpt(fact["observation"] or "", _LONGEST)
         if json_size(answer) + json_size(fact) < search.max_chars:
             answer["facts"].append(fact)
     return answer
+
+
+def _nearest(graph: Graph, near: "Nearness", search: Search) -> Iterator[tuple[float, str, int]]:
+    """Yields the score, entity and place of the nearest facts, unless the text is one that any project might get."""
+    if (best := float(near.facts.max())) < _LEAD + _OF_ORDINARY * near.ordinary:
+        return
+    names = list(graph.entities)
+    starts = [0, *accumulate(len(entity.observations) or 1 for entity in graph.entities.values())]
+    (numbers,) = (near.facts >= max(_LEAST_SIMILAR, _NEAR_THE_NEAREST * best)).nonzero()
+    for number in numbers[(-near.facts[numbers]).argsort(kind="stable")[:_MOST_READ]].tolist():
+        owner = bisect(starts, number) - 1
+        name, place = names[owner], number - starts[owner]
+        if graph.entities[name].observations and _is_wanted(graph, name, place, search):
+            yield float(near.facts[number]), name, place
+
+
+def _ends_of(prompt: str, size: int) -> str:
+    """In a long prompt, the request stands before or after what was pasted."""
+    return prompt if len(prompt) <= size else f"{prompt[: size // 2]} {prompt[-size // 2 :]}"
 
 
 def _is_wanted(graph: Graph, name: str, place: int, search: Search) -> bool:
@@ -78,9 +117,7 @@ def _is_wanted(graph: Graph, name: str, place: int, search: Search) -> bool:
 
 class _Relevance:
     def __init__(self, prompt: str, graph: Graph) -> None:
-        # In a long prompt, the request stands before or after what was pasted.
-        if len(prompt) > _READ_CHARS:
-            prompt = f"{prompt[: _READ_CHARS // 2]} {prompt[-_READ_CHARS // 2 :]}"
+        prompt = _ends_of(prompt, _READ_CHARS)
         if len(sequence := _sequence(prompt)) > _MOST_TERMS:
             del sequence[_MOST_TERMS // 2 : -_MOST_TERMS // 2]
         self._graph = graph
