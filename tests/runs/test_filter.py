@@ -344,3 +344,25 @@ def test_a_label_among_hundreds_is_not_said_to_be_unknown(sqlite_desk):
     record(sqlite_desk, *(chat(f"run {n}", labels={f"k{n}_{m}": "v" for m in range(50)}) for n in range(5)))
     assert "note" not in sqlite_desk.ask("list_runs", where=["k4_9=other"])
     assert sqlite_desk.ask("list_runs", where=["k9=v"])["note"].endswith(" and more.")
+
+
+@pytest.mark.parametrize(
+    ("asked", "matching", "others"),
+    [
+        ("gpt-4o", ["gpt-4o", "gpt-4o-2024-08-06", "openai/gpt-4o-2024-11-20"], ["gpt-4o-mini-2024-07-18", "gpt-4"]),
+        ("gpt-4o-2024-08-06", ["gpt-4o-2024-08-06", "azure/gpt-4o-2024-08-06"], ["gpt-4o", "gpt-4o-2024-11-20"]),
+        ("gpt-4", ["gpt-4-0613"], ["gpt-4.1-2025-04-14", "gpt-4-turbo"]),
+        (
+            "claude-sonnet-4",
+            ["claude-sonnet-4-20250514", "claude-sonnet-4@20250514", "us.anthropic.claude-sonnet-4-20250514-v1:0"],
+            ["claude-sonnet-4-5", "claude-sonnet-4-5-20250929"],
+        ),
+        ("command-r", ["command-r-08-2024"], ["command-r-plus-08-2024"]),
+        ("gemini-2.0-flash", ["models/gemini-2.0-flash-001"], ["gemini-2.0-flash-lite"]),
+    ],
+)
+def test_a_model_s_name_matches_its_dated_names(desk, asked, matching, others):
+    record(desk, *(chat(model, model=model) for model in matching + others))
+    assert sorted(listed(desk, where=[f"model={asked}"])) == sorted(matching)
+    assert sorted(listed(desk, where=[f"model!={asked}"])) == sorted(others)
+    assert desk.ask("run_stats", where=[f"model={asked}"])["total"]["runs"] == len(matching)

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from graphmind.providers.usage import Usage
 from graphmind.runs.fixes import Fix
-from graphmind.runs.model import Failure, Kind, Labels, Source, Status
+from graphmind.runs.model import Failure, Kind, Labels, RunSource, Status
 
 
 class Answer(Struct, omit_defaults=True, rename="camel"):
@@ -30,7 +30,7 @@ class RunSummary(Answer):
     id: str
     app: str
     status: Status
-    source: Source
+    source: RunSource
     started_at: str
     finished_at: str | None
     event_count: int
@@ -192,6 +192,8 @@ class FoundError(Answer):
     # The entity for a note on this failure alone. `notes` has the node's, and then these.
     note_entity: str = ""
     worked_last_time: Fix | None = None
+    # `demo` or `replay`, if its run is no real one.
+    source: str = ""
 
 
 class ErrorList(Answer):
@@ -207,6 +209,8 @@ class Match(Answer):
     instance_id: str
     snippet: str
     link: str
+    # `demo` or `replay`, if its run is no real one.
+    source: str = ""
 
 
 class MatchList(Answer):
@@ -288,6 +292,8 @@ class Stats(Answer, kw_only=True):
     time_zone: str
     since: str = ""
     until: str = ""
+    # The `source` that lists the runs which were counted, where others were left out.
+    source: str = ""
     rows_omitted: int = 0
     note: str = ""
     hidden_runs: int = 0

@@ -10,12 +10,15 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from graphmind.errors import InputError
-from graphmind.runs.model import STATUSES, Status
+from graphmind.runs.model import STATUSES, RunSource, Status
 from graphmind.runs.payloads.previews import shortened
 from graphmind.runs.payloads.privacy import label
 from graphmind.text import times
 
 Sort = Literal["started", "cost", "duration", "tokens"]
+SourceChoice = Literal["real", "live", "import", "demo", "replay", "all"]
+# The sources of runs that really happened.
+REAL: tuple[RunSource, ...] = ("live", "import")
 
 # The facets of a run are what it can be found by, beyond its own columns. These names begin some of them.
 LABEL, SCORE, VERDICT = "label.", "score.", "verdict."
@@ -50,6 +53,8 @@ class RunFilter(Struct, frozen=True, kw_only=True):
     conversation: str | None = None
     user: str | None = None
     facets: tuple[FacetTest, ...] = ()
+    # With none, a list has all runs, and `Reader.counted` chooses for the questions that count.
+    source: SourceChoice | None = None
     # Only runs in which a failure arose.
     failing: bool = False
     # Only the runs with these numbers, as a search finds them.
@@ -58,6 +63,13 @@ class RunFilter(Struct, frozen=True, kw_only=True):
     origins: frozenset[tuple[str, str]] | None = None
     # Where days begin.
     zone: tzinfo = UTC
+
+    @property
+    def sources(self) -> tuple[RunSource, ...] | None:
+        """The sources that a run may have, or None for any."""
+        if self.source is None or self.source == "all":
+            return None
+        return REAL if self.source == "real" else (self.source,)
 
     @property
     def needs_summaries(self) -> bool:
@@ -109,6 +121,9 @@ def parse_filter(
     score: Annotated[
         str | None, FilterArgument("Only runs whose score passes, such as 'helpful<1'.", "TEST", '"helpful<1"')
     ] = None,
+    source: Annotated[
+        SourceChoice | None, FilterArgument("Real runs are the live and imported ones. Totals count only those.")
+    ] = None,
 ) -> RunFilter:
     """Returns the filter that the arguments describe, or raises an error that names the bad one.
 
@@ -126,6 +141,7 @@ def parse_filter(
         conversation=label(conversation_id) if conversation_id else None,
         user=label(user_id) if user_id else None,
         facets=(*([_finding(finding)] if finding else []), *([_score(score)] if score else [])),
+        source=_source(source) if source else None,
         zone=zone,
     )
     if found.since is not None and found.until is not None and found.since >= found.until:
@@ -177,6 +193,12 @@ def _narrowed(found: RunFilter, condition: str) -> RunFilter:
     if getattr(found, name) not in (None, value):
         return replace(found, numbers=frozenset())
     return replace(found, **{name: _status("where", value) if name == "status" else value})
+
+
+def _source(text: SourceChoice) -> SourceChoice:
+    if text not in get_args(SourceChoice):
+        raise _bad("source", text, f"one of {', '.join(get_args(SourceChoice))}, such as demo")
+    return text
 
 
 def _status(argument: str, text: str) -> Status:

@@ -11,6 +11,8 @@ from graphmind.text import jsontext
 Kind = Literal["agent", "llm", "tool", "chain", "retriever", "server", "resource", "prompt", "custom"]
 Status = Literal["running", "ok", "error", "aborted"]
 Source = Literal["live", "import", "demo"]
+# A stored run's source. A replay is one however it came.
+RunSource = Literal["live", "import", "demo", "replay"]
 # Such as `{"release": "v42", "tags": ["beta", "eu"]}`. A label may have several values.
 Labels = dict[str, str | list[str]]
 # The most labels that a run keeps, and the most values of one.

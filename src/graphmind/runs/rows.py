@@ -10,7 +10,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from graphmind.providers.usage import NO_USAGE, Usage
-from graphmind.runs.model import OWN_REPORTER, Failure, Kind, Labels, Source, Status, Subtotal
+from graphmind.runs.model import OWN_REPORTER, Failure, Kind, Labels, RunSource, Source, Status, Subtotal
 
 # The status of a run that is not shown: only log records of it have come, or it duplicates a call of another run.
 PENDING: Literal["pending"] = "pending"
@@ -108,6 +108,7 @@ class RunRow(Struct):
     project: str = ""
     # For a coding assistant's chat: whether a hook or an import read it from a transcript, or it came some other way.
     chat: Literal["", "transcript", "live"] = ""
+    source: RunSource = "live"
 
     def as_of_now(self, status: Status | Literal["pending"]) -> Status:
         """Returns the run's status or an execution's. Nothing still runs once the recorder has fallen silent."""

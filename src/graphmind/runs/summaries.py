@@ -4,6 +4,7 @@ from typing import Literal
 
 from graphmind.runs.analysis.tree import Tree, total_usage
 from graphmind.runs.answers import FirstError, NodeSummary, RunSummary
+from graphmind.runs.filters import REAL
 from graphmind.runs.links import Links
 from graphmind.runs.model import Failure, Status
 from graphmind.runs.payloads.placeholders import text_with_placeholders
@@ -22,7 +23,7 @@ def summarize_run(run: RunRow, app: str, links: Links) -> RunSummary:
         app=app,
         project=run.project,
         status=status,
-        source=run.meta.source,
+        source=run.source,
         started_at=iso(run.started),
         finished_at=None if status == "running" else iso(run.ended),
         event_count=run.meta.events,
@@ -48,6 +49,11 @@ def summarize_run(run: RunRow, app: str, links: Links) -> RunSummary:
         refused_calls=run.meta.refused,
         cancelled_calls=run.meta.cancelled,
     )
+
+
+def source_mark(run: RunRow) -> str:
+    """Returns `demo` or `replay` for such a run, and nothing for a real one."""
+    return "" if run.source in REAL else run.source
 
 
 def _abort_reason(run: RunRow) -> Literal["user", "silent"] | None:

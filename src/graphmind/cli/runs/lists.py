@@ -47,7 +47,9 @@ def list_runs(
     rows = [
         (
             run.id,
-            f"{run.app} ({run.project})" if run.project and len(projects[run.app]) > 1 else run.app,
+            _marked(
+                f"{run.app} ({run.project})" if run.project and len(projects[run.app]) > 1 else run.app, run.source
+            ),
             run.status,
             run.started_at,
             duration_text(run),
@@ -77,7 +79,14 @@ def errors(run_filter: RunFilter, limit: int, db: str | None, file: str | None, 
     """List failures, each at the node where it arose."""
     answer = open_runs(db, file=file, port=port).find_errors(run_filter, limit=limit)
     rows = [
-        (e.run_id, e.at, e.node_id, error_text(e.error_name, e.message), e.occurrences, "yes" if e.ended_run else "")
+        (
+            _marked(e.run_id, e.source) if run_filter.source == "all" else e.run_id,
+            e.at,
+            e.node_id,
+            error_text(e.error_name, e.message),
+            e.occurrences,
+            "yes" if e.ended_run else "",
+        )
         for e in answer.errors
     ]
     print_answer(
@@ -101,8 +110,12 @@ def errors(run_filter: RunFilter, limit: int, db: str | None, file: str | None, 
 def search(query: tuple[str, ...], run_filter: RunFilter, limit: int, db: str | None, port: int, as_json: bool) -> None:
     """Find the runs that mention all of the words."""
     answer = open_runs(db, port=port).search_runs(" ".join(query), run_filter, limit=limit)
-    rows = [(match.run_id, match.node_id, match.snippet) for match in answer.matches]
+    rows = [(_marked(match.run_id, match.source), match.node_id, match.snippet) for match in answer.matches]
     print_answer(answer, as_json, ["run", "node", "text"], rows, "No runs match.")
+
+
+def _marked(text: str, source: str) -> str:
+    return f"{text} ({source})" if source in ("demo", "replay") else text
 
 
 def _how_to_leave_a_note(errors: list[answers.FoundError]) -> list[str]:

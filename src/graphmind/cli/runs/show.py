@@ -92,7 +92,7 @@ def show(
 def _details(answer: answers.RunDetail) -> list[str]:
     run = answer.run
     labels = ", ".join(f"{name}={value}" for name, given in run.labels.items() for value in label_values(given))
-    named = {"Conversation": run.conversation_id, "User": run.user_id, "Labels": labels}
+    named = {"Replay of": run.replay_of, "Conversation": run.conversation_id, "User": run.user_id, "Labels": labels}
     scores = [
         f"Score: {scores_text({each.name: each.label if each.value is None else each.value})}  {each.comment}".strip()
         for each in answer.scores

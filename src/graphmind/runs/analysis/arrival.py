@@ -113,6 +113,7 @@ def conclude(changes: RunChanges) -> None:
         if original:
             _count(run, original, -1)
         _count(run, changes.rows[key], +1)
+    run.source = "replay" if run.meta.replay_of else run.meta.source
     if run.chat != "transcript":
         run.chat = "live" if run.app in _ASSISTANTS else ""
     status = run_status(changes)

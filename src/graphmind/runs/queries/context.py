@@ -2,7 +2,9 @@
 
 from collections.abc import Callable
 
-from graphmind.runs.filters import LABEL, RunFilter
+from msgspec.structs import replace
+
+from graphmind.runs.filters import LABEL, RunFilter, SourceChoice
 from graphmind.runs.links import Links
 from graphmind.runs.payloads.previews import shortened
 from graphmind.runs.store import Reader, Store
@@ -10,6 +12,7 @@ from graphmind.runs.store import Reader, Store
 DEFAULT_LIMIT = 20
 MAX_LIMIT = 100
 _MOST_NAMED = 60
+_NOT_REAL: dict[SourceChoice, str] = {"demo": "demo runs", "replay": "replays"}
 NO_RUNS = (
     "No runs yet. Try `graphmind demo`, record an agent with `graphmind record -- COMMAND`, or chat with your "
     "assistant after `graphmind init`. For traces, use `graphmind import FILE`, or start `graphmind serve` and run "
@@ -36,6 +39,18 @@ def why_nothing_was_found(reader: Reader, run_filter: RunFilter) -> str:
         return f"No run has that app. The apps are: {some_of(apps)}."
     notes = (unknown_label(reader, test.facet) for test in run_filter.facets if not test.negated)
     return next(filter(None, notes), "")
+
+
+def what_is_left_out(reader: Reader, asked: RunFilter) -> str:
+    """Returns a note if demo runs or replays are not counted, though nobody asked for that."""
+    counted = reader.counted(asked)
+    left_out = set() if asked.source else reader.sources_left_out(counted)
+    names = [
+        name
+        for source, name in _NOT_REAL.items()
+        if source in left_out and (not asked.conversation or reader.select(replace(asked, source=source)).page(1))
+    ]
+    return f"{' and '.join(names).capitalize()} are left out: source=all includes them." if names else ""
 
 
 def unknown_label(reader: Reader, facet: str) -> str:

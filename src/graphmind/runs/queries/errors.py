@@ -12,13 +12,20 @@ from graphmind.runs.analysis.tree import Tree
 from graphmind.runs.filters import ALL_RUNS, RunFilter
 from graphmind.runs.fixes.finder import FixFinder
 from graphmind.runs.model import Failure
-from graphmind.runs.queries.context import DEFAULT_LIMIT, MAX_LIMIT, Context, notes_joined, why_nothing_was_found
+from graphmind.runs.queries.context import (
+    DEFAULT_LIMIT,
+    MAX_LIMIT,
+    Context,
+    notes_joined,
+    what_is_left_out,
+    why_nothing_was_found,
+)
 from graphmind.runs.queries.known import all_notes, known_of
 from graphmind.runs.queries.refresh import fill_summaries, keep_if_free, problems, refresh_or_say_why
 from graphmind.runs.rows import Row, RunRow
 from graphmind.runs.store import Reader
 from graphmind.runs.store.reading import failures
-from graphmind.runs.summaries import error_line
+from graphmind.runs.summaries import error_line, source_mark
 from graphmind.text.times import iso
 
 _FEW_REPEATS = 3
@@ -39,19 +46,24 @@ def find_errors(context: Context, run_filter: RunFilter = ALL_RUNS, *, limit: in
     behind = refresh_or_say_why(context.store) if run_filter.needs_summaries else ""
     context = Context(context.store, context.links, cache(context.notes))
     with context.store.reading() as reader:
-        failing = replace(run_filter, failing=True)
+        counted = reader.counted(run_filter)
+        failing = replace(counted, failing=True)
         runs = reader.select(failing).page(limit)
         summarized = _needing_summary(runs)
-        summarized += [] if runs else reader.select(run_filter).page(MAX_LIMIT)
+        summarized += [] if runs else reader.select(counted).page(MAX_LIMIT)
         made = fill_summaries(reader, summarized)
         listed, more = _chosen(_latest_failures(reader, failing, runs, limit), limit)
         recurrence = cache(reader.recurrence)
         finder = FixFinder(reader.session, context.links)
-        found = [_described(context, reader, finder, each, recurrence(each.row.signature)) for each in listed]
+        found = [
+            _described(context, reader, finder, each, recurrence(each.row.signature, each.run.source))
+            for each in listed
+        ]
         if found:
             note = "There are more distinct failures: raise `limit`, or narrow the filter." if more else ""
         else:
             note = _silent_failure(context, reader, summarized) or why_nothing_was_found(reader, run_filter)
+            note = notes_joined(note, what_is_left_out(reader, run_filter))
     keep_if_free(context.store, made)
     return answers.ErrorList(found, notes_joined(note, behind))
 
@@ -65,7 +77,8 @@ def errors_of(context: Context, run_id: str) -> list[answers.FoundError]:
         listed, _ = _chosen(found, min(_FEW_FAILURES, len({each.row.signature for each in found})))
         finder = FixFinder(reader.session, context.links)
         described = [
-            _described(context, reader, finder, each, reader.recurrence(each.row.signature)) for each in listed
+            _described(context, reader, finder, each, reader.recurrence(each.row.signature, each.run.source))
+            for each in listed
         ]
     keep_if_free(context.store, made)
     return described
@@ -158,6 +171,7 @@ def _described(
         ended_run=found.ended_run,
         note_entity=known.note_entity,
         worked_last_time=known.worked_last_time,
+        source=source_mark(run),
     )
 
 

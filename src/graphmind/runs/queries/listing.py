@@ -16,6 +16,7 @@ from graphmind.runs.queries.context import (
     Context,
     notes_joined,
     unknown_label,
+    what_is_left_out,
     why_nothing_was_found,
 )
 from graphmind.runs.rows import RunRow
@@ -45,6 +46,9 @@ def list_runs(
     limit = min(limit, MAX_LIMIT)
     behind = refresh.refresh_or_say_why(context.store) if run_filter.needs_summaries or sort != "started" else ""
     with context.store.reading() as reader:
+        # A conversation's runs are its turns, and a replay is not one more.
+        left_out = what_is_left_out(reader, run_filter) if run_filter.conversation else ""
+        run_filter = reader.counted(run_filter) if run_filter.conversation else run_filter
         found = search.matching_runs(reader, query, run_filter) if query.strip() else None
         selection = reader.select(replace(run_filter, numbers=frozenset(found.matches)) if found else run_filter)
         page, total, is_exact = _page_and_total(selection, sort=sort, limit=limit, offset=offset)
@@ -63,7 +67,7 @@ def list_runs(
     elif not is_exact and totals.is_kept_by_period(run_filter) and not refresh.refresh_or_say_why(context.store):
         with context.store.reading() as reader:
             answer.total, is_exact = totals.count_runs(reader.session, reader.narrowed(run_filter)), True
-    answer.note, answer.total_at_least = notes_joined(nothing, more, behind), bool(more) or not is_exact
+    answer.note, answer.total_at_least = notes_joined(nothing, left_out, more, behind), bool(more) or not is_exact
     return answer
 
 
@@ -94,7 +98,8 @@ def _end_of_list(reader: Reader, run_filter: RunFilter, newest: list[RunRow]) ->
 
 def apps(context: Context) -> list[str]:
     with context.store.reading() as reader:
-        return reader.apps()
+        # Each recording of a test may name an app of its own.
+        return reader.origins.apps(with_replays=False) or reader.apps()
 
 
 def hidden_runs(context: Context) -> int:

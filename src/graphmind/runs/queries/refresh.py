@@ -14,6 +14,7 @@ from graphmind.errors import StoreError
 from graphmind.project import FOLDER_LABEL
 from graphmind.providers import summary
 from graphmind.runs.analysis import findings
+from graphmind.runs.analysis.duplicates.same_call import shorter_names
 from graphmind.runs.analysis.ending import ending_failure
 from graphmind.runs.analysis.loops import Payloads
 from graphmind.runs.analysis.totals import RUN, UNITS_A_DOLLAR, run_totals
@@ -182,6 +183,7 @@ def _summarized(reader: Reader, tree: Tree, scores: list[Score], question: str, 
     facets = chain(
         (Facet(LABEL + name, value) for name, given in labels.items() for value in label_values(given)),
         (Facet(dimension, key) for dimension, key in totals if dimension != RUN),
+        (Facet("model", name) for dimension, key in totals if dimension == "model" for name in shorter_names(key)),
         (Facet(FINDING, type) for type in summary.findings),
         (Facet(SCORE + name, score=means.get(name)) for name in summary.scores),
         (Facet(VERDICT + score.name, score.label) for score in scores if score.label),

@@ -16,6 +16,7 @@ from graphmind.runs.queries.context import DEFAULT_LIMIT, MAX_LIMIT, Context, no
 from graphmind.runs.queries.refresh import refresh_or_say_why
 from graphmind.runs.rows import Row, RunRow
 from graphmind.runs.store import Reader
+from graphmind.runs.summaries import source_mark
 from graphmind.text import jsontext
 
 MAX_QUERY = 1000
@@ -72,8 +73,9 @@ def search_runs(
         )
     )
     matches = [
-        Match(runs[number].id, apps[number], node, key, snippet, context.links.node(runs[number].id, node))
+        Match(run.id, apps[number], node, key, snippet, context.links.node(run.id, node), source_mark(run))
         for *_, key, number, node, snippet in sorted(ranked[:limit], key=lambda hit: hit[1:])
+        if (run := runs[number])
     ]
     is_cut = more or len(ranked) > limit
     advice = "There may be more matches: add words or a filter, or raise `limit`." if is_cut else ""

@@ -15,7 +15,14 @@ from graphmind.runs.answers import Change, Example, FailureRow, Figures, Stats, 
 from graphmind.runs.filters import ALL_RUNS, FINDING, PARTS, FacetTest, RunFilter, label_facet
 from graphmind.runs.model import Failure
 from graphmind.runs.payloads.previews import latest_notes
-from graphmind.runs.queries.context import MAX_LIMIT, Context, notes_joined, unknown_label, why_nothing_was_found
+from graphmind.runs.queries.context import (
+    MAX_LIMIT,
+    Context,
+    notes_joined,
+    unknown_label,
+    what_is_left_out,
+    why_nothing_was_found,
+)
 from graphmind.runs.queries.known import all_notes, notes_on
 from graphmind.runs.queries.refresh import refresh_or_say_why
 from graphmind.runs.store import Reader
@@ -52,7 +59,7 @@ def run_stats(
     behind = refresh_or_say_why(context.store)
     limit, offset, asked = min(limit, MAX_LIMIT), min(offset, 2**31), run_filter
     with context.store.reading() as reader:
-        run_filter = reader.narrowed(asked)
+        run_filter = reader.narrowed(reader.counted(asked))
         earlier = _period_before(run_filter)
         if by in times.PERIOD_AROUND:
             grouped = _by_time(reader, run_filter, by, limit)
@@ -70,6 +77,7 @@ def run_stats(
         (whole,) = totals.by_window(reader.session, run_filter)
         (before,) = totals.by_window(reader.session, earlier) if earlier else (None,)
         remark = _about_unmetered(reader, run_filter) if rows else why_nothing_was_found(reader, asked)
+        left_out = what_is_left_out(reader, asked)
     return Stats(
         by=by,
         rows=rows,
@@ -77,8 +85,9 @@ def run_stats(
         time_zone=str(run_filter.zone),
         since="" if run_filter.since is None else times.iso(run_filter.since),
         until="" if run_filter.until is None else times.iso(run_filter.until),
+        source=run_filter.source or "",
         rows_omitted=grouped.omitted,
-        note=notes_joined(remark, grouped.note, behind),
+        note=notes_joined(remark, left_out, grouped.note, behind),
     )
 
 
@@ -214,7 +223,7 @@ def _described(context: Context, reader: Reader, run_filter: RunFilter, row: Sta
     selection = reader.select(replace(run_filter, facets=(*run_filter.facets, FacetTest("failure", signature))))
     runs = selection.page(1)
     latest = runs and reader.last_occurrence(signature, runs[0])
-    first = reader.first_occurrence(signature)
+    first = reader.first_occurrence(signature, run_filter)
     if not (latest and first):
         return row  # A late span has just moved it to another node.
     run, error = runs[0], latest.meta.error or Failure()

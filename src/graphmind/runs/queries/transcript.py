@@ -94,7 +94,7 @@ def page(whole: Transcript, entries: list[Entry], offset: int) -> Transcript:
 def _runs_of_conversation(reader: Reader, conversation_id: str) -> list[RunRow]:
     """Returns them oldest first."""
     id = label(conversation_id)
-    runs = reader.select(parse_filter(conversation_id=id)).page(10**9) if id else []
+    runs = reader.select(reader.counted(parse_filter(conversation_id=id))).page(10**9) if id else []
     if not runs:
         raise NotFoundError(f"No run has the conversation {id!r}. list_runs gives each run's `conversationId`.")
     return runs[::-1]

@@ -19,9 +19,9 @@ from graphmind.runs.store.reading.attempts import RunFailure
 from graphmind.runs.store.reading.totals import COLUMNS, PERIODS, from_columns, to_columns
 from graphmind.runs.store.tables import RUNS
 
-_KEY = ("dimension", "started", "app", "project", "chat", "status", "key")
+_KEY = ("dimension", "started", "app", "project", "chat", "source", "status", "key")
 # The values of those columns in a row of totals.
-Key = tuple[str, int, str, str, str, str, str]
+Key = tuple[str, int, *tuple[str, ...]]
 
 
 class Facet(Struct, frozen=True):
@@ -71,7 +71,7 @@ def save(session: Session, made: list[Summarized], version: int) -> None:
         run = each.run
         facets += [(run.number, facet.name, facet.value, run.started, facet.score) for facet in each.facets]
         for (dimension, key), part in each.totals.items():
-            row = dimension, run.started, run.app, run.project, run.chat, each.status, key
+            row = dimension, run.started, run.app, run.project, run.chat, run.source, each.status, key
             totals.append((run.number, *row, *to_columns(part)))
             changes.append((row, part, +1))
     session.insert_rows("facets", ("run", "facet", "value", "started", "score"), facets)
@@ -120,8 +120,8 @@ def _update_periods(session: Session, changes: Iterable[tuple[Key, Totals, int]]
     same = " and ".join(f"{column} = ?" for column in ("length", *_KEY))
     for length in PERIODS:
         by_period: defaultdict[Key, Totals] = defaultdict(Totals)
-        for (dimension, started, app, project, chat, status, key), totals, sign in changes:
-            by_period[dimension, started - started % length, app, project, chat, status, key].add(totals, sign)
+        for (dimension, started, *others), totals, sign in changes:
+            by_period[dimension, started - started % length, *others].add(totals, sign)
         # Each length is a multiple of the one before, so it can begin from that one's few rows.
         changes = [(key, totals, +1) for key, totals in by_period.items()]
         stored = _stored_periods(session, length, list(by_period))
@@ -146,11 +146,11 @@ def _update_periods(session: Session, changes: Iterable[tuple[Key, Totals, int]]
 def _stored_periods(session: Session, length: int, keys: list[Key]) -> dict[Key, Totals]:
     columns = ", ".join(f"period_totals.{column}" for column in (*_KEY, *COLUMNS))
     same = " and ".join(f"period_totals.{column} = wanted.{column}" for column in _KEY)
-    found = {}
+    one_key, found = f"({', '.join('?' * len(_KEY))})", {}
     for start in range(0, len(keys), 100):
         some = keys[start : start + 100]
         sql = (
-            f"with wanted ({', '.join(_KEY)}) as (values {', '.join(['(?, ?, ?, ?, ?, ?, ?)'] * len(some))}) "
+            f"with wanted ({', '.join(_KEY)}) as (values {', '.join([one_key] * len(some))}) "
             f"select {columns} from wanted cross join period_totals where length = {length} and {same}"
         )
         for row in session.execute(sql, *(value for key in some for value in key)):

@@ -110,18 +110,24 @@ class Counts:
     """What one transaction changes in the counts of runs and failures."""
 
     def __init__(self) -> None:
-        self.failures: Counter[str] = Counter()
-        self._runs: Counter[tuple[str, str, str, str]] = Counter()
+        self._failures: Counter[tuple[str, str]] = Counter()
+        self._runs: Counter[tuple[str, ...]] = Counter()
 
     def count_run(self, run: RunRow, sign: int) -> None:
         if run.status != PENDING:
-            self._runs[run.app, run.project, run.chat, run.status] += sign
+            self._runs[run.app, run.project, run.chat, run.source, run.status] += sign
+
+    def count_failure(self, signature: str, source: str, change: int) -> None:
+        if signature:
+            self._failures[signature, source] += change
 
     def save(self, session: Session) -> None:
-        for (app, project, chat, status), change in self._runs.items():
-            _add(session, "run_counts", {"app": app, "project": project, "chat": chat, "status": status}, change)
-        for signature, change in self.failures.items():
-            _add(session, "failure_counts", {"signature": signature}, change)
+        for table, columns, changes in (
+            ("run_counts", ("app", "project", "chat", "source", "status"), self._runs),
+            ("failure_counts", ("signature", "source"), self._failures),
+        ):
+            for key, change in changes.items():
+                _add(session, table, dict(zip(columns, key, strict=True)), change)
 
 
 def _add(session: Session, table: str, key: dict[str, str], change: int) -> None:

@@ -91,6 +91,7 @@ interface StatsRow extends Figures {
 }
 
 interface Stats {
+  source?: string;
   by: string;
   rows: StatsRow[];
   total: Figures;

@@ -19,6 +19,10 @@ _NEAR = 30 * SECOND
 _UNTIL_SENT, _LONGEST_STREAM = 2 * SECOND, 600 * SECOND
 # JavaScript's clock counts whole milliseconds.
 _CLOCK_ERROR = 2 * MILLISECOND
+# As in `openai/gpt-4o` and `us.anthropic.claude-sonnet-4-5`.
+_PROVIDER = deferred(r"^.*/|^(?:[a-z]+\.)+")
+# As in `-2024-08-06`, `@20250929`, `-08-2024`, `-05-20`, `-002` and `-20250929-v1:0`.
+_RELEASE = deferred(r"(?:[-@](?:\d{4}[\d-]*|[01]\d-(?:20)?\d\d|00\d|latest))?(?:-v\d:\d)?$")
 # A family of models, followed only by versions, sizes and the words that makers use. `gpt-35` is Azure's name.
 _PUBLISHED = deferred(
     r"(?:gpt(?!-35)|o(?=\d)|claude|gemini|gemma|llama|mi[sx]tral|deepseek|qwen|grok|command|nova|text-embedding)"
@@ -155,9 +159,14 @@ def model(row: Row) -> str:
     return _bare((row.meta.own or row.meta).model)
 
 
+def shorter_names(name: str) -> set[str]:
+    """Returns a model's name without its release, without its provider, and without both."""
+    return {_RELEASE.sub("", name), _PROVIDER.sub("", name), _bare(name)} - {""}
+
+
 @lru_cache(maxsize=256)
 def _bare(name: str) -> str:
-    return re.sub(r"^.*/|^(?:[a-z]+\.)+|(?:[-@](?:\d{4}[\d-]*|00\d|latest))?(?:-v\d:\d)?$", "", name.lower())
+    return _RELEASE.sub("", _PROVIDER.sub("", name.lower()))
 
 
 def answer_mark(output: Any) -> int:

@@ -1,4 +1,4 @@
-"""Format 3: each run's project, and whether it is an assistant's chat. Counts and totals are kept apart by both.
+"""Format 3: each run's project, its source, and whether it is a chat. Counts and totals are kept apart by these.
 
 It also notes which turns of chats were removed, so that no hook stores them again.
 """
@@ -10,11 +10,12 @@ from graphmind.runs.store.migrations.format_2 import SUMS
 from graphmind.runs.store.progress import ProgressLine
 
 _AT_ONCE = 500
-_SUMS = f"{SUMS}, refused_calls double precision not null, cancelled_calls double precision not null"
+_SUMS = f"{_SUMS}, refused_calls double precision not null, cancelled_calls double precision not null"
 
 _COLUMNS = """
 alter table runs add column project text not null default '';
 alter table runs add column chat text not null default '';
+alter table runs add column source text not null default 'live';
 update runs set chat = 'live' where app in ('claude', 'claude-code', 'codex', 'gemini', 'gemini-cli')
 """
 
@@ -24,19 +25,24 @@ drop table run_counts;
 drop table run_totals;
 drop table period_totals;
 create table run_counts (
-    app text, project text, chat text, status text, count bigint not null, primary key (app, project, chat, status)
+    app text, project text, chat text, source text, status text, count bigint not null,
+    primary key (app, project, chat, source, status)
 );
-insert into run_counts select app, project, chat, status, count(*) from runs where status <> 'pending'
-group by app, project, chat, status;
+insert into run_counts select app, project, chat, source, status, count(*) from runs where status <> 'pending'
+group by app, project, chat, source, status;
+drop table failure_counts;
+create table failure_counts (signature text, source text, count bigint not null, primary key (signature, source));
+insert into failure_counts select signature, source, count(*) from executions join runs on number = run
+where signature <> '' group by signature, source;
 create table run_totals (
     run bigint, dimension text, key text, started bigint not null, app text not null, project text not null,
-    chat text not null, status text not null, {_SUMS}, durations text not null, scores text not null,
-    primary key (run, dimension, key)
+    chat text not null, source text not null, status text not null, {_SUMS}, durations text not null,
+    scores text not null, primary key (run, dimension, key)
 ) {{clustered}};
 create table period_totals (
-    dimension text, length bigint, started bigint, app text, project text, chat text, status text, key text,
-    {_SUMS}, durations text not null, scores text not null,
-    primary key (dimension, length, started, app, project, chat, status, key)
+    dimension text, length bigint, started bigint, app text, project text, chat text, source text, status text,
+    key text, {_SUMS}, durations text not null, scores text not null,
+    primary key (dimension, length, started, app, project, chat, source, status, key)
 ) {{clustered}};
 update runs set summary_version = 0 where summary_version <> 0
 """
@@ -50,7 +56,13 @@ def upgrade(session: Session) -> None:
         while page := session.execute(
             "select number, meta from runs where number > ? order by number limit ?", after, _AT_ONCE
         ):
-            _mark_transcripts(session, {number: _decoded(meta) for number, meta in page})
+            metas = {number: _decoded(meta) for number, meta in page}
+            _mark_transcripts(session, metas)
+            sources = [
+                ("replay" if meta.get("replay_of") else meta["source"], number) for number, meta in metas.items()
+            ]
+            not_live = [each for each in sources if each[0] != "live"]
+            session.execute_many("update runs set source = ? where number = ?", not_live)
             after = page[-1][0]
             progress.advance(len(page))
         session.execute_script(_TABLES)

@@ -18,7 +18,7 @@ _COLUMNS = "calls.id, calls.run, runs.id, calls.key, calls.node, calls.started, 
 # Anyone can name a conversation, so its id alone does not join two runs.
 _SAME_CONVERSATION = (
     "{0}.conversation <> '' and {0}.conversation = runs.conversation and {0}.app || '' = runs.app "
-    "and {0}.project = runs.project and {0}.chat = runs.chat"
+    "and {0}.project = runs.project and {0}.chat = runs.chat and {0}.source = runs.source"
 )
 _HAS_SEQUEL = """(
     select 1 from runs later

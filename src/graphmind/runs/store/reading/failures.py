@@ -42,8 +42,7 @@ def latest_others(
         "order by failed.finished desc limit 1"
     )
     either = f"coalesce(({latest.format('<=')}), ({latest.format('>')}))"
+    signatures = "(select distinct signature from failure_counts)"
     unknown = f"counts.signature not in ({', '.join('?' * len(known))})"
-    condition = (
-        f"id in (select {either} from failure_counts counts where {unknown}) order by finished desc, key limit ?"
-    )
+    condition = f"id in (select {either} from {signatures} counts where {unknown}) order by finished desc, key limit ?"
     return EXECUTIONS.select(session, condition, *where.parameters * 2, *known, most)

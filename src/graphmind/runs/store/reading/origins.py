@@ -29,15 +29,32 @@ class Origins:
     def __init__(self, session: Session, scope: Scope | None = None) -> None:
         self._scope = scope
         self._resolved = cache(resolved)
-        stored = session.execute("select app, project, chat, sum(count) from run_counts group by app, project, chat")
-        self._shown = [(app, Origin(project, chat)) for app, project, chat, _ in stored if self.shows(project, chat)]
-        self.hidden_runs = sum(int(count) for _, project, chat, count in stored if not self.shows(project, chat))
+        key = "app, project, chat, source"
+        self.hidden_runs = 0
+        self._shown: list[tuple[str, Origin]] = []
+        self._sources: list[str] = []
+        for app, project, chat, source, count in session.execute(
+            f"select {key}, sum(count) from run_counts group by {key}"
+        ):
+            if self.shows(project, chat):
+                self._shown.append((app, Origin(project, chat)))
+                self._sources.append(source)
+            else:
+                self.hidden_runs += int(count)
 
     def shows(self, project: str, chat: str) -> bool:
         return self._scope is None or self._scope.shows(self._resolved(project), is_chat=bool(chat))
 
-    def apps(self) -> list[str]:
-        return sorted({self.app_name(app, *origin) for app, origin in self._shown})
+    def apps(self, *, with_replays: bool = True) -> list[str]:
+        found = zip(self._shown, self._sources, strict=True)
+        return sorted(
+            {self.app_name(app, *origin) for (app, origin), source in found if with_replays or source != "replay"}
+        )
+
+    def sources(self, app: str | None) -> set[str]:
+        """Returns the sources of an app's runs, or of all runs."""
+        found = zip(self._shown, self._sources, strict=True)
+        return {source for (name, origin), source in found if app in (None, name, self.app_name(name, *origin))}
 
     def app_name(self, app: str, project: str, chat: str) -> str:
         """Returns what answers call a run's app."""
@@ -78,6 +95,11 @@ class Origins:
             if project and origin.chat in kinds and self._resolved(origin.project) == project
         ]
         return Peers(frozenset(app for app, _ in found), frozenset(origin for _, origin in found))
+
+
+def source_test(table: str, sources: Collection[str]) -> str:
+    """Returns the SQL that tests a row for one of the sources, which are words of our own."""
+    return f"{table}.source in ({', '.join(map(repr, sources))})"
 
 
 def origin_test(table: str, origins: Collection[tuple[str, str]]) -> tuple[str, tuple[str, ...]]:

@@ -10,18 +10,19 @@ from msgspec.structs import replace
 from graphmind.errors import NotFoundError
 from graphmind.project import Scope
 from graphmind.runs import logged
-from graphmind.runs.filters import ALL_RUNS, LABEL, RunFilter
-from graphmind.runs.model import Execution, Failure, RunUpdate, Score
+from graphmind.runs.filters import ALL_RUNS, LABEL, REAL, RunFilter, SourceChoice
+from graphmind.runs.model import Execution, Failure, RunSource, RunUpdate, Score
 from graphmind.runs.payloads.privacy import label
 from graphmind.runs.rows import PENDING, Row, RunRow
 from graphmind.runs.store import blobs, payloads
 from graphmind.runs.store.database import Session
-from graphmind.runs.store.reading.origins import Origins, origin_test
+from graphmind.runs.store.reading.origins import Origins, origin_test, source_test
 from graphmind.runs.store.reading.selection import Selection, Sql
 from graphmind.runs.store.tables import EXECUTIONS, RUNS, SCORES
 from graphmind.text import jsontext
 
 _AT_ONCE = 100
+_BY_RANK: tuple[SourceChoice, ...] = ("real", "demo", "replay")
 _ABOVE_ALL_IDS = 2**62
 _START_OF_ID = re.compile(r"(?:run_)?[0-9a-f]{8,}")
 
@@ -42,10 +43,31 @@ class Reader:
 
     def narrowed(self, run_filter: RunFilter) -> RunFilter:
         """Returns the filter as the tables need it: within the scope, and with the app as it is stored."""
+        # Without a test that every run passes, more can be answered from an index alone.
+        if run_filter.source and not self.sources_left_out(run_filter):
+            run_filter = replace(run_filter, source=None)
         if run_filter.origins is not None or not (self._scope or run_filter.app):
             return run_filter
         app, origins = self.origins.selected_by(run_filter.app)
         return replace(run_filter, app=app, origins=origins)
+
+    def counted(self, run_filter: RunFilter) -> RunFilter:
+        """Returns the filter with the runs that count, unless it names a source.
+
+        Those are the real runs, and the demo's only while the filter's app, or its conversation, has no real one.
+        """
+        if run_filter.source:
+            return run_filter
+        if run_filter.conversation:
+            chat = RunFilter(conversation=run_filter.conversation)
+            found = (source for source in _BY_RANK if self.select(replace(chat, source=source)).page(1))
+            return replace(run_filter, source=next(found, "real"))
+        sources = self.origins.sources(run_filter.app)
+        return replace(run_filter, source="demo" if "demo" in sources and sources.isdisjoint(REAL) else "real")
+
+    def sources_left_out(self, run_filter: RunFilter) -> set[str]:
+        """Returns the sources that the runs of the filter's app have, and the filter does not take."""
+        return self.origins.sources(run_filter.app).difference(run_filter.sources) if run_filter.sources else set()
 
     def revision(self) -> str:
         """Returns a value that changes with every write, and when a silent run starts to read as aborted."""
@@ -148,20 +170,28 @@ class Reader:
         sql = "select node from executions where run = ? and duplicate_of = '' group by node order by min(started)"
         return [node for (node,) in self.session.execute(sql, run.number)]
 
-    def recurrence(self, signature: str) -> tuple[int, int]:
-        """Returns how often a failure has occurred, and when first."""
-        in_scope = self._in_scope("executions.run")
-        found = f"from executions where signature <> '' and signature = ? and {in_scope.text}"
-        if in_scope.parameters:
-            sql, parameters = f"select count(*), min(finished) {found}", in_scope.parameters
-        else:
-            sql = f"select count, (select min(finished) {found}) from failure_counts where signature = ?"
-            parameters = (signature,)
-        ((count, time),) = self.session.execute(sql, signature, *parameters)
-        return count, time
+    def recurrence(self, signature: str, source: RunSource) -> tuple[int, int]:
+        """Returns how often a failure of a run with this source has occurred, and when first.
 
-    def first_occurrence(self, signature: str) -> Row | None:
-        in_scope = self._in_scope("executions.run")
+        Real runs and the demo's count apart. A replay adds nothing to a failure that either has.
+        """
+        own: SourceChoice = "real" if source in REAL else source
+        for choice in _BY_RANK if source == "replay" else [own]:
+            among = RunFilter(source=choice)
+            if self.narrowed(ALL_RUNS).origins is None:
+                test = Sql(source_test("failure_counts", among.sources or ()))
+                sql = f"select sum(count) from failure_counts where signature = ? and {test.text}"
+            else:
+                test = self._in_scope("executions.run", among)
+                sql = f"select count(*) from executions where signature <> '' and signature = ? and {test.text}"
+            ((count,),) = self.session.execute(sql, signature, *test.parameters)
+            if count and (first := self.first_occurrence(signature, among)):
+                return int(count), first.finished
+        return 0, 0
+
+    def first_occurrence(self, signature: str, among: RunFilter) -> Row | None:
+        """Returns a failure's first time in the runs of the filter's source, whatever else the filter asks."""
+        in_scope = self._in_scope("executions.run", RunFilter(source=among.source))
         condition = f"signature <> '' and signature = ? and {in_scope.text} order by finished limit 1"
         return next(iter(EXECUTIONS.select(self.session, condition, signature, *in_scope.parameters)), None)
 
@@ -248,11 +278,14 @@ class Reader:
     def _shows(self, run: RunRow) -> bool:
         return self._scope is None or self.origins.shows(run.project, run.chat)
 
-    def _in_scope(self, number: str) -> Sql:
-        """Returns the test of a column that holds a run's number. It has no parameters if no run is hidden."""
-        if (origins := self.narrowed(ALL_RUNS).origins) is None:
-            return Sql("1 = 1")
-        test, parameters = origin_test("runs", origins)
+    def _in_scope(self, number: str, among: RunFilter = ALL_RUNS) -> Sql:
+        """Returns the test of a column that holds a run's number, for the scope and the filter's source."""
+        among = self.narrowed(among)
+        test, parameters = ("1 = 1", ()) if among.origins is None else origin_test("runs", among.origins)
+        if among.sources:
+            test += f" and {source_test('runs', among.sources)}"
+        elif among.origins is None:
+            return Sql(test)
         return Sql(f"(select 1 from runs where runs.number = {number} and {test}) is not null", parameters)
 
     def _runs_meant_by(self, name: str) -> list[RunRow]:

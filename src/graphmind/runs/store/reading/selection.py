@@ -17,7 +17,7 @@ from graphmind.runs.model import STATUSES
 from graphmind.runs.payloads.privacy import label
 from graphmind.runs.rows import PENDING, RunRow
 from graphmind.runs.store.database import Rows, Session
-from graphmind.runs.store.reading.origins import origin_test
+from graphmind.runs.store.reading.origins import origin_test, source_test
 from graphmind.runs.store.tables import RUNS
 
 # Up to this many runs are quick to look up one by one, and to sort.
@@ -62,7 +62,7 @@ class Selection:
     def count(self) -> tuple[int, bool]:
         """Returns the number of runs and whether that is all of them. It stops where going on would be slow."""
         wanted, driver = self._filter, self._driver
-        if wanted == RunFilter(app=wanted.app, status=wanted.status, origins=wanted.origins, zone=wanted.zone):
+        if replace(wanted, app=None, status=None, origins=None, source=None).is_empty:
             return self._from_counters(), True
         if wanted == self._only(driver) and isinstance(driver, FacetTest):
             found = self._count_to(_MANY + 1, driver)
@@ -196,15 +196,18 @@ class Selection:
 
     def _from_counters(self) -> int:
         app, status, origins = self._filter.app, self._filter.status, self._filter.origins
+        sources = self._filter.sources
 
         def counted(rows: Rows) -> list[tuple[str, int]]:
             return [
                 (stored_status, count)
-                for name, project, chat, stored_status, count in rows
-                if app in (None, name) and (origins is None or (project, chat) in origins)
+                for name, project, chat, source, stored_status, count in rows
+                if app in (None, name)
+                and (origins is None or (project, chat) in origins)
+                and (sources is None or source in sources)
             ]
 
-        key = "app, project, chat, status"
+        key = "app, project, chat, source, status"
         counts = counted(self._session.execute(f"select {key}, count from run_counts"))
         if status not in ("running", "aborted"):
             return sum(count for stored_status, count in counts if status in (None, stored_status))
@@ -225,6 +228,8 @@ class Selection:
             conditions.append(Sql("runs.app = ?" if by_columns else "runs.app || '' = ?", (wanted.app,)))
         if wanted.origins is not None:
             conditions.append(Sql(*origin_test("runs", wanted.origins)))
+        if wanted.sources:
+            conditions.append(Sql(source_test("runs", wanted.sources)))
         if wanted.failing:
             conditions.append(Sql("runs.errors > 0" if by_columns else "runs.errors + 0 > 0"))
         if wanted.numbers is not None:

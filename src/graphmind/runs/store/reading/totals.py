@@ -14,7 +14,7 @@ from graphmind.runs.analysis.totals import RUN, Sums, Totals
 from graphmind.runs.filters import PARTS, RunFilter
 from graphmind.runs.model import SECOND
 from graphmind.runs.store.database import Session
-from graphmind.runs.store.reading.origins import Origin, origin_test
+from graphmind.runs.store.reading.origins import Origin, origin_test, source_test
 from graphmind.runs.store.reading.selection import Selection, Sql, joined
 from graphmind.text import jsontext
 from graphmind.text.times import LAST_TIME
@@ -112,7 +112,7 @@ def count_runs(session: Session, run_filter: RunFilter) -> int:
 
 def is_kept_by_period(run_filter: RunFilter) -> bool:
     """Returns whether the totals of periods answer the filter, which takes the same time however many runs it has."""
-    return replace(run_filter, since=None, until=None, app=None, status=None, origins=None).is_empty
+    return replace(run_filter, since=None, until=None, app=None, status=None, origins=None, source=None).is_empty
 
 
 def _window(run_filter: RunFilter) -> Window:
@@ -168,6 +168,8 @@ def _period_rows(
     of_origins, origins = (
         ("1 = 1", ()) if run_filter.origins is None else origin_test("period_totals", run_filter.origins)
     )
+    if run_filter.sources:
+        of_origins += f" and {source_test('period_totals', run_filter.sources)}"
     periods = (
         "period_totals where length = spans.column2 and started >= spans.column3 and started < spans.column4 "
         f"and {' and '.join(f'{column} = ?' for column in tests)} and {of_origins}"

@@ -20,7 +20,7 @@ from graphmind.runs.store import blobs
 from graphmind.runs.store.database import Database, Session
 from graphmind.runs.store.migrations import UNCORRECTED
 from graphmind.runs.store.progress import ProgressLine
-from graphmind.runs.store.tables import EXECUTIONS, Counts
+from graphmind.runs.store.tables import EXECUTIONS
 from graphmind.runs.store.writing.writer import judge_duplicates
 from graphmind.text import jsontext
 
@@ -70,16 +70,17 @@ def _correct_first_release(session: Session) -> None:
 
 def _renew_signatures(session: Session) -> None:
     """Makes the failures that 1.0 or 1.1 stored the same as their repeats from now on."""
-    counts = Counts()
     for failures in _pages(session, "signature || '' <> ''"):
         renewed = []
         for row in failures:
             error = row.meta.error or Failure()
             renewed.append(replace(row, signature=signature(row.node, error.name, error.message)))
         EXECUTIONS.update(session, zip(failures, renewed, strict=True))
-        counts.failures.subtract(row.signature for row in failures)
-        counts.failures.update(row.signature for row in renewed)
-    counts.save(session)
+    session.execute("delete from failure_counts")
+    session.execute(
+        "insert into failure_counts select signature, source, count(*) from executions join runs on number = run "
+        "where signature <> '' group by signature, source"
+    )
 
 
 def _mark_cut_off(session: Session, calls: list[Row]) -> None:

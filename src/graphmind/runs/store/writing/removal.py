@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from graphmind.runs.filters import ALL_RUNS, RunFilter
+from graphmind.runs.filters import ALL_RUNS, REAL, RunFilter
+from graphmind.runs.model import RunSource
 from graphmind.runs.rows import PENDING, RunMeta, RunRow
 from graphmind.runs.store import bookmarks, payloads, summaries
 from graphmind.runs.store.database import Database, Session, Turns
@@ -22,9 +23,11 @@ def outdated(session: Session, among: RunFilter, keep: int | None, started_befor
     One that is still being recorded is left to finish.
     """
     tables, where = Selection(session, among).source()
-    columns = "runs.number, runs.status, runs.started, runs.alive_until"
+    columns = "runs.number, runs.status, runs.started, runs.alive_until, runs.source"
     order = "order by runs.started desc, runs.number desc"
     found = session.execute(f"select {columns} from {tables} where {where.text} {order}", *where.parameters)
+    # Demo runs and replays get only the places that real runs leave.
+    found.sort(key=lambda run: run[-1] not in REAL)
     if replace(among, zone=ALL_RUNS.zone) == ALL_RUNS:
         # Log records whose spans never came. They take no place among the runs that are kept.
         found += session.execute(f"select {columns} from runs where status = ? and duplicate_of = 0", PENDING)
@@ -33,7 +36,7 @@ def outdated(session: Session, among: RunFilter, keep: int | None, started_befor
     now = session.rough_now()
     return [
         number
-        for place, (number, status, started, alive_until) in enumerate(found)
+        for place, (number, status, started, alive_until, _) in enumerate(found)
         if ((keep is not None and place >= keep) or (started_before is not None and started < started_before))
         and not (status in ("running", PENDING) and now <= alive_until)
     ]
@@ -82,18 +85,19 @@ class _Removal:
         bookmarks.note_removed(session, [run.id for run in runs if run.chat == "transcript"])
         summaries.remove(session, numbers)
         session.execute_in("delete from claims where run in ({})", numbers)
-        unfinished = self._remove_executions(numbers)
+        unfinished = self._remove_executions({run.number: run.source for run in runs})
         RUNS.insert(session, [_placeholder(run) for run in runs if run.number in unfinished])
         return sorted(unfinished, reverse=True)
 
-    def _remove_executions(self, numbers: list[int]) -> set[int]:
-        """Returns the runs that still have some when the turn is over."""
-        session = self._session
+    def _remove_executions(self, sources: dict[int, RunSource]) -> set[int]:
+        """Takes the runs' sources by their numbers. Returns the runs that still have some when the turn is over."""
+        session, numbers = self._session, list(sources)
         found = session.execute_in(f"select id, run from executions where run in ({{}}) limit {_MOST_LOADED}", numbers)
         left: dict[int, int] = dict(found)
         for ids in _steps(session, sorted(left)):
-            removed = session.execute_in("delete from executions where id in ({}) returning signature", ids)
-            self.counts.failures.subtract(signature for (signature,) in removed if signature)
+            removed = session.execute_in("delete from executions where id in ({}) returning signature, run", ids)
+            for signature, run in removed:
+                self.counts.count_failure(signature, sources[run], -1)
             payloads.remove(session, ids)
             for id in ids:
                 del left[id]
@@ -124,4 +128,5 @@ def _placeholder(run: RunRow) -> RunRow:
         status=PENDING,
         duplicate_of=run.number,
         meta=RunMeta(run.meta.source),
+        source=run.source,
     )

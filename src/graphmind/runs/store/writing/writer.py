@@ -102,7 +102,9 @@ class _Write:
         guest.rows |= {row.key: row for row in rows if row.key not in moved}
         joining.leave_behind(guest, host.run, root)
         session.execute_in("delete from executions where id in ({})", [row.id for row in moved.values()])
-        self._counts.failures.subtract(row.signature for row in rows if row.signature and row.key in moved)
+        for row in rows:
+            if row.key in moved:
+                self._counts.count_failure(row.signature, guest.run.source, -1)
         payloads.remove(session, [moved.pop(key).id for key in known])
         said = guest.run
         for row in moved.values():
@@ -195,6 +197,7 @@ class _Write:
                 changes.run.revision, changes.run.summary_version = revision, 0
         runs = [(each.original_run, each.run) for each in self._opened.values() if each.run != each.original_run]
         rows = [(original, each.rows[key]) for each in news for key, original in each.originals.items()]
+        self._count(runs)
         RUNS.update(session, [(old, run) for old, run in runs if old])
         RUNS.insert(session, [run for old, run in runs if not old])
         EXECUTIONS.update(session, [(old, row) for old, row in rows if old])
@@ -203,13 +206,23 @@ class _Write:
         # After the new ones are in, so that the pieces which they share stay.
         payloads.remove(session, [old.id for old, row in rows if old and old.id != row.id])
 
-        counts = self._counts
-        for old_run, run in runs:
-            if old_run:
-                counts.count_run(old_run, -1)
+    def _count(self, runs: list[tuple[RunRow | None, RunRow]]) -> None:
+        """Takes the changed runs as they were and are. It comes before their rows are saved."""
+        session, counts = self._session, self._counts
+        for old, run in runs:
+            if old:
+                counts.count_run(old, -1)
             counts.count_run(run, +1)
-        counts.failures.subtract(old.signature for old, _ in rows if old and old.signature)
-        counts.failures.update(row.signature for _, row in rows if row.signature)
+            if old and old.source != run.source:
+                sql = "select signature from executions where run = ? and signature <> ''"
+                for (signature,) in session.execute(sql, run.number):
+                    counts.count_failure(signature, old.source, -1)
+                    counts.count_failure(signature, run.source, +1)
+        for changes in self._opened.values():
+            for key, original in changes.originals.items():
+                if original:
+                    counts.count_failure(original.signature, changes.run.source, -1)
+                counts.count_failure(changes.rows[key].signature, changes.run.source, +1)
         counts.save(session)
 
     def _save_scores(self, given: list[Score]) -> None:

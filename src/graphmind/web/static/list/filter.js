@@ -18,7 +18,7 @@ const TYPED = {
   conversationId: ["Conversation", ""],
   score: ["Score", "helpful<1"],
 };
-const NAMES = ["app", "status", "finding", ...Object.keys(TYPED)];
+const NAMES = ["app", "status", "finding", "source", ...Object.keys(TYPED)];
 /** @type {[string, string][]} */
 const STATUSES = [
   ["", "All"],
@@ -27,6 +27,7 @@ const STATUSES = [
   ["ok", "OK"],
   ["aborted", "Aborted"],
 ];
+const SOURCES = { real: "Real runs", live: "Live", import: "Imported", demo: "Demo", replay: "Replays", all: "All" };
 /** @type {[string, string][]} */
 const PERIODS = [
   ["1h", "Last hour"],
@@ -84,7 +85,7 @@ export function filterChips() {
   const { query } = here();
   const { where } = currentFilter();
   const hasPreset = query.since === ANY_TIME || (!query.until && PERIODS.some(([value]) => value === query.since));
-  const typed = Object.entries({ ...TYPED, finding: ["Finding"] }).filter(
+  const typed = Object.entries({ ...TYPED, finding: ["Finding"], source: ["Source"] }).filter(
     ([name]) => query[name] && !(name === "since" && hasPreset),
   );
   const chips = [
@@ -124,6 +125,12 @@ function editFilter(defaultSince) {
     h("option", { value: "" }, "Any"),
     query.finding && h("option", { selected: true }, query.finding),
   );
+  const source = h(
+    "select",
+    "",
+    h("option", { value: "" }, "As usual"),
+    Object.entries(SOURCES).map(([value, label]) => h("option", { value, selected: value === query.source }, label)),
+  );
   const known = h("p", "muted text");
   get("filter-choices").then(
     (/** @type {{labels: string[], findings: string[]}} */ { labels, findings }) => {
@@ -138,6 +145,7 @@ function editFilter(defaultSince) {
       "field-pairs",
       inputs.map(({ label, input }) => field(label, input)),
       field("Finding", finding),
+      field("Source", source),
     ),
     field("Labels, one on each line", conditions),
     known,
@@ -148,6 +156,7 @@ function editFilter(defaultSince) {
     const change = {
       ...Object.fromEntries(inputs.map(({ name, input }) => [name, input.value.trim()])),
       finding: finding.value,
+      source: source.value,
       where: conditions.value.split("\n").map((line) => line.trim()),
     };
     // A bad filter is refused here, where it can be mended.

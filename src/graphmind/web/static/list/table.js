@@ -112,7 +112,7 @@ function story({ id, status, question, answer, firstError: error, match }, query
 }
 
 /** @param {Run} run */
-const tags = ({ findings = [], incomplete, replayOf, scores, status, errorCount, answer }) => [
+const tags = ({ findings = [], incomplete, source, scores, status, errorCount, answer }) => [
   status === "ok" &&
     errorCount > 0 &&
     answer &&
@@ -125,6 +125,7 @@ const tags = ({ findings = [], incomplete, replayOf, scores, status, errorCount,
     ),
   ),
   incomplete && h("span", "tag", "incomplete"),
-  replayOf && h("span", "tag plain", "replay"),
+  ["demo", "replay"].includes(source) &&
+    h("a", { class: "tag plain above", href: filtered({ source }), title: "Show only such runs" }, source),
   scoreTags(scores),
 ];

@@ -44,9 +44,11 @@ export function overviewPage() {
       ]).catch(refusalOf),
     ]);
     if (!apps.length) return update(sheet, welcome());
+    // A list would also show the demo runs and replays that the totals leave out.
+    const counted = typeof found === "string" ? filter : { ...filter, source: found[0].source ?? filter.source };
     const runs = h(
       "a",
-      { class: "button push", href: to.runs(filter), title: "The list with this filter" },
+      { class: "button push", href: to.runs(counted), title: "The list with this filter" },
       icon("runs"),
       "These runs",
     );
@@ -57,7 +59,7 @@ export function overviewPage() {
       typeof found === "string"
         ? nothing(found)
         : found[0].total.runs
-          ? tiles(found, filter, labels)
+          ? tiles(found, counted, labels)
           : nothing(found[0].note),
     );
   }
@@ -94,7 +96,9 @@ export function overviewPage() {
         h(
           "p",
           "muted",
-          time.note.replace(/Read on with \S+/, `The charts show the latest ${MOST_ROWS} days with runs.`),
+          time.note
+            .replace(/Read on with \S+/, `The charts show the latest ${MOST_ROWS} days with runs.`)
+            .replace(": source=all includes them.", ". To count them, choose a source under Filters."),
         ),
       h("div", "rankings", tile("Costliest models", models, MODELS), tile("Slowest tools", tools, TOOLS)),
       tile("Commonest failures", failures, FAILURES),
