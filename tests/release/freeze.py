@@ -118,11 +118,16 @@ def _parameters(function):
 
 def answers(desk):
     """What must read the same in later releases. Prices and findings may be corrected, and silence takes time."""
-    told = everything(desk.ask) | {query: desk.ask("search_runs", query=query) for query in QUERIES}
+
+    def ask(tool, **arguments):
+        """Earlier releases counted demo runs and replays with the others."""
+        return desk.ask(tool, **arguments, **({"source": "all"} if tool in ("find_errors", "run_stats") else {}))
+
+    told = everything(ask) | {query: desk.ask("search_runs", query=query) for query in QUERIES}
     told |= {name: desk.ask("list_runs", **wanted) for name, wanted in FILTERS.items()}
     for by in GROUPINGS:
         # By key, since their order follows the prices.
-        told["totals", by] = {str(row["key"]): row for row in desk.ask("run_stats", by=by, limit=100)["rows"]}
+        told["totals", by] = {str(row["key"]): row for row in ask("run_stats", by=by, limit=100)["rows"]}
     for run in told["list"]["runs"]:
         told["transcript", run["id"]] = desk.ask("get_transcript", runId=run["id"])
     changing = ("costUsd", "unpricedCalls", "findings", "note", "hint")

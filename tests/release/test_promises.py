@@ -73,7 +73,7 @@ def assert_reads_the_same(release, desk):
         text = text.replace(old.rpartition("#")[2], new.rpartition("#")[2])
         desk.workspace.memory.remember(old, [f"A note on {old}"])
     assert breaks(json.loads(text), now) == []
-    notes = [error["notes"] for error in desk.ask("find_errors", limit=100)["errors"]]
+    notes = [error["notes"] for error in desk.ask("find_errors", limit=100, source="all")["errors"]]
     assert notes == [[f"A note on {old}"] for old in former]
 
 

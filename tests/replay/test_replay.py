@@ -70,7 +70,8 @@ def test_a_prompt_that_ends_in_half_an_emoji_is_replayed(clock, history):
 
 def test_a_refused_agent_that_keeps_asking_makes_one_failure(shop, history):
     replay(shop, "[chat('Other').read() for _ in range(3)]; ask('Other')", code=1)
-    assert [error[:2] for error in history.errors()] == [("agent:agent", "ReplayError")]
+    errors = history("find_errors", source="replay")["errors"]
+    assert [(error["nodeId"], error["errorName"]) for error in errors] == [("agent:agent", "ReplayError")]
 
 
 @pytest.mark.parametrize("paths", [["total"], ["$.messages[*].content"], ["$.messages[2]", "$.messages[3]"]])

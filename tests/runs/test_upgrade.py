@@ -92,14 +92,21 @@ def test_an_old_run_that_turns_out_to_be_a_duplicate_leads_to_the_one_that_is_sh
 
 def test_runs_stored_by_the_first_release_show_in_the_totals(old):
     with Desk(old) as desk:
-        total = desk.ask("run_stats")["total"]
+        total = desk.ask("run_stats", source="all")["total"]
         costs = [node.get("costUsd", 0) for run in LISTED for node in desk.ask("get_run", runId=run["id"])["nodes"]]
-        by_model = rows(desk, "model").values()
+        by_model = rows(desk, "model", source="all").values()
     assert total["runs"] == len(LISTED)
     assert total["errors"] == sum(run["errorCount"] for run in LISTED)
     assert total["tokens"]["inputTokens"] == sum(run["tokens"]["inputTokens"] for run in LISTED)
     assert total["costUsd"] == pytest.approx(sum(costs))
     assert sum(row["costUsd"] or 0 for row in by_model) == pytest.approx(sum(costs))
+
+
+def test_an_old_demo_run_counts_apart(old):
+    made_up = [run for run in LISTED if run["source"] == "demo"]
+    with Desk(old) as desk:
+        assert listed(desk, source="demo") == [run["id"] for run in made_up]
+        assert desk.ask("run_stats")["total"]["runs"] == len(LISTED) - len(made_up) < len(LISTED)
 
 
 def test_an_old_run_gets_its_conversation_user_and_labels(old):
@@ -151,7 +158,7 @@ def test_an_upgrade_that_is_killed_leaves_the_old_format_whole(old, dies_after):
     assert version(old) == 1
     assert sql(old, "select * from runs order by number") == before
     with Desk(old) as desk:
-        assert desk.ask("run_stats")["total"]["runs"] == len(LISTED)
+        assert desk.ask("run_stats", source="all")["total"]["runs"] == len(LISTED)
 
 
 def test_corrections_that_are_killed_are_made_the_next_time(misjudged):
@@ -170,7 +177,7 @@ def test_corrections_that_are_killed_are_made_the_next_time(misjudged):
 
 
 def test_several_processes_may_meet_the_old_format_at_once(old):
-    command = [*GRAPHMIND, "runs", "stats", "--json"]
+    command = [*GRAPHMIND, "runs", "stats", "--source", "all", "--json"]
     processes = [subprocess.Popen(command, stdout=subprocess.PIPE) for _ in range(3)]
     assert [json.loads(each.communicate()[0])["total"]["runs"] for each in processes] == [len(LISTED)] * 3
 
