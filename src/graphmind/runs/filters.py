@@ -122,7 +122,8 @@ def parse_filter(
         str | None, FilterArgument("Only runs whose score passes, such as 'helpful<1'.", "TEST", '"helpful<1"')
     ] = None,
     source: Annotated[
-        SourceChoice | None, FilterArgument("Real runs are the live and imported ones. Totals count only those.")
+        str | None,
+        FilterArgument("live, import, demo, replay, all, or real for the first two. Totals count real runs.", "NAME"),
     ] = None,
 ) -> RunFilter:
     """Returns the filter that the arguments describe, or raises an error that names the bad one.
@@ -195,10 +196,12 @@ def _narrowed(found: RunFilter, condition: str) -> RunFilter:
     return replace(found, **{name: _status("where", value) if name == "status" else value})
 
 
-def _source(text: SourceChoice) -> SourceChoice:
-    if text not in get_args(SourceChoice):
-        raise _bad("source", text, f"one of {', '.join(get_args(SourceChoice))}, such as demo")
-    return text
+def _source(text: str) -> SourceChoice:
+    choices: tuple[SourceChoice, ...] = get_args(SourceChoice)
+    for choice in choices:
+        if text == choice:
+            return choice
+    raise _bad("source", text, f"one of {', '.join(choices)}, such as demo")
 
 
 def _status(argument: str, text: str) -> Status:

@@ -37,8 +37,7 @@ def list_runs(
 ) -> Iterator[Struct]:
     """List recorded agent runs, latest first, with status, question, answer, cost and a link. The filter, also of
     run_stats, find_errors and search_runs: since/until (7d or 2026-09-21, in timeZone or UTC), where
-    (["release=v42", "tool=search"]), finding (loop), score ("helpful<1"), source (totals and errors
-    leave out demo runs and replays)."""
+    (["release=v42", "tool=search"]), finding (loop), score ("helpful<1"), source (real, demo, replay, all)."""
     from graphmind.runs.queries.listing import fewer_runs
 
     answer = workspace.runs.list_runs(run_filter, sort=sort or "started", limit=limit, offset=offset)
