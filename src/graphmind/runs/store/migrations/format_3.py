@@ -10,7 +10,7 @@ from graphmind.runs.store.migrations.format_2 import SUMS
 from graphmind.runs.store.progress import ProgressLine
 
 _AT_ONCE = 500
-_SUMS = f"{_SUMS}, refused_calls double precision not null, cancelled_calls double precision not null"
+_SUMS = f"{SUMS}, refused_calls double precision not null, cancelled_calls double precision not null"
 
 _COLUMNS = """
 alter table runs add column project text not null default '';
