@@ -14,7 +14,7 @@ _ENVELOPE = 100
 _CONTROL_CHARACTERS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 
-class Context:
+class HookContext:
     """Collects lines for the model. `room` is the number of characters that are left."""
 
     def __init__(self, budget: int) -> None:

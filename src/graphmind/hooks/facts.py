@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from graphmind.errors import StoreError
 from graphmind.hooks import start_detached, warn
-from graphmind.hooks.context import AT_START, OTHERWISE, Context, excerpt, masked, one_line
+from graphmind.hooks.context import AT_START, OTHERWISE, HookContext, excerpt, masked, one_line
 from graphmind.hooks.state import SentTexts
 from graphmind.memory import Memory, answers
 
@@ -19,7 +19,7 @@ _UNREADABLE = "The project's memory cannot be read; `graphmind memory check` say
 
 
 def brief(graphs: list[Path], sent: SentTexts) -> str:
-    context = Context(AT_START)
+    context = HookContext(AT_START)
     # A chat that silently lacked its pinned facts would take the memory for empty.
     lines = _ask(
         graphs, context, lambda memory: memory.brief(context.room - _SLACK)["text"].splitlines(), always_says=True
@@ -31,7 +31,7 @@ def brief(graphs: list[Path], sent: SentTexts) -> str:
 
 
 def for_prompt(graphs: list[Path], sent: SentTexts, prompt: str) -> str:
-    context = Context(OTHERWISE)
+    context = HookContext(OTHERWISE)
     for fact in _ask(graphs, context, lambda memory: _bearing_on(prompt, memory)):
         line = _line(fact["entityName"], fact["observation"])
         if line not in sent and context.add(_with_marks(fact)):
@@ -49,7 +49,7 @@ def _bearing_on(prompt: str, memory: Memory) -> list[answers.Fact]:
 
 
 def _ask(
-    graphs: list[Path], context: Context, question: Callable[[Memory], list[T]], *, always_says: bool = False
+    graphs: list[Path], context: HookContext, question: Callable[[Memory], list[T]], *, always_says: bool = False
 ) -> list[T]:
     """Returns the answer from both graphs or, if the project's is broken, from the personal one alone."""
     try:

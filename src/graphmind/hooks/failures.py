@@ -18,7 +18,7 @@ from graphmind.failures.identity import MAX_MESSAGE, failure_id, notes_entities,
 from graphmind.failures.shell_results import SHELL_TOOLS
 from graphmind.failures.tracebacks import Cause
 from graphmind.hooks import warn
-from graphmind.hooks.context import OTHERWISE, Context, excerpt
+from graphmind.hooks.context import OTHERWISE, HookContext, excerpt
 from graphmind.project import Project, former_names, project_of
 from graphmind.runs.fixes import Fix, describe
 from graphmind.runs.fixes.finder import FixFinder
@@ -62,7 +62,7 @@ def for_failure(
         warn(problem)
         known = FailureHistory(failures=[], nodes=[f"tool:{event.tool}"], fix=None)
 
-    context, by_path = Context(OTHERWISE), dict(_readable(graphs))
+    context, by_path = HookContext(OTHERWISE), dict(_readable(graphs))
     memories = list(by_path.values())
     # The repository's own file is also used in clones with other folder names, and so under other apps.
     shared = by_path.get(graphs[0], {}) if graphs[0].is_relative_to(Path.cwd()) else {}
@@ -119,7 +119,7 @@ def known_failure(
     return FailureHistory(ids, nodes, max(fixes, key=lambda fix: fix["at"], default=None))
 
 
-def _add_notes(context: Context, notes: list[str]) -> None:
+def _add_notes(context: HookContext, notes: list[str]) -> None:
     context.add_heading("Notes on this failure and this tool:")
     kept_free = len(_LEFT_OUT) + 10
     context.room -= kept_free

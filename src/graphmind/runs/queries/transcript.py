@@ -19,7 +19,7 @@ from graphmind.runs.queries.listing import list_runs
 from graphmind.runs.queries.stats import run_stats
 from graphmind.runs.rows import RunRow
 from graphmind.runs.store import Reader
-from graphmind.runs.transcript.entries import Entry, Transcript, TranscriptRun
+from graphmind.runs.transcript.entries import Entry, RunTranscript, TranscriptRun
 
 # A system prompt is shown only once, and is often where the cause is.
 _SYSTEM_PROMPT = 10_000
@@ -27,7 +27,7 @@ _TOOL_PAYLOAD = 2000
 _READ_ON = "get_node has all of it."
 
 
-def transcript(context: Context, run_id: str | None = None, conversation_id: str | None = None) -> Transcript:
+def transcript(context: Context, run_id: str | None = None, conversation_id: str | None = None) -> RunTranscript:
     """Returns all the entries, with their whole texts and their images."""
     from graphmind.runs.transcript.walk import transcribe
 
@@ -44,7 +44,7 @@ def transcript(context: Context, run_id: str | None = None, conversation_id: str
     if unrecorded:
         note = f"The messages of {unrecorded.node} were not recorded. {how_to_record(unrecorded)}"
     listed = [TranscriptRun(run.id, run.as_of_now(run.status), context.links.run(run.id)) for run in runs]
-    return Transcript(listed, len(entries), entries, note=note)
+    return RunTranscript(listed, len(entries), entries, note=note)
 
 
 def without_media(entry: Entry) -> Entry:
@@ -73,7 +73,7 @@ def previewed(entry: Entry) -> Entry:
     )
 
 
-def page(whole: Transcript, entries: list[Entry], offset: int) -> Transcript:
+def page(whole: RunTranscript, entries: list[Entry], offset: int) -> RunTranscript:
     """Returns the transcript with only these entries, which start at `offset`, and only their runs."""
     end = offset + len(entries)
     shown = {entry.run_id for entry in entries}
@@ -123,7 +123,7 @@ class WholeConversation(answers.Answer):
     # Oldest first.
     runs: list[answers.RunSummary]
     totals: answers.Figures
-    transcript: Transcript
+    transcript: RunTranscript
 
 
 def conversation(context: Context, conversation_id: str) -> WholeConversation:

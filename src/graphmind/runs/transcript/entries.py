@@ -43,7 +43,7 @@ class TranscriptRun(Answer):
     link: str
 
 
-class Transcript(Answer):
+class RunTranscript(Answer):
     runs: list[TranscriptRun]
     total: int
     entries: list[Entry]
