@@ -156,3 +156,33 @@ def test_the_demo_fills_the_overview_and_no_page_scrolls_sideways_on_a_phone(pag
         assert page.locator("html, .scrolling, .run, .columns, .panel-body").evaluate_all(too_wide) == []
     page.goto(f"{server.url}/#/{run}")
     expect(page.locator(".execution .error-card")).to_be_in_viewport()
+
+
+def test_the_overview_counts_real_runs_and_the_list_marks_the_others(page, server):
+    cli("demo", "--no-serve")
+    record("mine", root(0, 100), name="mine")
+    record("again", root(200, 300), name="again", replay_of="mine")
+    page.goto(f"{server.url}/#/overview")
+    expect(tile(page, "Runs").locator(".headline b")).to_have_text("1")
+    expect(page.get_by_text("Demo runs and replays are left out. To count them")).to_be_visible()
+    page.get_by_role("link", name="These runs").click()
+    expect(listed(page)).to_have_text(["mine"])
+    page.get_by_title("Remove this filter").click()
+    expect(page.get_by_role("link", name="demo", exact=True).first).to_be_visible()
+    page.get_by_role("link", name="replay", exact=True).click()
+    expect(listed(page)).to_have_text(["again"])
+    button(page, "Filters").click()
+    page.get_by_label("Source").select_option("Real runs")
+    button(page, "Apply").click()
+    expect(listed(page)).to_have_text(["mine"])
+
+
+def test_runs_are_grouped_by_week_and_each_week_leads_to_its_runs(page, server):
+    for name, days in ("now", 0), ("earlier", 14):
+        record(name, root(-days * DAY, -days * DAY + 100), name=name)
+    page.goto(f"{server.url}/#/overview?since=any")
+    page.get_by_label("Group by").select_option("week")
+    weeks = tile(page, "Runs by").locator("tbody tr")
+    expect(weeks).to_have_text([re.compile(r"^\d{4}-\d\d-\d\d")] * 2)
+    weeks.first.get_by_role("link").first.click()
+    expect(listed(page)).to_have_text(["earlier"])

@@ -40,7 +40,7 @@ export function overviewPage() {
         stats("model"),
         stats("tool", { sort: "duration" }),
         stats("failure"),
-        stats(by),
+        stats(by, ["week", "month"].includes(by) ? { limit: MOST_ROWS } : {}),
       ]).catch(refusalOf),
     ]);
     if (!apps.length) return update(sheet, welcome());
@@ -87,7 +87,7 @@ export function overviewPage() {
       );
     }
     /** @type {[string, string][]} */
-    const groupings = ["app", "user", "conversation"].map((name) => [name, name]);
+    const groupings = ["app", "user", "conversation", "week", "month"].map((name) => [name, name]);
     for (const name of labels) groupings.push([`label.${name}`, name]);
     const grouping = choice("Group by", groupings, grouped.by, (by) => go(changed({ by }), true));
     return [
