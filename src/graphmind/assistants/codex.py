@@ -36,7 +36,6 @@ _CONTEXT = deferred(r"\s*(?:<([a-z]+(?:_[a-z]+)+|skill)\b.*</\1>\s*$|# AGENTS\.m
 _CWD = deferred(r"(?:<cwd>|Current working directory: )([^<\n]+)")
 _CALLS = ("function_call", "custom_tool_call", "local_shell_call", "tool_search_call")
 _RESULTS = ("function_call_output", "custom_tool_call_output", "tool_search_output")
-_LOCAL_PROVIDERS = {"oss": "ollama", "ollama": "ollama", "lmstudio": "lmstudio"}
 _MILLISECOND = 1_000_000
 # A fork copies its parent's lines at once, each with a new time.
 _COPYING = 500 * _MILLISECOND
@@ -68,7 +67,7 @@ _INSTALL_SECONDS = 120
 
 
 class CodexReader(TranscriptReader):
-    """Reads `~/.codex/sessions/<year>/<month>/<day>/rollout-<time>-<thread>.jsonl`."""
+    """Reads `~/.codex/sessions/<year>/<month>/<day>/rollout-<time>-<thread>.jsonl`, or an old chat's `.jsonl.zst`."""
 
     pattern, provider = "sessions/*/*/*/rollout-*.jsonl", "openai"
 
@@ -78,7 +77,8 @@ class CodexReader(TranscriptReader):
         self._thread = self._turn_id = self._last_error = ""
         # A turn that has started, and whose prompt has not come yet. Its id and time.
         self._starting: tuple[str, int] | None = None
-        self._forked_at = 0
+        self._forked_at = self._web_searches = 0
+        self._service_tier = ""
         self._is_copy = self._has_usage_records = self._has_results = self._is_complete = False
         self._total: list[int] = []
 
@@ -103,6 +103,7 @@ class CodexReader(TranscriptReader):
             self._read_header(payload)
         elif kind == "turn_context":
             self.chat.model = text_at(payload, "model") or self.chat.model
+            self._service_tier = text_at(payload, "service_tier") or self._service_tier
             # A chat can be resumed in another project.
             self.chat.cwd = text_at(payload, "cwd") or self.chat.cwd
         elif kind == "event_msg":
@@ -116,11 +117,12 @@ class CodexReader(TranscriptReader):
 
     def _read_header(self, header: Record) -> None:
         chat, spawn = self.chat, object_at(header, "source", "subagent", "thread_spawn")
-        self._thread = text_at(header, "id") or self.path.stem
+        self._thread = text_at(header, "id") or Path(self.path.name.removesuffix(".zst")).stem
         parent = text_at(header, "parent_thread_id") or text_at(spawn, "parent_thread_id")
         chat.conversation = (parent and (text_at(header, "session_id") or parent)) or self._thread
         chat.cwd, chat.branch = text_at(header, "cwd"), text_at(header, "git", "branch")
-        chat.provider = _LOCAL_PROVIDERS.get(text_at(header, "model_provider"), chat.provider)
+        provider = text_at(header, "model_provider") or chat.provider
+        chat.provider = "ollama" if provider == "oss" else provider
         if parent or text_at(header, "forked_from_id"):
             self._forked_at = chat.now
         if parent:
@@ -131,6 +133,8 @@ class CodexReader(TranscriptReader):
         chat = self.chat
         if kind == "token_count":
             self._read_token_count(object_at(event, "info"))
+        elif kind == "thread_settings_applied":
+            self._service_tier = text_at(event, "thread_settings", "service_tier")
         elif kind in ("task_started", "turn_started"):
             chat.end()
             self._turn_id = text_at(event, "turn_id")
@@ -163,6 +167,8 @@ class CodexReader(TranscriptReader):
         elif kind == "reasoning":
             self._answer()
             chat.add_text(text_of(item.get("summary")) or text_of(item.get("content")), thinking=True)
+        elif kind == "web_search_call" and text_at(item, "action", "type") in ("search", ""):
+            self._web_searches += 1
         elif kind in _CALLS:
             self._answer()
             self._tools.read_call(kind, item)
@@ -224,7 +230,9 @@ class CodexReader(TranscriptReader):
         if answer is None or answer.usage:
             answer = self._new_answer()
         answer.response_id = response_id
-        self.chat.set_usage(_usage(*counts) if counts else {})
+        if counts:
+            self.chat.set_usage(_usage(*counts) | {"service_tier": self._service_tier}, web_searches=self._web_searches)
+            self._web_searches = 0
         self._is_complete = bool(answer.output["content"])
 
     def _fail(self, message: str) -> None:
@@ -240,7 +248,7 @@ class CodexReader(TranscriptReader):
     def _file_of(self, thread: str) -> Path | None:
         if not is_uuid(thread):
             return None
-        name, day = f"*{thread}.jsonl", self.path.parent
+        name, day = f"*{thread}.jsonl*", self.path.parent
         found = next(day.glob(name), None)
         if found is None and all(part.isdigit() for part in day.parts[-3:]) and len(day.parts) > 3:
             found = next(day.parents[2].glob(f"*/*/*/{name}"), None)

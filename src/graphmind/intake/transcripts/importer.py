@@ -169,7 +169,7 @@ class TranscriptImport:
             for id in withheld | (set() if self._restores else bookmarks.removed_by_user(session, ids)):
                 batch.executions.pop(id, None)
                 batch.updates.pop(id, None)
-            written = write(session, batch)
+            written = write(session, batch, corrects=self._restores)
         self.run_ids |= dict.fromkeys(written)
         return [id for id in ids if id not in withheld]
 

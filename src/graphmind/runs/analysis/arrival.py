@@ -1,7 +1,9 @@
 """What arriving reports do to a run. In any order, twice, or over many batches, the result is the same."""
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from graphmind.assistants import ASSISTANTS
 from graphmind.runs.analysis.changes import OpenRuns, RunChanges, StoredRuns
 from graphmind.runs.analysis.duplicates import hide_duplicates
 from graphmind.runs.analysis.ending import run_status
@@ -13,8 +15,7 @@ from graphmind.runs.rows import PENDING, Row, RunRow
 
 # As the start time of whatever named an app, conversation, user or label, it outranks every execution.
 _DECLARED = -1
-# What coding assistants are called under `record`, and in their own telemetry.
-_ASSISTANTS = {"claude", "claude-code", "codex", "gemini", "gemini-cli"}
+_ASSISTANT_APPS = {app for assistant in ASSISTANTS.values() for app in assistant.apps}
 
 
 class Arrival(Struct, gc=False):
@@ -40,6 +41,27 @@ def is_news(row: Row, known: Row | None) -> bool:
     if row.meta.released_undecided and not known.meta.released_undecided:
         return True
     return (row.meta.error, row.node) != (known.meta.error, known.node)
+
+
+def correct(changes: RunChanges, row: Row) -> bool:
+    """Applies a better reading of a stored execution. Returns whether it ended otherwise, and so replaces that."""
+    known = changes.rows[row.key]
+    # A fork's copy of a turn may stop short of its end.
+    if row.running or row.meta.provisional:
+        return False
+    stored = known.meta.reported
+    counted = replace(stored, usage=row.meta.usage, provider=row.meta.provider)
+    if row.meta.kind == "llm" and counted != stored:
+        meta = changes.edit(known).meta
+        if meta.own:
+            meta.own = counted
+        # Unless another report of the call is counted in its place.
+        if not meta.own or (meta.usage and meta.usage.total):
+            meta.usage, meta.provider = counted.usage, counted.provider
+    was_merged = row.meta.kind == "llm" and row.finished < known.finished
+    differs = was_merged or (row.status, row.meta.error) != (known.status, known.meta.own_error or known.meta.error)
+    # An input that was hidden stays hidden, and one that was stored stays stored.
+    return differs and bool(row.meta.input_digest) == bool(known.meta.input_digest)
 
 
 def apply_update(changes: RunChanges, update: RunUpdate) -> None:
@@ -115,7 +137,7 @@ def conclude(changes: RunChanges) -> None:
         _count(run, changes.rows[key], +1)
     run.source = "replay" if run.meta.replay_of else run.meta.source
     if run.chat != "transcript":
-        run.chat = "live" if run.app in _ASSISTANTS else ""
+        run.chat = "live" if run.app in _ASSISTANT_APPS else ""
     status = run_status(changes)
     # The spans below a duplicate root are no run of their own, unless they add tokens or a failure.
     run.duplicate_of = 0 if run.errors or run.meta.usage.total or run.meta.declared else run.meta.root_reported_in

@@ -40,9 +40,9 @@ select {EXECUTIONS.columns} from executions where reporter <> 0 and reporter = ?
 _PERIODS_AT_ONCE = 100
 
 
-def write(session: Session, batch: PreparedBatch) -> list[str]:
-    """Stores the batch, and returns the ids of its runs."""
-    writing = _Write(session)
+def write(session: Session, batch: PreparedBatch, *, corrects: bool = False) -> list[str]:
+    """Stores the batch, and returns the ids of its runs. With `corrects`, it outranks executions that have finished."""
+    writing = _Write(session, corrects=corrects)
     run_ids = writing.store(batch)
     if inferred := writing.tools_in_messages():
         _Write(session).store(prepare(Batch(inferred, source=batch.source), Privacy()))
@@ -55,8 +55,8 @@ def judge_duplicates(session: Session, calls: list[Row]) -> None:
 
 
 class _Write:
-    def __init__(self, session: Session) -> None:
-        self._session = session
+    def __init__(self, session: Session, *, corrects: bool = False) -> None:
+        self._session, self._corrects = session, corrects
         self._numbers = count(session.counter("id") + 1)
         # By the run's id.
         self._opened: dict[str, RunChanges] = {}
@@ -172,7 +172,8 @@ class _Write:
         accepted: dict[str, Prepared] = {}
         for prepared in incoming:
             reported = prepared.arrival.row
-            if arrival.is_news(reported, changes.rows.get(reported.key)):
+            is_news = arrival.is_news(reported, changes.rows.get(reported.key))
+            if is_news or (self._corrects and arrival.correct(changes, reported)):
                 # A copy, since the rules change it and the batch is written again if this transaction fails.
                 row = replace(reported, id=2 * next(self._numbers), run=changes.run.number, meta=replace(reported.meta))
                 changes.put(row)
