@@ -26,10 +26,9 @@ from graphmind.proxy.model.outside import CONNECT, OUTSIDE_REPORTER, REFUSED_REQ
 from graphmind.redaction import MASK
 from graphmind.runs.analysis.ending import ending_failure
 from graphmind.runs.analysis.tree import Tree
-from graphmind.runs.content import how_to_record, is_embedding
 from graphmind.runs.model import PROXY_REPORTER, TRANSCRIPT_REPORTER, Execution, Failure, Report, batches
 from graphmind.runs.payloads.privacy import label
-from graphmind.runs.rows import Row, RunRow
+from graphmind.runs.rows import Row, RunRow, how_to_record, is_embedding
 from graphmind.runs.store import Reader, Store
 from graphmind.text import jsontext, unicode
 

@@ -8,9 +8,8 @@ from msgspec import Struct
 
 from graphmind.runs.analysis.loops import Payloads, loops
 from graphmind.runs.analysis.tree import Tree, total_usage
-from graphmind.runs.content import how_to_record, is_embedding
 from graphmind.runs.model import SECOND
-from graphmind.runs.rows import Row
+from graphmind.runs.rows import Row, how_to_record, is_embedding
 
 FindingType = Literal["loop", "cut_off", "unmetered", "no_content", "redacted", "incomplete", "tokens", "cost", "time"]
 # The types that `problems` yields.

@@ -13,9 +13,8 @@ from graphmind.runs.analysis.changes import OpenRuns, RunChanges
 from graphmind.runs.analysis.duplicates import same_call
 from graphmind.runs.analysis.duplicates.related import same_app
 from graphmind.runs.analysis.joining import note_shared_work
-from graphmind.runs.content import is_embedding
 from graphmind.runs.model import Subtotal
-from graphmind.runs.rows import COUNTS_SUBTOTAL, Row
+from graphmind.runs.rows import COUNTS_SUBTOTAL, Row, is_embedding
 
 # How many agents of a run, the latest to arrive, are judged again when more spans come.
 _MOST_OPEN = 100

@@ -11,9 +11,8 @@ from msgspec import Struct
 from graphmind.redaction import MASK
 from graphmind.runs.analysis.tree import Tree
 from graphmind.runs.compare.noise import Noise, Place
-from graphmind.runs.content import is_embedding
 from graphmind.runs.model import MILLISECOND, OWN_REPORTER, Execution
-from graphmind.runs.rows import Row, RunRow
+from graphmind.runs.rows import Row, RunRow, is_embedding
 from graphmind.runs.store import Reader
 from graphmind.text import jsontext
 from graphmind.text.names import without_ids

@@ -3,11 +3,11 @@
 Answers are whole. Fitting them into an assistant's context is the job of `tools/budget.py`.
 """
 
-from graphmind.runs.queries import comparison, errors, known, listing, node, run, search, stats, transcript
-from graphmind.runs.queries.context import Context
+from graphmind.runs.queries import comparison, errors, listing, node, run, search, stats, transcript
+from graphmind.runs.queries.context import QueryContext
 
 
-class Runs(Context):
+class Runs(QueryContext):
     """Each question is a function that takes the context first, and so serves as a method here."""
 
     list_runs = listing.list_runs
@@ -21,7 +21,7 @@ class Runs(Context):
     get_node = node.get_node
     find_errors = errors.find_errors
     errors_of = errors.errors_of
-    known_failure = known.known_failure
+    known_failure = errors.known_failure
     search_runs = search.search_runs
     compare_runs = comparison.compare_runs
     conversation = transcript.conversation

@@ -5,11 +5,10 @@ from contextlib import ExitStack
 
 from graphmind.errors import InputError, NotFoundError
 from graphmind.runs import answers
-from graphmind.runs.content import is_embedding
 from graphmind.runs.filters import ALL_RUNS, parse_filter
-from graphmind.runs.queries.context import Context, some_of, why_nothing_was_found
+from graphmind.runs.queries.context import QueryContext, some_of, why_nothing_was_found
 from graphmind.runs.queries.refresh import fill_summaries, keep_if_free
-from graphmind.runs.rows import RunRow
+from graphmind.runs.rows import RunRow, is_embedding
 from graphmind.runs.store import Reader, Store
 from graphmind.text.names import without_ids
 
@@ -19,7 +18,7 @@ _EMBEDDING = "an embedding call"
 
 
 def compare_runs(
-    context: Context,
+    context: QueryContext,
     run_a: str | None = None,
     run_b: str | None = None,
     app: str | None = None,

@@ -23,7 +23,7 @@ NO_RUNS = (
 Notes = Callable[[str, str], list[str]]
 
 
-class Context:
+class QueryContext:
     def __init__(self, store: Store, links: Links, notes: Notes) -> None:
         self.store = store
         self.links = links

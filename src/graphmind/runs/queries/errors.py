@@ -1,4 +1,4 @@
-"""What failed lately, and where did it arise?"""
+"""What failed lately, where did it arise, and what is known of it?"""
 
 from collections import Counter
 from functools import cache
@@ -6,21 +6,25 @@ from functools import cache
 from msgspec import Struct
 from msgspec.structs import replace
 
+from graphmind.errors import NotFoundError
+from graphmind.failures.former import former_errors, former_id
+from graphmind.failures.identity import failure_id, notes_entity
 from graphmind.runs import answers
 from graphmind.runs.analysis.findings import hint
 from graphmind.runs.analysis.tree import Tree
+from graphmind.runs.answers import KnownFailure
 from graphmind.runs.filters import ALL_RUNS, RunFilter
 from graphmind.runs.fixes.finder import FixFinder
-from graphmind.runs.model import Failure
+from graphmind.runs.model import INFERRED_REPORTER, MESSAGES_REPORTER, Failure
+from graphmind.runs.payloads.previews import shortened
 from graphmind.runs.queries.context import (
     DEFAULT_LIMIT,
     MAX_LIMIT,
-    Context,
+    QueryContext,
     notes_joined,
     what_is_left_out,
     why_nothing_was_found,
 )
-from graphmind.runs.queries.known import all_notes, known_of
 from graphmind.runs.queries.refresh import fill_summaries, keep_if_free, problems, refresh_or_say_why
 from graphmind.runs.rows import Row, RunRow
 from graphmind.runs.store import Reader
@@ -40,11 +44,13 @@ class _Occurrence(Struct):
     ended_run: bool = False
 
 
-def find_errors(context: Context, run_filter: RunFilter = ALL_RUNS, *, limit: int = DEFAULT_LIMIT) -> answers.ErrorList:
+def find_errors(
+    context: QueryContext, run_filter: RunFilter = ALL_RUNS, *, limit: int = DEFAULT_LIMIT
+) -> answers.ErrorList:
     """Returns the latest failures, newest runs first, or else points to a run that went wrong without any."""
     limit = min(limit, MAX_LIMIT)
     behind = refresh_or_say_why(context.store) if run_filter.needs_summaries else ""
-    context = Context(context.store, context.links, cache(context.notes))
+    context = QueryContext(context.store, context.links, cache(context.notes))
     with context.store.reading() as reader:
         counted = reader.counted(run_filter)
         failing = replace(counted, failing=True)
@@ -68,7 +74,7 @@ def find_errors(context: Context, run_filter: RunFilter = ALL_RUNS, *, limit: in
     return answers.ErrorList(found, notes_joined(note, behind))
 
 
-def errors_of(context: Context, run_id: str) -> list[answers.FoundError]:
+def errors_of(context: QueryContext, run_id: str) -> list[answers.FoundError]:
     """Returns a few different failures of one run, and among them the one that ended it."""
     with context.store.reading() as reader:
         run = reader.run(run_id)
@@ -146,7 +152,7 @@ def _chosen(found: list[_Occurrence], limit: int) -> tuple[list[_Occurrence], bo
 
 
 def _described(
-    context: Context, reader: Reader, finder: FixFinder, found: _Occurrence, recurrence: tuple[int, int]
+    context: QueryContext, reader: Reader, finder: FixFinder, found: _Occurrence, recurrence: tuple[int, int]
 ) -> answers.FoundError:
     run, row = found.run, found.row
     error = row.meta.error or Failure()
@@ -175,7 +181,7 @@ def _described(
     )
 
 
-def _silent_failure(context: Context, reader: Reader, runs: list[RunRow]) -> str:
+def _silent_failure(context: QueryContext, reader: Reader, runs: list[RunRow]) -> str:
     """Returns a note on the latest of these runs that loops, and the latest whose answer was cut off, or ""."""
     notes = []
     for type in _SILENT_FAILURES:
@@ -186,3 +192,41 @@ def _silent_failure(context: Context, reader: Reader, runs: list[RunRow]) -> str
                 link = context.links.node(run.id, finding.node)
                 notes.append(f"Run {run.id} has the finding `{type}`: {finding.node} {finding.says}{others} See {link}")
     return " ".join(["Nothing raised an error.", *notes]) if notes else ""
+
+
+def known_failure(context: QueryContext, run_id: str, instance_id: str) -> KnownFailure:
+    """Returns what is known of the failure that arose in an execution."""
+    with context.store.reading() as reader:
+        run = reader.run(run_id)
+        row = reader.row(run.number, instance_id)
+        if not (row and row.signature):
+            raise NotFoundError(f"No failure arose in an execution {shortened(instance_id, 300)!r} of run {run.id}.")
+        return known_of(context, reader, FixFinder(reader.session, context.links), run, row)
+
+
+def known_of(context: QueryContext, reader: Reader, finder: FixFinder, run: RunRow, row: Row) -> KnownFailure:
+    subject = failure_id(row.node, row.signature)
+    return KnownFailure(
+        instance_id=row.key,
+        note_entity=notes_entity(run.app, subject),
+        notes=notes_on(context, reader, run, row),
+        worked_last_time=finder.find(reader.origins.peers(run.app, run.project, run.chat), row.signature, run.number),
+    )
+
+
+def notes_on(context: QueryContext, reader: Reader, run: RunRow, row: Row) -> list[str]:
+    """Returns the notes on the failure that arose in a row, after any under the ids that it used to have."""
+    (call,) = reader.executions(run, [row])
+    error = call.error or Failure()
+    ids = [former_id(row.node, *former) for former in former_errors(error, call.input, call.output)]
+    # These failures were put down to the span around them.
+    has_moved = row.meta.is_guardrail or row.meta.reporter in (INFERRED_REPORTER, MESSAGES_REPORTER)
+    if has_moved and (parent := reader.row(run.number, row.parent)) and parent.meta.error:
+        ids += [former_id(parent.node, name, parent.meta.error.message) for name in (parent.meta.error.name, "")]
+    ids.append(failure_id(row.node, row.signature))
+    return list(dict.fromkeys(note for id in dict.fromkeys(ids) for note in context.notes(run.app, id)))
+
+
+def all_notes(of_node: list[str], of_failure: list[str]) -> list[str]:
+    """The failure's come last, since an answer that is too long keeps the last notes."""
+    return list(dict.fromkeys([*of_node, *of_failure]))

@@ -13,7 +13,7 @@ from graphmind.runs.queries import refresh, search
 from graphmind.runs.queries.context import (
     DEFAULT_LIMIT,
     MAX_LIMIT,
-    Context,
+    QueryContext,
     notes_joined,
     unknown_label,
     what_is_left_out,
@@ -31,7 +31,7 @@ _MOST_NAMED = 20
 
 
 def list_runs(
-    context: Context,
+    context: QueryContext,
     run_filter: RunFilter = ALL_RUNS,
     *,
     sort: Sort = "started",
@@ -96,40 +96,45 @@ def _end_of_list(reader: Reader, run_filter: RunFilter, newest: list[RunRow]) ->
     return iso((newest or reader.select(ALL_RUNS).page(1))[0].started + MILLISECOND)
 
 
-def apps(context: Context) -> list[str]:
+def apps(context: QueryContext) -> list[str]:
     with context.store.reading() as reader:
         # Each recording of a test may name an app of its own.
         return reader.origins.apps(with_replays=False) or reader.apps()
 
 
-def hidden_runs(context: Context) -> int:
+def hidden_runs(context: QueryContext) -> int:
     if context.store.scope is None:
         return 0
     with context.store.reading() as reader:
         return reader.origins.hidden_runs
 
 
-def stored_app(context: Context, name: str) -> str:
+def stored_app(context: QueryContext, name: str) -> str:
     """Returns `api` for `acme/api`, which is how answers tell two projects of that name apart."""
     with context.store.reading() as reader:
         return reader.origins.selected_by(name)[0] or name
 
 
-def labels(context: Context) -> list[str]:
+def labels(context: QueryContext) -> list[str]:
     """Returns the names of the labels that runs have."""
     refresh.refresh_or_say_why(context.store)
     with context.store.reading() as reader:
         return reader.label_names()
 
 
-def revision(context: Context) -> str:
+def revision(context: QueryContext) -> str:
     """Returns a value that changes whenever an answer may have."""
     with context.store.reading() as reader:
         return reader.revision()
 
 
 def prune(
-    context: Context, run_filter: RunFilter, *, keep: int | None, older_than: int | None, confirm: Callable[[int], bool]
+    context: QueryContext,
+    run_filter: RunFilter,
+    *,
+    keep: int | None,
+    older_than: int | None,
+    confirm: Callable[[int], bool],
 ) -> int:
     """Removes runs as `Store.prune` does, and returns their number. A misspelt filter is refused."""
     if keep is None and older_than is None and run_filter.is_empty:

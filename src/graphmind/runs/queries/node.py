@@ -13,10 +13,15 @@ from graphmind.runs.fixes import cut_to
 from graphmind.runs.fixes.finder import FixFinder
 from graphmind.runs.model import Execution, Failure
 from graphmind.runs.payloads import previews
-from graphmind.runs.payloads.placeholders import may_hold_media, text_with_placeholders, with_placeholders
-from graphmind.runs.payloads.previews import PREVIEW, shortened
-from graphmind.runs.queries.context import Context, some_of
-from graphmind.runs.queries.known import known_of
+from graphmind.runs.payloads.previews import (
+    PREVIEW,
+    may_hold_media,
+    shortened,
+    text_with_placeholders,
+    with_placeholders,
+)
+from graphmind.runs.queries.context import QueryContext, some_of
+from graphmind.runs.queries.errors import known_of
 from graphmind.runs.rows import Row, RunRow
 from graphmind.runs.store import Reader
 from graphmind.runs.summaries import summarize_node
@@ -29,7 +34,7 @@ _RESENT = "What a prompt repeats of the one before is skipped. get_transcript gi
 
 
 def get_node(
-    context: Context, run_id: str, node_id: str, offset: int = 0, instance_id: str | None = None
+    context: QueryContext, run_id: str, node_id: str, offset: int = 0, instance_id: str | None = None
 ) -> answers.NodeDetail:
     """Returns the node with its latest executions, or the one that is named, and their whole payloads."""
     with context.store.reading() as reader:
@@ -107,7 +112,7 @@ def previewed(
     )
 
 
-def instances(context: Context, run_id: str, instance_ids: list[str] | None = None) -> list[answers.Instance]:
+def instances(context: QueryContext, run_id: str, instance_ids: list[str] | None = None) -> list[answers.Instance]:
     """Returns executions with their whole payloads: all of the run's, unless some are named."""
     with context.store.reading() as reader:
         run = reader.run(run_id)

@@ -9,19 +9,19 @@ from graphmind.runs.analysis.ending import ending_failure
 from graphmind.runs.analysis.findings import largest_shares
 from graphmind.runs.analysis.tree import Tree
 from graphmind.runs.model import PROXY_REPORTER, Failure
-from graphmind.runs.queries.context import Context
+from graphmind.runs.queries.context import QueryContext
 from graphmind.runs.queries.refresh import fill_summary, keep_if_free, problems
 from graphmind.runs.rows import Row
 from graphmind.runs.summaries import error_line, summarize_nodes, summarize_run
 from graphmind.text.times import iso, milliseconds
 
 
-def get_run(context: Context, run_id: str) -> answers.RunDetail:
+def get_run(context: QueryContext, run_id: str) -> answers.RunDetail:
     """Returns the run with all of its nodes, and its findings."""
     return tree_and_detail(context, run_id)[1]
 
 
-def tree_and_detail(context: Context, run_id: str) -> tuple[Tree, answers.RunDetail]:
+def tree_and_detail(context: QueryContext, run_id: str) -> tuple[Tree, answers.RunDetail]:
     with context.store.reading() as reader:
         run = reader.run(run_id)
         tree = Tree(run, reader.rows(run))
@@ -63,7 +63,7 @@ def page_of_nodes(whole: answers.RunDetail, offset: int, count: int) -> answers.
     )
 
 
-def timeline(context: Context, run_id: str) -> answers.Timeline:
+def timeline(context: QueryContext, run_id: str) -> answers.Timeline:
     """Returns all of a run but its payloads."""
     tree, whole = tree_and_detail(context, run_id)
     run = tree.run
@@ -112,7 +112,7 @@ def _may_have_prompt(row: Row) -> bool:
     return meta.logged or (meta.kind == "llm" and bool(meta.input_digest or meta.content_in))
 
 
-def _command(context: Context, tree: Tree) -> list[str]:
+def _command(context: QueryContext, tree: Tree) -> list[str]:
     if not any(row.meta.reporter == PROXY_REPORTER for row in tree.rows + tree.hidden):
         return []
     with context.store.reading() as reader:

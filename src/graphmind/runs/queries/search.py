@@ -10,9 +10,8 @@ from graphmind.errors import InputError
 from graphmind.runs.answers import Match, MatchList, RunMatch
 from graphmind.runs.filters import ALL_RUNS, RunFilter
 from graphmind.runs.payloads import words
-from graphmind.runs.payloads.placeholders import with_placeholders
-from graphmind.runs.payloads.previews import slice_of
-from graphmind.runs.queries.context import DEFAULT_LIMIT, MAX_LIMIT, Context, notes_joined, why_nothing_was_found
+from graphmind.runs.payloads.previews import slice_of, with_placeholders
+from graphmind.runs.queries.context import DEFAULT_LIMIT, MAX_LIMIT, QueryContext, notes_joined, why_nothing_was_found
 from graphmind.runs.queries.refresh import refresh_or_say_why
 from graphmind.runs.rows import Row, RunRow
 from graphmind.runs.store import Reader
@@ -39,7 +38,7 @@ class MatchingRuns(NamedTuple):
 
 
 def search_runs(
-    context: Context, query: str, run_filter: RunFilter = ALL_RUNS, *, limit: int = DEFAULT_LIMIT
+    context: QueryContext, query: str, run_filter: RunFilter = ALL_RUNS, *, limit: int = DEFAULT_LIMIT
 ) -> MatchList:
     """Returns the executions that hold every term, and the runs whose id, conversation or user is the query."""
     limit = min(limit, MAX_LIMIT)

@@ -17,13 +17,13 @@ from graphmind.runs.model import Failure
 from graphmind.runs.payloads.previews import latest_notes
 from graphmind.runs.queries.context import (
     MAX_LIMIT,
-    Context,
+    QueryContext,
     notes_joined,
     unknown_label,
     what_is_left_out,
     why_nothing_was_found,
 )
-from graphmind.runs.queries.known import all_notes, notes_on
+from graphmind.runs.queries.errors import all_notes, notes_on
 from graphmind.runs.queries.refresh import refresh_or_say_why
 from graphmind.runs.store import Reader
 from graphmind.runs.store.reading import totals
@@ -47,7 +47,7 @@ class _Grouped(Struct):
 
 
 def run_stats(
-    context: Context,
+    context: QueryContext,
     by: str = "app",
     run_filter: RunFilter = ALL_RUNS,
     *,
@@ -217,7 +217,7 @@ def _difference(now: float | None, before: float | None) -> float | None:
     return None if now is None or before is None else round(now - before, 10)
 
 
-def _described(context: Context, reader: Reader, run_filter: RunFilter, row: StatsRow) -> StatsRow:
+def _described(context: QueryContext, reader: Reader, run_filter: RunFilter, row: StatsRow) -> StatsRow:
     """Returns a failure's row with its latest occurrence as the example."""
     signature = row.key or ""
     selection = reader.select(replace(run_filter, facets=(*run_filter.facets, FacetTest("failure", signature))))

@@ -9,15 +9,20 @@ from graphmind.errors import InputError, NotFoundError
 from graphmind.providers.messages import Media
 from graphmind.runs import answers
 from graphmind.runs.analysis.tree import Tree
-from graphmind.runs.content import how_to_record
 from graphmind.runs.filters import parse_filter
-from graphmind.runs.payloads.placeholders import placeholder, text_with_placeholders, with_placeholders
-from graphmind.runs.payloads.previews import PREVIEW, preview, shortened
+from graphmind.runs.payloads.previews import (
+    PREVIEW,
+    placeholder,
+    preview,
+    shortened,
+    text_with_placeholders,
+    with_placeholders,
+)
 from graphmind.runs.payloads.privacy import label
-from graphmind.runs.queries.context import MAX_LIMIT, Context
+from graphmind.runs.queries.context import MAX_LIMIT, QueryContext
 from graphmind.runs.queries.listing import list_runs
 from graphmind.runs.queries.stats import run_stats
-from graphmind.runs.rows import RunRow
+from graphmind.runs.rows import RunRow, how_to_record
 from graphmind.runs.store import Reader
 from graphmind.runs.transcript.entries import Entry, RunTranscript, TranscriptRun
 
@@ -27,7 +32,7 @@ _TOOL_PAYLOAD = 2000
 _READ_ON = "get_node has all of it."
 
 
-def transcript(context: Context, run_id: str | None = None, conversation_id: str | None = None) -> RunTranscript:
+def transcript(context: QueryContext, run_id: str | None = None, conversation_id: str | None = None) -> RunTranscript:
     """Returns all the entries, with their whole texts and their images."""
     from graphmind.runs.transcript.walk import transcribe
 
@@ -126,7 +131,7 @@ class WholeConversation(answers.Answer):
     transcript: RunTranscript
 
 
-def conversation(context: Context, conversation_id: str) -> WholeConversation:
+def conversation(context: QueryContext, conversation_id: str) -> WholeConversation:
     whole = transcript(context, conversation_id=conversation_id)
     run_filter = parse_filter(conversation_id=conversation_id)
     latest_first = [

@@ -10,9 +10,8 @@ from graphmind.providers import summary
 from graphmind.providers.messages import Data, Message, Text, ToolCall, ToolResult, remaining
 from graphmind.providers.reader import read_answer, read_conversation, read_prompt
 from graphmind.runs.analysis.tree import Tree
-from graphmind.runs.content import is_embedding
 from graphmind.runs.model import MESSAGES_REPORTER, Execution
-from graphmind.runs.rows import Row
+from graphmind.runs.rows import Row, is_embedding
 from graphmind.runs.store import Reader
 from graphmind.runs.transcript.dialogue import Dialogue
 from graphmind.runs.transcript.entries import Entry, Outline, Place, flattened
