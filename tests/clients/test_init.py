@@ -146,7 +146,9 @@ def test_it_says_that_turns_are_recorded_and_where(tmp_path):
 def test_no_record_takes_the_recording_hooks_out():
     init("claude-code")
     assert "not recorded" in init("claude-code", "--no-record")
-    assert list(read(".claude/settings.json")["hooks"]) == ["SessionStart", "UserPromptSubmit", "PostToolUseFailure"]
+    hooks = read(".claude/settings.json")["hooks"]
+    assert list(hooks) == ["SessionStart", "UserPromptSubmit", "PostToolUseFailure", "PostToolUse"]
+    assert hooks["PostToolUse"][0]["matcher"] == "Bash|PowerShell"
 
 
 @pytest.mark.parametrize(

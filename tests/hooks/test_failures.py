@@ -161,6 +161,7 @@ def test_a_turn_that_the_model_failed_is_recorded(shop, transcript):
 @pytest.mark.parametrize(
     ("event", "client", "tool", "response"),
     [
+        ("PostToolUse", "claude-code", "Bash", {"stdout": TRACEBACK, "stderr": ""}),
         ("PostToolUse", "codex", "Bash", TRACEBACK),
         ("AfterTool", "gemini-cli", "run_shell_command", {"llmContent": f"Output: {TRACEBACK}\nProcess Group PGID: 6"}),
     ],

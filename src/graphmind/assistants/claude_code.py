@@ -363,10 +363,13 @@ ASSISTANT = Assistant(
     hooks=HookSettings(
         file=".claude/settings.json",
         event=ClaudeCodeEvent,
+        matchers={"PostToolUse": "Bash|PowerShell"},
         events={
             "SessionStart": START,
             "UserPromptSubmit": PROMPT,
             "PostToolUseFailure": TOOL,
+            # For a command whose exit code a pipe hides.
+            "PostToolUse": TOOL,
             "Stop": END,
             # In place of Stop, when a request to the model fails.
             "StopFailure": END,

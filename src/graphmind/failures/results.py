@@ -24,6 +24,7 @@ _TIMEOUT = deferred(r"(?im)^ *command (?:timed out|was automatically cancelled).
 # Only some APIs have a flag for a failed result. Elsewhere the text must begin like an error.
 _BEGINS_AS_ERROR = deferred(
     r"An error occurred while running the tool\.|Error (?:executing|invoking|calling) tool |Error: +\S|Unknown tool: "
+    r"|Invalid input for tool |Model tried to call unavailable tool "
     r"|(?:\w+\.)*[A-Z]\w*(?:Error|Exception)[:(]"
 )
 _CLAUDE_CODE_TAGS = deferred(r"</?tool_use_error>")

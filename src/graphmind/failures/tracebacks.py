@@ -1,7 +1,7 @@
 """Reading exceptions from text: stack traces of Python and Node.js, and the words that frameworks add."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple, Protocol
 
@@ -17,13 +17,14 @@ STOPS = frozenset("KeyboardInterrupt CancelledError GeneratorExit AbortError Wor
 TRIPWIRE = "GuardrailTripwireTriggered"
 
 _TRACEBACK = "Traceback (most recent call last)"
-_LONGEST_LINE = 500
+_LONGEST_LINE, _LONGEST_MESSAGE = 500, 4000
 # More lines than this after a stack trace show that the program went on, so the trace was only logged.
 _MOST_LINES_AFTER = 20
 _COLOR = deferred(r"\x1b\[[0-?]*[ -/]*[@-~]")
 _PYTHON = deferred(
     r"^(?:Traceback \(most recent call last\):\n)?(?: +(?:File |\[Previous |\[more frames).*\n(?:    .*\n)*+)++"
-    r"(?P<name>[\w.<>]+)(?:: (?P<message>.*))?$",
+    # Optional, so that frames with no end are passed over once, and not once for each of them.
+    r"(?:(?P<name>[\w.<>]+)(?:: (?P<message>.*))?$)?",
     re.M,
 )
 # Python draws a margin beside the exceptions of a group, as from tasks that ran together.
@@ -98,10 +99,9 @@ class ErrorLike(Protocol):
 
 
 class Printed(NamedTuple):
-    """An exception in a program's output, and where its stack trace is. That has its causes too."""
+    """An exception in a program's output, and where its stack trace ends."""
 
     cause: Cause
-    start: int
     end: int
 
 
@@ -109,37 +109,64 @@ def without_colors(output: str) -> str:
     return _COLOR.sub("", output).replace("\r\n", "\n")
 
 
-def exceptions_in(output: str) -> Iterator[Printed]:
-    """Yields each exception that a program printed, in order. One that led to another is part of that one."""
-    python, node = list(_PYTHON.finditer(output)), list(_NODE.finditer(output))
-    traces = sorted([*python, *(trace for trace in node if not trace["indent"])], key=re.Match.start)
-    start = None
-    for place, trace in enumerate(traces):
-        start = trace.start() if start is None else start
-        following = traces[place + 1].start() if place + 1 < len(traces) else len(output)
-        if following < len(output) and _LEADS_TO.search(output, trace.end(), following):
-            continue
-        message = _message(trace, following)
-        if trace["name"].endswith(("Error", "Exception")) and "indent" in trace.groupdict():
-            end = max(inner.end() for inner in node if trace.start() <= inner.start() < following)
-        else:
-            end = max(trace.end(), trace.start("message") + len(message))
-        yield Printed(Cause(short_name(trace["name"]), message, output[start:end]), start, end)
-        start = None
-
-
-def exception_in(output: str) -> Cause | None:
-    """Returns the uncaught exception that the output ends with."""
+def exception_in(output: str, known: Sequence[str] = ()) -> Cause | None:
+    """Returns the uncaught exception that the output ends with. It may have one of the `known` messages."""
     output = without_margins(output)
-    if not (found := list(exceptions_in(output))):
+    if not (found := list(_printed(output))):
         return None
-    last = found[-1]
-    after = output[last.end :]
-    if _PYTHON.search(last.cause.stack):
-        after = last.cause.message.partition("\n")[2] + after
-    if after.strip().count("\n") >= _MOST_LINES_AFTER and not _NODE_HAS_DIED.search(output):
+    trace, start, end = found[-1]
+    message = trace["message"] or ""
+    if _is_python(trace):
+        exact = [each for each in known if message and output.startswith(each, trace.start("message"))]
+        message = max(exact, key=len, default="")
+        if message.partition("\n")[0] == trace["message"]:
+            end = trace.start("message") + len(message)
+        else:
+            message = _message(trace, len(output))
+    if output[end:].strip().count("\n") >= _MOST_LINES_AFTER and not _NODE_HAS_DIED.search(output):
         return None
-    return last.cause._replace(stack=output[last.start :])
+    return Cause(short_name(trace["name"]), message, output[start:])
+
+
+def logged_in(output: str) -> Iterator[Printed]:
+    """Yields each failure whose stack trace a program printed before it went on."""
+    for trace, start, end in _printed(output):
+        # Any line may follow in a log. Those of a message are known by ending with an indented one.
+        first, *further = _message(trace, min(len(output), trace.end() + _LONGEST_MESSAGE)).split("\n")
+        if _is_python(trace):
+            del further[max((place + 1 for place, line in enumerate(further) if line.startswith(" ")), default=0) :]
+            end += sum(len(line) + 1 for line in further)
+        cause = Cause(short_name(trace["name"]), "\n".join([first, *further]), output[start:end])
+        line_before = output[output.rfind("\n", 0, max(start - 1, 0)) + 1 : start]
+        is_harmless = cause.name in INTERRUPTS | STOPS or line_before.startswith("Exception ignored")
+        # A group's members follow it.
+        if not (is_harmless or cause.name.endswith("ExceptionGroup")):
+            yield Printed(cause, end)
+
+
+def _printed(output: str) -> Iterator[tuple[re.Match[str], int, int]]:
+    """Yields each exception that led to no other, and where its stack trace starts and ends, with its causes."""
+    traces = sorted([*_python_traces(output), *_NODE.finditer(output)], key=re.Match.start)
+    last, start, end = None, 0, 0
+    for trace in traces:
+        if not _is_python(trace) and trace["indent"]:
+            end = trace.end()
+            continue
+        if not (last and _LEADS_TO.search(output, end, trace.start())):
+            if last:
+                yield last, start, end
+            start = trace.start()
+        last, end = trace, trace.end()
+    if last:
+        yield last, start, end
+
+
+def _is_python(trace: re.Match[str]) -> bool:
+    return "indent" not in trace.re.groupindex
+
+
+def _python_traces(text: str) -> list[re.Match[str]]:
+    return [trace for trace in _PYTHON.finditer(text) if trace["name"]]
 
 
 def without_margins(output: str) -> str:
@@ -150,7 +177,7 @@ def raised_in(exception: ErrorLike, function: str) -> Cause | None:
     """Returns the exception, or else the nearest of its causes or members, that came out of a function of this name."""
     name, stack = re.escape(function), without_margins(exception.stack)
     frame = re.compile(rf", in {name}$|^ +at (?:async )?(?:[\w.]+\.)?{name} ", re.M)
-    for trace in [*reversed(list(_PYTHON.finditer(stack))), *_NODE.finditer(stack)]:
+    for trace in [*reversed(_python_traces(stack)), *_NODE.finditer(stack)]:
         if frame.search(trace[0]):
             line, message = trace["message"] or "", _message(trace, len(stack))
             if short_name(trace["name"]) == exception.name and exception.message.startswith(line):
@@ -160,7 +187,7 @@ def raised_in(exception: ErrorLike, function: str) -> Cause | None:
 
 
 def _message(trace: re.Match[str], before: int) -> str:
-    if "indent" in trace.groupdict() or trace["message"] is None:
+    if not _is_python(trace) or trace["message"] is None:
         return trace["message"] or ""
     after = _AFTER_MESSAGE.search(trace.string, trace.end(), before)
     return trace.string[trace.start("message") : after.start() if after else before].rstrip()
