@@ -10,7 +10,7 @@ from graphmind.cli.options import db_option
 from graphmind.cli.output import print_json, print_table, print_text
 from graphmind.cli.runs.options import open_store
 from graphmind.debugger.controls import Controls
-from graphmind.debugger.model import ACTIONS, POINTS, Action, CallPattern, Pause, Point, ShownBreakpoint
+from graphmind.debugger.model import ACTIONS, POINTS, Action, BreakpointMatcher, Pause, Point, ShownBreakpoint
 from graphmind.errors import InputError
 from graphmind.runs.model import KINDS, Kind
 from graphmind.runs.payloads.previews import shortened
@@ -34,7 +34,7 @@ def set_breakpoint(kind: Kind | None, name: str | None, point: Point, app: str |
     prefix, _, rest = (name or "").partition(":")
     if kind is None and rest and prefix in KINDS:
         kind, name = prefix, rest  # A node id, as every listing shows it.
-    controls, matcher = _controls(db), CallPattern(app=app, kind=kind, name=name, point=point)
+    controls, matcher = _controls(db), BreakpointMatcher(app=app, kind=kind, name=name, point=point)
     print_text(controls.set_breakpoint(matcher))
     if controls.cannot_pause(matcher):
         click.echo(

@@ -62,12 +62,12 @@ def serve(
     read_only: bool,
 ) -> None:
     """Serve the viewer, and receive runs from agents."""
-    from graphmind.debugger.model import CallPattern
+    from graphmind.debugger.model import BreakpointMatcher
     from graphmind.web.app import Options
     from graphmind.web.server import WebServer
 
     server = WebServer(host, port, file, db, personal)
-    server.debugger.start([CallPattern(point="error")] if pause_on_error else [])
+    server.debugger.start([BreakpointMatcher(point="error")] if pause_on_error else [])
     announce(server, f"{server.workspace.links.base}/", no_open)
     server.run(Options(tools=tools, read_only=read_only, older_than=older_than))
 
@@ -168,12 +168,12 @@ def demo(no_open: bool, no_serve: bool, pause: bool, db: str | None, file: str |
 
 
 def _pause_the_failure(server: "WebServer", db: str | None, no_open: bool) -> None:
-    from graphmind.debugger.model import CallPattern, Pause
+    from graphmind.debugger.model import BreakpointMatcher, Pause
     from graphmind.demo.agent import APP, FAILING_TOOL
     from graphmind.demo.runs import record
 
     server.debugger.armed.wait()
-    matcher = CallPattern(app=APP, kind="tool", name=FAILING_TOOL, point="error")
+    matcher = BreakpointMatcher(app=APP, kind="tool", name=FAILING_TOOL, point="error")
     server.debugger.controls.set_breakpoint(matcher, server=server.debugger.id)
     agent = threading.Thread(target=record, args=[db, True], daemon=True)
     agent.start()

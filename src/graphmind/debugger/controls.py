@@ -8,7 +8,15 @@ from msgspec import UNSET
 from msgspec.structs import asdict
 
 from graphmind.debugger import tables
-from graphmind.debugger.model import Action, Breakpoint, CallPattern, Decision, ShownBreakpoint, State, with_originals
+from graphmind.debugger.model import (
+    Action,
+    Breakpoint,
+    BreakpointMatcher,
+    Decision,
+    ShownBreakpoint,
+    State,
+    with_originals,
+)
 from graphmind.debugger.presence import presence_in
 from graphmind.errors import InputError, NotFoundError
 from graphmind.runs.payloads.privacy import MAX_LABEL, MAX_PAYLOAD_BYTES, label
@@ -27,9 +35,9 @@ _LONGEST_WAIT, _LOOK = 5, 0.02
 class Pausable:
     def __init__(self, store: Store) -> None:
         self._database = store.database
-        self._known: dict[CallPattern, tuple[float, bool]] = {}
+        self._known: dict[BreakpointMatcher, tuple[float, bool]] = {}
 
-    def only_observed(self, matcher: CallPattern) -> bool:
+    def only_observed(self, matcher: BreakpointMatcher) -> bool:
         """Whether the latest runs have calls that it matches, and none of those could have been paused."""
         until, verdict = self._known.get(matcher, (0, False))
         if time.monotonic() > until:
@@ -65,12 +73,12 @@ class Controls:
             dropped=[_shown(each) for each in dropped],
         )
 
-    def cannot_pause(self, matcher: CallPattern) -> bool:
+    def cannot_pause(self, matcher: BreakpointMatcher) -> bool:
         """Whether the latest runs have calls that it matches, and all of those were only observed."""
         return self._pausable.only_observed(matcher)
 
     def set_breakpoint(
-        self, matcher: CallPattern, *, server: str | None = None, step: bool = False, from_option: bool = False
+        self, matcher: BreakpointMatcher, *, server: str | None = None, step: bool = False, from_option: bool = False
     ) -> str:
         """Sets a breakpoint and returns its id. It ends with the given server, or else with the latest one."""
         self.check(matcher)
@@ -90,7 +98,7 @@ class Controls:
             )
         return id
 
-    def check(self, matcher: CallPattern) -> None:
+    def check(self, matcher: BreakpointMatcher) -> None:
         """Raises InputError for a breakpoint that cannot be set."""
         for field, text in (("app", matcher.app), ("name", matcher.name)):
             if text is not None and (not text or label(text) != text):
@@ -103,7 +111,7 @@ class Controls:
 
     def set_step(self, on: bool, app: str | None, *, server: str | None = None) -> None:
         if on:
-            self.set_breakpoint(CallPattern(app=app), server=server, step=True)
+            self.set_breakpoint(BreakpointMatcher(app=app), server=server, step=True)
         else:
             armed, dropped = self._breakpoints()
             self._remove([each for each in armed + dropped if each.step and app in (None, each.matcher.app)])

@@ -14,7 +14,7 @@ POINTS: tuple[Point, ...] = get_args(Point)
 ACTIONS: tuple[Action, ...] = get_args(Action)
 
 
-class CallPattern(Struct, frozen=True, forbid_unknown_fields=True):
+class BreakpointMatcher(Struct, frozen=True, forbid_unknown_fields=True):
     """Which calls to pause, and when. A field that is left out matches anything."""
 
     app: str | None = None
@@ -31,7 +31,7 @@ class CallPattern(Struct, frozen=True, forbid_unknown_fields=True):
 
 class Breakpoint(Struct, frozen=True, kw_only=True):
     id: str
-    matcher: CallPattern
+    matcher: BreakpointMatcher
     # The id of the server that it ends with.
     server: str
     # Step mode is stored as a breakpoint before every call. The viewer shows it as a switch.

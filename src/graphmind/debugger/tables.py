@@ -7,7 +7,7 @@ from collections.abc import Collection
 
 import msgspec
 
-from graphmind.debugger.model import Breakpoint, CallPattern, Decision, Pause
+from graphmind.debugger.model import Breakpoint, BreakpointMatcher, Decision, Pause
 from graphmind.runs.model import KINDS
 from graphmind.runs.rows import RowMeta
 from graphmind.runs.store.database import Session
@@ -17,7 +17,7 @@ from graphmind.text import jsontext
 _LATEST_RUNS = 5
 _CALLS_OF_A_RUN = 1000
 
-_decode_matcher = msgspec.json.Decoder(CallPattern).decode
+_decode_matcher = msgspec.json.Decoder(BreakpointMatcher).decode
 _decode_pause = msgspec.json.Decoder(Pause).decode
 _decode_decision = msgspec.json.Decoder(Decision).decode
 
@@ -58,7 +58,7 @@ def remove_breakpoints(session: Session, removed: Collection[Breakpoint]) -> Non
     session.execute_in("delete from breakpoints where id in ({})", [each.id for each in removed])
 
 
-def latest_calls(session: Session, matcher: CallPattern) -> list[RowMeta]:
+def latest_calls(session: Session, matcher: BreakpointMatcher) -> list[RowMeta]:
     """Returns executions of the latest runs that the breakpoint matches."""
     of_app, app = ("where app = ?", [matcher.app]) if matcher.app else ("", [])
     runs = session.execute(f"select number from runs {of_app} order by started desc limit {_LATEST_RUNS}", *app)

@@ -15,7 +15,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from graphmind.debugger.controls import Controls
-from graphmind.debugger.model import Action, CallPattern, State
+from graphmind.debugger.model import Action, BreakpointMatcher, State
 from graphmind.debugger.presence import Registration
 from graphmind.errors import StoreError
 from graphmind.runs.store import Store
@@ -59,10 +59,10 @@ class Debugger:
         self.id = self._registration.id
         # Set once the server is registered and the breakpoints of its options are armed.
         self.armed = threading.Event()
-        self._from_options: list[CallPattern] = []
+        self._from_options: list[BreakpointMatcher] = []
         self._complained = False
 
-    def start(self, breakpoints: list[CallPattern]) -> None:
+    def start(self, breakpoints: list[BreakpointMatcher]) -> None:
         """Registers the server. Call it before the server announces itself, so that an agent started then is paused."""
         for matcher in breakpoints:
             self.controls.check(matcher)
@@ -107,7 +107,7 @@ class Debugger:
 
         return [
             Route("/api/debug", lambda _: answer(controls.state())),
-            command("break", CallPattern, lambda matcher: controls.set_breakpoint(matcher, server=self.id)),
+            command("break", BreakpointMatcher, lambda matcher: controls.set_breakpoint(matcher, server=self.id)),
             command("clear", _Clear, lambda body: controls.clear(body.id)),
             command("dismiss", _Dismiss, lambda _: controls.dismiss_dropped()),
             command("step", _StepMode, lambda body: controls.set_step(body.on, body.app, server=self.id)),
