@@ -12,6 +12,7 @@ from graphmind import settings
 from graphmind.intake.files import archive
 from graphmind.runs.store import Store
 from tests.frameworks.setups import Setup, install
+from tests.replay.driving import fails
 from tests.replay.scripted_model import ANSWER, INPUT_TOKENS
 from tests.serving import Served
 from tests.support import GRAPHMIND, cli
@@ -150,3 +151,15 @@ def test_a_traced_agent_under_record_is_one_run(python, agent, models, model, hi
         assert "The original failure came again: tool:issue_refund" in again.stderr
         assert cli("replay", run["id"], "--", *command, *both_ways(models), env=exporting).stdout.count(ANSWER)
         assert (len(history.runs()), len(model.seen)) == (4, calls)
+
+
+@pytest.mark.parametrize(("agent", "models"), [("with_pydantic_ai.py", PYDANTIC_AI), ("with_langgraph.py", LANGGRAPH)])
+def test_a_traced_agent_whose_first_call_is_refused_is_one_run(python, agent, models, model, history):
+    model.script.append(fails(401, "Incorrect API key."))
+    with Served() as server:
+        exporting = os.environ | KEYS | {"OTEL_EXPORTER_OTLP_ENDPOINT": server.url, "OTEL_SERVICE_NAME": "shop"}
+        cli_may_crash("record", "--app", "recorded", "--", python, AGENTS / agent, models[0], env=exporting)
+    assert [run["status"] for run in history.runs()] == ["error"]
+    assert [(node, "Incorrect API key." in message) for node, _, message in history.errors()] == [
+        ("llm:gpt-4o-mini", True)
+    ]

@@ -7,7 +7,7 @@ import re
 
 import pytest
 
-from graphmind.runs.payloads.previews import with_placeholders
+from graphmind.runs.payloads.placeholders import with_placeholders
 from tests.runs.desk import capture
 from tests.spans import agent, llm, run_id, tool
 from tests.support import DATA

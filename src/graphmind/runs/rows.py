@@ -16,22 +16,6 @@ from graphmind.runs.model import OWN_REPORTER, Failure, Kind, Labels, RunSource,
 PENDING: Literal["pending"] = "pending"
 # As a row's `reporter`, it lets an agent that counts its own sum of tokens be found by its time, as model calls are.
 COUNTS_SUBTOTAL = 2
-# By a word in the name of the library that reported the call.
-_SETTINGS = {
-    "claude_code": "set OTEL_LOG_USER_PROMPTS=1 and OTEL_LOG_TOOL_CONTENT=1, or import the session's transcript",
-    "gcp.vertex": (
-        "set OTEL_SEMCONV_STABILITY_OPT_IN=gen_ai_latest_experimental and "
-        "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=span_only"
-    ),
-    "openinference": "unset OPENINFERENCE_HIDE_INPUTS and OPENINFERENCE_HIDE_OUTPUTS",
-    "pydantic": "set include_content=True in InstrumentationSettings",
-    "graphmind": "unset GRAPHMIND_HIDE_INPUTS and GRAPHMIND_HIDE_OUTPUTS, and give each call its input and output",
-}
-_USUAL_SETTING = (
-    "turn on the instrumentation's content capture, which for most is "
-    "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=span_only, and unset GRAPHMIND_HIDE_INPUTS and "
-    "GRAPHMIND_HIDE_OUTPUTS"
-)
 
 
 class RunMeta(Struct, omit_defaults=True):
@@ -278,12 +262,6 @@ class Row(Struct, gc=False):
     @property
     def duration(self) -> int:
         return max(0, self.finished - self.started - self.meta.held)
-
-
-def how_to_record(row: Row) -> str:
-    """Returns a sentence that names the setting which records this call's content."""
-    setting = next((how for word, how in _SETTINGS.items() if word in row.meta.reporter), _USUAL_SETTING)
-    return f"To record content, {setting}."
 
 
 def is_embedding(row: Row) -> bool:

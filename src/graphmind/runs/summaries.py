@@ -7,7 +7,8 @@ from graphmind.runs.answers import FirstError, NodeSummary, RunSummary
 from graphmind.runs.filters import REAL
 from graphmind.runs.links import Links
 from graphmind.runs.model import Failure, Status
-from graphmind.runs.payloads.previews import shortened, text_with_placeholders
+from graphmind.runs.payloads.placeholders import text_with_placeholders
+from graphmind.runs.payloads.previews import shortened
 from graphmind.runs.rows import Row, RunRow
 from graphmind.text.times import iso, milliseconds
 

@@ -8,7 +8,8 @@ import msgspec
 from msgspec import Struct
 
 from graphmind.errors import GraphmindError
-from graphmind.runs.payloads.previews import json_may_hold_media, shortened, with_placeholders
+from graphmind.runs.payloads.placeholders import json_may_hold_media, with_placeholders
+from graphmind.runs.payloads.previews import shortened
 from graphmind.text import jsontext
 from graphmind.tools.tool import Answer
 

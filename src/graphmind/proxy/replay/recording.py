@@ -25,10 +25,11 @@ from graphmind.proxy.model.credentials import KEY_VARIABLES
 from graphmind.proxy.model.outside import CONNECT, OUTSIDE_REPORTER, REFUSED_REQUEST
 from graphmind.redaction import MASK
 from graphmind.runs.analysis.ending import ending_failure
+from graphmind.runs.analysis.findings import how_to_record
 from graphmind.runs.analysis.tree import Tree
 from graphmind.runs.model import PROXY_REPORTER, TRANSCRIPT_REPORTER, Execution, Failure, Report, batches
 from graphmind.runs.payloads.privacy import label
-from graphmind.runs.rows import Row, RunRow, how_to_record, is_embedding
+from graphmind.runs.rows import Row, RunRow, is_embedding
 from graphmind.runs.store import Reader, Store
 from graphmind.text import jsontext, unicode
 

@@ -9,13 +9,29 @@ from msgspec import Struct
 from graphmind.runs.analysis.loops import Payloads, loops
 from graphmind.runs.analysis.tree import Tree, total_usage
 from graphmind.runs.model import SECOND
-from graphmind.runs.rows import Row, how_to_record, is_embedding
+from graphmind.runs.rows import Row, is_embedding
 
 FindingType = Literal["loop", "cut_off", "unmetered", "no_content", "redacted", "incomplete", "tokens", "cost", "time"]
 # The types that `problems` yields.
 PROBLEM_TYPES: tuple[FindingType, ...] = ("loop", "cut_off", "unmetered", "no_content", "redacted", "incomplete")
 
 _MOST_NODES = 3
+# By a word in the name of the library that reported the call.
+_SETTINGS = {
+    "claude_code": "set OTEL_LOG_USER_PROMPTS=1 and OTEL_LOG_TOOL_CONTENT=1, or import the session's transcript",
+    "gcp.vertex": (
+        "set OTEL_SEMCONV_STABILITY_OPT_IN=gen_ai_latest_experimental and "
+        "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=span_only"
+    ),
+    "openinference": "unset OPENINFERENCE_HIDE_INPUTS and OPENINFERENCE_HIDE_OUTPUTS",
+    "pydantic": "set include_content=True in InstrumentationSettings",
+    "graphmind": "unset GRAPHMIND_HIDE_INPUTS and GRAPHMIND_HIDE_OUTPUTS, and give each call its input and output",
+}
+_USUAL_SETTING = (
+    "turn on the instrumentation's content capture, which for most is "
+    "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=span_only, and unset GRAPHMIND_HIDE_INPUTS and "
+    "GRAPHMIND_HIDE_OUTPUTS"
+)
 
 
 class Finding(Struct):
@@ -118,3 +134,9 @@ def _largest(type: FindingType, amounts: Mapping[str, float], says: Callable[[fl
     if total := sum(amounts.values()):
         node_id = max(amounts, key=amounts.__getitem__)
         yield Finding(type, node_id, f"{says(amounts[node_id])}, {amounts[node_id] / total:.0%} of the run's.")
+
+
+def how_to_record(row: Row) -> str:
+    """Returns a sentence that names the setting which records this call's content."""
+    setting = next((how for word, how in _SETTINGS.items() if word in row.meta.reporter), _USUAL_SETTING)
+    return f"To record content, {setting}."

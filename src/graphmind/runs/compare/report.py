@@ -6,14 +6,16 @@ from typing import Any
 
 from msgspec import UNSET
 
+from graphmind.runs.analysis.findings import how_to_record
 from graphmind.runs.answers import Comparison, Divergence, NodeChange, NodeCount, NodeSummary, Pair
 from graphmind.runs.compare.calls import Cleaner, ComparedCall, Side
 from graphmind.runs.compare.divergences import Divergences, Found
 from graphmind.runs.links import Links
 from graphmind.runs.model import PROXY_REPORTER, SECOND
 from graphmind.runs.payloads.linediff import from_where_it_differs, line_diff
-from graphmind.runs.payloads.previews import preview, shortened, with_placeholders
-from graphmind.runs.rows import RunRow, how_to_record
+from graphmind.runs.payloads.placeholders import with_placeholders
+from graphmind.runs.payloads.previews import preview, shortened
+from graphmind.runs.rows import RunRow
 from graphmind.runs.store import Reader
 from graphmind.runs.summaries import summarize_nodes, summarize_run
 from graphmind.text.names import without_ids

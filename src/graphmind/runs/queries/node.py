@@ -13,13 +13,8 @@ from graphmind.runs.fixes import cut_to
 from graphmind.runs.fixes.finder import FixFinder
 from graphmind.runs.model import Execution, Failure
 from graphmind.runs.payloads import previews
-from graphmind.runs.payloads.previews import (
-    PREVIEW,
-    may_hold_media,
-    shortened,
-    text_with_placeholders,
-    with_placeholders,
-)
+from graphmind.runs.payloads.placeholders import may_hold_media, text_with_placeholders, with_placeholders
+from graphmind.runs.payloads.previews import PREVIEW, shortened
 from graphmind.runs.queries.context import QueryContext, some_of
 from graphmind.runs.queries.errors import known_of
 from graphmind.runs.rows import Row, RunRow

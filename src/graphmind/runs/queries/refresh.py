@@ -22,7 +22,8 @@ from graphmind.runs.analysis.tree import Tree
 from graphmind.runs.filters import FINDING, LABEL, SCORE, VERDICT
 from graphmind.runs.fixes.finder import fixed_failures
 from graphmind.runs.model import SECOND, Failure, Score, label_values
-from graphmind.runs.payloads.previews import shortened, text_with_placeholders
+from graphmind.runs.payloads.placeholders import text_with_placeholders
+from graphmind.runs.payloads.previews import shortened
 from graphmind.runs.pricing.cost import prices_version
 from graphmind.runs.rows import PENDING, Row, RunRow, Summary, is_embedding
 from graphmind.runs.store import Reader, Store, summaries

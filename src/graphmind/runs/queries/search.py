@@ -10,7 +10,8 @@ from graphmind.errors import InputError
 from graphmind.runs.answers import Match, MatchList, RunMatch
 from graphmind.runs.filters import ALL_RUNS, RunFilter
 from graphmind.runs.payloads import words
-from graphmind.runs.payloads.previews import slice_of, with_placeholders
+from graphmind.runs.payloads.placeholders import with_placeholders
+from graphmind.runs.payloads.previews import slice_of
 from graphmind.runs.queries.context import DEFAULT_LIMIT, MAX_LIMIT, QueryContext, notes_joined, why_nothing_was_found
 from graphmind.runs.queries.refresh import refresh_or_say_why
 from graphmind.runs.rows import Row, RunRow

@@ -8,21 +8,16 @@ from msgspec.structs import replace
 from graphmind.errors import InputError, NotFoundError
 from graphmind.providers.messages import Media
 from graphmind.runs import answers
+from graphmind.runs.analysis.findings import how_to_record
 from graphmind.runs.analysis.tree import Tree
 from graphmind.runs.filters import parse_filter
-from graphmind.runs.payloads.previews import (
-    PREVIEW,
-    placeholder,
-    preview,
-    shortened,
-    text_with_placeholders,
-    with_placeholders,
-)
+from graphmind.runs.payloads.placeholders import placeholder, text_with_placeholders, with_placeholders
+from graphmind.runs.payloads.previews import PREVIEW, preview, shortened
 from graphmind.runs.payloads.privacy import label
 from graphmind.runs.queries.context import MAX_LIMIT, QueryContext
 from graphmind.runs.queries.listing import list_runs
 from graphmind.runs.queries.stats import run_stats
-from graphmind.runs.rows import RunRow, how_to_record
+from graphmind.runs.rows import RunRow
 from graphmind.runs.store import Reader
 from graphmind.runs.transcript.entries import Entry, RunTranscript, TranscriptRun
 

@@ -17,6 +17,8 @@ from graphmind.text.patterns import deferred
 _NEAR = 30 * SECOND
 # After a report that ends early, the request is sent and then answered within these times.
 _UNTIL_SENT, _LONGEST_STREAM = 2 * SECOND, 600 * SECOND
+# A client raises its exception within this time of the server's refusal.
+_UNTIL_RAISED = 500 * MILLISECOND
 # JavaScript's clock counts whole milliseconds.
 _CLOCK_ERROR = 2 * MILLISECOND
 # As in `openai/gpt-4o` and `us.anthropic.claude-sonnet-4-5`.
@@ -84,9 +86,14 @@ def is_firsthand(row: Row) -> bool:
 
 
 def _agree_across_apps(a: Row, b: Row) -> bool:
-    """The proxy cannot know what a program calls itself in its traces. Then tokens or the answer must show the tie."""
-    has_evidence = (tokens(a) and tokens(b)) or (a.meta.answer_mark and b.meta.answer_mark)
-    return bool(has_evidence) and (is_firsthand(a) != is_firsthand(b))
+    """The proxy cannot know what a program calls itself in its traces, so the calls must have more in common."""
+    if is_firsthand(a) == is_firsthand(b):
+        return False
+    if a.meta.error and b.meta.error:
+        # A client's exception quotes the server's message.
+        shorter, longer = sorted((a.meta.error.message, b.meta.error.message), key=len)
+        return bool(shorter) and shorter in longer and abs(a.finished - b.finished) < _UNTIL_RAISED
+    return bool((tokens(a) and tokens(b)) or (a.meta.answer_mark and b.meta.answer_mark))
 
 
 def is_published(name: str) -> bool:
