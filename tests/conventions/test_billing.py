@@ -134,6 +134,7 @@ GENAI = {"gen_ai.operation.name": "chat", "gen_ai.request.model": "gpt-5.4"} | {
 }
 CLAUDE = GENAI | {"gen_ai.request.model": "claude-opus-5"}
 LANGCHAIN_FLEX = COUNTS | {"input_token_details": {"flex": 50_000, "flex_cache_read": 50_000}}
+LANGFUSE = {"input": 100_000, "output": 0, "input_priority": 50_000, "input_priority_cache_read": 50_000}
 VERCEL = {"ai.operationId": "ai.generateText.doGenerate", "ai.usage.inputTokens": 100_000, "ai.usage.outputTokens": 0}
 
 
@@ -153,6 +154,10 @@ VERCEL = {"ai.operationId": "ai.generateText.doGenerate", "ai.usage.inputTokens"
         (
             GENAI | {"langsmith.span.kind": "llm", "langsmith.metadata.usage_metadata": json.dumps(LANGCHAIN_FLEX)},
             0.0625 + 0.0065 + 0.075,
+        ),
+        (
+            {"langfuse.observation.model.name": "gpt-5.4", "langfuse.observation.usage_details": json.dumps(LANGFUSE)},
+            0.25 + 0.025,
         ),
         (
             VERCEL | {"ai.model.id": "gpt-5.4", "ai.response.providerMetadata": '{"openai":{"serviceTier":"flex"}}'},

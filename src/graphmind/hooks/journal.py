@@ -14,9 +14,9 @@ from graphmind.assistants.assistant import END, START
 from graphmind.errors import InputError
 from graphmind.hooks import state
 
-# In place of a recording's key: the turn must never be stored, or it is not for the hooks to store.
+# A note's `recording` is a recording key, or says that the turn must never be stored, or that no hook is to store it.
 DISABLED, NOT_OURS = "disabled", "not-ours"
-# In place of a moment: the recorder has stored the transcript.
+# A note's `moment` is this when the recorder has stored the transcript.
 STORED = "stored"
 
 

@@ -45,7 +45,7 @@ def note_event(client: str, moment: str, transcript: str, database: Path | str) 
 
 
 def _is_recorded_by_proxy(moment: str) -> bool:
-    """Under `graphmind record`, a turn that ends with no model call seen has gone around the proxy, and is ours."""
+    """Under `graphmind record`, the proxy records the turn. If it saw no model call, the hooks must."""
     folder = os.getenv("GRAPHMIND_PROXY_FOLDER")
     has_gone_around = moment == END and folder and not Path(folder, "has-model-call").exists()
     return bool(os.getenv("GRAPHMIND_OUTER_RUN")) and not has_gone_around
@@ -57,12 +57,12 @@ def watch(client: str, checkout: Path, is_recorded: bool) -> None:
     if is_recorded and not _is_recent(since, state.KEPT_SECONDS):
         state.write(since, "")
     elif not is_recorded and since.exists():
-        # Another chat may have been made in the same way just before, and gone unnoted.
+        # An earlier chat with no journal may also have had recording turned off, so do not catch up on it.
         since.touch()
 
 
 def watched_since(client: str, checkout: Path) -> Path:
-    """Returns the file whose time says since when a chat with no journal is one that the hooks should have recorded."""
+    """Returns the file whose time says since when recording has been on in a checkout."""
     return state.folder() / f"{state.digest(f'{client} {os.path.realpath(checkout)}')}.since"
 
 
@@ -94,12 +94,12 @@ def _records_turns(client: str) -> bool:
             event = name or event
             if command:
                 moments.add(ASSISTANTS[client].events.get(event))
-    # The hooks may be set elsewhere. Then only a turn that has ended tells.
+    # If the hooks are set in some other file, go by whether the end of a turn has been recorded here before.
     return END in moments if moments else watched_since(client, Path.cwd()).exists()
 
 
 def recording_key(database: Path | str) -> str:
-    """Returns what chats share if one may record the other: their project, their database, and what is left out."""
+    """Returns a key for the project, database and privacy settings. A recorder takes only chats with its own key."""
     privacy = [os.getenv(f"GRAPHMIND_{name}", "") for name in ("HIDE_INPUTS", "HIDE_OUTPUTS", "REDACT")]
     return state.digest(
         "\n".join([project_of(str(Path.cwd())).folder, settings.without_password(str(database)), *privacy])

@@ -29,7 +29,7 @@ def run(arguments: list[str]) -> "NoReturn":
             event = source.read(LARGEST_EVENT + 1)
         if len(event) > LARGEST_EVENT:
             raise ValueError("The event is over 16 MB.")
-        # A late answer is of no use, but a late note still keeps a turn from being lost, or from being stored.
+        # The note decides whether the turn is stored, so it is written even after the time is up.
         with must_finish:
             from graphmind.hooks.respond import Hook
 

@@ -28,7 +28,7 @@ def record(marker: Path) -> None:
             _import(transcript, not_before=written / 1e9 + _SETTLE_SECONDS)
         except Exception as error:
             state.write(state.folder() / "last-error.txt", f"{time.ctime()}: {transcript} was not recorded: {error}\n")
-            # A database may be back for the next chat.
+            # Keep the marker, so that the next chat tries the database again.
             if isinstance(error, StoreError) and transcript.exists():
                 return
         if marker.stat().st_mtime_ns == written:
@@ -49,7 +49,7 @@ def catch_up(client: str, transcript: str) -> None:
 
 def _missing(pattern: str, transcript: Path, since: float) -> Iterator[Path]:
     key = pending.recording_key(settings.database())
-    # Anywhere else than where the assistant keeps them, only the transcript's own folder is looked at.
+    # If the transcript is not in its usual place, look only in its own folder.
     pattern = pattern if transcript.match(pattern) else "*.json*"
     for path in transcript.parents[pattern.count("/")].glob(pattern):
         with suppress(OSError, InputError):
@@ -62,7 +62,7 @@ def _missing(pattern: str, transcript: Path, since: float) -> Iterator[Path]:
 
 
 def _began_here(transcript: Path) -> bool:
-    """A chat in any other folder, even one below, may have had no hooks that could note GRAPHMIND_DISABLED."""
+    """A chat that began elsewhere, even below, may have run under GRAPHMIND_DISABLED with no hook to note that."""
     from graphmind.intake.transcripts.importer import starting_folder
 
     return bool(folder := starting_folder(transcript)) and Path.cwd().samefile(folder)
@@ -87,7 +87,7 @@ def main(arguments: list[str]) -> None:
         case [marker]:
             record(Path(marker))
         case []:
-            # Now, since the transcript may have been moved by the time that a copy of a turn is met.
+            # Find their ids now. By the time that a fork's copy is imported, this transcript may be gone.
             time.sleep(_SETTLE_SECONDS)
             journal.withheld_turns()
 

@@ -63,13 +63,13 @@ def _usage(details: Any) -> Usage | None:
         return sum(count for key, count in counts.items() if side in key and any(word in key for word in words))
 
     input, output = counts.get("input", 0), counts.get("output", 0)
-    # People's own code may let the parts overlap all the same, which its total then shows.
+    # If the total is the input plus the output, the user's own code has included the parts in those two.
     if counts.get("total") != input + output or part("cache") > input:
         input, output = part("input", "cache"), part("output", "reasoning", "thoughts")
     return Usage(
         input_tokens=input,
         output_tokens=output,
-        cache_read_tokens=part("cache_read", "cached") or None,
+        cache_read_tokens=part("cache_read", "cached") or token_count(details.get("input_priority_cache_read")) or None,
         cache_write_tokens=part("cache_creation", "cache_write", "ephemeral") or None,
         reasoning_tokens=part("reasoning", "thoughts") or None,
         audio_input_tokens=part("audio", side="input") or None,

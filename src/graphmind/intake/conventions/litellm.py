@@ -71,10 +71,10 @@ def _take_calls(span: OtelSpan) -> list[OtelSpan]:
         for place, event in enumerate(_take_failures(span), 1)
     ]
     if calls and (span.status != "ok" or left.get("metadata.usage_object") == "{}"):
-        # The last call failed. The request is that one's, and any response an earlier call's.
+        # The last call failed, so the request belongs to it, and any response to an earlier call.
         calls[-1].attributes |= {key: left.pop(key) for key in _OF_REQUEST if key in left}
         left["gen_ai.request.model"] = left.get("gen_ai.response.model")
-    # LiteLLM sets the status after each call, and OK is final. Only an exception that is left tells of the caller.
+    # LiteLLM sets the status after each call, and OK is final. Only an exception shows that the caller failed.
     if span.status == "ok" or calls:
         span.status, span.status_message = "unset", ""
     if left["gen_ai.request.model"]:
@@ -131,7 +131,7 @@ def _read_messages(span: OtelSpan, fields: SpanFields) -> None:
             called = [each.get("function_call") for each in apart if isinstance(each, dict)]
             parts += [{"type": "tool_call"} | call for call in called if isinstance(call, dict)]
     if "embedding" in str(span.attributes.get("llm.request.type")):
-        fields.output = None  # An embedding has no answer, so this too is an earlier call's.
+        fields.output = None  # An embedding has no answer, so an earlier call left this one.
         span.attributes.pop("gen_ai.response.finish_reasons", None)
 
 
