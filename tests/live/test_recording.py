@@ -300,7 +300,7 @@ def test_disabled_it_records_nothing_and_starts_nothing(agents, tmp_path):
     source = """
         import threading, graphmind
         graphmind.configure(app="shop", tracing=True)
-        assert graphmind.tool(len) is len
+        assert graphmind.tool(len)("ab") == 2
         with graphmind.run() as run, graphmind.span("plan") as span:
             span.set_output(1), span.add_output(1), span.set_usage(1, 1)
         print(run.run_id, graphmind.flush(), threading.active_count())

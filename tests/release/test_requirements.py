@@ -41,7 +41,8 @@ def test_every_package_that_the_source_imports_is_declared():
     imported = {module.partition(".")[0] for module in graph.modules} - sys.stdlib_module_names - {"graphmind"}
     providers = metadata.packages_distributions()
     # `mcp` pins its own types to its very version, and `compression` is in the standard library from Python 3.14.
-    for module in imported - {"mcp_types", "compression"}:
+    # Only pytest itself loads the plugin.
+    for module in imported - {"mcp_types", "compression", "pytest"}:
         assert declared & set(map(canonicalize_name, providers[module])), module
 
 

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from tests.live.conftest import debugger, history  # noqa: F401
+from tests.live.conftest import agents, debugger, history  # noqa: F401
 from tests.replay.scripted_model import ScriptedModel
 from tests.replay.world import World
 

@@ -7,6 +7,11 @@ import sys
 import textwrap
 from pathlib import Path
 
+import msgspec
+
+from graphmind.intake.files.recordings import RecordingReader
+from graphmind.runs.model import Execution
+from tests.replay import scripted_model
 from tests.support import GRAPHMIND
 
 KEY = "plain-words-that-no-pattern-knows"
@@ -96,6 +101,24 @@ def functions():
 
 def exported(run):
     return subprocess.check_output([*GRAPHMIND, "runs", "export", run["id"]], encoding="utf-8")
+
+
+def exported_calls(run):
+    reader = RecordingReader()
+    reports = (report for line in exported(run).splitlines() for report in reader.read(json.loads(line)))
+    return [msgspec.to_builtins(report) for report in reports if isinstance(report, Execution)]
+
+
+def calls_tool(name, **arguments):
+    """A step for the scripted model. An argument that is a function is given the last tool result."""
+
+    def answer(handler):
+        request = json.loads(handler.body)
+        last = request["messages"][-1]["content"]
+        given = {key: value(json.loads(last)) if callable(value) else value for key, value in arguments.items()}
+        handler.reply(200, scripted_model.chat("", [(name, given)], request)[0])
+
+    return answer
 
 
 def says(text):

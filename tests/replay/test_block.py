@@ -86,7 +86,7 @@ def test_a_missing_file_fails_and_no_model_is_called(ci, asked, model, monkeypat
 
 def test_the_file_has_each_message_once_on_a_line_of_its_own(recorded):
     lines = [json.loads(line) for line in FILE.read_text("utf-8").splitlines()]
-    assert lines[0] == {"graphmindRecording": 1}
+    assert lines[0] == {"graphmindRecording": 2}
     assert lines.count({"input": {"messages": [{"role": "user", "content": "Please refund my order."}]}}) == 1
 
 

@@ -112,7 +112,7 @@ def test_a_failure_received_over_otlp_comes_again_until_the_tool_is_fixed(python
     assert all("question" in run for run in history.runs())
     runs = [run["id"] for run in history.runs()][: 2 * len(models)]
     model.stop()
-    Path("all.jsonl").write_text(as_one_run(runs))
+    Path("all.jsonl").write_text(exported_together(runs))
     rebuilt = cli("replay", "all.jsonl", "--", *command, *reversed(both_ways(models)))
     assert rebuilt.stdout == f"{ANSWER}\n" * len(runs)
 
@@ -123,10 +123,9 @@ def cli_may_crash(*arguments, **options):
     return done
 
 
-def as_one_run(run_ids):
+def exported_together(run_ids):
     with closing(Store(settings.database())) as store:
-        exports = [[line.decode().replace(id, "all") for line in archive.lines(store, id)] for id in run_ids]
-    return "".join([exports[0][0], *(line for export in exports for line in export[1:-1]), exports[0][-1]])
+        return b"".join(archive.lines(store, *run_ids)).decode()
 
 
 @pytest.mark.parametrize(("agent", "models"), [("with_pydantic_ai.py", PYDANTIC_AI), ("with_langgraph.py", LANGGRAPH)])

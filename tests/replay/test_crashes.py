@@ -1,6 +1,5 @@
 """The cause of a recorded program's failure, from what it prints and what it tells the model."""
 
-import json
 import os
 import pty
 import subprocess
@@ -9,7 +8,7 @@ import termios
 import pytest
 
 from graphmind.failures import tracebacks
-from tests.replay.driving import KEY, SHOP, agent, exported, record, replay
+from tests.replay.driving import KEY, SHOP, agent, exported, exported_calls, record, replay
 from tests.support import GRAPHMIND
 
 PYTHON = """\
@@ -224,7 +223,7 @@ def test_a_crash_among_several_calls_of_one_tool_keeps_their_inputs(history):
         search_orders()
     """
     record(source, code=1)
-    calls = (json.loads(line).get("execution", {}) for line in exported(history.run()).splitlines())
+    calls = exported_calls(history.run())
     (failed,) = (call for call in calls if call.get("kind") == "tool" and call["status"] == "error")
     assert failed.get("input") is None
     assert failed["attributes"]["possibleInputs"] == [{"order_id": "ORD-1"}, {"order_id": "ORD-2"}]

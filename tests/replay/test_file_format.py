@@ -3,19 +3,27 @@
 import json
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from graphmind import InputError
 from graphmind.intake.files import recordings
-from graphmind.runs.model import Execution
+from graphmind.runs.model import Execution, RunUpdate
+from tests.replay.driving import exported, record
 
 HEADER, END = {"graphmindRecording": 1}, {"graphmindRecording": 1, "end": True}
 CALL = {"call": {"kind": "llm", "name": "m", "status": "ok"}}
 ASKED = [HEADER, CALL, {"input": {"messages": ["a"]}}, {"input": {"model": "m"}}, CALL]
+PAYLOADS = st.recursive(
+    st.sampled_from([None, 0, True, "", "a", "x" * 200]),
+    lambda inner: st.lists(inner, max_size=4) | st.dictionaries(st.sampled_from(["", "a", "repeat"]), inner),
+    max_leaves=8,
+)
 
 
 def write(inputs):
     calls = [Execution(run_id="r", id="1", kind="llm", name="m", started=1, status="ok", input=each) for each in inputs]
-    return [json.loads(line) for line in recordings.lines(calls, None)]
+    return [json.loads(line) for line in recordings.lines_of_test(calls, None)]
 
 
 def read(lines):
@@ -37,6 +45,32 @@ def test_conversations_that_take_turns_have_each_message_once():
     assert read(lines) == inputs
 
 
+def test_a_first_message_that_changes_does_not_repeat_the_others():
+    inputs = [{"messages": [f"It is {turns}", *(f"turn {n}" for n in range(turns))]} for turns in range(2, 6)]
+    lines = write(inputs)
+    assert lines.count({"input": {"messages": ["turn 0"]}}) == 1
+    assert read(lines) == inputs
+
+
+@given(st.lists(st.tuples(PAYLOADS, PAYLOADS, st.dictionaries(st.sampled_from("ab"), PAYLOADS)), max_size=6))
+def test_an_export_gives_every_payload_back(payloads):
+    calls = [
+        Execution(run_id="r", id=str(n), kind="chain", name="c", started=n, input=i, output=o, attributes=a)
+        for n, (i, o, a) in enumerate(payloads * 2)
+    ]
+    reader, lines = recordings.RecordingReader(), recordings.lines_of_export(RunUpdate(id="r"), calls, [])
+    assert [report for line in lines for report in reader.read(json.loads(line))][1:] == calls
+
+
+def test_an_export_grows_with_its_calls_and_not_with_their_square(history):
+    sizes = []
+    for calls in 20, 80:
+        message = "{'role': 'user', 'content': f'{n} ' * 200}"
+        record(f"[ask([{message} for n in range(turn + 1)]) for turn in range({calls})]")
+        sizes.append(len(exported(history.runs()[0])))
+    assert sizes[1] < 4.5 * sizes[0]
+
+
 def test_long_instructions_stand_once():
     lines = write([{"system": "Be brief. " * 20, "model": "m"}] * 3)
     assert lines.count({"repeat": {"system": True}}) == 2
@@ -46,7 +80,7 @@ def test_long_instructions_stand_once():
 @pytest.mark.parametrize(
     "line",
     [
-        *({"repeat": {"messages": count}} for count in (2, 0, -1, 0.5, "1", False, None)),
+        *({"repeat": {"messages": count}} for count in (2, 0, -1, [0, 2], [1, 1], [0], 0.5, "1", False, None)),
         *({"repeat": {"messages": 1}, "back": back} for back in (2, 0, -1, "1")),
         {"repeat": {"model": 1}},
         {"call": {"kind": "llm"}},

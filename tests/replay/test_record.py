@@ -11,7 +11,7 @@ import threading
 
 import pytest
 
-from tests.replay.driving import KEY, SHOP, agent, exported, fails, finish, record, replay, start
+from tests.replay.driving import KEY, SHOP, agent, exported, exported_calls, fails, finish, record, replay, start
 from tests.replay.scripted_model import ANSWER, SIGNATURE, ScriptedModel, chat_chunk
 from tests.serving import with_constants
 from tests.support import GRAPHMIND, eventually
@@ -51,7 +51,7 @@ def test_a_gzipped_stream_is_stored_as_the_response_that_it_adds_up_to(model, hi
     record(EVERY_API)
     assert {seen.headers["accept-encoding"] for seen in model.seen} == {"gzip"}
     assert history.run()["tokens"] == {"inputTokens": 8000, "outputTokens": 160}
-    calls = [json.loads(line).get("execution", {}) for line in exported(history.run()).splitlines()]
+    calls = exported_calls(history.run())
     calls = [call for call in calls if call.get("kind") == "llm"]
     for whole, streamed in zip(calls[:4], calls[4:], strict=True):
         assert noiseless(streamed["output"]) == noiseless(whole["output"])

@@ -258,7 +258,7 @@ def test_todays_date_does_not_break_a_later_replay(prompt, history):
     source, now, days = "ask(os.environ['PROMPT'])", datetime.now(UTC), 40
     record(source, env={"PROMPT": prompt.format(now - timedelta(days))})
     lines = [json.loads(line) for line in exported(history.run()).splitlines()]
-    for fields in (line.get("run") or line.get("execution") or {} for line in lines):
+    for fields in (line.get("run") or line.get("call") or {} for line in lines):
         fields |= {key: fields[key] - days * 86_400 * SECOND for key in ("started", "finished") if key in fields}
     Path("old.jsonl").write_text("\n".join(map(json.dumps, lines)))
     replay("old.jsonl", source, env={"PROMPT": prompt.format(now)})

@@ -1,6 +1,8 @@
 """`graphmind record` and `graphmind replay`."""
 
 import shutil
+from contextlib import closing
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
@@ -39,6 +41,9 @@ def record(
 @click.argument("run", metavar="RUN|FILE")
 @click.option("--ignore", multiple=True, metavar="PATH", help="Leave out a path such as $.seed, or a key anywhere.")
 @click.option("--allow", multiple=True, metavar="HOST", help="Really send this host what the recording lacks.")
+@click.option(
+    "--recorded", multiple=True, metavar="TOOL", help="Answer this tool from the recording, and do not run it."
+)
 @click.option("--live", is_flag=True, help="From the first request that differs, go on against the real model.")
 @click.option("--from", "live_from", type=click.IntRange(1), metavar="N", help="Use the real model from call N on.")
 @db_option
@@ -49,6 +54,7 @@ def replay(
     run: str,
     ignore: tuple[str, ...],
     allow: tuple[str, ...],
+    recorded: tuple[str, ...],
     live: bool,
     live_from: int | None,
     db: str | None,
@@ -64,17 +70,24 @@ def replay(
     from graphmind.proxy.model.command import Command
     from graphmind.proxy.replay.command import replay_command
     from graphmind.proxy.replay.player import Player
-    from graphmind.proxy.replay.recording import load
+    from graphmind.proxy.replay.recording import is_file, load_file, load_stored
 
     program, links = Command(command, _say), Links(settings.base_url(port))
     try:
-        recording = load(run, db, _say)
+        if is_file(run):
+            recording = load_file(Path(run), recorded)
+        else:
+            from graphmind.cli.runs.options import open_runs
+
+            runs = open_runs(db)
+            with closing(runs.store):
+                recording = load_stored(runs.store, runs.runs_named(run, whole_command=True), _say, recorded)
     except NotFoundError:
         # The parser drops the `--`, so the command's first word stands in for a run that was left out.
         if shutil.which(run):
             raise click.UsageError(f"Name the run before the command: graphmind replay latest -- {run} ...") from None
         raise
-    player = Player(recording, _say, ignore=ignore, allow=allow, live=live, live_from=live_from)
+    player = Player(recording, _say, ignore=ignore, allow=allow, recorded=recorded, live=live, live_from=live_from)
     _end(program, replay_command(program, player, db=db, links=links), db, file, port)
 
 

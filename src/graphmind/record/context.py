@@ -37,10 +37,13 @@ def begin(recorder: Recorder, kind: Kind, name: str, is_run: bool) -> Call:
     call = recorder.new_call(Call, parent, app, kind, app if is_run else name)
     if span:
         call.beneath = span.span_id
-    if parent is None and (outer := outer_run.current()):
-        outer.adopt(call, process.named_app)
-    elif remote:
+    if remote:
         call.trace, call.remote_parent = f"{remote.trace_id:032x}", f"{remote.span_id:016x}"
+    if parent is None and (outer := outer_run.current()):
+        # A call with a trace of its own making is a run only if it says so.
+        if not (is_run or remote):
+            call.trace = outer.trace
+        outer.adopt(call, process.named_app, is_run)
     return call
 
 

@@ -11,11 +11,11 @@ from typing import Any, Self, TypeVar, cast, overload
 
 from graphmind.debugger.model import Point, with_originals
 from graphmind.errors import Aborted, InputError
-from graphmind.record import context
+from graphmind.record import context, recorded_tools
 from graphmind.record.api import Span, running_loop
 from graphmind.record.call import Call, status_after
 from graphmind.record.live import LiveCall, Step
-from graphmind.record.process import disabled, process
+from graphmind.record.process import process
 from graphmind.record.recorder import logger
 from graphmind.record.snapshot import as_json
 from graphmind.runs.model import Kind
@@ -62,6 +62,11 @@ class Invocation(Span):
     @property
     def is_recorded(self) -> bool:
         return self._call is not None
+
+    def body_of(self, function: Callable[..., T]) -> Callable[..., T]:
+        """Returns what is to run: the function itself, unless a replay answers for it."""
+        is_answered = self._name in recorded_tools.link.tools
+        return recorded_tools.stand_in(function, self._name, self._input) if is_answered else function
 
     def as_span(self) -> Span:
         """Returns a span that records this call and cannot be paused."""
@@ -257,8 +262,6 @@ def tool(function: Any = None, /, *, name: str | None = None, kind: Kind = "tool
     """Records each call of a function as the node `<kind>:<name>`. Use it bare, or as `@tool(name=...)`."""
     if function is None or isinstance(function, str):
         return functools.partial(tool, name=name or function, kind=kind)
-    if disabled():
-        return function
     if isinstance(function, staticmethod | classmethod):
         return type(function)(tool(function.__func__, name=name, kind=kind))
     if not callable(function):
@@ -318,13 +321,14 @@ def _plain(function: Function, invoke: Invoke) -> Function:
     def wrapper(*args: Any, **kwargs: Any) -> Any:
         nonlocal last_result
         with invoke(args, kwargs) as call:
+            body = call.body_of(function)
             if call.step != "run":
                 if driver := likely_driver():
-                    return call.hand_over(_driven(call, driver, functools.partial(function, *args, **kwargs)))
+                    return call.hand_over(_driven(call, driver, functools.partial(body, *args, **kwargs)))
                 call.wait()
             while call.step == "run":
                 try:
-                    result = call.result = function(*args, **kwargs)
+                    result = call.result = body(*args, **kwargs)
                 except Exception as error:
                     if not call.ran(error) or call.wait() == "pass":
                         raise
@@ -332,7 +336,7 @@ def _plain(function: Function, invoke: Invoke) -> Function:
                     # A class with a metaclass of its own may not be hashable.
                     last_result = type(result) if type(type(result)) is type else object
                     if last_result in _DRIVER_BY_RESULT and call.is_recorded and _is_new(result, args, kwargs):
-                        start = _first_then(result, functools.partial(function, *args, **kwargs))
+                        start = _first_then(result, functools.partial(body, *args, **kwargs))
                         return call.hand_over(_driven(call, _DRIVER_BY_RESULT[last_result], start, result), result)
                     call.set_output(result)
                     if call.ran():
@@ -347,6 +351,7 @@ def _lazy(function: Function, invoke: Invoke, driver: Driver) -> Function:
 
     def wrapper(*args: Any, **kwargs: Any) -> Any:
         call = invoke(args, kwargs)
+        body = call.body_of(function)
         try:
             unstarted = function(*args, **kwargs)
         except TypeError:
@@ -355,7 +360,7 @@ def _lazy(function: Function, invoke: Invoke, driver: Driver) -> Function:
                 raise
         if driver is drive_coroutine:
             unstarted.close()  # Otherwise Python would warn that it was never awaited.
-        return _driven(call, driver, functools.partial(function, *args, **kwargs), unstarted)
+        return _driven(call, driver, functools.partial(body, *args, **kwargs), unstarted)
 
     return wrapper
 

@@ -2,6 +2,8 @@
 
 import os
 import re
+import sys
+from typing import Any
 
 from msgspec import Struct
 
@@ -18,10 +20,17 @@ class OuterRun(Struct):
     # Nobody chose the app, so the program may name it.
     app_is_guessed: bool
 
-    def adopt(self, call: Call, named_app: str) -> None:
-        """Moves a call into this run. `named_app` is what the program calls itself, if anything."""
-        call.trace, call.remote_parent = self.trace, "" if call.parent else self.root_id
+    def adopt(self, call: Call, named_app: str, is_run: bool = False) -> None:
+        """Moves a call into this run, unless its own is set apart. `named_app` is what the program calls itself."""
         call.app = named_app if self.app_is_guessed and named_app else self.app
+        # Only this can tell the proxy which run a model call is for.
+        callers: Any = sys.modules.get("graphmind_preload.callers")
+        if callers and callers.outer_trace == self.trace and (is_run or callers.is_apart(call.trace)):
+            if is_run:
+                callers.set_apart(call.trace)
+                call.name = call.app
+            return
+        call.trace, call.remote_parent = self.trace, "" if call.parent else self.root_id
         call.names_app = call.app != self.app and not call.parent
 
 

@@ -29,6 +29,9 @@ INFERRED_REPORTER = "graphmind.conversation"
 MESSAGES_REPORTER = "graphmind.messages"
 TRANSCRIPT_REPORTER = "transcript"
 
+# The label that the runs of one recorded command share, if it made several.
+COMMAND_LABEL = "command_run"
+
 # Times are nanoseconds since the epoch.
 MILLISECOND = 1_000_000
 SECOND = 1_000_000_000

@@ -18,12 +18,12 @@ from graphmind.text.wording import counted
 @click.option("--html", is_flag=True, help="One self-contained page, instead of a file to import.")
 @db_option
 def export(run: str, html: bool, db: str | None) -> None:
-    """Write a run to standard output."""
+    """Write a run, or all runs of a conversation, to standard output."""
     from graphmind.intake.files import archive
     from graphmind.web.viewer.assets import run_page
 
     queries = open_runs(db)
-    for part in [run_page(queries, run)] if html else archive.lines(queries.store, run):
+    for part in [run_page(queries, run)] if html else archive.lines(queries.store, *queries.runs_named(run)):
         print_text(part.decode().removesuffix("\n"))
 
 

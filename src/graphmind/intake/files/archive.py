@@ -1,67 +1,50 @@
-"""Graphmind's own export: JSON Lines, with a run's header, its executions as they were reported, and an end mark."""
+"""Taking runs out of a store whole: as a recording, or into another store. Also reads the first format of exports."""
 
-import os
 from collections.abc import Iterator
 from typing import Any
 
 from graphmind.errors import InputError, NotFoundError
-from graphmind.intake.files import reading
-from graphmind.project import FOLDER_LABEL
+from graphmind.intake.files import reading, recordings
 from graphmind.runs.model import Report, RunUpdate, Score, batches
 from graphmind.runs.store import Store
-from graphmind.text import jsontext
 
-VERSION = 1
 _DAMAGED = "It is a damaged export"
 
 
-def lines(store: Store, run_id: str) -> Iterator[bytes]:
-    """Yields the lines of a run's export."""
+def lines(store: Store, *run_ids: str) -> Iterator[bytes]:
+    """Yields the lines of these runs' export."""
     with store.reading() as reader:
-        run, executions = reader.export(reader.run(run_id))
-        # In the header, where a release that knows no scores passes over them.
-        scores = {"scores": found} if (found := reader.scores([run.id])) else {}
-        yield jsontext.encode({"graphmind": VERSION, "run": run, **scores}) + b"\n"
-        for execution in executions:
-            yield jsontext.encode({"execution": execution}) + b"\n"
-        yield jsontext.encode({"graphmind": VERSION, "end": run.id}) + b"\n"
+        for run_id in run_ids:
+            run, executions = reader.export(reader.run(run_id))
+            yield from recordings.lines_of_export(run, executions, reader.scores([run.id]))
 
 
 def recognizes(document: dict[str, Any]) -> bool:
     return "graphmind" in document or document.keys() == {"execution"}
 
 
-class Export:
-    """Reads the lines of one file, which may hold several exports one after another."""
+class FirstFormatReader:
+    """Reads what 1.0 and 1.1 exported: for each run a header, a line for each execution, and an end mark."""
 
     def __init__(self) -> None:
         self._open_run: str | None = None
 
     def read(self, document: dict[str, Any]) -> Iterator[Report]:
-        reading.check_version(document.get("graphmind", VERSION), supported=VERSION, of="an export")
+        reading.check_version(document.get("graphmind", 1), supported=1, of="an export")
         if "execution" in document:
             yield reading.execution(document["execution"], complaint=_DAMAGED)
         elif "end" in document:
             self._open_run = None
         else:
             self.check_ended()
-            run = reading.converted(document.get("run"), RunUpdate, complaint=_DAMAGED)
+            run, *_ = reports = recordings.exported_run(document, complaint=_DAMAGED)
+            assert isinstance(run, RunUpdate)
             self._open_run = run.id
-            run.project = _project_here(run)
-            yield run
-            yield from reading.converted(document.get("scores", []), list[Score], complaint=_DAMAGED)
+            yield from reports
 
     def check_ended(self) -> None:
         if self._open_run is not None:
             raise InputError(f"The export of {self._open_run:.300} is cut short: its end mark is missing.")
-
-
-def _project_here(run: RunUpdate) -> str:
-    """Returns the project of an exported run. An agent's run from another machine, such as CI's, has none here."""
-    # Release 1.1 kept a chat's project only as a label.
-    if run.source == "import" and "assistant" in run.labels:
-        return run.project or str(run.labels.get(FOLDER_LABEL, ""))
-    return run.project if os.path.isdir(run.project) else ""  # noqa: PTH112 (it may be closed to us)
 
 
 def copy(source: Store, target: Store) -> int:

@@ -43,7 +43,7 @@ class TraceFile:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._frames = frame_logs.FrameLog()
-        self._export = archive.Export()
+        self._export = archive.FirstFormatReader()
         self._recording = recordings.RecordingReader()
         self._traced: dict[str, None] = {}
         self._any_recognized = False

@@ -58,8 +58,8 @@ def converted(value: Any, shape: type[T], *, complaint: str, strict: bool = True
 
 
 def check_version(version: object, *, supported: int, of: str) -> None:
-    """Refuses a file of Graphmind's own in any other format. `of` names its kind, such as "an export"."""
-    if version != supported:
+    """Refuses a file of Graphmind's own in a later format. `of` names its kind, such as "an export"."""
+    if version not in range(1, supported + 1):
         advice = "Upgrade it." if isinstance(version, int) and version > supported else "The file is damaged."
         raise InputError(f"It is {of} in format {version!r:.20}, and this Graphmind reads {supported}. {advice}")
 

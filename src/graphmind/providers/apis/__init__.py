@@ -11,6 +11,7 @@ from graphmind.providers.apis.gemini_interactions import GeminiInteractions
 from graphmind.providers.apis.ollama import OllamaChat
 from graphmind.providers.apis.openai_chat import AZURE_DEPLOYMENT, ChatCompletions
 from graphmind.providers.apis.openai_responses import OpenAiResponses
+from graphmind.text.names import looks_generated
 
 CHAT = ChatCompletions()
 APIS: tuple[Api, ...] = (
@@ -41,7 +42,8 @@ def api_at(method: str, path: str) -> Api | None:
 
 def is_poll(method: str, path: str) -> bool:
     """Whether a request asks how an answer is getting on that a model makes in the background."""
-    return method == "GET" and any(api.previous and api.serves(path.rpartition("/")[0]) for api in APIS)
+    start, _, id = path.rpartition("/")
+    return method == "GET" and looks_generated(id) and any(api.previous and api.serves(start) for api in APIS)
 
 
 def words(field: str, common: str = "") -> tuple[str, ...]:

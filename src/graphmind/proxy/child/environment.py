@@ -4,7 +4,7 @@ import os
 import shutil
 import tempfile
 import urllib.request
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -24,6 +24,8 @@ _ROOTS = "SSL_CERT_FILE REQUESTS_CA_BUNDLE CURL_CA_BUNDLE AWS_CA_BUNDLE GIT_SSL_
 _ROOTS += "HTTPLIB2_CA_CERTS CARGO_HTTP_CAINFO DENO_CERT".split()
 _ROOTS_IF_SET = "PIP_CERT CODEX_CA_CERTIFICATE NIX_SSL_CERT_FILE CLOUDSDK_CORE_CUSTOM_CA_CERTS_FILE".split()
 _ROOTS_IF_SET += "npm_config_cafile NPM_CONFIG_CAFILE".split()
+# What a recorder inside the program needs, such as `mcp-proxy`.
+_FOR_RECORDERS = ("GRAPHMIND_OUTER_RUN", "GRAPHMIND_DB", "GRAPHMIND_RECORDED")
 _PRELOAD = Path(__file__).parent.with_name("preload")
 
 
@@ -81,10 +83,15 @@ class ProxyFiles:
             self._has_model_call = True
             (self.folder / "has-model-call").touch()
 
+    def traces_set_apart(self) -> list[str]:
+        """Returns those of the runs that the program says are its own."""
+        runs = self.folder / "runs"
+        return runs.read_text("ascii").split() if runs.exists() else []
+
     def remove(self) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)
 
-    def added_to(self, environment: Mapping[str, str], replays: bool) -> dict[str, str]:
+    def added_to(self, environment: Mapping[str, str], flags: Sequence[str]) -> dict[str, str]:
         """Returns a program's variables, with those that send its requests through the proxy."""
         server = self._server
         ours = dict.fromkeys(("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"), server.url)
@@ -95,11 +102,11 @@ class ProxyFiles:
         preload = f'--require "{(_PRELOAD / "graphmind.cjs").as_posix()}"'
         ours["NODE_OPTIONS"] = f"{preload} {environment.get('NODE_OPTIONS', '')}".strip()
         # The preloads read this: our port and password, some flags, and the variables that a subprocess needs.
-        words = [str(server.port), server.password, *ours, "GRAPHMIND_PROXY"]
-        if replays:
-            words.append("replay")
+        words = [str(server.port), server.password, *flags, *ours, "GRAPHMIND_PROXY", *_FOR_RECORDERS]
         if not server.proxies.route(Destination("http", LOOPBACK, 80)).proxy:
             words.append("loopback")
         ours["GRAPHMIND_PROXY"] = " ".join(words)
+        inherited = {name: os.environ[name] for name in _FOR_RECORDERS if name in os.environ}
+        environment = {**inherited, **environment}
         # The user's exceptions apply inside the proxy, which must see a local model's calls too.
         return {name: "" if name.lower() == "no_proxy" else value for name, value in environment.items()} | ours

@@ -25,7 +25,8 @@ if TYPE_CHECKING:
     from graphmind.proxy.http.server import Server
 
 _BY_BASE_URL = re.compile(r"/graphmind-(?P<password>[0-9a-f]{32})/(?P<name>\d+)(?P<path>(?:/[^?]*)?)\??(?P<query>.*)")
-_FOR_THE_PROXY = ("proxy-authorization", "proxy-connection", "expect")
+_CALLER = "graphmind-caller"
+_FOR_THE_PROXY = ("proxy-authorization", "proxy-connection", "expect", _CALLER)
 _NOT_SIGNED_IN = "This proxy serves only the program that Graphmind started."
 
 
@@ -148,7 +149,7 @@ class Client:
         named = None
         if not target.startswith(("/", "*")):
             named, target = Destination.of(url := urlsplit(target)), target.partition(url.netloc)[2] or "/"
-        self._base_url, caller = None, ""
+        self._base_url, caller = None, next((value for name, value in given if name.lower() == _CALLER), "")
         headers = [(name, value) for name, value in given if name.lower() not in _FOR_THE_PROXY]
         if found := _BY_BASE_URL.fullmatch(target):
             destination, target, headers = self._by_base_url(found, headers)

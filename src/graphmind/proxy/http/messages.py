@@ -50,7 +50,7 @@ class Request(_Message, kw_only=True):
     digest: str = ""
     # It was sent to a variable's address that was pointed at us, so it is meant for a model's server.
     by_base_url: bool = False
-    # The id of the recorded call that made it, which only a client in this process can tell.
+    # Which of the program's calls made it, if the program says: see `callers.py` in the preload.
     caller: str = ""
 
     @property

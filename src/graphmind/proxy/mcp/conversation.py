@@ -9,6 +9,7 @@ from graphmind.failures.tracebacks import last_words
 from graphmind.proxy.mcp import messages
 from graphmind.proxy.mcp.messages import Id, Message
 from graphmind.proxy.programs import program_name
+from graphmind.record import outer_run
 from graphmind.record.call import Call
 from graphmind.record.live import LiveCall, Step
 from graphmind.record.recorder import Recorder
@@ -76,6 +77,9 @@ class Conversation:
         self._named = bool(name)
         name = name or program_name(command)
         self._root = recorder.new_call(Call, None, app or name, "server", name)
+        if outer := outer_run.current():
+            self._root.trace = outer.trace
+            outer.adopt(self._root, "")
         self._root.set_input({"command": list(command)})
         self._stderr = b""
         self._missed = False
@@ -95,6 +99,13 @@ class Conversation:
             if not handle(sender, message, line if alone else b""):
                 return False
         return True
+
+    def note_answered(self, request: bytes, reply: bytes) -> None:
+        """Records a request that a replay has answered in the server's place."""
+        call, (answer,) = self._exchange(messages.parse(request)[0], b""), messages.parse(reply)
+        call.error = messages.failure_of(answer)
+        call.take(answer)
+        self._recorder.finish(call, "error" if call.error else "ok")
 
     def missed_a_line(self) -> None:
         self._missed = True

@@ -14,6 +14,7 @@ from graphmind.record.recorder import SHORT_SWITCH_INTERVAL
 
 if TYPE_CHECKING:
     from graphmind.proxy.mcp.conversation import Conversation, Party
+    from graphmind.proxy.mcp.recorded import RecordedCalls
 
 _CHUNK = 65536
 
@@ -24,6 +25,7 @@ class Relay:
         self._conversation: Conversation | None = None
         self._signalled: set[int] = set()
         self._client_left = False
+        self._recorded: RecordedCalls | None = None
 
     def run(self) -> int:
         """The server's exit code, which is negative if a signal ended it."""
@@ -48,6 +50,7 @@ class Relay:
     def _relay(self, child: "subprocess.Popen[bytes]") -> None:
         stdin, stdout, stderr = (cast(IO[bytes], stream) for stream in (child.stdin, child.stdout, child.stderr))
         to_server, to_client, to_log = Outlet(stdin), Outlet(_take_stdout()), Outlet(_own(2, "wb"))
+        self._to_client = to_client
         # Only now, so that the recorder loads while the server starts.
         self._start_recording(to_client.write, to_server.write)
         conversation = self._conversation
@@ -83,7 +86,7 @@ class Relay:
 
         def handle(line: bytes) -> bool:
             if len(line) < MAX_LINE_BYTES or line.endswith(b"\n"):
-                if self._passes(sender, line):
+                if self._passes(sender, line, outlet is not self._to_client):
                     outlet.write(line)
                 return not outlet.broken
             if self._conversation:
@@ -96,7 +99,9 @@ class Relay:
 
         return Pump(read, handle, ended)
 
-    def _passes(self, sender: "Party | None", line: bytes) -> bool:
+    def _passes(self, sender: "Party | None", line: bytes, from_client: bool) -> bool:
+        if self._recorded and not self._recorded.passes(line, from_client):
+            return False
         try:
             return not (sender and self._conversation) or self._conversation.passes(sender, line)
         except Exception as error:
@@ -107,8 +112,16 @@ class Relay:
 
     def _start_recording(self, to_client: Callable[[bytes], None], to_server: Callable[[bytes], None]) -> None:
         from graphmind.proxy.mcp.conversation import Conversation, Party
+        from graphmind.proxy.mcp.recorded import RecordedCalls
         from graphmind.record.process import process
+        from graphmind.record.recorded_tools import link
 
+        def answer(request: bytes, reply: bytes) -> None:
+            if conversation := self._conversation:
+                conversation.note_answered(request, reply)
+            to_client(reply)
+
+        self._recorded = RecordedCalls(link, answer) if link.tools else None
         process.configure(None, self._db)
         if process.recorder:
             # A line that arrives while the recorder is busy would otherwise wait 5 ms for its turn.

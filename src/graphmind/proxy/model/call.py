@@ -9,7 +9,7 @@ from graphmind.providers.messages import Json
 from graphmind.providers.responses import ResponseMetadata
 from graphmind.providers.sse import Event
 from graphmind.proxy.http.messages import OVER_THE_LIMIT, Reply, Request
-from graphmind.proxy.model.proxied import ADDRESS, BROKE_OFF, HEADERS, ProxiedCall, is_binary
+from graphmind.proxy.model.proxied import BROKE_OFF, HEADERS, ProxiedCall, is_binary
 from graphmind.proxy.model.received import Received, as_json, read_reply
 from graphmind.record.snapshot import cut
 from graphmind.runs.model import PROXY_REPORTER, SECOND, Execution, Failure, Status
@@ -19,6 +19,8 @@ from graphmind.text import jsontext
 # The attributes that a replay reads. They are part of the stored format.
 API = "graphmind.api"
 STATUS = "http.response.status_code"
+# What the model said at once, if it went on in the background.
+FIRST_ANSWER = "graphmind.first_answer"
 CONTENT_TYPE = "graphmind.content_type"
 EVENTS = "graphmind.events"
 # The fields that every event has, which are stored once.
@@ -43,6 +45,7 @@ class ModelCall(ProxiedCall):
     digest = ""
     is_unread = _withheld = False
     _received: Received | None = None
+    _first_answer: Any = None
     # What was given in place of the model's answer.
     _injection: Received | None = None
 
@@ -74,7 +77,8 @@ class ModelCall(ProxiedCall):
         again.api, again.fields, again.streamed, again.size = self.api, self.fields, self.streamed, self.size
         again.replayed, again.is_refused = self.replayed, self.is_refused
         again._host, again.digest, again.is_unread = self._host, self.digest, self.is_unread
-        again.secrets, again.is_masked = self.secrets, self.is_masked
+        again.secrets, again.is_masked, again.top = self.secrets, self.is_masked, self.top
+        again.for_replay = self.for_replay
         self._withheld = True
         return again
 
@@ -87,6 +91,24 @@ class ModelCall(ProxiedCall):
     def response(self) -> Any:
         """What the agent got, as one response."""
         return (self._injection or self._read()).response
+
+    @property
+    def pending_id(self) -> str:
+        """The id of its answer, if the model is still making that in the background."""
+        response = self.response
+        return str(response.get("id", "")) if isinstance(response, dict) and self.api.is_pending(response) else ""
+
+    def take_answer_from(self, poll: ProxiedCall) -> bool:
+        """Takes the whole answer, with its tokens, from a later request that asked for it. False if that lacks it."""
+        received = poll.received_by(lambda reply, chunks: read_reply(self.api, reply, chunks, streamed=False))
+        response = received and received.response
+        if not (received and isinstance(response, dict) and self.api.is_response(response)) or self.api.is_pending(
+            response
+        ):
+            return False
+        self._first_answer, self._received = self.response, Received(response=response)
+        self.error, self.answered, self.changed = received.error, poll.answered, True
+        return True
 
     def conclude(self, client_left: bool = False) -> Status:
         """Reads the reply, now that no more of it will come, and returns how the call went."""
@@ -131,7 +153,7 @@ class ModelCall(ProxiedCall):
             execution.hint = f"The answer reached the agent but is not recorded: {problem}."
         elif execution.status == "aborted":
             execution.hint = REFUSED if self.is_refused else self._broke_off
-        execution.attributes = self._attributes() | self.mask_attributes(given.response)
+        execution.attributes = self._attributes() | self.shared_attributes(given.response)
         # A credential that is split over several events would escape masking.
         if given.events is not None and execution.status != "running" and self._has_events_to_keep(given, execution):
             execution.attributes |= _stored_events(given.events)
@@ -145,7 +167,8 @@ class ModelCall(ProxiedCall):
         return read_reply(self.api, self._reply, self._chunks.copy(), self.streamed)
 
     def _attributes(self) -> Json:
-        attributes = {API: self.api.name, ADDRESS: self._host, DIGEST: self.digest, WITHHELD: self._withheld}
+        attributes: Json = {API: self.api.name, DIGEST: self.digest, WITHHELD: self._withheld}
+        attributes[FIRST_ANSWER] = self.without_secrets(self._first_answer)
         if self._injection:
             attributes[STATUS] = 200
         elif reply := self._reply:
@@ -158,6 +181,13 @@ class ModelCall(ProxiedCall):
 
     def _has_events_to_keep(self, received: Received, execution: Execution) -> bool:
         return execution.output is received.response and self.is_kept(received.response)
+
+
+def share_items(request: Any, known: dict[bytes, object]) -> None:
+    """Each request repeats the conversation so far, which would otherwise be in memory once for each call."""
+    for items in request.values() if isinstance(request, dict) else [request]:
+        if isinstance(items, list):
+            items[:] = [known.setdefault(jsontext.encode(item), item) for item in items]
 
 
 def stored_events(attributes: Json) -> list[Event] | None:

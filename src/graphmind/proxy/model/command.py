@@ -17,7 +17,7 @@ from graphmind.proxy.model.session import NO_CALLS, Ending, Session
 from graphmind.record.process import process
 from graphmind.record.recorder import SHORT_SWITCH_INTERVAL
 from graphmind.runs.links import Links
-from graphmind.runs.model import Failure
+from graphmind.runs.model import COMMAND_LABEL, Failure
 from graphmind.text import jsontext
 
 COMMAND_FAILED = "CommandFailed"
@@ -71,7 +71,7 @@ class Command:
         session.root.set_input({"command": list(self.words)})
         given |= session.start(self._server, self.variables, self.say, passed)
         session.root.input = session.secrets.masked(session.root.input, jsontext.text(session.root.input))
-        given = files.added_to(given, replays=bool(session.root.replay_of))
+        given = files.added_to(given, ["split" if session.splits else "replay"])
         session.on_model_call = files.note_model_call
         child = self._child = Child(self.words, given, wanted)
         try:
@@ -83,6 +83,8 @@ class Command:
             return Exit(code=code, ending=ending, has_started=False)
         finally:
             session.stop()
+            for trace in files.traces_set_apart():
+                session.inner_runs.add(f"run_{trace}")
         ending = Ending(status="ok", printed_wanted=child.printed_wanted)
         if programs.was_stopped(code, child.signals):
             ending.status = "aborted"
@@ -105,30 +107,34 @@ def record_command(command: Command, *, app: str | None, passed: Hosts, db: str 
     process.configure(None, db)
     named, say = app or os.getenv("OTEL_SERVICE_NAME"), command.say
     session = Session(process.recorder, named or programs.program_name(command.words))
-    session.app_is_guessed = not app
+    session.app_is_guessed, session.splits = not app, True
     exited = command.run(session, passed=passed)
-    session.end(exited.ending)
+    run_ids = session.end(exited.ending)
     if exited.has_started and not session.call_count:
         say(NO_CALLS)
     for address, why in session.gate.unread.items():
         say(f"What went to {address} is not recorded, since {why}. A replay needs --allow {address} to reach it.")
-    with_failures = run_with_failures(session)
-    if stored := close_and_link(session, links):
+    with_failures = run_with_failures(session, run_ids)
+    if stored := close_and_link(session, run_ids, links):
         others = f" and {other_requests(session.other_count)}" if session.other_count else ""
         say(f"Recorded {model_calls(session.call_count)}{others} as {stored}")
     return Outcome(exited.code, with_failures)
 
 
-def run_with_failures(session: Session) -> str:
-    run = session.read_stored(lambda reader: reader.run(session.root.run_id))
-    return run.id if run and run.errors else ""
+def run_with_failures(session: Session, run_ids: list[str]) -> str:
+    """Returns the latest of these runs in which anything failed, or ""."""
+    runs = session.read_stored(lambda reader: reader.runs_named(run_ids)) or []
+    return next((run.id for run in reversed(runs) if run.errors), "")
 
 
-def close_and_link(session: Session, links: Links) -> str:
-    """Waits until the run is stored, and returns its id and link. If it cannot be, the recorder itself says so."""
+def close_and_link(session: Session, run_ids: list[str], links: Links) -> str:
+    """Waits until the runs are stored, and returns where to find them. If they cannot be, the recorder says so."""
     process.close()
-    is_stored = session.recorder and session.recorder.has_stored_all
-    return f"{session.root.run_id}: {links.run(session.root.run_id)}" if is_stored else ""
+    if not (session.recorder and session.recorder.has_stored_all):
+        return ""
+    if len(run_ids) == 1:
+        return f"{run_ids[0]}: {links.run(run_ids[0])}"
+    return f"{len(run_ids)} runs: graphmind runs list --where {COMMAND_LABEL}={session.root.run_id}"
 
 
 def model_calls(count: int) -> str:

@@ -9,7 +9,7 @@ from urllib.parse import parse_qsl
 from graphmind.proxy.http.messages import Request
 from graphmind.redaction.values import NameKind, kind_of, looks_random
 
-# An attribute of a run's root, and so part of the stored format. For the name of each variable that a replay must set,
+# An attribute of a run's calls, and so part of the stored format. For the name of each variable that a replay must set,
 # it says whether that signs in to a model. The values are booleans, which masking leaves alone.
 KEY_VARIABLES = "graphmind.key_variables"
 PLACEHOLDER_KEY = "graphmind-replay-needs-no-key"

@@ -5,15 +5,19 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Protocol
 
+import msgspec
+
 from graphmind.providers.api import Api
-from graphmind.providers.apis import CHAT, api_at
+from graphmind.providers.apis import CHAT, api_at, is_poll
 from graphmind.proxy.http.client import Client
 from graphmind.proxy.http.destinations import Destination, Hosts
 from graphmind.proxy.http.handler import Handler
-from graphmind.proxy.http.messages import Reply, Request, refusal, whole_reply
+from graphmind.proxy.http.messages import Reply, Request, json_reply, refusal, whole_reply
 from graphmind.proxy.http.upstream import UnreachableError
 from graphmind.proxy.model.outside import UNREACHABLE, UNREAD
 from graphmind.proxy.model.side_calls import is_side_call
+from graphmind.record import recorded_tools
+from graphmind.record.recorded_tools import ToolMessage
 
 # When one of these cannot be reached, the call is heard all the same, so that its failure is on record.
 _PROVIDERS = ("api.openai.com", "api.anthropic.com", "generativelanguage.googleapis.com")
@@ -50,6 +54,8 @@ class Calls(Protocol):
 
     def note_connection(self, destination: Destination, what: str, why: str) -> None: ...
 
+    def answer_tool(self, question: ToolMessage) -> ToolMessage: ...
+
 
 class Gate(Handler):
     # The run has ended. What it left running is no longer recorded, but stays shut out after a replay.
@@ -65,8 +71,12 @@ class Gate(Handler):
         destination = request.destination
         if request.header("upgrade") and request.method == "GET" and request.header("upgrade") != "h2c":
             return self._upgrade(request, client)
+        if destination.host == recorded_tools.HOST:
+            request.read()
+            question = msgspec.json.decode(request.body, type=ToolMessage)
+            return client.send(json_reply(200, self._calls.answer_tool(question)))
         api = _api_of(request)
-        if not api and destination.is_local:
+        if not api and destination.is_local and not is_poll(request.method, request.path):
             return super().handle(request, client)
         if self.is_over or _gives_credentials(destination) or (destination in self._passed):
             if self._world and not (self._world.lets_through(destination)):

@@ -8,7 +8,7 @@ from urllib.parse import parse_qs
 from graphmind.proxy.http.destinations import Destination
 from graphmind.proxy.http.messages import Request, decompressed
 from graphmind.proxy.model.credentials import is_credential_header, is_credential_parameter
-from graphmind.proxy.model.proxied import ADDRESS, BROKE_OFF, HEADERS, ProxiedCall, stored_body
+from graphmind.proxy.model.proxied import BROKE_OFF, HEADERS, ProxiedCall, stored_body
 from graphmind.proxy.model.received import as_json
 from graphmind.proxy.model.side_calls import is_side_call
 from graphmind.record.snapshot import cut
@@ -35,8 +35,6 @@ _SIGNING = re.compile(r"x-amz-|x-goog-|oauth_", re.I)
 class OutsideCall(ProxiedCall):
     # The program's own business with its makers, which a replay does not compare.
     is_side_call = False
-    # The id of the program's own call that made it.
-    parent_id = ""
     # Why there was no reply.
     trouble = ""
     _most_kept = _MOST_BYTES
@@ -66,10 +64,9 @@ class OutsideCall(ProxiedCall):
         execution = super().execution()
         answer = {"status": self._reply.status, "body": self._body()} if self._reply else self.output
         execution.reporter, execution.replayed, execution.hint = OUTSIDE_REPORTER, self.replayed, self.trouble
-        execution.parent_id = self.parent_id or execution.parent_id
         execution.input = self.without_secrets(self.input)
         execution.output = self.without_secrets(answer, in_error=bool(self._reply and self._reply.status >= 400))
-        execution.attributes = {ADDRESS: self._host} | self.mask_attributes(answer)
+        execution.attributes = self.shared_attributes(answer)
         if self._reply:
             execution.attributes[HEADERS] = self.without_secrets(self._headers())
         if self._reply and not self.is_whole:

@@ -3,8 +3,8 @@
 import re
 import time
 from base64 import b64decode, b64encode
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, TypeVar
 
 from msgspec import structs
 
@@ -16,9 +16,13 @@ from graphmind.runs.payloads import masking
 from graphmind.runs.payloads.privacy import MAX_PAYLOAD_BYTES
 from graphmind.text import jsontext
 
+T = TypeVar("T")
+
 # Attributes that a replay reads. They are part of the stored format.
 ADDRESS = "server.address"
 HEADERS = "graphmind.headers"
+# The folder in which the program ran.
+WORKING_FOLDER = "graphmind.working_folder"
 # The reply ended early.
 BROKE_OFF = "graphmind.broke_off"
 # The reply itself had the word that stands for a masked credential, and masking has left it as it was.
@@ -38,6 +42,10 @@ class ProxiedCall(Call):
     # The time of the last chunk, and whether no more will come.
     answered = 0
     is_whole = False
+    # The id of the root of its run, if that is not the command's.
+    top = ""
+    # Attributes that a replay needs once for a run.
+    for_replay: Mapping[str, Any] = {}
     _host = ""
     _most_kept = MAX_BODY_BYTES
     _reply: Reply | None = None
@@ -72,8 +80,16 @@ class ProxiedCall(Call):
         text += "\n" + "".join(_PIECE_OF_A_STREAM.findall(text or body))
         return self.secrets.masked_text(text) != text or (self.is_masked and holds_credential(text))
 
-    def mask_attributes(self, answer: Any) -> dict[str, bool]:
-        return {UNALTERED: True} if MASK in jsontext.text(answer) and self.is_kept(answer) else {}
+    def shared_attributes(self, answer: Any) -> dict[str, Any]:
+        attributes = {
+            ADDRESS: self._host,
+            **self.for_replay,
+            UNALTERED: MASK in jsontext.text(answer) and self.is_kept(answer),
+        }
+        return {name: value for name, value in attributes.items() if value}
+
+    def received_by(self, read: Callable[[Reply, list[tuple[int, bytes]]], T]) -> T | None:
+        return read(self._reply, self._chunks.copy()) if self._reply else None
 
     def _noted(self, reply: Reply) -> Iterator[bytes]:
         self._held_before_reply, length = self.held, reply.header("content-length")

@@ -48,7 +48,9 @@ class InferredCall(Call):
 
 
 class ToolCalls:
-    def __init__(self, new_call: Callable[[str], InferredCall], finish: Callable[[Call, Status, int], None]) -> None:
+    def __init__(
+        self, new_call: Callable[[str, ModelCall], InferredCall], finish: Callable[[Call, Status, int], None]
+    ) -> None:
         self._new_call, self._finish = new_call, finish
         self.failures: deque[tuple[str, Failure]] = deque(maxlen=_MOST_FAILURES)  # Each after its node's id.
         self.succeeded: set[str] = set()  # The ids of those nodes.
@@ -64,7 +66,7 @@ class ToolCalls:
         with self._lock:
             for part in (part for message in answer for part in message.parts):
                 if isinstance(part, ToolCall) and part.name:
-                    tool = self._new_call(part.name)
+                    tool = self._new_call(part.name, call)
                     tool.input, tool.started = part.arguments, call.answered
                     self._waiting[part.id or part.name].append(tool)
             for early in [early for early in self._early if early[1] > call.started]:

@@ -8,6 +8,7 @@ if (password && !globalThis[loaded]) {
   globalThis[loaded] = true;
   watchConnections(require("net"), require("tls"));
   watchSubprocesses(require("child_process").ChildProcess.prototype);
+  if (flags.includes("split")) tellTraces(require("net").Server.prototype);
   require("module").syncBuiltinESMExports();
 }
 
@@ -84,5 +85,30 @@ function watchSubprocesses(prototype) {
     const pairs = options.envPairs ?? [];
     const missing = ours.filter(([name]) => !pairs.some((pair) => pair.startsWith(name)));
     return spawn.call(this, { ...options, envPairs: [...pairs, ...missing.map((pair) => pair.join(""))] });
+  };
+}
+
+/** Each trace of a program that listens is a run of its own. See graphmind_preload/callers.py for the header. */
+function tellTraces(server) {
+  const caller = () => {
+    const context = globalThis[Symbol.for("opentelemetry.js.api.1")]?.context?.active();
+    const span = context?.getValue(Symbol.for("OpenTelemetry Context Key SPAN"));
+    if (!span?.isRecording()) return "";
+    const { traceId, spanId } = span.spanContext();
+    return `${traceId}/${spanId}/${span.parentSpanContext?.spanId ?? span.parentSpanId ?? spanId}`;
+  };
+  const { listen } = server;
+  server.listen = function (...given) {
+    server.listen = listen;
+    require("diagnostics_channel").subscribe("undici:request:create", ({ request }) => {
+      if (caller()) request.addHeader("Graphmind-Caller", caller());
+    });
+    const { prototype } = require("http").ClientRequest;
+    const { _implicitHeader } = prototype;
+    prototype._implicitHeader = function () {
+      if (caller()) this.setHeader("Graphmind-Caller", caller());
+      return _implicitHeader.call(this);
+    };
+    return listen.apply(this, given);
   };
 }

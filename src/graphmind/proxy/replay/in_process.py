@@ -18,6 +18,7 @@ from graphmind.proxy.model.session import Session
 from graphmind.proxy.preload.graphmind_preload import watching
 from graphmind.proxy.replay.outside import OutsideWorld
 from graphmind.proxy.replay.rerouting import patch
+from graphmind.record import recorded_tools
 
 
 def proxy_for_block(stack: ExitStack) -> Server:
@@ -29,12 +30,14 @@ def proxy_for_block(stack: ExitStack) -> Server:
 
 
 def set_variables(variables: Mapping[str, str], stack: ExitStack) -> None:
+    stack.callback(recorded_tools.read_variable)
     for name, value in variables.items():
         if name in os.environ:
             stack.callback(os.environ.__setitem__, name, os.environ[name])
         else:
             stack.callback(os.environ.pop, name, None)
         os.environ[name] = value
+    recorded_tools.read_variable()
 
 
 def cover_subprocesses(server: Server, session: Session, stack: ExitStack) -> None:
@@ -49,7 +52,7 @@ def cover_subprocesses(server: Server, session: Session, stack: ExitStack) -> No
     def completed(variables: Mapping[Any, Any] | None) -> dict[str, str]:
         given = os.environ if variables is None else variables
         decoded = {os.fsdecode(name): os.fsdecode(given[name]) for name in given}
-        return files().added_to(decoded, replays=bool(session.root.replay_of))
+        return files().added_to(decoded, ["replay"] if session.root.replay_of else [])
 
     watching.watch_subprocesses(subprocess, partial(patch, stack), completed)
 

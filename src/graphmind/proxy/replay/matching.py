@@ -19,6 +19,7 @@ from graphmind.providers.recognize import is_result_item
 from graphmind.proxy.model.call import DIGEST, ModelCall
 from graphmind.proxy.replay.dialogue import dialogue
 from graphmind.proxy.replay.recording import RecordedCall, Recording, digest_of
+from graphmind.proxy.replay.renaming import Renaming
 from graphmind.redaction.known import KnownSecrets
 from graphmind.runs.compare.differences import Difference, differences
 from graphmind.runs.compare.noise import Noise
@@ -32,7 +33,7 @@ _PREVIOUS = {api.name: api.previous for api in APIS}
 _HISTORIES = list(dict.fromkeys(api.history for api in APIS if isinstance(api, ChatApi)))
 _SPEAKERS = ("user", "assistant", "model")
 _MOST_COMPARED = 20
-_MOST_DIFFERENCES = 50
+_MOST_DIFFERENCES = 200
 _REMEMBERED_HISTORIES = 8
 
 
@@ -54,7 +55,8 @@ _NO_HISTORY = _History(b"", 0, [])
 class Matcher:
     """Hands out each recorded call once. It is not safe for several threads."""
 
-    def __init__(self, recording: Recording, ignore: Iterable[str]) -> None:
+    def __init__(self, recording: Recording, ignore: Iterable[str], renaming: Renaming) -> None:
+        self._renaming, self._known_ids = renaming, 0
         self.unused = {call.number: call for call in recording.calls}
         ignore = list(ignore)
         self._is_verbatim = recording.is_verbatim
@@ -78,8 +80,19 @@ class Matcher:
 
     def take(self, call: ModelCall) -> RecordedCall | None:
         """Returns the first unused call with the same request, and marks it as used."""
+        if self._known_ids != len(self._renaming.ids):
+            # The recorded requests now read otherwise.
+            self._known_ids, self._unread = len(self._renaming.ids), iter(self._recording.calls)
+            self._by_content.clear()
         found = self._identical(call) or next(filter(None, map(self._equal, self._contents(call))), None)
         return found and self.unused.pop(found.number)
+
+    def unmatched_paths(self) -> list[str]:
+        """Returns the ignored paths that lead nowhere. An identical request was never cleaned, so that is done now."""
+        for call in reversed(self._recording.calls):
+            if self.noise.unmatched:
+                self._recorded_content(call)
+        return list(self.noise.unmatched)
 
     def is_asked_again(self, recorded: RecordedCall) -> bool:
         """Whether an unused call has the very same request."""
@@ -164,7 +177,7 @@ class Matcher:
         return request
 
     def _recorded_content(self, call: RecordedCall) -> Any:
-        request = call.request
+        request = self._renaming.forward(call.request)
         if isinstance(request, dict) and request.get("truncated") is True:
             return {"api": call.api, **request, "digest": call.execution.attributes.get(DIGEST, "not recorded")}
         # A variable may hold a secret now that it did not hold then.

@@ -4,7 +4,7 @@ import re
 import threading
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -13,10 +13,12 @@ from graphmind.proxy.http.destinations import Destination, Hosts
 from graphmind.proxy.http.messages import Reply, cut_off, refusal, whole_reply
 from graphmind.proxy.model.outside import CONNECT, REFUSED_REQUEST, UNREACHABLE, UNREAD, OutsideCall
 from graphmind.proxy.model.proxied import ADDRESS, BROKE_OFF, HEADERS, UNALTERED, body_bytes
-from graphmind.proxy.model.session import Source
+from graphmind.proxy.model.serving import Source
 from graphmind.proxy.model.side_calls import is_side_call
 from graphmind.proxy.replay import replies
 from graphmind.proxy.replay.recording import Recording, digest_of
+from graphmind.proxy.replay.renaming import Renaming
+from graphmind.record.call import Call
 from graphmind.redaction import MASK
 from graphmind.runs.compare.differences import Difference, differences
 from graphmind.runs.compare.noise import Noise
@@ -41,7 +43,9 @@ class OutsideWorld:
         self,
         recording: Recording,
         noise: Noise,
+        renaming: Renaming,
         allowed: Hosts,
+        accepts: bool,
         report: Callable[[str, list[Difference], bool], None],
     ) -> None:
         self.answered = self.let_through = 0
@@ -50,6 +54,9 @@ class OutsideWorld:
         # The requests that were answered, as they are stored.
         self.compared: list[Any] = []
         self._noise, self._allowed, self._report = noise, allowed, report
+        self._renaming, self._accepts, self._known_ids = renaming, accepts, 0
+        # For each request that was answered: what was recorded, and whether it was accepted though it differs.
+        self.sources: dict[Call, tuple[Execution, bool]] = {}
         self._lock = threading.Lock()
         self._unused: defaultdict[bytes, deque[Execution]] = defaultdict(deque)
         self._sent: set[str] = set()
@@ -58,7 +65,7 @@ class OutsideWorld:
         self._read = {str(call.execution.attributes.get(ADDRESS, "")) for call in recording.calls}
         for each in recording.requests:
             if each.input["method"] != CONNECT:
-                self._unused[digest_of(self._content(each.input))].append(each)
+                self._unused[digest_of(self._recorded_content(each))].append(each)
                 self._read.add(urlsplit(each.input["url"]).netloc)
             elif UNREAD in each.output:
                 self._unread[each.input["url"]] = str(each.output[UNREAD])
@@ -105,20 +112,19 @@ class OutsideWorld:
         request = call.without_secrets(call.input)
         with self._lock:
             content = self._content(request)
-            same = self._unused.get(digest_of(content))
-            recorded = same.popleft() if same else None
+            recorded, is_same = self._take(request, content)
             why = _why_unusable(recorded) if recorded else ""
             if recorded and not why:
-                call.replayed = True
+                call.replayed, self.sources[call] = True, (recorded, not is_same)
                 if not call.is_side_call:
                     self.answered += 1
                     self.compared.append(recorded.input)
-                return lambda: _reply(recorded)
+                return lambda: _reply(replies.renamed(recorded, self._renaming))
             if self.lets_through(destination):
                 self.let_through += not call.is_side_call
                 self._sent.add(_named(content))
                 return None
-            found = [] if recorded else self._differences_from_closest(content)
+            found = [] if recorded else self._closest(content, _named)[1]
         call.is_refused = True
         why = why or ("It differs from the recording." if found else "The recording does not have it.")
         call.trouble = f"{REFUSED_REQUEST} {why}"
@@ -133,10 +139,38 @@ class OutsideWorld:
         address = {"method": masked["method"], "url": masked["url"]}
         return address if _is_side_call(masked) else address | self._noise.remove(masked)
 
-    def _differences_from_closest(self, content: Any) -> list[Difference]:
-        recorded = (self._content(same[0].input) for same in self._unused.values() if same)
-        alike = islice((each for each in recorded if _named(each) == _named(content)), _MOST_COMPARED)
-        return min((list(islice(differences(each, content), _MOST_DIFFERENCES)) for each in alike), key=len, default=[])
+    def _recorded_content(self, recorded: Execution) -> Any:
+        return self._content(self._renaming.forward(recorded.input))
+
+    def _take(self, request: Any, content: Any) -> tuple[Execution | None, bool]:
+        """Returns the recorded request that this one repeats, and whether it is the same."""
+        if not self._same(content) and (near := self._closest(content, _to_host)[0]):
+            # A tool may send an id that it has just made, before the model has seen it.
+            self._renaming.learn(near[0].input, request)
+        if same := self._same(content):
+            return same.popleft(), True
+        near = self._closest(content, _named)[0] if self._accepts else None
+        return near.popleft() if near else None, False
+
+    def _same(self, content: Any) -> deque[Execution] | None:
+        if self._known_ids != len(self._renaming.ids):
+            self._known_ids = len(self._renaming.ids)
+            unused = sorted(chain.from_iterable(self._unused.values()), key=lambda each: each.started)
+            self._unused.clear()
+            for each in unused:
+                self._unused[digest_of(self._recorded_content(each))].append(each)
+        return self._unused.get(digest_of(content))
+
+    def _closest(self, content: Any, kind: Callable[[Any], str]) -> tuple[deque[Execution] | None, list[Difference]]:
+        """Returns the equal requests of this one's kind that differ least from it, and how."""
+        recorded = ((same, self._recorded_content(same[0])) for same in self._unused.values() if same)
+        alike = islice(((same, each) for same, each in recorded if kind(each) == kind(content)), _MOST_COMPARED)
+        compared = ((same, list(islice(differences(each, content), _MOST_DIFFERENCES))) for same, each in alike)
+        return min(compared, key=lambda pair: len(pair[1]), default=(None, []))
+
+
+def _to_host(request: Any) -> str:
+    return f"{request['method']} {urlsplit(request['url']).netloc}"
 
 
 def _named(request: Any) -> str:

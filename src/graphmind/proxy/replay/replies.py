@@ -5,6 +5,8 @@ import re
 from contextlib import suppress
 from typing import Any
 
+from msgspec.structs import replace
+
 from graphmind.providers.api import Answer, ChatApi
 from graphmind.providers.messages import Data, Json, Media, Text
 from graphmind.providers.reader import read_answer
@@ -15,6 +17,7 @@ from graphmind.proxy.model.answers import reply_with
 from graphmind.proxy.model.call import ModelCall
 from graphmind.proxy.model.proxied import BROKE_OFF, HEADERS, UNALTERED, body_bytes, is_binary
 from graphmind.proxy.replay.recording import RecordedCall
+from graphmind.proxy.replay.renaming import Renaming
 from graphmind.redaction import MASK
 from graphmind.runs.model import Execution, Failure
 from graphmind.text import jsontext
@@ -52,9 +55,19 @@ def was_masked(recorded: RecordedCall) -> bool:
     return MASK in jsontext.text(recorded.execution.output) and not recorded.execution.attributes.get(UNALTERED)
 
 
+def renamed(recorded: Execution, renaming: Renaming) -> Execution:
+    """Returns a recorded call whose answer has this replay's ids and folder."""
+    if (output := renaming.forward(recorded.output)) is recorded.output:
+        return recorded
+    # A name may be split over several events, so the stream is made anew.
+    attributes = {name: value for name, value in recorded.attributes.items() if name != stored.EVENTS}
+    return replace(recorded, output=output, attributes=attributes)
+
+
 def verbatim_reply(recorded: RecordedCall, call: ModelCall, request: Request, was_retried: bool) -> Reply | None:
     """Returns what the proxy recorded, or None for a call that never got a reply."""
     attributes, output = recorded.execution.attributes, recorded.execution.output
+    output = attributes.get(stored.FIRST_ANSWER, output)
     if not isinstance(status := attributes.get(stored.STATUS), int):
         return None
     headers = _headers(attributes.get(HEADERS), status, was_retried)

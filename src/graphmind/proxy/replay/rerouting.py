@@ -20,18 +20,18 @@ from msgspec.structs import replace
 from graphmind.providers.apis import api_at
 from graphmind.proxy.http.destinations import Destination
 from graphmind.proxy.http.server import LOOPBACK, Server
+from graphmind.proxy.preload.graphmind_preload import callers
 from graphmind.proxy.preload.graphmind_preload.watching import AfterImport
-from graphmind.record.call import current
 
 _SIGN_IN = "Proxy-Authorization"
 _numbers = count()
 
 
 class Rerouting:
-    """Lasts until the stack is closed. `trace` is that of the block's run."""
+    """Lasts until the stack is closed."""
 
-    def __init__(self, server: Server, trace: str, stack: ExitStack) -> None:
-        self._server, self._trace, self._stack = server, trace, stack
+    def __init__(self, server: Server, stack: ExitStack) -> None:
+        self._server, self._stack = server, stack
         stack.callback(server.rerouted.clear)
         patches: dict[str, Callable[[Any], None]] = {
             "httpx": self._httpx,
@@ -55,8 +55,7 @@ class Rerouting:
         is_to_model = api_at(method, parts.path) or destination in map(Destination.of, server.base_urls.values())
         if destination.is_local and not is_to_model:
             return None
-        call, user = current.get(), str(next(_numbers))
-        server.rerouted[user] = way(destination), call.id if call and call.trace == self._trace else ""
+        server.rerouted[user := str(next(_numbers))] = way(destination), callers.caller()
         return "Basic " + b64encode(f"{user}:{server.password}".encode()).decode()
 
     def _httpx(self, httpx: Any) -> None:

@@ -21,9 +21,10 @@ class Verdict(Struct, kw_only=True):
     lines: list[str]
 
 
-def conclude(session: Session, player: Player, ending: Ending) -> Verdict:
+def conclude(session: Session, player: Player, ending: Ending, drops_left_over: bool = False) -> Verdict:
     """Ends the replay's run, and returns what is to be said of it."""
-    left_over = "" if player.problem or player.live_calls or ending.status == "aborted" else _left_over(player)
+    has_parted = player.problem or player.live_calls or ending.status == "aborted"
+    left_over = "" if has_parted or (drops_left_over and player.asked and ending.status == "ok") else _left_over(player)
     problem = player.problem or left_over
     if (player.problem and ending.status != "aborted") or (left_over and ending.status == "ok"):
         # What the agent made of the refusal is not the cause.
@@ -32,6 +33,10 @@ def conclude(session: Session, player: Player, ending: Ending) -> Verdict:
         session.end(ending)
     lines = [left_over, _tally(player), *_caveats(player), _about_failure(session, player, ending)]
     return Verdict(problem=problem, lines=list(filter(None, lines)))
+
+
+def unmatched_ignores(player: Player) -> list[str]:
+    return [f"Ignoring {path} did nothing, since no request has such a part." for path in player.unmatched_paths()]
 
 
 def _tally(player: Player) -> str:
@@ -59,10 +64,17 @@ def _left_over(player: Player) -> str:
         return said if player.asked else f"{said} {NO_CALLS}"
     if requests := player.world.left_over:
         return f"{other_requests(len(requests))} of the recording {_was(requests)} left over: {_listed(requests)}."
+    if tools := player.tools.unused:
+        return f"The recording has more calls of {_listed(list(dict.fromkeys(each.name for each in tools)))}."
     return ""
 
 
 def _caveats(player: Player) -> Iterator[str]:
+    if answered := dict.fromkeys(each.name for each, _ in player.tools.answered):
+        yield f"These tools were not run, but answered from the recording: {_listed(list(answered))}."
+    if carried := [f"{new} for {old}" for old, new in player.renaming.carried.items()]:
+        yield f"Tools made new ids, which were carried into the later answers: {_listed(carried)}."
+    yield from unmatched_ignores(player)
     if masked := player.uncompared:
         values = "1 masked value" if masked == 1 else f"{masked} masked values"
         yield f"{values} in the requests could not be compared."

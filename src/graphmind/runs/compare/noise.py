@@ -7,6 +7,7 @@ look the part as well.
 import re
 import string
 from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import suppress
 from datetime import date
 from functools import lru_cache
 from typing import Any, Literal
@@ -14,6 +15,7 @@ from typing import Any, Literal
 from graphmind.providers.recognize import ID_PREFIXES, is_call, is_message, is_result
 from graphmind.runs.compare import paths
 from graphmind.runs.compare.clock import Clock, epoch_seconds, http_date_seconds
+from graphmind.runs.compare.printed import opened
 from graphmind.runs.compare.results import CallNumbers, Mention
 from graphmind.text import jsontext
 from graphmind.text.names import UUID, is_uuid, looks_generated
@@ -114,7 +116,9 @@ class Noise:
     ) -> None:
         self._as_recorded = as_recorded
         self._clock = Clock(run_times, bare_days)
-        self._ignored = paths.parse(ignore)
+        self._ignored = paths.parse(ignore := list(ignore))
+        # The paths that have not been met in any payload yet.
+        self.unmatched = dict.fromkeys(ignore)
         # Each call of a conversation sends its earlier messages again.
         self._cleaned_text = lru_cache(maxsize=4096)(self._clean_text)
 
@@ -126,11 +130,17 @@ class Noise:
 
     def ignores(self, key: str) -> bool:
         """Whether the user asked to ignore this key at the top of a payload."""
-        return paths.is_complete(paths.after(self._ignored, key))
+        return self._is_ignored(paths.after(self._ignored, key))
+
+    def _is_ignored(self, matches: paths.Matches) -> bool:
+        for path in (found := paths.complete(matches)):
+            self.unmatched.pop(path, None)
+        return bool(found)
 
     def _clean(self, value: Any, place: Place, matches: paths.Matches, calls: CallNumbers, depth: int) -> Any:
         if isinstance(value, str) and depth < jsontext.MAX_DEPTH // 2:
             value = jsontext.parsed(value)
+            value = opened(value) if matches else value
         if isinstance(value, str):
             return self._cleaned_text(value, place == "step")
         if isinstance(value, dict):
@@ -156,7 +166,7 @@ class Noise:
         id, inner_from = "", len(calls.mentions)
         for key in holder if self._as_recorded else sorted(holder):
             value, kind, inner = holder[key], _kind_of_key(key), matches and paths.after(matches, key)
-            if inner and paths.is_complete(inner):
+            if inner and self._is_ignored(inner):
                 continue
             if kind and _is_plumbing(kind, key, holder):
                 if isinstance(value, str) and key.endswith(("id", "Id")) and (key != "id" or not id):
@@ -181,7 +191,9 @@ class Noise:
         cleaned, starts = [], [len(calls.mentions)]
         for index, item in enumerate(items):
             inner = paths.after(matches, index)
-            cleaned.append(BLANK if paths.is_complete(inner) else self._clean(item, place, inner, calls, depth + 1))
+            cleaned.append(
+                BLANK if inner and self._is_ignored(inner) else self._clean(item, place, inner, calls, depth + 1)
+            )
             starts.append(len(calls.mentions))
         calls.add_list(cleaned, starts)
         return cleaned
@@ -204,6 +216,10 @@ class Noise:
         return kind == "plumbing"
 
     def _clean_text(self, text: str, in_step: bool) -> str:
+        if text.startswith('"') and "\\u" in text:
+            # Writers of JSON differ in whether they escape letters.
+            with suppress(ValueError):
+                text = jsontext.text(jsontext.decode(text))
         text = self._clock.without_today(text, BLANK)
         if not _SIGNS_OF_NOISE.search(text):
             return text

@@ -9,7 +9,8 @@ from graphmind.text import jsontext
 
 Step = str | int
 # What is left to match of each path. `...` stands for any one step, and None for any number of them.
-_Pattern = tuple[Step | EllipsisType | None, ...]
+# It ends with the path as the user wrote it.
+_Pattern = tuple[Step | EllipsisType | tuple[str] | None, ...]
 Matches = frozenset[_Pattern]
 
 _STEP = re.compile(
@@ -42,8 +43,9 @@ def after(matches: Matches, step: Step) -> Matches:
     return frozenset([*searching, *(pattern[1:] for pattern in heads if pattern[:1] in ((step,), (...,)))])
 
 
-def is_complete(matches: Matches) -> bool:
-    return () in matches
+def complete(matches: Matches) -> list[str]:
+    """Returns the paths that end here."""
+    return [pattern[0][0] for pattern in matches if isinstance(pattern[0], tuple)]
 
 
 def _parse(path: str) -> _Pattern:
@@ -61,7 +63,7 @@ def _parse(path: str) -> _Pattern:
             f"Cannot ignore {path[:100]!r}, which is no path into a payload. "
             "Write $.order.id, $.items[*].price, or a key alone for that key at any depth."
         )
-    return tuple(pattern)
+    return (*pattern, (path,))
 
 
 def _step(found: re.Match[str]) -> Step | EllipsisType:

@@ -11,6 +11,7 @@ class Runs(QueryContext):
     """Each question is a function that takes the context first, and so serves as a method here."""
 
     list_runs = listing.list_runs
+    runs_named = listing.runs_named
     apps = listing.apps
     stored_app = listing.stored_app
     hidden_runs = listing.hidden_runs

@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from graphmind.errors import InputError
+from graphmind.errors import InputError, NotFoundError
 from graphmind.runs import answers
-from graphmind.runs.filters import ALL_RUNS, LABEL, FacetTest, RunFilter, Sort
-from graphmind.runs.model import MILLISECOND
+from graphmind.runs.filters import ALL_RUNS, LABEL, FacetTest, RunFilter, Sort, parse_filter
+from graphmind.runs.model import COMMAND_LABEL, MILLISECOND
 from graphmind.runs.payloads.previews import shortened
 from graphmind.runs.queries import refresh, search
 from graphmind.runs.queries.context import (
@@ -156,3 +156,32 @@ def _unknown_value(reader: Reader, test: FacetTest) -> str:
     known = ", ".join(values[:_MOST_NAMED]) + (" and more" if len(values) > _MOST_NAMED else "")
     condition = shortened(f"{test.facet.removeprefix(LABEL)}={test.value}", 100)
     return notes_joined(f"No run has {condition!r}.", f"The values are: {known}." if values else "")
+
+
+def runs_named(context: Context, name: str, whole_command: bool = False) -> list[str]:
+    """Returns the ids of the runs that a name stands for: a run, a conversation, or a command that made several runs.
+
+    With `whole_command`, `latest` stands for all that the latest run's command made.
+    """
+    try:
+        with context.store.reading() as reader:
+            run = reader.run(name)
+    except NotFoundError:
+        filters = parse_filter(conversation_id=name), _of_command(name)
+        if found := next(filter(None, (_all_ids(context, each) for each in filters)), None):
+            return found
+        raise
+    command = run.meta.labels.get(COMMAND_LABEL)
+    is_whole = command == run.id or (command and whole_command and name == "latest")
+    return _all_ids(context, _of_command(str(command))) if is_whole else [run.id]
+
+
+def _of_command(run_id: str) -> RunFilter:
+    return parse_filter(where=[f"{COMMAND_LABEL}={run_id}"])
+
+
+def _all_ids(context: Context, run_filter: RunFilter) -> list[str]:
+    ids: list[str] = []
+    while page := list_runs(context, run_filter, limit=MAX_LIMIT, offset=len(ids)).runs:
+        ids += [run.id for run in page]
+    return ids[::-1]

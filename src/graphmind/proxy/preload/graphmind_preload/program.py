@@ -9,6 +9,7 @@ from __future__ import annotations
 import os
 import sys
 
+from . import callers
 from .watching import AfterImport, is_local, watch_connections, watch_subprocesses, watch_uvloop
 
 TYPE_CHECKING = False
@@ -26,11 +27,15 @@ class _Program:
         self._variables = dict(os.environ)
         port, self._password, *self._flags = self._variables["GRAPHMIND_PROXY"].split()
         self._port, self._replays = int(port), "replay" in self._flags
+        if "split" in self._flags:
+            callers.outer_trace = self._variables.get("GRAPHMIND_OUTER_RUN", "")[:32]
 
-    def patch_socket(self, _socket: Any) -> None:
+    def patch_socket(self, socket: Any) -> None:
+        callers.note_listening(socket.socket, "listen")
         watch_connections(setattr, self._connect, invents=self._replays)
 
     def patch_uvloop(self, uvloop: Any) -> None:
+        callers.note_listening(uvloop.Loop, "create_server")
         watch_uvloop(uvloop, setattr, lambda: self._replays or _is_called_for_http())
 
     def patch_subprocess(self, subprocess: Any) -> None:
@@ -112,6 +117,10 @@ def start() -> None:
     program = _Program()
     AfterImport(
         {
+            "aiohttp": callers.patch_aiohttp,
+            "http.client": callers.patch_http_client,
+            "httpx": callers.patch_httpx,
+            "httpx2": callers.patch_httpx,
             "socket": program.patch_socket,
             "ssl": program.patch_ssl,
             "subprocess": program.patch_subprocess,

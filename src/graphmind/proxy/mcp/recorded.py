@@ -1,0 +1,58 @@
+"""The calls of an MCP server's tools that a replay answers from its recording, so that they never reach the server."""
+
+from collections.abc import Callable
+
+from graphmind.proxy.mcp import messages
+from graphmind.proxy.mcp.messages import Id, Message
+from graphmind.record.recorded_tools import Link, ToolMessage
+from graphmind.text import jsontext
+
+_INTERNAL_ERROR = -32603
+
+
+class RecordedCalls:
+    """`answer` is given a request's line, and the line to send the client in reply."""
+
+    def __init__(self, link: Link, answer: Callable[[bytes, bytes], None]) -> None:
+        self._link, self._answer = link, answer
+        # The calls that the server runs after all, since they are being recorded.
+        self._running: dict[Id, ToolMessage] = {}
+
+    def passes(self, line: bytes, from_client: bool) -> bool:
+        found = messages.parse(line)
+        if not from_client:
+            for reply in found:
+                self._tell(reply)
+            return True
+        asked = [
+            each for each in found if each.method == "tools/call" and messages.node_of(each)[1] in self._link.tools
+        ]
+        for request in asked:
+            question = ToolMessage(messages.node_of(request)[1], messages.input_of(request))
+            answer = self._link.ask(question)
+            if answer.must_run and isinstance(request.id, Id):
+                self._running[request.id] = question
+                continue
+            # A batch cannot be taken apart, so none of it may run.
+            for each in found:
+                self._answer(
+                    line, _reply(each, answer if len(found) == 1 else ToolMessage(refusal="It is in a batch."))
+                )
+            return False
+        return True
+
+    def _tell(self, reply: Message) -> None:
+        if reply.method is None and isinstance(reply.id, Id) and (question := self._running.pop(reply.id, None)):
+            question.output, question.error = messages.payload(reply.result), messages.failure_of(reply)
+            question.has_run = True
+            self._link.ask(question)
+
+
+def _reply(request: Message, answer: ToolMessage) -> bytes:
+    if answer.output is not None:
+        return messages.reply_line(request, messages.result_for(request, answer.output))
+    # The stack of a protocol's error is that error's JSON.
+    recorded = answer.error and jsontext.parsed(answer.error.stack)
+    message = answer.refusal or (answer.error.message if answer.error else "")
+    error = recorded if isinstance(recorded, dict) else {"code": _INTERNAL_ERROR, "message": message}
+    return jsontext.encode({"jsonrpc": "2.0", "id": request.id, "error": error}) + b"\n"
