@@ -88,10 +88,37 @@ def measure_replay(report: Report, model: ScriptedModel, folder: str) -> None:
     figure = f"{growth:.1f} times the time for {more / size:.1f} times the bytes"
     report.figure(f"{2 * CALLS} calls", figure, "linear, within a fifth", growth <= 1.2 * more / size)
 
+    small = [{"tool": tool, "path": f"{folder}/{tool}-small"} for tool in ("vcrpy", "graphmind")]
+    rounds = [[agent(python, "small_tests", record=not done, **case) for case in small] for done in range(ROUNDS + 1)]
+    theirs, ours = map(median, zip(*rounds[1:], strict=True))
+    figure = f"{ours * 1e3:.1f} ms against vcrpy's {theirs * 1e3:.1f} ms, {ours / theirs:.2f} of its time"
+    report.figure("a test of 3 calls", figure, "at most 3 times", ours <= 3 * theirs)
+
+
+def measure_growth(report: Report, folder: str) -> None:
+    """The size of an exported conversation, and the memory of the process that replays it."""
+    figures = []
+    for calls in 60, 600:
+        command = ["--", sys.executable, AGENT, "growing", json.dumps({"calls": calls})]
+        subprocess.run([*GRAPHMIND, "record", *command], capture_output=True, check=True)
+        Path(file := f"{folder}/export.jsonl").write_bytes(
+            subprocess.check_output([*GRAPHMIND, "runs", "export", "latest"])
+        )
+        peaks = [
+            json.loads(subprocess.run([*GRAPHMIND, "replay", run, *command], capture_output=True, check=True).stdout)
+            for run in ("latest", file)
+        ]
+        figures.append([Path(file).stat().st_size, *peaks])
+    for what, few, many in zip(
+        ("export", "memory of a run's replay", "memory of a file's replay"), *figures, strict=True
+    ):
+        figure = f"{few / 1e6:.2f} MB at 60 calls, {many / 1e6:.2f} MB at 600"
+        report.figure(what, figure, "at most 10 times, within a tenth", many <= 11 * few)
+
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", nargs="?", choices=["proxy", "replay"])
+    parser.add_argument("part", nargs="?", choices=["proxy", "replay", "growth"])
     part, report = parser.parse_args().part, Report()
     for name in [name for name in os.environ if name.startswith(("OPENAI_", "ANTHROPIC_", "GOOGLE_", "GEMINI_"))]:
         del os.environ[name]
@@ -99,9 +126,11 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch, ScriptedModel() as model:
         os.environ |= model.variables | {"GRAPHMIND_DB": f"{scratch}/runs.db"}
         # This installs packages, and so comes before the certificates are changed.
-        if part != "proxy":
+        if part in (None, "replay"):
             measure_replay(report, model, scratch)
-        if part != "replay":
+        if part in (None, "growth"):
+            measure_growth(report, scratch)
+        if part in (None, "proxy"):
             os.environ["GRAPHMIND_DB"] = f"{scratch}/proxied.db"
             measure_proxy(report, scratch)
     sys.exit(report.missed)

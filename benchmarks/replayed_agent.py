@@ -5,6 +5,8 @@ import json
 import os
 import sys
 import time
+from pathlib import Path
+from statistics import median
 from urllib.parse import urlsplit
 
 
@@ -54,6 +56,23 @@ def conversation(tool: str, path: str, calls: int, record: bool, with_clock: boo
             messages.append({"role": "assistant", "content": answer})
     assert tool != "graphmind" or graphmind.flush()
     return time.perf_counter() - began
+
+
+def growing(calls: int) -> int:
+    """Returns the most bytes of memory that the parent process, which is Graphmind, has had."""
+    base, messages = urlsplit(os.environ["OPENAI_BASE_URL"]), []
+    connection = http.client.HTTPConnection(base.netloc)
+    for number in range(calls):
+        messages.append(message(number, 1200))
+        body = json.dumps({"model": "gpt-4o-mini", "messages": messages})
+        connection.request("POST", f"{base.path}/chat/completions", body)
+        messages.append(json.load(connection.getresponse())["choices"][0]["message"])
+    return 1024 * int(Path(f"/proc/{os.getppid()}/status").read_text().partition("VmHWM:")[2].split()[0])
+
+
+def small_tests(tool: str, path: str, record: bool) -> float:
+    """Returns the median seconds of a test with three calls, in a suite of them."""
+    return median(conversation(tool, path, 3, record, with_clock=False) for _ in range(1 if record else 30))
 
 
 if __name__ == "__main__":

@@ -11,14 +11,15 @@ import pytest
 from tests.assistants.harness import PROGRAMS, shell
 from tests.frameworks.setups import Setup, install
 from tests.replay.scripted_model import ANSWER
-from tests.support import ROOT
+from tests.support import ROOT, cli
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
 
 AGENTS = Path(__file__).parent / "agents"
 PYTHON = (
     "openai==3.76.1 anthropic==2.25.0 google-genai==3.12.0 groq==1.7.0 mistralai==3.14.0 litellm==1.115.1 "
-    "langchain==1.7.1 langchain-openai==1.8.11 boto3==1.45.11 ollama==0.6.5 python-dotenv==1.2.5"
+    "langchain==1.7.1 langchain-openai==1.8.11 boto3==1.45.11 ollama==0.6.5 python-dotenv==1.2.5 "
+    "strands-agents==1.72.0 fastapi==0.170.9 uvicorn==0.58.0 pytest==9.2.0"
 )
 NAMES = "OPENAI_API_KEY ANTHROPIC_API_KEY GEMINI_API_KEY GROQ_API_KEY MISTRAL_API_KEY AWS_ACCESS_KEY_ID"
 KEYS = {name: f"made-up-{name.lower()}" for name in [*NAMES.split(), "AWS_SECRET_ACCESS_KEY"]}
@@ -62,6 +63,64 @@ def test_a_python_client(client, python, world, history):
     replayed = world.replay("latest", *command, servers=False)
     assert replayed.stdout == recorded.stdout
     assert "Replayed 2 of 2 model calls, at no cost." in replayed.stderr
+
+
+@pytest.mark.parametrize("streams", [[], ["stream"]], ids=["whole", "streamed"])
+@pytest.mark.parametrize("api", ["bedrock", "ollama", "interactions"])
+def test_an_agent_on_another_api(api, streams, python, world, history):
+    command = [python, AGENTS / "with_other_apis.py", api]
+    assert world.record(*command, *streams, env=KEYS).stdout == f"{ANSWER}\n"
+    run = history.run()
+    assert (run["tokens"]["inputTokens"], run["tokens"]["outputTokens"]) == (3000, 60)
+    assert bool(run.get("costUsd")) == (api != "ollama")
+    assert [call["output"] for call in history.calls("tool:search_orders")] == ["ORD-1 cost 900", "ORD-2 cost 900"]
+    transcript = cli("runs", "transcript", run["id"]).stdout
+    assert [transcript.count(text) for text in ("Please refund my order.", "ORD-2 cost 900", ANSWER)] == [1, 1, 1]
+
+    # As another reporter's, the run has its answers built anew.
+    traced = cli("runs", "export", run["id"]).stdout.replace('"graphmind.proxy"', '"tracer"')
+    (world.folder / "traced.jsonl").write_text(traced, "utf-8")
+    for recording, how in (run["id"], streams), ("traced.jsonl", []), ("traced.jsonl", ["stream"]):
+        replayed = world.replay(recording, *command, *how, env=KEYS, servers=False)
+        assert replayed.stdout == f"{ANSWER}\n"
+        assert "Replayed 3 of 3" in replayed.stderr
+
+
+def test_a_background_response_gets_its_tokens_from_the_poll(python, world, history):
+    command = [python, AGENTS / "with_other_apis.py", "background"]
+    assert "Recorded 1 model call and 2 other requests" in world.record(*command, env=KEYS).stderr
+    assert history.run()["tokens"]["inputTokens"] == 1000
+    assert world.replay("latest", *command, servers=False).stdout == f"{ANSWER}\n"
+
+
+DESK_TEST = """
+    import graphmind
+    from fastapi.testclient import TestClient
+    from support_desk import app, tickets
+
+    def test_an_order_with_a_hash():
+        with graphmind.replay("failed.jsonl", ignore=IGNORE):
+            TestClient(app).post("/ask", params={"user": "u4", "question": "Where is order #4"})
+        assert list(tickets.values()) == [["Where is order #4", 4]]
+"""
+
+
+def test_the_request_that_failed_in_a_service_becomes_a_test(python, world, history):
+    world.record(python, shutil.copy(AGENTS / "support_desk.py", world.folder), env=KEYS)
+    runs = {run["userId"]: run for run in history.runs()}
+    assert {user: run["tokens"]["inputTokens"] for user, run in runs.items()} == {f"u{n}": 4000 for n in range(6)}
+    assert all(history.call("custom:POST mail.example", run) for run in runs.values())
+    (error,) = history("find_errors")["errors"]
+    assert (error["runId"], error["nodeId"]) == (runs["u4"]["id"], "tool:add_note")
+    assert "invalid literal for int()" in error["message"]
+
+    (world.folder / "failed.jsonl").write_text(cli("runs", "export", error["runId"]).stdout, "utf-8")
+    # The model is told of the failure in its third request, and that is what the fix is to change.
+    world.script(DESK_TEST.replace("IGNORE", "'$.messages[4].content[0].toolResult'"), "test_desk.py")
+    command = [python, "-m", "pytest", "test_desk.py"]
+    failed = world.run(*command, env={"CI": "true"}, servers=False, code=1)
+    assert "AssertionError" in failed.stdout and "ReplayError" not in failed.stdout
+    assert "1 passed" in world.run(*command, env={"CI": "true", "FIXED": "1"}, servers=False).stdout
 
 
 def test_every_client_in_a_block_of_the_slim_package(python, world):

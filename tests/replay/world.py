@@ -14,20 +14,18 @@ import select
 import socket
 import socketserver
 import ssl
-import struct
 import subprocess
 import sys
 import textwrap
 import threading
-import zlib
 from http.server import ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
 import trustme
 
-from tests.replay import scripted_model
-from tests.replay.scripted_model import ANSWER, INPUT_TOKENS, OUTPUT_TOKENS
+from tests.replay import other_apis, scripted_model
+from tests.replay.scripted_model import ANSWER
 from tests.support import ROOT
 
 PROVIDERS = (
@@ -113,10 +111,10 @@ class Service(scripted_model.Handler):
             self.send_file(Path("www", path.lstrip("/"), "index.html" if path.endswith("/") else ""))
         elif host in ("mail.example", "private.example"):
             self.reply(200, {"sent": True}, {"set-cookie": "session=cookie-of-the-mail-service", "x-queue": "7"})
-        elif path == "/api/chat":
-            self.ollama(json.loads(self.body))
-        elif path.startswith("/model/"):
-            self.bedrock(path)
+        elif api := next((api for ending, api in other_apis.APIS.items() if path.endswith(ending)), None):
+            api(self, json.loads(self.body))
+        elif b'"background":true' in self.body or "/responses/resp_" in path:
+            self.background()
         elif steps := self.server.steps:
             self.assistant(path, steps)
         else:
@@ -128,35 +126,13 @@ class Service(scripted_model.Handler):
         kind = {".html": "text/html", ".json": "application/json"}.get(file.suffix, "application/octet-stream")
         self.reply(*((200, file.read_bytes()) if file.is_file() else (404, b"")), {"content-type": kind})
 
-    def ollama(self, request):
-        def line(text, **more):
-            return json.dumps({"model": request["model"], "message": {"role": "assistant", "content": text}, **more})
-
-        end = {"done": True, "prompt_eval_count": INPUT_TOKENS, "eval_count": OUTPUT_TOKENS}
-        if not request.get("stream", True):
-            return self.reply(200, line(ANSWER, **end).encode())
-        lines = [*(line(piece, done=False) for piece in scripted_model.pieces(ANSWER)), line("", **end), ""]
-        return self.reply(200, "\n".join(lines).encode(), {"content-type": "application/x-ndjson"})
-
-    def bedrock(self, path):
-        def event(kind, value):
-            named = {":event-type": kind, ":message-type": "event", ":content-type": "application/json"}
-            headers = b"".join(
-                bytes([len(name)]) + name.encode() + struct.pack("!BH", 7, len(text)) + text.encode()
-                for name, text in named.items()
-            )
-            payload = json.dumps(value).encode()
-            prelude = struct.pack("!II", len(headers) + len(payload) + 16, len(headers))
-            message = prelude + struct.pack("!I", zlib.crc32(prelude)) + headers + payload
-            return message + struct.pack("!I", zlib.crc32(message))
-
-        usage = {"inputTokens": INPUT_TOKENS, "outputTokens": OUTPUT_TOKENS, "totalTokens": 1020}
-        if path.endswith("/converse"):
-            message = {"role": "assistant", "content": [{"text": ANSWER}]}
-            return self.reply(200, {"output": {"message": message}, "stopReason": "end_turn", "usage": usage})
-        deltas = [{"contentBlockIndex": 0, "delta": {"text": piece}} for piece in scripted_model.pieces(ANSWER)]
-        body = b"".join(event("contentBlockDelta", delta) for delta in deltas) + event("metadata", {"usage": usage})
-        return self.reply(200, body, {"content-type": "application/vnd.amazon.eventstream"})
+    def background(self):
+        """The answer is ready at the second poll."""
+        if self.command == "POST":
+            self.server.polls, self.server.response = 0, scripted_model.responses(ANSWER, [], {})[0]
+        self.server.polls += self.command == "GET"
+        waiting = {} if self.server.polls > 1 else {"status": "queued", "output": [], "usage": None}
+        self.reply(200, self.server.response | {"background": True} | waiting)
 
     def assistant(self, path, steps):
         from tests.assistants.scripted_model import APIS

@@ -102,9 +102,8 @@ class ModelCall(ProxiedCall):
         """Takes the whole answer, with its tokens, from a later request that asked for it. False if that lacks it."""
         received = poll.received_by(lambda reply, chunks: read_reply(self.api, reply, chunks, streamed=False))
         response = received and received.response
-        if not (received and isinstance(response, dict) and self.api.is_response(response)) or self.api.is_pending(
-            response
-        ):
+        is_answer = isinstance(response, dict) and self.api.is_response(response) and not self.api.is_pending(response)
+        if not (received and is_answer):
             return False
         self._first_answer, self._received = self.response, Received(response=response)
         self.error, self.answered, self.changed = received.error, poll.answered, True
