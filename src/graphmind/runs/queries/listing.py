@@ -158,7 +158,7 @@ def _unknown_value(reader: Reader, test: FacetTest) -> str:
     return notes_joined(f"No run has {condition!r}.", f"The values are: {known}." if values else "")
 
 
-def runs_named(context: Context, name: str, whole_command: bool = False) -> list[str]:
+def runs_named(context: QueryContext, name: str, whole_command: bool = False) -> list[str]:
     """Returns the ids of the runs that a name stands for: a run, a conversation, or a command that made several runs.
 
     With `whole_command`, `latest` stands for all that the latest run's command made.
@@ -180,7 +180,7 @@ def _of_command(run_id: str) -> RunFilter:
     return parse_filter(where=[f"{COMMAND_LABEL}={run_id}"])
 
 
-def _all_ids(context: Context, run_filter: RunFilter) -> list[str]:
+def _all_ids(context: QueryContext, run_filter: RunFilter) -> list[str]:
     ids: list[str] = []
     while page := list_runs(context, run_filter, limit=MAX_LIMIT, offset=len(ids)).runs:
         ids += [run.id for run in page]
