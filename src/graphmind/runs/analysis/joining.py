@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from graphmind.providers.usage import NO_USAGE
 from graphmind.runs.analysis.changes import OpenRuns, RunChanges
-from graphmind.runs.model import PROXY_REPORTER
+from graphmind.runs.model import MESSAGES_REPORTER, PROXY_REPORTER
 from graphmind.runs.rows import PENDING, Row, RunRow
 
 _MOST_ANCESTORS = 200
@@ -46,6 +46,8 @@ def _root_above(changes: RunChanges, row: Row) -> str:
 
 def as_part_of(host: RunRow, root: str, row: Row) -> Row | None:
     """Returns a trace's row as it arrives in the host, or None if it stays behind."""
+    if row.meta.reporter == MESSAGES_REPORTER:
+        return None  # The host has read the same tool call from the conversation.
     if host.chat != "transcript":
         parent = row.parent or ("" if row.meta.logged else root)
     # A transcript has all of a turn but the side calls, such as one for a title. And hooks offer its tool calls as

@@ -8,7 +8,7 @@ from collections import defaultdict
 from graphmind.failures.identity import passes_on, signature
 from graphmind.runs import logged
 from graphmind.runs.analysis.changes import RunChanges
-from graphmind.runs.model import MILLISECOND
+from graphmind.runs.model import INFERRED_REPORTER, MILLISECOND
 from graphmind.runs.rows import Row
 
 MAX_ANCESTORS = 200
@@ -90,10 +90,11 @@ def _failed_ancestor(changes: RunChanges, key: str) -> tuple[Row | None, str]:
 def _bridge_gaps(changes: RunChanges) -> None:
     """Where a span in the middle is missing, an error that encloses another in time and says the same repeats it."""
     failed = changes.latest_failed(_ACROSS_GAPS)
+    inferred = _known_only_from_conversation(failed)
     for outer in failed:
         if outer.meta.repeats or outer.is_call:
             continue
-        seems = any(
+        seems = any(_met_the_failure_of(outer, tool) for tool in inferred) or any(
             inner.waits_for not in ("", outer.waits_for)
             and inner.node != outer.node
             and outer.started <= inner.started <= inner.finished <= outer.finished
@@ -104,6 +105,22 @@ def _bridge_gaps(changes: RunChanges) -> None:
         )
         if seems != outer.meta.seems_to_repeat:
             changes.edit(outer).meta.seems_to_repeat = seems
+
+
+def _known_only_from_conversation(failed: list[Row]) -> list[Row]:
+    """Returns the failed tool calls that the proxy read from the conversation, and that have no span of their own."""
+    tools = [row for row in failed if row.meta.kind == "tool"]
+    spans = [row for row in tools if row.meta.reporter != INFERRED_REPORTER]
+    inferred = (row for row in tools if row.meta.reporter == INFERRED_REPORTER)
+    return [tool for tool in inferred if not any(_met_the_failure_of(span, tool) for span in spans)]
+
+
+def _met_the_failure_of(span: Row, tool: Row) -> bool:
+    """The proxy does not know which spans were around a tool call, so their time and text must show it."""
+    if not (span.parent and span.meta.error and tool.meta.error):
+        return False
+    overlaps = span.started <= tool.finished and tool.started <= span.finished
+    return overlaps and passes_on(span.meta.error, tool.meta.error, tool.meta.name, at_once=False)
 
 
 def repeats(outer: Row, inner: Row) -> bool:

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from graphmind.providers.usage import Usage
-from graphmind.runs.model import PROXY_REPORTER
+from graphmind.runs.model import INFERRED_REPORTER, PROXY_REPORTER
 from graphmind.runs.pricing.cost import cost
 from graphmind.runs.pricing.own_prices import Price, own_prices
 from graphmind.runs.rows import Row, RunRow
@@ -23,19 +23,27 @@ class Tree:
         self._all_rows = all_rows
         self.hidden = [row for row in all_rows if row.duplicate_of]
         self.parents = {row.key: shown_parent(row, by_key.get) for row in self.rows}
-        # The proxy sees no more than that the command made a call. A trace knows which agent did.
-        for row in self.hidden:
-            call = by_key.get(row.duplicate_of)
-            if call and call.key in self.parents and call.meta.reporter == PROXY_REPORTER and not row.meta.logged:
-                parent = shown_parent(row, by_key.get)
-                if parent and parent.parent and parent.meta.kind != "llm":
-                    self.parents[call.key] = parent
+        self._place_proxied_calls(by_key)
         self.children: defaultdict[str, list[Row]] = defaultdict(list)
         self.nodes: defaultdict[str, list[Row]] = defaultdict(list)
         for row in self.rows:
             parent = self.parents[row.key]
             self.children[parent.key if parent else ""].append(row)
             self.nodes[row.node].append(row)
+
+    def _place_proxied_calls(self, by_key: dict[str, Row]) -> None:
+        """The proxy knows only that the command made a call. A span of the same call knows which agent did."""
+        by_end: dict[int, Row] = {}
+        for row in self.hidden:
+            call = by_key.get(row.duplicate_of)
+            if call and call.key in self.parents and call.meta.reporter == PROXY_REPORTER and not row.meta.logged:
+                parent = shown_parent(row, by_key.get)
+                if parent and parent.parent and parent.meta.kind != "llm":
+                    self.parents[call.key] = by_end[call.finished] = parent
+        # A tool call that was read from the conversation begins when the answer that asks for it ends.
+        for row in self.rows if by_end else ():
+            if row.meta.reporter == INFERRED_REPORTER and row.started in by_end:
+                self.parents[row.key] = by_end[row.started]
 
     @cached_property
     def prices(self) -> Mapping[str, Price]:
