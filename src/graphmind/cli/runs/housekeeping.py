@@ -37,7 +37,9 @@ def delete(run: str, db: str | None) -> None:
 
 
 @click.command()
-@click.option("--keep", type=click.IntRange(0), metavar="N", help="Remove all but the latest N runs.")
+@click.option(
+    "--keep", type=click.IntRange(0), metavar="N", help="Remove all but the latest N runs. Real runs come first."
+)
 @older_than_option
 @click.option("--dry-run", is_flag=True, help="Only say how many runs would be removed.")
 @click.option("--yes", "-y", is_flag=True, help="Do not ask first on a terminal.")

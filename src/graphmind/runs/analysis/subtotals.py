@@ -46,7 +46,7 @@ def count_subtotals(changes: RunChanges) -> None:
     for agent in agents:
         subtotal, counted = agent.meta.subtotal, replace(agent.meta.reported, usage=None, cost_usd=None)
         if not (inside := unmetered.get(agent.key)):
-            # No later span can change that.
+            # A call inside it has tokens, so its sum will never count.
             changes.edit(agent).meta.subtotal = None
         elif subtotal and not (agent.meta.counted_outside or any(_may_hold(changes, agent, row) for row in orphans)):
             rest = _without(subtotal, list(inside.agents.values()))

@@ -38,7 +38,7 @@ class Sums(Struct, gc=False):
     audio_input_tokens: float = 0
     audio_output_tokens: float = 0
     cost: float = 0
-    # The runs that have a cost at all, which tells no cost from an unknown one.
+    # The runs that have a known cost. With none, the cost is unknown and not zero.
     priced_runs: float = 0
     unpriced_calls: float = 0
     replayed_calls: float = 0

@@ -133,6 +133,6 @@ def shown_parent(row: Row, find: Callable[[str], Row | None]) -> Row | None:
         if parent is None or not parent.duplicate_of:
             break
         shown = find(parent.duplicate_of)
-        # The wrapper around this very call, or around it and its like, is skipped.
+        # Skip a hidden wrapper that stands for this call, or for another call of the same node.
         parent = find(parent.parent) if shown is None or shown.node == row.node else shown
     return None if parent is None or parent.duplicate_of or parent.key == row.key else parent

@@ -143,7 +143,7 @@ def prune(
         refresh.refresh(context.store)
         with context.store.reading() as reader:
             for test in run_filter.facets:
-                # Every run lacks a label or a value that is misspelt.
+                # With a misspelt label or value, `!=` would select every run.
                 if test.negated and (unknown := unknown_label(reader, test.facet) or _unknown_value(reader, test)):
                     raise InputError(f"`where` would select every run. {unknown}")
     return context.store.prune(keep, older_than, run_filter, confirm)

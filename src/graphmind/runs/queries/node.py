@@ -85,7 +85,7 @@ def previewed(
         shown = _previewed(instance, PREVIEW if place in kept else size, payload_offset)
         if detail.kind == "llm" and place and shown.input is not instance.input:
             text, before = jsontext.text(instance.input), jsontext.text(detail.instances[place - 1].input)
-            # A window on the start of a prompt would show only what the call before was sent as well.
+            # The start of a prompt is the same as in the call before, so it tells the least.
             if text != before and (repeated := Prefix.similarity(text, before)) > len(shown.input["preview"]):
                 resends_history = True
                 start = min(repeated, len(text) - PREVIEW) if place in kept else repeated

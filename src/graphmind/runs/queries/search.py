@@ -147,7 +147,7 @@ class _RunSearch:
     def _indexed(self, terms: list[Term]) -> Iterator[Row]:
         reader = self._reader
         wanted = {word for term in terms for word in term}
-        # One rare word settles it, and spares the index the long lists of the common ones. Numbers are the likeliest.
+        # Looking up one rare word is much quicker than all of them. Numbers are the most likely to be rare.
         for word in sorted(wanted, key=lambda word: (word.rstrip("*").isalpha(), -len(word)))[:3]:
             if (rows := reader.mentions_if_rare(word, _FEW)) is not None:
                 return rows
@@ -207,7 +207,7 @@ def _snippet(content: bytes, terms: list[Term]) -> str | None:
     pattern = r"[\W_]*".join(map(re.escape, terms[0]))
     at = re.search(rf"(?<![a-z0-9]){pattern}", text, re.I)
     if at is None:
-        # Accents hid it; folding moves the words by a few places at the most.
+        # It matches only without accents. Removing them shifts the position by a few characters at most.
         at = re.search(pattern, words.folded(text))
     start, end = at.span() if at else (0, 0)
     before, after = max(0, start - _CONTEXT), min(end, start + _CONTEXT) + _CONTEXT

@@ -157,7 +157,7 @@ def _by_time(reader: Reader, run_filter: RunFilter, by: str, limit: int) -> _Gro
     starts = [times.moment(start).astimezone(zone) for start, _ in periods]
     keys = [start.isoformat(timespec="minutes")[: _KEY_LENGTHS[by]] for start in starts]
     return _Grouped(
-        # A run that came after the totals were last brought up to date is in none yet.
+        # A period is empty if its only run came after the totals were last brought up to date.
         {key: found[window] for key, window in zip(keys, asked, strict=True) if found[window].sums.runs},
         {key: found[window] for key, window in zip(keys, earlier, strict=True)},
         note=f"Read on with until={keys[0]}." if latest else "",

@@ -63,7 +63,7 @@ def pack(data: bytes, indexed: bool) -> Packed:
 def _same_start(data: bytes, earlier: list[Piece]) -> tuple[list[Piece], int]:
     """Returns the first pieces of an earlier payload that cutting this one would also give, and their length."""
     count = length = position = 0
-    # The last piece ended only because its payload did.
+    # Skip the last piece: in a longer payload it would not end at the same place.
     for number, piece in enumerate(earlier[:-1], 1):
         if not (isinstance(text := piece.content, bytes) and data.startswith(text, position)):
             break

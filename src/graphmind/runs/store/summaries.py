@@ -122,7 +122,7 @@ def _update_periods(session: Session, changes: Iterable[tuple[Key, Totals, int]]
         by_period: defaultdict[Key, Totals] = defaultdict(Totals)
         for (dimension, started, *others), totals, sign in changes:
             by_period[dimension, started - started % length, *others].add(totals, sign)
-        # Each length is a multiple of the one before, so it can begin from that one's few rows.
+        # Each period is a multiple of the shorter one before it, so it is added up from that one's rows.
         changes = [(key, totals, +1) for key, totals in by_period.items()]
         stored = _stored_periods(session, length, list(by_period))
         for period, totals in stored.items():

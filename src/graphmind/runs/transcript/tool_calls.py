@@ -117,7 +117,7 @@ class ToolUses:
         self._answered_in_prompt.add(call)
         while call.retry:
             call = call.retry
-        # It will not be executed now, so a like execution is of a new call.
+        # It has its result, so a later execution with the same name and arguments is a new call.
         call.executed = True
         if self._unanswered.get(call.content) is call:
             del self._unanswered[call.content]

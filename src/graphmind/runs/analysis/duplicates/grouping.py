@@ -22,7 +22,7 @@ class CallReports:
         # The same call in other runs.
         self.elsewhere: list[CallReports] = []
         self.counted = row.meta.reported
-        # It stands for a failed report that may be its descendant, whose error it then does not merely repeat.
+        # A failed report is hidden behind it, so its own error must count, even if it repeats that one.
         self.hides_failure = False
         # It is hidden as the sum of several calls.
         self.wraps = False
@@ -61,7 +61,7 @@ class CallReports:
         self.counted = replace(
             own,
             usage=usage and with_billing_of(usage, lesser),
-            # A report that was exported without its tokens costs nothing, which says nothing of the call.
+            # A report whose tokens count elsewhere has a cost of 0, which is not the call's cost.
             cost_usd=theirs.cost_usd if own.cost_usd is None and theirs.usage != NO_USAGE else own.cost_usd,
             # A deployment's name has no price.
             model=max(own.model, theirs.model, key=lambda name: (same_call.is_published(name), bool(name))),

@@ -31,7 +31,7 @@ class Related:
         self.outer: dict[int, Row] = {}
         self.same_response: set[tuple[int, int]] = set()
         self.coinciding: set[tuple[int, int]] = set()
-        # Reports whose ties may not all be here. Nothing is decided about them.
+        # Reports at the edge of the search, which may have more duplicates. They are left as they are.
         self.fringe: set[int] = set()
 
 

@@ -135,7 +135,7 @@ def counts_differ(a: Row, b: Row) -> bool:
     first, second = usage(a), usage(b)
     if not (first and second and first.total and second.total):
         return False
-    # No call has no input. A library reports 0 when it reads only a stream's last event, which may not repeat it.
+    # An input of 0 means unknown: a library reports that when it reads only a stream's last event.
     both_know_input = first.input_tokens > 0 and second.input_tokens > 0
     inputs_differ = both_know_input and _inputs(first).isdisjoint(_inputs(second))
     return inputs_differ or outputs(first).isdisjoint(outputs(second))

@@ -31,7 +31,7 @@ _SETTINGS = {
     "search_path": "graphmind",
     # A writer whose machine vanished must not keep the others out.
     "idle_in_transaction_session_timeout": "120s",
-    # Every query has an index made for it, whatever the statistics of a young table suggest.
+    # Every query has an index made for it. These make the planner use it, also while a table is small.
     "enable_seqscan": "off",
     "enable_hashjoin": "off",
     "enable_mergejoin": "off",

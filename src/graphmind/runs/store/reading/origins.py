@@ -104,6 +104,6 @@ def source_test(table: str, sources: Collection[str]) -> str:
 
 def origin_test(table: str, origins: Collection[tuple[str, str]]) -> tuple[str, tuple[str, ...]]:
     """Returns the SQL that tests a row for one of the origins, and its parameters. No index serves it."""
-    # No origin gives the empty text, which keeps the list from being empty.
+    # SQL allows no empty list, so it begins with a key that matches nothing.
     keys = ("", *(f"{chat}:{project}" for project, chat in origins))
     return f"{table}.chat || ':' || {table}.project in ({', '.join('?' * len(keys))})", keys

@@ -43,7 +43,7 @@ class Reader:
 
     def narrowed(self, run_filter: RunFilter) -> RunFilter:
         """Returns the filter as the tables need it: within the scope, and with the app as it is stored."""
-        # Without a test that every run passes, more can be answered from an index alone.
+        # If no run has another source, drop the test: the indexes do not have that column.
         if run_filter.source and not self.sources_left_out(run_filter):
             run_filter = replace(run_filter, source=None)
         if run_filter.origins is not None or not (self._scope or run_filter.app):
@@ -135,7 +135,7 @@ class Reader:
 
     def label_names(self, most: int = 200) -> list[str]:
         """Returns the names of labels. It steps from each to the next, however many runs have them."""
-        # These bounds hold in any locale's order, which may ignore the dot.
+        # Facets of labels begin with `label.`. A locale may ignore the dot in sorting, so the bounds are `l` and `m`.
         sql = "select min(facet) from facets where facet > ? and facet < 'm'"
         names: list[str] = []
         facet = "l"
@@ -291,7 +291,7 @@ class Reader:
     def _runs_meant_by(self, name: str) -> list[RunRow]:
         if name == "latest":
             return self.select(ALL_RUNS).page(1)
-        # Only a generated id can be cut short. `ticket-1` is no name for `ticket-12`.
+        # Only a generated id may be abbreviated: `ticket-1` must not find `ticket-12`.
         if not _START_OF_ID.fullmatch(name):
             return []
         shown = self.select(ALL_RUNS).condition

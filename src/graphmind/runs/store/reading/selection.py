@@ -115,7 +115,7 @@ class Selection:
         """Returns the latest of the runs whose id, conversation or user is the text. A trace's id names its run."""
         text = label(text)
         tests = "id in (?, 'run_' || ?)", "conversation <> '' and conversation = ?", "user_id <> '' and user_id = ?"
-        # Most searches are for none of these, and one narrow query says so.
+        # Most searches are not for an id, a conversation or a user, so one quick query rules those out first.
         anywhere = ", ".join(f"(select 1 from runs where {test} limit 1)" for test in tests)
         (has_runs,) = self._session.execute(f"select {anywhere}", *[text] * anywhere.count("?"))
         return [

@@ -40,7 +40,7 @@ Window = tuple[int, int]
 class Groups(NamedTuple):
     # By key, the largest first. The key of the runs that have no user, conversation or such label is "".
     totals: dict[str, Totals]
-    # With those beyond the limit.
+    # The number of groups, including those beyond the limit.
     number: int
 
 
@@ -175,7 +175,7 @@ def _period_rows(
         f"and {' and '.join(f'{column} = ?' for column in tests)} and {of_origins}"
     )
     if session.engine == "postgres":
-        # With statistics, it may read every period and test each against all spans. `offset 0` keeps this order.
+        # `offset 0` makes PostgreSQL look up each span's periods, where it might read all periods and test each.
         periods = f"lateral (select * from {periods} offset 0) periods"
     values = ", ".join(map(str, spans))
     return Sql(

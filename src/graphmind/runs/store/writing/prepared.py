@@ -224,7 +224,7 @@ def _is_cut_off(execution: Execution, output: bytes) -> bool:
         return summary.is_length_limit(execution.finish_reason)
     if execution.kind != "llm" and not execution.logged_for:
         return False
-    # Every way to say so has one of these words, so most outputs need not be read as messages.
+    # Every finish reason for a cut-off answer has one of these words, so most outputs need not be read as messages.
     text = output.lower()
     return (b"length" in text or b"_tokens" in text or b"_exceeded" in text) and summary.is_cut_off(execution.output)
 
