@@ -46,7 +46,7 @@ class _History(Struct):
     cleaned: list[Any]
 
     def is_continued_by(self, history: list[Any], text: bytes) -> bool:
-        return text.startswith(self.start) and _begins_turn(history[self.length])
+        return text.startswith(self.start) and _begins_turn(history, self.length)
 
 
 _NO_HISTORY = _History(b"", 0, [])
@@ -219,12 +219,15 @@ class Matcher:
 
 def _turns_of(history: list[Any]) -> Iterator[list[Any]]:
     """Yields each message with the tool results that follow it, whose order among themselves is noise."""
-    starts = [at for at, item in enumerate(history) if not at or _begins_turn(item)]
+    starts = [at for at in range(len(history)) if not at or _begins_turn(history, at)]
     return (history[start:end] for start, end in pairwise([*starts, len(history)]))
 
 
-def _begins_turn(item: object) -> bool:
-    if not (type(item) is dict and item.get("role") in _SPEAKERS):
+def _begins_turn(history: list[Any], at: int) -> bool:
+    if not (type(item := history[at]) is dict and item.get("role") in _SPEAKERS):
+        return False
+    # A dialogue has an item for each of a turn's parallel calls.
+    if "arguments" in item and isinstance(before := history[at - 1], dict) and "arguments" in before:
         return False
     # Anthropic and Gemini put the results in a message of the user's.
     parts = item.get("content") or item.get("parts")
