@@ -9,16 +9,16 @@ from graphmind.runs.fixes import Fix
 from graphmind.runs.model import Failure, Kind, Labels, RunSource, Status
 
 
-class Answer(Struct, omit_defaults=True, rename="camel"):
+class QueryResult(Struct, omit_defaults=True, rename="camel"):
     """A field with a default is left out until it has something to say."""
 
 
-class FirstError(Answer):
+class FirstError(QueryResult):
     node_id: str
     message: str
 
 
-class RunMatch(Answer):
+class RunMatch(QueryResult):
     """Where a run in a list mentions what was searched for."""
 
     node_id: str
@@ -26,7 +26,7 @@ class RunMatch(Answer):
     snippet: str
 
 
-class RunSummary(Answer):
+class RunSummary(QueryResult):
     id: str
     app: str
     status: Status
@@ -67,14 +67,14 @@ class RunSummary(Answer):
     match: RunMatch | None = None
 
 
-class NextPage(Answer):
+class NextPage(QueryResult):
     """The arguments that ask for the next page. `until` keeps out the runs that begin meanwhile."""
 
     offset: int
     until: str
 
 
-class RunList(Answer):
+class RunList(QueryResult):
     total: int
     runs: list[RunSummary]
     note: str = ""
@@ -85,7 +85,7 @@ class RunList(Answer):
     hidden_runs: int = 0
 
 
-class NodeSummary(Answer):
+class NodeSummary(QueryResult):
     node_id: str
     kind: Kind
     name: str
@@ -105,14 +105,14 @@ class NodeSummary(Answer):
     released_undecided: int = 0
 
 
-class NodeFinding(Answer):
+class NodeFinding(QueryResult):
     type: str
     node_id: str
     message: str
     link: str
 
 
-class GivenScore(Answer):
+class GivenScore(QueryResult):
     name: str
     at: str
     value: float | None = None
@@ -121,7 +121,7 @@ class GivenScore(Answer):
     instance_id: str = ""
 
 
-class RunDetail(Answer):
+class RunDetail(QueryResult):
     run: RunSummary
     nodes: list[NodeSummary]
     findings: list[NodeFinding]
@@ -130,7 +130,7 @@ class RunDetail(Answer):
     scores: list[GivenScore] = []
 
 
-class Instance(Answer):
+class Instance(QueryResult):
     instance_id: str
     started_at: str
     status: Status
@@ -151,7 +151,7 @@ class Instance(Answer):
     attributes: Any = None
 
 
-class KnownFailure(Answer):
+class KnownFailure(QueryResult):
     """What is known of one failure of a node, from all of its occurrences."""
 
     # Its latest occurrence among the executions that are shown.
@@ -171,7 +171,7 @@ class NodeDetail(NodeSummary, kw_only=True):
     note: str = ""
 
 
-class FoundError(Answer):
+class FoundError(QueryResult):
     run_id: str
     app: str
     run_status: Status
@@ -196,13 +196,13 @@ class FoundError(Answer):
     source: str = ""
 
 
-class ErrorList(Answer):
+class ErrorList(QueryResult):
     errors: list[FoundError]
     note: str = ""
     hidden_runs: int = 0
 
 
-class Match(Answer):
+class Match(QueryResult):
     run_id: str
     app: str
     node_id: str
@@ -213,7 +213,7 @@ class Match(Answer):
     source: str = ""
 
 
-class MatchList(Answer):
+class MatchList(QueryResult):
     matches: list[Match]
     note: str = ""
     hidden_runs: int = 0
@@ -223,7 +223,7 @@ class MatchList(Answer):
 DivergenceField = Literal["input", "execution", "output", "error", "model", "settings", "status"]
 
 
-class Change(Answer):
+class Change(QueryResult):
     """A row's figures less those of the period before. One that either period lacks is left out."""
 
     calls: int
@@ -235,7 +235,7 @@ class Change(Answer):
     scores: dict[str, float] = {}
 
 
-class Figures(Answer, kw_only=True):
+class Figures(QueryResult, kw_only=True):
     # Executions for a model, a tool or a failure; otherwise runs. The durations are of these.
     calls: int
     # Failures, each counted where it arose.
@@ -263,7 +263,7 @@ class StatsRow(Figures):
     key: str | None
 
 
-class Example(Answer):
+class Example(QueryResult):
     run_id: str
     app: str
     instance_id: str
@@ -284,7 +284,7 @@ class FailureRow(StatsRow, kw_only=True):
     new: bool = False
 
 
-class Stats(Answer, kw_only=True):
+class Stats(QueryResult, kw_only=True):
     by: str
     rows: list[StatsRow]
     # Of all the runs asked about, whichever rows are listed.
@@ -299,7 +299,7 @@ class Stats(Answer, kw_only=True):
     hidden_runs: int = 0
 
 
-class Divergence(Answer):
+class Divergence(QueryResult):
     node_id: str
     field: DivergenceField
     path: str
@@ -314,18 +314,18 @@ class Divergence(Answer):
     diff: str = ""
 
 
-class NodeCount(Answer):
+class NodeCount(QueryResult):
     node_id: str
     executions: int
     link: str
 
 
-class Pair(Answer):
+class Pair(QueryResult):
     a: Any
     b: Any
 
 
-class NodeChange(Answer):
+class NodeChange(QueryResult):
     node_id: str
     link: str
     status: Pair | None = None
@@ -333,7 +333,7 @@ class NodeChange(Answer):
     duration_ms: Pair | None = None
 
 
-class Comparison(Answer):
+class Comparison(QueryResult):
     run_a: RunSummary
     run_b: RunSummary
     first_divergence: Divergence | None
@@ -372,7 +372,7 @@ class TimelineStep(Struct, array_like=True):
     released_undecided: bool
 
 
-class NodeFailure(Answer):
+class NodeFailure(QueryResult):
     """The failure that stands for a node in the viewer's summary of a run."""
 
     # A place in the timeline's nodes.
@@ -382,7 +382,7 @@ class NodeFailure(Answer):
     ended_run: bool = False
 
 
-class Timeline(Answer):
+class Timeline(QueryResult):
     run: RunSummary
     nodes: list[NodeSummary]
     findings: list[NodeFinding]

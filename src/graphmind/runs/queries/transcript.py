@@ -119,7 +119,7 @@ def _cut_payload(value: Any) -> Any:
     return value if value is UNSET else preview(value, _TOOL_PAYLOAD, _READ_ON)
 
 
-class WholeConversation(answers.Answer):
+class WholeConversation(answers.QueryResult):
     # Oldest first.
     runs: list[answers.RunSummary]
     totals: answers.Figures

@@ -6,13 +6,13 @@ from typing import Any, Literal
 from msgspec import UNSET, Struct
 
 from graphmind.providers.messages import Media
-from graphmind.runs.answers import Answer
+from graphmind.runs.answers import QueryResult
 from graphmind.runs.model import Status
 
 EntryType = Literal["system", "user", "assistant", "reasoning", "tool", "media", "data", "error", "change"]
 
 
-class Entry(Answer):
+class Entry(QueryResult):
     type: EntryType
     # The execution that holds all of it.
     node_id: str
@@ -37,13 +37,13 @@ class Entry(Answer):
     value: Any = UNSET
 
 
-class TranscriptRun(Answer):
+class TranscriptRun(QueryResult):
     id: str
     status: Status
     link: str
 
 
-class RunTranscript(Answer):
+class RunTranscript(QueryResult):
     runs: list[TranscriptRun]
     total: int
     entries: list[Entry]

@@ -16,7 +16,7 @@ _BASE64_AS_A = bytes.maketrans(_BASE64, b"A" * len(_BASE64))
 _SHORTEST_FILE = b"A" * 32
 
 
-class MediaList(answers.Answer):
+class MediaList(answers.QueryResult):
     media: list[Media]
 
 

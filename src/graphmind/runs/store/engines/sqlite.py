@@ -86,7 +86,7 @@ class SQLiteSession(Session):
         self.connection.close()
 
 
-class _Writer(SQLiteSession):
+class _WritingSession(SQLiteSession):
     """Makes its own checkpoints, which move the log's content into the database.
 
     Up to SQLite 3.51.2, a checkpoint loses commits if another connection restarts the log meanwhile: the "WAL-reset
@@ -147,7 +147,7 @@ class SQLite(Database):
         self._lock_seconds = lock_seconds
         self.name = str(path)
         self._readers: list[SQLiteSession] = []
-        self._writer: _Writer | None = None
+        self._writer: _WritingSession | None = None
         self._write_lock = threading.Lock()
         self._last_written: int | None = None
 
@@ -286,13 +286,13 @@ class SQLite(Database):
         finally:
             self._write_lock.release()
 
-    def _begin_writing(self) -> _Writer:
+    def _begin_writing(self) -> _WritingSession:
         self._close_writer_if_moved()
         session = self._opened_writer()
         session.execute("begin immediate")
         return session
 
-    def _opened_writer(self) -> _Writer:
+    def _opened_writer(self) -> _WritingSession:
         if self._writer:
             return self._writer
         self._log.set_aside_if_foreign()
@@ -301,7 +301,7 @@ class SQLite(Database):
             self.path.parent.mkdir(parents=True, exist_ok=True)
             self.path.touch(mode=0o600)
         inode, version = self._log.inodes().database, self._stored_version(0)
-        session = _Writer(self._uri)
+        session = _WritingSession(self._uri)
         with ExitStack() as on_failure:
             on_failure.callback(session.close)
             if version == 0:
@@ -335,7 +335,7 @@ class SQLite(Database):
         self._log.set_aside_if_foreign()
         return True
 
-    def _close_writer(self, writer: _Writer) -> None:
+    def _close_writer(self, writer: _WritingSession) -> None:
         self._writer = None
         writer.close()
         self._log.tidy(writer.inodes)
