@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from graphmind.providers.api import Answer
+from graphmind.providers.api import ModelAnswer
 from graphmind.providers.apis import api_at
 from graphmind.providers.messages import Text
 from graphmind.providers.responses import ResponseMetadata
@@ -198,12 +198,12 @@ class TestGemini:
 
 @pytest.mark.parametrize(("api", "reason"), [*zip(APIS, ["content_filter"] * 2 + ["refusal", "SAFETY"], strict=True)])
 def test_a_rebuilt_answer_says_that_it_was_filtered(api, reason):
-    answer = Answer(parts=[Text("I")], model="m", serial="1", stopped_by="filter")
+    answer = ModelAnswer(parts=[Text("I")], model="m", serial="1", stopped_by="filter")
     assert f'"{reason}"' in json.dumps(api.build(answer, {}))
 
 
 @pytest.mark.parametrize("api", [CHAT, RESPONSES, ANTHROPIC])
 def test_a_rebuilt_answer_keeps_its_cached_tokens(api):
     usage, metadata = Usage(10, 2, cache_read_tokens=3, cache_write_tokens=4), ResponseMetadata()
-    metadata.read(api.build(Answer(parts=[Text("I")], model="m", serial="1", usage=usage), {}))
+    metadata.read(api.build(ModelAnswer(parts=[Text("I")], model="m", serial="1", usage=usage), {}))
     assert metadata.usage == usage

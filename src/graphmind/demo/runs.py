@@ -17,7 +17,7 @@ from graphmind.proxy.http.messages import Request, json_reply
 from graphmind.proxy.http.server import Server
 from graphmind.proxy.model.call import ModelCall
 from graphmind.proxy.model.serving import Source
-from graphmind.proxy.model.session import Ending, Session
+from graphmind.proxy.model.session import Ending, ProxySession
 from graphmind.proxy.replay.player import Player
 from graphmind.proxy.replay.recording import load_runs
 from graphmind.proxy.replay.verdict import conclude
@@ -69,7 +69,7 @@ def replay_with_the_fix(db: str | None, failed_run: str, say: Callable[[str], No
     """Runs the fixed agent through the failed run, and says how it went. The replay is not stored."""
     with closing(Store(settings.database(db))) as store:
         player = _ScriptedWhenLive(load_runs(store, [failed_run]), say, live=True)
-    session = Session(None, player.recording.app, player)
+    session = ProxySession(None, player.recording.app, player)
     server = Server(environment.user_proxies({}), environment.user_roots({}))
     base_url = urlsplit(server.address_for(urlsplit("http://localhost")))
     session.start(server, {}, say)

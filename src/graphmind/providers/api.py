@@ -112,7 +112,7 @@ class Dialect:
         return False
 
 
-class Answer(Struct, kw_only=True):
+class ModelAnswer(Struct, kw_only=True):
     """What a model said, in no API's shape."""
 
     parts: list[Part]
@@ -195,7 +195,7 @@ class ChatApi(Api):
     def call_name(self, model: str) -> str:
         return model or self.name
 
-    def build(self, answer: Answer, request: Json) -> Json:
+    def build(self, answer: ModelAnswer, request: Json) -> Json:
         """Returns the response that gives this answer."""
         raise NotImplementedError
 

@@ -38,7 +38,7 @@ class ToolMessage(msgspec.Struct, omit_defaults=True):
     refusal: str = ""
 
 
-class Link(msgspec.Struct):
+class ToolLink(msgspec.Struct):
     """What the variable holds."""
 
     port: int = 0
@@ -55,10 +55,10 @@ class Link(msgspec.Struct):
 
 def read_variable() -> None:
     global link
-    link = msgspec.json.decode(os.getenv(VARIABLE) or "{}", type=Link)
+    link = msgspec.json.decode(os.getenv(VARIABLE) or "{}", type=ToolLink)
 
 
-link = Link()
+link = ToolLink()
 read_variable()
 
 

@@ -55,7 +55,7 @@ def lines_of_test(executions: Sequence[Execution], started: int | None) -> Itera
     """Yields the lines of a test's file. The first execution is the root."""
     when = {"started": datetime.fromtimestamp(started // SECOND, UTC)} if started else {}
     yield _line({MARK: VERSION, **when})
-    writer = _Writer(repeated=("input",))
+    writer = _RecordingWriter(repeated=("input",))
     for execution in executions:
         fields = {key: value for key, value in _own_fields(execution).items() if key in _IN_A_TEST}
         yield from writer.lines(fields, execution)
@@ -64,7 +64,7 @@ def lines_of_test(executions: Sequence[Execution], started: int | None) -> Itera
 
 def lines_of_export(run: RunUpdate, executions: Iterable[Execution], scores: list[Score]) -> Iterator[bytes]:
     yield _line({MARK: VERSION, "run": run} | ({"scores": scores} if scores else {}))
-    writer = _Writer(repeated=_PAYLOADS)
+    writer = _RecordingWriter(repeated=_PAYLOADS)
     for execution in executions:
         fields = _own_fields(execution)
         del fields["runId"]
@@ -80,7 +80,7 @@ def _line(document: Document) -> bytes:
     return msgspec.json.format(jsontext.encode(document), indent=0) + b"\n"
 
 
-class _Writer:
+class _RecordingWriter:
     """Finds what a call shares with earlier ones, also when the calls of several conversations take turns."""
 
     def __init__(self, repeated: Sequence[str]) -> None:

@@ -7,8 +7,8 @@ from typing import Any
 from msgspec.structs import replace
 
 from graphmind.providers.api import (
-    Answer,
     ChatApi,
+    ModelAnswer,
     Words,
     append_text,
     arguments_object,
@@ -106,7 +106,7 @@ class AnthropicMessages(ChatApi):
     def is_response(self, value: Json) -> bool:
         return value.get("type") == "message" and "usage" in value
 
-    def build(self, answer: Answer, request: Json) -> Json:
+    def build(self, answer: ModelAnswer, request: Json) -> Json:
         usage = answer.usage or NO_USAGE
         read, written = usage.cache_read_tokens or 0, usage.cache_write_tokens or 0
         reason = "tool_use" if answer.calls_tools else "end_turn"
@@ -208,7 +208,7 @@ def _add(block: Json, delta: Json) -> None:
                 append_text(block, key, value)
 
 
-def _blocks(answer: Answer) -> Iterator[Json]:
+def _blocks(answer: ModelAnswer) -> Iterator[Json]:
     for place, part in enumerate(answer.parts):
         if isinstance(part, Text):
             yield {"type": "text", "text": part.text}

@@ -5,7 +5,7 @@ import zlib
 from collections.abc import Iterator
 from typing import Any
 
-from graphmind.providers.api import Answer, ChatApi, Words, append_text, arguments_object, joined, known
+from graphmind.providers.api import ChatApi, ModelAnswer, Words, append_text, arguments_object, joined, known
 from graphmind.providers.messages import Json, Reasoning, Text, ToolCall, unwrapped
 from graphmind.providers.sse import Chunks, Event
 from graphmind.providers.usage import NO_USAGE, Usage, UsageKeys, inclusive, token_count
@@ -68,7 +68,7 @@ class BedrockConverse(ChatApi):
     def is_response(self, value: Json) -> bool:
         return "stopReason" in value or "output" in value
 
-    def build(self, answer: Answer, request: Json) -> Json:
+    def build(self, answer: ModelAnswer, request: Json) -> Json:
         usage = answer.usage or NO_USAGE
         cached = known(
             {"cacheReadInputTokens": usage.cache_read_tokens, "cacheWriteInputTokens": usage.cache_write_tokens}
@@ -124,7 +124,7 @@ class BedrockConverse(ChatApi):
         return _EVENT_STREAM, b"".join(_frame(name, body) for event in objects for name, body in event.items())
 
 
-def _blocks(answer: Answer) -> Iterator[Json]:
+def _blocks(answer: ModelAnswer) -> Iterator[Json]:
     for place, part in enumerate(answer.parts):
         if isinstance(part, Text):
             yield {"text": part.text}

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from typing import Any, ClassVar
 
 from graphmind.providers.api import (
-    Answer,
     ChatApi,
+    ModelAnswer,
     Pieces,
     Words,
     append_text,
@@ -126,7 +126,7 @@ class GeminiGenerateContent(ChatApi):
     def is_response(self, value: Json) -> bool:
         return "candidates" in value or "promptFeedback" in value
 
-    def build(self, answer: Answer, request: Json) -> Json:
+    def build(self, answer: ModelAnswer, request: Json) -> Json:
         candidate = {
             "index": 0,
             "content": {"role": "model", "parts": list(_parts(answer)) or [{"text": ""}]},
@@ -265,7 +265,7 @@ def _place(holder: Any, path: list[str | int]) -> tuple[Any, Any]:
     return holder, path[-1]
 
 
-def _parts(answer: Answer) -> Iterator[Json]:
+def _parts(answer: ModelAnswer) -> Iterator[Json]:
     for part in answer.parts:
         signature = part.rest.get("thoughtSignature") or part.rest.get("thought_signature")
         if isinstance(part, Text):

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from graphmind.providers.api import Answer, ChatApi, Words, append_text, arguments_object, joined, known
+from graphmind.providers.api import ChatApi, ModelAnswer, Words, append_text, arguments_object, joined, known
 from graphmind.providers.apis.gemini import gemini_usage, google_error
 from graphmind.providers.messages import Json, Reasoning, Text, ToolCall
 from graphmind.providers.sse import Event
@@ -60,7 +60,7 @@ class GeminiInteractions(ChatApi):
     def is_pending(self, response: Json) -> bool:
         return response.get("status") in _UNDER_WAY
 
-    def build(self, answer: Answer, request: Json) -> Json:
+    def build(self, answer: ModelAnswer, request: Json) -> Json:
         status = "incomplete" if answer.stopped_by else "requires_action" if answer.calls_tools else "completed"
         response: Json = {"id": answer.id or answer.serial, "model": answer.model, "status": status}
         if usage := answer.usage:
@@ -112,7 +112,7 @@ class GeminiInteractions(ChatApi):
         return event.get("event_type") == "interaction.completed" or (is_update and not self.is_pending(event))
 
 
-def _steps(answer: Answer) -> Iterator[Json]:
+def _steps(answer: ModelAnswer) -> Iterator[Json]:
     for place, part in enumerate(answer.parts):
         if isinstance(part, Text):
             yield {"type": "model_output", "content": [{"type": "text", "text": part.text}]}

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from graphmind.providers.api import Answer, ChatApi, Words, append_text, arguments_object, joined, known
+from graphmind.providers.api import ChatApi, ModelAnswer, Words, append_text, arguments_object, joined, known
 from graphmind.providers.messages import Json, Reasoning, ToolCall
 from graphmind.providers.sse import Chunks, Event, data_of
 from graphmind.providers.usage import UsageKeys
@@ -28,7 +28,7 @@ class OllamaChat(ChatApi):
     def is_response(self, value: Json) -> bool:
         return "done" in value and "message" in value
 
-    def build(self, answer: Answer, request: Json) -> Json:
+    def build(self, answer: ModelAnswer, request: Json) -> Json:
         calls = [
             known({"id": part.id or None, "function": {"name": part.name, "arguments": arguments_object(part)}})
             for part in answer.parts

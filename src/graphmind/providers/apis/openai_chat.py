@@ -3,8 +3,8 @@
 from typing import Any, ClassVar
 
 from graphmind.providers.api import (
-    Answer,
     ChatApi,
+    ModelAnswer,
     Words,
     append_text,
     arguments_text,
@@ -96,7 +96,7 @@ class ChatCompletions(ChatApi):
     def is_response(self, value: Json) -> bool:
         return "choices" in value
 
-    def build(self, answer: Answer, request: Json) -> Json:
+    def build(self, answer: ModelAnswer, request: Json) -> Json:
         calls = [
             {
                 "id": answer.call_id(part, place),

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from graphmind.providers.api import (
-    Answer,
     ChatApi,
+    ModelAnswer,
     Words,
     append_text,
     arguments_text,
@@ -93,7 +93,7 @@ class OpenAiResponses(ChatApi):
     def is_response(self, value: Json) -> bool:
         return value.get("object") == "response"
 
-    def build(self, answer: Answer, request: Json) -> Json:
+    def build(self, answer: ModelAnswer, request: Json) -> Json:
         response = {
             "id": answer.id or f"resp_{answer.serial}",
             "object": "response",
@@ -176,7 +176,7 @@ def _add_to_part(item: Json, event: Json) -> None:
     append_text(parts[min(event.get(f"{key}_index", 0), len(parts) - 1)], field, event["delta"])
 
 
-def _items(answer: Answer) -> Iterator[Json]:
+def _items(answer: ModelAnswer) -> Iterator[Json]:
     for place, part in enumerate(answer.parts):
         serial = f"{answer.serial}{place}"
         if isinstance(part, Text):

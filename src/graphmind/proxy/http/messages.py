@@ -28,7 +28,7 @@ class CutOffError(Exception):
     """A reply ended before it was whole. The message says how."""
 
 
-class _Message(Struct, kw_only=True):
+class _HttpMessage(Struct, kw_only=True):
     headers: Headers
 
     def header(self, name: str) -> str:
@@ -36,7 +36,7 @@ class _Message(Struct, kw_only=True):
         return next((value for key, value in self.headers if key.lower() == name), "")
 
 
-class Request(_Message, kw_only=True):
+class Request(_HttpMessage, kw_only=True):
     destination: Destination
     method: str
     # The path and the query.
@@ -111,7 +111,7 @@ class Request(_Message, kw_only=True):
         return self.without_boundary(b"".join(chunk for _, chunk in chunks))
 
 
-class Reply(_Message, kw_only=True):
+class Reply(_HttpMessage, kw_only=True):
     status: int
     reason: str = ""
     # Reading them may raise CutOffError.

@@ -7,7 +7,7 @@ from typing import Self
 from graphmind.debugger.model import Point
 from graphmind.failures.tracebacks import last_words
 from graphmind.proxy.mcp import messages
-from graphmind.proxy.mcp.messages import Id, Message
+from graphmind.proxy.mcp.messages import Id, RpcMessage
 from graphmind.proxy.programs import program_name
 from graphmind.record import outer_run
 from graphmind.record.call import Call
@@ -38,11 +38,11 @@ class Party:
 class Exchange(Call):
     """A request and its reply. `line` is empty for one that cannot be sent again by itself."""
 
-    request: Message
+    request: RpcMessage
     line: bytes
-    reply: Message | None = None
+    reply: RpcMessage | None = None
 
-    def take(self, reply: Message) -> None:
+    def take(self, reply: RpcMessage) -> None:
         self.reply, self.changed = reply, True
         self.size += len(reply.result)
 
@@ -62,7 +62,7 @@ class Exchange(Call):
         return execution
 
 
-class Conversation:
+class McpConversation:
     def __init__(
         self,
         recorder: Recorder,
@@ -143,7 +143,7 @@ class Conversation:
         self._root.set_output({"exitCode": code, "stderr": stderr})
         self._recorder.finish(self._root, status)
 
-    def _requested(self, sender: Party, request: Message, line: bytes) -> bool:
+    def _requested(self, sender: Party, request: RpcMessage, line: bytes) -> bool:
         call = self._exchange(request, line)
         if not isinstance(id := request.id, Id):
             self._recorder.finish(call, "ok")
@@ -156,7 +156,7 @@ class Conversation:
                 self._recorder.finish(question.call, "ok")
         return self._reach(sender, self._await_reply(sender, id, call), "before", line)
 
-    def _replied(self, sender: Party, reply: Message, line: bytes) -> bool:
+    def _replied(self, sender: Party, reply: RpcMessage, line: bytes) -> bool:
         asker, error = self._other(sender), messages.failure_of(reply)
         live = asker.asked.get(reply.id) if isinstance(reply.id, Id) else None
         if live is None or live.is_paused:
@@ -172,7 +172,7 @@ class Conversation:
             self._root.name, self._root.changed = name, True
         return self._reach(asker, live, "error" if error else "after", line)
 
-    def _exchange(self, request: Message, line: bytes) -> Exchange:
+    def _exchange(self, request: RpcMessage, line: bytes) -> Exchange:
         call = self._recorder.new_call(Exchange, self._root, self._root.app, *messages.node_of(request))
         call.request, call.line = request, line
         call.size += len(line or request.params)

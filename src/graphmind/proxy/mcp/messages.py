@@ -27,7 +27,7 @@ _ERROR_NAMES = {
 }
 
 
-class Message(Struct, gc=False):
+class RpcMessage(Struct, gc=False):
     """Payloads stay unread: decoding them is left to the recorder's thread."""
 
     jsonrpc: Literal["2.0"]
@@ -55,10 +55,10 @@ class _ResultFlags(Struct, gc=False, rename="camel"):
     input_requests: dict[str, _Question] = {}
 
 
-_decode_line = msgspec.json.Decoder(Message | list[Message]).decode
+_decode_line = msgspec.json.Decoder(RpcMessage | list[RpcMessage]).decode
 
 
-def parse(line: bytes) -> list[Message]:
+def parse(line: bytes) -> list[RpcMessage]:
     """One message, or several in a batch. None at all if the line is not JSON-RPC."""
     try:
         try:
@@ -67,12 +67,12 @@ def parse(line: bytes) -> list[Message]:
             found = _decode_line(_mended(line))
     except (ValueError, RecursionError):
         return []
-    messages: list[Message] = found if isinstance(found, list) else [found]
+    messages: list[RpcMessage] = found if isinstance(found, list) else [found]
     whole = all(each.method is not None or each.error is not None or len(each.result) for each in messages)
     return messages if whole else []
 
 
-def node_of(request: Message) -> tuple[Kind, str]:
+def node_of(request: RpcMessage) -> tuple[Kind, str]:
     method = request.method or ""
     if kind := _NAMED.get(method):
         params = _peek(request.params, _Params)
@@ -81,22 +81,22 @@ def node_of(request: Message) -> tuple[Kind, str]:
     return ("llm", "sampling") if method == _SAMPLING else ("custom", method)
 
 
-def cancelled_id(notification: Message) -> Id | None:
+def cancelled_id(notification: RpcMessage) -> Id | None:
     return _peek(notification.params, _Params).request_id if notification.method == "notifications/cancelled" else None
 
 
-def questions_in(reply: Message) -> dict[str, Message]:
+def questions_in(reply: RpcMessage) -> dict[str, RpcMessage]:
     """On the stateless revision, a server asks for sampling and the like inside a result."""
     asked = _peek(reply.result, _ResultFlags).input_requests
-    return {key: Message("2.0", method=each.method, params=each.params) for key, each in asked.items()}
+    return {key: RpcMessage("2.0", method=each.method, params=each.params) for key, each in asked.items()}
 
 
-def answers_in(request: Message) -> dict[str, Message]:
+def answers_in(request: RpcMessage) -> dict[str, RpcMessage]:
     """The client then repeats its request, with the answers inside."""
-    return {key: Message("2.0", result=each) for key, each in _peek(request.params, _Params).input_responses.items()}
+    return {key: RpcMessage("2.0", result=each) for key, each in _peek(request.params, _Params).input_responses.items()}
 
 
-def input_of(request: Message) -> Any:
+def input_of(request: RpcMessage) -> Any:
     params = payload(request.params)
     if not isinstance(params, dict):
         return params
@@ -107,7 +107,7 @@ def input_of(request: Message) -> Any:
     return params or None
 
 
-def failure_of(reply: Message) -> Failure | None:
+def failure_of(reply: RpcMessage) -> Failure | None:
     if (error := reply.error) is not None:
         code = error.get("code")
         name = _ERROR_NAMES.get(code, "JsonRpcError") if isinstance(code, int) else "JsonRpcError"
@@ -119,7 +119,7 @@ def failure_of(reply: Message) -> Failure | None:
     return Failure(*tool_error(None, "\n".join(str(block["text"]) for block in blocks if "text" in block)))
 
 
-def announced_name(reply: Message) -> str:
+def announced_name(reply: RpcMessage) -> str:
     """What the server calls itself in a reply to `initialize` or `server/discover`."""
     result = payload(reply.result)
     name = _at(result, "serverInfo", "name") or _at(result, "_meta", _SERVER_INFO, "name")
@@ -135,7 +135,7 @@ def payload(raw: Raw) -> Any:
         return unicode.decode(bytes(raw))
 
 
-def result_for(request: Message, value: Any) -> dict[str, Any]:
+def result_for(request: RpcMessage, value: Any) -> dict[str, Any]:
     """A bare value becomes the method's result type. One that has that type already is left as it is."""
     params, method = payload(request.params), request.method or ""
     text = {"type": "text", "text": value if isinstance(value, str) else jsontext.text(value)}
@@ -156,7 +156,7 @@ def result_for(request: Message, value: Any) -> dict[str, Any]:
     return result
 
 
-def reply_line(request: Message, result: dict[str, Any] | None) -> bytes:
+def reply_line(request: RpcMessage, result: dict[str, Any] | None) -> bytes:
     """Without a result, it says that the call was aborted."""
     aborted = {"error": {"code": _INTERNAL_ERROR, "message": "Aborted at a Graphmind breakpoint."}}
     outcome = aborted if result is None else {"result": result}

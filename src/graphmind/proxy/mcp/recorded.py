@@ -3,8 +3,8 @@
 from collections.abc import Callable
 
 from graphmind.proxy.mcp import messages
-from graphmind.proxy.mcp.messages import Id, Message
-from graphmind.record.recorded_tools import Link, ToolMessage
+from graphmind.proxy.mcp.messages import Id, RpcMessage
+from graphmind.record.recorded_tools import ToolLink, ToolMessage
 from graphmind.text import jsontext
 
 _INTERNAL_ERROR = -32603
@@ -13,7 +13,7 @@ _INTERNAL_ERROR = -32603
 class RecordedCalls:
     """`answer` is given a request's line, and the line to send the client in reply."""
 
-    def __init__(self, link: Link, answer: Callable[[bytes, bytes], None]) -> None:
+    def __init__(self, link: ToolLink, answer: Callable[[bytes, bytes], None]) -> None:
         self._link, self._answer = link, answer
         # The calls that the server runs after all, since they are being recorded.
         self._running: dict[Id, ToolMessage] = {}
@@ -41,14 +41,14 @@ class RecordedCalls:
             return False
         return True
 
-    def _tell(self, reply: Message) -> None:
+    def _tell(self, reply: RpcMessage) -> None:
         if reply.method is None and isinstance(reply.id, Id) and (question := self._running.pop(reply.id, None)):
             question.output, question.error = messages.payload(reply.result), messages.failure_of(reply)
             question.has_run = True
             self._link.ask(question)
 
 
-def _reply(request: Message, answer: ToolMessage) -> bytes:
+def _reply(request: RpcMessage, answer: ToolMessage) -> bytes:
     if answer.output is not None:
         return messages.reply_line(request, messages.result_for(request, answer.output))
     # The stack of a protocol's error is that error's JSON.

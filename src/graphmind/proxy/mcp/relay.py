@@ -13,7 +13,7 @@ from graphmind.proxy.pipes import MAX_LINE_BYTES, Outlet, Pump
 from graphmind.record.recorder import SHORT_SWITCH_INTERVAL
 
 if TYPE_CHECKING:
-    from graphmind.proxy.mcp.conversation import Conversation, Party
+    from graphmind.proxy.mcp.conversation import McpConversation, Party
     from graphmind.proxy.mcp.recorded import RecordedCalls
 
 _CHUNK = 65536
@@ -22,7 +22,7 @@ _CHUNK = 65536
 class Relay:
     def __init__(self, command: Sequence[str], name: str | None, app: str | None, db: str | None) -> None:
         self._command, self._name, self._app, self._db = command, name, app, db
-        self._conversation: Conversation | None = None
+        self._conversation: McpConversation | None = None
         self._signalled: set[int] = set()
         self._client_left = False
         self._recorded: RecordedCalls | None = None
@@ -111,7 +111,7 @@ class Relay:
             return True
 
     def _start_recording(self, to_client: Callable[[bytes], None], to_server: Callable[[bytes], None]) -> None:
-        from graphmind.proxy.mcp.conversation import Conversation, Party
+        from graphmind.proxy.mcp.conversation import McpConversation, Party
         from graphmind.proxy.mcp.recorded import RecordedCalls
         from graphmind.record.process import process
         from graphmind.record.recorded_tools import link
@@ -127,7 +127,7 @@ class Relay:
             # A line that arrives while the recorder is busy would otherwise wait 5 ms for its turn.
             sys.setswitchinterval(SHORT_SWITCH_INTERVAL)
             parties = Party("stdin", to_client), Party("stdout", to_server)
-            self._conversation = Conversation(process.recorder, self._command, self._name, self._app, *parties)
+            self._conversation = McpConversation(process.recorder, self._command, self._name, self._app, *parties)
 
     def _end(self, code: int, error: str = "", message: str = "") -> None:
         from graphmind.record.process import process

@@ -3,7 +3,7 @@
 from typing import Any
 
 from graphmind.errors import InputError
-from graphmind.providers.api import MISSHAPEN, Answer, ChatApi
+from graphmind.providers.api import MISSHAPEN, ChatApi, ModelAnswer
 from graphmind.providers.messages import Json, Part, Text, ToolCall
 from graphmind.providers.parts import read_call
 from graphmind.providers.reader import read_answer, read_conversation
@@ -35,7 +35,7 @@ def injected_reply(output: Any, call: ModelCall, request: Request) -> Reply:
             raise InputError(f"The injected response does not have the shape of the {api.name} API.") from None
     if not isinstance(api, ChatApi):
         raise InputError(f"What is injected for {api.name} must be a whole response of that API.")
-    answer = Answer(parts=_parts(output), model=call.model, serial=call.id)
+    answer = ModelAnswer(parts=_parts(output), model=call.model, serial=call.id)
     return reply_with(api.build(answer, call.fields), call, request)
 
 

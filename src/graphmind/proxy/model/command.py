@@ -13,7 +13,7 @@ from graphmind.proxy.child import environment
 from graphmind.proxy.child.process import Child
 from graphmind.proxy.http.destinations import Hosts
 from graphmind.proxy.http.server import Server
-from graphmind.proxy.model.session import NO_CALLS, Ending, Session
+from graphmind.proxy.model.session import NO_CALLS, Ending, ProxySession
 from graphmind.record.process import process
 from graphmind.record.recorder import SHORT_SWITCH_INTERVAL
 from graphmind.runs.links import Links
@@ -56,7 +56,7 @@ class Command:
 
     def run(
         self,
-        session: Session,
+        session: ProxySession,
         *,
         passed: Hosts | None = None,
         keys: Mapping[str, str] = {},
@@ -106,7 +106,7 @@ def record_command(command: Command, *, app: str | None, passed: Hosts, db: str 
     """Runs the command, and stores its model calls and its requests to other machines as a run."""
     process.configure(None, db)
     named, say = app or os.getenv("OTEL_SERVICE_NAME"), command.say
-    session = Session(process.recorder, named or programs.program_name(command.words))
+    session = ProxySession(process.recorder, named or programs.program_name(command.words))
     session.app_is_guessed, session.splits = not app, True
     exited = command.run(session, passed=passed)
     run_ids = session.end(exited.ending)
@@ -121,13 +121,13 @@ def record_command(command: Command, *, app: str | None, passed: Hosts, db: str 
     return Outcome(exited.code, with_failures)
 
 
-def run_with_failures(session: Session, run_ids: list[str]) -> str:
+def run_with_failures(session: ProxySession, run_ids: list[str]) -> str:
     """Returns the latest of these runs in which anything failed, or ""."""
     runs = session.read_stored(lambda reader: reader.runs_named(run_ids)) or []
     return next((run.id for run in reversed(runs) if run.errors), "")
 
 
-def close_and_link(session: Session, run_ids: list[str], links: Links) -> str:
+def close_and_link(session: ProxySession, run_ids: list[str], links: Links) -> str:
     """Waits until the runs are stored, and returns where to find them. If they cannot be, the recorder says so."""
     process.close()
     if not (session.recorder and session.recorder.has_stored_all):

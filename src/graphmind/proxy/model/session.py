@@ -33,7 +33,7 @@ from graphmind.proxy.model.tool_calls import InferredCall, ToolCalls
 from graphmind.record import outer_run, recorded_tools
 from graphmind.record.call import Call
 from graphmind.record.live import LiveCall
-from graphmind.record.recorded_tools import Link, ToolMessage
+from graphmind.record.recorded_tools import ToolLink, ToolMessage
 from graphmind.record.recorder import Recorder
 from graphmind.record.write_queue import MAX_WAITING_BYTES
 from graphmind.redaction import mask_text
@@ -87,7 +87,7 @@ class _UnderWay(Struct):
     ended: threading.Event = field(default_factory=threading.Event)
 
 
-class Session:
+class ProxySession:
     """Without a recorder it still passes calls on and replays them. With `keep`, `calls` has those that finished."""
 
     interrupted = False
@@ -146,7 +146,7 @@ class Session:
         given = {}
         if self.recorded:
             path = urlsplit(server.address_for(urlsplit(f"http://{recorded_tools.HOST}"))).path
-            given[recorded_tools.VARIABLE] = jsontext.text(Link(server.port, path, self.recorded))
+            given[recorded_tools.VARIABLE] = jsontext.text(ToolLink(server.port, path, self.recorded))
         if self.recorder:
             given |= outer_run.variables(self.root, self.app_is_guessed) | {"GRAPHMIND_DB": str(self.recorder.location)}
         # A service's own run is stored only if something happens outside its requests.

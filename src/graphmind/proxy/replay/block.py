@@ -12,7 +12,7 @@ from graphmind import settings
 from graphmind.errors import InputError, NotFoundError, ReplayError
 from graphmind.proxy.child import environment
 from graphmind.proxy.model.call import ModelCall
-from graphmind.proxy.model.session import NO_CALLS, Ending, Session
+from graphmind.proxy.model.session import NO_CALLS, Ending, ProxySession
 from graphmind.proxy.replay import files, in_process
 from graphmind.proxy.replay.player import Player
 from graphmind.proxy.replay.recording import load_file
@@ -71,7 +71,7 @@ class Replay:
             is_new = self._mode == "all" or (self._mode == "changed" and not self._path.exists())
             player = self._player = None if is_new else self._load()
             app = process.named_app or (player.recording.app if player else self._path.stem)
-            session = self._session = Session(process.start(), app, player, bool(self._mode), self._recorded)
+            session = self._session = ProxySession(process.start(), app, player, bool(self._mode), self._recorded)
             server = in_process.proxy_for_block(stack)
             variables = environment.base_urls(server, os.environ) | (player.keys(os.environ) if player else {})
             variables |= session.start(server, os.environ.copy(), say=partial(logger.warning, "%s"))

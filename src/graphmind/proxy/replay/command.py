@@ -1,7 +1,7 @@
 """An agent's command, run with its model calls answered from a recording."""
 
 from graphmind.proxy.model.command import Command, Outcome, close_and_link, run_with_failures
-from graphmind.proxy.model.session import Session
+from graphmind.proxy.model.session import ProxySession
 from graphmind.proxy.replay.player import Player
 from graphmind.proxy.replay.verdict import conclude
 from graphmind.record.process import process
@@ -12,7 +12,7 @@ from graphmind.text.shell import quoted
 def replay_command(command: Command, player: Player, *, db: str | None, links: Links) -> Outcome:
     """Runs the command, and says how the replay went. The exit code is 1 if it did not match the recording."""
     process.configure(None, db)
-    session, say = Session(process.recorder, player.recording.app, player, recorded=player.recorded), command.say
+    session, say = ProxySession(process.recorder, player.recording.app, player, recorded=player.recorded), command.say
     exited = command.run(session, keys=player.keys(command.variables), wanted=player.failure_texts)
     if not exited.has_started:
         session.end(exited.ending)

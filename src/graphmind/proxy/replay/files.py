@@ -13,7 +13,7 @@ from graphmind.intake.files import recordings
 from graphmind.proxy.model.call import EVENTS, IN_EVERY_EVENT
 from graphmind.proxy.model.outside import OUTSIDE_REPORTER, OutsideCall
 from graphmind.proxy.model.proxied import ADDRESS, HEADERS, WORKING_FOLDER, ProxiedCall
-from graphmind.proxy.model.session import Session
+from graphmind.proxy.model.session import ProxySession
 from graphmind.proxy.replay.matching import noise_between
 from graphmind.proxy.replay.player import Player
 from graphmind.proxy.replay.recording import RECORDED_TOOLS, digest_of, load_file
@@ -27,7 +27,7 @@ from graphmind.text import jsontext
 _DAY = 86_400 * SECOND
 
 
-def save(path: Path, session: Session) -> None:
+def save(path: Path, session: ProxySession) -> None:
     """Writes the session's calls. A file that has the same ones, but for their noise, is left as it is."""
     for_a_file, started = _cleaner(session.folder), session.root.started
     calls = [for_a_file(call.execution()) for call in _kept(session)]
@@ -35,7 +35,7 @@ def save(path: Path, session: Session) -> None:
         _write(path, session, calls, started)
 
 
-def update(path: Path, session: Session, player: Player) -> None:
+def update(path: Path, session: ProxySession, player: Player) -> None:
     """Writes what a replay came to: the recorded calls that it used, as they were, and then those that were new."""
     recording, sources = player.recording, player.sources | player.world.sources
     for_a_file, lines = _cleaner(session.folder, recording.folder), _UnchangedLines(player)
@@ -108,7 +108,7 @@ def _lines_of_both(old: Any, now: Any) -> Iterator[tuple[str, list[Any], Any]]:
             yield key, [old[key]], now[key]
 
 
-def _kept(session: Session) -> list[Call]:
+def _kept(session: ProxySession) -> list[Call]:
     """Returns the calls in their order, without side calls and those inside a tool that a replay will not run."""
     answered = {call.id for call in session.calls if not isinstance(call, ProxiedCall)}
 
@@ -119,7 +119,7 @@ def _kept(session: Session) -> list[Call]:
     return sorted(filter(is_kept, session.calls), key=lambda call: call.started)
 
 
-def _write(path: Path, session: Session, calls: list[Execution], started: int) -> None:
+def _write(path: Path, session: ProxySession, calls: list[Execution], started: int) -> None:
     # The file has few tool calls, and an exception that wraps a tool's would not tell one failure from another.
     root = replace(session.root.execution(), error=session.tool_crash or session.root.error)
     root.attributes = {RECORDED_TOOLS: session.recorded} if session.recorded else {}

@@ -14,7 +14,7 @@ from graphmind.proxy.child import environment
 from graphmind.proxy.http.destinations import Destination
 from graphmind.proxy.http.handler import Handler
 from graphmind.proxy.http.server import Server
-from graphmind.proxy.model.session import Session
+from graphmind.proxy.model.session import ProxySession
 from graphmind.proxy.preload.graphmind_preload import watching
 from graphmind.proxy.replay.outside import OutsideWorld
 from graphmind.proxy.replay.rerouting import patch
@@ -40,7 +40,7 @@ def set_variables(variables: Mapping[str, str], stack: ExitStack) -> None:
     recorded_tools.read_variable()
 
 
-def cover_subprocesses(server: Server, session: Session, stack: ExitStack) -> None:
+def cover_subprocesses(server: Server, session: ProxySession, stack: ExitStack) -> None:
     """Gives each subprocess what `graphmind record` gives its command."""
 
     @cache

@@ -37,7 +37,7 @@ _MOST_DIFFERENCES = 200
 _REMEMBERED_HISTORIES = 8
 
 
-class _History(Struct):
+class _MessageHistory(Struct):
     """The messages of an earlier request."""
 
     # How their JSON begins once more have been added.
@@ -49,7 +49,7 @@ class _History(Struct):
         return text.startswith(self.start) and _begins_turn(history, self.length)
 
 
-_NO_HISTORY = _History(b"", 0, [])
+_NO_HISTORY = _MessageHistory(b"", 0, [])
 
 
 class Matcher:
@@ -66,7 +66,7 @@ class Matcher:
         self._recording, self._secrets = recording, KnownSecrets()
         self._ignores_by_place = any(re.search(r"\[\d", path) for path in ignore)
         self._cleaned_turns: dict[bytes, list[Any]] = {}
-        self._histories: deque[_History] = deque(maxlen=_REMEMBERED_HISTORIES)
+        self._histories: deque[_MessageHistory] = deque(maxlen=_REMEMBERED_HISTORIES)
         self._was_masked = any(call.has_mask for call in recording.calls)
         self._answers = {call.execution.response_id: call for call in recording.calls}
         self._by_digest: defaultdict[tuple[str, bytes | str], deque[RecordedCall]] = defaultdict(deque)
@@ -213,7 +213,7 @@ class Matcher:
             if (key := jsontext.encode([field, turn])) not in self._cleaned_turns:
                 self._cleaned_turns[key] = self.noise.remove({field: turn})[field]
             cleaned += self._cleaned_turns[key]
-        self._histories.appendleft(_History(text[: -len("]]")] + b",", len(history), cleaned))
+        self._histories.appendleft(_MessageHistory(text[: -len("]]")] + b",", len(history), cleaned))
         return cleaned
 
 

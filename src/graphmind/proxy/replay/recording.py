@@ -150,7 +150,7 @@ def load_runs(store: Store, run_ids: list[str], recorded: Collection[str] = ()) 
             executions += _sharing_items(own, known)
             executions += reader.executions(tree.run, wanted, attributes=True)
         places = {
-            row.key: _Place(row.parent, row.meta.kind, row.meta.name, row.meta.reporter)
+            row.key: _CallPlace(row.parent, row.meta.kind, row.meta.name, row.meta.reporter)
             for each in rows
             for row in each
         }
@@ -195,7 +195,7 @@ def load_file(path: Path, recorded: Collection[str] = ()) -> Recording:
             return load_runs(store, run_ids, recorded)
     # The proxy's own calls need no sorting out, and a database would take most of a small test's time.
     others = [each for each in executions if each.reporter == OUTSIDE_REPORTER or _is_tool(each, recorded)]
-    places = {each.id: _Place(each.parent_id, each.kind, each.name, each.reporter) for each in executions}
+    places = {each.id: _CallPlace(each.parent_id, each.kind, each.name, each.reporter) for each in executions}
     apps = [each.app for each in reports if isinstance(each, RunUpdate) and each.app]
     recording = _assembled(proxied[-1].run_id, apps[-1] if apps else path.stem, proxied + others, places, recorded)
     recording.started = min(each.started for each in executions)
@@ -209,7 +209,7 @@ def load_file(path: Path, recorded: Collection[str] = ()) -> Recording:
     return recording
 
 
-class _Place(NamedTuple):
+class _CallPlace(NamedTuple):
     parent: str
     kind: str
     name: str
@@ -217,7 +217,7 @@ class _Place(NamedTuple):
 
 
 def _assembled(
-    run_id: str, app: str, executions: list[Execution], places: Mapping[str, _Place], recorded: Collection[str]
+    run_id: str, app: str, executions: list[Execution], places: Mapping[str, _CallPlace], recorded: Collection[str]
 ) -> Recording:
     """Sorts the executions out. What happened inside a tool that is answered from the recording is left out."""
     recording = Recording(run_id=run_id, app=app, started=0, finished=0, calls=[], is_verbatim=True)
@@ -242,7 +242,7 @@ def _assembled(
     return recording
 
 
-def _ancestors(id: str, places: Mapping[str, _Place]) -> Iterator[_Place]:
+def _ancestors(id: str, places: Mapping[str, _CallPlace]) -> Iterator[_CallPlace]:
     place = places.get(id)
     # A damaged file may have a circle.
     for _ in places:

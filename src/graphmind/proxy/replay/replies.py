@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from graphmind.providers.api import Answer, ChatApi
+from graphmind.providers.api import ChatApi, ModelAnswer
 from graphmind.providers.messages import Data, Json, Media, Text
 from graphmind.providers.reader import read_answer
 from graphmind.providers.summary import is_length_limit
@@ -97,7 +97,7 @@ def rebuilt_response(recorded: RecordedCall, call: ModelCall, api: ChatApi) -> J
     execution = recorded.execution
     messages = read_answer(execution.output)
     parts = [part for message in messages for part in message.parts]
-    answer = Answer(
+    answer = ModelAnswer(
         parts=[part for part in parts if not isinstance(part, Data | Media) and part != Text("")],
         model=execution.model or call.model,
         id=execution.response_id,

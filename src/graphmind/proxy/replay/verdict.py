@@ -8,7 +8,7 @@ from graphmind.errors import ReplayError
 from graphmind.failures.identity import is_same
 from graphmind.failures.tracebacks import hides_its_cause
 from graphmind.proxy.model.command import COMMAND_FAILED, model_calls, other_requests
-from graphmind.proxy.model.session import NO_CALLS, Ending, Session
+from graphmind.proxy.model.session import NO_CALLS, Ending, ProxySession
 from graphmind.proxy.replay.player import Player
 from graphmind.runs.model import Failure
 
@@ -21,7 +21,7 @@ class Verdict(Struct, kw_only=True):
     lines: list[str]
 
 
-def conclude(session: Session, player: Player, ending: Ending, drops_left_over: bool = False) -> Verdict:
+def conclude(session: ProxySession, player: Player, ending: Ending, drops_left_over: bool = False) -> Verdict:
     """Ends the replay's run, and returns what is to be said of it."""
     has_parted = player.problem or player.live_calls or ending.status == "aborted"
     left_over = "" if has_parted or (drops_left_over and player.asked and ending.status == "ok") else _left_over(player)
@@ -84,7 +84,7 @@ def _caveats(player: Player) -> Iterator[str]:
         yield f"{model_calls(left_out)} of the run had no messages, and could not be replayed."
 
 
-def _about_failure(session: Session, player: Player, ending: Ending) -> str:
+def _about_failure(session: ProxySession, player: Player, ending: Ending) -> str:
     original, now = player.recording.failure, ending.error
     if ending.status == "aborted":
         return "The replay was interrupted."
@@ -113,8 +113,9 @@ def _about_failure(session: Session, player: Player, ending: Ending) -> str:
             f"{_text(latest)} The original was: {was}"
         )
     if came_again:
-        caveat = " No exception was recorded, so the cause may be another." * (original.error.name == COMMAND_FAILED)
-        return f"The original failure came again: {was}{caveat}"
+        if original.error.name == COMMAND_FAILED:
+            was += " No exception was recorded, so the cause may be another."
+        return f"The original failure came again: {was}"
     got_past = player.problem and (player.went_further or player.passed_failure)
     if not got_past and (player.problem or (player.left_over and not player.live_calls)):
         return f"The replay ended early, so it cannot tell whether the original failure is fixed. It was: {was}"
