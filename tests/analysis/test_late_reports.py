@@ -88,12 +88,14 @@ def test_another_exception_logged_in_a_failed_span_does_not_replace_its_error(sq
         assert sqlite_desk.failures() == [("tool:search", "boom 42")]
 
 
-def test_a_tool_call_that_the_user_rejects_in_claude_code_is_a_failure_of_that_tool(sqlite_desk):
+def test_a_tool_call_that_the_user_rejects_in_claude_code_is_refused_and_no_failure(sqlite_desk):
     call = span("t", "root", 1, 9, name="claude_code.tool", attributes={"tool_name": "Edit"})
     decision = {"decision": "reject", "source": "user_reject"}
     waiting = span("w", "t", 1, 9, name="claude_code.tool.blocked_on_user", attributes=decision)
     for _ in in_every_order(sqlite_desk, agent("root"), call, waiting):
-        assert sqlite_desk.failures() == [("tool:Edit", "The call was not allowed (user_reject).")]
+        assert sqlite_desk.failures() == []
+        assert sqlite_desk.run()["refusedCalls"] == 1
+        assert sqlite_desk.instances("tool:Edit")[0]["status"] == "aborted"
 
 
 def test_a_mastra_model_call_gets_its_answer_from_the_step_around_it(sqlite_desk):

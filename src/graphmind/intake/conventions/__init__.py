@@ -89,6 +89,8 @@ def _execution(span: OtelSpan) -> tuple[Execution, Convention | None]:
     if convention and (attributes or span.events):
         genai.complete(span, fields)
     status, error = ending(span)
+    if fields.is_refused:
+        status, error = "aborted", None
     if span.events:
         attributes["span.events"] = [{"name": event.name, "attributes": event.attributes} for event in span.events]
     name, is_model_call = fields.name or "unnamed", fields.kind == "llm"
@@ -126,6 +128,7 @@ def _execution(span: OtelSpan) -> tuple[Execution, Convention | None]:
         ends_early=fields.ends_early,
         attributes=attributes,
         pausable=False,
+        declined="refused" if fields.is_refused else "",
         is_guardrail=fields.is_guardrail,
         hint=fields.hint,
         logged_for=(span.parent_id or _NO_PARENT) if fields.internal else "",

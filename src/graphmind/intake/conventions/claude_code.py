@@ -41,9 +41,7 @@ def read(span: OtelSpan) -> SpanFields | None:
             input = {own: attributes.pop(key) for key, own in _INPUTS.items() if key in attributes}
             return SpanFields("tool", name, input=input or None, output=_take_output(span))
         case "tool.execution" | "tool.blocked_on_user":
-            if attributes.get("decision") == "reject":
-                span.status, span.status_message = "error", _rejection(attributes)
-            return SpanFields("tool", span.name, internal=True)
+            return SpanFields("tool", span.name, internal=True, is_refused=attributes.get("decision") == "reject")
     return SpanFields("custom", span.name)
 
 
@@ -76,10 +74,6 @@ def _call_id_carriers(tool: Execution) -> list[Execution]:
 def _recorded(text: Any) -> Any:
     """Returns a prompt or an answer, or None where Claude Code was not told to record it."""
     return None if text in ("", "<REDACTED>") else text
-
-
-def _rejection(attributes: Attributes) -> str:
-    return f"The call was not allowed ({attributes.get('source') or 'no reason given'})."
 
 
 def _take_output(span: OtelSpan) -> Any:
@@ -130,7 +124,8 @@ def _execution(run: str, event: str, record: LogRecord) -> Execution | None:
         reporter=_REPORTER,
         started=record.time - round((take_amount(attributes, "duration_ms") or 0) * MILLISECOND),
         finished=record.time,
-        status="error" if error else "ok",
+        status="aborted" if event == "tool_decision" else "error" if error else "ok",
+        declined="refused" if event == "tool_decision" else "",
         error=error,
         input=fields.input,
         model=fields.model,
@@ -159,8 +154,6 @@ def _fields(event: str, attributes: Attributes) -> SpanFields | None:
 
 
 def _error(event: str, attributes: Attributes) -> Failure | None:
-    if event == "tool_decision":
-        return Failure(message=_rejection(attributes))
     if event == "api_error" or attributes.get("success") in (False, "false"):
         return Failure(name=take_text(attributes, "error_type"), message=take_text(attributes, "error"))
     return None

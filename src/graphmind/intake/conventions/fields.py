@@ -38,6 +38,8 @@ class SpanFields(Struct, gc=False):
     time_to_first_token: int | None = None
     ends_early: bool = False
     is_guardrail: bool = False
+    # The user or their rules did not let the call run.
+    is_refused: bool = False
     hint: str = ""
     # The span is a library's internal step. It is not shown, and only adds to its parent.
     internal: bool = False

@@ -133,7 +133,7 @@ def repeats(outer: Row, inner: Row) -> bool:
 
 def apply_logged_errors(changes: RunChanges) -> list[Row]:
     """Gives each execution the error that was logged for it. Returns those stored earlier whose error changed."""
-    meta, carriers = changes.run.meta, [row for row in changes.carriers if row.meta.error]
+    meta, carriers = changes.run.meta, [row for row in changes.carriers if row.meta.error or row.meta.declined]
     meta.has_logged_errors |= bool(carriers)
     if not meta.has_logged_errors:
         return []
@@ -148,8 +148,12 @@ def apply_logged_errors(changes: RunChanges) -> list[Row]:
     )
     by_owner: defaultdict[str, list[Row]] = defaultdict(list)
     for row in changes.rows.values():
-        if row.meta.logged and row.meta.error and (key := _owner(changes, row.duplicate_of)) in keys:
+        if not row.meta.logged or (key := _owner(changes, row.duplicate_of)) not in keys:
+            continue
+        if row.meta.error:
             by_owner[key].append(row)
+        elif row.meta.declined and (owner := changes.rows.get(key)) and owner.status == "ok":
+            changes.edit(owner).status, owner.meta.declined = "aborted", row.meta.declined
     owners = [(changes.rows[key], found) for key, found in by_owner.items() if key in changes.rows]
     return [owner for owner, found in owners if _apply(changes, owner, found) and owner.key not in arrived]
 
