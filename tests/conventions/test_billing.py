@@ -5,6 +5,7 @@ import random
 from datetime import UTC, datetime
 
 import genai_prices
+import msgspec
 import pytest
 from genai_prices.data import providers
 
@@ -237,3 +238,21 @@ def test_every_listed_model_costs_what_the_price_list_says():
             mixed = Usage(input, output, read, short + long, *(chance.randrange(input) for _ in range(3)))
             mixed = mixed.billed(cache_write_1h=long, **{name: chance.randrange(input) for name in media})
             assert cost(model.id, provider.id, mixed, WHEN) is not None, model.id
+
+
+def places(value):
+    for key in value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ():
+        yield value, key
+        yield from places(value[key])
+
+
+def test_a_field_of_any_other_type_still_gives_a_usage_that_can_be_stored():
+    for response, _ in RESPONSES.values():
+        for holder, key in places(changed := json.loads(json.dumps(response))):
+            kept = holder[key]
+            for holder[key] in (None, True, -1, 10**400, float("nan"), "x\ud83d", [], [[]], {}, {"type": []}):
+                (metadata := ResponseMetadata()).read(changed, from_model=True)
+                usage = metadata.usage or Usage(0, 0)
+                assert msgspec.json.decode(msgspec.json.encode(usage), type=Usage) == usage
+                assert (cost("claude-opus-5", "", usage, WHEN) or 0) >= 0
+            holder[key] = kept

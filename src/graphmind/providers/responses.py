@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from graphmind.providers.apis import DIALECTS, having, words
 from graphmind.providers.messages import Json
-from graphmind.providers.usage import MOST_DOLLARS, NO_USAGE, Usage, UsageKeys, flattened, fuller, inclusive
+from graphmind.providers.usage import NO_USAGE, Usage, UsageKeys, flattened, fuller, inclusive
 from graphmind.text.patterns import deferred
 
 _ID = ("id", *words("response_ids"))
@@ -107,8 +107,8 @@ def provider_usage(reported: Any) -> Usage | None:
         parts: list[Any] = [part or None for part in usage.parts]
         usage = replace(Usage(usage.input_tokens, usage.output_tokens, *parts), billing=usage.billing)
     for dialect in having("stated_cost"):
-        if (cost := dialect.stated_cost(reported)) is not None and 0 <= cost <= MOST_DOLLARS:
-            usage = (usage or NO_USAGE).billed(cost_usd=float(cost))
+        if (cost := dialect.stated_cost(reported)) is not None:
+            usage = (usage or NO_USAGE).billed(cost_usd=cost)
     return with_terms(usage, terms_in(reported))
 
 

@@ -11,7 +11,7 @@ MOST_DOLLARS = 1e9
 _DIGITS = re.compile("[0-9]{1,12}")
 
 
-Count = Annotated[int, Meta(ge=0, le=_MOST_TOKENS)]
+Count = Annotated[int, Meta(ge=0, le=2**60)]
 
 
 class Billing(Struct, frozen=True, omit_defaults=True, rename="camel"):

@@ -209,7 +209,7 @@ def _by_modality(listed: object) -> Counter[str]:
     for part in listed if isinstance(listed, list) else ():
         if isinstance(part, dict) and (modality := _MODALITIES.get(str(part.get("modality")).upper())):
             count = part.get("tokenCount") or part.get("token_count") or part.get("tokens")
-            counts[modality] = token_count(counts[modality] + (token_count(count) or 0)) or 0
+            counts[modality] += token_count(count) or 0
     return counts
 
 

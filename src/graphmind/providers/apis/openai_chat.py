@@ -13,7 +13,7 @@ from graphmind.providers.api import (
 )
 from graphmind.providers.messages import Json, ToolCall
 from graphmind.providers.sse import Event
-from graphmind.providers.usage import UsageKeys, token_count
+from graphmind.providers.usage import MOST_DOLLARS, UsageKeys, token_count
 
 AZURE_DEPLOYMENT = r"(?:/deployments/(?P<model>[^/]+))?"
 # `list` is for embeddings.
@@ -67,14 +67,14 @@ class ChatCompletions(ChatApi):
         return None
 
     def stated_cost(self, reported: Json) -> float | None:
-        match reported:
-            # With the user's own key, OpenRouter's `cost` is only its fee.
-            case {"cost": int(fee) | float(fee), "is_byok": True, "cost_details": dict(details)}:
-                return fee + (self.stated_cost({"cost": details.get("upstream_inference_cost")}) or 0)
-            # Most gateways, Perplexity and DeepInfra.
-            case {"cost": cost} | {"estimated_cost": cost}:
-                cost = cost.get("total_cost") if isinstance(cost, dict) else cost
-                return cost if type(cost) in (int, float) else None
+        # Most gateways write `cost`, Perplexity `cost.total_cost`, and DeepInfra `estimated_cost`.
+        stated = reported.get("cost", reported.get("estimated_cost"))
+        if (cost := _dollars(stated.get("total_cost") if isinstance(stated, dict) else stated)) is not None:
+            match reported:
+                # With the user's own key, OpenRouter's `cost` is only its fee.
+                case {"is_byok": True, "cost_details": {"upstream_inference_cost": upstream}}:
+                    return _dollars(cost + (_dollars(upstream) or 0))
+            return cost
         ticks = token_count(reported.get("cost_in_usd_ticks"))  # xAI
         return None if ticks is None else ticks / 1e10
 
@@ -166,6 +166,10 @@ class ChatCompletions(ChatApi):
 
     def ends_answer(self, event: Json) -> bool:
         return any(choice.get("finish_reason") for choice in event.get("choices") or [])
+
+
+def _dollars(value: Any) -> float | None:
+    return float(value) if type(value) in (int, float) and 0 <= value <= MOST_DOLLARS else None
 
 
 class _Items(list[Any]):

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from graphmind.providers.api import Api, ChatApi
 from graphmind.providers.messages import Json
-from graphmind.providers.responses import ResponseMetadata
+from graphmind.providers.responses import ResponseMetadata, terms_in, with_terms
 from graphmind.providers.sse import Event
 from graphmind.proxy.http.messages import OVER_THE_LIMIT, Reply, Request
 from graphmind.proxy.model.proxied import BROKE_OFF, HEADERS, ProxiedCall, is_binary
@@ -14,6 +14,7 @@ from graphmind.proxy.model.received import Received, as_json, read_reply
 from graphmind.record.snapshot import cut
 from graphmind.runs.model import PROXY_REPORTER, SECOND, Execution, Failure, Status
 from graphmind.runs.payloads.privacy import MAX_PAYLOAD_BYTES
+from graphmind.runs.pricing.sellers import seller_at
 from graphmind.text import jsontext
 
 # The attributes that a replay reads. They are part of the stored format.
@@ -142,9 +143,11 @@ class ModelCall(ProxiedCall):
         execution.output = self.without_secrets(given.response, in_error=bool(self.error))
         if error := self.error:
             execution.error = Failure(error.name, self.secrets.masked_text(error.message, in_error=True))
-        execution.reporter, execution.provider, execution.replayed = PROXY_REPORTER, self.api.provider, self.replayed
+        execution.reporter, execution.replayed = PROXY_REPORTER, self.replayed
         execution.model, execution.response_id = metadata.model or self.model, metadata.id
-        execution.usage, execution.finish_reason = metadata.usage, metadata.finish_reason
+        execution.provider = metadata.provider or seller_at(self._host, self.api.provider, execution.model)
+        execution.usage = with_terms(metadata.usage, terms_in(self.fields) | metadata.terms)
+        execution.finish_reason = metadata.finish_reason
         if own.first_token_at and not self.replayed:
             execution.time_to_first_token = max(0, own.first_token_at - self.started - self._held_before_reply)
         if problem := own.problem or ("it holds a credential" if self.hides_credential(own.response) else ""):
