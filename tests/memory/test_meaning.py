@@ -12,7 +12,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from graphmind import Memory, StoreError
-from graphmind.memory.recall import encoder, finder
+from graphmind.memory.recall import encoder, finder, relevance
 from tests.hooks.conftest import Shop
 from tests.memory.graphs import add, entity, relation, save
 from tests.memory.test_recall import ENTITIES, RELATIONS, best
@@ -113,6 +113,13 @@ class TestWithAModel:
         shutil.copyfile(model_files.tokenizer, tmp_path / "model/tokenizer.json")
         monkeypatch.setenv("GRAPHMIND_SEMANTIC_MODEL", "model")
         assert best(everyday.recall("food allergies")) == "Alice: Cannot eat peanuts"
+
+    def test_a_prompt_goes_by_words_if_the_model_is_too_large_to_load_in_time(self, everyday, monkeypatch):
+        everyday.prepare()
+        prompt = "Make shoppers sign up before they can buy anything"
+        assert everyday.recall(prompt, strict=True)["facts"]
+        monkeypatch.setattr(relevance, "_LARGEST_MODEL", 10**6)
+        assert everyday.recall(prompt, strict=True) == {"facts": [], "relations": []}
 
     def test_it_can_be_turned_off(self, everyday, monkeypatch):
         monkeypatch.setenv("GRAPHMIND_SEMANTIC", "0")

@@ -117,9 +117,9 @@ def test_a_keyword_gives_the_facts_that_hold_it_and_not_their_neighbours(everyda
 def test_a_relation_type_finds_both_ends_and_its_relation_comes_first(everyday):
     answer = everyday.recall("Who is Alice employed by?")
     assert answer["relations"][0] == RELATIONS[1]
-    names = [fact["entityName"] for fact in everyday.recall("employed_by")["facts"]]
-    # By meaning, what Bob does at work follows the five facts of the two.
-    assert set(names[:5] if encoder.enabled() else names) == {"Alice", "Acme"}
+    names = {fact["entityName"] for fact in everyday.recall("employed_by")["facts"]}
+    # By meaning, "Writes C++ at work" is found too.
+    assert names == ({"Alice", "Acme", "Bob"} if encoder.enabled() else {"Alice", "Acme"})
 
 
 def test_a_fact_that_answers_comes_before_the_far_end_of_a_relation(everyday):

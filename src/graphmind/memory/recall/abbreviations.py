@@ -52,21 +52,26 @@ def _short_forms(phrase: Sequence[str], loosely: bool = False) -> set[str]:
     return {form for form in forms if len(form) > 1}
 
 
-def short_forms_in(index: Index, query: str) -> Iterator[tuple[str, int]]:
-    """Yields each word of the graph that may abbreviate a phrase of the question, with the phrase's length in words."""
+def short_forms_in(index: Index, query: str) -> Iterator[tuple[str, int, int]]:
+    """Yields each word of the graph that may abbreviate a phrase of the question.
+
+    With it come the phrase's length in words, and how many of those it surely stands for.
+    """
     vocabulary = index.vocabulary
     parts = _parts(query)[:100]
     for start, word in enumerate(parts):
         if len(word) >= 6 and word.isalpha():
-            yield f"{word[0]}{len(word) - 2}{word[-1]}", 1
+            yield f"{word[0]}{len(word) - 2}{word[-1]}", 1, 1
         for end in range(start + 1, min(start + _MOST_WORDS, len(parts)) + 1):
             phrase = parts[start:end]
             exact = _short_forms(phrase)
+            # The initials of two words, or of stop words, often match by chance.
+            sure = len(phrase) if len(phrase) > 2 and STOP_WORDS.isdisjoint(phrase) else 1
             for form in sorted(_short_forms(phrase, loosely=len(phrase) == 2)):
-                yield from ((written, len(phrase)) for written in sorted(vocabulary.acronyms.get(form, ())))
+                yield from ((written, len(phrase), sure) for written in sorted(vocabulary.acronyms.get(form, ())))
                 # Without capitals, only a word that cannot be an ordinary one.
                 if form in exact and len(form) > 2 and not _PRONOUNCEABLE.fullmatch(form):
-                    yield form, len(phrase)
+                    yield form, len(phrase), sure
 
 
 def numeronym_meanings(index: Index, word: str) -> list[str]:

@@ -25,11 +25,11 @@ from graphmind.memory.scopes import Scopes
 # A fact with less than this share of the best score is left out. By meaning, every fact has some score.
 _FLOOR, _FLOOR_BY_MEANING = 0.1, 0.42
 # How far the best fact must be ahead of general questions: for any answer, for a full one, and for one with no hint.
-_RELATED, _LIKELY, _CLEAR = 0.16, 0.22, 0.3
+_RELATED, _LIKELY, _CLEAR = 0.16, 0.19, 0.3
 _MOST_UNLIKELY = 3
 _NONE: Places = np.zeros(0, np.intp)
 # How long after work on vectors began a question still waits for it.
-_WAIT_SECONDS = 6
+_WAIT_SECONDS = 5
 _MOST_OVERTAKEN = 5
 _TO_BRIEF = "For an overview of what is known, call brief."
 _ONLY_NEAREST = "No fact clearly answers this. These are the nearest in meaning, and may be unrelated."
@@ -67,7 +67,7 @@ class Finder:
             # "What changed last month?" has no subject, only a time.
             only_time = (tense.news or bool(search.since)) and not search_words and TIME_WORDS.issuperset(query_words)
             if only_time:
-                ranking = Ranking(allowed, np.zeros(len(index.relations.triples), np.float32), np.zeros(0, np.uint8))
+                ranking = Ranking(allowed, np.zeros(len(index.relations.triples), np.float32), np.zeros(0, np.uint16))
             else:
                 ranking = rank(index, query_words, search_words, near)
             limit, hint = search.limit, None

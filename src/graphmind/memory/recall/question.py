@@ -30,6 +30,7 @@ class SearchWord(NamedTuple):
     weight: float = 1
     related: tuple[int, ...] = ()  # these are one in a relation's type,
     long_forms: tuple[Places, Places] | None = None  # and so are these facts and entities, for an abbreviation.
+    spans: int = 1  # How many of the question's words it stands for.
 
 
 def content_words(index: Index, query: str) -> list[str]:
@@ -78,9 +79,9 @@ def search_words_of(index: Index, query: str, query_words: list[str]) -> list[Se
         search_words += [guess._replace(related=related) for guess in guesses] if len(guesses) == 1 else guesses
     joined = _all_present(index, (first + second for first, second in pairwise(query_words)))
     search_words += [SearchWord((term,), _GUESS) for term in joined]
-    for short, length in abbreviations.short_forms_in(index, query):
+    for short, length, spans in abbreviations.short_forms_in(index, query):
         if terms := _all_present(index, [short]):
-            search_words.append(SearchWord(terms, min(0.5 + length / 2, 2)))
+            search_words.append(SearchWord(terms, min(0.5 + length / 2, 2), spans=spans))
     unique: dict[object, SearchWord] = {}
     for place, one in enumerate(search_words):
         unique.setdefault(one.terms or place, one)

@@ -36,7 +36,7 @@ _OF_RARE_WORD, _ENOUGH_OF_QUESTION, _ENOUGH_WORDS = 0.26, 0.55, 3
 class Ranking(NamedTuple):
     facts: Scores
     relations: Scores
-    words: NDArray[np.uint8]  # How many of the question's words each fact has.
+    words: NDArray[np.uint16]  # How many of the question's words each fact has.
 
 
 def rank(index: Index, query_words: list[str], search_words: list[SearchWord], near: "Nearness | None") -> Ranking:
@@ -49,14 +49,14 @@ def rank(index: Index, query_words: list[str], search_words: list[SearchWord], n
     # The whole question is mostly about where a path starts. What it asks of the end is in its other words.
     rest = besides_names(index, query_words)
     starts = raise_path_ends(index, matches, scores, partial(near.to_other, rest) if rest else near.facts.__getitem__)
+    # If no fact has much of the question, the words that some do have are likely to be chance.
+    share = min(int(ranking.words.max()) / min(len(query_words) * _ENOUGH_OF_QUESTION, _ENOUGH_WORDS), 1)
     meaning = near.facts.copy()
     # A fact at the end of a path is unlike the question, so it takes the similarity of the path's start.
     for end, start in starts.items():
-        meaning[end] = max(meaning[end], near.facts[index.entities.facts_of(start)].max())
-    # If no fact has much of the question, the words that some do have are likely to be chance.
-    share = min(int(ranking.words.max()) / min(len(query_words) * _ENOUGH_OF_QUESTION, _ENOUGH_WORDS), 1)
+        meaning[end] = max(meaning[end], share * near.facts[index.entities.facts_of(start)].max())
     # The score of a rare word grows with the logarithm of the graph's size.
-    scores *= _OF_RARE_WORD * share**2 / math.log(max(len(scores), 30))
+    scores *= _OF_RARE_WORD * share**4 / math.log(max(len(scores), 30))
     if len(near.waiting) and scores.any():
         # Until a fact has its vector, its words stand in for its meaning.
         scores[near.waiting] *= 1 + max(near.facts.max(), _OF_RARE_WORD) / scores.max()
@@ -69,7 +69,7 @@ def _by_words(index: Index, search_words: list[SearchWord]) -> tuple[Ranking, li
     count = len(entities.owners)
     total, own_total = np.zeros((2, count), np.float32)
     relation_total = np.zeros(len(relations.triples), np.float32)
-    words_matched = np.zeros(count, np.uint8)
+    words_matched = np.zeros(count, np.uint16)
     subject = np.zeros(count, np.bool_)
     named_subject = np.zeros(len(entities.names), np.bool_)
     matches = []
@@ -89,7 +89,7 @@ def _by_words(index: Index, search_words: list[SearchWord]) -> tuple[Ranking, li
         rarity = word.weight * _rarity(np.count_nonzero(direct > 0), count)
         if len(named):
             direct[rows] += _IN_BOTH * own[rows] * np.isin(entities.owners[rows], named, kind="table")
-        words_matched += direct > 0
+        words_matched += np.uint16(word.spans) * (direct > 0)
         total += rarity * np.maximum(direct, around(entities, own, rows))
         own_total[rows] += rarity * own[rows]
         relation_total += rarity * relation_scores
@@ -98,7 +98,7 @@ def _by_words(index: Index, search_words: list[SearchWord]) -> tuple[Ranking, li
     best = np.maximum.reduceat(own_total, entities.first_facts)
     total += _OF_NEIGHBOUR * around(entities, own_total) + _OF_ENTITYS_BEST * entities.spread(best)
     total *= 1 + np.float32(_AS_SUBJECT) * (subject | named_subject[entities.owners])
-    if words_matched.max() == len(search_words):
+    if words_matched.max() == sum(word.spans for word in search_words):
         # If some fact has every word, leave out the facts that have none and only stand near one.
         total *= words_matched > 0
     return Ranking(total, relation_total, words_matched), matches

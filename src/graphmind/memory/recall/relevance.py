@@ -58,9 +58,13 @@ _EMPTY, _COMMON, _ORDINARY, _PROPER, _SIDE_BY_SIDE = 0.2, 0.45, 1, 2, 0.8
 _MUCH_OF_THE_PROMPT = 0.4
 _NEAR_THE_BEST = 0.5
 # By meaning, the nearest fact must be this far ahead of a share of the nearest ordinary prompt.
-_LEAD, _OF_ORDINARY = 0.095, 0.5
+_LEAD, _OF_ORDINARY = 0.08, 0.5
+# Among more facts, some are nearer by chance.
+_FEW_FACTS, _LEAD_PER_DOUBLING = 150, 0.014
 _LEAST_SIMILAR, _NEAR_THE_NEAREST = 0.12, 0.6
 _ENCODED_CHARS = 1000
+# A larger one takes longer to load than a hook has.
+_LARGEST_MODEL = 100 * 10**6
 _READ_CHARS, _MOST_TERMS = 4000, 100
 _MOST_ENTITIES, _MOST_READ, _MOST_FACTS, _LONGEST = 20, 100, 5, 500
 _PROPER_WORD = re.compile(r"(?<=[^\s.:!?] )[^\W\d]*[A-Z]\S*|\b[A-Z]\w*[A-Z]\S*|\b\w+_\w+")
@@ -75,7 +79,7 @@ def relevant(scopes: Scopes, search: Search, embeddings: Callable[[], "FactVecto
     best = heapq.nlargest(_MOST_FACTS, (each for each in scored if _is_wanted(graph, *each[1:], search)))
     found = {(name, place): score for score, name, place in best if score >= _NEAR_THE_BEST * best[0][0]}
     answer: answers.Recalled = {"facts": [], "relations": []}
-    if graph.entities and (files := encoder.model_in_use()):
+    if graph.entities and (files := encoder.model_in_use()) and files.weights.stat().st_size <= _LARGEST_MODEL:
         near, behind = embeddings().nearness_at_once(graph, _ends_of(search.query, _ENCODED_CHARS), files)
         if behind and search.max_chars >= json_size({**answer, "note": VECTORS_MISSING}):
             answer["note"] = VECTORS_MISSING
@@ -91,7 +95,8 @@ def relevant(scopes: Scopes, search: Search, embeddings: Callable[[], "FactVecto
 
 def _nearest(graph: Graph, near: "Nearness", search: Search) -> Iterator[tuple[float, str, int]]:
     """Yields the score, entity and place of the nearest facts, unless the text is one that any project might get."""
-    if (best := float(near.facts.max())) < _LEAD + _OF_ORDINARY * near.ordinary:
+    lead = _LEAD + _LEAD_PER_DOUBLING * math.log2(max(len(near.facts) / _FEW_FACTS, 1))
+    if (best := float(near.facts.max())) < lead + _OF_ORDINARY * near.ordinary:
         return
     names = list(graph.entities)
     starts = [0, *accumulate(len(entity.observations) or 1 for entity in graph.entities.values())]
