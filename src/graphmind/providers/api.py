@@ -80,7 +80,7 @@ class Dialect:
     """Whether the events of a stream each give some of the counts."""
 
     def plain_part(self, part: Json) -> Json | None:
-        """Rewrites a part as one with a `type` and fields that the readers know. An empty one is left out."""
+        """Rewrites a part in the shape of Anthropic's `text`, `tool_use` or `tool_result`. An empty one is left out."""
         return None
 
     def plain_item(self, item: Json) -> Json | None:
@@ -190,6 +190,8 @@ class ChatApi(Api):
     """The field of a request that holds the conversation."""
     event_name = ""
     """The field of an event that is also its name in a stream, if events have names."""
+    stream_flag = "stream"
+    """The field with which a request asks for a stream, unless the path's pattern has a group named `stream`."""
     streams_by_default = False
 
     def call_name(self, model: str) -> str:

@@ -66,7 +66,7 @@ class ModelCall(ProxiedCall):
             self.input = {"model": in_path["model"]} | self.input
         self.fields = self.input if isinstance(self.input, dict) else {}
         if isinstance(api, ChatApi):
-            self.streamed = bool(in_path.get("stream") or self.fields.get("stream", api.streams_by_default))
+            self.streamed = bool(in_path.get("stream") or self.fields.get(api.stream_flag, api.streams_by_default))
         self.model = str(self.fields.get("model") or "")
         self.name = api.call_name(self.model)
         if len(body) > MAX_PAYLOAD_BYTES // 2:

@@ -28,7 +28,7 @@ from graphmind.runs.payloads import masking
 from graphmind.text import jsontext
 
 # These say how an answer is to be delivered or cached, and not what is asked.
-_DELIVERY = ("stream", "stream_options", "prompt_cache_key")
+_DELIVERY = {"stream_options", "prompt_cache_key", *(api.stream_flag for api in APIS if isinstance(api, ChatApi))}
 _PREVIOUS = {api.name: api.previous for api in APIS}
 _HISTORIES = list(dict.fromkeys(api.history for api in APIS if isinstance(api, ChatApi)))
 _SPEAKERS = ("user", "assistant", "model")
