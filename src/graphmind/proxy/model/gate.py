@@ -11,8 +11,8 @@ from graphmind.providers.api import Api
 from graphmind.providers.apis import CHAT, api_at, is_poll
 from graphmind.proxy.http.client import Client
 from graphmind.proxy.http.destinations import Destination, Hosts
-from graphmind.proxy.http.handler import Handler
 from graphmind.proxy.http.messages import Reply, Request, json_reply, refusal, whole_reply
+from graphmind.proxy.http.server import Handler
 from graphmind.proxy.http.upstream import UnreachableError
 from graphmind.proxy.model.outside import UNREACHABLE, UNREAD
 from graphmind.proxy.model.side_calls import is_side_call

@@ -12,8 +12,7 @@ from typing import Any
 
 from graphmind.proxy.child import environment
 from graphmind.proxy.http.destinations import Destination
-from graphmind.proxy.http.handler import Handler
-from graphmind.proxy.http.server import Server
+from graphmind.proxy.http.server import Handler, Server
 from graphmind.proxy.model.session import ProxySession
 from graphmind.proxy.preload.graphmind_preload import watching
 from graphmind.proxy.replay.outside import OutsideWorld
