@@ -8,8 +8,8 @@ import termios
 import pytest
 
 from graphmind.failures import tracebacks
-from tests.replay.driving import KEY, SHOP, agent, exported, exported_calls, record, replay
-from tests.support import GRAPHMIND
+from tests.replay.driving import KEY, SHOP, agent, exported, exported_calls, finish, record, replay, start
+from tests.support import GRAPHMIND, eventually
 
 PYTHON = """\
 Traceback (most recent call last):
@@ -285,3 +285,98 @@ def test_a_failure_whose_cause_is_hidden_is_not_called_the_same_or_another(origi
     """
     record(source % original, env={"BROKEN": "1"}, code=1)
     assert "cannot tell" in replay(history.run(), source % "'A tool failed'", env={"BROKEN": "1"}, code=1).stderr
+
+
+SERVICE = """
+    import logging
+    def handle(work):
+        try:
+            work()
+        except Exception:
+            logging.exception("The request failed")
+        print("Waiting for the next", file=sys.stderr)
+"""
+LIMIT = "tool:issue_refund", "ValueError", "refund limit exceeded: 900 > 500"
+
+
+def test_a_traceback_that_a_service_logs_is_stored_while_it_lives_on(history):
+    source = SERVICE + "\n    handle(lambda: work(TOOLS)); handle(lambda: work(TOOLS)); handle(lambda: {}[7]); input()"
+    service = start("record", "--", *agent(source), env={"BROKEN": "1"})
+    eventually(lambda: len(history.errors()) == 3, seconds=60)
+    finish(service, input="\n")
+    assert sorted(history.errors()) == [("custom:logged exception", "KeyError", "7"), LIMIT, LIMIT]
+    assert history.run()["status"] == "ok"
+
+
+@pytest.mark.parametrize("result", ["'Sorry, that did not work.'", "f'Error: {error}'"])
+def test_a_tools_exception_that_is_logged_and_answered_counts_once(history, result):
+    source = f"""
+        import traceback
+        def caught(**arguments):
+            try:
+                return issue_refund(**arguments)
+            except ValueError as error:
+                traceback.print_exc()
+                time.sleep(0.5)
+                return {result}
+        work(TOOLS | {{"issue_refund": caught}})
+    """
+    record(source, env={"BROKEN": "1"})
+    assert history.errors() == [LIMIT]
+
+
+def test_a_logged_exception_that_the_agent_records_itself_counts_once(history):
+    source = """
+    import graphmind
+    handle(graphmind.tool(lambda: 1 / 0, name="divide"))
+    graphmind.flush()
+    """
+    record(SERVICE + source)
+    assert history.errors() == [("tool:divide", "ZeroDivisionError", "division by zero")]
+
+
+def test_a_long_message_is_whole_and_has_nothing_that_was_printed_after_it(history):
+    message = "\n".join(f"problem {number}" for number in range(30))
+    record(f"import atexit; atexit.register(print, 'Bye', file=sys.stderr); raise ValueError({message!r})", code=1)
+    assert history.errors() == [("agent:agent", "ValueError", message)]
+
+
+def test_of_a_log_only_the_failures_are_read():
+    stopped = PYTHON.partition("KeyError")[0] + "KeyboardInterrupt\n"
+    log = (
+        f"{PYTHON}  in two lines\nServing\n{stopped}Exception ignored in: <x>\n{PYTHON.partition('The above')[0]}{NODE}"
+    )
+    assert [each.cause[:2] for each in tracebacks.logged_in(log)] == [
+        ("Refused", "too much\n  in two lines"),
+        ("RangeError", "too much"),
+    ]
+
+
+def test_a_refusal_is_counted_apart_as_in_a_transcript(history):
+    results = ["The user doesn't want to proceed. To tell you how to proceed, the user said:\nNo.", "Error: too much"]
+    record(f"""
+        for result in {results!r}:
+            message = ask("Hi", tools=list(TOOLS))
+            block = {{"type": "tool_result", "tool_use_id": message["tool_calls"][0]["id"], "content": result}}
+            ask([message, {{"role": "user", "content": [block | {{"is_error": True}}]}}])
+    """)
+    assert history.run()["refusedCalls"] == 1
+    assert history.errors() == [("tool:search_orders", "ToolError", "too much")]
+
+
+def test_a_logged_exception_is_not_put_down_to_another_requests_call_that_succeeds(history):
+    source = """
+    import threading
+    asked, logged = threading.Barrier(2), threading.Event()
+    def serve(fails):
+        def issue_refund(**arguments):
+            asked.wait()
+            return {}["total"] if fails else logged.wait() and "refunded"
+        handle(lambda: work(TOOLS | {"issue_refund": issue_refund}))
+        time.sleep(0.5), logged.set()
+    threads = [threading.Thread(target=serve, args=[fails]) for fails in (True, False)]
+    [thread.start() for thread in threads], [thread.join() for thread in threads]
+    """
+    record(SERVICE + source)
+    calls = history.calls("tool:issue_refund")
+    assert {(call["status"], call["output"]) for call in calls} == {("ok", '"refunded"'), ("error", None)}

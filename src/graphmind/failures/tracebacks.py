@@ -17,7 +17,7 @@ STOPS = frozenset("KeyboardInterrupt CancelledError GeneratorExit AbortError Wor
 TRIPWIRE = "GuardrailTripwireTriggered"
 
 _TRACEBACK = "Traceback (most recent call last)"
-_LONGEST_LINE, _LONGEST_MESSAGE = 500, 4000
+_LONGEST_LINE, _LONGEST_MESSAGE, _LONGEST_LITERAL = 500, 4000, 200_000
 # More lines than this after a stack trace show that the program went on, so the trace was only logged.
 _MOST_LINES_AFTER = 20
 _COLOR = deferred(r"\x1b\[[0-?]*[ -/]*[@-~]")
@@ -186,6 +186,12 @@ def raised_in(exception: ErrorLike, function: str) -> Cause | None:
     return None
 
 
+def begins_in(exception: ErrorLike, function: str) -> bool:
+    """Returns whether this is the function that caught a Python exception, and so the first that its stack names."""
+    first = re.search(r'^ +File ".*, in (.*)$', exception.stack, re.M)
+    return first is not None and first[1] == function
+
+
 def _message(trace: re.Match[str], before: int) -> str:
     if not _is_python(trace) or trace["message"] is None:
         return trace["message"] or ""
@@ -224,7 +230,7 @@ def _literal(text: str) -> object:
     from ast import literal_eval  # Late, since few errors are written so.
 
     with suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
-        return literal_eval(text)
+        return literal_eval(text) if text.startswith(("'", '"', "{")) and len(text) <= _LONGEST_LITERAL else None
     return None
 
 

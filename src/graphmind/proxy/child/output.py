@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from graphmind.failures.tracebacks import without_colors
@@ -18,10 +18,10 @@ class Output:
     If that is a terminal, so is the inlet: the command keeps its colours and progress bars.
     """
 
-    def __init__(self, descriptor: int, wanted: Sequence[str]) -> None:
+    def __init__(self, descriptor: int, wanted: Sequence[str], on_data: Callable[[bytes], None] | None = None) -> None:
         # Whether all of the `wanted` texts have come, close together.
         self.has_wanted = False
-        self._descriptor, self._end = descriptor, b""
+        self._descriptor, self._end, self._on_data = descriptor, b"", on_data
         self._wanted = [text.encode(errors="backslashreplace") for text in wanted]
         self._reader, self.inlet = _new_stream(descriptor)
         self.follow_size()
@@ -47,6 +47,8 @@ class Output:
         self._outlet.close()
 
     def _pass_on(self, data: bytes) -> bool:
+        if self._on_data:
+            self._on_data(data)
         self._outlet.write(data)
         recent = self._end + data
         self.has_wanted |= bool(self._wanted) and all(text in recent for text in self._wanted)

@@ -14,16 +14,22 @@ _STDOUT, _STDERR = 1, 2
 
 
 class Child:
-    """`wanted` are texts to look out for in what the command prints."""
+    """`wanted` are texts to look out for in what the command prints. `on_errors` gets its standard error."""
 
-    def __init__(self, command: Sequence[str], environment: Mapping[str, str], wanted: Sequence[str] = ()) -> None:
+    def __init__(
+        self,
+        command: Sequence[str],
+        environment: Mapping[str, str],
+        wanted: Sequence[str] = (),
+        on_errors: Callable[[bytes], None] | None = None,
+    ) -> None:
         self.signals: set[int] = set()
         self._command, self._environment = command, environment
         # One pipe for both keeps their lines in order.
         self._is_merged = not os.isatty(_STDERR) and os.path.sameopenfile(_STDOUT, _STDERR)
         # Windows has no terminal to give the command in place of its own.
         reads_errors = wanted or os.name != "nt" or not os.isatty(_STDERR)
-        self._stderr = Output(_STDERR, wanted) if reads_errors else None
+        self._stderr = Output(_STDERR, wanted, on_errors) if reads_errors else None
         self._stdout = Output(_STDOUT, wanted) if wanted and not (self._is_merged or os.isatty(_STDOUT)) else None
         self._outputs = [output for output in (self._stdout, self._stderr) if output]
         if self._outputs and sys.platform == "win32":

@@ -7,7 +7,7 @@ from typing import NamedTuple, NoReturn
 
 from msgspec import Struct
 
-from graphmind.failures.tracebacks import exception_in, last_words
+from graphmind.failures.tracebacks import last_words
 from graphmind.proxy import programs
 from graphmind.proxy.child import environment
 from graphmind.proxy.child.process import Child
@@ -72,8 +72,8 @@ class Command:
         given |= session.start(self._server, self.variables, self.say, passed)
         session.root.input = session.secrets.masked(session.root.input, jsontext.text(session.root.input))
         given = files.added_to(given, ["split" if session.splits else "replay"])
-        session.on_model_call = files.note_model_call
-        child = self._child = Child(self.words, given, wanted)
+        session.on_model_call, session.exceptions.told_in = files.note_model_call, files.folder / "exceptions"
+        child = self._child = Child(self.words, given, wanted, on_errors=session.exceptions.add_output)
         try:
             code = child.run(on_signal=lambda: setattr(session, "interrupted", True))
         except OSError as error:
@@ -89,7 +89,7 @@ class Command:
         if programs.was_stopped(code, child.signals):
             ending.status = "aborted"
         elif code:
-            ending.status, ending.error = "error", _failure(code, session.secrets.masked_text(child.last_errors, True))
+            ending.status, ending.error = "error", _failure(code, child.last_errors, session)
         return Exit(code=code, ending=ending)
 
     def exit(self, code: int) -> NoReturn:
@@ -145,8 +145,9 @@ def other_requests(count: int) -> str:
     return "1 other request" if count == 1 else f"{count} other requests"
 
 
-def _failure(code: int, stderr: str) -> Failure:
-    if code > 0 and (exception := exception_in(stderr)):
+def _failure(code: int, stderr: str, session: ProxySession) -> Failure:
+    if code > 0 and (exception := session.exceptions.crash_in(stderr)):
         return Failure(*exception)
+    stderr = session.secrets.masked_text(stderr, in_error=True)
     words = f" Its last words: {last_words(stderr)}" if stderr.strip() else ""
     return Failure(COMMAND_FAILED, f"The command {programs.how_it_ended(code)}.{words}", stderr)

@@ -31,6 +31,10 @@ class InnerRuns:
     def ids(self) -> list[str]:
         return list(self._ids)
 
+    @property
+    def open_tools(self) -> list[ToolCalls]:
+        return list(self._open.values())
+
     def add(self, run_id: str) -> None:
         self._ids[run_id] = None
 

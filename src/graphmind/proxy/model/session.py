@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing, suppress
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import NamedTuple, TypeVar
@@ -15,6 +16,7 @@ from msgspec import Struct, field
 
 from graphmind.errors import GraphmindError
 from graphmind.failures.identity import is_same
+from graphmind.failures.tracebacks import Cause
 from graphmind.providers.api import Api
 from graphmind.proxy.http.client import Client
 from graphmind.proxy.http.destinations import Destination, Hosts
@@ -23,6 +25,7 @@ from graphmind.proxy.http.server import Server
 from graphmind.proxy.http.upstream import UnreachableError
 from graphmind.proxy.model.call import ModelCall, share_items
 from graphmind.proxy.model.credentials import KEY_VARIABLES, PLACEHOLDER_KEY, KeyVariables, keys_in
+from graphmind.proxy.model.exceptions import LOGGED, ProgramExceptions
 from graphmind.proxy.model.gate import Gate
 from graphmind.proxy.model.outside import UNREAD, OutsideCall
 from graphmind.proxy.model.proxied import WORKING_FOLDER, ProxiedCall
@@ -38,9 +41,11 @@ from graphmind.record.recorder import Recorder
 from graphmind.record.write_queue import MAX_WAITING_BYTES
 from graphmind.redaction import mask_text
 from graphmind.redaction.known import KnownSecrets
-from graphmind.runs.model import COMMAND_LABEL, Failure, Kind, Report, RunUpdate, Status, batches
+from graphmind.runs.model import COMMAND_LABEL, SECOND, Failure, Kind, Report, RunUpdate, Status, batches
 from graphmind.runs.payloads.privacy import is_masking_on
+from graphmind.runs.rows import Row
 from graphmind.runs.store import Reader, Store
+from graphmind.runs.store.reading.failures import latest_of_runs
 from graphmind.text import jsontext
 
 C = TypeVar("C", bound=Call)
@@ -53,6 +58,8 @@ NO_CALLS = (
 )
 # In seconds: how long a call that is under way at the end may go on, and how long one that is over may take to read.
 _LAST_MOMENT, _READING = 0.5, 10
+# A logged exception is compared with the latest failures of so many runs, if it came no later than this after them.
+_RECENT, _LOGGED_LATE = 20, 10 * SECOND
 _CALLER = re.compile(r"(?P<trace>[0-9a-f]{32})/(?P<call>[0-9a-f]{16})/(?P<top>[0-9a-f]{16})")
 
 
@@ -121,8 +128,11 @@ class ProxySession:
         self.root = Root(secrets.token_hex(16), self._new_id(), None, app, "agent", app)
         self.root.replay_of = playback.run_id if playback else ""
         self._keys, self._has_begun = KeyVariables({}), False
-        self._tools = ToolCalls(self._new_tool_call, self._finish)
-        self.inner_runs = InnerRuns(lambda: ToolCalls(self._new_tool_call, self._finish), self.read_stored)
+        self.exceptions = ProgramExceptions(self._add_logged)
+        # The ids of the failed calls whose exception the program has logged.
+        self._were_logged: set[str] = set()
+        new_tools = partial(ToolCalls, self._new_tool_call, self._finish, self.exceptions)
+        self._tools, self.inner_runs = new_tools(), InnerRuns(new_tools, self.read_stored)
         # For each run, the key variables that its calls have told of.
         self._told: dict[str, dict[str, bool]] = {}
         # The answers that a model is still making in the background, by their ids.
@@ -167,6 +177,7 @@ class ProxySession:
     def stop(self) -> None:
         """Stops recording. A call that is still under way goes on, and is stored as far as it has got."""
         self.gate.is_over = True
+        self.exceptions.stop()
         deadline = time.monotonic() + _LAST_MOMENT
         for client, under_way in list(self._under_way.items()):
             if not under_way.ended.wait(deadline - time.monotonic()) and (client.has_left or under_way.call().is_whole):
@@ -178,6 +189,7 @@ class ProxySession:
     def end(self, ending: Ending) -> list[str]:
         """Ends the run, after `stop`. Returns the ids of the runs that were made, the command's own last."""
         ending.error = ending.error and self.masked(ending.error)
+        self.exceptions.report()
         # In a run that ended well, a call without a result is how a framework asks for a structured answer.
         if ending.status != "ok":
             self.tool_crash = self._tools.end_unanswered(ending.error)
@@ -198,6 +210,35 @@ class ProxySession:
             with suppress(GraphmindError), closing(Store(self.recorder.location)) as store:
                 store.write_all(batches(updates, "live"))
         return run_ids
+
+    def _add_logged(self, logged: list[tuple[int, Cause]]) -> None:
+        """Stores the exceptions that the program logged and outlived, unless a call has the same failure already."""
+
+        def read(reader: Reader) -> list[Row]:
+            runs = reader.runs_named([self.root.run_id, *self.inner_runs.ids[-_RECENT:]])
+            return [row for rows in latest_of_runs(reader.session, runs, _RECENT).values() for row in rows]
+
+        with only_recording():
+            known = [row for row in self.read_stored(read) or () if row.meta.name != LOGGED]
+            ended: list[Failure] = []
+            for at, cause in logged:
+                error = self.masked(Failure(*cause))
+                same = [row for row in known if row.finished > at - _LOGGED_LATE and _failed_with(row, error)]
+                # If each of these has been logged already, this is another call's exception, or it is logged twice.
+                if keys := {row.key for row in same} - self._were_logged:
+                    self._were_logged.add(min(keys))
+                elif tool := self._end_tool_with(error, at):
+                    self._were_logged.add(tool.id)
+                    ended.append(error)
+                elif not (same or any(is_same(error, each) for each in ended)):
+                    call = self._new_call(Call, "custom", LOGGED)
+                    call.started, call.error = at, error
+                    self._begin()
+                    self._finish(call, "error", at)
+
+    def _end_tool_with(self, error: Failure, at: int) -> InferredCall | None:
+        ended = (tools.end_with_logged(error, at) for tools in (self._tools, *self.inner_runs.open_tools))
+        return next(filter(None, ended), None)
 
     def read_stored(self, read: Callable[[Reader], T]) -> T | None:
         """Reads the database, which also has what the agent recorded itself. None if it cannot be read."""
@@ -383,3 +424,7 @@ class ProxySession:
 
     def _new_id(self) -> str:
         return f"{next(self._ids):016x}"
+
+
+def _failed_with(row: Row, error: Failure) -> bool:
+    return row.meta.error is not None and is_same(row.meta.error, error)

@@ -5,12 +5,13 @@ import time
 from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
 
-from graphmind.failures.results import of_result
-from graphmind.failures.tracebacks import raised_in
+from graphmind.failures.results import ToolOutcome, of_result
+from graphmind.failures.tracebacks import begins_in, raised_in
 from graphmind.providers.api import Api, ChatApi
 from graphmind.providers.messages import ToolCall, ToolResult
 from graphmind.providers.reader import read_answer, read_prompt
 from graphmind.proxy.model.call import ModelCall
+from graphmind.proxy.model.exceptions import ProgramExceptions
 from graphmind.record.call import Call
 from graphmind.redaction.known import KnownSecrets
 from graphmind.runs.model import INFERRED_REPORTER, Execution, Failure, Status
@@ -27,6 +28,7 @@ class InferredCall(Call):
     secrets: KnownSecrets
     # The inputs of the calls that a crash may have come from, if it does not tell which of several.
     possible_inputs: Sequence[object] = ()
+    outcome: ToolOutcome | None = None
 
     def execution(self) -> Execution:
         execution = super().execution()
@@ -36,8 +38,12 @@ class InferredCall(Call):
             payloads, jsontext.text(payloads), bool(self.error)
         )
         if error := self.error:
-            execution.error = Failure(error.name, self.secrets.masked_text(error.message, in_error=True), error.stack)
-        if execution.status == "aborted":
+            texts = (self.secrets.masked_text(text, in_error=True) for text in (error.message, error.stack))
+            execution.error = Failure(error.name, *texts)
+        if self.outcome and self.outcome.declined:
+            reason = self.secrets.masked_text(self.outcome.reason)
+            execution.declined, execution.attributes = self.outcome.declined, {"reason": reason} if reason else {}
+        elif execution.status == "aborted" and not self.outcome:
             execution.attributes = {"note": "The model asked for this call, and the agent ended without answering."}
         elif execution.status == "ok":
             execution.attributes = {"note": "Read from the conversation, which does not show every failure of a tool."}
@@ -49,9 +55,12 @@ class InferredCall(Call):
 
 class ToolCalls:
     def __init__(
-        self, new_call: Callable[[str, ModelCall], InferredCall], finish: Callable[[Call, Status, int], None]
+        self,
+        new_call: Callable[[str, ModelCall], InferredCall],
+        finish: Callable[[Call, Status, int], None],
+        exceptions: ProgramExceptions,
     ) -> None:
-        self._new_call, self._finish = new_call, finish
+        self._new_call, self._finish, self._exceptions = new_call, finish, exceptions
         self.failures: deque[tuple[str, Failure]] = deque(maxlen=_MOST_FAILURES)  # Each after its node's id.
         self.succeeded: set[str] = set()  # The ids of those nodes.
         self._lock = threading.Lock()
@@ -64,11 +73,12 @@ class ToolCalls:
         """Notes the calls that an answer asks for."""
         answer = read_answer(call.response) if isinstance(call.api, ChatApi) else []
         with self._lock:
-            for part in (part for message in answer for part in message.parts):
-                if isinstance(part, ToolCall) and part.name:
-                    tool = self._new_call(part.name, call)
-                    tool.input, tool.started = part.arguments, call.answered
-                    self._waiting[part.id or part.name].append(tool)
+            asked = [part for message in answer for part in message.parts if isinstance(part, ToolCall) and part.name]
+            for part in asked:
+                tool = self._new_call(part.name, call)
+                tool.input, tool.started = part.arguments, call.answered
+                self._exceptions.add_call(tool)
+                self._waiting[part.id or part.name].append(tool)
             for early in [early for early in self._early if early[1] > call.started]:
                 if self._answer(*early):
                     self._early.remove(early)
@@ -117,7 +127,30 @@ class ToolCalls:
             self._end(tool, "error" if tool.error else "aborted", time.time_ns())
         return suspects[-1].error if suspects else None
 
+    def end_with_logged(self, error: Failure, at: int) -> InferredCall | None:
+        """Finishes and returns the waiting call that an exception came out of, which the program logged."""
+        with self._lock:
+            for key, tools in self._waiting.items():
+                tool = tools[0]
+                if tool.started <= at and not begins_in(error, tool.name) and (cause := raised_in(error, tool.name)):
+                    others = [
+                        each.input for each in self._all_waiting() if each.name == tool.name and each.started <= at
+                    ]
+                    if len(others) > 1:
+                        tool.possible_inputs, tool.input = others, None
+                    tool.error = Failure(*cause)
+                    self._end(self._stop_waiting(key), "error", at)
+                    return tool
+        return None
+
+    def _stop_waiting(self, key: str) -> InferredCall:
+        tool = self._waiting[key].popleft()
+        if not self._waiting[key]:
+            del self._waiting[key]
+        return tool
+
     def _end(self, tool: InferredCall, status: Status, at: int) -> None:
+        self._exceptions.remove_call(tool)
         if tool.error:
             self.failures.append((f"tool:{tool.name}", tool.error))
         elif status == "ok":
@@ -128,14 +161,13 @@ class ToolCalls:
         key = result.id if result.id in self._waiting else result.name
         if key not in self._waiting:
             return False
-        tool = self._waiting[key].popleft()
-        if not self._waiting[key]:
-            del self._waiting[key]
+        tool = self._stop_waiting(key)
         tool.output, tool.started = result.result, min(tool.started, at)
-        tool.size += len(result_text(result))
+        tool.size += len(text := result_text(result))
         outcome = of_result(tool.name, tool.input, result.result, is_error=result.is_error)
-        tool.error = outcome.cause and Failure(*outcome.cause)
-        self._end(tool, outcome.status, at)
+        cause = self._exceptions.take_for(tool, text) or outcome.cause
+        tool.error, tool.outcome = cause and Failure(*cause), outcome
+        self._end(tool, "error" if cause else outcome.status, at)
         return True
 
 

@@ -9,7 +9,18 @@ if (password && !globalThis[loaded]) {
   watchConnections(require("net"), require("tls"));
   watchSubprocesses(require("child_process").ChildProcess.prototype);
   if (flags.includes("split")) tellTraces(require("net").Server.prototype);
+  tellToolErrors(process.env.GRAPHMIND_PROXY_FOLDER);
   require("module").syncBuiltinESMExports();
+}
+
+/** Version 6 of the Vercel AI SDK gives the model only the message of a tool's error, like any other result. */
+function tellToolErrors(folder) {
+  const onToolCallFinish = ({ success, toolCall, error }) => {
+    if (success !== false) return;
+    const told = [toolCall.toolName, error?.name ?? "Error", error?.message ?? String(error), error?.stack ?? ""];
+    require("fs").appendFileSync(`${folder}/exceptions`, `${JSON.stringify(told)}\n`);
+  };
+  if (folder) (globalThis.AI_SDK_TELEMETRY_INTEGRATIONS ??= []).push({ onToolCallFinish });
 }
 
 function isLocal(host) {

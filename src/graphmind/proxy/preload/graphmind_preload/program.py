@@ -6,6 +6,7 @@ Node.js. See `proxy/http/tunnel.py` for the words of the user name.
 
 from __future__ import annotations
 
+import atexit
 import os
 import sys
 
@@ -113,7 +114,20 @@ def _is_called_for_http() -> bool:
     return False
 
 
+def _tell_crash(folder: str) -> None:
+    """Tells the proxy the message of an uncaught exception, since a stack trace does not show where that ends."""
+    if (error := getattr(sys, "last_value", None)) is None:
+        return
+    import json
+    from contextlib import suppress
+
+    with suppress(Exception), open(folder + "/exceptions", "a", encoding="utf-8") as file:  # noqa: PTH123
+        file.write(json.dumps(["", type(error).__name__, str(error), ""]) + "\n")
+
+
 def start() -> None:
+    if folder := os.environ.get("GRAPHMIND_PROXY_FOLDER"):
+        atexit.register(_tell_crash, folder)
     program = _Program()
     AfterImport(
         {
