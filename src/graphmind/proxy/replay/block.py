@@ -72,6 +72,8 @@ class Replay:
             player = self._player = None if is_new else self._load()
             app = process.named_app or (player.recording.app if player else self._path.stem)
             session = self._session = ProxySession(process.start(), app, player, bool(self._mode), self._recorded)
+            if app == self._path.stem and not process.named_app:
+                session.root.app = "tests"  # The file's name is the run's, and makes no app of each test.
             server = in_process.proxy_for_block(stack)
             variables = environment.base_urls(server, os.environ) | (player.keys(os.environ) if player else {})
             variables |= session.start(server, os.environ.copy(), say=partial(logger.warning, "%s"))

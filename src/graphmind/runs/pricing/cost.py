@@ -46,6 +46,8 @@ def cost(
     billing, own = usage.billing or NO_BILLING, own_prices() if own is None else own
     if billing.cost_usd is not None:
         return billing.cost_usd
+    if min(usage.input_tokens, usage.output_tokens) < 0:
+        return None
     if billing.iterations:
         costs = [cost(name or model, provider, part, started, own) for name, part in _iterations(billing)]
         return None if None in costs else sum(filter(None, costs))
