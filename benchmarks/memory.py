@@ -150,7 +150,7 @@ def by_meaning(report: Report, document: Path, lines: Path, call: Callable[[str,
 
     def ask(number: int) -> dict[str, Any]:
         # The model is asked only about English, which the made-up words are not.
-        question = call("recall", number)[1]["query"] + " Please tell me everything that people decided."
+        question = call("recall", number)[1]["query"].replace("What", "Which of all these")
         return ours.request("tools/call", {"name": "recall", "arguments": {"query": question}})["structuredContent"]
 
     try:

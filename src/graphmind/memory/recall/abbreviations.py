@@ -65,8 +65,8 @@ def short_forms_in(index: Index, query: str) -> Iterator[tuple[str, int, int]]:
         for end in range(start + 1, min(start + _MOST_WORDS, len(parts)) + 1):
             phrase = parts[start:end]
             exact = _short_forms(phrase)
-            # The initials of two words, or of stop words, often match by chance.
-            sure = len(phrase) if len(phrase) > 2 and STOP_WORDS.isdisjoint(phrase) else 1
+            # A phrase with stop words has many short forms, so one often matches by chance.
+            sure = len(phrase) if STOP_WORDS.isdisjoint(phrase) else 1
             for form in sorted(_short_forms(phrase, loosely=len(phrase) == 2)):
                 yield from ((written, len(phrase), sure) for written in sorted(vocabulary.acronyms.get(form, ())))
                 # Without capitals, only a word that cannot be an ordinary one.

@@ -30,9 +30,11 @@ _MOST_CHARS = 4000
 _ENGLISH = 0.45
 _DOWNLOAD = """
 import sys
-from huggingface_hub import hf_hub_download
+from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
 model, revision, cache, *names = sys.argv[1:]
 try:
+    # With no network this fails at once, where a download would keep trying for half a minute.
+    get_hf_file_metadata(hf_hub_url(model, names[-1], revision=revision))
     for name in names:
         hf_hub_download(model, name, revision=revision, cache_dir=cache)
 except Exception as error:

@@ -1,6 +1,8 @@
 """A question as the terms to look for, forgiving misspelt, shortened, joined and parted words."""
 
 import re
+import sys
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from itertools import islice, pairwise
 from typing import NamedTuple
@@ -128,10 +130,10 @@ def _guesses(index: Index, word: str) -> list[SearchWord]:
     from rapidfuzz import process
     from rapidfuzz.distance import OSA
 
-    known = list(index.vocabulary.spellings)
+    known = index.vocabulary.alphabetical()
     near = process.extract(word, known, scorer=OSA.distance, score_cutoff=1 if len(word) < 9 else 2, limit=None)
     misspelt = [other for other, _, _ in near if _likely_slip(index, word, other)]
-    longer = sorted((other for other in known if other.startswith(word)), key=len)
+    longer = sorted(known[bisect_left(known, word) : bisect_left(known, word + chr(sys.maxunicode))], key=len)
     present = (term for other in (*misspelt, *longer) if (term := _present(index, other)) is not None)
     if terms := sorted(set(islice(present, _MOST_GUESSES))):
         return [SearchWord(tuple(terms), _GUESS)]

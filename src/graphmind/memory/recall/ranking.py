@@ -47,7 +47,7 @@ def rank(index: Index, query_words: list[str], search_words: list[SearchWord], n
         raise_path_ends(index, matches, scores, preference=scores.__getitem__)
         return ranking
     # The whole question is mostly about where a path starts. What it asks of the end is in its other words.
-    rest = besides_names(index, query_words)
+    rest = besides_names(index, query_words) if any(len(word.kinds) for word in matches) else ""
     starts = raise_path_ends(index, matches, scores, partial(near.to_other, rest) if rest else near.facts.__getitem__)
     # If no fact has much of the question, the words that some do have are likely to be chance.
     share = min(int(ranking.words.max()) / min(len(query_words) * _ENOUGH_OF_QUESTION, _ENOUGH_WORDS), 1)

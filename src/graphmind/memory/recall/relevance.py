@@ -61,10 +61,12 @@ _NEAR_THE_BEST = 0.5
 _LEAD, _OF_ORDINARY = 0.08, 0.5
 # Among more facts, some are nearer by chance.
 _FEW_FACTS, _LEAD_PER_DOUBLING = 150, 0.014
-_LEAST_SIMILAR, _NEAR_THE_NEAREST = 0.12, 0.6
+_LEAST_SIMILAR = 0.12
+# The share of the nearest fact's similarity that another needs. It is higher if words have found facts already.
+_NEAR_THE_NEAREST, _BESIDE_WORDS = 0.6, 0.85
 _ENCODED_CHARS = 1000
-# A larger one takes longer to load than a hook has.
-_LARGEST_MODEL = 100 * 10**6
+# A larger model, or more vectors, take longer to load than a hook has.
+_LARGEST_MODEL, _MOST_VECTORS = 100 * 10**6, 60_000
 _READ_CHARS, _MOST_TERMS = 4000, 100
 _MOST_ENTITIES, _MOST_READ, _MOST_FACTS, _LONGEST = 20, 100, 5, 500
 _PROPER_WORD = re.compile(r"(?<=[^\s.:!?] )[^\W\d]*[A-Z]\S*|\b[A-Z]\w*[A-Z]\S*|\b\w+_\w+")
@@ -79,11 +81,12 @@ def relevant(scopes: Scopes, search: Search, embeddings: Callable[[], "FactVecto
     best = heapq.nlargest(_MOST_FACTS, (each for each in scored if _is_wanted(graph, *each[1:], search)))
     found = {(name, place): score for score, name, place in best if score >= _NEAR_THE_BEST * best[0][0]}
     answer: answers.Recalled = {"facts": [], "relations": []}
-    if graph.entities and (files := encoder.model_in_use()) and files.weights.stat().st_size <= _LARGEST_MODEL:
+    if files := _model_for(graph):
         near, behind = embeddings().nearness_at_once(graph, _ends_of(search.query, _ENCODED_CHARS), files)
         if behind and search.max_chars >= json_size({**answer, "note": VECTORS_MISSING}):
             answer["note"] = VECTORS_MISSING
-        for score, name, place in _nearest(graph, near, search) if near else ():
+        share = _BESIDE_WORDS if found else _NEAR_THE_NEAREST
+        for score, name, place in _nearest(graph, near, search, share) if near else ():
             found.setdefault((name, place), score)
     for (name, place), score in islice(found.items(), min(search.limit, _MOST_FACTS)):
         fact = hits.fact(name, place, score, later_from=LIKELY)
@@ -93,14 +96,20 @@ def relevant(scopes: Scopes, search: Search, embeddings: Callable[[], "FactVecto
     return answer
 
 
-def _nearest(graph: Graph, near: "Nearness", search: Search) -> Iterator[tuple[float, str, int]]:
+def _model_for(graph: Graph) -> encoder.ModelFiles | None:
+    facts = sum(len(entity.observations) for entity in graph.entities.values())
+    files = encoder.model_in_use() if 0 < facts <= _MOST_VECTORS else None
+    return files if files and files.weights.stat().st_size <= _LARGEST_MODEL else None
+
+
+def _nearest(graph: Graph, near: "Nearness", search: Search, share: float) -> Iterator[tuple[float, str, int]]:
     """Yields the score, entity and place of the nearest facts, unless the text is one that any project might get."""
     lead = _LEAD + _LEAD_PER_DOUBLING * math.log2(max(len(near.facts) / _FEW_FACTS, 1))
     if (best := float(near.facts.max())) < lead + _OF_ORDINARY * near.ordinary:
         return
     names = list(graph.entities)
     starts = [0, *accumulate(len(entity.observations) or 1 for entity in graph.entities.values())]
-    (numbers,) = (near.facts >= max(_LEAST_SIMILAR, _NEAR_THE_NEAREST * best)).nonzero()
+    (numbers,) = (near.facts >= max(_LEAST_SIMILAR, share * best)).nonzero()
     for number in numbers[(-near.facts[numbers]).argsort(kind="stable")[:_MOST_READ]].tolist():
         owner = bisect(starts, number) - 1
         name, place = names[owner], number - starts[owner]

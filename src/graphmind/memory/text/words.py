@@ -4,6 +4,7 @@ import re
 import unicodedata
 from array import array
 from collections.abc import Callable
+from itertools import islice
 
 import Stemmer
 
@@ -77,10 +78,17 @@ class Vocabulary:
         self.acronyms: dict[str, set[str]] = {}  # The words seen in capitals, each as it stood: singular or plural.
         self.initials = bytearray()  # Of each term.
         self._terms: dict[str, int] = {}
+        self._alphabetical: list[str] = []
         self._chunks = _Chunks(self)
 
     def encode(self, text: str) -> bytes:
         return b"".join(map(self._chunks.__getitem__, text.split()))
+
+    def alphabetical(self) -> list[str]:
+        """Returns the spellings in order. None is ever removed, so the new ones are the last."""
+        if (count := len(self._alphabetical)) < len(self.spellings):
+            self._alphabetical = sorted([*self._alphabetical, *islice(self.spellings, count, None)])
+        return self._alphabetical
 
     def find(self, word: str) -> int | None:
         return self._terms.get(stem(word))
