@@ -62,8 +62,8 @@ _LEAD, _OF_ORDINARY = 0.08, 0.5
 # Among more facts, some are nearer by chance.
 _FEW_FACTS, _LEAD_PER_DOUBLING = 150, 0.014
 _LEAST_SIMILAR = 0.12
-# The share of the nearest fact's similarity that another needs. It is higher if words have found facts already.
-_NEAR_THE_NEAREST, _BESIDE_WORDS = 0.6, 0.85
+# The share of the nearest fact's similarity that another needs.
+_NEAR_THE_NEAREST = 0.6
 _ENCODED_CHARS = 1000
 # A larger model, or more vectors, take longer to load than a hook has.
 _LARGEST_MODEL, _MOST_VECTORS = 100 * 10**6, 60_000
@@ -85,8 +85,7 @@ def relevant(scopes: Scopes, search: Search, embeddings: Callable[[], "FactVecto
         near, behind = embeddings().nearness_at_once(graph, _ends_of(search.query, _ENCODED_CHARS), files)
         if behind and search.max_chars >= json_size({**answer, "note": VECTORS_MISSING}):
             answer["note"] = VECTORS_MISSING
-        share = _BESIDE_WORDS if found else _NEAR_THE_NEAREST
-        for score, name, place in _nearest(graph, near, search, share) if near else ():
+        for score, name, place in _nearest(graph, near, search) if near else ():
             found.setdefault((name, place), score)
     for (name, place), score in islice(found.items(), min(search.limit, _MOST_FACTS)):
         fact = hits.fact(name, place, score, later_from=LIKELY)
@@ -102,14 +101,14 @@ def _model_for(graph: Graph) -> encoder.ModelFiles | None:
     return files if files and files.weights.stat().st_size <= _LARGEST_MODEL else None
 
 
-def _nearest(graph: Graph, near: "Nearness", search: Search, share: float) -> Iterator[tuple[float, str, int]]:
+def _nearest(graph: Graph, near: "Nearness", search: Search) -> Iterator[tuple[float, str, int]]:
     """Yields the score, entity and place of the nearest facts, unless the text is one that any project might get."""
     lead = _LEAD + _LEAD_PER_DOUBLING * math.log2(max(len(near.facts) / _FEW_FACTS, 1))
     if (best := float(near.facts.max())) < lead + _OF_ORDINARY * near.ordinary:
         return
     names = list(graph.entities)
     starts = [0, *accumulate(len(entity.observations) or 1 for entity in graph.entities.values())]
-    (numbers,) = (near.facts >= max(_LEAST_SIMILAR, share * best)).nonzero()
+    (numbers,) = (near.facts >= max(_LEAST_SIMILAR, _NEAR_THE_NEAREST * best)).nonzero()
     for number in numbers[(-near.facts[numbers]).argsort(kind="stable")[:_MOST_READ]].tolist():
         owner = bisect(starts, number) - 1
         name, place = names[owner], number - starts[owner]
