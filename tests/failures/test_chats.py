@@ -36,3 +36,10 @@ def test_failures_are_told_apart_by_their_cause_and_found_behind_a_pipe(tmp_path
         "a.go:4:1: f is unused": 2,
         "b.go:9:2: index out of range": 1,
     }
+
+
+def test_skipping_the_check_that_failed_is_no_fix(tmp_path):
+    chat = ClaudeChat().user("Hi").bash("git commit -m a", "private key detected", fails=True)
+    cli("import", chat.bash("git commit --no-verify -m a", "1 file changed").write(tmp_path))
+    (error,) = cli_json("runs", "errors", "--json")["errors"]
+    assert "workedLastTime" not in error

@@ -29,7 +29,8 @@ _TESTS = deferred(r"test|jest|spec|mocha")
 _INCIDENTAL = {"cd", "pushd", "export", "unset", "set", "source", ".", "echo", "printf", "sleep", "true", ":"}
 # With one of these, a program does not do all of its work.
 _SKIPS_WORK = frozenset(
-    "--help -h --version -V --dry-run --collect-only --co --list --no-run --ignore --deselect --exit-zero".split()
+    "--help -h --version -V --dry-run --collect-only --co --list --no-run --ignore --deselect --exit-zero "
+    "--no-verify".split()
 )
 _READERS = {"cat", "ls", "grep", "rg", "find", "head", "tail", "wc", "pwd", "which", "tree", "nl"}
 
