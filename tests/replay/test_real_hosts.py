@@ -200,7 +200,7 @@ def test_claude_code(address, assistants_world, history):
 @pytest.mark.parametrize("options", [[], ["--pass", "api.anthropic.com"]], ids=["by the proxy", "by the hooks"])
 def test_a_turn_of_claude_code_with_hooks_is_recorded_once(options, assistants_world, history):
     world, key = assistants_world, {"ANTHROPIC_API_KEY": KEYS["ANTHROPIC_API_KEY"]}
-    world.run(*in_shop("graphmind", "init", "claude-code"))
+    world.run(*in_shop("graphmind", "init", "claude-code", "--no-download"))
     # The namespace must outlast the hooks' recorder.
     wait = "while grep -qs 'hooks.recorde[r]' /proc/[0-9]*/cmdline; do sleep 0.1; done"
     record = f"graphmind record {' '.join(options)} -- claude -p 'Refund it' --allowedTools Bash"
