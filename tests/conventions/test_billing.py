@@ -191,6 +191,7 @@ def test_an_agents_sum_is_long_only_if_its_calls_must_have_been(sqlite_desk, cal
     inside = [llm(f"m{place}", start=1 + 2 * place, model="gpt-5.4", tokens=None) for place in range(calls)]
     sqlite_desk.send(span("root", "", 0, 100, attributes=summed), *inside)
     assert sqlite_desk.run()["costUsd"] == pytest.approx(dollars)
+    assert [row["calls"] for row in sqlite_desk.ask("run_stats", by="model")["rows"]] == [calls or 1]
 
 
 @pytest.mark.parametrize(

@@ -10,11 +10,11 @@ from graphmind.cli.graph import arrow, print_line, remark
 from graphmind.cli.options import file_option, json_option, personal_option, port_option, scope_option
 from graphmind.cli.output import print_json, print_text
 from graphmind.memory import Memory, answers
-from graphmind.memory.answers import counted
 from graphmind.memory.facts.credentials import HOW_TO_PURGE
 from graphmind.memory.inputs import Scope
 from graphmind.memory.recall import encoder
 from graphmind.memory.storage.render import Format
+from graphmind.text.wording import counted
 
 _PATH = click.Path(path_type=Path, readable=False)
 

@@ -234,7 +234,3 @@ def dated_fact(text: str, date: str | None) -> DatedFact:
 
 def json_size(value: object) -> int:
     return len(msgspec.json.encode(value).decode())
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number} {noun if number == 1 else noun.replace('entity', 'entitie') + 's'}"

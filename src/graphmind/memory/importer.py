@@ -22,6 +22,7 @@ from graphmind.memory.writing.changes import part_data
 from graphmind.memory.writing.purge import Purge, texts_in_file
 from graphmind.text import unicode
 from graphmind.text.json_stream import Malformed, text_pieces
+from graphmind.text.wording import counted
 
 
 class ImportedFile(NamedTuple):
@@ -94,7 +95,7 @@ def add(graph: Graph, source: ImportedFile) -> tuple[Graph, answers.Imported]:
         "relations": after["relations"] - before["relations"],
     }
     answer: answers.Imported = {"added": added, "conflicts": [*map(credentials.masked, conflicts)]}
-    retired_note = still_retired and f"Left out as retired here: {answers.counted(still_retired, 'fact')}."
+    retired_note = still_retired and f"Left out as retired here: {counted(still_retired, 'fact')}."
     if notes := [note for note in (source.note, retired_note) if note]:
         answer["note"] = " ".join(notes)
     if skipped := credentials.shown(text for _, text in purge.found_in(texts_in_file(source.graph))):

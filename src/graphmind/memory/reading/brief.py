@@ -7,10 +7,11 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 
 from graphmind.memory import answers
-from graphmind.memory.answers import counted, json_size
+from graphmind.memory.answers import json_size
 from graphmind.memory.facts.entity import HeldFact
 from graphmind.memory.reading.queries import totals
 from graphmind.memory.scopes import Scopes
+from graphmind.text.wording import counted
 
 # If not everything fits: the largest share of the room for the index, and the longest fact that is shown whole.
 _INDEX_SHARE = 0.35
@@ -65,7 +66,7 @@ def _best_part(writer: "_BriefWriter", count: answers.GraphTotals, room: int) ->
 
 
 def _footer(facts: int, entities: int, relations: int) -> str:
-    rest = f"{counted(facts, 'fact')}, {counted(entities, 'entity')} and {counted(relations, 'relation')}"
+    rest = f"{counted(facts, 'fact')}, {counted(entities, 'entity', 'entities')} and {counted(relations, 'relation')}"
     return f"Not shown: {rest}. Ask recall for them."
 
 

@@ -21,6 +21,7 @@ from graphmind.memory.recall.question import MOST_WORDS, content_words, search_w
 from graphmind.memory.recall.ranking import Ranking, rank
 from graphmind.memory.recall.recency import TIME_WORDS, Tense, raise_news, raise_overtaking, tense_of
 from graphmind.memory.scopes import Scopes
+from graphmind.text.wording import counted
 
 # A fact with less than this share of the best score is left out. By meaning, every fact has some score.
 _FLOOR, _FLOOR_BY_MEANING = 0.1, 0.42
@@ -131,7 +132,7 @@ def _allowed(index: Index, search: Search, notes: list[str]) -> Scores:
             np.fromiter((bool(e.observations) for e in index.graph.entities.values()), np.float32)
         )
         if undated := np.count_nonzero((times == -np.inf) * allowed * observed):
-            notes.append(f"Left out for want of a date: {answers.counted(int(undated), 'fact')}.")
+            notes.append(f"Left out for want of a date: {counted(int(undated), 'fact')}.")
         start = seconds_of(search.since)
         # A fact dated by its day alone counts from any time of that day.
         allowed *= (times >= start) | (times == start - start % 86400)

@@ -5,13 +5,14 @@ from collections.abc import Mapping
 
 from graphmind.errors import InputError, NotFoundError
 from graphmind.memory import answers
-from graphmind.memory.answers import counted, entity_data, relation_data
+from graphmind.memory.answers import entity_data, relation_data
 from graphmind.memory.closest import closest, require, suggestions
 from graphmind.memory.facts import dates
 from graphmind.memory.facts.entity import Dated, Entity, Extra, following, united_extra
 from graphmind.memory.graph import Graph, Triple
 from graphmind.memory.inputs import Addition, Deletion, NewEntity, Relation, refuse_blank
 from graphmind.memory.limits import listed, quoted
+from graphmind.text.wording import counted
 
 
 def create_entities(graph: Graph, items: list[NewEntity]) -> tuple[Graph, answers.CreatedEntities]:
@@ -167,5 +168,6 @@ def _date_for(graph: Graph) -> str | None:
 
 
 def _deleted(count: int, noun: str, missing: int, more: str = "") -> answers.Deleted:
-    message = f"Deleted {counted(count, noun)}{more}." + (f" {missing} not found." if missing else "")
+    what = counted(count, noun, "entities" if noun == "entity" else "")
+    message = f"Deleted {what}{more}." + (f" {missing} not found." if missing else "")
     return {"success": True, "message": message, "deleted": count, "notFound": []}

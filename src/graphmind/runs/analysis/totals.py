@@ -101,8 +101,14 @@ def run_totals(tree: Tree, scores: Mapping[str, float]) -> dict[tuple[str, str],
         )
 
     whole = totals(tree.rows, whole_cost, 1, [] if status == "running" else [run.time_taken])
-    parts = {key: totals(rows, costs[key], len(rows), _durations(rows)) for key, rows in groups.items()}
+    calls = {key: [row for row in rows if key[0] != "model" or not _is_sum(row)] for key, rows in groups.items()}
+    parts = {key: totals(rows, costs[key], len(calls[key]), _durations(calls[key])) for key, rows in groups.items()}
     return {(RUN, ""): whole} | parts
+
+
+def _is_sum(row: Row) -> bool:
+    """Whether its tokens are those of model calls that have rows of their own."""
+    return bool((usage := row.meta.usage) and usage.billing and usage.billing.calls)
 
 
 def _durations(rows: list[Row]) -> list[int]:
