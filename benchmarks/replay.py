@@ -98,7 +98,7 @@ def measure_replay(report: Report, model: ScriptedModel, folder: str) -> None:
 def measure_growth(report: Report, folder: str) -> None:
     """The size of an exported conversation, and the memory of the process that replays it."""
     figures = []
-    for calls in 60, 600:
+    for calls in 1, 60, 600:
         command = ["--", sys.executable, AGENT, "growing", json.dumps({"calls": calls})]
         subprocess.run([*GRAPHMIND, "record", *command], capture_output=True, check=True)
         Path(file := f"{folder}/export.jsonl").write_bytes(
@@ -109,11 +109,11 @@ def measure_growth(report: Report, folder: str) -> None:
             for run in ("latest", file)
         ]
         figures.append([Path(file).stat().st_size, *peaks])
-    for what, few, many in zip(
-        ("export", "memory of a run's replay", "memory of a file's replay"), *figures, strict=True
-    ):
-        figure = f"{few / 1e6:.2f} MB at 60 calls, {many / 1e6:.2f} MB at 600"
-        report.figure(what, figure, "at most 10 times, within a tenth", many <= 11 * few)
+    names = "export", "memory of a run's replay", "memory of a file's replay"
+    for what, one, few, many in zip(names, *figures, strict=True):
+        growth = (many - one) / (few - one)
+        figure = f"{few / 1e6:.2f} MB at 60 calls and {many / 1e6:.2f} at 600, {growth:.1f} times as far above 1 call's"
+        report.figure(what, figure, "linear, within a fifth", growth <= 12)
 
 
 def main() -> None:

@@ -1,5 +1,6 @@
 """The lines of a test's recording."""
 
+import gc
 import json
 
 import pytest
@@ -8,8 +9,9 @@ from hypothesis import strategies as st
 
 from graphmind import InputError
 from graphmind.intake.files import recordings
+from graphmind.proxy.model.call import ModelCall
 from graphmind.runs.model import Execution, RunUpdate
-from tests.replay.driving import exported, record
+from tests.replay.driving import exported, functions, record
 
 HEADER, END = {"graphmindRecording": 1}, {"graphmindRecording": 1, "end": True}
 CALL = {"call": {"kind": "llm", "name": "m", "status": "ok"}}
@@ -108,3 +110,13 @@ def test_a_second_end_mark_is_refused():
 def test_a_short_file_cannot_stand_for_gigabytes(value, count):
     with pytest.raises(InputError, match="limit of 1 GB"):
         read([HEADER, CALL, {"input": {"a": value}}, *[CALL, {"repeat": {"a": count}}] * 1000])
+
+
+def test_a_replay_lets_go_of_the_requests_that_it_has_answered():
+    for records in True, False:
+        with graphmind.replay("long.jsonl", record=records):
+            exec("[ask(f'Let go of {number}') for number in range(20)]", functions())
+            assert graphmind.flush()
+            gc.collect()
+            kept = [each for each in gc.get_objects() if type(each) is ModelCall and each.replayed]
+    assert sum("Let go of" in str(call.input) for call in kept) < 5

@@ -4,6 +4,7 @@ import re
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
+from weakref import WeakKeyDictionary
 
 from msgspec.structs import replace
 
@@ -74,7 +75,8 @@ class Player:
         # The paths that would have passed the difference that stopped it.
         self.to_ignore: list[str] = []
         # For each call that was answered: what was recorded, and whether it was accepted though it differs.
-        self.sources: dict[Call, tuple[Execution, bool]] = {}
+        # Each holds the whole conversation so far, so it stays only if the session keeps it for a file.
+        self.sources = WeakKeyDictionary[Call, tuple[Execution, bool]]()
         self.renaming = Renaming(recording.folder, str(Path.cwd()))
         self._matcher = Matcher(recording, ignore, self.renaming)
         self.noise, self.unmatched_paths = self._matcher.noise, self._matcher.unmatched_paths

@@ -201,8 +201,8 @@ class Reader:
 
     def executions(self, run: RunRow, rows: Sequence[Row], attributes: bool = False) -> Iterator[Execution]:
         """Yields the rows with their payloads, filled in from their duplicates and log records."""
-        for start in range(0, len(rows), _AT_ONCE):
-            some = rows[start : start + _AT_ONCE]
+        for start in range(0, len(rows), _AT_ONCE // 4):
+            some = rows[start : start + _AT_ONCE // 4]
             duplicates = self._duplicates(run, some)
             hidden = [duplicate for group in duplicates.values() for duplicate in group]
             loaded = {each.id: each for each in self._loaded(run, some, attributes) + self._loaded(run, hidden, True)}
