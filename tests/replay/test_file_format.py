@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import graphmind
 from graphmind import InputError
 from graphmind.intake.files import recordings
 from graphmind.proxy.model.call import ModelCall

@@ -70,7 +70,15 @@ class Renaming:
                 self.carried[name] = ids[name]
             return before + (ids.get(name) or folders[name])
 
-        return lambda value: _substituted(pattern, other, value)
+        def renamed(value: Any) -> Any:
+            text = jsontext.text(value)
+            # Looking for the names themselves is many times quicker than the pattern.
+            if not any(name in text for name in (*folders, *ids)):
+                return value
+            text, count = pattern.subn(other, text)
+            return jsontext.decode(text) if count else value
+
+        return renamed
 
 
 def without_folder(folder: str) -> Callable[[Any], Any]:
@@ -95,11 +103,6 @@ def _in_json(text: str) -> str:
 def _folder_pattern(folders: dict[str, str]) -> str:
     names = "|".join(map(re.escape, sorted(folders, key=len, reverse=True)))
     return names and rf"(?:{_START}|(?=\$))(?:{names})(?![\w-]|\.\w)"
-
-
-def _substituted(pattern: re.Pattern[str], other: Callable[[re.Match[str]], str], value: Any) -> Any:
-    text, count = pattern.subn(other, jsontext.text(value))
-    return jsontext.decode(text) if count else value
 
 
 def _differing_tokens(a: Any, b: Any, key: str) -> Iterator[tuple[str, str, str]]:
