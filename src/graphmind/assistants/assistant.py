@@ -146,6 +146,8 @@ class Assistant(NamedTuple):
     """Without one, its chats are not recorded."""
     apps: tuple[str, ...] = ()
     """What it is called under `record`, and in its own telemetry."""
+    originator: str = ""
+    """Its `originator` header, if it calls a model over a WebSocket but turns to HTTP when that is refused."""
     aliases: tuple[str, ...] = ()
     """Other names that users type for it."""
     section: str = "mcpServers"

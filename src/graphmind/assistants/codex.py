@@ -417,6 +417,7 @@ def _label(event: str) -> str:
 
 ASSISTANT = Assistant(
     name="codex",
+    originator="codex",
     title="Codex",
     aliases=("codex-cli",),
     servers_file=".codex/config.toml",

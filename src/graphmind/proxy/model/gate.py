@@ -7,6 +7,7 @@ from typing import Protocol
 
 import msgspec
 
+from graphmind.assistants import ASSISTANTS
 from graphmind.providers.api import Api
 from graphmind.providers.apis import CHAT, api_at, is_poll
 from graphmind.proxy.http.client import Client
@@ -133,8 +134,9 @@ class Gate(Handler):
 
     def _upgrade(self, request: Request, client: Client) -> None:
         is_to_model = request.path.endswith(("/responses", "/realtime"))
-        if is_to_model and "codex" in request.header("originator").lower() and not self.is_over:
-            # Codex then makes the same call over HTTP at once.
+        sender = request.header("originator").lower()
+        turns_to_http = any(each.originator and each.originator in sender for each in ASSISTANTS.values())
+        if is_to_model and turns_to_http and not self.is_over:
             return client.send(whole_reply(426, b"", []))
         if is_to_model or not request.destination.is_local:
             self.note_tunnel(request.destination, "it is a WebSocket")
