@@ -68,7 +68,7 @@ def test_the_full_package_includes_onnxruntime_where_it_has_wheels(system, machi
 
 @pytest.mark.slow
 @pytest.mark.timeout(1800)
-def test_a_part_of_the_tests_passes_on_the_lowest_versions(tmp_path):
+def test_a_part_of_the_tests_passes_on_the_lowest_versions(tmp_path, by_meaning):
     lowest = ["--resolution=lowest-direct", "--only-binary=:all:", "--all-extras", "-r", ROOT / "pyproject.toml"]
     python = installing.environment(tmp_path, *lowest) / "python"
     install = [installing.UV, "pip", "install", "--python", python]

@@ -181,7 +181,8 @@ def test_any_other_client_is_kept_from_the_upstream(recorded, model, monkeypatch
         socket.create_connection(("localhost", model.server_port))
 
 
-def test_all_tests_are_one_app_and_each_run_has_its_file_s_name(history):
+def test_all_tests_are_one_app_and_each_run_has_its_file_s_name(history, monkeypatch):
+    monkeypatch.setattr(process, "named_app", "")  # Another test may have named it.
     for name in "refund", "return":
         for records in True, False:
             with graphmind.replay(f"{name}.jsonl", record=records):
