@@ -200,7 +200,7 @@ def test_an_old_database_that_cannot_be_written_says_why_it_cannot_be_read(postg
     assert version(url) == 1
 
 
-def test_the_first_release_refuses_an_upgraded_database_and_imports_its_exports(tmp_path):
+def test_the_first_release_refuses_an_upgraded_database_and_its_exports(tmp_path):
     env = first_release.unpack(tmp_path / "first")
     shutil.copyfile(RELEASE / "runs.db", "runs.db")
     with Desk("runs.db") as desk:
@@ -211,8 +211,8 @@ def test_the_first_release_refuses_an_upgraded_database_and_imports_its_exports(
         refused = cli("runs", "prune", "--keep", 0, "--db", "runs.db", env=env, code=1)
         assert "from a newer Graphmind" in refused.stderr
         assert listed(desk) == ids
-    cli("import", "all.jsonl", env=env)
-    assert [run["id"] for run in cli_json("runs", "list", "--json", env=env)["runs"]] == ids
+    cli("import", "all.jsonl", env=env, code=1)
+    assert cli_json("runs", "list", "--json", env=env)["runs"] == []
 
 
 @pytest.mark.parametrize("on_terminal", [True, False])

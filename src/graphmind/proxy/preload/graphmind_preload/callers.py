@@ -1,6 +1,6 @@
 """Telling the proxy which of a program's runs a request belongs to, by a header that the proxy takes off again.
 
-A `graphmind.run` block is a run of its own. So is a trace, unless it is a script's first, or only one model call.
+A `graphmind.run` block is a run of its own. So is a service's trace, unless it is only one model call.
 """
 
 from __future__ import annotations
@@ -20,7 +20,6 @@ _MOST_REMEMBERED = 100_000
 outer_trace = ""
 is_service = False
 _apart: dict[str, None] = {}
-_first_trace = ""
 
 
 def set_apart(trace: str) -> None:
@@ -49,7 +48,6 @@ def caller() -> str:
 
 
 def _of_span() -> str:
-    global _first_trace
     tracing = sys.modules.get("opentelemetry.trace")
     span = getattr(tracing, "get_current_span", lambda: None)()
     if span is None or not span.is_recording():
@@ -59,10 +57,7 @@ def _of_span() -> str:
     if parent is None and any(key in getattr(span, "attributes", ()) for key in _MODEL_ATTRIBUTES):
         return ""
     if not is_apart(trace):
-        _first_trace = _first_trace or trace
-        # A script's own recorder has already put its spans into the command's run.
-        if trace in (_first_trace, outer_trace) or "graphmind.record.tracing" in sys.modules:
-            return ""
+        return ""
     return f"{trace}/{context.span_id:016x}/{(parent or context).span_id:016x}"
 
 
