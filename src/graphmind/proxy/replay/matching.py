@@ -138,6 +138,9 @@ class Matcher:
         # Two requests that could not be read are stored alike if they begin alike.
         digest = call.digest if call.is_unread else digest_of(call.input)
         found = self._first_unused(self._by_digest.get((call.api.name, digest)))
+        if found and found.digest == digest and isinstance(found.request, dict):
+            # The recorded requests share their messages, so this takes no memory while it waits to be stored.
+            call.input = call.fields = found.request
         return found or self._first_unused(self._by_digest.get((call.api.name, call.digest)))
 
     def _equal(self, content: Any) -> RecordedCall | None:

@@ -203,7 +203,7 @@ class Player:
         return self._matcher.take(call) if closest and self._learn_ids(closest[0], call) else None
 
     def _learn_ids(self, recorded: RecordedCall, call: ModelCall) -> bool:
-        if not (results := new_results(call.input, call.api)):
+        if call.input is recorded.request or not (results := new_results(call.input, call.api)):
             return False
         if self.recording.is_verbatim:
             before = new_results(recorded.request, call.api)
