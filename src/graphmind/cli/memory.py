@@ -51,7 +51,9 @@ def prepare_recall(opened: Memory) -> None:
         remark(f"Downloading {encoder.described()} from Hugging Face, for recall by meaning.")
         encoder.download_model(show_progress=True)
     console = Console(stderr=True)
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as bars:
+    # With `disable`, older releases of rich still print a line.
+    console.quiet = not console.is_terminal
+    with Progress(console=console, transient=True) as bars:
         bar = bars.add_task("Making the facts' vectors", total=None)
         opened.prepare(lambda done, total: bars.update(bar, completed=done, total=total))
 
