@@ -138,14 +138,8 @@ class GeminiGenerateContent(ChatApi):
             "responseId": answer.id or answer.serial,
         }
         if usage := answer.usage:
-            counts = {
-                "promptTokenCount": usage.input_tokens,
-                "cachedContentTokenCount": usage.cache_read_tokens,
-                "candidatesTokenCount": max(0, usage.output_tokens - (usage.reasoning_tokens or 0)),
-                "thoughtsTokenCount": usage.reasoning_tokens,
-                "totalTokenCount": usage.total,
-            }
-            response["usageMetadata"] = known(counts)
+            keys = "promptTokenCount cachedContentTokenCount candidatesTokenCount thoughtsTokenCount totalTokenCount"
+            response["usageMetadata"] = gemini_counts(usage, keys.split())
         return response
 
     def split(self, response: Json, request: Json) -> list[Event]:
@@ -174,6 +168,13 @@ class GeminiGenerateContent(ChatApi):
 
 def google_error(status: int, message: str) -> Json:
     return {"error": {"code": status, "message": message, "status": _STATUSES.get(status, "INTERNAL")}}
+
+
+def gemini_counts(usage: Usage, keys: list[str]) -> Json:
+    """Returns a usage object with these keys for the input, the cache, the answer, the thoughts and the total."""
+    answer = max(0, usage.output_tokens - (usage.reasoning_tokens or 0))
+    counts = usage.input_tokens, usage.cache_read_tokens, answer, usage.reasoning_tokens, usage.total
+    return known(dict(zip(keys, counts, strict=True)))
 
 
 def gemini_usage(reported: Json, names: list[str]) -> Usage | None:

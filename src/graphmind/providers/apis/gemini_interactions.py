@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from graphmind.providers.api import ChatApi, ModelAnswer, Words, append_text, arguments_object, joined, known
-from graphmind.providers.apis.gemini import gemini_usage, google_error
+from graphmind.providers.apis.gemini import gemini_counts, gemini_usage, google_error
 from graphmind.providers.messages import Json, Reasoning, Text, ToolCall
 from graphmind.providers.sse import Event
 from graphmind.providers.usage import Usage, token_count
@@ -64,14 +64,8 @@ class GeminiInteractions(ChatApi):
         status = "incomplete" if answer.stopped_by else "requires_action" if answer.calls_tools else "completed"
         response: Json = {"id": answer.id or answer.serial, "model": answer.model, "status": status}
         if usage := answer.usage:
-            counts = {
-                "total_input_tokens": usage.input_tokens,
-                "total_cached_tokens": usage.cache_read_tokens,
-                "total_output_tokens": max(0, usage.output_tokens - (usage.reasoning_tokens or 0)),
-                "total_thought_tokens": usage.reasoning_tokens,
-                "total_tokens": usage.total,
-            }
-            response["usage"] = known(counts)
+            keys = "total_input_tokens total_cached_tokens total_output_tokens total_thought_tokens total_tokens"
+            response["usage"] = gemini_counts(usage, keys.split())
         return response | {"steps": list(_steps(answer))}
 
     def split(self, response: Json, request: Json) -> list[Event]:
