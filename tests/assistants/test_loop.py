@@ -36,13 +36,19 @@ def test_the_second_chat_gets_the_brief_and_the_earlier_fix(client, tmp_path):
     assert [run["question"] for run in runs] == ["Run it", "Make the script pass"]
 
 
+@pytest.mark.parametrize("hooks", ["heard", "killed"])
 @pytest.mark.parametrize("client", ASSISTANTS)
-def test_a_resumed_chat_is_stored_without_its_turn_under_graphmind_disabled(client, tmp_path):
+def test_a_resumed_chat_is_stored_without_its_turn_under_graphmind_disabled(client, hooks, tmp_path):
     assistant = ASSISTANTS[client](tmp_path, path=[PROGRAMS])
+    killing = tmp_path / "killing/graphmind"
+    killing.parent.mkdir()
+    killing.write_text(f'#!/bin/sh\n[ "$1" = hook ] && kill -9 $$\nexec {PROGRAMS}/graphmind "$@"\n')
+    killing.chmod(0o700)
+    path = {"PATH": f"{killing.parent}:{assistant.env['PATH']}"} if hooks == "killed" else {}
     assistant.trust_project()
     assistant.run("graphmind", "init", client)
     assistant.chat("Before")
-    assistant.chat("Secret", env={"GRAPHMIND_DISABLED": "1"}, resumed=True)
+    assistant.chat("Secret", env={"GRAPHMIND_DISABLED": "1"} | path, resumed=True)
     assert "Secret" in json.dumps(assistant.chat("Resumed", resumed=True).requests)
 
     # No process outlives a chat here, so the next one has to stay until the recorder is done.

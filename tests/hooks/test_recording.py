@@ -9,6 +9,7 @@ import subprocess
 import sys
 import time
 from contextlib import closing
+from datetime import datetime
 from pathlib import Path
 from unittest.mock import Mock
 
@@ -19,7 +20,7 @@ from graphmind.hooks.respond import Hook
 from graphmind.record import outer_run
 from tests.release.freeze import RELEASED
 from tests.support import cli, cli_json, eventually
-from tests.transcripts.history import REFUND, ClaudeChat, History, write_lines
+from tests.transcripts.history import REFUND, ClaudeChat, History, moment, write_lines
 
 DISABLED = {"GRAPHMIND_DISABLED": "1"}
 ALL_EVENTS = "SessionStart", "UserPromptSubmit", "Stop", "SessionEnd"
@@ -140,6 +141,32 @@ def test_a_turn_made_with_recording_off_is_never_stored(claude, heard):
     assert claude.stored() == ["Before", "Fork", "Other", "Resumed"]
     assert "Left out 1 turn that was made under" in cli("import", claude.folder, "--db", "new.db").stderr
     assert cli_json("runs", "list", "--json", "--db", "new.db")["total"] == 4
+
+
+def chat_of_now(claude, seconds=0):
+    chat = claude.new_chat()
+    chat.start = time.time() + seconds - datetime.fromisoformat(moment(0)).timestamp()
+    return chat
+
+
+def test_its_server_keeps_such_a_turn_out_when_every_hook_is_killed(claude, tmp_path):
+    chat, earlier = chat_of_now(claude, -10), chat_of_now(claude, -600)
+    elsewhere = ClaudeChat(cwd=str(tmp_path), start=chat.start)
+    claude.turn(chat, "Before")
+    server = [sys.executable, "-m", "graphmind", "mcp", "--project", "."]
+    subprocess.run(server, cwd="src", env=os.environ | DISABLED, stdin=subprocess.DEVNULL, check=True)
+    claude.turn(chat, "Secret", heard=[])
+    claude.turn(chat_of_now(claude), "Secret chat", heard=[])
+    claude.turn(earlier, "Missed earlier", heard=[])
+    claude.turn(elsewhere, "Another project", heard=[])
+    for name in "UserPromptSubmit", "Stop":
+        claude.turn(chat_of_now(claude), f"Meanwhile {name}", heard=[name])
+    claude.turn(fork_of(chat), "Fork")
+    claude.turn(chat, "Resumed", heard=["Stop"])
+    wanted = ["Before", "Fork", "Meanwhile Stop", "Meanwhile UserPromptSubmit", "Missed earlier", "Resumed"]
+    assert claude.stored() == wanted
+    assert "Left out 2 turns that were made under" in cli("import", claude.folder, "--db", "new.db").stderr
+    assert cli_json("runs", "list", "--json", "--db", "new.db")["total"] == len([*wanted, "Another project"])
 
 
 def test_such_a_turn_stays_out_after_a_month_and_from_a_moved_transcript(claude):

@@ -39,11 +39,6 @@ def mcp(
     all_projects: bool,
 ) -> None:
     """Serve the tools to an MCP client over stdio."""
-    # Imported here, so that `graphmind --help` does not pay for them.
-    from graphmind.mcp.launch import launch
-    from graphmind.tools import offered
-    from graphmind.workspace import Workspace
-
     # Ctrl-C would otherwise wait for the thread that reads standard input. Stopping at any moment loses nothing.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     started_in = None
@@ -51,6 +46,16 @@ def mcp(
         started_in = Path.cwd()
     if project:
         enter_checkout(users_own({"--project": project}).get("--project", "."))
+    if settings.switch("GRAPHMIND_DISABLED"):
+        from graphmind.hooks import witness
+
+        with suppress(OSError):  # The tools need no data folder.
+            witness.testify(Path.cwd())
+    # Imported here, so that neither the witness nor `graphmind --help` waits for them.
+    from graphmind.mcp.launch import launch
+    from graphmind.tools import offered
+    from graphmind.workspace import Workspace
+
     given = {"--file": file, "--db": db, "--personal": personal, "--all-projects": "" if all_projects else None}
     kept = users_own(given, started_in)
     file, db, personal = kept.get("--file"), kept.get("--db"), settings.personal_for_commands(kept.get("--personal"))

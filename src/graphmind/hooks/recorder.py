@@ -76,7 +76,7 @@ def _import(transcript: Path, not_before: float) -> None:
     # A chat that ends before its first prompt has no transcript.
     if size := journal.size_of(transcript):
         with closing(Store(settings.database())) as store:
-            import_chat(store, transcript, journal.withheld_turns())
+            import_chat(store, transcript, journal.withheld_turns([transcript]))
         journal.add(transcript, journal.Note(size, journal.STORED, pending.recording_key(store.location)))
 
 

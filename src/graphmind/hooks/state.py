@@ -12,7 +12,7 @@ from graphmind import settings
 
 KEPT_SECONDS = 30 * 86400
 # The endings of a chat's files.
-NOTES, WITHHELD = ".notes", ".withheld"
+NOTES, WITHHELD, CHECKED = ".notes", ".withheld", ".checked"
 
 
 def folder() -> Path:
@@ -44,7 +44,8 @@ def remove_old() -> None:
     """A chat with withheld turns can be resumed or imported at any later time, so its files stay."""
     with suppress(OSError), os.scandir(folder()) as entries:
         for entry in entries:
-            if entry.stat().st_mtime < time.time() - KEPT_SECONDS and not Path(entry).with_suffix(WITHHELD).exists():
+            is_old = entry.is_file() and entry.stat().st_mtime < time.time() - KEPT_SECONDS
+            if is_old and not Path(entry).with_suffix(WITHHELD).exists():
                 Path(entry).unlink()
 
 

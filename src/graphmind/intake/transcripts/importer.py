@@ -3,13 +3,14 @@
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from graphmind.assistants import ASSISTANTS
 from graphmind.assistants.transcript import TranscriptReader
 from graphmind.errors import InputError, StoreError
 from graphmind.intake.transcripts.chat import Parents, TooEarlyError, Transcript
 from graphmind.intake.transcripts.records import RecordFile
-from graphmind.runs.model import Execution, Report, batches
+from graphmind.runs.model import SECOND, Execution, Report, batches
 from graphmind.runs.store import Store, bookmarks
 from graphmind.runs.store.bookmarks import Bookmark
 from graphmind.runs.store.database import Turns
@@ -41,17 +42,22 @@ def import_chat(store: Store, transcript_path: Path, withheld: Collection[str] =
     return list(job.run_ids)
 
 
-def turn_starts(path: Path) -> dict[str, int]:
-    """Returns the byte at which each turn of a transcript begins, by the id of its run."""
-    starts: dict[str, int] = {}
+class TurnStart(NamedTuple):
+    byte: int
+    seconds: float
+
+
+def turn_starts(path: Path) -> dict[str, TurnStart]:
+    """Returns where and when each turn of a transcript begins, by the id of its run."""
+    starts: dict[str, TurnStart] = {}
     with RecordFile(path) as file:
         if reader := _reader(path, file, lambda _: Parents()):
             for record in file:
                 reader.read(record)
                 roots = [chat.turn.root for chat in reader.transcript.chats if chat.turn]
-                for id in {each.run_id for each in (*reader.transcript.reports, *roots) if isinstance(each, Execution)}:
-                    if id not in starts:
-                        starts[id] = file.position_of(id)
+                for each in (*roots, *reader.transcript.reports):
+                    if isinstance(each, Execution) and each.run_id not in starts:
+                        starts[each.run_id] = TurnStart(file.position_of(each.run_id), each.started / SECOND)
                 reader.transcript.reports.clear()
     return starts
 
