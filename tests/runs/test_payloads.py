@@ -3,7 +3,7 @@ from hypothesis import strategies as st
 
 from graphmind.runs.store import payloads
 
-PARTS = [b"},", b". ", b"\\n\\n", b"\\n", b"word ", b"x" * 900, b"long " * 14_000]
+PARTS = [b"},", b". ", b"\\n\\n", b"\\n", b"word ", b"x" * 900, b"y" * 130, b"long " * 14_000]
 TEXTS = st.lists(st.sampled_from(PARTS), max_size=40).map(b"".join)
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from graphmind.intake.files import archive
+from graphmind.runs.payloads import masking
 from graphmind.runs.payloads.masking import mask
 from tests.runs.desk import Desk, everything
 from tests.spans import llm, run_id, span, tool
@@ -140,3 +141,48 @@ def test_a_payload_over_the_limit_is_cut_and_marked(desk):
     assert instance.output["truncated"] is True
     assert "8 MB" in instance.output["note"]
     assert 4_000_000 < len(json.dumps(instance.output, separators=(",", ":"))) <= 8 * 1024 * 1024
+
+
+def conversation_with(part):
+    filler = [{"role": "user", "content": f"Order {number} has not arrived. " * 20} for number in range(12)]
+    return [*filler, part, *filler]
+
+
+PARTS_WITH_A_SECRET = [
+    {"role": "tool", "content": "DB_PASSWORD=hunter2-Xk9"},
+    {"name": "password", "value": "hunter2-Xk9" + " and more" * 600},
+    {"api_key": {"note": "filler " * 700, "current": "hunter2-Xk9"}},
+    {"kind": "Secret", "data": {"url": "hunter2-Xk9", "note": "filler " * 700}},
+    {"command": ["mysql", "filler " * 700, "--password", "hunter2-Xk9"]},
+    {"note": "filler " * 700, "password": "hunter2-Xk9"},
+    {"postgres://app:hunter2-Xk9@db/shop": "filler " * 700},
+    ["password", "hunter2-Xk9"],
+]
+WRAPPINGS = [
+    lambda messages: messages,
+    lambda messages: {"model": "m", "messages": messages},
+    lambda messages: {"input.value": json.dumps({"messages": messages})},
+    lambda messages: [[[[[[[[messages]]]]]]]],
+    lambda messages: json.dumps(messages)[:-1],
+    lambda messages: json.dumps([*messages, {"broken": "\ud83d"}]),
+]
+
+
+@pytest.mark.parametrize("part", PARTS_WITH_A_SECRET[:1] + PARTS_WITH_A_SECRET[5:7])
+@pytest.mark.parametrize("wrap", WRAPPINGS[4:])
+def test_a_long_text_that_only_looks_like_json_is_masked_as_text(part, wrap):
+    assert "hunter2" not in mask(wrap(conversation_with(part)))
+
+
+@pytest.mark.parametrize("part", PARTS_WITH_A_SECRET)
+@pytest.mark.parametrize("wrap", WRAPPINGS[:4])
+def test_a_message_is_masked_the_same_way_each_time_that_it_is_sent(part, wrap):
+    wanted = json.dumps(wrap(conversation_with(masking._masked_value(part)))).replace(" ", "")
+    assert "hunter2" not in wanted
+    for _ in range(2):
+        assert json.dumps(mask(wrap(conversation_with(part)))).replace(" ", "") == wanted
+
+
+def test_a_conversation_without_a_secret_stays_the_same_object():
+    request = {"input.value": json.dumps(conversation_with({"content": "def sign(key=None): ..."}), indent=1)}
+    assert mask(request) is request

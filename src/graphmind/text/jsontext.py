@@ -60,21 +60,20 @@ def parsed(value: Any) -> Any:
             structure = decode(value)
         except (ValueError, RecursionError):
             return value
-        if value.count("{") + value.count("[") <= MAX_DEPTH or not too_deep(structure):
+        if len(value) <= 2 * MAX_DEPTH or not too_deep(structure):
             return structure
     return value
 
 
 def too_deep(value: object) -> bool:
-    level = [value]
+    level = [value] if isinstance(value, _CONTAINERS) else []
     for _ in range(MAX_DEPTH):
+        if not level:
+            break
         level = [
             child
             for parent in level
-            if isinstance(parent, _CONTAINERS)
             for child in (parent.values() if isinstance(parent, dict) else parent)
-            if isinstance(child, _CONTAINERS)
+            if type(child) is not str and isinstance(child, _CONTAINERS)
         ]
-        if not level:
-            return False
-    return True
+    return bool(level)

@@ -4,6 +4,7 @@ import ast
 from collections.abc import Callable
 from datetime import UTC, datetime
 from enum import IntEnum
+from functools import cache, lru_cache
 from math import isfinite
 from typing import Any
 
@@ -164,23 +165,45 @@ def take_list(attributes: Attributes, prefix: str, wrappers: frozenset[str] = fr
     prefix += "."
     if prefix not in " ".join(attributes):
         return None
-    tree: dict[str, Any] = {}
+    places = _places(prefix, wrappers)
+    # Each level by its path, after the level that holds it. A level with only numbers for keys becomes a list.
+    levels: dict[str, dict[str, Any]] = {"": {}}
     for key in [key for key in attributes if key.startswith(prefix)]:
-        *path, last = [part for part in key[len(prefix) :].split(".", _MOST_PARTS) if part not in wrappers] or [""]
-        if not (path or [last])[0].isdecimal():
-            continue
-        level = tree
-        for part in path:
-            if isinstance(level, dict):
-                level = level.setdefault(part, {})
-        if isinstance(level, dict) and last not in level:
-            level[last] = attributes.pop(key)
-    return list(_with_lists(tree)) if tree else None
+        if place := places(key):
+            path, last = place
+            level = levels.get(path) or _new_level(levels, path)
+            if level is not None and last not in level:
+                level[last] = attributes.pop(key)
+    for path, level in reversed(levels.items()):
+        if path and next(iter(level)).isdecimal() and all(map(str.isdecimal, level)):
+            outer, _, name = path.rpartition(".")
+            levels[outer][name] = _as_list(level)
+    return _as_list(levels[""]) or None
 
 
-def _with_lists(value: Any) -> Any:
-    if not isinstance(value, dict):
-        return value
-    if value and all(key.isdecimal() for key in value):
-        return [_with_lists(value[key]) for key in sorted(value, key=lambda key: (len(key), key))]
-    return {key: _with_lists(item) for key, item in value.items()}
+@cache
+def _places(prefix: str, wrappers: frozenset[str]) -> Callable[[str], tuple[str, str] | None]:
+    # Cached, since each call of a conversation has the keys of the one before.
+    @lru_cache(maxsize=8192)
+    def place(key: str) -> tuple[str, str] | None:
+        """Returns the path of a key's level and its name there, or None if it is no item's."""
+        parts = [part for part in key.removeprefix(prefix).split(".", _MOST_PARTS) if part not in wrappers]
+        return (".".join(parts[:-1]), parts[-1]) if parts and parts[0].isdecimal() else None
+
+    return place
+
+
+def _new_level(levels: dict[str, dict[str, Any]], path: str) -> dict[str, Any] | None:
+    """Returns None if a value has its place."""
+    if not path:
+        return levels[path]
+    outer_path, _, name = path.rpartition(".")
+    outer = levels.get(outer_path) or _new_level(levels, outer_path)
+    if outer is None or name in outer:
+        return None
+    outer[name] = levels[path] = {}
+    return levels[path]
+
+
+def _as_list(items: dict[str, Any]) -> list[Any]:
+    return [items[key] for key in sorted(sorted(items), key=len)]

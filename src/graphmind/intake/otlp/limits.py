@@ -17,6 +17,11 @@ MAX_PARTS = 1_000_000
 _FIELDS_IN_A_PART, _OBJECTS_IN_A_PART = 8, 3
 _SMALLEST_PART, _FRACTION = 2, 9  # In bytes of protobuf.
 _LENGTH_DELIMITED = 2
+# The numbers of the fields that hold parts. A tag's first byte has the low bits of that number, and the wire type.
+_PART_FIELDS = (1, 2, 3, 4, 5, 6, 9, 11, 13, 15)
+_NO_PART_BEGINS = bytes(
+    byte for byte in range(256) if byte & 7 != _LENGTH_DELIMITED or byte >> 3 & 15 not in _PART_FIELDS
+)
 _FIXED_SIZES = {1: 8, 5: 4}
 _PIECE = 256 * 1024
 
@@ -57,7 +62,8 @@ def check_json(body: bytes) -> None:
 def check_protobuf(signal: Signal, body: bytes) -> None:
     """Walks the wire format, and builds nothing. Damage is left for the decoder to report."""
     spans = parts = fields = 0
-    is_large = len(body) > MAX_PARTS * _SMALLEST_PART
+    # Each part begins with such a byte, and few bytes of a text are one.
+    is_large = len(body) > MAX_PARTS * _SMALLEST_PART and len(body.translate(None, _NO_PART_BEGINS)) > MAX_PARTS
 
     def number_at(at: int) -> tuple[int, int]:
         number = 0

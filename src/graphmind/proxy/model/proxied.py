@@ -65,9 +65,7 @@ class ProxiedCall(Call):
 
     def is_kept(self, value: Any) -> bool:
         """Whether the value is stored as it is."""
-        if self.secrets.masked(value, text := jsontext.text(value)) is not value:
-            return False
-        return not (self.is_masked and masking.may_hold_secret(text)) or masking.mask(value) == value
+        return self.without_secrets(value) is value and not (self.is_masked and masking.mask(value) is not value)
 
     def hides_credential(self, body: Any) -> bool:
         """Whether a body has one where masking does not look: in base64, or in pieces over a stream's events."""

@@ -175,9 +175,7 @@ class Matcher:
             yield self._without_noise(dialogue(earlier + read_prompt(request)))
 
     def _masked(self, request: Any) -> Any:
-        if self._was_masked and masking.may_hold_secret(jsontext.text(request)):
-            return masking.mask(request)
-        return request
+        return masking.mask(request) if self._was_masked else request
 
     def _recorded_content(self, call: RecordedCall) -> Any:
         request = self._renaming.forward(call.request)

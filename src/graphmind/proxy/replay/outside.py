@@ -24,7 +24,6 @@ from graphmind.runs.compare.differences import Difference, differences
 from graphmind.runs.compare.noise import Noise
 from graphmind.runs.model import Execution
 from graphmind.runs.payloads import masking
-from graphmind.text import jsontext
 
 # These change nothing on a server, so a cache may spare them.
 _READING = ("GET", "HEAD", "OPTIONS")
@@ -135,7 +134,7 @@ class OutsideWorld:
         return lambda: refusal(CHAT.error(400, f"Graphmind does not let a replay send this to {destination.host}."))
 
     def _content(self, request: Any) -> Any:
-        masked = masking.mask(request) if masking.may_hold_secret(jsontext.text(request)) else request
+        masked = masking.mask(request)
         address = {"method": masked["method"], "url": masked["url"]}
         return address if _is_side_call(masked) else address | self._noise.remove(masked)
 

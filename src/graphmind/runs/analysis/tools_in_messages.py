@@ -23,7 +23,7 @@ from graphmind.text import jsontext
 Load = Callable[[list[Row]], Iterable[Execution]]
 
 # So many of a prompt's last messages are tried first, so that a long prompt costs no more than a short one.
-_LAST_MESSAGES = 16
+_LAST_MESSAGES = 3
 _MOST_FAILED = 50
 _ENDED = ("ok", "error", "aborted")
 _NOTE = "The trace has no spans for tools, so this call was read from the conversation."
@@ -110,12 +110,16 @@ def _new_messages(call: Execution) -> list[Message]:
 
     if call.hint:
         return since(read_prompt(call.input), "user")
-    messages = read_prompt(call.input[-_LAST_MESSAGES:] if isinstance(call.input, list) else call.input)
-    if all(message.role != "assistant" for message in messages):
-        messages = read_prompt(call.input)
-    after = since(messages, "assistant")
-    before = messages[: len(messages) - len(after)]
-    return [*list(takewhile(lambda message: message.role == "assistant", reversed(before)))[::-1], *after]
+    count = _LAST_MESSAGES
+    while True:
+        is_part = isinstance(call.input, list) and count < len(call.input)
+        messages = read_prompt(call.input[-count:] if is_part else call.input)
+        after = since(messages, "assistant")
+        before = messages[: len(messages) - len(after)]
+        turn = list(takewhile(lambda message: message.role == "assistant", reversed(before)))[::-1]
+        if not is_part or len(turn) < len(before):
+            return turn + after
+        count *= 4
 
 
 def _with_result(asked: _Asked, result: ToolResult, id: str, told_at: int, failed: list[Execution]) -> Execution:

@@ -1,44 +1,132 @@
-"""Masking the credentials in a JSON value."""
+"""Masking the credentials in a JSON value. A message that is sent again is not searched again."""
 
+import secrets
 from typing import Any
+
+from msgspec import Raw
+from msgspec.json import Decoder
+from xxhash import xxh3_128_digest
 
 from graphmind.redaction import MASK, mask_text, may_hold_secret
 from graphmind.redaction.values import NameKind, is_ordinary, kind_of, looks_random
+from graphmind.runs.payloads.recent import Recent
 from graphmind.text import jsontext
-
-__all__ = ["MASK", "mask", "mask_text", "may_hold_secret"]
 
 # A name is known by its last words.
 _NAME_LENGTH = 60
+# Headers, environment variables and parameters come as `{"name": ..., "value": ...}`.
+_NAME_KEYS = ("name", "key", "Name", "Key", "ParameterKey")
+_VALUE_KEYS = ("value", "Value", "ParameterValue")
+_KUBERNETES_KEYS = ("data", "stringData")
+# JSON that is longer than this is masked in parts, unless they are as small as the rows of a table.
+_LONG, _SMALLEST_USUAL_ITEM = 4096, 100
+# Deep enough for the messages of a request that is a text in a span's attributes.
+_MOST_LEVELS = 6
+_UNCHANGED = b""
+
+_items = Decoder(list[Raw]).decode
+_fields = Decoder(dict[str, Raw]).decode
+# With a secret seed, nobody can make a text that passes for another.
+_SEED = secrets.randbits(64)
+_masked_parts = Recent[bytes](8 * 2**20)
 
 
 def mask(value: Any) -> Any:
-    """Returns a copy of a JSON value without credentials."""
+    """Returns a JSON value without credentials, or the very same object if it has none."""
+    masked = _masked_json(jsontext.encode(value), _MOST_LEVELS)
+    return jsontext.decode(masked) if masked else value
+
+
+def mask_json(data: bytes) -> bytes:
+    return _masked_json(data, _MOST_LEVELS) or data
+
+
+def _masked_json(data: bytes, levels: int) -> bytes:
+    """Returns `_UNCHANGED` if there is nothing to mask, as the functions below do."""
+    in_parts = _IN_PARTS.get(data[0]) if len(data) > _LONG and levels else None
+    masked = in_parts(data, levels - 1) if in_parts else None
+    if masked is not None:
+        return masked
+    if not may_hold_secret(data.decode()):
+        return _UNCHANGED
+    value = jsontext.decode(data)
+    return _UNCHANGED if (masked := _masked_value(value)) == value else jsontext.encode(masked)
+
+
+def _masked_part(part: Raw, levels: int) -> bytes:
+    key = xxh3_128_digest(part, _SEED)
+    if (masked := _masked_parts.get(key)) is None:
+        masked = _masked_json(bytes(part), levels)
+        _masked_parts.put(key, masked, len(masked))
+    return masked
+
+
+def _item_by_item(data: bytes, levels: int) -> bytes | None:
+    items = _items(data)
+    # A text in a list may be a secret because of the text before it.
+    if len(items) * _SMALLEST_USUAL_ITEM > len(data) or any(memoryview(item)[0] == ord('"') for item in items):
+        return None
+    masked = [_masked_part(item, levels) for item in items]
+    if not any(masked):
+        return _UNCHANGED
+    return b"[%b]" % b",".join([new or old for new, old in zip(masked, items, strict=True)])
+
+
+def _long_fields_apart(data: bytes, levels: int) -> bytes | None:
+    fields = _fields(data)
+    apart = {key: _masked_part(raw, levels) for key, raw in fields.items() if len(raw) > _LONG and _says_nothing(key)}
+    if not apart:
+        return None
+    rest = _masked_json(jsontext.encode(fields | dict.fromkeys(apart)), levels=0)
+    if not (rest or any(apart.values())):
+        return _UNCHANGED
+    long = {key: Raw(masked) if masked else fields[key] for key, masked in apart.items()}
+    return jsontext.encode((_fields(rest) if rest else fields) | long)
+
+
+def _says_nothing(key: str) -> bool:
+    """Says whether a field is masked the same way on its own as in its object."""
+    has_meaning = key in (*_NAME_KEYS, *_VALUE_KEYS, *_KUBERNETES_KEYS) or kind_of(key[-_NAME_LENGTH:])
+    return not has_meaning and mask_text(key) == key
+
+
+def _json_in_text(data: bytes, levels: int) -> bytes | None:
+    if data[1] not in b"{[":
+        return None
+    try:
+        inner = jsontext.decode(data).encode()
+        masked = _IN_PARTS[inner[0]](inner, levels)
+        return masked and jsontext.encode(jsontext.text(jsontext.decode(masked)))
+    except (ValueError, RecursionError):
+        return None
+
+
+_IN_PARTS = {ord("["): _item_by_item, ord("{"): _long_fields_apart, ord('"'): _json_in_text}
+
+
+def _masked_value(value: Any) -> Any:
     if isinstance(value, dict):
         return _masked_object(value)
     if isinstance(value, list):
-        return [MASK if index and _follows_its_name(value, index) else mask(item) for index, item in enumerate(value)]
+        return [MASK if at and _follows_its_name(value, at) else _masked_value(item) for at, item in enumerate(value)]
     if isinstance(value, str):
         structure = jsontext.parsed(value)
         if structure is value or not may_hold_secret(value):
             return mask_text(value)
-        masked = mask(structure)
+        masked = _masked_value(structure)
         return value if masked == structure else jsontext.text(masked)
     return value
 
 
 def _masked_object(fields: dict[str, Any]) -> dict[str, Any]:
-    # Headers, environment variables and parameters come as `{"name": ..., "value": ...}`.
-    name = next((fields[key] for key in ("name", "key", "Name", "Key", "ParameterKey") if key in fields), None)
+    name = next((fields[key] for key in _NAME_KEYS if key in fields), None)
     masked = {
-        mask_text(key): MASK
-        if _is_secret(name if key in ("value", "Value", "ParameterValue") else key, item)
-        else mask(item)
+        mask_text(key): MASK if _is_secret(name if key in _VALUE_KEYS else key, item) else _masked_value(item)
         for key, item in fields.items()
     }
     if fields.get("kind") == "Secret":
         masked |= {
-            key: dict.fromkeys(masked[key], MASK) for key in ("data", "stringData") if isinstance(masked.get(key), dict)
+            key: dict.fromkeys(masked[key], MASK) for key in _KUBERNETES_KEYS if isinstance(masked.get(key), dict)
         }
     return masked
 

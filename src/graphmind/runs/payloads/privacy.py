@@ -14,10 +14,11 @@ _LONGEST_TEXT = MAX_PAYLOAD_BYTES // 8
 class Privacy:
     def __init__(self) -> None:
         # Imported late: its patterns are slow to compile, and the MCP server's start needs only `label` from here.
+        from graphmind.redaction import mask_text
         from graphmind.redaction.known import KnownSecrets
-        from graphmind.runs.payloads import masking
+        from graphmind.runs.payloads.masking import mask_json
 
-        self._masking = masking
+        self._mask_json, self._mask_text = mask_json, mask_text
         self.masks = is_masking_on()
         self.hides_inputs = settings.switch("GRAPHMIND_HIDE_INPUTS")
         self.hides_outputs = settings.switch("GRAPHMIND_HIDE_OUTPUTS")
@@ -47,21 +48,17 @@ class Privacy:
         if value is None:
             return b"null"
         data = jsontext.encode(value)
-        if (
-            not isinstance(value, str)
-            and data.count(b"{") + data.count(b"[") > jsontext.MAX_DEPTH
-            and jsontext.too_deep(value)
-        ):
+        if len(data) > 2 * jsontext.MAX_DEPTH and jsontext.too_deep(value):
             data = jsontext.encode(data.decode())
         if self.masks and self._known.is_any_in(text := data.decode()):
             data = jsontext.encode(self._known.masked(jsontext.decode(data), text))
-        if self.masks and self._masking.may_hold_secret(text):
-            data = jsontext.encode(self._masking.mask(jsontext.decode(data)))
+        if self.masks:
+            data = self._mask_json(data)
         return _cut(data) if len(data) > MAX_PAYLOAD_BYTES else data
 
     def text(self, text: str) -> str:
         text = unicode.repair(text if len(text) <= _LONGEST_TEXT else f"{text[:_LONGEST_TEXT]} [cut]")
-        return self._masking.mask_text(self._known.masked_text(text)) if self.masks else text
+        return self._mask_text(self._known.masked_text(text)) if self.masks else text
 
     def label(self, text: str) -> str:
         return label(self.text(text))

@@ -6,24 +6,23 @@ adds its new text and a few short lists. Executions have even ids and pieces odd
 """
 
 import hashlib
+import re
 import zlib
-from collections import deque
 from collections.abc import Collection, Iterator
-from operator import itemgetter
 
 import msgspec
 from msgspec import Struct
 
 from graphmind.runs.payloads import words
+from graphmind.runs.payloads.recent import Recent
 from graphmind.runs.store.blobs import LIST, TEXT, compressed, parts_of, text_of
 from graphmind.runs.store.database import Session
 
 _SHORT = 2048
-_USUAL_PIECE = 1024
-_LONGEST_PIECE = 65536
+_SHORTEST_PIECE, _USUAL_PIECE, _LONGEST_PIECE = 128, 1024, 65536
 _USUAL_LIST = 8
-_LONGEST_RECENT = 1024 * 1024
 _CUT_AFTER = (b"},", b". ", b"\\n\\n")
+_MARK = re.compile(b"|".join(map(re.escape, _CUT_AFTER)))
 
 
 class Piece(Struct, gc=False):
@@ -39,8 +38,8 @@ class Packed(Struct, gc=False):
     pieces: list[Piece] = []
 
 
-# The pieces of the latest payloads, indexed or not. Each call of a conversation begins as the one before it did.
-_recent: dict[bool, deque[list[Piece]]] = {indexed: deque(maxlen=3) for indexed in (False, True)}
+# By how they begin. Each call of a conversation has most of the pieces of the one before it.
+_recent = {indexed: Recent[Piece](8 * 2**20) for indexed in (False, True)}
 
 
 def is_piece(id: int) -> bool:
@@ -50,51 +49,45 @@ def is_piece(id: int) -> bool:
 def pack(data: bytes, indexed: bool) -> Packed:
     if len(data) <= _SHORT:
         return Packed(compressed(data), words.of_json(data) if indexed else "")
-    kind = b"indexed" if indexed else b""
-    pieces, done = max((_same_start(data, each) for each in list(_recent[indexed])), key=itemgetter(1), default=([], 0))
-    pieces += [Piece(_digest(text, kind), text) for text in _cut(data[done:])]
-    if len(data) <= _LONGEST_RECENT:
-        _recent[indexed].append(pieces)
+    pieces = list(_pieces(data, indexed))
     while len(pieces) > _USUAL_LIST:
-        pieces = [Piece(_digest(b"".join(p.digest for p in group), b"list"), group) for group in _grouped(pieces)]
+        pieces = [Piece(_digest(b"".join([p.digest for p in group]), b"list"), group) for group in _grouped(pieces)]
     return Packed(pieces=pieces)
 
 
-def _same_start(data: bytes, earlier: list[Piece]) -> tuple[list[Piece], int]:
-    """Returns the first pieces of an earlier payload that cutting this one would also give, and their length."""
-    count = length = position = 0
-    # Skip the last piece: in a longer payload it would not end at the same place.
-    for number, piece in enumerate(earlier[:-1], 1):
-        if not (isinstance(text := piece.content, bytes) and data.startswith(text, position)):
-            break
-        position += len(text)
-        if text.endswith(_CUT_AFTER):
-            count, length = number, position
-    return earlier[:count], length
+def _pieces(data: bytes, indexed: bool) -> Iterator[Piece]:
+    recent, start = _recent[indexed], 0
+    while start < len(data):
+        piece = recent.get(beginning := data[start : start + _SHORTEST_PIECE])
+        if not (piece and isinstance(text := piece.content, bytes) and data.startswith(text, start)):
+            chosen = _chosen_end(data, start)
+            text = data[start : chosen or _forced_end(data, start)]
+            piece = Piece(_digest(text, b"indexed" if indexed else b""), text)
+            # A forced end might lie elsewhere if other text followed it.
+            if chosen:
+                recent.put(beginning, piece, len(text))
+        start += len(text)
+        yield piece
 
 
 def _digest(data: bytes, kind: bytes) -> bytes:
     return hashlib.blake2b(data, digest_size=16, person=kind).digest()
 
 
-def _cut(data: bytes) -> Iterator[bytes]:
-    for mark in _CUT_AFTER:
-        data = data.replace(mark, mark + b"\0")  # JSON never holds a bare NUL.
-    pending: list[bytes] = []
-    size = 0
-    for part in data.split(b"\0"):
-        start = 0
-        while len(part) - start > _LONGEST_PIECE:
-            end = part.rfind(b" ", start + _SHORT, start + _LONGEST_PIECE) + 1 or start + _LONGEST_PIECE
-            yield b"".join([*pending, part[start:end]])
-            pending, size, start = [], 0, end
-        pending.append(part[start:])
-        size += len(part) - start
-        if size > _LONGEST_PIECE or (size > _USUAL_PIECE // 8 and zlib.crc32(part) % _USUAL_PIECE < len(part)):
-            yield b"".join(pending)
-            pending, size = [], 0
-    if size:
-        yield b"".join(pending)
+def _chosen_end(data: bytes, start: int) -> int:
+    """Returns the place after a mark, or 0. The longer the stretch before a mark, the likelier it is to be chosen."""
+    last = start
+    for mark in _MARK.finditer(data, start, start + _LONGEST_PIECE):
+        end = mark.end()
+        if end - start > _SHORTEST_PIECE and zlib.crc32(data[last:end]) % _USUAL_PIECE < end - last:
+            return end
+        last = end
+    return 0
+
+
+def _forced_end(data: bytes, start: int) -> int:
+    limit = start + _LONGEST_PIECE
+    return len(data) if limit >= len(data) else data.rfind(b" ", start + _SHORT, limit) + 1 or limit
 
 
 def _grouped(pieces: list[Piece]) -> Iterator[list[Piece]]:
