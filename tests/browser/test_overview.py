@@ -6,6 +6,7 @@ from playwright.sync_api import expect
 
 from graphmind.providers.usage import Usage
 from tests.browser.driving import MARKUP, assert_markup_is_inert, button, call, panel, record, root
+from tests.serving import Served
 from tests.support import cli
 
 DAY = 86_400_000
@@ -186,3 +187,23 @@ def test_runs_are_grouped_by_week_and_each_week_leads_to_its_runs(page, server):
     expect(weeks).to_have_text([re.compile(r"^\d{4}-\d\d-\d\d")] * 2)
     weeks.first.get_by_role("link").first.click()
     expect(listed(page)).to_have_text(["earlier"])
+
+
+def test_the_slowest_tools_are_those_with_the_longest_median_and_one_run_is_its_own_median(page, server):
+    steady = [call("tool:steady", end=501)]
+    # One call in three is very slow, which lifts the mean and leaves the median.
+    erratic = [call(f"tool:erratic{n}", f"{n}-{ms}", end=1 + ms) for n in range(6) for ms in (10, 20, 9000)]
+    record("long", root(end=1_249_000), *steady, *erratic)
+    page.goto(f"{server.url}/#/overview")
+    expect(tile(page, "Slowest tools").locator("tbody tr").first).to_contain_text("steady")
+    expect(tile(page, "Latency").locator(".headline b")).to_have_text("20 m 49 s")
+
+
+def test_a_browsers_old_name_for_its_zone_works_on_a_system_that_lacks_it(browser):
+    record_week()
+    with Served(env={"PYTHONTZPATH": ""}) as server, browser.new_context(timezone_id="Asia/Calcutta") as context:
+        page = context.new_page()
+        page.goto(server.link)
+        expect(listed(page)).to_have_count(4)
+        page.keyboard.press("o")
+        expect(tile(page, "Runs").locator(".headline b")).to_have_text("3")

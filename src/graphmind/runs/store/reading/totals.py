@@ -25,13 +25,15 @@ _SUMS: tuple[str, ...] = Sums.__struct_fields__
 COLUMNS = (*_SUMS, "durations", "scores")
 _READ = ("app", "project", "chat", *COLUMNS)
 
-Order = Literal["cost", "calls", "errors", "tokens", "duration"]
+Order = Literal["cost", "calls", "errors", "tokens", "duration", "median"]
 _ORDERS: dict[Order, str] = {
     "cost": "sum(cost)",
     "calls": "sum(calls)",
     "errors": "sum(errors)",
     "tokens": "sum(input_tokens) + sum(output_tokens)",
     "duration": "sum(milliseconds) / sum(calls)",
+    # Only for ties. The database cannot work out a median, so all groups are read and then sorted.
+    "median": "sum(calls)",
 }
 # From a time up to but not including another.
 Window = tuple[int, int]
@@ -46,7 +48,7 @@ class Groups(NamedTuple):
 
 def to_columns(totals: Totals) -> tuple[object, ...]:
     """Returns the values of `COLUMNS`. The two texts are made so that those of many rows can be joined and read."""
-    durations = "".join(f"{duration}*{count} " for duration, count in totals.durations.items() if count)
+    durations = "".join(f"{total / count}*{count} " for count, total in totals.durations.values())
     scores = "".join(f"{jsontext.text((name, *sums))}," for name, sums in totals.scores.items() if sums[1])
     return *astuple(totals.sums), durations, scores
 
@@ -56,7 +58,7 @@ def from_columns(values: Sequence[Any]) -> Totals:
     totals = Totals(Sums(*sums))
     for entry, times in Counter(durations.split()).items():
         duration, _, count = entry.partition("*")
-        totals.durations[duration] += times * int(count)
+        totals.add_durations(float(duration), times * int(count))
     for name, total, count in jsontext.decode(f"[{scores[:-1]}]") if scores else ():
         totals.add_scores(name, total, count)
     return totals
@@ -90,10 +92,12 @@ def by_key(
         "limit ? offset ?",
         *rows.parameters,
         *(keys or ()),
-        limit,
-        offset,
+        *((2**31, 0) if order == "median" else (limit, offset)),
     )
-    return Groups({key: from_columns(values) for key, _, *values in found}, found[0][1] if found else 0)
+    groups = [(key, from_columns(values)) for key, _, *values in found]
+    if order == "median":
+        groups = sorted(groups, key=lambda group: -(group[1].percentiles(0.5)[0] or 0))[offset : offset + limit]
+    return Groups(dict(groups), found[0][1] if found else 0)
 
 
 def by_window(session: Session, run_filter: RunFilter, windows: list[Window] | None = None) -> list[Totals]:

@@ -38,7 +38,7 @@ export function overviewPage() {
       Promise.all([
         overTime(stats),
         stats("model"),
-        stats("tool", { sort: "duration" }),
+        stats("tool", { sort: "median" }),
         stats("failure"),
         stats(by, ["week", "month"].includes(by) ? { limit: MOST_ROWS } : {}),
       ]).catch(refusalOf),
