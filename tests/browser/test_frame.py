@@ -3,7 +3,7 @@ from pathlib import Path
 from playwright.sync_api import expect
 
 from graphmind import Memory
-from tests.browser.driving import button, call, panel, record, root
+from tests.browser.driving import button, call, panel, record, root, row_of
 from tests.serving import Served
 
 
@@ -83,3 +83,33 @@ def test_the_viewer_works_under_the_prefix_of_a_proxy(server, tab):
     tab.goto(f"{server.url}/team/#/run/run/node/tool%3Arefund")
     expect(panel(tab)).to_contain_text("the order")
     assert tab.get_by_role("link", name="HTML").evaluate("link => link.pathname") == "/team/api/export"
+
+
+def test_no_message_says_that_the_server_is_away_once_it_is_back(page, server):
+    page.may_fail = True
+    record("run", root(), call("tool:refund", error="too much"), call("tool:look", input="the order"))
+    page.goto(f"{server.url}/#/run/run")
+    page.get_by_label("Leave a note").fill("Ask first")
+    server.stop()
+    page.keyboard.press("Enter")
+    button(page, "Helpful").click()
+    away = page.get_by_text("The server does not answer")
+    expect(away).to_have_count(2)
+    with Served(port=server.port) as again:
+        expect(page.get_by_text("is back. Try again")).to_have_count(2)
+        expect(page.get_by_label("Leave a note")).to_have_value("Ask first")
+        again.stop()
+    row_of(page, "look").click()
+    button(page, "Transcript").click()
+    expect(away.first).to_be_visible()
+    with Served(port=server.port):
+        expect(panel(page)).to_contain_text("the order")
+        expect(away).to_have_count(0)
+
+
+def test_the_empty_page_advises_a_set_up_that_records_into_its_own_database(tab, tmp_path):
+    with Served("--db", "my runs.db") as server:
+        tab.goto(server.link)
+        advice = f"export GRAPHMIND_DB='{tmp_path / 'my runs.db'}'\ngraphmind init claude-code"
+        expect(tab.locator("code", has_text="graphmind init")).to_have_text(advice)
+        tab.goto("about:blank")

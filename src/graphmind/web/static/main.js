@@ -9,7 +9,7 @@ import { serial } from "./common/serial.js";
 import { canWrite, poll, server } from "./common/server.js";
 import { stored, switchTheme, themeButton } from "./common/theme.js";
 import { kept, update } from "./common/update.js";
-import { iconButton, refreshAges } from "./common/widgets.js";
+import { iconButton, refreshAges, sayServerIsBack } from "./common/widgets.js";
 import { debugMenu, droppedBanner } from "./debug/breakpoints.js";
 import { continueFirst, pausesBar } from "./debug/pauses.js";
 import { comparePage } from "./pages/compare.js";
@@ -132,6 +132,8 @@ server.onPoll = () => {
   const { status, problem } = server;
   if (status) document.body.dataset.access = canWrite() ? "write" : "read-only";
   update(banners, problem ? connectionBanner(problem) : droppedBanner());
+  // The server may have been away only between two polls.
+  if (!problem && sayServerIsBack() && open) open.seen = STALE;
   menu.draw();
   pauses.draw();
   refreshAges();

@@ -324,6 +324,8 @@ interface ServerStatus {
   database: string;
   baseUrl: string;
   commandOptions: string;
+  // A line for a shell, unless the database is the default one.
+  chooseDatabase: string;
   readOnly: boolean;
 }
 

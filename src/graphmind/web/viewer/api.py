@@ -1,5 +1,6 @@
 """What the viewer asks for. It calls the same tools as assistants do, and has a few views of its own."""
 
+import os
 import re
 from collections.abc import Callable
 from functools import lru_cache
@@ -11,7 +12,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from graphmind import __version__, tools
+from graphmind import __version__, settings, tools
 from graphmind.errors import NotFoundError, StoreError
 from graphmind.failures.identity import notes_entity
 from graphmind.memory.inputs import Count, Scope
@@ -28,6 +29,7 @@ from graphmind.workspace import Workspace
 def routes(workspace: Workspace, read_only: bool) -> list[Route]:
     runs, store, memory = workspace.runs, workspace.runs.store, workspace.memory
     offered = tools.offered()
+    location = _in_a_command(store.database.name)
 
     def status(request: Request) -> Response:
         return answer(
@@ -36,7 +38,8 @@ def routes(workspace: Workspace, read_only: bool) -> list[Route]:
                 "file": str(memory.path),
                 "database": store.database.name,
                 "baseUrl": workspace.links.base,
-                "commandOptions": _command_options(store.database.name, request),
+                "commandOptions": f"--db {quoted(location)} --port {request.scope['server'][1]}",
+                "chooseDatabase": _choice_of_database(location),
                 "readOnly": read_only,
             }
         )
@@ -68,10 +71,17 @@ def routes(workspace: Workspace, read_only: bool) -> list[Route]:
     ]
 
 
-def _command_options(database: str, request: Request) -> str:
-    """The options that make a command write where this server reads. A password is left to PGPASSWORD."""
-    place = re.sub(r":\*\*\*(?=@)|(?<=[?&])\w*password=\*\*\*&?", "", database).rstrip("?&")
-    return f"--db {quoted(place)} --port {request.scope['server'][1]}"
+def _in_a_command(database: str) -> str:
+    """The database as a command names it. A password is left to PGPASSWORD."""
+    return re.sub(r":\*\*\*(?=@)|(?<=[?&])\w*password=\*\*\*&?", "", database).rstrip("?&")
+
+
+def _choice_of_database(location: str) -> str:
+    """The line for a shell that makes an assistant's hooks record there, unless they do so anyway."""
+    if location == str(settings.data_folder() / "runs.db"):
+        return ""
+    in_powershell = "$env:GRAPHMIND_DB = '" + location.replace("'", "''") + "'"
+    return in_powershell if os.name == "nt" else f"export GRAPHMIND_DB={quoted(location)}"
 
 
 def _or_error(revision: Callable[[], str]) -> str:

@@ -4,14 +4,14 @@ import { h } from "./dom.js";
 import { update } from "./update.js";
 import { icon } from "./icons.js";
 import { poll } from "./server.js";
-import { button, messageOf, toast } from "./widgets.js";
+import { button, reasonOf, toast } from "./widgets.js";
 
 /** A change made with one click. @param {() => Promise<unknown>} change */
 export async function attempt(change) {
   try {
     await change();
   } catch (error) {
-    toast(messageOf(error), true);
+    toast(reasonOf(error), true);
   }
   await poll();
 }
@@ -46,7 +46,7 @@ export function form(look, save, ...content) {
       update(problem);
       poll();
     } catch (error) {
-      update(problem, messageOf(error));
+      update(problem, reasonOf(error));
     }
     saving = false;
   };

@@ -65,6 +65,16 @@ export function toast(message, failed = false) {
 /** @param {unknown} error */
 export const messageOf = (error) => (error instanceof Error ? error.message : String(error));
 
+/** The message, marked if it only says that the server did not answer. @param {unknown} error */
+export const reasonOf = (error) => h("span", Object(error).status === 0 ? "unanswered" : "", messageOf(error));
+
+/** Once the server answers again, and returns whether any message said otherwise. A change may not have been made. */
+export function sayServerIsBack() {
+  const outdated = document.querySelectorAll(".unanswered");
+  for (const said of outdated) said.replaceWith("The server was away, and is back. Try again.");
+  return outdated.length > 0;
+}
+
 /** @param {Status | "paused"} status */
 export const statusBadge = (status) => h("span", `badge is-${status}`, icon(status), status);
 

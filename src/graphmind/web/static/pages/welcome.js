@@ -4,14 +4,16 @@ import { copyButton, notice } from "../common/widgets.js";
 
 /** What the list of runs shows while there are none. */
 export function welcome() {
-  const options = server.status?.commandOptions;
+  const { commandOptions: options, chooseDatabase } = server.status ?? {};
   const ways = [
     ["Try the demo", "A scripted agent that fails once. It needs no key.", `graphmind demo --no-serve ${options}`],
     [
       "Record your coding assistant",
-      "Run this in your repository. For another assistant, name codex or gemini-cli.",
-      "graphmind init claude-code",
+      `Run this in your repository${chooseDatabase ? ", and start the assistant from the same shell" : ""}. ` +
+        "For another assistant, name codex or gemini-cli.",
+      [chooseDatabase, "graphmind init claude-code"].filter(Boolean).join("\n"),
     ],
+    ["Import your past chats", "For Codex, name ~/.codex/sessions.", `graphmind import ~/.claude/projects ${options}`],
     [
       "Record your own agent",
       "Any program that calls OpenAI, Anthropic or Gemini.",

@@ -5,7 +5,7 @@ import { duration, moment, number, totalTokens } from "../common/format.js";
 import { icon } from "../common/icons.js";
 import { serial } from "../common/serial.js";
 import { kept, update } from "../common/update.js";
-import { messageOf, stats } from "../common/widgets.js";
+import { reasonOf, stats } from "../common/widgets.js";
 import { errorCard, payloadSection, stackSection } from "../payload/payload.js";
 import { followingStream } from "../payload/text.js";
 import { folded } from "../payload/tree.js";
@@ -46,7 +46,7 @@ export function detailView(loadDetail) {
       if (!final || detail?.input == null || detail.output == null) detail = await loadDetail(execution.id);
       if (execution.id === wanted?.id) draw(execution);
     } catch (error) {
-      if (!same) update(element, h("p", "problem", messageOf(error)));
+      if (!same) update(element, h("p", "problem", reasonOf(error)));
     }
     element.ariaBusy = "false";
   });

@@ -6,7 +6,7 @@ import { update } from "../common/update.js";
 import { changed, go, here, to } from "../common/routes.js";
 import { serial } from "../common/serial.js";
 import { splitter } from "../common/splitter.js";
-import { button, messageOf, notice, searchBox, segmented } from "../common/widgets.js";
+import { button, notice, reasonOf, searchBox, segmented } from "../common/widgets.js";
 import { detailView } from "./detail.js";
 import { nodeGraph, plannedNodes } from "./graph.js";
 import { nodeHead } from "./node.js";
@@ -106,7 +106,7 @@ export function runView(host) {
       const link = (/** @type {TranscriptEntry} */ entry) => to.node(data.run.id, entry.nodeId, entry.instanceId);
       update(transcript, transcriptView(cached.read, { link, selected: selected?.id }));
     } catch (error) {
-      if (!cached) update(transcript, h("p", "problem", messageOf(error)));
+      if (!cached) update(transcript, h("p", "problem", reasonOf(error)));
     }
   });
 
