@@ -20,7 +20,7 @@ from graphmind.text import unicode
 FOLDER_LABEL = "folder"
 _SEPARATOR = re.compile(r"[/\\]+")
 # Claude Code removes these when a chat ends, so there may be nothing left to look at.
-_OWN_WORKTREE = re.compile(r"[/\\]\.claude[/\\]worktrees[/\\].*")
+_OWN_WORKTREE = re.compile(r"[/\\]\.claude[/\\]worktrees[/\\]([^/\\]*).*")
 # The most characters that the runs database keeps of a name.
 _LONGEST = 300
 # From a folder that is closed to us, a path that holds a NUL, and a loop of links.
@@ -89,6 +89,13 @@ def former_names(folder: Path) -> list[str]:
         if (checkout := checkout_around(folder)) and (git := _git_folder(checkout)).name != ".git":
             return [each.name for each in (checkout, *_worktrees(git))]
     return []
+
+
+def former_checkout(folder: str) -> str:
+    """Returns the top of the worktree around a folder, where that can be told after it is removed."""
+    if own := _OWN_WORKTREE.search(folder):
+        return folder[: own.end(1)]
+    return str(_removed_worktree(Path(folder)) or "") if Path(folder).is_absolute() else ""
 
 
 def short_names(folders: Collection[str]) -> dict[str, str]:
@@ -160,12 +167,17 @@ def _note_worktrees(main: Path, git: Path) -> None:
 
 
 def _of_removed_worktree(folder: Path) -> Path | None:
+    top = _removed_worktree(folder)
+    return top and Path(_read(_note_on(top)))
+
+
+def _removed_worktree(folder: Path) -> Path | None:
     with suppress(*_UNREADABLE):
         for each in _upward(folder.resolve()):
             if each.exists():
                 break
-            if main := _read(_note_on(each)):
-                return Path(main)
+            if _read(_note_on(each)):
+                return each
     return None
 
 

@@ -263,6 +263,58 @@ class StatsRow(Figures):
     key: str | None
 
 
+class ChatName(QueryResult):
+    conversation_id: str
+    title: str
+    started_at: str
+    branch: str = ""
+
+
+class ConversationRow(StatsRow, kw_only=True):
+    title: str
+    started_at: str
+    branch: str = ""
+
+
+class FileRow(StatsRow, kw_only=True):
+    # The latest of the chats that changed the file.
+    chats: list[ChatName]
+    chats_omitted: int = 0
+
+
+class ChatSummary(QueryResult):
+    conversation_id: str
+    # The assistant's or the user's name for it, or else the start of its first question.
+    title: str
+    app: str
+    # Of its last turn.
+    status: Status
+    started_at: str
+    last_active_at: str
+    turns: int
+    error_count: int
+    tokens: int
+    cost_usd: float | None
+    link: str
+    unpriced_calls: int = 0
+    project: str = ""
+    assistant: str = ""
+    # The last that it was on.
+    branch: str = ""
+    # Those that it changed, the latest turn's first.
+    files: list[str] = []
+    files_omitted: int = 0
+    # Where the latest turn that has the query's words has them.
+    match: RunMatch | None = None
+    match_run_id: str = ""
+
+
+class ChatList(QueryResult):
+    total: int
+    chats: list[ChatSummary]
+    note: str = ""
+
+
 class Example(QueryResult):
     run_id: str
     app: str

@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal, get_args
 from msgspec import Struct
 from msgspec.structs import replace
 
+from graphmind.checkout import as_recorded
 from graphmind.errors import InputError
 from graphmind.runs.model import STATUSES, RunSource, Status
 from graphmind.runs.payloads.previews import shortened
@@ -23,6 +24,8 @@ REAL: tuple[RunSource, ...] = ("live", "import")
 # The facets of a run are what it can be found by, beyond its own columns. These names begin some of them.
 LABEL, SCORE, VERDICT = "label.", "score.", "verdict."
 FINDING = "finding"
+# A file that the run changed: as `RunUpdate.files` names it, and by each other end of its absolute path.
+FILE, PATH = "file", "path"
 # What a run used or met. Totals are kept for each of these too.
 PARTS = ("model", "tool", "failure")
 
@@ -113,7 +116,12 @@ def parse_filter(
     ] = None,
     user_id: Annotated[str | None, FilterArgument("Only this user's runs.", "ID", '"42"', option="--user")] = None,
     where: Annotated[
-        list[str] | None, FilterArgument("Such as release=v42. It can be repeated.", "LABEL=VALUE", '["release=v42"]')
+        list[str] | None,
+        FilterArgument(
+            "Such as release=v42, or file=PATH for a changed file. It can be repeated.",
+            "LABEL=VALUE",
+            '["release=v42"]',
+        ),
     ] = None,
     finding: Annotated[
         str | None, FilterArgument("Only runs with this finding, such as loop.", "TYPE", '"loop"')
@@ -180,7 +188,9 @@ def _narrowed(found: RunFilter, condition: str) -> RunFilter:
         raise _bad("where", condition, "a label and its value, such as release=v42 or tenant!=acme")
     name, negated, value = match[1].strip(), match[2] == "!=", label(match[3].strip())
     if name not in ("app", "status", "user", "conversation", *times.PERIOD_AROUND):
-        facet = name if name in (*PARTS, FINDING) else label_facet(name)
+        facet = name if name in (*PARTS, FINDING, FILE) else label_facet(name)
+        if facet == FILE and value:
+            value = label(as_recorded(value))
         # With no value, `release=` asks for the runs that have no release, and `release!=` for those that have one.
         test = FacetTest(facet, value, negated=negated) if value else FacetTest(facet, None, negated=not negated)
         return replace(found, facets=(*found.facets, test))

@@ -10,6 +10,9 @@ class Links:
     def run(self, run_id: str) -> str:
         return f"{self.base}/#/run/{_component(run_id)}"
 
+    def conversation(self, conversation_id: str) -> str:
+        return f"{self.base}/#/conversation/{_component(conversation_id)}"
+
     def node(self, run_id: str, node_id: str) -> str:
         return f"{self.run(run_id)}/node/{_component(node_id)}"
 

@@ -17,6 +17,8 @@ RunSource = Literal["live", "import", "demo", "replay"]
 Labels = dict[str, str | list[str]]
 # The most labels that a run keeps, and the most values of one.
 MAX_LABELS = 50
+# The most changed files that a run keeps.
+MAX_FILES = 1000
 KINDS: tuple[Kind, ...] = get_args(Kind)
 STATUSES: tuple[Status, ...] = get_args(Status)
 
@@ -157,6 +159,11 @@ class RunUpdate(Struct, kw_only=True, omit_defaults=True, rename="camel"):
     closed: bool = False
     # Ids of nodes that are known before they run.
     planned: list[str] = []
+    # For a turn of a chat: the chat's title by then, and where the work stood when the chat was compacted.
+    title: str = ""
+    recap: str = ""
+    # Files that the run changed, added to those it has. One inside the project is named from the top of its checkout.
+    files: list[str] = []
 
 
 class Score(Struct, omit_defaults=True, rename="camel"):

@@ -64,6 +64,9 @@ class RunMeta(Struct, omit_defaults=True):
     aborted_by_user: bool = False
     replay_of: str = ""
     planned: list[str] = []
+    title: str = ""
+    recap: str = ""
+    files: list[str] = []
 
 
 class Summary(Struct, omit_defaults=True):

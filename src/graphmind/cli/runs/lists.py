@@ -1,5 +1,6 @@
-"""`graphmind runs list`, `errors`, `search` and `stats`, which look across runs, and `score`."""
+"""`graphmind runs list`, `chats`, `errors`, `search` and `stats`, which look across runs, and `score`."""
 
+from datetime import datetime
 from typing import TYPE_CHECKING, get_args
 
 import click
@@ -19,7 +20,7 @@ from graphmind.cli.runs.output import (
     tokens_text,
 )
 from graphmind.runs import answers
-from graphmind.runs.filters import PARTS, RunFilter, Sort
+from graphmind.runs.filters import FILE, PARTS, RunFilter, Sort
 from graphmind.text.shell import quoted
 from graphmind.text.wording import counted, excerpt
 
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 
 # In the column `change`, for what the period before did not have.
 _NEW = "new"
+_TITLE = 60
 
 
 @click.command("list")
@@ -66,6 +68,48 @@ def list_runs(
     print_answer(answer, as_json, headers, rows, "No runs match.")
     if (more := answer.next_page) and not as_json:
         click.echo(f"For the next page, add: --offset {more.offset} --until {more.until}", err=True)
+
+
+@click.command()
+@click.argument("words", nargs=-1)
+@filter_options
+@click.option("--sort", type=click.Choice(get_args(Sort)), default="started", show_default=True, help="Largest first.")
+@limit_option
+@offset_option
+@db_option
+@port_option
+@json_option
+def chats(
+    words: tuple[str, ...],
+    run_filter: RunFilter,
+    sort: Sort,
+    limit: int,
+    offset: int,
+    db: str | None,
+    port: int,
+    as_json: bool,
+) -> None:
+    """List chats by title, latest first. With WORDS, those that mention all of them."""
+    answer = open_runs(db, port=port).list_chats(
+        run_filter, sort=sort, limit=limit, offset=offset, query=" ".join(words)
+    )
+    rows = [
+        (
+            excerpt(chat.title, _TITLE),
+            _date(chat.last_active_at, run_filter),
+            chat.branch,
+            cost_text(chat.cost_usd, chat.unpriced_calls),
+            chat.turns,
+            chat.app,
+            chat.conversation_id,
+        )
+        for chat in answer.chats
+    ]
+    print_answer(answer, as_json, ["title", "date", "branch", "cost", "turns", "app", "chat"], rows, "No chats match.")
+
+
+def _date(time: str, run_filter: RunFilter) -> str:
+    return datetime.fromisoformat(time).astimezone(run_filter.zone).date().isoformat()
 
 
 @click.command()
@@ -130,13 +174,13 @@ def _how_to_leave_a_note(errors: list[answers.FoundError]) -> list[str]:
     "--by",
     default="app",
     show_default=True,
-    help="app, model, tool, hour, day, week, month, user, conversation, failure or a label.",
+    help="app, model, tool, hour, day, week, month, user, conversation, file, failure or a label.",
 )
 @filter_options
 @click.option(
     "--sort",
     type=click.Choice(["cost", "calls", "errors", "tokens", "duration"]),
-    help="What the first row has most of.  [default: cost, or calls for tools and failures]",
+    help="What the first row has most of.  [default: cost, or calls for tools, files and failures]",
 )
 @click.option("--limit", type=click.IntRange(1), default=50, show_default=True, help="At most 100.")
 @offset_option
@@ -163,9 +207,15 @@ def stats(
         headers = ["failure", "count", "first", "last", "node", "example", "error"]
         rows = [_failure_cells(row) for row in failures]
         after += dict.fromkeys(f"Note on {row.node_id}: {note}" for row in failures for note in row.notes)
+    elif by == FILE:
+        headers = ["file", "turns", "chats", "changed last in"]
+        rows = [_file_cells(row, run_filter) for row in answer.rows if isinstance(row, answers.FileRow)]
     else:
         headers = [by, "calls" if by in PARTS else "runs", "errors", "tokens", "cost", "p50", "p95", "scores", "change"]
         rows = [_cells(row) for row in answer.rows]
+        if by == "conversation":
+            headers += ["date", "branch", "title"]
+            rows = [cells + _chat_cells(row, run_filter) for cells, row in zip(rows, answer.rows, strict=True)]
     print_answer(answer, as_json, headers, rows, "No runs match.", *after)
 
 
@@ -199,6 +249,17 @@ def _cells(row: answers.StatsRow) -> list[object]:
         scores_text(row.scores),
         _change_text(row),
     ]
+
+
+def _chat_cells(row: answers.StatsRow, run_filter: RunFilter) -> list[object]:
+    if not isinstance(row, answers.ConversationRow):
+        return ["", "", ""]
+    return [_date(row.started_at, run_filter), row.branch, excerpt(row.title, _TITLE)]
+
+
+def _file_cells(row: answers.FileRow, run_filter: RunFilter) -> list[object]:
+    chats = (f"{excerpt(chat.title, _TITLE // 2)} ({_date(chat.started_at, run_filter)})" for chat in row.chats)
+    return [row.key, f"{row.runs:,}", f"{len(row.chats) + row.chats_omitted:,}", "; ".join(chats)]
 
 
 def _failure_cells(row: answers.FailureRow) -> list[object]:

@@ -3,7 +3,7 @@
 Answers are whole. Fitting them into an assistant's context is the job of `tools/budget.py`.
 """
 
-from graphmind.runs.queries import comparison, errors, listing, node, run, search, stats, transcript
+from graphmind.runs.queries import chats, comparison, errors, listing, node, run, search, stats, transcript
 from graphmind.runs.queries.context import QueryContext
 
 
@@ -11,6 +11,7 @@ class Runs(QueryContext):
     """Each question is a function that takes the context first, and so serves as a method here."""
 
     list_runs = listing.list_runs
+    list_chats = chats.list_chats
     runs_named = listing.runs_named
     apps = listing.apps
     stored_app = listing.stored_app

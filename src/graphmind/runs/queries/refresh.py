@@ -10,6 +10,7 @@ from statistics import fmean
 from typing import TYPE_CHECKING
 
 from graphmind import __version__
+from graphmind.checkout import other_names
 from graphmind.errors import StoreError
 from graphmind.project import FOLDER_LABEL
 from graphmind.providers import summary
@@ -19,22 +20,26 @@ from graphmind.runs.analysis.ending import ending_failure
 from graphmind.runs.analysis.loops import Payloads
 from graphmind.runs.analysis.totals import RUN, UNITS_A_DOLLAR, run_totals
 from graphmind.runs.analysis.tree import Tree
-from graphmind.runs.filters import FINDING, LABEL, SCORE, VERDICT
+from graphmind.runs.filters import FILE, FINDING, LABEL, PATH, REAL, SCORE, VERDICT
 from graphmind.runs.fixes.finder import fixed_failures
-from graphmind.runs.model import SECOND, Failure, Score, label_values
+from graphmind.runs.model import SECOND, Failure, Score, Status, label_values
 from graphmind.runs.payloads.placeholders import text_with_placeholders
 from graphmind.runs.payloads.previews import shortened
+from graphmind.runs.payloads.privacy import label
 from graphmind.runs.pricing.cost import prices_version
 from graphmind.runs.rows import PENDING, Row, RunRow, Summary, is_embedding
 from graphmind.runs.store import Reader, Store, summaries
 from graphmind.runs.store.progress import ProgressLine
 from graphmind.runs.store.reading import attempts
 from graphmind.runs.store.summaries import Facet, Summarized
+from graphmind.runs.store.turns import Turn
 from graphmind.runs.summaries import error_line
+from graphmind.text import unicode
 from graphmind.text.wording import excerpt
 
 # The characters of a question or an answer that a list shows.
 _EXCERPT = 160
+_LONGEST_SAID = 16_000
 _RUNS_AT_ONCE = 200
 _EVENTS_AT_ONCE = 20_000
 # How long a question waits for another writer before it is answered from what is kept.
@@ -169,8 +174,8 @@ def _summarized(reader: Reader, tree: Tree, scores: list[Score], question: str, 
     first = min((row for row in tree.rows if row.signature), key=lambda row: (row.finished, row.key), default=None)
     ending = ending_failure(tree)
     summary = Summary(
-        question=question,
-        answer=answer,
+        question=excerpt(question, _EXCERPT),
+        answer=excerpt(answer, _EXCERPT),
         cost_usd=sums.cost / UNITS_A_DOLLAR if sums.priced_runs else None,
         unpriced_calls=int(sums.unpriced_calls),
         findings=list(dict.fromkeys(finding.type for finding in problems(reader, tree))),
@@ -186,8 +191,44 @@ def _summarized(reader: Reader, tree: Tree, scores: list[Score], question: str, 
         (Facet(FINDING, type) for type in summary.findings),
         (Facet(SCORE + name, score=means.get(name)) for name in summary.scores),
         (Facet(VERDICT + score.name, score.label) for score in scores if score.label),
+        _file_facets(run),
     )
-    return Summarized(run, status, summary, set(facets), totals)
+    return Summarized(run, status, summary, set(facets), totals, _turn(run, status, question, answer))
+
+
+def _file_facets(run: RunRow) -> Iterator[Facet]:
+    """A label named `file` is found in the same way."""
+    for file in (*run.meta.files, *label_values(run.meta.labels.get(FILE, []))):
+        yield Facet(FILE, file)
+        yield from (Facet(PATH, label(name)) for name in other_names(file, run.project))
+
+
+def _turn(run: RunRow, status: Status, question: str, answer: str) -> Turn | None:
+    if not (run.chat and run.project and run.conversation and run.source in REAL):
+        return None
+    return Turn(
+        run=run.number,
+        revision=run.revision,
+        project=run.project,
+        chat=run.chat,
+        conversation=run.conversation,
+        started=run.started,
+        branch="".join(label_values(run.meta.labels.get("branch", []))[:1]),
+        run_id=run.id,
+        status=status,
+        title=run.meta.title,
+        files="\n".join(run.meta.files),
+        recap=run.meta.recap,
+        prompt=_storable(question),
+        answer=_storable(answer),
+    )
+
+
+def _storable(text: str) -> str:
+    """Of a long text it keeps both ends, since a pasted log has the user's own words before it or after it."""
+    if len(text) > _LONGEST_SAID:
+        text = f"{text[: _LONGEST_SAID * 3 // 4]}\n\n…\n\n{text[-_LONGEST_SAID // 4 :]}"
+    return unicode.repair(text.replace("\0", "\ufffd"))
 
 
 def _questions_and_answers(reader: Reader, trees: list[Tree]) -> list[list[str]]:
@@ -207,7 +248,7 @@ def _questions_and_answers(reader: Reader, trees: list[Tree]) -> list[list[str]]
             if pair[side] is None and (tree.hidden or row.meta.content_in):
                 execution = next(reader.executions(tree.run, [row]))
                 pair = execution.input, execution.output
-            texts[side] = _excerpt(readers[side](pair[side]))
+            texts[side] = text_with_placeholders(readers[side](pair[side])).strip()
     return found
 
 
@@ -222,10 +263,6 @@ def _model_calls(tree: Tree) -> list[Row]:
     calls = [row for row in tree.rows if row.meta.kind == "llm" and not (is_embedding(row) or row.key in aside)]
     # What a model last said in a run that failed or goes on is not its answer.
     return calls[:1] + (calls[-1:] if tree.run.status == "ok" else [])
-
-
-def _excerpt(text: str) -> str:
-    return excerpt(text_with_placeholders(text), _EXCERPT)
 
 
 def problems(reader: Reader, tree: Tree) -> list[findings.Finding]:

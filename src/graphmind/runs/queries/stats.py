@@ -1,4 +1,4 @@
-"""What do the runs add up to, by app, model, tool, day, user, conversation, failure or label?"""
+"""What do the runs add up to, by app, model, tool, day, user, conversation, file, failure or label?"""
 
 import re
 import time
@@ -11,10 +11,21 @@ from msgspec.structs import asdict, replace
 from graphmind.errors import InputError
 from graphmind.providers.usage import Usage
 from graphmind.runs.analysis.totals import UNITS_A_DOLLAR, Totals
-from graphmind.runs.answers import Change, Example, FailureRow, Figures, Stats, StatsRow
-from graphmind.runs.filters import ALL_RUNS, FINDING, PARTS, FacetTest, RunFilter, label_facet
+from graphmind.runs.answers import (
+    Change,
+    ChatName,
+    ConversationRow,
+    Example,
+    FailureRow,
+    Figures,
+    FileRow,
+    Stats,
+    StatsRow,
+)
+from graphmind.runs.filters import ALL_RUNS, FILE, FINDING, PARTS, FacetTest, RunFilter, label_facet
 from graphmind.runs.model import Failure
 from graphmind.runs.payloads.previews import latest_notes
+from graphmind.runs.queries.chats import chats_named
 from graphmind.runs.queries.context import (
     MAX_LIMIT,
     QueryContext,
@@ -26,16 +37,17 @@ from graphmind.runs.queries.context import (
 from graphmind.runs.queries.errors import all_notes, notes_on
 from graphmind.runs.queries.refresh import refresh_or_say_why
 from graphmind.runs.store import Reader
-from graphmind.runs.store.reading import totals
+from graphmind.runs.store.reading import conversations, totals
 from graphmind.runs.store.reading.totals import Order, Window
 from graphmind.runs.summaries import error_line
 from graphmind.text import times
 
-GROUPINGS = ("app", *PARTS, *times.PERIOD_AROUND, "user", "conversation", "status")
+GROUPINGS = ("app", *PARTS, *times.PERIOD_AROUND, "user", "conversation", FILE, "status")
 DEFAULT_ROWS = 50
 # A period's key is so much of the time at which it begins.
 _KEY_LENGTHS = {"hour": None, "day": len("2026-09-21"), "week": len("2026-09-21"), "month": len("2026-09")}
 _NOTES_SIZE = 1000
+_CHATS_OF_A_FILE = 3
 _READ_ON = re.compile(r"Read on with \S+")
 
 
@@ -55,16 +67,18 @@ def run_stats(
     limit: int = DEFAULT_ROWS,
     offset: int = 0,
 ) -> Stats:
-    """Returns a row for each key, the costliest first; for tools and failures the commonest, and days in order."""
+    """Returns a row for each key, the costliest first; the commonest tools, failures and files; days in order."""
     behind = refresh_or_say_why(context.store)
     limit, offset, asked = min(limit, MAX_LIMIT), min(offset, 2**31), run_filter
     with context.store.reading() as reader:
         run_filter = reader.narrowed(reader.counted(asked))
+        if by == FILE:
+            run_filter = replace(run_filter, facets=(*run_filter.facets, FacetTest(FILE, None)))
         earlier = _period_before(run_filter)
         if by in times.PERIOD_AROUND:
             grouped = _by_time(reader, run_filter, by, limit)
         else:
-            order = sort or ("calls" if by in ("tool", "failure") else "cost")
+            order = sort or ("calls" if by in ("tool", "failure", FILE) else "cost")
             grouped = _by_key(reader, run_filter, earlier, by=by, order=order, limit=limit, offset=offset)
         rows = [
             StatsRow(
@@ -74,6 +88,10 @@ def run_stats(
         ]
         if by == "failure":
             rows = [_described(context, reader, run_filter, row) for row in rows]
+        elif by == "conversation":
+            rows = _with_titles(context, reader, run_filter, rows)
+        elif by == FILE:
+            rows = _with_chats(context, reader, run_filter, rows)
         (whole,) = totals.by_window(reader.session, run_filter)
         (before,) = totals.by_window(reader.session, earlier) if earlier else (None,)
         remark = _about_unmetered(reader, run_filter) if rows else why_nothing_was_found(reader, asked)
@@ -215,6 +233,32 @@ def _plain_figures(found: Totals) -> Figures:
 
 def _difference(now: float | None, before: float | None) -> float | None:
     return None if now is None or before is None else round(now - before, 10)
+
+
+def _with_titles(context: QueryContext, reader: Reader, run_filter: RunFilter, rows: list[StatsRow]) -> list[StatsRow]:
+    chats = chats_named(context, reader, [row.key for row in rows if row.key], run_filter)
+    return [
+        ConversationRow(**asdict(row), title=chat.title, started_at=chat.started_at, branch=chat.branch)
+        if (chat := chats.get(row.key or ""))
+        else row
+        for row in rows
+    ]
+
+
+def _with_chats(context: QueryContext, reader: Reader, run_filter: RunFilter, rows: list[StatsRow]) -> list[StatsRow]:
+    """Returns the rows of files, each with the chats that changed it last."""
+    pages = []
+    for row in rows:
+        changed = reader.select(replace(run_filter, facets=(*run_filter.facets, FacetTest(FILE, row.key))))
+        pages.append(
+            conversations.page(reader.session, changed, changed, sort="started", limit=_CHATS_OF_A_FILE, offset=0)
+        )
+    chats = chats_named(context, reader, {id for ids, _ in pages for id in ids}, run_filter)
+    names = {id: ChatName(id, chat.title, chat.started_at, chat.branch) for id, chat in chats.items()}
+    return [
+        FileRow(**asdict(row), chats=[names[id] for id in ids], chats_omitted=total - len(ids))
+        for row, (ids, total) in zip(rows, pages, strict=True)
+    ]
 
 
 def _described(context: QueryContext, reader: Reader, run_filter: RunFilter, row: StatsRow) -> StatsRow:

@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from graphmind.runs.analysis.totals import RUN, UNITS_A_DOLLAR, Totals
 from graphmind.runs.model import Status
 from graphmind.runs.rows import RunRow, Summary
+from graphmind.runs.store import turns
 from graphmind.runs.store.database import Session
 from graphmind.runs.store.reading.attempts import RunFailure
 from graphmind.runs.store.reading.totals import COLUMNS, PERIODS, from_columns, to_columns
@@ -38,6 +39,7 @@ class Summarized(Struct):
     summary: Summary
     facets: set[Facet] = set()
     totals: dict[tuple[str, str], Totals] = {}
+    turn: turns.Turn | None = None
 
 
 def is_current(run: RunRow, version: int) -> bool:
@@ -76,6 +78,7 @@ def save(session: Session, made: list[Summarized], version: int) -> None:
             changes.append((row, part, +1))
     session.insert_rows("facets", ("run", "facet", "value", "started", "score"), facets)
     session.insert_rows("run_totals", ("run", *_KEY, *COLUMNS), totals)
+    turns.save(session, [each.turn for each in made if each.turn])
     RUNS.update(
         session, [(stored[each.run.number], _summarized(stored[each.run.number], each, version)) for each in made]
     )
@@ -112,6 +115,7 @@ def _summarized(run: RunRow, made: Summarized, version: int) -> RunRow:
 
 def _remove_parts(session: Session, numbers: Collection[int]) -> list[tuple[Key, Totals, int]]:
     session.execute_in("delete from facets where run in ({})", numbers)
+    turns.remove(session, numbers)
     sql = f"delete from run_totals where run in ({{}}) returning {', '.join((*_KEY, *COLUMNS))}"
     return [(row[: len(_KEY)], from_columns(row[len(_KEY) :]), -1) for row in session.execute_in(sql, numbers)]
 

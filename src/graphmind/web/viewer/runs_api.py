@@ -64,6 +64,9 @@ def routes(runs: Runs) -> list[Route]:
     def list_runs(request: Request) -> Response:
         return answer(runs.list_runs(filter_of(request), **msgspec.structs.asdict(query_of(request, _PageQuery))))
 
+    def list_chats(request: Request) -> Response:
+        return answer(runs.list_chats(filter_of(request), **msgspec.structs.asdict(query_of(request, _PageQuery))))
+
     def timeline(request: Request) -> Response:
         return answer(runs.timeline(parameter(request, "runId")))
 
@@ -97,6 +100,7 @@ def routes(runs: Runs) -> list[Route]:
         Route("/api/apps", lambda _: answer(runs.apps())),
         Route("/api/filter-choices", lambda _: answer({"labels": runs.labels(), "findings": PROBLEM_TYPES})),
         Route("/api/runs", list_runs),
+        Route("/api/chats", list_chats),
         Route("/api/timeline", timeline),
         Route("/api/instances", instances),
         Route("/api/failure", failure),

@@ -1,6 +1,7 @@
 """Format 3: each run's project, its source, and whether it is a chat. Counts and totals are kept apart by these.
 
-It also notes which turns of chats were removed, so that no hook stores them again.
+It also notes which turns of chats were removed, so that no hook stores them again, and keeps what was said in
+the others.
 """
 
 from typing import Any
@@ -44,6 +45,13 @@ create table period_totals (
     key text, {_SUMS}, durations text not null, scores text not null,
     primary key (dimension, length, started, app, project, chat, source, status, key)
 ) {{clustered}};
+create table turns (
+    run bigint primary key, revision bigint not null, project text not null, chat text not null,
+    conversation text not null, started bigint not null, branch text not null, run_id text not null,
+    status text not null, title text not null, files text not null, recap text not null, prompt text not null,
+    answer text not null
+);
+create index turns_by_chat on turns (project, chat, conversation, branch, started, run, revision);
 update runs set summary_version = 0 where summary_version <> 0
 """
 

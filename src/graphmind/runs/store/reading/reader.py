@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from graphmind.errors import NotFoundError
 from graphmind.project import Scope
 from graphmind.runs import logged
-from graphmind.runs.filters import ALL_RUNS, LABEL, REAL, RunFilter, SourceChoice
+from graphmind.runs.filters import ALL_RUNS, FILE, LABEL, PATH, REAL, FacetTest, RunFilter, SourceChoice
 from graphmind.runs.model import Execution, Failure, RunSource, RunUpdate, Score
 from graphmind.runs.payloads.privacy import label
 from graphmind.runs.rows import PENDING, Row, RunRow
@@ -43,6 +43,8 @@ class Reader:
 
     def narrowed(self, run_filter: RunFilter) -> RunFilter:
         """Returns the filter as the tables need it: within the scope, and with the app as it is stored."""
+        if any(test.facet == FILE for test in run_filter.facets):
+            run_filter = replace(run_filter, facets=tuple(map(self._by_whole_name_first, run_filter.facets)))
         # If no run has another source, drop the test: the indexes do not have that column.
         if run_filter.source and not self.sources_left_out(run_filter):
             run_filter = replace(run_filter, source=None)
@@ -235,6 +237,9 @@ class Reader:
             aborted_by_user=meta.aborted_by_user,
             closed=meta.closed,
             planned=meta.planned,
+            title=meta.title,
+            recap=meta.recap,
+            files=meta.files,
         )
         rows = self.rows(run)
         pages = (rows[start : start + _AT_ONCE] for start in range(0, len(rows), _AT_ONCE))
@@ -274,6 +279,10 @@ class Reader:
             for id in ids:
                 _, input, output, *_ = jsontext.decode(contents[id])
                 yield input, output
+
+    def _by_whole_name_first(self, test: FacetTest) -> FacetTest:
+        """`file=app.py` is the file at the top if any run changed that, and otherwise any whose path ends so."""
+        return replace(test, facet=PATH) if test.facet == FILE and not self.has_facet(FILE, test.value) else test
 
     def _shows(self, run: RunRow) -> bool:
         return self._scope is None or self.origins.shows(run.project, run.chat)

@@ -45,6 +45,11 @@ def joined(separator: str, parts: list[Sql]) -> Sql:
     return Sql(separator.join(texts), tuple(parameters))
 
 
+def like_pattern(text: str) -> str:
+    """Returns the pattern for `like … escape '!'` that finds the text anywhere."""
+    return "%" + re.sub(r"[!%_]", r"!\g<0>", text) + "%"
+
+
 class FromWhere(NamedTuple):
     """The tables of a query, with `runs` among them, and its conditions."""
 
@@ -132,7 +137,7 @@ class Selection:
     def containing(self, text: str, most: int) -> list[int]:
         """Returns the numbers of the latest runs that have the text in their name, id, conversation or user."""
         tables, where = self.source()
-        pattern = "%" + re.sub(r"[!%_]", r"!\g<0>", label(text)) + "%"
+        pattern = like_pattern(label(text))
         columns = "name", "id", "conversation", "user_id"
         test = " or ".join(f"lower(runs.{column}) like lower(?) escape '!'" for column in columns)
         sql = f"select runs.number from {tables} where {where.text} and ({test}) order by runs.started desc limit ?"

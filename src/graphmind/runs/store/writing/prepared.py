@@ -18,15 +18,17 @@ from graphmind.providers import summary
 from graphmind.runs.analysis.arrival import Arrival
 from graphmind.runs.analysis.duplicates.same_call import answer_mark
 from graphmind.runs.analysis.tools_in_messages import may_show_tools
-from graphmind.runs.model import MAX_LABELS, Batch, Execution, Failure, Labels, RunUpdate, Score, Source
-from graphmind.runs.payloads.privacy import Privacy, label
+from graphmind.runs.model import MAX_FILES, MAX_LABELS, Batch, Execution, Failure, Labels, RunUpdate, Score, Source
+from graphmind.runs.payloads.privacy import MAX_LABEL, Privacy, label
 from graphmind.runs.rows import Row, RowMeta
 from graphmind.runs.scores import MAX_COMMENT, is_storable
 from graphmind.runs.store import payloads
 from graphmind.text import jsontext
 from graphmind.text.times import clamped
+from graphmind.text.wording import excerpt
 
 _MOST_PLANNED = 1000
+_LONGEST_RECAP = 600
 # Enough of a label's value to know a credential by.
 _LONGEST_MASKED = 10_000
 _MOST_DOLLARS = 1e9
@@ -161,9 +163,15 @@ class _Preparer:
         )
 
     def update(self, update: RunUpdate) -> RunUpdate:
-        safe = self._safe
+        safe, privacy = self._safe, self._privacy
+        if privacy.hides_inputs or privacy.hides_outputs:
+            # A title and a recap retell both sides of a chat, and the files are from tools' inputs.
+            update = replace(update, title="", recap="", files=[] if privacy.hides_inputs else update.files)
         return replace(
             update,
+            title=update.title and excerpt(safe(update.title), MAX_LABEL),
+            recap=update.recap and excerpt(privacy.text(update.recap), _LONGEST_RECAP).replace("\0", "\ufffd"),
+            files=[safe(file) for file in update.files[:MAX_FILES]],
             app=safe(update.app),
             project=label(update.project),
             name=safe(update.name),

@@ -1,0 +1,117 @@
+"""Which chats are there, and what was each about?"""
+
+from collections import defaultdict
+from collections.abc import Collection
+
+from msgspec.structs import replace
+
+from graphmind.runs import answers
+from graphmind.runs.filters import ALL_RUNS, RunFilter, Sort
+from graphmind.runs.model import label_values
+from graphmind.runs.queries import refresh, search
+from graphmind.runs.queries.context import (
+    DEFAULT_LIMIT,
+    MAX_LIMIT,
+    QueryContext,
+    notes_joined,
+    what_is_left_out,
+    why_nothing_was_found,
+)
+from graphmind.runs.rows import RunRow
+from graphmind.runs.store import Reader
+from graphmind.runs.store.reading import conversations
+from graphmind.text.times import iso
+from graphmind.text.wording import excerpt
+
+_TITLE = 100
+_MOST_FILES = 100
+_LAST_OFFSET = 2**31
+
+
+def list_chats(
+    context: QueryContext,
+    run_filter: RunFilter = ALL_RUNS,
+    *,
+    sort: Sort = "started",
+    limit: int = DEFAULT_LIMIT,
+    offset: int = 0,
+    query: str = "",
+) -> answers.ChatList:
+    """Returns a page of the conversations that have a run which meets the filter. Their figures are of all their runs.
+
+    The one with the latest run comes first, or the largest. `query` keeps those that have the text in their title, or
+    in a run as `list_runs` finds it.
+    """
+    behind = refresh.refresh_or_say_why(context.store)
+    with context.store.reading() as reader:
+        counted = reader.counted(run_filter)
+        found = search.matching_runs(reader, query, counted) if query.strip() else None
+        if found:
+            titled = conversations.runs_titled(reader.session, reader.select(counted), query.strip())
+            counted = replace(counted, numbers=frozenset([*found.matches, *titled]))
+        whole = RunFilter(source=counted.source)
+        ids, total = conversations.page(
+            reader.session,
+            reader.select(counted),
+            reader.select(whole),
+            sort=sort,
+            limit=min(limit, MAX_LIMIT),
+            offset=min(offset, _LAST_OFFSET),
+        )
+        chats = []
+        for runs in _runs_of(reader, ids, whole):
+            chats.append(chat := _summary(context, reader, runs))
+            for run in runs if found else ():
+                if found and (match := found.matches.get(run.number)):
+                    chat.match, chat.match_run_id = match, run.id
+        nothing = "" if chats else why_nothing_was_found(reader, counted)
+        left_out = what_is_left_out(reader, run_filter)
+    more = "More chats may match: add words or a filter to reach them." if found and not found.complete else ""
+    read_on = f"Read on with offset={offset + len(chats)}." if offset + len(chats) < total else ""
+    return answers.ChatList(total, chats, note=notes_joined(nothing, left_out, more, read_on, behind))
+
+
+def chats_named(
+    context: QueryContext, reader: Reader, ids: Collection[str], among: RunFilter
+) -> dict[str, answers.ChatSummary]:
+    """Returns these conversations by id, each with all its runs of the filter's source."""
+    found = _runs_of(reader, ids, RunFilter(source=among.source))
+    return {runs[0].conversation: _summary(context, reader, runs) for runs in found}
+
+
+def _runs_of(reader: Reader, ids: Collection[str], among: RunFilter) -> list[list[RunRow]]:
+    by_id = defaultdict(list)
+    for run in conversations.runs_of(reader.session, reader.select(among), ids):
+        by_id[run.conversation].append(run)
+    return [by_id[id] for id in ids if id in by_id]
+
+
+def _summary(context: QueryContext, reader: Reader, runs: list[RunRow]) -> answers.ChatSummary:
+    """Takes a conversation's runs in order."""
+    first, last, latest_first = runs[0], runs[-1], runs[::-1]
+
+    def latest_label(name: str) -> str:
+        return next((value for run in latest_first for value in label_values(run.meta.labels.get(name, []))), "")
+
+    titles = (*(run.meta.title for run in latest_first), *(run.summary.question for run in runs), first.name)
+    costs = [run.summary.cost_usd for run in runs if run.summary.cost_usd is not None]
+    files = list(dict.fromkeys(file for run in latest_first for file in run.meta.files))
+    return answers.ChatSummary(
+        conversation_id=first.conversation,
+        title=excerpt(next(filter(None, titles), first.conversation), _TITLE),
+        app=reader.app_of(last),
+        status=last.as_of_now(last.status),
+        started_at=iso(first.started),
+        last_active_at=iso(max(run.ended for run in runs)),
+        turns=len(runs),
+        error_count=sum(run.errors for run in runs),
+        tokens=sum(run.meta.usage.total for run in runs),
+        cost_usd=round(sum(costs), 10) if costs else None,
+        link=context.links.conversation(first.conversation),
+        unpriced_calls=sum(run.summary.unpriced_calls for run in runs),
+        project=last.project,
+        assistant=latest_label("assistant"),
+        branch=latest_label("branch"),
+        files=files[:_MOST_FILES],
+        files_omitted=len(files[_MOST_FILES:]),
+    )

@@ -1,0 +1,70 @@
+"""What each turn of a coding assistant's chat came down to. It is kept with the run's summary, and goes with it.
+
+The columns are plain text, so that a hook can read them without loading anything slow.
+"""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+from graphmind.runs.store.database import Session
+from graphmind.runs.store.reading.origins import Origin
+
+
+class Turn(NamedTuple):
+    run: int
+    revision: int
+    project: str
+    chat: str
+    conversation: str
+    started: int
+    branch: str
+    run_id: str
+    status: str
+    title: str
+    files: str
+    """The files that it changed, one to a line."""
+    recap: str
+    prompt: str
+    answer: str
+
+
+class ChatActivity(NamedTuple):
+    conversation: str
+    branch: str
+    latest: int
+    """When its last turn on that branch began."""
+
+
+_COLUMNS = ", ".join(Turn._fields)
+
+
+def save(session: Session, turns: list[Turn]) -> None:
+    session.insert_rows("turns", Turn._fields, turns)
+
+
+def remove(session: Session, runs: Collection[int]) -> None:
+    session.execute_in("delete from turns where run in ({})", runs)
+
+
+def activity(session: Session, origins: Collection[Origin]) -> list[ChatActivity]:
+    """Returns each chat with each of its branches, the latest first."""
+    sql = "select conversation, branch, max(started) from turns where project = ? and chat = ? group by 1, 2"
+    found = (ChatActivity(*row) for origin in origins for row in session.execute(sql, *origin))
+    return sorted(found, key=lambda each: each.latest, reverse=True)
+
+
+def of_chat(session: Session, origins: Collection[Origin], conversation: str) -> list[Turn]:
+    """Returns a chat's turns in order."""
+    sql = f"select {_COLUMNS} from turns where project = ? and chat = ? and conversation = ?"
+    found = (Turn(*row) for origin in origins for row in session.execute(sql, *origin, conversation))
+    return sorted(found, key=lambda turn: (turn.started, turn.run))
+
+
+def revisions(session: Session, origins: Collection[Origin]) -> dict[int, int]:
+    """Returns the revision of each turn, by its run's number."""
+    sql = "select run, revision from turns where project = ? and chat = ?"
+    return dict(row for origin in origins for row in session.execute(sql, *origin))
+
+
+def numbered(session: Session, runs: Collection[int]) -> list[Turn]:
+    return [Turn(*row) for row in session.execute_in(f"select {_COLUMNS} from turns where run in ({{}})", runs)]
