@@ -1,4 +1,4 @@
-"""The agents of `benchmarks.replay`. Each prints its times as JSON."""
+"""The agents of `benchmarks.replay` and `benchmarks.conversations`. Each prints its times as JSON."""
 
 import http.client
 import json
@@ -68,6 +68,17 @@ def growing(calls: int) -> int:
         connection.request("POST", f"{base.path}/chat/completions", body)
         messages.append(json.load(connection.getresponse())["choices"][0]["message"])
     return 1024 * int(Path(f"/proc/{os.getppid()}/status").read_text().partition("VmHWM:")[2].split()[0])
+
+
+def given(path: str) -> float:
+    """Sends the prompts in a file, and returns its own processor time."""
+    base = urlsplit(os.environ["OPENAI_BASE_URL"])
+    connection = http.client.HTTPConnection(base.netloc)
+    for messages in json.loads(Path(path).read_text()):
+        body = json.dumps({"model": "gpt-4o-mini", "messages": messages})
+        connection.request("POST", f"{base.path}/chat/completions", body)
+        assert json.load(connection.getresponse())["choices"]
+    return time.process_time()
 
 
 def small_tests(tool: str, path: str, record: bool) -> float:

@@ -130,6 +130,22 @@ def test_search_finds_every_run_that_resent_a_text_and_filters_by_app(desk):
     assert len(desk.ask("search_runs", query="ORD-1042")["matches"]) == 2
 
 
+def test_search_finds_a_phrase_wherever_a_long_text_is_cut(desk):
+    sentences = [f"Step {number} failed. Retrying with plan {number}. " for number in range(150)]
+    desk.send(llm("m", input="".join(sentences)))
+    for number in range(149):
+        assert desk.ask("search_runs", query=f'"plan {number}. Step {number + 1} failed. Retrying"')["matches"]
+    assert not desk.ask("search_runs", query='"plan 7. Step 9 failed"')["matches"]
+    assert not desk.ask("search_runs", query='"failed with plan"')["matches"]
+
+
+def test_search_finds_common_words_that_lie_far_apart_in_one_old_text(desk):
+    desk.send(tool("both", trace="old", input=f"apples. {FILLER} pears"))
+    for word in "apples", "pears":
+        desk.send(*(tool(f"{word}{number}", trace=word, input=word) for number in range(2100)))
+    assert [match["runId"] for match in desk.ask("search_runs", query="apples pears")["matches"]] == [run_id("old")]
+
+
 def test_search_spends_its_limit_on_runs_before_more_nodes_of_one(desk):
     for number in range(5):
         desk.send(*(tool(f"t{n}", start=number, name=f"n{n}", trace=str(number), input="needle") for n in range(9)))

@@ -138,6 +138,9 @@ class Matcher:
         # Two requests that could not be read are stored alike if they begin alike.
         digest = call.digest if call.is_unread else digest_of(call.input)
         found = self._first_unused(self._by_digest.get((call.api.name, digest)))
+        if not found and self._was_masked and not call.is_unread:
+            digest = digest_of(self._as_stored(call))
+            found = self._first_unused(self._by_digest.get((call.api.name, digest)))
         if found and found.digest == digest and isinstance(found.request, dict):
             # The recorded requests share their messages, so this takes no memory while it waits to be stored.
             call.input = call.fields = found.request
@@ -160,10 +163,7 @@ class Matcher:
         if call.is_unread:
             yield {"api": call.api.name, **call.input, "digest": call.digest}
             return
-        request = call.without_secrets(call.input)
-        self._secrets = call.secrets
-        # What is nested too deeply is stored as text.
-        request = self._masked(jsontext.text(request) if jsontext.too_deep(request) else request)
+        request, self._secrets = self._as_stored(call), call.secrets
         yield self._content(call.api.name, request)
         previous, earlier = call.fields.get(call.api.previous), list[Message]()
         for _ in self._turns:
@@ -173,6 +173,11 @@ class Matcher:
             earlier[:0] = said
         if earlier:
             yield self._without_noise(dialogue(earlier + read_prompt(request)))
+
+    def _as_stored(self, call: ModelCall) -> Any:
+        request = call.without_secrets(call.input)
+        # What is nested too deeply is stored as text.
+        return self._masked(jsontext.text(request) if jsontext.too_deep(request) else request)
 
     def _masked(self, request: Any) -> Any:
         return masking.mask(request) if self._was_masked else request

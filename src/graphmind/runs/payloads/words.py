@@ -18,7 +18,12 @@ _UNSPACED = deferred("([\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff])")
 
 def of_json(data: bytes) -> str:
     """The words in JSON or in a piece of it, with one or more spaces between them."""
-    return _spaced((_ESCAPES.sub(b" ", data) if b"\\" in data else data).decode(errors="ignore"))
+    return _spaced(unescaped(data))
+
+
+def unescaped(data: bytes) -> str:
+    """JSON or a piece of it, with a space for each escape."""
+    return (_ESCAPES.sub(b" ", data) if b"\\" in data else data).decode(errors="ignore")
 
 
 def of_text(text: str) -> list[str]:

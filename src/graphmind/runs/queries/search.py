@@ -3,7 +3,6 @@
 import re
 from collections import defaultdict
 from collections.abc import Container, Iterator
-from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from graphmind.errors import InputError
@@ -16,20 +15,16 @@ from graphmind.runs.queries.context import DEFAULT_LIMIT, MAX_LIMIT, QueryContex
 from graphmind.runs.queries.refresh import refresh_or_say_why
 from graphmind.runs.rows import Row, RunRow
 from graphmind.runs.store import Reader
+from graphmind.runs.store.reading.text_search import Phrase, TextSearch
 from graphmind.runs.summaries import source_mark
 from graphmind.text import jsontext
 
 MAX_QUERY = 1000
 # Of the runs that mention something, a list holds the latest so many.
 _MOST_RUNS = 1000
-_MOST_READ = 5000
-_FEW = 20
-_RARE = 2000
+_MOST_ROWS = 50_000
+_ROWS_OF_FEW_RUNS = 5000
 _CONTEXT = 80
-_SHORTEST_BEGINNING = 3
-
-# The words of a term, which must stand together. A term is a word such as `ORD-1042`, or a phrase in quotes.
-Term = list[str]
 
 
 class MatchingRuns(NamedTuple):
@@ -77,7 +72,7 @@ def search_runs(
         for *_, key, number, node, snippet in sorted(ranked[:limit], key=lambda hit: hit[1:])
         if (run := runs[number])
     ]
-    is_cut = more or len(ranked) > limit
+    is_cut = more or search.has_read_enough or len(ranked) > limit
     advice = "There may be more matches: add words or a filter, or raise `limit`." if is_cut else ""
     return MatchList(matches, notes_joined(nothing, advice, behind))
 
@@ -94,14 +89,17 @@ def matching_runs(reader: Reader, query: str, run_filter: RunFilter) -> Matching
             break
         if snippet := search.snippet(row):
             mentions[row.run] = RunMatch(shown.node, shown.key, snippet)
-    return MatchingRuns({**dict.fromkeys(named[:_MOST_RUNS]), **mentions}, complete)
+    return MatchingRuns({**dict.fromkeys(named[:_MOST_RUNS]), **mentions}, complete and not search.has_read_enough)
 
 
 class _RunSearch:
     def __init__(self, reader: Reader, query: str, run_filter: RunFilter) -> None:
         if len(query) > MAX_QUERY:
             raise InputError(f"`query` may have {MAX_QUERY:,} characters, and has {len(query):,}.")
-        self.terms = [term for found in re.findall(r'"[^"]*"|\S+', query) if (term := words.of_text(found))]
+        # A term is a word such as `ORD-1042`, or a phrase in quotes.
+        terms = re.findall(r'"[^"]*"|\S+', query)
+        self.terms = [phrase for phrase in map(Phrase, terms) if phrase.words]
+        self._text = TextSearch(reader.session, terms)
         # The runs met so far that meet the filter, by number.
         self.runs: dict[int, RunRow] = {}
         self._reader = reader
@@ -113,7 +111,7 @@ class _RunSearch:
 
     @property
     def has_read_enough(self) -> bool:
-        return len(self._read) >= _MOST_READ
+        return len(self._read) >= _MOST_ROWS or self._text.has_read_enough
 
     def identified(self, most: int) -> Iterator[tuple[RunRow, Row, str]]:
         """Yields the runs whose id, conversation or user is the whole query, each with its first row and a snippet."""
@@ -134,38 +132,26 @@ class _RunSearch:
     def snippet(self, row: Row) -> str | None:
         """Returns the text around the first term, or None if the row does not hold them all."""
         self._read.add(row.id)
-        return _snippet(self._reader.content(row), self.terms)
+        return _snippet(self._reader.content(row), self.terms) if self._text.has_all(row) else None
 
     def _mentions(self) -> Iterator[Row]:
         if not self.terms:
             return
-        yield from self._indexed(self.terms)
-        beginnings = [[*term[:-1], f"{term[-1]}*"] if _may_begin_a_name(term) else term for term in self.terms]
-        if beginnings != self.terms:
-            yield from self._indexed(beginnings)
-
-    def _indexed(self, terms: list[Term]) -> Iterator[Row]:
-        reader = self._reader
-        wanted = {word for term in terms for word in term}
-        # Looking up one rare word is much quicker than all of them. Numbers are the most likely to be rare.
-        for word in sorted(wanted, key=lambda word: (word.rstrip("*").isalpha(), -len(word)))[:3]:
-            if (rows := reader.mentions_if_rare(word, _FEW)) is not None:
-                return rows
-        if (few := self._rows_of_few_runs()) is not None:
-            return iter(few)
-        together = reader.mentions(wanted)
-        if len(terms) == 1:
-            return together
-        # A long payload is indexed in pieces, and the terms may lie in different ones.
-        rarest = min(terms, key=lambda term: reader.count_mentions(term, _RARE))
-        return chain(together, islice(reader.mentions(rarest), _RARE))
+        for as_beginnings in sorted({False, any(phrase.may_begin_a_name for phrase in self._text.phrases)}):
+            if (rows := self._text.with_a_rare_word(as_beginnings)) is not None:
+                yield from rows
+            elif (few := self._rows_of_few_runs()) is not None:
+                yield from few
+                return
+            else:
+                yield from self._text.candidates(as_beginnings)
 
     def _rows_of_few_runs(self) -> list[Row] | None:
         """Returns all the rows of a narrow filter's runs, which are fewer to read than a common word's mentions."""
         if self._filter.is_empty:
             return None
         runs = self._selection.page(MAX_LIMIT + 1)
-        if len(runs) > MAX_LIMIT or sum(run.meta.events for run in runs) > _MOST_READ:
+        if len(runs) > MAX_LIMIT or sum(run.meta.events for run in runs) > _ROWS_OF_FEW_RUNS:
             return None
         return [row for rows in self._reader.rows_of_runs(runs).values() for row in rows]
 
@@ -178,17 +164,6 @@ class _RunSearch:
         return number in self.runs
 
 
-def _may_begin_a_name(term: Term) -> bool:
-    return len(term[-1]) >= _SHORTEST_BEGINNING and term[-1].isascii() and term[-1].isalpha()
-
-
-def _begins_a_name(term: Term, text: str) -> bool:
-    """Returns whether the term ends where a capital goes on, as `RateLimit` does in `RateLimitError`."""
-    phrase = r"[\W_]+".join(map(re.escape, term))
-    pattern = rf"(?<![A-Za-z0-9])(?i:{phrase})(?:(?<=[a-z])[A-Z]|[A-Z][a-z])"
-    return _may_begin_a_name(term) and re.search(pattern, text) is not None
-
-
 def _shown(reader: Reader, row: Row) -> Row | None:
     shown: Row | None = row
     for _ in range(20):
@@ -198,13 +173,13 @@ def _shown(reader: Reader, row: Row) -> Row | None:
     return None
 
 
-def _snippet(content: bytes, terms: list[Term]) -> str | None:
+def _snippet(content: bytes, terms: list[Phrase]) -> str | None:
     parts = with_placeholders(jsontext.decode(content))
     text = " ".join(" ".join(_flat(part) for part in parts if part is not None).split())
     spaced = f" {' '.join(words.of_text(text))} "
-    if not all(f" {' '.join(term)} " in spaced or _begins_a_name(term, text) for term in terms):
+    if not all(term.is_in(text, spaced) for term in terms):
         return None
-    pattern = r"[\W_]*".join(map(re.escape, terms[0]))
+    pattern = r"[\W_]*".join(map(re.escape, terms[0].words))
     at = re.search(rf"(?<![a-z0-9]){pattern}", text, re.I)
     if at is None:
         # It matches only without accents. Removing them shifts the position by a few characters at most.

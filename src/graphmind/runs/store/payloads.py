@@ -17,6 +17,7 @@ from graphmind.runs.payloads import words
 from graphmind.runs.payloads.recent import Recent
 from graphmind.runs.store.blobs import LIST, TEXT, compressed, parts_of, text_of
 from graphmind.runs.store.database import Session
+from graphmind.text import jsontext
 
 _SHORT = 2048
 _SHORTEST_PIECE, _USUAL_PIECE, _LONGEST_PIECE = 128, 1024, 65536
@@ -44,6 +45,11 @@ _recent = {indexed: Recent[Piece](8 * 2**20) for indexed in (False, True)}
 
 def is_piece(id: int) -> bool:
     return id % 2 == 1
+
+
+def uncut(text: str) -> list[str]:
+    """Returns the parts of a text between the places where a payload that holds it may be cut."""
+    return [words.unescaped(part) for part in _MARK.split(jsontext.encode(text))]
 
 
 def pack(data: bytes, indexed: bool) -> Packed:
@@ -150,6 +156,13 @@ def _look_up(session: Session, level: list[Piece]) -> tuple[dict[bytes, int], di
         new.update((piece.digest, piece) for piece in missing)
         level = [part for piece in missing if isinstance(piece.content, list) for part in piece.content]
     return ids, new
+
+
+def blobs_of(session: Session, ids: list[int]) -> dict[int, bytes]:
+    """Returns the stored form of these pieces, and of these executions' content."""
+    pieces = {id for id in ids if is_piece(id)}
+    found = session.execute_in("select id, data from pieces where id in ({})", pieces)
+    return dict(found + session.execute_in("select id, content from payloads where id in ({})", set(ids) - pieces))
 
 
 def long_among(session: Session, ids: Collection[int]) -> set[int]:
