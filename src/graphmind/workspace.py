@@ -1,5 +1,6 @@
 """Both halves opened together, and the place where they meet."""
 
+from contextlib import suppress
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Literal
 
@@ -45,10 +46,14 @@ class Workspace:
             if app == self._project_names[0]:
                 # A teammate's clone may have another folder name, and so another app.
                 apps = [*self._project_names, *self._apps_with_notes(self.memory.revision()).get(node_id, [])]
-            return self.memory.observations_of(notes_entities(apps, node_id))
+            names = notes_entities(apps, node_id)
+            notes = self.memory.observations_of(names)
         except StoreError as error:
             # A broken graph file must not hide why a run failed.
             return [f"(Notes cannot be read. {error})"]
+        with suppress(StoreError):
+            notes += self.memory.personal.observations_of(names) if self.memory.personal else ()
+        return list(dict.fromkeys(notes))
 
     @cached_property
     def _project_names(self) -> list[str]:

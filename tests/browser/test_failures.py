@@ -69,3 +69,20 @@ def test_a_note_can_be_left_on_one_failure_of_a_node(page, server):
     expect(page.locator(".notes li")).to_have_text(["this failureEmpty the cache"])
     notes = {error["message"]: error["notes"] for error in server.tool("find_errors")["errors"]}
     assert notes == {"no limit": [], "no disk": ["Empty the cache"]}
+
+
+def test_a_draft_and_its_tick_stay_with_their_failure(page, server):
+    record("run", root(), call("tool:Bash", "a", error="no limit"), call("tool:Bash", "b", start=5, error="no disk"))
+    draft, tick = page.get_by_label("Leave a note"), page.get_by_label("Only for this failure")
+    page.goto(f"{server.url}/#/run/run/node/tool%3ABash?execution=a")
+    tick.check()
+    draft.fill("Set LIMIT")
+    page.get_by_role("button", name="Next failure").click()
+    expect(page.locator(".execution .error-card")).to_contain_text("no disk")
+    expect(draft).to_have_value("")
+    expect(tick).not_to_be_checked()
+    page.get_by_role("link", name="Memory", exact=True).click()
+    expect(page.get_by_text("The memory is empty")).to_be_visible()
+    page.goto(f"{server.url}/#/run/run/node/tool%3ABash?execution=a")
+    expect(draft).to_have_value("Set LIMIT")
+    expect(tick).to_be_checked()

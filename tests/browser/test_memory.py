@@ -77,8 +77,8 @@ def test_an_entity_is_made_corrected_linked_renamed_and_deleted(page, server):
     page.get_by_label("Add a fact").fill("Added")
     page.keyboard.press("Enter")
     expect(facts).to_have_count(4)
-    button(facts.first, "Correct this fact").click()
-    page.get_by_label("Corrected fact").fill("Right")
+    button(facts.first, "Correct or replace this fact").click()
+    page.get_by_label("New text of the fact").fill("Right")
     page.keyboard.press("Enter")
     expect(facts.first).to_have_text("Right")
     button(facts.nth(1), "Delete this fact").click()
@@ -119,7 +119,7 @@ def test_a_refused_change_gives_the_reason_and_keeps_the_text(alice):
 def test_changes_made_elsewhere_appear_and_half_typed_text_outlives_them(alice):
     alice.may_fail = True
     alice.get_by_label("Add a fact").fill("Half a")
-    button(alice, "Correct this fact").first.click()
+    button(alice, "Correct or replace this fact").first.click()
     alice.keyboard.type(" and Por")
     Path("graph.json").write_text('{"entities": [oops')
     expect(alice.get_by_text("The store cannot be read")).to_be_visible()
@@ -127,7 +127,7 @@ def test_changes_made_elsewhere_appear_and_half_typed_text_outlives_them(alice):
     write([ALICE | {"observations": ["Edited by hand"]}, *OTHERS], [])
     expect(panel(alice).get_by_text("Edited by hand")).to_be_visible()
     expect(alice.get_by_label("Add a fact")).to_have_value("Half a")
-    expect(alice.get_by_label("Corrected fact")).to_have_value("Lives in Lisbon and Por")
+    expect(alice.get_by_label("New text of the fact")).to_have_value("Lives in Lisbon and Por")
 
 
 def test_history_links_to_the_run_that_made_a_change_and_undoes_it(alice):
@@ -187,6 +187,29 @@ class TestTyping:
         expect(fact_row(alice, "Plays rummy")).to_be_visible()
         assert Memory("graph.json").observations_of([new_name])[-1] == "Plays rummy"
 
+    def test_typed_texts_outlive_a_rename_a_merge_and_an_undo_on_the_page(self, alice):
+        draft = alice.get_by_label("Add a fact")
+        draft.fill("Plays rummy")
+        button(alice, "Correct or replace this fact").first.click()
+        alice.keyboard.type(" and Porto")
+        alice.locator("a.found", has_text="Oslo").click()
+        expect(heading(alice)).to_have_text("Oslo")
+        draft.fill("Is cold")
+        button(alice, "Rename").click()
+        fill_in(alice, "Rename", New_name="Bergen")
+        expect(heading(alice)).to_have_text("Bergen")
+        expect(draft).to_have_value("Is cold")
+        button(alice, "Undo").first.click()
+        expect(heading(alice)).to_have_text("Oslo")
+        button(alice, "Rename").click()
+        alice.get_by_label("merge the two").check()
+        fill_in(alice, "Rename", New_name="Alice")
+        expect(heading(alice)).to_have_text("Alice")
+        expect(draft).to_have_value("Plays rummy\nIs cold")
+        button(alice, "Correct").click()
+        expect(alice.get_by_label("New text of the fact")).to_have_count(0)
+        assert stored()["entities"][0]["observations"][0] == "Lives in Lisbon and Porto"
+
     def test_a_half_typed_fact_outlives_its_entity(self, alice):
         alice.get_by_label("Add a fact").press_sequentially("Plays ")
         Memory("graph.json").delete_entities(["Alice"])
@@ -196,19 +219,19 @@ class TestTyping:
         expect(alice.get_by_label("Add a fact")).to_have_value("Plays rummy")
 
     def test_a_correction_is_still_there_after_a_look_at_another_entity(self, alice):
-        button(alice, "Correct this fact").first.click()
+        button(alice, "Correct or replace this fact").first.click()
         alice.keyboard.type(" and Porto")
         for name in ("Oslo", "Alice"):
             alice.locator("a.found", has_text=name).click()
             expect(heading(alice)).to_have_text(name)
-        expect(alice.get_by_label("Corrected fact")).to_have_value("Lives in Lisbon and Porto")
+        expect(alice.get_by_label("New text of the fact")).to_have_value("Lives in Lisbon and Porto")
 
     def test_a_correction_whose_fact_changed_meanwhile_is_saved_as_a_new_fact(self, alice):
-        button(alice, "Correct this fact").first.click()
+        button(alice, "Correct or replace this fact").first.click()
         Memory("graph.json").update_observation("Alice", "Lives in Lisbon", "Lives in Faro")
         expect(alice.get_by_text("changed or deleted meanwhile")).to_be_visible()
         alice.keyboard.type(" too\n")
-        expect(alice.get_by_label("Corrected fact")).to_have_count(0)
+        expect(alice.get_by_label("New text of the fact")).to_have_count(0)
         assert stored()["entities"][0]["observations"] == ["Lives in Faro", "Cannot eat peanuts", "Lives in Lisbon too"]
 
     def test_a_form_keeps_the_focus_while_the_file_is_broken_and_mended(self, alice):
@@ -334,7 +357,10 @@ class TestReach:
 
 class TestWhatIsTrue:
     def test_dates_pins_and_replaced_facts_are_shown(self, alice):
-        Memory("graph.json").remember("Alice", ["Lives in Porto"], replaces=["Lives in Lisbon"])
+        button(fact_row(alice, "Lives in Lisbon"), "Correct or replace this fact").click()
+        alice.get_by_label("New text of the fact").fill("Lives in Porto")
+        button(alice, "Replace").click()
+        expect(alice.locator(".history b").first).to_have_text("replacement")
         row = fact_row(alice, "Lives in Porto")
         expect(row.locator(".day")).to_be_visible()
         expect(alice.locator(".replaced li")).to_contain_text(["Lives in Lisbon"])
@@ -348,10 +374,9 @@ class TestWhatIsTrue:
             ([ALICE | {"observations": [*ALICE["observations"], "Key ghp_" + "a1B2" * 9]}], [], "Delete for good"),
             ([ALICE | {"observations": [*ALICE["observations"], "lives in Lisbon."]}], [], "Keep this one"),
             ([ALICE, {"name": "alice", "entityType": "person"}], [], "Merge into this"),
-            ([ALICE, ALICE], [], "Mend all that is certain"),
             ([ALICE], [LIVES], "Delete it"),
         ],
-        ids=["credential", "facts", "names", "twice", "dangling"],
+        ids=["credential", "facts", "names", "dangling"],
     )
     def test_a_finding_is_mended_in_a_click(self, page, server, entities, relations, click):
         show(page, server, entities, relations)
@@ -390,10 +415,50 @@ class TestWhatIsTrue:
         button(page.locator(".attention"), "Keep this one").last.click()
         expect(page.locator(".attention")).to_have_count(0)
         assert stored()["entities"][0]["observations"] == ["Port is 7000"]
+        Memory("graph.json").rename_entity("Alice", "Db")
+        page.goto(f"{server.url}/#/memory/entity/Db")
+        expect(heading(page)).to_have_text("Db")
+        expect(page.locator(".history b")).to_have_text(["rename", "contradiction settled"])
+
+    def test_settling_a_contradiction_takes_its_credential_out_of_the_file(self, page, server):
+        rivals = [f"Key is {TOKEN}", "Key is in the vault"]
+        show(page, server, [ALICE | {"observations": rivals, f"contradicted: {rivals[0]}": rivals[1:]}])
+        finding = page.locator(".attention li", has_text="Two corrections")
+        expect(finding.locator(".choice").first).to_have_text("Key is [redacted]holds a credential")
+        button(finding, "Keep this one").click()
+        expect(page.locator(".attention b")).to_have_text(["A credential left in the history of Alice"])
+        assert stored()["entities"] == [ALICE | {"observations": ["Key is in the vault"]}]
+
+    def test_the_near_duplicate_that_is_kept_gets_the_pin(self, page, server):
+        show(
+            page,
+            server,
+            [ALICE | {"observations": ["Lives in Rome", "lives in Rome."], "pinned: lives in Rome.": True}],
+        )
+        button(page.locator(".attention"), "Keep this one").first.click()
+        expect(page.locator(".attention")).to_have_count(0)
+        assert stored()["entities"] == [ALICE | {"observations": ["Lives in Rome"], "pinned: Lives in Rome": True}]
+
+    def test_mending_does_what_it_showed_and_no_more(self, page, server):
+        page.may_fail = True
+        show(page, server, [ALICE, ALICE])
+        button(page, "Mend all that is certain").click()
+        steps = page.get_by_role("dialog").get_by_role("listitem")
+        expect(steps).to_contain_text(['Listed "Alice" once'])
+        write([ALICE, ALICE], [LIVES])
+        fill_in(page, "Mend")
+        expect(page.get_by_role("dialog").get_by_role("alert")).to_contain_text("changed meanwhile")
+        fill_in(page, "Cancel")
+        button(page, "Mend all that is certain").press("Enter")
+        expect(steps).to_contain_text(['Listed "Alice" once', 'Removed the relation "Alice" "lives_in" "Lisbon"'])
+        assert stored()["relations"] == [LIVES]
+        fill_in(page, "Mend")
+        expect(page.locator(".attention")).to_have_count(0)
+        assert stored() == {"entities": [ALICE], "relations": []}
 
     def test_mending_needs_the_owner(self, server):
         server.credentials = {}
-        assert server.post("/api/memory/fix", {}).status == 401
+        assert server.post("/api/memory/submit", {}).status == 401
         assert server.post("/api/memory/purge-credentials", {"name": "Alice"}).status == 401
 
     def test_personal_facts_are_marked_and_corrected_in_their_own_file(self, tab):
@@ -402,7 +467,7 @@ class TestWhatIsTrue:
         with Served("--file", "graph.json", "--personal", "me.json") as server:
             tab.goto(f"{server.link}#/memory/entity/Alice")
             expect(fact_row(tab, "Is my sister")).to_contain_text("personal")
-            button(fact_row(tab, "Is my sister"), "Correct this fact").click()
+            button(fact_row(tab, "Is my sister"), "Correct or replace this fact").click()
             tab.keyboard.type("-in-law\n")
             expect(fact_row(tab, "sister-in-law")).to_contain_text("personal")
             tab.goto("about:blank")

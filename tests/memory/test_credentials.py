@@ -264,3 +264,16 @@ def test_recall_does_not_give_back_a_credential_that_was_replaced(people):
     people.remember("Bob", ["Deploy token is in the vault"], replaces=[leak])
     [old] = people.recall("deploy token")["facts"][0]["previously"]
     assert old["observation"] == "Deploy token is [redacted]"
+
+
+def test_a_contradiction_is_settled_with_the_masked_text_that_check_gives(tmp_path):
+    rivals = ["Key is ghp_" + "a1B2" * 9, "Key is in the vault"]
+    record = {"name": "Db", "entityType": "store", "observations": rivals, f"contradicted: {rivals[0]}": rivals[1:]}
+    (tmp_path / "graph.json").write_text(json.dumps({"entities": [record], "relations": []}))
+    memory = Memory(tmp_path / "graph.json")
+    masked, clean = memory.check()["contradictions"][0]["observations"]
+    with pytest.raises(InputError, match="holds a credential"):
+        memory.remember("Db", [masked], replaces=[clean])
+    assert "purge" in memory.remember("Db", [clean], replaces=[masked])["warning"]
+    assert memory.observations_of(["Db"]) == [clean]
+    assert memory.memory_history()["changes"][0]["settled"]

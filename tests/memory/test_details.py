@@ -147,7 +147,7 @@ def test_a_fact_retired_twice_in_one_second_keeps_both_records(memory, clock):
     for new, old in (("Coffee", "Tea"), ("Tea", "Coffee"), ("Water", "Tea")):
         memory.remember("A", [new], replaces=[old])
     retired = Memory().browser.entity("A")["entity"]["retired"]
-    assert [each.replaced_by for each in retired] == [("Water",), ("Tea",), ("Coffee",)]
+    assert [each["replacedBy"] for each in retired] == [("Water",), ("Tea",), ("Coffee",)]
 
 
 @pytest.mark.parametrize("text", ["date: x", "a: b: c", "(2): x", "2026-01-01: x", "two\nlines"])

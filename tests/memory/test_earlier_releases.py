@@ -135,6 +135,7 @@ def test_what_1_1_wrote_is_shown_and_undone_here_with_every_detail(dated, tmp_pa
     program += "print(json.dumps([befores, memory.memory_history()]))"
     environment = first_release.unpack(tmp_path / "1.1", "7da6c87")
     befores, history = json.loads(subprocess.check_output([sys.executable, "-c", program], env=environment))
+    history["changes"][-6]["settled"] = True  # 1.1 did not say that the change to Db ends a contradiction.
     assert dated.memory_history() == history
     if purged:
         dated.create_entities([entity("Passing")])

@@ -149,3 +149,23 @@ def test_a_history_from_a_newer_version_is_refused_and_kept(people, history):
             call()
     assert history.read_bytes() == newer
     assert people.observations_of(["Bob"]) == ["Works on billing"]
+
+
+def test_an_entitys_history_follows_renames_and_merges_but_not_undone_ones(tmp_path):
+    memory = Memory(tmp_path / "graph.json")
+
+    def ids(name):
+        return [change["id"] for change in memory.memory_history(name)["changes"]]
+
+    for name in ("Al", "Bo", "Cy", "zed"):
+        memory.remember(name, [f"Is {name}"])
+    memory.rename_entity("Al", "Alan")
+    memory.rename_entity("Bo", "Al")
+    assert (ids("Alan"), ids("Al")) == ([5, 1], [6, 2])
+    memory.rename_entity("Cy", "Alan", merge=True)
+    assert ids("Alan") == [7, 5, 3, 1]
+    memory.undo_change()
+    assert (ids("Alan"), ids("Cy")) == ([8, 7, 5, 1], [8, 7, 3])
+    memory.rename_entity("Alan", "Zed")
+    memory.check(fix=True)
+    assert ids("Zed") == [10, 9, 8, 7, 5, 4, 1]

@@ -3,12 +3,15 @@
 import json
 import os
 import socket
+from unittest import mock
 
 import pytest
 from click.testing import CliRunner
+from msgspec.structs import replace
 
-from graphmind import InputError, Memory
+from graphmind import InputError, Memory, StoreError
 from graphmind.cli import main
+from graphmind.memory.writing.forms import Rename, Revise
 from graphmind.tools import offered
 from graphmind.workspace import Workspace
 from tests.memory.graphs import add, entity, save
@@ -183,6 +186,80 @@ def test_a_call_that_forgets_the_scope_does_not_share_a_personal_entity(both):
         both.remember("Me", ["Uses an inhaler"])
     assert "inhaler" not in both.path.read_text("utf-8")
     assert both.remember("Me", ["Reviews on Fridays"], scope="project")["created"]
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments"),
+    [
+        ("create_entities", {"entities": [entity("dr. lima")]}),
+        ("rename_entity", {"name": "Bob", "newName": "Dr Lima", "merge": True}),
+        ("add_observations", {"observations": [{"entityName": "Alice", "contents": ["allergic to peanuts"]}]}),
+    ],
+)
+def test_no_tool_copies_something_personal_unless_the_scope_says_so(both, tool, arguments):
+    both.remember("Dr Lima", ["Is my doctor"], scope="personal")
+    before = both.path.read_bytes()
+    with pytest.raises(InputError, match='scope "personal"'):
+        offered()[tool].call(Workspace(), arguments)
+    assert both.path.read_bytes() == before
+    offered()[tool].call(Workspace(), arguments | {"scope": "project"})
+    assert both.path.read_bytes() != before
+
+
+class TestAChangeToBothFiles:
+    RENAME = Rename(scopes=["project", "personal"], name="Alice", new_name="Alicia", merge=False)
+
+    def holders(self, both, name):
+        return [bool(memory.observations_of([name])) for memory in (both, both.personal)]
+
+    def test_is_undone_and_redone_whole_from_either_side(self, both):
+        both.submit(self.RENAME)
+        assert "undone in both" in both.personal.undo_change()["message"]
+        assert self.holders(both, "Alice") == [True, True]
+        both.undo_change()
+        assert self.holders(both, "Alicia") == [True, True]
+
+    def test_is_not_undone_if_either_half_cannot_be(self, both):
+        both.submit(self.RENAME)
+        both.remember("Alicia", ["Has asthma"], scope="personal")
+        with pytest.raises(InputError, match=r"also made to the personal file.*was edited"):
+            both.undo_change()
+        assert self.holders(both, "Alicia") == [True, True]
+
+    def test_says_so_if_only_one_file_is_open_to_undo_it_in(self, both):
+        both.submit(self.RENAME)
+        assert "only in this one" in Memory(personal=False).undo_change()["message"]
+        both.personal.undo_change()
+        assert self.holders(both, "Alice") == [True, True]
+
+    def test_is_not_begun_if_either_file_refuses_it(self, both):
+        both.remember("Alicia", ["Is my aunt"], scope="personal")
+        before = both.memory_history()
+        with pytest.raises(InputError, match="already exists"):
+            both.submit(replace(self.RENAME, share=True))
+        assert both.memory_history() == before
+
+    def test_is_taken_back_if_the_second_file_cannot_be_written(self, both, monkeypatch):
+        monkeypatch.setattr(both.personal._store, "_save", mock.Mock(side_effect=OSError("The disk is full")))
+        before = both.read_graph()
+        with pytest.raises(StoreError, match="disk is full"):
+            both.submit(self.RENAME)
+        assert both.read_graph() == before
+
+    def test_a_moved_fact_keeps_its_date_and_pin(self, both):
+        text = "Allergic to peanuts"
+        before = both.recall("peanuts")["facts"][0]
+        both.submit(Revise(scopes=["project", "personal"], share=True, name="Alice", old=text, new=text, retire=False))
+        after = both.recall("peanuts")["facts"][0]
+        assert (after["scope"], after["date"], after["pinned"]) == ("project", before["date"], True)
+        assert both.personal.observations_of(["Alice"]) == []
+
+
+def test_recall_marks_a_retired_fact_that_is_personal(both):
+    both.remember("Alice", ["Eats anything"])
+    both.remember("Alice", ["Eats anything"], replaces=["Allergic to peanuts"], scope="personal")
+    fact = both.recall("Eats anything")["facts"][0]
+    assert (fact["scope"], fact["previously"][0]["scope"]) == ("project", "personal")
 
 
 def test_a_broken_personal_file_does_not_stop_a_write_to_the_project(both):

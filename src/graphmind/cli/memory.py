@@ -135,6 +135,8 @@ def history(
             change["time"],
             change["tool"],
             merged,
+            "(settles a contradiction)" if "settled" in change else None,
+            "(in both files)" if "joint" in change else None,
             undoes,
             change["client"],
             change.get("link"),

@@ -1,13 +1,15 @@
 """What the operations return, in the JSON shapes of the official memory server."""
 
-from collections.abc import Iterable
-from typing import NotRequired, TypedDict
+from collections.abc import Iterable, Mapping
+from typing import NotRequired, TypedDict, TypeVar, cast
 
 import msgspec
 
 from graphmind.memory.facts.entity import Entity
 from graphmind.memory.graph import Triple
 from graphmind.memory.inputs import Scope
+
+A = TypeVar("A", bound=Mapping[str, object])
 
 RelationData = TypedDict("RelationData", {"from": str, "to": str, "relationType": str})
 RenameData = TypedDict("RenameData", {"from": str, "to": str, "merged": bool})
@@ -174,6 +176,8 @@ class ChangeData(TypedDict):
     removed: PartData
     undoes: NotRequired[int]
     renamed: NotRequired[RenameData]
+    settled: NotRequired[bool]  # It ended a contradiction.
+    joint: NotRequired[str]  # The same in both halves of a change to both files.
     runId: NotRequired[str]
     link: NotRequired[str]
 
@@ -230,6 +234,10 @@ def relation_data(triples: Iterable[Triple]) -> list[RelationData]:
 
 def dated_fact(text: str, date: str | None) -> DatedFact:
     return {"observation": text, "date": date} if date else {"observation": text}
+
+
+def noted(answer: A, note: str | None) -> A:
+    return cast(A, {**answer, "note": f"{answer.get('note', '')} {note}".strip()}) if note else answer
 
 
 def json_size(value: object) -> int:

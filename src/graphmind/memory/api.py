@@ -4,15 +4,16 @@ Whatever `graphmind read` and `brief` do not need is imported where it is used.
 """
 
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, TypeVar, cast
+from typing import TYPE_CHECKING, Literal, cast
 
 from graphmind import settings
 from graphmind.errors import InputError, StoreError
 from graphmind.memory import answers
+from graphmind.memory.answers import A, noted
 from graphmind.memory.closest import suggestions
 from graphmind.memory.facts import credentials, dates
 from graphmind.memory.graph import Graph
@@ -32,20 +33,20 @@ from graphmind.memory.inputs import (
 )
 from graphmind.memory.reading import queries
 from graphmind.memory.reading.brief import brief
-from graphmind.memory.scopes import Scopes
+from graphmind.memory.scopes import Scopes, refuse_personal
 from graphmind.memory.storage import files, history
-from graphmind.memory.storage.delta import Part, difference
 from graphmind.memory.storage.render import Format, export
 from graphmind.memory.storage.store import GraphFile
 from graphmind.memory.writing import changes, edits
+from graphmind.memory.writing.writer import Edit, Writer
 
 if TYPE_CHECKING:
     from graphmind.memory.reading.browsing import Browser
     from graphmind.memory.recall.embeddings import FactVectors
     from graphmind.memory.recall.finder import Finder
+    from graphmind.memory.writing.forms import Form
     from graphmind.memory.writing.purge import Purge
 
-A = TypeVar("A", bound=Mapping[str, object])
 PathLike = str | os.PathLike[str]
 
 _HISTORY_OFF = "History is off (GRAPHMIND_HISTORY=0), so changes are not recorded."
@@ -57,21 +58,30 @@ class Memory:
     `personal` is a second file for what is the user's own: by default GRAPHMIND_PERSONAL_FILE, and with False none.
     """
 
+    _shares = False
+
     def __init__(self, path: PathLike | None = None, personal: PathLike | Literal[False] | None = None) -> None:
         self.path = files.graph_path(path)
         self.personal: Memory | None = None
         self._store = GraphFile(self.path)
+        self._scope: Scope = "project"
+        self._writer = Writer({"project": self._store})
         self._substrings = queries.SubstringIndex()
         self._last_scopes = Scopes(Graph())
         second = None if personal is False else settings.personal_path(personal)
         if second and os.path.realpath(second) != os.path.realpath(self.path):
             self.personal = Memory(second, personal=False)
             self.personal._store.private = True
+            self._writer = Writer({"project": self._store, "personal": self.personal._store})
+            self.personal._scope, self.personal._writer = "personal", self._writer
 
     def scoped(self, scope: Scope | None) -> "Memory":
-        """Returns the memory that a tool's `scope` names: this one, or the personal one."""
+        """Returns the memory that a tool's `scope` names: this one, or the personal one.
+
+        Without a scope, a write that would copy a personal name or fact to the project's file is refused.
+        """
         if checked("scope", scope, Scope | None) != "personal":
-            return self
+            return _Sharing(self) if scope and self.personal else self
         if self.personal is None:
             raise InputError(
                 "There is no personal memory here, and nothing was changed. It takes --personal FILE or "
@@ -90,7 +100,7 @@ class Memory:
         scope: Scope | None = None,
     ) -> answers.Remembered:
         """Creates or extends an entity with dated facts, and retires those that they replace, as one change."""
-        from graphmind.memory.writing.remember import Remembering, guard_personal, remember
+        from graphmind.memory.writing.remember import Remembering, remember
 
         request = Remembering(
             name=checked("entityName", entity_name, str),
@@ -101,9 +111,11 @@ class Memory:
             pin=checked("pin", pin, bool | None),
         )
         target = self.scoped(scope)
-        others = Graph() if target is self else self._store.snapshot().graph
-        if self.personal and scope is None:
-            guard_personal(request, self._store, self.personal._store)
+        others = self._store.snapshot().graph if scope == "personal" else Graph()
+        if request.replaces and target.personal and not target._shares:
+            # Or the caller would be told that there is no such fact.
+            replaced = [(request.name.strip(), text) for text in request.replaces]
+            refuse_personal(replaced, self._store.graph(), self._writer.personal_graph())
         return target._change("remember", lambda graph: remember(graph, request, others))
 
     def create_entities(self, entities: Items[NewEntity]) -> answers.CreatedEntities:
@@ -252,7 +264,7 @@ class Memory:
         number = checked("changeId", change_id, int | None)
         if not history.enabled():
             raise InputError(f"{_HISTORY_OFF} Nothing can be undone.")
-        return self._change("undo_change", lambda graph: changes.undo(graph, self._store.changes(), number))
+        return self._writer.undo(self._scope, number)
 
     def undo_own_change(self, scope: Scope | None = None) -> answers.Undone:
         """Reverses the last change of the client that `attributed` names, or if it has made none the last of all."""
@@ -264,8 +276,8 @@ class Memory:
         answer = latest.undo_change(own[latest].id)
         return (
             answer
-            if latest is self
-            else _noted(answer, 'That was in the personal memory, whose ids need scope "personal".')
+            if latest is not self.personal
+            else noted(answer, 'That was in the personal memory, whose ids need scope "personal".')
         )
 
     def own_change_is_personal(self) -> bool:
@@ -342,10 +354,13 @@ class Memory:
         """What the viewer shows. Its answers are not part of the Python interface."""
         from graphmind.memory.reading.browsing import Browser
 
-        stores: dict[Scope, GraphFile] = {"project": self._store}
-        if self.personal:
-            stores["personal"] = self.personal._store
-        return Browser(self._scopes, stores)
+        return Browser(self._scopes, self._writer.stores)
+
+    def submit(self, form: "Form") -> object:
+        """Makes one of the viewer's changes. Like `browser`, it is not part of the Python interface."""
+        for scope in form.scopes:
+            self.scoped(scope)
+        return checked("form", form, type(form)).submit(self._writer, self._scopes()[0].graph)
 
     def _texts(self) -> set[tuple[str, str]]:
         """Returns each text in the file and in the history, after the name of its entity."""
@@ -395,29 +410,19 @@ class Memory:
             scopes = self._last_scopes = Scopes(project, personal)
         return scopes, notes
 
-    def _change(self, tool: str, edit: Callable[[Graph], tuple[Graph, A]]) -> A:
-        def without_credentials(graph: Graph) -> tuple[Graph, A]:
-            edited, answer = edit(graph)
-            credentials.refuse(difference(graph, edited).new_texts(), is_undo=tool == "undo_change")
-            return edited, answer
-
-        missing = not os.path.exists(self.path)  # noqa: PTH110 (`Path.exists` raises where a folder is closed)
-        answer, delta = self._store.change(tool, without_credentials, changes.purpose_of)
-        note = files.misplaced_note(self.path, started=bool(delta)) if missing else None
-        return _noted(_warned(answer, delta.added), note)
+    def _change(self, tool: str, edit: Edit[A]) -> A:
+        return self._writer.change(tool, {self._scope: edit}, share=self._shares)
 
     def _located(self, answer: A) -> A:
         return (
-            answer if answer.get("entities") or self.path.exists() else _noted(answer, files.misplaced_note(self.path))
+            answer if answer.get("entities") or self.path.exists() else noted(answer, files.misplaced_note(self.path))
         )
 
 
-def _noted(answer: A, note: str | None) -> A:
-    return cast(A, {**answer, "note": f"{answer.get('note', '')} {note}".strip()}) if note else answer
+class _Sharing(Memory):
+    """The same memory, for a caller who has asked for the project's file and so may put personal things in it."""
 
+    _shares = True
 
-def _warned(answer: A, added: Part) -> A:
-    if found := credentials.shown(added.retired_texts()):
-        warning = f"A retired fact stays in the memory's file, and this holds a credential: {found}."
-        return cast(A, {**answer, "warning": f"{warning} To erase it, {credentials.HOW_TO_PURGE}."})
-    return answer
+    def __init__(self, memory: Memory) -> None:
+        self.__dict__ = memory.__dict__

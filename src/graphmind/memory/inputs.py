@@ -92,6 +92,6 @@ def _check_strings(argument: str, value: object) -> None:
             raise InputError(f"Bad {argument}: {value[:120]!r} holds a lone surrogate, which is not text.") from None
         if too_long(value):
             raise InputError(f"Bad {argument}: {quoted(value, 40)} is over {STRING_LIMIT}. Split it up.")
-    elif isinstance(value, list | _Item):
+    elif isinstance(value, list | msgspec.Struct):
         for part in value if isinstance(value, list) else msgspec.structs.astuple(value):
             _check_strings(argument, part)

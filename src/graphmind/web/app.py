@@ -22,6 +22,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from graphmind import tools
 from graphmind.errors import GraphmindError, InputError, NotFoundError, StoreError
 from graphmind.intake.otlp.limits import TooManyError
+from graphmind.memory.scopes import PersonalError
 from graphmind.runs.model import SECOND
 from graphmind.runs.queries import Runs
 from graphmind.runs.queries.refresh import refresh_changed
@@ -105,6 +106,8 @@ async def _failure(request: Request, error: Exception) -> Response:
         if replies.is_from_exporter(request):
             logger.warning("%s", error)  # Exporters seldom show a reply's text.
         return replies.failure(request, 503, str(error), replies.RETRY_SOON)
+    if isinstance(error, PersonalError):
+        return replies.answer({"error": str(error), "personal": error.text}, 400)
     message = str(error) if isinstance(error, InputError | NotFoundError) else "The request was cut short."
     return replies.failure(request, 404 if isinstance(error, NotFoundError) else 400, message)
 

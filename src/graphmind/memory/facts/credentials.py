@@ -1,6 +1,6 @@
 """Credentials in facts, by the rules that mask them in runs. The rules load on first use: most reads need none."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import TypeVar, cast
 
 from graphmind.errors import InputError
@@ -22,6 +22,17 @@ def found_in(texts: Iterable[str]) -> list[str]:
 
 def masked(text: str) -> str:
     return (found_in([text]) or [text])[0]
+
+
+def unmasked(texts: Iterable[str], facts: Collection[str]) -> list[str]:
+    """Returns the texts, with each that is the masked form of some of the facts replaced by those."""
+    from graphmind.redaction import MASK
+
+    found = []
+    for text in texts:
+        is_masked = MASK in text and text not in facts
+        found += [fact for fact in facts if is_masked and masked(fact) == text] or [text]
+    return list(dict.fromkeys(found))
 
 
 def masked_throughout(value: T) -> T:

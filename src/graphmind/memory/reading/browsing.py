@@ -7,6 +7,8 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any
 
+import msgspec
+
 from graphmind.errors import StoreError
 from graphmind.memory import answers
 from graphmind.memory.closest import closest
@@ -16,6 +18,7 @@ from graphmind.memory.reading import queries
 from graphmind.memory.scopes import Scopes
 from graphmind.memory.storage import files
 from graphmind.memory.storage.store import GraphFile
+from graphmind.memory.writing import check
 
 View = dict[str, Any]
 
@@ -37,8 +40,8 @@ class Browser:
 
     def overview(self) -> View:
         scopes, notes = self._scopes()
-        paths = {scope: str(store.path) for scope, store in self._stores.items()}
-        return {**queries.overview(scopes.graph, _OVERVIEW), "files": paths, "notes": notes}
+        whole = queries.overview(scopes.graph, _OVERVIEW)
+        return {**whole, **_drawn(scopes, whole), "notes": notes}
 
     def entities(self, kind: str | None, limit: int) -> View:
         """Returns the first entities by name, of one type or of all, and how many there are."""
@@ -56,10 +59,28 @@ class Browser:
         ]
         return {"entities": listed, "total": len(names)}
 
-    def part(self, names: list[str]) -> answers.GraphData:
+    def part(self, names: list[str]) -> View:
         """Returns those of these entities that exist, and the relations between them."""
-        graph = self._scopes()[0].graph
-        return queries.subgraph(graph, (name for name in names if name in graph.entities))
+        scopes, _ = self._scopes()
+        return _drawn(scopes, queries.subgraph(scopes.graph, filter(scopes.graph.entities.__contains__, names)))
+
+    def personal_facts(self, *parts: str) -> list[str]:
+        """Returns the facts that only the personal file has, of the entities with one of these in their name."""
+        with suppress(StoreError):
+            scopes, _ = self._scopes()
+            own = scopes.personal.entities.items() if scopes.personal else ()
+            facts = (
+                (name, text)
+                for name, entity in own
+                if any(map(name.__contains__, parts))
+                for text in entity.observations
+            )
+            return [text for name, text in facts if scopes.of_fact(name, text) == "personal"]
+        return []
+
+    def mendable(self, scope: Scope) -> answers.Fixed:
+        """Returns what `check --fix` would do."""
+        return check.fix(self._stores[scope].graph())[1] if scope in self._stores else {"fixed": []}
 
     def entity(self, name: str) -> View:
         """Returns all about an entity, or if there is none its `renamedTo` or the `closest` names."""
@@ -85,7 +106,10 @@ class Browser:
                 }
                 for fact in entity.facts()
             ],
-            "retired": entity.retired[::-1],
+            "retired": [
+                {**msgspec.to_builtins(record), "scope": scopes.of_retired(name, record)}
+                for record in reversed(entity.retired)
+            ],
             "relations": [
                 {
                     **relation,
@@ -95,7 +119,7 @@ class Browser:
                 for triple, relation in zip(triples, answers.relation_data(triples), strict=True)
             ],
             "neighbours": len(ends),
-            "around": queries.subgraph(graph, [name, *islice(ends, MOST_NEIGHBOURS)]),
+            "around": _drawn(scopes, queries.subgraph(graph, [name, *islice(ends, MOST_NEIGHBOURS)])),
         }
         return {"entity": found}
 
@@ -114,6 +138,20 @@ class Browser:
             if present in graph.entities:
                 return present
         return None
+
+
+def _drawn(scopes: Scopes, part: answers.GraphData) -> View:
+    """Returns what the picture needs of a part: no facts, but what is personal."""
+    return {
+        "entities": [
+            {"name": each["name"], "entityType": each["entityType"], "scope": scopes.of_fact(each["name"], None)}
+            for each in part["entities"]
+        ],
+        "relations": [
+            {**each, "scope": scopes.of_relation((each["from"], each["to"], each["relationType"]))}
+            for each in part["relations"]
+        ],
+    }
 
 
 def _natural_order(name: str) -> str:

@@ -47,12 +47,13 @@ class Delta(msgspec.Struct, omit_defaults=True):
     def __bool__(self) -> bool:
         return bool(self.added or self.removed)
 
-    def new_texts(self) -> Iterator[str]:
-        """Yields the texts that the change writes, apart from those that it only moves."""
+    def new_texts(self) -> Iterator[tuple[str, str]]:
+        """Yields the texts that the change writes and does not only move, each after the name of its entity."""
         moved = {text for _, text in self.removed.texts()}
         # A date, a pin or a contradiction only names a fact that the entity has.
-        written = [text for _, text in msgspec.structs.replace(self.added, details=[]).texts()]
-        return (text for text in (*written, *self.added.retired_texts()) if text not in moved)
+        written = msgspec.structs.replace(self.added, details=[]).texts()
+        retired = ((name, each.observation) for _, name, each in self.added.details if isinstance(each, Retired))
+        return ((name, text) for name, text in (*written, *retired) if text not in moved)
 
 
 def difference(before: Graph, after: Graph) -> Delta:

@@ -43,6 +43,7 @@ class Purpose(NamedTuple):
 
     undoes: int | None = None
     renamed: Rename | None = None
+    joint: str | None = None
 
 
 class RecordedChange(_Versioned, omit_defaults=True):
@@ -55,6 +56,8 @@ class RecordedChange(_Versioned, omit_defaults=True):
     run: str | None = None
     undoes: int | None = None
     renamed: Rename | None = None
+    # A random mark that the two halves share, if the change was made to the project's file and the personal one.
+    joint: str | None = None
     # Only in format 1: dates and pins whose facts were gone. They are read so that a purge finds their texts.
     leftovers: tuple[tuple[str, Detail], ...] = ()
 
@@ -110,8 +113,7 @@ class History:
             delta=delta,
             client=client,
             run=run,
-            undoes=purpose.undoes,
-            renamed=purpose.renamed,
+            **purpose._asdict(),
         )
         line = msgspec.json.encode(change)
         confirmed = False

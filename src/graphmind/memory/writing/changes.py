@@ -8,7 +8,8 @@ from typing import Any
 from graphmind.errors import InputError, NotFoundError
 from graphmind.memory import answers
 from graphmind.memory.answers import entity_data, relation_data
-from graphmind.memory.facts.entity import Pinned
+from graphmind.memory.closest import name_key
+from graphmind.memory.facts.entity import Contradiction, Pinned
 from graphmind.memory.graph import Graph, Triple, V
 from graphmind.memory.limits import listed, quoted
 from graphmind.memory.storage.delta import Delta, Part, inserted
@@ -20,15 +21,42 @@ _SHOWN_ITEMS = 50
 Subject = str | tuple[str, str] | Triple  # An entity, one of its observations, or a relation.
 
 
-def purpose_of(answer: Mapping[str, Any]) -> Purpose:
+def purpose_of(answer: Mapping[str, Any], joint: str | None) -> Purpose:
     """Returns what the history keeps of a write's answer."""
     renamed = answer.get("renamed")
-    return Purpose(answer.get("undone"), Rename(renamed["from"], renamed["to"], renamed["merged"]) if renamed else None)
+    rename = Rename(renamed["from"], renamed["to"], renamed["merged"]) if renamed else None
+    return Purpose(answer.get("undone"), rename, joint)
+
+
+def with_undone(changes: Iterable[RecordedChange]) -> Iterator[tuple[RecordedChange, bool]]:
+    """Yields each change, newest first, with whether a later one has undone it."""
+    undone = set()
+    for change in changes:
+        if change.id not in undone:
+            undone.add(change.undoes)
+        yield change, change.id in undone
 
 
 def describe(changes: Iterable[RecordedChange], name: str | None, limit: int) -> list[answers.ChangeData]:
-    wanted = (c for c in changes if name is None or name in c.delta.added.names() or name in c.delta.removed.names())
-    return [_change_data(change, name) for change in islice(wanted, min(limit, 10**9))]
+    wanted = ((change, None) for change in changes) if name is None else _of_entity(changes, name)
+    return [_change_data(change, name_then) for change, name_then in islice(wanted, min(limit, 10**9))]
+
+
+def _of_entity(changes: Iterable[RecordedChange], name: str) -> Iterator[tuple[RecordedChange, str]]:
+    """Yields the changes to an entity and to those that became it, each with the name that it had then."""
+    names = {name}
+    for change, is_undone in with_undone(changes):
+        if touched := names & (change.delta.added.names() | change.delta.removed.names()):
+            yield change, min(touched)
+        # A rename and its undo cancel out.
+        rename = change.renamed
+        if rename and rename.new in names and not is_undone and change.undoes is None:
+            names.add(rename.old)
+            if not rename.merged:
+                names.remove(rename.new)
+        elif change.tool == "check" and not is_undone:
+            keys = set(map(name_key, touched))
+            names.update(merged for _, merged, _ in change.delta.removed.entities if name_key(merged) in keys)
 
 
 def _change_data(change: RecordedChange, name: str | None) -> answers.ChangeData:
@@ -44,9 +72,17 @@ def _change_data(change: RecordedChange, name: str | None) -> answers.ChangeData
         data["undoes"] = change.undoes
     if renamed := change.renamed:
         data["renamed"] = {"from": renamed.old, "to": renamed.new, "merged": renamed.merged}
+    if change.undoes is None and _contradicted(change.delta.removed) - _contradicted(change.delta.added):
+        data["settled"] = True
+    if change.joint:
+        data["joint"] = change.joint
     if change.run:
         data["runId"] = change.run
     return data
+
+
+def _contradicted(part: Part) -> set[str]:
+    return {name for _, name, detail in part.details if isinstance(detail, Contradiction)}
 
 
 def part_data(part: Part, first: str | None = None) -> answers.PartData:
@@ -87,23 +123,27 @@ def _by_entity(items: Iterable[tuple[int, str, V]]) -> dict[str, list[tuple[int,
     return grouped
 
 
-def undo(graph: Graph, changes: Iterable[RecordedChange], number: int | None) -> tuple[Graph, answers.Undone]:
+def find(changes: Iterable[RecordedChange], number: int | None) -> tuple[RecordedChange, list[RecordedChange]]:
+    """Returns the change with this id, by default the last, and those after it."""
     later: list[RecordedChange] = []
     for change in changes:
         # A purge may leave a change empty.
         if change.id == number or (number is None and change.delta):
-            break
+            return change, later
         later.append(change)
-    else:
-        if not later or number is None:
-            raise NotFoundError("There is no change to undo: the history is empty.")
-        raise NotFoundError(f"There is no change {number}. The history holds {later[-1].id} to {later[0].id}.")
+    if not later or number is None:
+        raise NotFoundError("There is no change to undo: the history is empty.")
+    raise NotFoundError(f"There is no change {number}. The history holds {later[-1].id} to {later[0].id}.")
+
+
+def undo(graph: Graph, changes: Iterable[RecordedChange], number: int) -> tuple[Graph, answers.Undone]:
+    change, later = find(changes, number)
     if not change.delta:
         raise InputError(f"Cannot undo change {change.id}: the history keeps nothing of it. Nothing was changed.")
     was_there = change.renamed is not None and change.renamed.old in graph.entities
     conflicts = dict(_conflicts(graph, change.delta))
     if not conflicts:
-        graph = _reversed(graph, change.delta)
+        graph = without(graph, change.delta)
         conflicts = dict(_loose_ends(graph, change.delta))
     if conflicts:
         raise InputError(f"Cannot undo change {change.id}: {_explained(conflicts, later)}. Nothing was changed.")
@@ -159,7 +199,7 @@ def _loose_ends(reverted: Graph, delta: Delta) -> Iterator[tuple[Subject, str]]:
                 yield name, f"{quoted(name)} is gone"
 
 
-def _reversed(graph: Graph, delta: Delta) -> Graph:
+def without(graph: Graph, delta: Delta) -> Graph:
     """Returns the graph without the change."""
     added = _subjects(delta.added)
     kept_entities = [item for item in graph.entities.items() if item[0] not in added]

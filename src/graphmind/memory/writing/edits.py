@@ -1,7 +1,7 @@
 """The rules of each write: a graph and the arguments in, the next graph and the answer out."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from graphmind.errors import InputError, NotFoundError
 from graphmind.memory import answers
@@ -17,7 +17,7 @@ from graphmind.text.wording import counted
 
 def create_entities(graph: Graph, items: list[NewEntity]) -> tuple[Graph, answers.CreatedEntities]:
     entities = dict(graph.entities)
-    date = _date_for(graph)
+    date = date_for(graph)
     created = []
     skipped: dict[str, set[str]] = defaultdict(set)
     for item in items:
@@ -49,7 +49,7 @@ def add_observations(graph: Graph, items: list[Addition]) -> tuple[Graph, answer
         added = dict.fromkeys(text for text in item.contents if text not in held[item.entity_name])
         held[item.entity_name].update(added)
         results.append({"entityName": item.entity_name, "addedObservations": list(added)})
-    date = _date_for(graph)
+    date = date_for(graph)
     changed = {name: graph.entities[name].adding(texts, date) for name, texts in held.items()}
     return graph.edited({**graph.entities, **changed}), {"results": results}
 
@@ -106,7 +106,7 @@ def update_observation(graph: Graph, name: str, old: str, new: str) -> tuple[Gra
         message = f"{quoted(name)} already had the new observation, so the old one was removed."
     else:
         texts = [new if text == old else text for text in entity.observations]
-        details += [Dated(new, date)] if (date := _date_for(graph)) else []
+        details += [Dated(new, date)] if (date := date_for(graph)) else []
         message = f"Updated the observation of {quoted(name)}."
     return graph.edited({**graph.entities, name: entity.holding(texts, details)}), {"success": True, "message": message}
 
@@ -158,11 +158,17 @@ def renamed(graph: Graph, names: Mapping[str, str]) -> Graph:
     return graph.edited(entities, relations)
 
 
+def borrowing(graph: Graph, other: Graph, names: Iterable[str]) -> Graph:
+    """Returns the graph with those of these entities that only the other has, without their facts."""
+    lacking = [name for name in names if name not in graph.entities and name in other.entities]
+    return graph.edited({**graph.entities, **{name: Entity(other.entities[name].type) for name in lacking}})
+
+
 def _observations(graph: Graph, names: list[str]) -> dict[str, dict[str, None]]:
     return {name: dict.fromkeys(graph.entities[name].observations) for name in dict.fromkeys(names)}
 
 
-def _date_for(graph: Graph) -> str | None:
+def date_for(graph: Graph) -> str | None:
     """Returns the date for new facts: none in a file without dates, which so keeps the official server's shape."""
     return dates.now() if graph.dated else None
 

@@ -1,11 +1,11 @@
 """The rules of `remember`: one write that creates or extends an entity, dates its facts and retires old ones."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import msgspec
 
-from graphmind.errors import InputError, NotFoundError, StoreError
+from graphmind.errors import InputError, NotFoundError
 from graphmind.memory import answers
 from graphmind.memory.closest import closest, require, similar_names
 from graphmind.memory.facts import credentials, dates
@@ -14,8 +14,8 @@ from graphmind.memory.facts.overtaking import LIKELY, FactSequence
 from graphmind.memory.graph import Graph, Triple
 from graphmind.memory.inputs import Link, refuse_blank
 from graphmind.memory.limits import quoted
-from graphmind.memory.storage.store import GraphFile
 from graphmind.memory.text.likeness import overlap, plain
+from graphmind.memory.writing.edits import borrowing
 
 _MOST_SIMILAR = 5
 # Of a bulk write, only the first facts are compared with the old ones.
@@ -25,11 +25,11 @@ _MOST_COMPARED = 20
 @dataclass(frozen=True, kw_only=True)
 class Remembering:
     name: str
-    facts: list[str]
-    entity_type: str | None
-    links: list[Link]
-    replaces: list[str]
-    pin: bool | None
+    facts: list[str] = field(default_factory=list)
+    entity_type: str | None = None
+    links: list[Link] = field(default_factory=list)
+    replaces: list[str] = field(default_factory=list)
+    pin: bool | None = None
 
     def __post_init__(self) -> None:
         refuse_blank("An entity's name", self.name)
@@ -53,7 +53,9 @@ def remember(graph: Graph, request: Remembering, others: Graph) -> tuple[Graph, 
     """
     name = request.name if request.name in graph.entities else request.name.strip()
     before = graph.entities.get(name) or Entity(others.entities[name].type if name in others.entities else "")
-    replaced = _to_retire(graph, name, before, request.replaces)
+    # `check` masks credentials, and what it prints is given back to settle a contradiction.
+    credentials.refuse({*credentials.unmasked(request.facts, before.observations)}.difference(request.facts))
+    replaced = _to_retire(graph, name, before, credentials.unmasked(request.replaces, before.observations))
     stored, skipped = _stored_and_skipped(before, request.facts, replaced)
     replaced = [text for text in replaced if text not in stored]
     added = [text for text, is_new in stored.items() if is_new]
@@ -80,30 +82,6 @@ def remember(graph: Graph, request: Remembering, others: Graph) -> tuple[Graph, 
     if remark:
         answer["message"] = remark.strip()
     return after, answer
-
-
-def guard_personal(request: Remembering, project: GraphFile, personal: GraphFile) -> None:
-    """Refuses a call without a scope that names a personal fact, or an entity that is only personal."""
-    name = request.name.strip()
-    try:
-        own = personal.graph().entities.get(name)
-    except StoreError:  # A broken personal file does not stop the project's.
-        return
-    if own is None:
-        return
-    shared = project.graph().entities.get(name)
-    private = {*map(plain, own.observations)}.difference(map(plain, shared.observations if shared else ()))
-    for text in [*request.replaces, *request.facts]:
-        if plain(text) in private:
-            raise InputError(
-                f'{quoted(text)} is in the personal memory. Give scope "personal" to change it there, '
-                'or scope "project" for the file that may be shared. Nothing was changed.'
-            )
-    if shared is None:
-        raise InputError(
-            f'{quoted(name)} is only in the personal memory. Give scope "personal" to add to it there, '
-            'or scope "project" for the file that may be shared. Nothing was changed.'
-        )
 
 
 def _to_retire(graph: Graph, name: str, entity: Entity, texts: list[str]) -> list[str]:
@@ -182,8 +160,7 @@ def _linked(graph: Graph, name: str, links: list[Link], others: Graph) -> tuple[
     if not new:
         return graph, []
     missing = [each for triple in new for each in triple[:2] if each not in graph.entities]
-    borrowed = {each: Entity(others.entities[each].type) for each in missing if each in others.entities}
-    graph = graph.edited({**graph.entities, **borrowed}, {**graph.relations, **new})
+    graph = borrowing(graph, others, missing).edited(relations={**graph.relations, **new})
     require(graph, missing, creator="remember")
     return graph, list(new)
 

@@ -321,6 +321,7 @@ interface Debugging {
 
 interface ServerStatus {
   file: string;
+  personalFile: string | null;
   database: string;
   baseUrl: string;
   commandOptions: string;

@@ -14,8 +14,9 @@ from starlette.routing import Route
 
 from graphmind import __version__, settings, tools
 from graphmind.errors import NotFoundError, StoreError
-from graphmind.failures.identity import notes_entity
+from graphmind.failures.identity import failure_id, notes_entity
 from graphmind.memory.inputs import Count, Scope
+from graphmind.memory.writing.forms import Form
 from graphmind.text import unicode
 from graphmind.text.shell import quoted
 from graphmind.web.bodies import json_body
@@ -36,6 +37,7 @@ def routes(workspace: Workspace, read_only: bool) -> list[Route]:
             {
                 "version": __version__,
                 "file": str(memory.path),
+                "personalFile": memory.personal and str(memory.personal.path),
                 "database": store.database.name,
                 "baseUrl": workspace.links.base,
                 "commandOptions": f"--db {quoted(location)} --port {request.scope['server'][1]}",
@@ -59,7 +61,8 @@ def routes(workspace: Workspace, read_only: bool) -> list[Route]:
 
     def notes(request: Request) -> Response:
         app, node_id = runs.stored_app(parameter(request, "app")), parameter(request, "nodeId")
-        return answer({"entity": notes_entity(app, node_id), "notes": workspace.notes(app, node_id)})
+        found = {"entity": notes_entity(app, node_id), "notes": workspace.notes(app, node_id)}
+        return answer({**found, "personal": memory.browser.personal_facts(node_id, failure_id(node_id, ""))})
 
     return [
         Route("/api/status", status),
@@ -110,6 +113,10 @@ class _Scoped(msgspec.Struct):
     scope: Scope | None = None
 
 
+class _Submitted(msgspec.Struct):
+    change: Form
+
+
 def _memory_routes(workspace: Workspace, read_only: bool) -> list[Route]:
     memory = workspace.memory
     browser = memory.browser
@@ -135,11 +142,15 @@ def _memory_routes(workspace: Workspace, read_only: bool) -> list[Route]:
         scope = (await json_body(request, _Scoped)).scope or "project"
         return answer(await run_in_threadpool(lambda: problems(scope, browser.revision())))
 
-    async def fix(request: Request) -> Response:
+    async def mendable(request: Request) -> Response:
+        scope = (await json_body(request, _Scoped)).scope or "project"
+        return answer(await run_in_threadpool(browser.mendable, scope))
+
+    async def submit(request: Request) -> Response:
         require_writable(read_only)
-        scoped = memory.scoped((await json_body(request, _Scoped)).scope)
+        form = (await json_body(request, _Submitted)).change
         with memory.attributed("viewer"):
-            return answer(await run_in_threadpool(scoped.check, fix=True))
+            return answer(await run_in_threadpool(memory.submit, form))
 
     async def purge_credentials(request: Request) -> Response:
         require_writable(read_only)
@@ -147,7 +158,7 @@ def _memory_routes(workspace: Workspace, read_only: bool) -> list[Route]:
         with memory.attributed("viewer"):
             return answer({"purged": await run_in_threadpool(memory.scoped(named.scope).purge_credentials, named.name)})
 
-    posted = (entities, entity, part, check, fix, purge_credentials)
+    posted = (entities, entity, part, check, mendable, submit, purge_credentials)
     return [
         Route("/api/overview", overview),
         *(Route(f"/api/memory/{each.__name__.replace('_', '-')}", each, methods=["POST"]) for each in posted),

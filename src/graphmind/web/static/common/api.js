@@ -7,10 +7,14 @@ import { queryString } from "./routes.js";
 /** @typedef {{signal?: AbortSignal, exact?: string[]}} Options `exact` names the fields to keep as recorded. */
 
 export class ApiError extends Error {
-  /** @param {string} message @param {number} status 0 when the server did not answer. */
-  constructor(message, status) {
+  /**
+   * @param {string} message @param {number} status 0 when the server did not answer.
+   * @param {string} [personal] The name or fact that a refused write would have put in the project's file.
+   */
+  constructor(message, status, personal) {
     super(message);
     this.status = status;
+    this.personal = personal;
   }
 }
 
@@ -31,7 +35,10 @@ async function request(address, { exact, ...options }) {
   }
   const isJson = response.headers.get("content-type")?.includes("json");
   if (response.ok && isJson) return exact ? read(text, exact) : JSON.parse(text);
-  if (isJson) throw new ApiError(JSON.parse(text).error, response.status);
+  if (isJson) {
+    const { error, personal } = JSON.parse(text);
+    throw new ApiError(error, response.status, personal);
+  }
   // A proxy answers like this for a server that is gone.
   throw new ApiError(
     `The server answered with status ${response.status}.`,

@@ -67,23 +67,6 @@ export function sentenceBox(label, text = "") {
   return box;
 }
 
-/** Unsaved text, which is still there after a look at another page. @type {Map<string, string>} */
-const drafts = new Map();
-
-/** @param {string} subject @param {string} label @param {(text: string) => Promise<unknown>} add */
-export function addForm(subject, label, add) {
-  const box = sentenceBox(label, drafts.get(subject));
-  box.oninput = () => drafts.set(subject, box.value);
-  const save = async () => {
-    const text = box.value;
-    await add(text);
-    // Typing may have gone on meanwhile.
-    box.value = box.value.startsWith(text) ? box.value.slice(text.length) : box.value;
-    drafts.set(subject, box.value);
-  };
-  return form("inline-form needs-write", save, box, submitButton("Add", ""));
-}
-
 /** @param {string} title @param {Child[]} content */
 export function openDialog(title, ...content) {
   const dialog = h("dialog", { "aria-label": title }, h("h2", "", title), content);

@@ -7,8 +7,10 @@ import { counted } from "../common/format.js";
 import { field, formDialog, submitButton } from "../common/forms.js";
 import { go, to } from "../common/routes.js";
 import { serial } from "../common/serial.js";
+import { followRename } from "./facts.js";
+import { fileChoice, holdersChoice, saferScope } from "./files.js";
 import { abridged, quoted } from "./names.js";
-import { filledIn, lookUp, present, write } from "./writes.js";
+import { filledIn, lookUp, present, submit, write } from "./writes.js";
 
 /** An input with suggestions. @param {string} id @param {string[]} choices */
 function suggesting(id, choices) {
@@ -23,15 +25,15 @@ function suggesting(id, choices) {
 }
 
 /** @param {Overview} overview */
-export function createEntity({ types, files }) {
+export function createEntity({ types }) {
   const [name, facts] = [h("input", { required: true }), h("textarea", { rows: 3 })];
-  const [type, personal] = [suggesting("types", Object.keys(types)), h("input", { type: "checkbox" })];
+  const [type, file] = [suggesting("types", Object.keys(types)), fileChoice("project")];
   const fields = [
     field("Name", name),
     field("Type", type.input),
     type.list,
     field("Facts, one on each line", facts),
-    !!files.personal && h("label", "line", personal, "Keep it in my personal memory"),
+    file.element,
   ];
   formDialog("New entity", fields, submitButton("Create"), async () => {
     const entity = {
@@ -39,52 +41,60 @@ export function createEntity({ types, files }) {
       entityType: filledIn(type.input.value, "The type"),
       observations: facts.value.split("\n").flatMap((line) => line.trim() || []),
     };
-    const scope = personal.checked ? "personal" : "project";
-    const { entities } = await write("create_entities", { entities: [entity], scope });
+    const { entities } = await write("create_entities", file.scope(), { entities: [entity] });
     if (!entities.length)
       throw new Error(`${quoted(entity.name)} exists already. Open it to add facts, or choose another name.`);
     go(to.memory(entity.name));
   });
 }
 
-/** @param {string} name */
-export function renameEntity(name) {
+/** @param {EntityDetail} entity */
+export function renameEntity({ name, scopes }) {
   const [input, merge] = [h("input", { required: true, value: name }), h("input", { type: "checkbox" })];
-  const fields = [field("New name", input), h("label", "line", merge, "If that name exists, merge the two")];
+  const files = holdersChoice("Rename in", scopes);
+  const fields = [
+    field("New name", input),
+    h("label", "line", merge, "If that name exists, merge the two"),
+    files.element,
+  ];
   formDialog("Rename entity", fields, submitButton("Rename"), async () => {
     const newName = filledIn(input.value, "The name");
-    const [{ scopes }, other] = await Promise.all([present(name), lookUp(newName)]);
+    const [, other] = await Promise.all([present(name), lookUp(newName)]);
     if (other.entity && newName !== name && !merge.checked)
       throw new Error(`${quoted(newName)} exists already. Choose another name, or tick the box to merge the two.`);
-    for (const scope of scopes) await write("rename_entity", { name, newName, merge: merge.checked, scope });
-    go(to.memory(newName), true);
+    await submit("rename", files.scopes(), { name, newName, merge: merge.checked });
+    followRename(name, newName);
   });
   input.select();
 }
 
-/** @param {Entity} entity @param {string[]} types Those in use. */
-export function changeType({ name, entityType }, types) {
+/** @param {EntityDetail} entity @param {string[]} types Those in use. */
+export function changeType({ name, entityType, scopes }, types) {
   const { input, list } = suggesting("types", types);
   input.value = entityType;
-  formDialog("Change the type", [field("Type", input), list], submitButton("Save"), async () => {
-    const change = { entityName: name, facts: [], entityType: filledIn(input.value, "The type") };
-    for (const scope of (await present(name)).scopes) await write("remember", { ...change, scope });
+  const files = holdersChoice("Change in", scopes);
+  formDialog("Change the type", [field("Type", input), list, files.element], submitButton("Save"), async () => {
+    await present(name);
+    await submit("retype", files.scopes(), { name, entityType: filledIn(input.value, "The type") });
   });
   input.select();
 }
 
 /** @param {EntityDetail} entity */
-export function deleteEntity({ name, facts, relations }) {
-  const what = h(
-    "p",
-    "text",
-    "This deletes ",
-    h("b", "", abridged(name, 200)),
-    ` with ${counted(facts.length, "fact")} and ${counted(relations.length, "relation")}.`,
-  );
-  formDialog("Delete entity", what, submitButton("Delete", "danger"), async () => {
-    for (const scope of (await present(name)).scopes) await write("delete_entities", { entityNames: [name], scope });
-    go(to.memory(), true);
+export function deleteEntity({ name, scopes, facts, relations }) {
+  const [files, what] = [holdersChoice("Delete from", scopes), h("p", "text")];
+  function draw() {
+    const count = (/** @type {{scope?: Scope | null}[]} */ items, /** @type {string} */ noun) =>
+      counted(items.filter(({ scope }) => files.scopes().includes(scope ?? "project")).length, noun);
+    const held = ` with ${count(facts, "fact")} and ${count(relations, "relation")}.`;
+    update(what, "This deletes ", h("b", "", abridged(name, 200)), held);
+  }
+  files.select.onchange = draw;
+  draw();
+  formDialog("Delete entity", [what, files.element], submitButton("Delete", "danger"), async () => {
+    await present(name);
+    await submit("delete", files.scopes(), { name });
+    if (files.scopes().length === scopes.length) go(to.memory(), true);
   });
 }
 
@@ -98,9 +108,10 @@ async function named(typed, label) {
   throw new Error(`Nothing is named ${quoted(name)}.${offer} To add it, use New entity first.`);
 }
 
-/** @param {string} name @param {Graph} known */
-export function createRelation(name, known) {
-  const names = known.entities.map((entity) => entity.name);
+/** @param {EntityDetail} entity @param {Graph} known */
+export function createRelation(entity, known) {
+  const file = fileChoice(saferScope(entity));
+  const names = known.entities.map((each) => each.name);
   const [from, kind, end] = [
     suggesting("sources", names),
     suggesting(
@@ -109,7 +120,7 @@ export function createRelation(name, known) {
     ),
     suggesting("targets", names),
   ];
-  from.input.value = name;
+  from.input.value = entity.name;
   kind.input.placeholder = "works_at";
   for (const { input, offer } of [from, end]) {
     // A large graph has more names than the page knows.
@@ -117,6 +128,8 @@ export function createRelation(name, known) {
       /** @type {Recalled} */
       const { facts } = await tool("recall", { query: input.value }).catch(() => ({ facts: [] }));
       offer([...facts.map((fact) => fact.entityName), ...names]);
+      const { entity: typed } = await lookUp(input.value.trim());
+      if (typed && !typed.scopes.includes("project")) file.suggest("personal");
     });
   }
   const fields = [
@@ -126,15 +139,12 @@ export function createRelation(name, known) {
     from.list,
     kind.list,
     end.list,
+    file.element,
   ];
   formDialog("New relation", fields, submitButton("Create"), async () => {
     const relationType = filledIn(kind.input.value, "The relation");
     const ends = [await named(from.input.value, "“From”"), await named(end.input.value, "“To”")];
-    const relations = [{ from: ends[0].name, to: ends[1].name, relationType }];
-    // A personal entity's name must not reach the project's file.
-    const personal = ends.find(({ scopes }) => !scopes.includes("project"));
-    if (personal) await write("remember", { entityName: personal.name, facts: [], relations, scope: "personal" });
-    else await write("create_relations", { relations });
+    await submit("relate", [file.scope()], { relation: { from: ends[0].name, to: ends[1].name, relationType } });
   });
   kind.input.focus();
 }

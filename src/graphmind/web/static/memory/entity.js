@@ -24,7 +24,7 @@ export function entityHead(entity, types, link) {
       h("h2", { class: "text", title: abridged(name, 1000) }, abridged(name, 100)),
       h("span", "push"),
       copyButton("name", () => name),
-      iconButton("edit", "Rename", () => renameEntity(name), "needs-write"),
+      iconButton("edit", "Rename", () => renameEntity(entity), "needs-write"),
       iconButton("trash", "Delete the entity", () => deleteEntity(entity), "needs-write"),
       h("a", close, icon("close")),
     ),
@@ -33,14 +33,15 @@ export function entityHead(entity, types, link) {
       "line muted",
       typeDot(entityType),
       h("span", "clip", entityType || "no type"),
-      scopeTag(scopes[0]),
+      scopes.length > 1 ? h("span", "tag plain", "in both files") : scopeTag(scopes[0]),
       button("Change type", () => changeType(entity, types), "link needs-write"),
     ),
   ];
 }
 
 /** @param {EntityDetail} entity @param {Graph} known @param {EntityLink} link */
-export function relationsSection({ name, relations }, known, link) {
+export function relationsSection(entity, known, link) {
+  const { name, relations } = entity;
   /** @param {EntityRelation} relation */
   function row(relation) {
     const { from, to, relationType, otherType, scope } = relation;
@@ -65,7 +66,7 @@ export function relationsSection({ name, relations }, known, link) {
   const title = [
     "Relations",
     h("span", "count", number(relations.length)),
-    button([icon("plus"), "Add relation"], () => createRelation(name, known), "link push needs-write"),
+    button([icon("plus"), "Add relation"], () => createRelation(entity, known), "link push needs-write"),
   ];
   const outgoingFirst = relations.toSorted((a, b) => Number(b.from === name) - Number(a.from === name));
   return section(title, pagedList("facts", outgoingFirst, PAGE, row));
@@ -73,7 +74,7 @@ export function relationsSection({ name, relations }, known, link) {
 
 /** @param {EntityDetail} entity */
 export function replacedSection({ retired }) {
-  const row = (/** @type {RetiredFact} */ { observation, date, retired: until, replacedBy = [] }) =>
+  const row = (/** @type {RetiredFact} */ { observation, date, retired: until, replacedBy = [], scope }) =>
     h(
       "li",
       "",
@@ -81,7 +82,13 @@ export function replacedSection({ retired }) {
         "div",
         "fact",
         longText(observation),
-        h("div", "fact-marks", date && ["From ", day(date)], until && [date ? " until " : "Until ", day(until)]),
+        h(
+          "div",
+          "fact-marks",
+          date && ["From ", day(date)],
+          until && [date ? " until " : "Until ", day(until)],
+          scopeTag(scope),
+        ),
         replacedBy.map((text) => h("p", "text muted", `Replaced by: ${clipped(text, 200)}`)),
       ),
     );

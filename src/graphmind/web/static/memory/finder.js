@@ -70,7 +70,15 @@ export function answerList({ facts, relations, note, total = facts.length }, que
       },
       h("span", "line", typeDot(entityType), h("b", "line", nameLabel(entityName)), scopeTag(scope)),
       observation !== null && h("span", "text", marked(clipped(observation, 300), query)),
-      previously && h("span", "text", "Before: ", marked(clipped(previously[0].observation, 200), query)),
+      previously &&
+        h(
+          "span",
+          "text",
+          "Before: ",
+          marked(clipped(previously[0].observation, 200), query),
+          " ",
+          scope !== "personal" && scopeTag(previously[0].scope),
+        ),
       date && h("span", "text", day(date)),
     ),
   );

@@ -3,12 +3,15 @@
 import { post } from "../common/api.js";
 import { h } from "../common/dom.js";
 import { number } from "../common/format.js";
-import { attempt, singleClick } from "../common/forms.js";
+import { attempt, formDialog, singleClick, submitButton } from "../common/forms.js";
 import { button, pagedList, section, toast } from "../common/widgets.js";
+import { followRename } from "./facts.js";
+import { allScopes, holdersChoice } from "./files.js";
 import { abridged, quoted, scopeTag } from "./names.js";
-import { deleteRelation, settle, write } from "./writes.js";
+import { deleteRelation, present, settle, submit } from "./writes.js";
 
 const PAGE = 5;
+const STEPS = 50;
 
 /** @typedef {{title: Child, about: string[], grave?: boolean, scope: Scope, choices: [string, Child?][]}} MemoryFinding */
 
@@ -20,20 +23,21 @@ const mend = (label, change) =>
     "link needs-write",
   );
 
-/** The findings of each graph, the gravest first. @param {Scope[]} scopes @param {EntityLink} link */
-export async function findingsOf(scopes, link) {
+/** The findings of each graph, the gravest first. @param {EntityLink} link */
+export async function findingsOf(link) {
   const check = (/** @type {Scope} */ scope) =>
     post("memory/check", { scope }).then(
       (problems) => listed(problems, scope, link),
       // The page itself says why a file cannot be read.
       () => [],
     );
-  return (await Promise.all(scopes.map(check))).flat().sort((a, b) => Number(!a.grave) - Number(!b.grave));
+  return (await Promise.all(allScopes().map(check))).flat().sort((a, b) => Number(!a.grave) - Number(!b.grave));
 }
 
 /** @param {MemoryProblems} problems @param {Scope} scope @param {EntityLink} link @returns {MemoryFinding[]} */
 function listed(problems, scope, link) {
   const { credentials = [], contradictions = [], nearDuplicateFacts = [], unread = [] } = problems;
+  const leaks = new Set(credentials.flatMap((each) => each.observations));
   /** @param {string} what @param {string} name */
   const inEntity = (what, name, word = "in") => ({
     title: name ? [`${what} ${word} `, h("a", { href: link(name) }, abridged(name, 60))] : `${what} in the file`,
@@ -47,12 +51,14 @@ function listed(problems, scope, link) {
   const keepOne = (texts, label, keep) =>
     texts.map((text) => [
       text,
-      mend(label, () =>
-        keep(
-          text,
-          texts.filter((other) => other !== text),
-        ),
-      ),
+      leaks.has(text)
+        ? h("span", "tag failed", "holds a credential")
+        : mend(label, () =>
+            keep(
+              text,
+              texts.filter((other) => other !== text),
+            ),
+          ),
     ]);
   /** @param {string} name */
   async function purge(name) {
@@ -60,7 +66,7 @@ function listed(problems, scope, link) {
     if (!purged) throw new Error("This credential was deleted meanwhile.");
     toast("Deleted, from the history too. If the file was ever shared, change the credential.");
   }
-  const fix = mend("Mend all that is certain", () => post("memory/fix", { scope }));
+  const fix = mend("Mend all that is certain", () => offerMending(scope));
   /** @type {(text: string, action?: Child) => [string, Child?][]} */
   const only = (text, action) => [[text, action]];
 
@@ -98,13 +104,13 @@ function listed(problems, scope, link) {
       about: names,
       scope,
       choices: keepOne(names, "Merge into this", async (newName, others) => {
-        for (const name of others) await write("rename_entity", { name, newName, merge: true, scope });
+        for (const name of others) await merge(name, newName, scope);
       }),
     })),
     ...nearDuplicateFacts.map(({ entityName, observations }) => ({
       ...inEntity("Facts that say nearly the same", entityName),
-      choices: keepOne(observations, "Keep this one", (_, others) =>
-        write("delete_observations", { deletions: [{ entityName, observations: others }], scope }),
+      choices: keepOne(observations, "Keep this one", (kept, others) =>
+        submit("keep", [scope], { name: entityName, kept, others, retire: false }),
       ),
     })),
     ...[...unread, ...problems.ignored].map((text) => ({
@@ -114,6 +120,33 @@ function listed(problems, scope, link) {
       choices: only(text),
     })),
   ];
+}
+
+/**
+ * Personal facts follow an entity of the project, but a merge of personal names leaves the project alone.
+ * @param {string} name @param {string} newName @param {Scope} scope
+ */
+async function merge(name, newName, scope) {
+  await submit("rename", scope === "personal" ? [scope] : (await present(name)).scopes, { name, newName, merge: true });
+  followRename(name, newName);
+}
+
+/** @param {Scope} scope */
+async function offerMending(scope) {
+  /** @type {{fixed: string[]}} */
+  const { fixed } = await post("memory/mendable", { scope });
+  if (!fixed.length) throw new Error("This was mended meanwhile.");
+  const steps = pagedList("steps", fixed, STEPS, (step) => h("li", "text", step));
+  formDialog(
+    "Mend all that is certain",
+    [
+      h("p", "", "These are all the changes that it makes. It removes no fact."),
+      steps,
+      holdersChoice("Mend in", [scope]).element,
+    ],
+    submitButton("Mend"),
+    () => submit("mend", [scope], { expected: fixed }),
+  );
 }
 
 /** @param {MemoryFinding[]} findings @param {string | undefined} name Only those about this entity. */

@@ -5,8 +5,10 @@ import { h } from "../common/dom.js";
 import { clipped, counted, number } from "../common/format.js";
 import { attempt, singleClick } from "../common/forms.js";
 import { icon } from "../common/icons.js";
-import { go, here, to } from "../common/routes.js";
+import { to } from "../common/routes.js";
 import { ago, button, section, toast } from "../common/widgets.js";
+import { followRename } from "./facts.js";
+import { allScopes } from "./files.js";
 import { abridged, scopeTag } from "./names.js";
 
 /** @typedef {import("../common/api.js").ApiError} ApiError */
@@ -29,10 +31,11 @@ const TITLES = {
 
 /**
  * The last changes of each graph as one list, newest first.
- * @param {Scope[]} scopes @param {string | undefined} entityName @param {number} limit
+ * @param {string | undefined} entityName @param {number} limit
  * @returns {Promise<Past>}
  */
-export async function changesOf(scopes, entityName, limit) {
+export async function changesOf(entityName, limit) {
+  const scopes = allScopes();
   // A history that cannot be read says why, and the graph is still shown.
   const explained = (/** @type {ApiError} */ error) =>
     error.status ? { changes: [], note: error.message } : Promise.reject(error);
@@ -40,17 +43,36 @@ export async function changesOf(scopes, entityName, limit) {
   const each = await Promise.all(
     scopes.map((scope) => tool("memory_history", { entityName, limit: limit + 1, scope }).catch(explained)),
   );
-  const changes = each
-    .flatMap((past, place) => past.changes.map((change) => ({ ...change, scope: scopes[place] })))
-    .sort((a, b) => b.time.localeCompare(a.time));
+  const [shared, own = []] = each.map((past, place) =>
+    past.changes.map((change) => ({ ...change, scope: scopes[place] })),
+  );
+  const changes = interleaved(shared, own);
   return { changes: changes.slice(0, limit), hasOlder: changes.length > limit, note: each[0].note };
+}
+
+/**
+ * Two histories as one, each in its own order, with the halves of a change to both files joined.
+ * @param {Change[]} shared @param {Change[]} own
+ */
+function interleaved(shared, own) {
+  /** @type {Change[]} */
+  const all = [];
+  /** @param {Change} change @param {Change[]} others */
+  const waits = ({ joint }, others) => !!joint && others.some((other) => other.joint === joint);
+  while (shared.length && own.length) {
+    const [a, b] = [shared[0], own[0]];
+    if (a.joint && a.joint === b.joint) all.push({ ...shared.splice(0, 1)[0], half: own.shift() });
+    else all.push(...(waits(a, own) || (!waits(b, shared) && b.time > a.time) ? own : shared).splice(0, 1));
+  }
+  return [...all, ...shared, ...own];
 }
 
 /** @param {string} title @param {Past} past @param {() => void} showOlder */
 export function historySection(title, { changes, note, hasOlder }, showOlder) {
   const undone = new Set();
   // Newest first, so an undo that was itself undone is known by the time it is reached.
-  for (const { scope, id, undoes } of changes) if (!undone.has(scope + id)) undone.add(`${scope}${undoes}`);
+  for (const { scope, id, undoes } of changes.flatMap((change) => [change, change.half ?? []].flat()))
+    if (!undone.has(scope + id)) undone.add(`${scope}${undoes}`);
   const items = changes.map((change) => changeItem(change, undone.has(change.scope + change.id)));
   return section(
     title,
@@ -60,9 +82,12 @@ export function historySection(title, { changes, note, hasOlder }, showOlder) {
 }
 
 /** @param {Change} change */
-function titleOf({ tool: by, undoes, renamed, added, removed }) {
+function titleOf({ tool: by, undoes, renamed, settled, half, added, removed }) {
   if (undoes !== undefined) return `undo of change ${undoes}`;
   if (renamed?.merged) return `merge into ${abridged(renamed.to, 40)}`;
+  if (settled) return "contradiction settled";
+  if (half && by === "update_observation") return "fact moved";
+  if (by === "remember" && added.observations && removed.observations) return "replacement";
   if (by === "remember" && !added.entities && !added.observations && (added.pins || removed.pins))
     return added.pins ? "pinned" : "unpinned";
   return TITLES[by] ?? by;
@@ -74,12 +99,12 @@ async function undo({ id, scope }) {
     throw new Error(error.message.replace(/\(change (\d+), (\w+)\)/g, (_, n, by) => `(#${n}, ${TITLES[by] ?? by})`));
   });
   toast(`Undid change ${id}.`);
-  if (renamed && here().parts[2] === renamed.from) go(to.memory(renamed.to, here().query.q), true);
+  if (renamed) followRename(renamed.from, renamed.to);
 }
 
 /** @param {Change} change @param {boolean} undone */
 function changeItem(change, undone) {
-  const { id, time, client, added, removed, runId, scope } = change;
+  const { id, time, client, added, removed, runId, scope, half } = change;
   const action = undone
     ? h("span", "muted push", "undone")
     : button(
@@ -96,10 +121,17 @@ function changeItem(change, undone) {
   return h(
     "li",
     { key: scope + id },
-    h("div", "line", h("b", "clip", titleOf(change)), scopeTag(scope), action),
+    h(
+      "div",
+      "line",
+      h("b", "clip", titleOf(change)),
+      half ? h("span", "tag plain", "both files") : scopeTag(scope),
+      action,
+    ),
     h("p", "muted", source),
     lines(removed, "removed"),
     lines(added, "added"),
+    half && [h("p", "half", scopeTag(half.scope)), lines(half.removed, "removed"), lines(half.added, "added")],
   );
 }
 

@@ -2,6 +2,7 @@
 
 import { h } from "../common/dom.js";
 import { cut, moment } from "../common/format.js";
+import { icon } from "../common/icons.js";
 
 const TAIL = 10;
 const DAY = { dateStyle: /** @type {const} */ ("medium") };
@@ -28,7 +29,7 @@ export function nameLabel(name) {
 export const quoted = (text) => `“${abridged(text, 120)}”`;
 
 /** @param {Scope | null | undefined} scope */
-export const scopeTag = (scope) => scope === "personal" && h("span", "tag plain", "personal");
+export const scopeTag = (scope) => scope === "personal" && h("span", "tag plain", icon("lock"), "personal");
 
 /** A date without a time is the same day everywhere. @param {string | null | undefined} date */
 export function day(date) {

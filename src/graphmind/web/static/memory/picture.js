@@ -11,13 +11,14 @@ import { abridged } from "./names.js";
 
 /** @typedef {{selected?: string, lit?: Set<string>, link: (name: string) => string}} Marks */
 /** @typedef {XY & {entity: Entity, radius: number}} Dot */
-/** @typedef {XY & {d: string, text: string, look: string}} Line */
+/** @typedef {XY & {d: string, text: string, look: string, scope?: Scope | null}} Line */
 
 const MARGIN = { x: 85, y: 56 };
 const CLOSEST_FIT = 2;
 const MOST_LINES = 1200;
 const SMALL_GRAPH = 40;
 const ALWAYS_NAMED = 20;
+const PADLOCK = "M-3-.8h6v4.4h-6zM-1.8-.8v-1.2a1.8 1.8 0 0 1 3.6 0v1.2";
 
 export function picture() {
   const layer = svg("g");
@@ -107,7 +108,7 @@ export function picture() {
       const twin = twins.get(pair) ?? 0;
       twins.set(pair, twin + 1);
       const look = touchesSelected(relation) ? "lit" : isDim(relation.from) || isDim(relation.to) ? "dim" : "";
-      return from && end ? { ...curve(from, end, twin), text: relation.relationType, look } : [];
+      return from && end ? { ...curve(from, end, twin), text: relation.relationType, look, scope: relation.scope } : [];
     });
   }
 
@@ -136,10 +137,10 @@ export function picture() {
   }
 
   /** @param {Dot} dot @param {XY | undefined} label */
-  function entityDot({ entity: { name, entityType }, x, y, radius }, label) {
+  function entityDot({ entity: { name, entityType, scope }, x, y, radius }, label) {
     const selected = name === marks.selected;
     const properties = {
-      class: classes("entity", isDim(name) && "dim", !label && !selected && "unnamed"),
+      class: classes("entity", scope, isDim(name) && "dim", !label && !selected && "unnamed"),
       href: marks.link(name),
       // The list beside the picture is the way for keys.
       tabindex: -1,
@@ -148,12 +149,18 @@ export function picture() {
       transform: `translate(${x} ${y})`,
       style: typeStyle(entityType),
     };
-    const title = svg("title", "", `${abridged(name, 200)} (${clipped(entityType, 60)})`);
+    const isPersonal = scope === "personal";
+    const title = svg(
+      "title",
+      "",
+      `${abridged(name, 200)} (${clipped(entityType, 60)}${isPersonal ? ", personal" : ""})`,
+    );
     return svg(
       "a",
       properties,
       title,
       svg("circle", { r: radius }),
+      isPersonal && svg("path", { class: "padlock", d: PADLOCK, transform: `scale(${radius / 8})` }),
       svg("text", label ?? { y: radius + 9 }, shortened(name)),
     );
   }
@@ -180,10 +187,10 @@ export function picture() {
 }
 
 /** @param {Line} line @param {boolean} labelled */
-const relationLine = ({ d, x, y, text, look }, labelled) =>
+const relationLine = ({ d, x, y, text, look, scope }, labelled) =>
   svg(
     "g",
-    classes("relation", look),
+    classes("relation", scope, look),
     svg("path", { d, "marker-end": "url(#arrow)" }),
     labelled && svg("text", { x, y }, shortened(text)),
   );

@@ -5,6 +5,7 @@ type Scope = "project" | "personal";
 interface Entity {
   name: string;
   entityType: string;
+  scope?: Scope | null;
 }
 
 interface Relation {
@@ -22,13 +23,12 @@ interface Graph {
 interface Overview extends Graph {
   totals: { entities: number; observations: number; relations: number };
   types: Record<string, number>;
-  files: Partial<Record<Scope, string>>;
   fileOption: string;
   notes: string[];
 }
 
 interface EntityListing {
-  entities: (Entity & { facts: number; scope: Scope | null })[];
+  entities: (Entity & { facts: number })[];
   total: number;
 }
 
@@ -45,6 +45,7 @@ interface RetiredFact {
   date?: string;
   retired?: string;
   replacedBy?: string[];
+  scope: Scope | null;
 }
 
 // `otherType` is null where the other end is missing.
@@ -71,7 +72,7 @@ interface RecalledFact {
   observation: string | null;
   date?: string;
   scope?: Scope;
-  previously?: { observation: string }[];
+  previously?: { observation: string; scope?: Scope }[];
 }
 
 interface Recalled {
@@ -103,8 +104,12 @@ interface Change {
   removed: ChangePart;
   undoes?: number;
   renamed?: { from: string; to: string; merged: boolean };
+  settled?: boolean;
+  joint?: string;
   runId?: string;
   scope: Scope;
+  // Its half in the personal file, if it was made to both.
+  half?: Change;
 }
 
 interface Past {

@@ -2,7 +2,10 @@
 
 import { post, tool } from "../common/api.js";
 import { toast } from "../common/widgets.js";
+import { agreesToShare } from "./files.js";
 import { quoted } from "./names.js";
+
+/** @import {ApiError} from "../common/api.js" */
 
 const CHANGED_MEANWHILE = "This was changed or deleted meanwhile, so nothing was done.";
 
@@ -15,11 +18,28 @@ export function filledIn(text, what) {
   return text.trim();
 }
 
-/** Calls a tool that writes. @param {string} name @param {object} args */
-export async function write(name, args) {
-  const answer = await tool(name, args).catch((/** @type {import("../common/api.js").ApiError} */ error) => {
-    throw error.status === 404 ? new Error(CHANGED_MEANWHILE) : error;
-  });
+/**
+ * Calls a tool that writes. The project's scope is named only once the user agrees, since that lets personal things in.
+ * @param {string} name @param {Scope | null | undefined} scope @param {object} args
+ */
+export const write = (name, scope, args) =>
+  written((share) => tool(name, { ...args, scope: share || scope === "personal" ? scope : undefined }));
+
+/** Makes one of the changes in `forms.py`. @param {string} form @param {Scope[]} scopes @param {object} fields */
+export const submit = (form, scopes, fields) =>
+  written((share) => post("memory/submit", { change: { form, scopes, share, ...fields } }));
+
+/** @param {(share: boolean) => Promise<any>} send */
+async function written(send) {
+  const answer = await send(false)
+    .catch(async (/** @type {ApiError} */ error) => {
+      if (error.personal === undefined) throw error;
+      if (await agreesToShare(error.personal)) return send(true);
+      throw new Error(`Nothing was saved, so ${quoted(error.personal)} stays personal.`);
+    })
+    .catch((/** @type {ApiError} */ error) => {
+      throw error.status === 404 ? new Error(CHANGED_MEANWHILE) : error;
+    });
   if (answer.deleted === 0) throw new Error(CHANGED_MEANWHILE);
   if (answer.warning) toast("That holds a credential. “Needs attention” can delete it, from the history too.", true);
   return answer;
@@ -35,11 +55,11 @@ export async function present(name) {
 
 /**
  * Keeps one of a contradiction's facts, and retires the others.
- * @param {string} entityName @param {string} kept @param {string[]} others @param {Scope | null} scope
+ * @param {string} name @param {string} kept @param {string[]} others @param {Scope | null} scope
  */
-export const settle = (entityName, kept, others, scope) =>
-  write("remember", { entityName, facts: [kept], replaces: others, scope });
+export const settle = (name, kept, others, scope) =>
+  submit("keep", [scope ?? "project"], { name, kept, others, retire: true });
 
 /** @param {Relation} relation */
 export const deleteRelation = ({ from, to, relationType, scope }) =>
-  write("delete_relations", { relations: [{ from, to, relationType }], scope });
+  write("delete_relations", scope, { relations: [{ from, to, relationType }] });

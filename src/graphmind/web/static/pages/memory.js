@@ -15,7 +15,8 @@ import { button, notice, searchBox } from "../common/widgets.js";
 import { typeStyle } from "../memory/colours.js";
 import { createEntity } from "../memory/dialogs.js";
 import { entityHead, relationsSection, replacedSection, unknownEntity } from "../memory/entity.js";
-import { factsSection } from "../memory/facts.js";
+import { factsOf, followRename } from "../memory/facts.js";
+import { pathOf } from "../memory/files.js";
 import { answerList, entityList, legend } from "../memory/finder.js";
 import { findingsOf, findingsSection } from "../memory/findings.js";
 import { changesOf, historySection } from "../memory/history.js";
@@ -32,14 +33,6 @@ const selectedName = () => (here().parts[1] === "entity" ? here().parts[2] : und
 /** @type {EntityLink} */
 const link = (name) => to.memory(name, here().query.q);
 const reload = () => dispatchEvent(new HashChangeEvent("hashchange"));
-const scopesOf = (/** @type {Overview} */ { files }) => /** @type {Scope[]} */ (Object.keys(files));
-
-/**
- * The facts of the entity on show, and of any that has unsaved text, which is still there after a look elsewhere.
- * @type {Map<string, ReturnType<typeof factsSection> & {key: string}>}
- */
-const openFacts = new Map();
-let sections = 0;
 
 /** @returns {Page} */
 export function memoryPage() {
@@ -91,7 +84,7 @@ export function memoryPage() {
       name !== undefined && lookUp(name),
       !!q && recall(q, type, limits.facts),
       !q && post("memory/entities", { type, limit: limits.entities }),
-      changesOf(scopesOf(whole), name, limits.changes),
+      changesOf(name, limits.changes),
     ]);
     const wanted = recalled
       ? recalled.facts.map((fact) => fact.entityName)
@@ -99,7 +92,10 @@ export function memoryPage() {
     /** @type {Graph | false} */
     const hits = wanted && (await post("memory/part", { names: wanted.slice(0, HITS_DRAWN) }));
     if (!panel.isConnected || name !== selectedName()) return;
-    if (name !== undefined && looked && looked.renamedTo) return follow(name, looked.renamedTo);
+    if (name !== undefined && looked && looked.renamedTo) {
+      if (last.name === name) last.name = looked.renamedTo;
+      return followRename(name, looked.renamedTo);
+    }
     overview = whole;
     Object.assign(last, { revision, list });
     document.title = [name, "Memory", "Graphmind"].filter(Boolean).join(" · ");
@@ -144,19 +140,10 @@ export function memoryPage() {
     body.querySelector(".hit")?.scrollIntoView({ block: "nearest" });
   }
 
-  /** Takes the panel, with whatever is being typed in it, to an entity's new name. @param {string} name @param {string} newName */
-  function follow(name, newName) {
-    const facts = openFacts.get(name);
-    openFacts.delete(name);
-    if (facts && (facts.isInUse() || !openFacts.has(newName))) openFacts.set(newName, facts);
-    if (last.name === name) last.name = newName;
-    go(link(newName), true);
-  }
-
   const check = serial(async () => {
     const { revision } = last;
     if (!overview || revision === last.checked) return;
-    findings = await findingsOf(scopesOf(overview), link);
+    findings = await findingsOf(link);
     last.checked = revision;
     showFindings();
   });
@@ -178,15 +165,6 @@ export function memoryPage() {
     ...listKeys(found, "a.found"),
   };
   return { element, load, watches: ["memory"], keys };
-}
-
-/** @param {string} name @param {EntityDetail | undefined} entity @param {RecalledFact[]} hits */
-function factsOf(name, entity, hits) {
-  for (const [other, facts] of openFacts) if (other !== name && !facts.isInUse()) openFacts.delete(other);
-  const facts = openFacts.get(name) ?? { ...factsSection(), key: `facts ${sections++}` };
-  openFacts.set(name, facts);
-  facts.show(entity, new Set(hits.flatMap((hit) => (hit.entityName === name && hit.observation) || [])));
-  return (!!entity || facts.isInUse()) && kept(facts.key, () => facts.element);
 }
 
 /**
@@ -234,7 +212,7 @@ function describe({ totals, notes, fileOption }, drawn, entity) {
 }
 
 /** @param {Overview} overview */
-function totals({ totals: { entities, observations, relations }, files }) {
+function totals({ totals: { entities, observations, relations } }) {
   const counts = [
     counted(entities, "entity", "entities"),
     counted(observations, "fact"),
@@ -242,7 +220,7 @@ function totals({ totals: { entities, observations, relations }, files }) {
   ];
   return [
     h("p", "", counts.join(" · ")),
-    h("code", "text", files.project),
-    files.personal && h("p", "", "Personal: ", h("code", "text", files.personal)),
+    h("code", "text", pathOf("project")),
+    pathOf("personal") && h("p", "", "Personal: ", h("code", "text", pathOf("personal"))),
   ];
 }
