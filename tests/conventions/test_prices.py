@@ -1,6 +1,7 @@
 """What a call costs: by its own report, the user's prices, or the price list."""
 
 import json
+import sys
 from datetime import UTC, datetime
 
 import genai_prices
@@ -8,6 +9,7 @@ import pytest
 
 from graphmind.errors import InputError
 from graphmind.providers.usage import Usage
+from graphmind.runs.pricing import price_list
 from graphmind.runs.pricing.cost import cost
 from tests.spans import START, llm
 from tests.support import cli
@@ -113,3 +115,25 @@ def test_audio_tokens_are_priced_as_audio(cached):
 def test_a_provider_before_a_colon_is_no_part_of_the_models_name():
     usage = Usage(1000, 100)
     assert cost("openai:gpt-4o", "", usage, START) == cost("gpt-4o", "openai", usage, START) > 0
+
+
+@pytest.mark.parametrize("model", ["claude-sonnet-4-5", "claude-opus-4-6", "o3", "deepseek-chat", "gemini-2.5-pro"])
+def test_a_price_that_is_remembered_holds_only_for_its_time_and_size(model):
+    for month, hour, tokens in (1, 3, 1000), (1, 20, 200_000), (12, 20, 200_001), (24, 3, 900_000), (1, 3, 900_000):
+        at = datetime(2025 + (month - 1) // 12, (month - 1) % 12 + 1, 15, hour, tzinfo=UTC)
+        usage = genai_prices.Usage(input_tokens=tokens, output_tokens=500)
+        listed = genai_prices.calc_price(usage, model, genai_request_timestamp=at).total_price
+        assert cost(model, "", Usage(tokens, 500), int(at.timestamp()) * 10**9) == pytest.approx(float(listed))
+
+
+def test_prices_that_are_kept_in_a_file_need_no_price_list_until_that_changes(tmp_path, monkeypatch):
+    def listing():
+        (listings := price_list._Listings()).keep_in(tmp_path / "prices.json")
+        return listings.find(price_list.Offer("gpt-4o", "openai", "", ""), START)
+
+    first = listing()
+    monkeypatch.setitem(sys.modules, "genai_prices.types", None)
+    assert listing() == first
+    monkeypatch.setattr(price_list, "version", lambda: "another")
+    with pytest.raises(ImportError):
+        listing()
