@@ -6,7 +6,7 @@ import pytest
 
 from graphmind.assistants import claude_code
 from graphmind.failures.results import ToolOutcome
-from graphmind.intake.transcripts import importer
+from graphmind.intake.transcripts import importer, reading
 from graphmind.intake.transcripts.records import zstd
 from graphmind.providers.usage import Usage
 from tests.conventions.test_billing import ANTHROPIC, DAY, FOR_AN_HOUR
@@ -140,7 +140,7 @@ def stored_by_earlier_readers(tmp_path, monkeypatch):
         with_last(chat.user("More").bash("make", "cc: not found", fails=True).model("Sorry"), usage=FOR_AN_HOUR)
         path = chat.user("Bye").model("Bye").write(tmp_path)
         with monkeypatch.context() as earlier:
-            earlier.setattr(importer, "_VERSION", 0)
+            earlier.setattr(reading, "_VERSION", 0)
             earlier.setattr(claude_code.ClaudeCodeReader, "_read_progress", lambda *_: None)
             earlier.setattr(claude_code, "of_result", lambda *_, **__: ToolOutcome("ok", ""))
             earlier.setattr(Usage, "billed", lambda usage, **_: usage)

@@ -222,3 +222,17 @@ def test_calls_that_an_older_gemini_put_in_one_message_follow_one_another(histor
     ]
     history.add(write_lines(tmp_path / "chat.json", [{"sessionId": PARENT, "projectHash": "0", "messages": messages}]))
     assert history.runs.find_errors().errors[0].worked_last_time["input"] == "LIMIT=5 make"
+
+
+def test_a_turn_that_ended_in_an_api_error_has_one_failure_also_when_the_chat_goes_on(history, tmp_path):
+    chat = ClaudeChat().user("One").model("API Error: 529 Overloaded", isApiErrorMessage=True)
+    history.add(chat.write(tmp_path))
+    history.add(chat.user("Two").model("Done").write(tmp_path))
+    assert history.turn("One").error_count == 1
+
+
+def test_a_turn_has_the_branch_of_its_last_step(history, tmp_path):
+    chat = ClaudeChat().user("One", gitBranch="a").model("Switching", gitBranch="a")
+    history.add(chat.write(tmp_path))
+    history.add(chat.model("Done", gitBranch="b").user("Two", gitBranch="c").model("Ok", gitBranch="c").write(tmp_path))
+    assert [run.labels["branch"] for run in history.turns()] == ["b", "c"]

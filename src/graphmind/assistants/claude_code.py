@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from functools import cached_property
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -13,6 +13,7 @@ from graphmind.assistants.transcript import (
     Record,
     TranscriptReader,
     count_at,
+    fingerprint,
     object_at,
     objects_at,
     text_at,
@@ -73,7 +74,9 @@ class ClaudeCodeReader(TranscriptReader):
         self._compacted_at = 0
         self._prompt_id = ""
         self._agent_ids: dict[str, None] = {}
-        self._agent_types: dict[str, str] = {}
+        # By the fingerprint of the prompt that each was given.
+        self._agent_types: dict[int, str] = {}
+        self._sub_agent_names: set[str] | None = None
         # By the agent's id, or else by the id of its latest line.
         self._sidechains: dict[str, Chat] = {}
         self._is_sub_agent = False
@@ -101,13 +104,16 @@ class ClaudeCodeReader(TranscriptReader):
         beside = (self.path.with_name(f"agent-{id}.jsonl") for id in self._agent_ids if SAFE_ID.fullmatch(id))
         return [*sorted((self.path.with_suffix("") / "subagents").rglob("*.jsonl")), *filter(Path.is_file, beside)]
 
+    def resume(self) -> None:
+        self._sub_agent_names = None
+
     def read(self, record: Record) -> None:
         uuid = text_at(record, "forkedFrom", "messageUuid") or text_at(record, "uuid")
-        if not uuid or hash(uuid) in self._lines:
+        if not uuid or (line := fingerprint(uuid)) in self._lines:
             return
         if not self._lines:
             self._start(record)
-        self._lines.add(hash(uuid))
+        self._lines.add(line)
         self._read_line(self._chat_of(record), record, uuid)
 
     def _read_line(self, chat: "Chat", record: Record, uuid: str) -> None:
@@ -153,8 +159,8 @@ class ClaudeCodeReader(TranscriptReader):
         chat = self._sidechains.get(agent_id or text_at(record, "parentUuid"))
         if chat is None:
             chat = self.transcript.add_chat()
-            chat.agent_name = self._agent_types.get(text_of(object_at(record, "message").get("content")), _SUB_AGENT)
-            chat.find_parent = lambda at, text: self.chat.parents.find(at, agent_id=agent_id, call_id="", prompt=text)
+            chat.agent_name = self._agent_type(text_of(object_at(record, "message").get("content")))
+            chat.find_parent = partial(self.chat.parents.find, agent_id=agent_id, call_id="")
         self.chat.advance(time_at(record))
         self.chat.parents.extend_turn(self.chat.now)
         self._sidechains[agent_id or text_at(record, "uuid")] = chat
@@ -166,19 +172,21 @@ class ClaudeCodeReader(TranscriptReader):
         uuid, call_id = text_at(line, "uuid") or text_at(record, "uuid"), text_at(record, "parentToolUseID")
         if line.get("type") not in ("user", "assistant") or self._has_own_lines(agent_id):
             return
-        if hash(("progress", uuid)) in self._lines:
+        if (mark := fingerprint(f"progress {uuid}")) in self._lines:
             return
-        self._lines.add(hash(("progress", uuid)))
+        self._lines.add(mark)
         call_id = self._renamed_calls.get(call_id, call_id)
         if (chat := self._reporting.get(call_id or agent_id)) is None:
             chat = self._reporting[call_id or agent_id] = self.transcript.add_chat()
-            chat.agent_name = self._agent_types.get(text_at(record, "data", "prompt"), _SUB_AGENT)
-            chat.find_parent = lambda at, text: parent.parents.find(at, agent_id=agent_id, call_id=call_id, prompt=text)
+            chat.agent_name = self._agent_type(text_at(record, "data", "prompt"))
+            chat.find_parent = partial(parent.parents.find, agent_id=agent_id, call_id=call_id)
         parent.parents.extend_turn(parent.now)
         shared = {key: record.get(key) for key in ("sessionId", "cwd", "gitBranch", "timestamp", "forkedFrom")}
         self._read_line(chat, shared | line, uuid)
 
     def _has_own_lines(self, agent_id: str) -> bool:
+        if self._sub_agent_names is None:
+            self._sub_agent_names = {path.name for path in self.children()}
         name = f"agent-{agent_id}.jsonl"
         if agent_id in self._sidechains or name in self._sub_agent_names:
             return True
@@ -187,9 +195,8 @@ class ClaudeCodeReader(TranscriptReader):
             return True
         return False
 
-    @cached_property
-    def _sub_agent_names(self) -> set[str]:
-        return {path.name for path in self.children()}
+    def _agent_type(self, prompt: str) -> str:
+        return self._agent_types.get(fingerprint(prompt), _SUB_AGENT)
 
     def _read_user(self, chat: "Chat", record: Record, uuid: str) -> None:
         results = [block for block in objects_at(record, "message", "content") if block.get("type") == "tool_result"]
@@ -257,7 +264,7 @@ class ClaudeCodeReader(TranscriptReader):
                     self._call_id(chat, answer, text_at(block, "id")), text_at(block, "name"), block.get("input")
                 )
                 if agent_type := text_at(block, "input", "subagent_type"):
-                    self._agent_types[text_at(block, "input", "prompt")] = agent_type
+                    self._agent_types[fingerprint(text_at(block, "input", "prompt"))] = agent_type
         if chat.turn and answer.finish_reason == "tool_use":
             chat.turn.is_answered, chat.turn.answer_parts = False, []
         return None
@@ -267,7 +274,9 @@ class ClaudeCodeReader(TranscriptReader):
         message = object_at(record, "message")
         id, request = text_at(message, "id") or uuid, text_at(record, "requestId")
         mark = _AnswerMark(id, request, sum(count_at(message, "usage", key) for key in _INPUT_COUNTS))
-        lines = {hash((id, time_at(record))), hash(mark)} if request else {hash((id, time_at(record)))}
+        lines = {fingerprint(f"{id} {time_at(record)}")}
+        if request:
+            lines.add(fingerprint(f"{id} {request} {mark.input_tokens}"))
         is_copy = not self._answer_lines.isdisjoint(lines)
         last = self._answers.get(chat)
         is_earlier = is_copy and chat.answer is not None and chat.now < chat.answer.started

@@ -6,6 +6,8 @@ from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from xxhash import xxh3_64_intdigest
+
 from graphmind.text.patterns import deferred
 from graphmind.text.times import nanoseconds
 
@@ -19,7 +21,10 @@ SAFE_ID = deferred(r"[\w-]{1,100}", re.A)
 
 
 class TranscriptReader(ABC):
-    """Reads one file, and tells `chat` each step. Records and fields that it does not know are passed over."""
+    """Reads one file, and tells `chat` each step. Records and fields that it does not know are passed over.
+
+    It is pickled between the turns of a chat, so it must not hold a lambda, an open file or a value of `hash`.
+    """
 
     pattern: str
     """The end of every transcript's path, from the folder that holds those of all projects."""
@@ -41,15 +46,26 @@ class TranscriptReader(ABC):
         """Returns the files of the chat's sub-agents, once all of it has been read."""
         return []
 
+    def resume(self) -> None:  # noqa: B027
+        """Forgets what it knew of other files, since time has passed."""
+
     @staticmethod
     def is_companion(path: Path) -> bool:
         """Returns whether a file is one of the others that the assistant keeps among its transcripts."""
         return False
 
 
-def text_at(record: Any, *keys: str) -> str:
+def fingerprint(text: str) -> int:
+    """Returns a number to remember a text by. Unlike `hash`, it is the same in every process."""
+    return xxh3_64_intdigest(text.encode(errors="surrogatepass"))
+
+
+def text_at(value: Any, *keys: str) -> str:
     """Returns the string that these keys lead to, or else the empty string."""
-    return value if isinstance(value := _at(record, keys), str) else ""
+    # Not through `_at`, since this is called twenty times for each line.
+    for key in keys:
+        value = value.get(key) if type(value) is dict else None
+    return value if type(value) is str else ""
 
 
 def object_at(record: Any, *keys: str) -> Record:

@@ -5,6 +5,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import closing, suppress
+from functools import partial
 from pathlib import Path
 
 import filelock
@@ -70,13 +71,16 @@ def _began_here(transcript: Path) -> bool:
 
 def _import(transcript: Path, not_before: float) -> None:
     from graphmind.intake.transcripts.importer import import_chat
+    from graphmind.runs.pricing.price_list import listings
     from graphmind.runs.store import Store
 
     time.sleep(min(max(not_before - time.time(), 0), _SETTLE_SECONDS))
     # A chat that ends before its first prompt has no transcript.
     if size := journal.size_of(transcript):
+        listings.keep_in(state.folder() / "prices.json")
+        checkpoint_of = partial(state.of_chat, ending=state.CHECKPOINT)
         with closing(Store(settings.database())) as store:
-            import_chat(store, transcript, journal.withheld_turns([transcript]))
+            import_chat(store, transcript, journal.withheld_turns([transcript]), checkpoint_of)
         journal.add(transcript, journal.Note(size, journal.STORED, pending.recording_key(store.location)))
 
 

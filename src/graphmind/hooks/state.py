@@ -12,7 +12,7 @@ from graphmind import settings
 
 KEPT_SECONDS = 30 * 86400
 # The endings of a chat's files.
-NOTES, WITHHELD, CHECKED = ".notes", ".withheld", ".checked"
+NOTES, WITHHELD, CHECKED, CHECKPOINT = ".notes", ".withheld", ".checked", ".checkpoint"
 
 
 def folder() -> Path:

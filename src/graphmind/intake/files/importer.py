@@ -48,7 +48,7 @@ def temporary_run(path: Path) -> Iterator[tuple[Store, str]]:
         yield store, run_ids[0]
 
 
-class SourceFile(Struct):
+class SourceFile(Struct, eq=False):
     path: Path
     size: int
     modified: int
@@ -77,26 +77,35 @@ class Import:
         self.failures: list[FileError] = []
         self.skipped: list[Path] = []
         listed = [(str(source.path.absolute()), source) for path in paths for source in self._sources(path)]
-        self.transcripts.pass_over_unchanged({name: (source.size, source.modified) for name, source in listed})
+        self.transcripts.reading.pass_over_unchanged({name: (each.size, each.modified) for name, each in listed})
         self.sources = [source for name, source in listed if name not in self.transcripts.files]
 
     def run(self, progress: ImportProgress) -> None:
         """Goes on after a bad file. An error of the database ends it."""
         empty: list[FileError] = []
-        for source in self.sources:
-            try:
-                self.run_ids |= dict.fromkeys(self._import(source, progress))
-            except FileError as error:
-                if isinstance(error.cause, NoRunsError) or (
-                    source.found and isinstance(error.cause, UnknownFormatError)
-                ):
-                    self.skipped.append(source.path)
-                    empty.append(error)
-                else:
-                    self.failures.append(error)
+        chats = {each: None for each in self.sources if self._may_be_transcript(each)}
+        with self.transcripts.reading_ahead([(source.path, source.size) for source in chats]):
+            for source in self.sources:
+                try:
+                    if not (source in chats and self._import_transcript(source, progress)):
+                        self.run_ids |= dict.fromkeys(self._import(source, progress))
+                except FileError as error:
+                    if isinstance(error.cause, NoRunsError) or (
+                        source.found and isinstance(error.cause, UnknownFormatError)
+                    ):
+                        self.skipped.append(source.path)
+                        empty.append(error)
+                    else:
+                        self.failures.append(error)
         if not (self.run_ids or self.transcripts.files):
             self.failures += empty
             self.skipped.clear()
+
+    def _may_be_transcript(self, source: SourceFile) -> bool:
+        if (source.found and is_companion(source.path)) or _is_part_of(source.path, self._store.database.name):
+            return False
+        # Looking at the start of a pipe would use it up.
+        return os.path.isfile(source.path)  # noqa: PTH113 (it may be closed to us)
 
     def _import(self, source: SourceFile, progress: ImportProgress) -> list[str]:
         if source.found and is_companion(source.path):
@@ -105,8 +114,6 @@ class Import:
         # Closing a file drops the locks that SQLite holds on it for this process, so it must not even be opened.
         if _is_part_of(source.path, self._store.database.name):
             raise FileError(source.path, UnknownFormatError("It is the runs database that is being imported into."))
-        if self._import_transcript(source, progress):
-            return []
         try:
             stream = source.path.open("rb")
         except OSError as error:
@@ -117,8 +124,7 @@ class Import:
     def _import_transcript(self, source: SourceFile, progress: ImportProgress) -> bool:
         """Returns False if the file is no assistant's."""
         try:
-            # Looking at the start of a pipe would use it up.
-            is_done = source.path.is_file() and self.transcripts.add(source.path, partial(progress.streamed, source))
+            is_done = self.transcripts.add(source.path, partial(progress.streamed, source))
         except (InputError, OSError) as error:
             raise FileError(source.path, error) from None
         if is_done:

@@ -13,7 +13,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from graphmind.assistants.transcript import Record, text_at
+from graphmind.assistants.transcript import Record, fingerprint, text_at
 from graphmind.failures.results import ToolOutcome
 from graphmind.intake.transcripts.records import RecordFile
 from graphmind.project import FOLDER_LABEL, Project, project_of
@@ -50,7 +50,7 @@ class Parents:
         # The ids that a gateway gave to several answers. It will give them to a sub-agent's too.
         self.repeated_ids: set[str] = set()
         self._turns: list[_TimedParent] = []
-        # By a call's id, the id of the agent that it started, and the hash of the prompt that it gave.
+        # By a call's id, the id of the agent that it started, and the fingerprint of the prompt that it gave.
         self._calls: dict[str | int, list[_TimedParent]] = {}
 
     def add_turn(self, at: int, parent: Parent) -> None:
@@ -61,12 +61,12 @@ class Parents:
             self._turns[-1].until = until
 
     def add_call(self, at: int, parent: Parent, *, prompt: str = "", agent_id: str = "") -> None:
-        for key in filter(None, (parent.parent_id, agent_id, prompt and hash(prompt))):
+        for key in filter(None, (parent.parent_id, agent_id, prompt and fingerprint(prompt))):
             self._calls.setdefault(key, []).append(_TimedParent(at, parent))
 
-    def find(self, at: int, *, agent_id: str, call_id: str, prompt: str) -> Parent | None:
+    def find(self, at: int, prompt: str, *, agent_id: str, call_id: str) -> Parent | None:
         """Returns the call that gave a sub-agent its task at this time, or else the turn that was going on."""
-        by_id, by_prompt = self._call(call_id, at) or self._call(agent_id, at), self._call(hash(prompt), at)
+        by_id, by_prompt = self._call(call_id, at) or self._call(agent_id, at), self._call(fingerprint(prompt), at)
         # Two agents may have one prompt, and one agent may be given another task in a later turn.
         if by_id and (by_prompt is None or by_prompt.run_id == by_id.run_id):
             return by_id
@@ -91,6 +91,9 @@ class Parents:
 class ChatTurn(Struct):
     root: Execution
     cwd: str
+    # The branch at its latest step, and whether it has been on another.
+    branch: str = ""
+    has_switched: bool = False
     # Whether it has an execution other than its root.
     has_calls: bool = False
     # Whether the model had the last word.
@@ -135,7 +138,7 @@ class Chat:
         return bool(self._new_messages)
 
     def has_seen(self, id: str) -> bool:
-        return hash(id) in self._ids
+        return fingerprint(id) in self._ids
 
     def begin(self, id: str, prompt: str) -> ChatTurn:
         """Ends the turn that is going on, and begins the next."""
@@ -153,7 +156,7 @@ class Chat:
             finished=self.now,
         )
         self.turn = ChatTurn(root, cwd=parent.cwd if parent else self.cwd)
-        self._ids.add(hash(id))
+        self._ids.add(fingerprint(id))
         self._new_messages, self._asked_at = [], self.now
         self.add_user_message(prompt)
         return self.turn
@@ -261,9 +264,12 @@ class Chat:
         root.output = "\n".join(part["text"] for part in turn.answer_parts if "text" in part) or None
         project = self._project(turn)
         if not root.parent_id:
-            labels = {"assistant": self.assistant, "branch": self.branch, FOLDER_LABEL: project.folder}
+            labels = {"assistant": self.assistant, "branch": turn.branch, FOLDER_LABEL: project.folder}
             root.labels = {name: value for name, value in labels.items() if value}
         self.reports.append(replace(root, app=project.name, project=project.folder))
+        if turn.has_switched and not root.parent_id:
+            # The turn may have been stored on its first branch, and only an update outranks that.
+            self.reports.append(RunUpdate(id=root.run_id, labels={"branch": turn.branch}))
 
     def _report_answer(self) -> None:
         if self.answer:
@@ -286,7 +292,7 @@ class Chat:
         if not turn.has_calls:
             self.parents.add_turn(root.started, Parent(root.run_id, root.id, root.conversation, turn.cwd))
         turn.has_calls, turn.is_answered = True, False
-        self._ids.add(hash(id))
+        self._ids.add(fingerprint(id))
         self._extend_turn()
         project = self._project(turn)
         return Execution(
@@ -307,7 +313,10 @@ class Chat:
         return self.turn or self.begin(f"turn-{id}", "")
 
     def _extend_turn(self) -> None:
-        root = self._current().root
+        turn = self._current()
+        if self.branch and self.branch != turn.branch:
+            turn.branch, turn.has_switched = self.branch, bool(turn.branch)
+        root = turn.root
         root.finished = max(root.finished or 0, self.now)
         self.parents.extend_turn(root.finished)
 
@@ -329,27 +338,38 @@ class Transcript:
         self, path: Path, file: RecordFile, *, assistant: str, provider: str, parents_in: Callable[[Path], Parents]
     ) -> None:
         """`parents_in` reads another transcript, which is the parent of this one."""
-        self.path, self.file = path, file
-        self._assistant, self._provider, self._parents_in = assistant, provider, parents_in
+        self.path, self.file, self.parents_in = path, file, parents_in
+        self._assistant, self._provider = assistant, provider
+        self.is_of_sub_agent = False
         # The executions that are complete. The importer takes them away after each record.
         self.reports: list[Report] = []
         # The file's own chat, and then those of the sub-agents whose lines are in it.
         self.chats: list[Chat] = []
         self.chat = self.add_chat()
 
+    def __getstate__(self) -> dict[str, object]:
+        return vars(self) | {"file": None, "parents_in": None}
+
     def add_chat(self) -> Chat:
         self.chats.append(Chat(self._assistant, provider=self._provider, reports=self.reports))
         return self.chats[-1]
 
+    def open_reports(self) -> list[Report]:
+        """Returns what is still open at the end of the file. Nothing more can be read after that."""
+        for chat in self.chats:
+            chat.end_of_file()
+        return self.reports
+
     def nest_under(self, parent: Path | None, *, agent_id: str, call_id: str = "") -> None:
         """Makes this the chat of a sub-agent. Without its parent's file, its turns are runs of their own."""
+        self.is_of_sub_agent = True
         if parent is None or parent == self.path:
             return
-        parents = self._parents_in(parent)
+        parents = self.parents_in(parent)
         self.chat.parents.repeated_ids |= parents.repeated_ids
 
         def find_parent(at: int, prompt: str) -> Parent | None:
-            parent = parents.find(at, agent_id=agent_id, call_id=call_id, prompt=prompt)
+            parent = parents.find(at, prompt, agent_id=agent_id, call_id=call_id)
             if parent is None and at > parents.last_seen > 0:
                 raise TooEarlyError
             return parent

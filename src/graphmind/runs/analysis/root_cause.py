@@ -21,8 +21,12 @@ _JUDGED_AGAIN = 1000
 
 def find_root_causes(changes: RunChanges, explained: list[Row]) -> None:
     """Marks the errors that repeat a descendant's. `explained` are rows stored earlier, whose error has changed."""
-    if explained:
-        _judge_again(changes, explained)
+    # What is below a row that was finished already waits for it no more.
+    replaced = [
+        row for row in changes.arrived if row.meta.error and (old := changes.originals.get(row.key)) and not old.running
+    ]
+    if explained or replaced:
+        _judge_again(changes, explained + replaced)
     keys = {row.key for row in changes.arrived + changes.carriers}
     changes.load_waiting_for(keys)
     failed = [row for row in changes.rows.values() if row.meta.error and not row.meta.logged]
