@@ -9,6 +9,7 @@ from typing import Any
 from urllib.parse import quote, quote_plus, unquote
 
 from graphmind.redaction.values import MASK, NameKind, is_placeholder, is_word, kind_of
+from graphmind.text import jsontext
 
 # A shorter key may be an ordinary word, since local servers take any key. Only errors are searched for short ones.
 _SHORTEST_KEY, _SHORTEST_KEY_IN_ERROR = 16, 6
@@ -31,7 +32,7 @@ class KnownSecrets:
         # Each text with what stands in its place, the longest first.
         self._everywhere: dict[str, str] = {}
         self._in_errors: dict[str, str] = {}
-        self._in_json: list[str] = []
+        self._in_json: list[bytes] = []
         self._lock = threading.Lock()
         self._variables: set[tuple[str, str]] = set()
 
@@ -59,17 +60,18 @@ class KnownSecrets:
             forms = text, *in_url, _escaped(text), _escaped(text, only_ascii=False)
             known = self._everywhere | dict.fromkeys(forms, stand_in)
             self._everywhere = dict(sorted(known.items(), key=lambda pair: -len(pair[0])))
-            self._in_json = [_escaped(each, only_ascii=False) for each in known]
+            self._in_json = list(map(_in_json, known))
 
-    def is_any_in(self, as_json: str) -> bool:
+    def is_any_in(self, as_json: bytes) -> bool:
         return any(map(as_json.__contains__, self._in_json))
 
-    def masked(self, value: Any, as_json: str, in_error: bool = False) -> Any:
-        """Returns a JSON value without them, or the very same object if it has none. `as_json` is its JSON text."""
+    def masked(self, value: Any, in_error: bool = False) -> Any:
+        """Returns a JSON value without them, or the very same object if it has none."""
+        as_json = jsontext.encode(value)
         if not (in_error or self.is_any_in(as_json)):
             return value
         known = self._everywhere | self._in_errors if in_error else self._everywhere
-        found = {text: mask for text, mask in known.items() if _escaped(text, only_ascii=False) in as_json}
+        found = {text: mask for text, mask in known.items() if _in_json(text) in as_json}
         return _replaced(value, found) if found else value
 
     def masked_text(self, text: str, in_error: bool = False) -> str:
@@ -100,6 +102,10 @@ def _is_path(value: str) -> bool:
 
 def _escaped(text: str, only_ascii: bool = True) -> str:
     return json.dumps(text, ensure_ascii=only_ascii)[1:-1]
+
+
+def _in_json(text: str) -> bytes:
+    return jsontext.encode(text)[1:-1]
 
 
 def _replaced(value: Any, masks: dict[str, str]) -> Any:

@@ -18,7 +18,6 @@ from graphmind.record.process import process
 from graphmind.record.recorder import SHORT_SWITCH_INTERVAL
 from graphmind.runs.links import Links
 from graphmind.runs.model import COMMAND_LABEL, Failure
-from graphmind.text import jsontext
 
 COMMAND_FAILED = "CommandFailed"
 
@@ -70,7 +69,7 @@ class Command:
         session.secrets.add(str(files.folder), "graphmind")
         session.root.set_input({"command": list(self.words)})
         given |= session.start(self._server, self.variables, self.say, passed)
-        session.root.input = session.secrets.masked(session.root.input, jsontext.text(session.root.input))
+        session.root.input = session.secrets.masked(session.root.input)
         given = files.added_to(given, ["split" if session.splits else "replay"])
         session.on_model_call, session.exceptions.told_in = files.note_model_call, files.folder / "exceptions"
         child = self._child = Child(self.words, given, wanted, on_errors=session.exceptions.add_output)

@@ -61,7 +61,7 @@ class ProxiedCall(Call):
 
     def without_secrets(self, value: Any, in_error: bool = False) -> Any:
         """Returns the value without the program's known keys, which are taken out even if masking is off."""
-        return self.secrets.masked(value, jsontext.text(value), in_error)
+        return self.secrets.masked(value, in_error)
 
     def is_kept(self, value: Any) -> bool:
         """Whether the value is stored as it is."""

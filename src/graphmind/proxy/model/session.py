@@ -307,8 +307,7 @@ class ProxySession:
             return self.playback.answer_tool(question) if self.playback else ToolMessage(must_run=True)
         # The agent's own recorder stores it in the run. This is for a test's file.
         call = self._new_call(Call, "tool", question.tool)
-        told = [question.input, question.output]
-        call.input, call.output = self.secrets.masked(told, jsontext.text(told))
+        call.input, call.output = self.secrets.masked([question.input, question.output])
         call.id, call.finished = question.call_id or call.id, time.time_ns()
         call.error, call.status = question.error and self.masked(question.error), "error" if question.error else "ok"
         if self._keep:

@@ -34,9 +34,7 @@ class InferredCall(Call):
         execution = super().execution()
         execution.reporter = INFERRED_REPORTER
         payloads = [execution.input, execution.output, list(self.possible_inputs)]
-        execution.input, execution.output, inputs = self.secrets.masked(
-            payloads, jsontext.text(payloads), bool(self.error)
-        )
+        execution.input, execution.output, inputs = self.secrets.masked(payloads, bool(self.error))
         if error := self.error:
             texts = (self.secrets.masked_text(text, in_error=True) for text in (error.message, error.stack))
             execution.error = Failure(error.name, *texts)

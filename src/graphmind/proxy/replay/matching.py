@@ -187,7 +187,7 @@ class Matcher:
         if isinstance(request, dict) and request.get("truncated") is True:
             return {"api": call.api, **request, "digest": call.execution.attributes.get(DIGEST, "not recorded")}
         # A variable may hold a secret now that it did not hold then.
-        return self._content(call.api, self._masked(self._secrets.masked(request, jsontext.text(request))))
+        return self._content(call.api, self._masked(self._secrets.masked(request)))
 
     def _content(self, api: str, request: Any) -> Any:
         if not self._is_verbatim:

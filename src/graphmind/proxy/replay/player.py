@@ -185,13 +185,14 @@ class Player:
             self.accepted += 1
         if why := replies.why_unusable(recorded):
             return self._stop(call, f"Call {self.asked} is in the recording. {why}")
-        self._reply(recorded, call, request)  # A damaged answer is found here, where it can still be told.
+        # A damaged answer is found here, where it can still be told.
+        ready = [self._reply(recorded, call, request)]
         self.replayed += 1
         self._last_answer = recorded.execution.output
         if recorded.has_mask:
             self._masked_texts.update(_masked_in(recorded.request))
         call.replayed, self.sources[call] = True, (recorded.execution, self.accepted > accepted)
-        return lambda: self._reply(recorded, call, request)
+        return lambda: ready.pop() if ready else self._reply(recorded, call, request)
 
     def _take(self, call: ModelCall) -> RecordedCall | None:
         """Returns the recorded call that a request repeats, but for the ids that its tools have made anew."""

@@ -4,8 +4,10 @@ A client that was made earlier does not trust our certificate. So each request i
 the proxy goes on with the client's own proxy and TLS settings.
 """
 
+import atexit
 import copy
 import http.client
+import os
 import ssl
 from base64 import b64encode
 from collections.abc import Callable
@@ -25,6 +27,8 @@ from graphmind.proxy.preload.graphmind_preload.watching import AfterImport
 
 _SIGN_IN = "Proxy-Authorization"
 _numbers = count()
+# The way to the proxy is plain HTTP. Without this, httpx would load its roots.
+_NO_TLS = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 
 
 class Rerouting:
@@ -60,8 +64,8 @@ class Rerouting:
 
     def _httpx(self, httpx: Any) -> None:
         send, send_async = httpx.HTTPTransport.handle_request, httpx.AsyncHTTPTransport.handle_async_request
-        # For plain HTTP and a single request, since an asynchronous one belongs to its event loop.
-        once = {"verify": ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT), "limits": httpx.Limits(max_keepalive_connections=0)}
+        # For a single request, since an asynchronous connection belongs to its event loop.
+        once = {"verify": _NO_TLS, "limits": httpx.Limits(max_keepalive_connections=0)}
 
         def way(pool: Any, destination: Destination) -> Destination:
             if url := getattr(pool, "_proxy_url", None):
@@ -83,7 +87,7 @@ class Rerouting:
 
         def handle(transport: Any, request: Any) -> Any:
             other = rerouted(transport, request)
-            return send(httpx.HTTPTransport(**once), other) if other else send(transport, request)
+            return send(_shared_transport(httpx, os.getpid()), other) if other else send(transport, request)
 
         async def handle_async(transport: Any, request: Any) -> Any:
             if other := rerouted(transport, request):
@@ -181,6 +185,13 @@ def patch(stack: ExitStack, holder: Any, name: str, value: object) -> None:
     else:
         stack.callback(delattr, holder, name)
     setattr(holder, name, value)
+
+
+@cache
+def _shared_transport(httpx: Any, _process_id: int) -> Any:
+    transport = httpx.HTTPTransport(verify=_NO_TLS, limits=httpx.Limits(max_keepalive_connections=20))
+    atexit.register(transport.close)
+    return transport
 
 
 def _bracketed(host: str) -> str:

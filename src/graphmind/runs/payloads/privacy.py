@@ -50,8 +50,8 @@ class Privacy:
         data = jsontext.encode(value)
         if len(data) > 2 * jsontext.MAX_DEPTH and jsontext.too_deep(value):
             data = jsontext.encode(data.decode())
-        if self.masks and self._known.is_any_in(text := data.decode()):
-            data = jsontext.encode(self._known.masked(jsontext.decode(data), text))
+        if self.masks and self._known.is_any_in(data):
+            data = jsontext.encode(self._known.masked(jsontext.decode(data)))
         if self.masks:
             data = self._mask_json(data)
         return _cut(data) if len(data) > MAX_PAYLOAD_BYTES else data

@@ -153,8 +153,8 @@ def watch_subprocesses(subprocess: Any, patch: Patch, completed: Callable[[Any],
     start = subprocess.Popen.__init__
 
     def __init__(process: Any, *arguments: Any, **options: Any) -> None:
-        # The eleventh would be `env`.
-        if len(arguments) <= 10:
+        # The eleventh would be `env`. Model clients run `uname`, which is not worth making a certificate for.
+        if len(arguments) <= 10 and arguments[:1] != (["uname", "-p"],):
             options["env"] = completed(options.get("env"))
         start(process, *arguments, **options)
 
