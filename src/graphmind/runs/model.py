@@ -201,11 +201,14 @@ class Batch(Struct):
             self.scores.append(report)
 
 
-def batches(reports: Iterable[Report], source: Source) -> Iterator[Batch]:
-    """Yields the reports in batches that are quick to write and small to hold."""
+def batches(reports: Iterable[Report], source: Source, *, are_small: bool = False) -> Iterator[Batch]:
+    """Yields the reports in batches that are quick to write and small to hold.
+
+    If they are known to be small all together, their size is not measured.
+    """
     batch, count, size = Batch(source=source), 0, 0
     for report in reports:
-        length = len(jsontext.encode(report))
+        length = 0 if are_small else len(jsontext.encode(report))
         if count == _BATCH_REPORTS or (count and size + length > _BATCH_BYTES):
             yield batch
             batch, count, size = Batch(source=source), 0, 0

@@ -21,6 +21,7 @@ from graphmind.runs.model import batches
 from graphmind.runs.store import Store
 from graphmind.web import bodies, replies
 
+_ONE_WRITE_BYTES = 4 * 2**20
 _GRPC_SERVICES = {
     "traces": "trace.v1.TraceService",
     "logs": "logs.v1.LogsService",
@@ -61,7 +62,7 @@ def routes(store: Store) -> list[Route]:
             if not is_json:
                 limits.check_protobuf(signal, body)
             received = (otlp.from_json if is_json else otlp.from_protobuf)(signal, body)
-            store.write_all(batches(received, "live"))
+            store.write_all(batches(received, "live", are_small=len(body) <= _ONE_WRITE_BYTES))
         except limits.TooManyError:
             raise
         except InputError as error:

@@ -23,10 +23,12 @@ from graphmind.proxy.http.destinations import Destination, Hosts
 from graphmind.proxy.http.messages import Request
 from graphmind.proxy.http.server import Server
 from graphmind.proxy.http.upstream import UnreachableError
+from graphmind.proxy.model.background import BackgroundAnswers
 from graphmind.proxy.model.call import ModelCall, share_items
 from graphmind.proxy.model.credentials import KEY_VARIABLES, PLACEHOLDER_KEY, KeyVariables, keys_in
 from graphmind.proxy.model.exceptions import LOGGED, ProgramExceptions
 from graphmind.proxy.model.gate import Gate
+from graphmind.proxy.model.logged import LoggedFailures, latest_failures
 from graphmind.proxy.model.outside import UNREAD, OutsideCall
 from graphmind.proxy.model.proxied import WORKING_FOLDER, ProxiedCall
 from graphmind.proxy.model.service import InnerRuns
@@ -41,11 +43,9 @@ from graphmind.record.recorder import Recorder
 from graphmind.record.write_queue import MAX_WAITING_BYTES
 from graphmind.redaction import mask_text
 from graphmind.redaction.known import KnownSecrets
-from graphmind.runs.model import COMMAND_LABEL, SECOND, Failure, Kind, Report, RunUpdate, Status, batches
+from graphmind.runs.model import COMMAND_LABEL, Failure, Kind, Report, RunUpdate, Status, batches
 from graphmind.runs.payloads.privacy import is_masking_on
-from graphmind.runs.rows import Row
 from graphmind.runs.store import Reader, Store
-from graphmind.runs.store.reading.failures import latest_of_runs
 from graphmind.text import jsontext
 
 C = TypeVar("C", bound=Call)
@@ -58,8 +58,7 @@ NO_CALLS = (
 )
 # In seconds: how long a call that is under way at the end may go on, and how long one that is over may take to read.
 _LAST_MOMENT, _READING = 0.5, 10
-# A logged exception is compared with the latest failures of so many runs, if it came no later than this after them.
-_RECENT, _LOGGED_LATE = 20, 10 * SECOND
+_MOST_TOLD = 10_000
 _CALLER = re.compile(r"(?P<trace>[0-9a-f]{32})/(?P<call>[0-9a-f]{16})/(?P<top>[0-9a-f]{16})")
 
 
@@ -129,14 +128,12 @@ class ProxySession:
         self.root.replay_of = playback.run_id if playback else ""
         self._keys, self._has_begun = KeyVariables({}), False
         self.exceptions = ProgramExceptions(self._add_logged)
-        # The ids of the failed calls whose exception the program has logged.
-        self._were_logged: set[str] = set()
+        self._logged = LoggedFailures(lambda: (self._tools, *self.inner_runs.open_tools), self._store_logged)
         new_tools = partial(ToolCalls, self._new_tool_call, self._finish, self.exceptions)
         self._tools, self.inner_runs = new_tools(), InnerRuns(new_tools, self.read_stored)
         # For each run, the key variables that its calls have told of.
         self._told: dict[str, dict[str, bool]] = {}
-        # The answers that a model is still making in the background, by their ids.
-        self._pending: dict[str, tuple[ModelCall, ToolCalls]] = {}
+        self._background = BackgroundAnswers(self._finish)
 
     def start(
         self, server: Server, variables: Mapping[str, str], say: Callable[[str], None], passed: Hosts | None = None
@@ -183,8 +180,7 @@ class ProxySession:
             if not under_way.ended.wait(deadline - time.monotonic()) and (client.has_left or under_way.call().is_whole):
                 under_way.ended.wait(_READING)
             self._end_call(client, under_way, "aborted")
-        for id in list(self._pending):
-            self._end_pending(id)
+        self._background.end_all()
 
     def end(self, ending: Ending) -> list[str]:
         """Ends the run, after `stop`. Returns the ids of the runs that were made, the command's own last."""
@@ -212,33 +208,15 @@ class ProxySession:
         return run_ids
 
     def _add_logged(self, logged: list[tuple[int, Cause]]) -> None:
-        """Stores the exceptions that the program logged and outlived, unless a call has the same failure already."""
-
-        def read(reader: Reader) -> list[Row]:
-            runs = reader.runs_named([self.root.run_id, *self.inner_runs.ids[-_RECENT:]])
-            return [row for rows in latest_of_runs(reader.session, runs, _RECENT).values() for row in rows]
-
         with only_recording():
-            known = [row for row in self.read_stored(read) or () if row.meta.name != LOGGED]
-            ended: list[Failure] = []
-            for at, cause in logged:
-                error = self.masked(Failure(*cause))
-                same = [row for row in known if row.finished > at - _LOGGED_LATE and _failed_with(row, error)]
-                # If each of these has been logged already, this is another call's exception, or it is logged twice.
-                if keys := {row.key for row in same} - self._were_logged:
-                    self._were_logged.add(min(keys))
-                elif tool := self._end_tool_with(error, at):
-                    self._were_logged.add(tool.id)
-                    ended.append(error)
-                elif not (same or any(is_same(error, each) for each in ended)):
-                    call = self._new_call(Call, "custom", LOGGED)
-                    call.started, call.error = at, error
-                    self._begin()
-                    self._finish(call, "error", at)
+            known = self.read_stored(lambda reader: latest_failures(reader, self.root.run_id, self.inner_runs.ids))
+            self._logged.add([(at, self.masked(Failure(*cause))) for at, cause in logged], known or [])
 
-    def _end_tool_with(self, error: Failure, at: int) -> InferredCall | None:
-        ended = (tools.end_with_logged(error, at) for tools in (self._tools, *self.inner_runs.open_tools))
-        return next(filter(None, ended), None)
+    def _store_logged(self, at: int, error: Failure) -> None:
+        call = self._new_call(Call, "custom", LOGGED)
+        call.started, call.error = at, error
+        self._begin()
+        self._finish(call, "error", at)
 
     def read_stored(self, read: Callable[[Reader], T]) -> T | None:
         """Reads the database, which also has what the agent recorded itself. None if it cannot be read."""
@@ -299,7 +277,9 @@ class ProxySession:
             client.drop(error)
         finally:
             with only_recording():
-                self._note_poll(request.path.rpartition("/")[2], call)
+                if call.is_whole and request.method == "GET":
+                    self._wait_for_reading()
+                    self._background.note_poll(request.path.rpartition("/")[2], call)
             self._end_call(client, under_way, call.conclude())
 
     def answer_tool(self, question: ToolMessage) -> ToolMessage:
@@ -313,18 +293,6 @@ class ProxySession:
         if self._keep:
             self.calls.append(call)
         return ToolMessage()
-
-    def _note_poll(self, id: str, poll: OutsideCall) -> None:
-        if not (poll.is_whole and poll.input["method"] == "GET"):
-            return
-        self._wait_for_reading()
-        if (pending := self._pending.get(id)) and pending[0].take_answer_from(poll):
-            pending[1].asked_for_in(pending[0])
-            self._end_pending(id)
-
-    def _end_pending(self, id: str) -> None:
-        if pending := self._pending.pop(id, None):
-            self._finish(pending[0], "error" if pending[0].error else "ok")
 
     def note_connection(self, destination: Destination, what: str, why: str) -> None:
         call, tools = self._new_proxied_call(OutsideCall, "custom")
@@ -357,8 +325,10 @@ class ProxySession:
             self._begin()
         # Any run can be replayed alone, so each is told what a replay needs.
         if self._told.get(call.trace) != self._keys.found:
-            self._told[call.trace] = self._keys.found.copy()
-            call.for_replay = {KEY_VARIABLES: self._told[call.trace], WORKING_FOLDER: self.folder}
+            if len(self._told) > _MOST_TOLD:
+                self._told.clear()  # Telling a run twice does no harm.
+            told = self._told[call.trace] = self._keys.found.copy()
+            call.for_replay = {KEY_VARIABLES: told, WORKING_FOLDER: self.folder}
         return call, tools
 
     def _put_under_its_tool(self, call: OutsideCall, tools: ToolCalls) -> bool:
@@ -388,7 +358,7 @@ class ProxySession:
                 if isinstance(call, ModelCall) and status == "ok" and not (id := call.pending_id):
                     under_way.tools.asked_for_in(call)
             if id and isinstance(call, ModelCall):
-                self._pending[id] = call, under_way.tools
+                self._background.wait_for(id, call, under_way.tools)
             else:
                 # Reading the answer took our time, not the model's.
                 self._finish(call, status, at=call.answered if status == "ok" else None)
@@ -423,7 +393,3 @@ class ProxySession:
 
     def _new_id(self) -> str:
         return f"{next(self._ids):016x}"
-
-
-def _failed_with(row: Row, error: Failure) -> bool:
-    return row.meta.error is not None and is_same(row.meta.error, error)

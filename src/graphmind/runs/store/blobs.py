@@ -1,7 +1,7 @@
 """The stored form of a payload, and reading it back: compressed text, or a list of the ids of its pieces."""
 
 import zlib
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Mapping
 
 from graphmind.runs.store.database import Session
 
@@ -26,7 +26,29 @@ def parts_of(blob: bytes) -> list[int]:
     return msgspec.msgpack.decode(blob[1:], type=list[int])
 
 
-def load(session: Session, column: str, ids: Collection[int]) -> dict[int, bytes]:
+class Loaded(Mapping[int, bytes]):
+    """Payloads by their executions' ids. Each is put together when it is asked for, since many share their pieces."""
+
+    def __init__(self, blobs: dict[int, bytes], pieces: dict[int, bytes]) -> None:
+        self._blobs, self._pieces = blobs, pieces
+        self._texts = {id: text_of(blob) for id, blob in pieces.items() if blob.startswith(TEXT)}
+
+    def __getitem__(self, id: int) -> bytes:
+        return self._whole(self._blobs[id])
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self._blobs)
+
+    def __len__(self) -> int:
+        return len(self._blobs)
+
+    def _whole(self, blob: bytes) -> bytes:
+        if blob.startswith(TEXT):
+            return text_of(blob)
+        return b"".join([self._texts.get(id) or self._whole(self._pieces[id]) for id in parts_of(blob)])
+
+
+def load(session: Session, column: str, ids: Collection[int]) -> Loaded:
     """Returns the JSON in `column`, `content` or `attributes`, of each execution that has any."""
     blobs = {
         id: blob
@@ -39,11 +61,4 @@ def load(session: Session, column: str, ids: Collection[int]) -> dict[int, bytes
         found: dict[int, bytes] = dict(session.execute_in("select id, data from pieces where id in ({})", wanted))
         pieces |= found
         level = list(found.values())
-    texts = {id: text_of(blob) for id, blob in pieces.items() if blob.startswith(TEXT)}
-
-    def whole(blob: bytes) -> bytes:
-        if blob.startswith(TEXT):
-            return text_of(blob)
-        return b"".join(texts.get(id) or whole(pieces[id]) for id in parts_of(blob))
-
-    return {id: whole(blob) for id, blob in blobs.items()}
+    return Loaded(blobs, pieces)
