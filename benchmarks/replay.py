@@ -98,7 +98,7 @@ def measure_replay(report: Report, model: ScriptedModel, folder: str) -> None:
 def measure_growth(report: Report, folder: str) -> None:
     """The size of an exported conversation, and the memory of the process that replays it."""
     figures = []
-    for calls in 1, 60, 600:
+    for calls in 1, 60, 600, 1200:
         command = ["--", sys.executable, AGENT, "growing", json.dumps({"calls": calls})]
         subprocess.run([*GRAPHMIND, "record", *command], capture_output=True, check=True)
         Path(file := f"{folder}/export.jsonl").write_bytes(
@@ -110,10 +110,13 @@ def measure_growth(report: Report, folder: str) -> None:
         ]
         figures.append([Path(file).stat().st_size, *peaks])
     names = "export", "memory of a run's replay", "memory of a file's replay"
-    for what, one, few, many in zip(names, *figures, strict=True):
-        growth = (many - one) / (few - one)
-        figure = f"{few / 1e6:.2f} MB at 60 calls and {many / 1e6:.2f} at 600, {growth:.1f} times as far above 1 call's"
-        report.figure(what, figure, "linear, within a fifth", growth <= 12)
+    for what, one, few, many, most in zip(names, *figures, strict=True):
+        # At 60 calls the memory is within a megabyte of that for one call, which is too little to divide by.
+        growth = (most - one) / (many - one)
+        sizes = (
+            f"{one / 1e6:.2f}, {few / 1e6:.2f}, {many / 1e6:.2f} and {most / 1e6:.2f} MB at 1, 60, 600 and 1,200 calls"
+        )
+        report.figure(what, f"{sizes}; the last is {growth:.1f} times as far above the first", "2.4", growth <= 2.4)
 
 
 def main() -> None:

@@ -91,7 +91,9 @@ def test_a_released_database_opens_whole_takes_new_runs_and_empties(release, db)
         desk.store.prune(keep=0)
         # Had the words of a payload come to be read differently, these would be left behind in the index.
         with desk.store.reading() as reader:
-            assert [reader.count_mentions([word], 1) for word in ("refund", "1042", "jose", "退", "role")] == [0] * 5
+            assert [
+                len(reader.session.find_words([word], 2**62, 1)) for word in ("refund", "1042", "jose", "退", "role")
+            ] == [0] * 5
 
 
 @each_database

@@ -204,7 +204,11 @@ def test_removing_runs_leaves_the_others_whole_and_at_last_nothing(desk):
     desk.store.delete(run_id("11"))
     with desk.store.reading() as reader:
         assert [reader.session.execute(f"select * from {table}") for table in TABLES] == [[]] * len(TABLES)
-        assert [reader.count_mentions([word], 1) for word in ("role", "boom", prose("q0")[:6])] == [0, 0, 0]
+        assert [len(reader.session.find_words([word], 2**62, 1)) for word in ("role", "boom", prose("q0")[:6])] == [
+            0,
+            0,
+            0,
+        ]
 
 
 def test_pruning_by_age_spares_recent_runs_and_those_still_recording(desk):

@@ -112,8 +112,8 @@ def test_credentials_reach_no_file_index_export_or_answer(desk):
     seen += [file.read_bytes() for file in Path().glob("runs.db*")]
     assert not any(SECRET.lower().encode() in each.lower() for each in seen)
     with desk.store.reading() as reader:
-        assert reader.count_mentions([SECRET.lower()], 1) == 0
-        assert reader.count_mentions(["redacted"], 1) == 1
+        assert len(reader.session.find_words([SECRET.lower()], 2**62, 1)) == 0
+        assert len(reader.session.find_words(["redacted"], 2**62, 1)) == 1
 
 
 def test_masking_can_be_turned_off(tmp_path, monkeypatch):

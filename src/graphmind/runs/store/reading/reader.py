@@ -14,7 +14,7 @@ from graphmind.runs.filters import ALL_RUNS, FILE, LABEL, PATH, REAL, FacetTest,
 from graphmind.runs.model import Execution, Failure, RunSource, RunUpdate, Score
 from graphmind.runs.payloads.privacy import label
 from graphmind.runs.rows import PENDING, Row, RunRow
-from graphmind.runs.store import blobs, payloads
+from graphmind.runs.store import blobs
 from graphmind.runs.store.database import Session
 from graphmind.runs.store.reading.origins import Origins, origin_test, source_test
 from graphmind.runs.store.reading.selection import Selection, Sql
@@ -23,7 +23,6 @@ from graphmind.text import jsontext
 
 _AT_ONCE = 100
 _BY_RANK: tuple[SourceChoice, ...] = ("real", "demo", "replay")
-_ABOVE_ALL_IDS = 2**62
 _START_OF_ID = re.compile(r"(?:run_)?[0-9a-f]{8,}")
 
 
@@ -207,13 +206,13 @@ class Reader:
             some = rows[start : start + _AT_ONCE // 4]
             duplicates = self._duplicates(run, some)
             hidden = [duplicate for group in duplicates.values() for duplicate in group]
-            loaded = {each.id: each for each in self._loaded(run, some, attributes) + self._loaded(run, hidden, True)}
-            for row in some:
+            loaded = {each.id: each for each in self._loaded(run, hidden, True)}
+            for row, execution in zip(some, self._loaded(run, some, attributes), strict=True):
                 if row.key in duplicates or row.meta.content_in:
                     others = [loaded[duplicate.key] for duplicate in duplicates.get(row.key, [])]
-                    yield _completed(loaded[row.key], others + self._reported_elsewhere(run, row))
+                    yield _completed(execution, others + self._reported_elsewhere(run, row))
                 else:
-                    yield loaded[row.key]
+                    yield execution
 
     def export(self, run: RunRow) -> tuple[RunUpdate, Iterator[Execution]]:
         """Returns the run as it was reported. Writing it to another store gives the same answers."""
@@ -249,24 +248,6 @@ class Reader:
             for page in pages
             for row, execution in zip(page, self._loaded(run, page, True), strict=True)
         )
-
-    def count_mentions(self, words: Collection[str], most: int) -> int:
-        return len(self.session.find_words(words, _ABOVE_ALL_IDS, most))
-
-    def mentions_if_rare(self, word: str, most: int) -> Iterator[Row] | None:
-        """Returns what `mentions` would, or None if the word is in `most` pieces of text or more."""
-        ids = self.session.find_words([word], _ABOVE_ALL_IDS, most)
-        return self._owners(ids, set()) if len(ids) < most else None
-
-    def mentions(self, words: Collection[str]) -> Iterator[Row]:
-        """Yields the rows with all the words in one piece of their text, roughly the latest first."""
-        seen: set[int] = set()
-        before = _ABOVE_ALL_IDS
-        while ids := self.session.find_words(words, before, _AT_ONCE):
-            yield from self._owners(ids, seen)
-            if len(ids) < _AT_ONCE:
-                return
-            before = ids[-1]
 
     def content(self, row: Row) -> bytes:
         return blobs.load(self.session, "content", [row.id])[row.id]
@@ -312,17 +293,6 @@ class Reader:
             if run.id.startswith(start)
         ]
 
-    def _owners(self, ids: list[int], seen: set[int]) -> Iterator[Row]:
-        ids = [id for id in ids if id not in seen]
-        seen.update(ids)
-        yield from EXECUTIONS.select_in(self.session, "id in ({}) order by id desc", ids)
-        sql = "select owner from piece_uses where piece = ? and owner < ? order by owner desc limit ?"
-        for piece in filter(payloads.is_piece, ids):
-            before = _ABOVE_ALL_IDS
-            while owners := [owner for (owner,) in self.session.execute(sql, piece, before, _AT_ONCE)]:
-                yield from self._owners(owners, seen)
-                before = owners[-1]
-
     def _rows(self, condition: str, *parameters: object) -> list[Row]:
         return sorted(EXECUTIONS.select(self.session, condition, *parameters), key=_by_start)
 
@@ -334,7 +304,7 @@ class Reader:
         found = EXECUTIONS.select(
             self.session, f"run = ? and key = ? and {in_scope.text}", *row.meta.content_in, *in_scope.parameters
         )
-        return self._loaded(run, found, False)
+        return list(self._loaded(run, found, False))
 
     def _duplicates(self, run: RunRow, rows: Sequence[Row]) -> dict[str, list[Row]]:
         """Returns the hidden rows behind each of these, directly or through another hidden row."""
@@ -349,13 +319,14 @@ class Reader:
                 duplicates.setdefault(shown[duplicate.key], []).append(duplicate)
         return duplicates
 
-    def _loaded(self, run: RunRow, rows: Sequence[Row], with_attributes: bool) -> list[Execution]:
+    def _loaded(self, run: RunRow, rows: Sequence[Row], with_attributes: bool) -> Iterator[Execution]:
         if not rows:
-            return []
+            return
         ids = [row.id for row in rows]
         contents = blobs.load(self.session, "content", ids)
         attributes = blobs.load(self.session, "attributes", ids) if with_attributes else {}
-        return [_execution(run, row, contents[row.id], attributes.get(row.id, b"{}")) for row in rows]
+        for row in rows:
+            yield _execution(run, row, contents[row.id], attributes.get(row.id, b"{}"))
 
 
 def _by_start(row: Row) -> tuple[int, int, str]:
