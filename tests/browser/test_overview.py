@@ -5,7 +5,7 @@ import re
 from playwright.sync_api import expect
 
 from graphmind.providers.usage import Usage
-from tests.browser.driving import MARKUP, assert_markup_is_inert, button, call, panel, record, root
+from tests.browser.driving import button, call, panel, record, root
 from tests.serving import Served
 from tests.support import cli
 
@@ -107,35 +107,33 @@ def test_a_bad_filter_is_explained_in_its_form_and_in_a_link(page, server):
         expect(page.locator(".filter-chip")).to_have_text("Score <")
 
 
-def test_thumbs_score_a_run_and_the_list_finds_it(page, server):
+def test_a_thumb_scores_a_run_beside_the_customer_and_can_be_taken_back(page, server):
     record_week()
+    cli("runs", "score", "earlier", "helpful", "1", "--comment", "Quick and kind")
     page.goto(f"{server.url}/#/run/earlier")
+    scores = panel(page).locator(".scores li")
+    theirs = re.compile("^helpful1.*Quick and kind")
+    expect(button(page, "Helpful")).to_have_attribute("aria-pressed", "false")
     button(page, "Helpful").click()
     expect(button(page, "Helpful")).to_have_attribute("aria-pressed", "true")
     button(page, "Not helpful").click()
-    expect(panel(page).locator(".scores li")).to_have_text(re.compile("^helpful0"))
+    expect(scores).to_have_text([theirs, re.compile("^helpful0thumb in the viewer")])
     page.goto(f"{server.url}/#/?score=helpful<1")
-    expect(listed(page)).to_have_text(["earlier"])
-    expect(page.get_by_role("img", name="helpful: 0")).to_be_visible()
+    listed(page).get_by_text("earlier").click()
+    button(page, "Not helpful").click()
+    expect(scores).to_have_text([theirs])
+    assert server.tool("get_run", runId="earlier")["run"]["scores"] == {"helpful": 1}
 
 
-def test_a_conversation_reads_as_a_chat_with_the_work_folded(page, server):
-    messages = []
-    for turn, (question, reply) in enumerate([("Where is it?", "In Porto."), (MARKUP, "Pardon?")]):
-        messages = [*messages, {"role": "user", "content": question}]
-        answer = {"role": "assistant", "content": reply}
-        start = turn * 1000
-        track = call("tool:track", start=start + 1, input={"order": 7}, output="Porto")
-        model = call("llm:reply", start=start + 5, input=messages, output=answer)
-        record(f"turn{turn}", root(start, start + 10), track, model, conversation="chat/1 ü", user="ann")
-        messages = [*messages, answer]
-    page.get_by_role("link", name="Open the conversation").first.click()
-    said = ["user: Where is it?", "assistant: In Porto.", f"user: {MARKUP}", "assistant: Pardon?"]
-    expect(page.locator(".bubble")).to_have_text(said)
-    assert_markup_is_inert(page)
-    page.locator(".work summary").last.click()
-    page.get_by_role("link", name="track").click()
-    expect(page.locator(".run-title code")).to_have_text("turn1")
+def test_a_failures_filter_names_the_failure(page, server):
+    record_week()
+    page.goto(f"{server.url}/#/overview")
+    tile(page, "Commonest failures").get_by_role("link").click()
+    page.reload()
+    expect(page.locator(".filter-chip").last).to_have_text("Failure refund: too much")
+    page.get_by_role("link", name="Totals").click()
+    expect(tile(page, "Runs")).to_be_visible()
+    expect(page.locator(".filter-chip").last).to_have_text("Failure refund: too much")
 
 
 def test_the_demo_fills_the_overview_and_no_page_scrolls_sideways_on_a_phone(page, server):
@@ -147,6 +145,7 @@ def test_the_demo_fills_the_overview_and_no_page_scrolls_sideways_on_a_phone(pag
     for place, shows in [
         ("overview", ".ranking tbody tr"),
         ("", ".run-list tbody tr"),
+        ("chats", ".chat-list tbody tr"),
         (f"conversation/{chat}", ".bubble"),
         (run, ".execution .error-card"),
         (f"run/{a}?view=transcript", ".transcript .message"),

@@ -93,8 +93,9 @@ def test_replays_are_no_turns_of_a_conversation(mixed):
     assert mixed.ask("list_runs", conversationId="chat-7")["note"].startswith("Replays are left out")
     assert len(listed(mixed, conversationId="chat-7", source="all")) == 6
     whole = mixed.workspace.runs.conversation("chat-7")
-    assert ([run.id for run in whole.runs], len(whole.transcript.runs), whole.totals.runs) == (["real"], 1, 1)
-    assert len(mixed.workspace.runs.conversation("d").runs) == 3
+    assert ([turn.run.id for turn in whole.turns], whole.chat.turns) == (["real"], 1)
+    assert len(mixed.ask("get_transcript", conversationId="chat-7")["runs"]) == 1
+    assert len(mixed.workspace.runs.conversation("d").turns) == 3
 
 
 def test_keep_gives_its_places_to_real_runs_first(mixed, db):

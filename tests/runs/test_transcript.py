@@ -1,10 +1,13 @@
 """A run reads as one conversation."""
 
 import json
+from unittest import mock
 
 import pytest
 
 from graphmind.errors import InputError, NotFoundError
+from graphmind.runs.store import Reader
+from graphmind.runs.transcript.sections import Sections
 from tests.runs.desk import capture
 from tests.spans import agent, llm, run_id, span, tool
 from tests.support import DATA, cli
@@ -341,3 +344,48 @@ def test_a_judges_calls_between_the_turns_change_no_prompt(sqlite_desk):
 def test_an_agents_own_last_message_shows_if_no_model_said_it(sqlite_desk):
     calls(sqlite_desk, ([user("Hi")], assistant("Go away")), output=[assistant("I cannot help with that.")])
     assert said(sqlite_desk)[-1] == ("assistant", "I cannot help with that.")
+
+
+def long_chat(desk, turns, asides=()):
+    """Each model call is a run, so a tool's result is in the next one. The runs in `asides` see none of the chat."""
+    history, spans = [system("Help.")], []
+    for number in range(turns):
+        if number in asides:
+            prompt, answer = [user(f"Aside {number}")], assistant("Fine")
+        else:
+            prompt, answer = [*history, user(f"Question {number}")], asks((f"c{number}", "search", {"n": number}))
+            history = [*prompt, answer, result(f"c{number}", f"Found {number}")]
+        options = {"trace": f"t{number}", "attributes": {"gen_ai.conversation.id": "chat"}}
+        spans.append(llm("m", None, 10 * number, input=prompt, output=[answer], **options))
+    desk.send(*spans)
+
+
+def test_pages_of_a_long_conversation_say_each_thing_once_wherever_they_begin(sqlite_desk, monkeypatch):
+    monkeypatch.setattr("graphmind.tools.runs._MOST_ENTRIES", 7)
+    long_chat(sqlite_desk, 65, asides=[38, 39])
+    told, offset = [], 0
+    while offset is not None:
+        answer = sqlite_desk.ask("get_transcript", conversationId="chat", offset=offset)
+        told, offset = told + answer["entries"], answer.get("nextOffset")
+        assert answer["total"] > (offset or 0)
+    main = [number for number in range(65) if number not in (38, 39)]
+    assert [each["text"] for each in told if "Question" in each.get("text", "")] == [f"Question {n}" for n in main]
+    assert [each.get("result") for each in told if each["type"] == "tool"] == [f"Found {n}" for n in main[:-1]] + [None]
+    assert (answer["total"], "totalAtLeast" in answer) == (len(told), False)
+    sqlite_desk.workspace.runs.sections = Sections()
+    assert entries(sqlite_desk, conversationId="chat", offset=100) == told[100:107]
+
+
+def test_a_page_reads_only_the_turns_near_it_and_follows_a_change_before_it(sqlite_desk, monkeypatch):
+    monkeypatch.setattr("graphmind.tools.runs._MOST_ENTRIES", 7)
+    long_chat(sqlite_desk, 65)
+    with mock.patch.object(Reader, "rows", autospec=True, side_effect=Reader.rows) as read:
+        assert sqlite_desk.ask("get_transcript", conversationId="chat")["totalAtLeast"]
+        assert read.call_count == 21
+        late = entries(sqlite_desk, conversationId="chat", offset=122)
+        entries(sqlite_desk, conversationId="chat")
+        read.reset_mock()
+        assert entries(sqlite_desk, conversationId="chat", offset=122) == late
+        assert read.call_count == 6
+    sqlite_desk.send(tool("more", "m", 31, trace="t3", name="other", input={}))
+    assert entries(sqlite_desk, conversationId="chat", offset=123) == late

@@ -54,6 +54,8 @@ class RunSummary(QueryResult):
     findings: list[str] = []
     # For each name the mean of its values, or the label of a score that has no value.
     scores: dict[str, float | str] = {}
+    # The one given in the viewer, which is part of the score `helpful`.
+    thumb: float | None = None
     replay_of: str = ""
     # Its recorder fell silent, and `duration_ms` goes to the last sign of life.
     duration_at_least: bool = False
@@ -119,6 +121,8 @@ class GivenScore(QueryResult):
     label: str = ""
     comment: str = ""
     instance_id: str = ""
+    # `viewer` for a thumb.
+    by: str = ""
 
 
 class RunDetail(QueryResult):

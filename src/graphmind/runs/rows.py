@@ -82,6 +82,7 @@ class Summary(Struct, omit_defaults=True):
     # The key of the execution where the failure arose that ended the run.
     ended_by: str = ""
     scores: dict[str, float | str] = {}
+    thumb: float | None = None
 
 
 class RunRow(Struct):

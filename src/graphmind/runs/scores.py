@@ -4,6 +4,8 @@ import time
 from math import inf
 from typing import SupportsFloat
 
+from msgspec.structs import replace
+
 from graphmind.errors import InputError
 from graphmind.runs.model import Score
 from graphmind.runs.payloads.privacy import MAX_LABEL
@@ -13,6 +15,8 @@ MAX_COMMENT = 10_000
 MAX_VALUE = 1e9
 # A filter such as `helpful<1` could not name a score with one of these.
 _COMPARISONS = frozenset("<>=!")
+# A thumb given in the viewer is kept under this in place of an execution's id, so that it replaces no other score.
+THUMB = "(viewer)"
 
 
 def new_score(run_id: object, name: object, value: object, comment: object = "") -> Score:
@@ -36,10 +40,17 @@ def new_score(run_id: object, name: object, value: object, comment: object = "")
     return Score(run_id=run_id.strip(), name=name.strip(), value=float(value), at=time.time_ns(), comment=comment or "")
 
 
+def new_thumb(run_id: object, value: float | None) -> Score:
+    """Returns the score of a thumb in the viewer. One without a value takes the earlier one back."""
+    return replace(new_score(run_id, "helpful", 0), value=value, execution_id=THUMB)
+
+
 def is_storable(score: Score) -> bool:
     """Returns whether a reported score says what it judges, under which name, and with what verdict."""
     has_verdict = bool(score.label) if score.value is None else abs(score.value) <= MAX_VALUE
-    return has_verdict and bool(score.name.strip() and (score.run_id or score.response_id))
+    return (has_verdict or score.execution_id == THUMB) and bool(
+        score.name.strip() and (score.run_id or score.response_id)
+    )
 
 
 def _as_float(value: SupportsFloat) -> float:

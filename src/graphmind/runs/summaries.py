@@ -3,13 +3,14 @@
 from typing import Literal
 
 from graphmind.runs.analysis.tree import Tree, total_usage
-from graphmind.runs.answers import FirstError, NodeSummary, RunSummary
+from graphmind.runs.answers import FirstError, GivenScore, NodeSummary, RunSummary
 from graphmind.runs.filters import REAL
 from graphmind.runs.links import Links
-from graphmind.runs.model import Failure, Status
+from graphmind.runs.model import Failure, Score, Status
 from graphmind.runs.payloads.placeholders import text_with_placeholders
 from graphmind.runs.payloads.previews import shortened
 from graphmind.runs.rows import Row, RunRow
+from graphmind.runs.scores import THUMB
 from graphmind.text.times import iso, milliseconds
 
 _NODE_STATUS: tuple[Status, ...] = ("error", "running", "aborted", "ok")
@@ -43,12 +44,22 @@ def summarize_run(run: RunRow, app: str, links: Links) -> RunSummary:
         answer=summary.answer,
         findings=summary.findings,
         scores=summary.scores,
+        thumb=summary.thumb,
         replay_of=run.meta.replay_of,
         duration_at_least=run.fell_silent,
         abort_reason=_abort_reason(run),
         refused_calls=run.meta.refused,
         cancelled_calls=run.meta.cancelled,
     )
+
+
+def given_score(score: Score) -> GivenScore:
+    given = GivenScore(score.name, iso(score.at), score.value, score.label, score.comment)
+    if score.execution_id == THUMB:
+        given.by = "viewer"
+    else:
+        given.instance_id = score.execution_id
+    return given
 
 
 def source_mark(run: RunRow) -> str:

@@ -83,9 +83,9 @@ def get_transcript(
     their results and failures, sub-agents, and changes of the prompt."""
     from graphmind.runs.queries.transcript import page, previewed
 
-    whole = workspace.runs.transcript(run_id, conversation_id)
-    entries = [previewed(entry) for entry in whole.entries[offset : offset + _MOST_ENTRIES]]
-    return (page(whole, entries[:count], offset) for count in shrinking(len(entries)))
+    found = workspace.runs.transcript(run_id, conversation_id, offset=offset, limit=_MOST_ENTRIES)
+    entries = [previewed(entry) for entry in found.entries]
+    return (page(found, entries[:count], offset) for count in shrinking(len(entries)))
 
 
 @filtered
@@ -138,7 +138,7 @@ def run_stats(
     workspace: Workspace, run_filter: RunFilter, by: str = "app", limit: Limit = 50, offset: Offset = 0
 ) -> Iterator[Struct]:
     """Totals across runs: calls, errors, tokens, cost, p50/p95 time, mean scores and, with since, the change from the
-    period before. by: app, model, tool, day, week, month, user, conversation, failure (marks new ones) or a label."""
+    period before. by: app, model, tool, day, week, month, user, conversation, file, failure (marks new) or a label."""
     from graphmind.runs.queries.stats import fewer_rows
 
     answer = workspace.runs.run_stats(by, run_filter, limit=limit, offset=offset)

@@ -133,8 +133,8 @@ def transcript(
 
     if (run is None) == (conversation is None):
         raise click.UsageError("Give either RUN or --conversation ID.")
-    whole = open_runs(db, port=port).transcript(run, conversation)
-    answer = page(whole, [without_media(entry) for entry in whole.entries[offset:]], offset)
+    found = open_runs(db, port=port).transcript(run, conversation, offset=offset)
+    answer = page(found, [without_media(entry) for entry in found.entries], offset)
     if not as_json:
         current_run = ""
         for entry in answer.entries:

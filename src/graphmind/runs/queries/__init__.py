@@ -3,7 +3,18 @@
 Answers are whole. Fitting them into an assistant's context is the job of `tools/budget.py`.
 """
 
-from graphmind.runs.queries import chats, comparison, errors, listing, node, run, search, stats, transcript
+from graphmind.runs.queries import (
+    chats,
+    comparison,
+    conversation,
+    errors,
+    listing,
+    node,
+    run,
+    search,
+    stats,
+    transcript,
+)
 from graphmind.runs.queries.context import QueryContext
 
 
@@ -19,6 +30,7 @@ class Runs(QueryContext):
     labels = listing.labels
     revision = listing.revision
     run_stats = stats.run_stats
+    failure_name = stats.failure_name
     get_run = run.get_run
     get_node = node.get_node
     find_errors = errors.find_errors
@@ -26,7 +38,8 @@ class Runs(QueryContext):
     known_failure = errors.known_failure
     search_runs = search.search_runs
     compare_runs = comparison.compare_runs
-    conversation = transcript.conversation
+    work_of_turn = conversation.work_of_turn
+    conversation = conversation.conversation
     transcript = transcript.transcript
     timeline = run.timeline
     prune = listing.prune

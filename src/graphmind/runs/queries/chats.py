@@ -60,7 +60,7 @@ def list_chats(
         )
         chats = []
         for runs in _runs_of(reader, ids, whole):
-            chats.append(chat := _summary(context, reader, runs))
+            chats.append(chat := summarize_chat(context, reader, runs))
             for run in runs if found else ():
                 if found and (match := found.matches.get(run.number)):
                     chat.match, chat.match_run_id = match, run.id
@@ -76,7 +76,7 @@ def chats_named(
 ) -> dict[str, answers.ChatSummary]:
     """Returns these conversations by id, each with all its runs of the filter's source."""
     found = _runs_of(reader, ids, RunFilter(source=among.source))
-    return {runs[0].conversation: _summary(context, reader, runs) for runs in found}
+    return {runs[0].conversation: summarize_chat(context, reader, runs) for runs in found}
 
 
 def _runs_of(reader: Reader, ids: Collection[str], among: RunFilter) -> list[list[RunRow]]:
@@ -86,7 +86,7 @@ def _runs_of(reader: Reader, ids: Collection[str], among: RunFilter) -> list[lis
     return [by_id[id] for id in ids if id in by_id]
 
 
-def _summary(context: QueryContext, reader: Reader, runs: list[RunRow]) -> answers.ChatSummary:
+def summarize_chat(context: QueryContext, reader: Reader, runs: list[RunRow]) -> answers.ChatSummary:
     """Takes a conversation's runs in order."""
     first, last, latest_first = runs[0], runs[-1], runs[::-1]
 

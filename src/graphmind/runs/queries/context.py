@@ -8,6 +8,7 @@ from graphmind.runs.filters import LABEL, RunFilter, SourceChoice
 from graphmind.runs.links import Links
 from graphmind.runs.payloads.previews import shortened
 from graphmind.runs.store import Reader, Store
+from graphmind.runs.transcript.sections import Sections
 
 DEFAULT_LIMIT = 20
 MAX_LIMIT = 100
@@ -28,6 +29,7 @@ class QueryContext:
         self.store = store
         self.links = links
         self.notes = notes
+        self.sections = Sections()
 
 
 def why_nothing_was_found(reader: Reader, run_filter: RunFilter) -> str:

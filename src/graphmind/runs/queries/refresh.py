@@ -13,7 +13,6 @@ from graphmind import __version__
 from graphmind.checkout import other_names
 from graphmind.errors import StoreError
 from graphmind.project import FOLDER_LABEL
-from graphmind.providers import summary
 from graphmind.runs.analysis import findings
 from graphmind.runs.analysis.duplicates.same_call import shorter_names
 from graphmind.runs.analysis.ending import ending_failure
@@ -27,14 +26,16 @@ from graphmind.runs.payloads.placeholders import text_with_placeholders
 from graphmind.runs.payloads.previews import shortened
 from graphmind.runs.payloads.privacy import label
 from graphmind.runs.pricing.cost import prices_version
-from graphmind.runs.rows import PENDING, Row, RunRow, Summary, is_embedding
+from graphmind.runs.rows import PENDING, RunRow, Summary
+from graphmind.runs.scores import THUMB
 from graphmind.runs.store import Reader, Store, summaries
 from graphmind.runs.store.progress import ProgressLine
 from graphmind.runs.store.reading import attempts
 from graphmind.runs.store.summaries import Facet, Summarized
 from graphmind.runs.store.turns import Turn
 from graphmind.runs.summaries import error_line
-from graphmind.text import unicode
+from graphmind.runs.transcript.exchange import Said, exchanges
+from graphmind.text import jsontext, unicode
 from graphmind.text.wording import excerpt
 
 # The characters of a question or an answer that a list shows.
@@ -156,8 +157,10 @@ def _summarize(reader: Reader, trees: list[Tree]) -> list[Summarized]:
     scores: defaultdict[str, list[Score]] = defaultdict(list)
     for score in reader.scores([tree.run.id for tree in trees]):
         scores[score.run_id].append(score)
-    exchanges = _questions_and_answers(reader, trees)
-    return [_summarized(reader, tree, scores[tree.run.id], *pair) for tree, pair in zip(trees, exchanges, strict=True)]
+    return [
+        _summarized(reader, tree, scores[tree.run.id], *map(_as_text, exchange))
+        for tree, exchange in zip(trees, exchanges(reader, trees), strict=True)
+    ]
 
 
 def _summarized(reader: Reader, tree: Tree, scores: list[Score], question: str, answer: str) -> Summarized:
@@ -182,6 +185,7 @@ def _summarized(reader: Reader, tree: Tree, scores: list[Score], question: str, 
         ended_by=ending.key if ending else "",
         first_error=(first.node, shortened(error_line(first.meta.error or Failure()), 120)) if first else None,
         scores={**{score.name: score.label for score in scores}, **means},
+        thumb=next((score.value for score in scores if score.execution_id == THUMB), None),
     )
     labels = {FOLDER_LABEL: run.project, **run.meta.labels} if run.project else run.meta.labels
     facets = chain(
@@ -231,38 +235,10 @@ def _storable(text: str) -> str:
     return unicode.repair(text.replace("\0", "\ufffd"))
 
 
-def _questions_and_answers(reader: Reader, trees: list[Tree]) -> list[list[str]]:
-    """Returns what each run was asked and answered: by its root, or else by its first and its last model call."""
-    found = [["", ""] for _ in trees]
-    readers = summary.question, summary.answer
-    for choose in _roots, _model_calls:
-        wanted = [
-            (tree, texts, side, row)
-            for tree, texts in zip(trees, found, strict=True)
-            if not all(texts)
-            for side, row in enumerate(choose(tree))
-            if not texts[side]
-        ]
-        payloads = reader.inputs_and_outputs([row for *_, row in wanted])
-        for (tree, texts, side, row), pair in zip(wanted, payloads, strict=True):
-            if pair[side] is None and (tree.hidden or row.meta.content_in):
-                execution = next(reader.executions(tree.run, [row]))
-                pair = execution.input, execution.output
-            texts[side] = text_with_placeholders(readers[side](pair[side])).strip()
-    return found
-
-
-def _roots(tree: Tree) -> list[Row]:
-    """Returns the row to take the question from and the one to take the answer from, or neither."""
-    roots = [row for row in tree.children[""] if not row.parent or row.meta.remote_parent or row.meta.kind == "agent"]
-    return roots[:1] + roots[-1:]
-
-
-def _model_calls(tree: Tree) -> list[Row]:
-    aside = tree.in_guardrails()
-    calls = [row for row in tree.rows if row.meta.kind == "llm" and not (is_embedding(row) or row.key in aside)]
-    # What a model last said in a run that failed or goes on is not its answer.
-    return calls[:1] + (calls[-1:] if tree.run.status == "ok" else [])
+def _as_text(said: Said | None) -> str:
+    if said is None:
+        return ""
+    return text_with_placeholders(jsontext.text(said.payload) if said.is_data else said.text).strip()
 
 
 def problems(reader: Reader, tree: Tree) -> list[findings.Finding]:

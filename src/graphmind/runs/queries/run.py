@@ -12,8 +12,8 @@ from graphmind.runs.model import PROXY_REPORTER, Failure
 from graphmind.runs.queries.context import QueryContext
 from graphmind.runs.queries.refresh import fill_summary, keep_if_free, problems
 from graphmind.runs.rows import Row
-from graphmind.runs.summaries import error_line, summarize_nodes, summarize_run
-from graphmind.text.times import iso, milliseconds
+from graphmind.runs.summaries import error_line, given_score, summarize_nodes, summarize_run
+from graphmind.text.times import milliseconds
 
 
 def get_run(context: QueryContext, run_id: str) -> answers.RunDetail:
@@ -37,17 +37,7 @@ def tree_and_detail(context: QueryContext, run_id: str) -> tuple[Tree, answers.R
         answers.NodeFinding(each.type, each.node, f"{each.node} {each.says}", context.links.node(run.id, each.node))
         for each in notable
     ]
-    given = [
-        answers.GivenScore(
-            name=score.name,
-            at=iso(score.at),
-            value=score.value,
-            label=score.label,
-            comment=score.comment,
-            instance_id=score.execution_id,
-        )
-        for score in scores
-    ]
+    given = [given_score(score) for score in scores]
     return tree, answers.RunDetail(summarize_run(run, app, context.links), nodes, found, scores=given)
 
 

@@ -25,6 +25,7 @@ from graphmind.runs.answers import (
 from graphmind.runs.filters import ALL_RUNS, FILE, FINDING, PARTS, FacetTest, RunFilter, label_facet
 from graphmind.runs.model import Failure
 from graphmind.runs.payloads.previews import latest_notes
+from graphmind.runs.payloads.privacy import label
 from graphmind.runs.queries.chats import chats_named
 from graphmind.runs.queries.context import (
     MAX_LIMIT,
@@ -284,3 +285,10 @@ def _described(context: QueryContext, reader: Reader, run_filter: RunFilter, row
         notes=all_notes(context.notes(run.app, latest.node), notes_on(context, reader, run, latest)),
         new=is_narrowed and selection.run_numbered(first.run) is not None,
     )
+
+
+def failure_name(context: QueryContext, signature: str) -> str:
+    """Returns a failure's node and message, or the signature if no run has it."""
+    with context.store.reading() as reader:
+        row = reader.first_occurrence(label(signature), ALL_RUNS)
+    return f"{row.meta.name}: {error_line(row.meta.error or Failure())}" if row else signature

@@ -1,5 +1,6 @@
 """What was said in a run, or in all the runs of a conversation?"""
 
+import sys
 from typing import Any
 
 from msgspec import UNSET
@@ -7,18 +8,14 @@ from msgspec.structs import replace
 
 from graphmind.errors import InputError, NotFoundError
 from graphmind.providers.messages import Media
-from graphmind.runs import answers
-from graphmind.runs.analysis.findings import how_to_record
-from graphmind.runs.analysis.tree import Tree
 from graphmind.runs.filters import parse_filter
 from graphmind.runs.payloads.placeholders import placeholder, text_with_placeholders, with_placeholders
 from graphmind.runs.payloads.previews import PREVIEW, preview, shortened
 from graphmind.runs.payloads.privacy import label
-from graphmind.runs.queries.context import MAX_LIMIT, QueryContext
-from graphmind.runs.queries.listing import list_runs
-from graphmind.runs.queries.stats import run_stats
+from graphmind.runs.queries.context import QueryContext
 from graphmind.runs.rows import RunRow
 from graphmind.runs.store import Reader
+from graphmind.runs.transcript import sections
 from graphmind.runs.transcript.entries import Entry, RunTranscript, TranscriptRun
 
 # A system prompt is shown only once, and is often where the cause is.
@@ -27,24 +24,36 @@ _TOOL_PAYLOAD = 2000
 _READ_ON = "get_node has all of it."
 
 
-def transcript(context: QueryContext, run_id: str | None = None, conversation_id: str | None = None) -> RunTranscript:
-    """Returns all the entries, with their whole texts and their images."""
-    from graphmind.runs.transcript.walk import transcribe
+def transcript(
+    context: QueryContext,
+    run_id: str | None = None,
+    conversation_id: str | None = None,
+    *,
+    offset: int = 0,
+    limit: int = sys.maxsize,
+) -> RunTranscript:
+    """Returns the entries from `offset` on, with their whole texts and their images.
 
+    A conversation is read only as far as `limit` needs, so its `total` may be a lower bound.
+    """
     with context.store.reading() as reader:
         if run_id is not None and conversation_id is None:
             runs = [reader.run(run_id)]
+            whole = sections.of_run(reader, runs[0])
+            found = RunTranscript([], len(whole.entries), whole.entries[offset : offset + limit], note=whole.note)
         elif conversation_id is not None and run_id is None:
-            runs = _runs_of_conversation(reader, conversation_id)
+            runs = runs_of_conversation(reader, conversation_id)
+            found = context.sections.page(reader, runs, offset, limit)
         else:
             raise InputError("A transcript is of a run or of a conversation: give `runId` or `conversationId`.")
-        trees = (Tree(run, reader.rows(run)) for run in runs)
-        entries, unrecorded = transcribe(reader, trees, with_run_ids=run_id is None)
-    note = "" if entries else "There are no messages, tool calls or failures to show."
-    if unrecorded:
-        note = f"The messages of {unrecorded.node} were not recorded. {how_to_record(unrecorded)}"
-    listed = [TranscriptRun(run.id, run.as_of_now(run.status), context.links.run(run.id)) for run in runs]
-    return RunTranscript(listed, len(entries), entries, note=note)
+    shown = {entry.run_id for entry in found.entries}
+    found.runs = [
+        TranscriptRun(run.id, run.as_of_now(run.status), context.links.run(run.id))
+        for run in [run for run in runs if run.id in shown] or runs[:1]
+    ]
+    if not (found.total or found.note):
+        found.note = "There are no messages, tool calls or failures to show."
+    return found
 
 
 def without_media(entry: Entry) -> Entry:
@@ -73,25 +82,25 @@ def previewed(entry: Entry) -> Entry:
     )
 
 
-def page(whole: RunTranscript, entries: list[Entry], offset: int) -> RunTranscript:
+def page(found: RunTranscript, entries: list[Entry], offset: int) -> RunTranscript:
     """Returns the transcript with only these entries, which start at `offset`, and only their runs."""
     end = offset + len(entries)
     shown = {entry.run_id for entry in entries}
-    notes = [whole.note]
-    if end < whole.total:
+    notes = [found.note]
+    if end < found.total:
         notes.append(f"Read on with offset={end}.")
-    elif not entries and whole.total:
-        notes.append(f"There are only {whole.total} entries.")
+    elif not entries and found.total:
+        notes.append(f"There are only {found.total} entries.")
     return replace(
-        whole,
-        runs=[run for run in whole.runs if run.id in shown] or whole.runs[:1],
+        found,
+        runs=[run for run in found.runs if run.id in shown] or found.runs[:1],
         entries=entries,
-        next_offset=end if end < whole.total else None,
+        next_offset=end if end < found.total else None,
         note=" ".join(notes).strip(),
     )
 
 
-def _runs_of_conversation(reader: Reader, conversation_id: str) -> list[RunRow]:
+def runs_of_conversation(reader: Reader, conversation_id: str) -> list[RunRow]:
     """Returns them oldest first."""
     id = label(conversation_id)
     runs = reader.select(reader.counted(parse_filter(conversation_id=id))).page(10**9) if id else []
@@ -117,21 +126,3 @@ def _cut_payload(value: Any) -> Any:
     if isinstance(value, str):
         return _cut_text(value, _TOOL_PAYLOAD)
     return value if value is UNSET else preview(value, _TOOL_PAYLOAD, _READ_ON)
-
-
-class WholeConversation(answers.QueryResult):
-    # Oldest first.
-    runs: list[answers.RunSummary]
-    totals: answers.Figures
-    transcript: RunTranscript
-
-
-def conversation(context: QueryContext, conversation_id: str) -> WholeConversation:
-    whole = transcript(context, conversation_id=conversation_id)
-    run_filter = parse_filter(conversation_id=conversation_id)
-    latest_first = [
-        run
-        for offset in range(0, len(whole.runs), MAX_LIMIT)
-        for run in list_runs(context, run_filter, limit=MAX_LIMIT, offset=offset).runs
-    ]
-    return WholeConversation(latest_first[::-1], run_stats(context, "app", run_filter).total, whole)

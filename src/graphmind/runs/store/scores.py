@@ -60,11 +60,15 @@ def _on_shown_run(session: Session, score: Score) -> Score:
 
 
 def _keep(session: Session, score: Score) -> bool:
-    """Stores the score unless it is stored already or a later one is, and returns whether it did."""
+    """Stores the score unless it is stored already or a later one is, and returns whether it did.
+
+    One with no verdict only removes the earlier one.
+    """
     same = "run_id = ? and response_id = ? and name = ? and execution_id = ?"
     key = score.run_id, score.response_id, score.name, score.execution_id
     if any(stored == score or stored.at > score.at for stored in SCORES.select(session, same, *key)):
         return False
     session.execute(f"delete from scores where {same}", *key)
-    SCORES.insert(session, [score])
+    if score.value is not None or score.label:
+        SCORES.insert(session, [score])
     return True

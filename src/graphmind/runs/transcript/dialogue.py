@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable
 from functools import cache
 from itertools import islice
 
+from msgspec.structs import replace
 from rapidfuzz import fuzz
 
 from graphmind.providers.messages import (
@@ -34,7 +35,9 @@ _MARKERS = re.compile(r"(?:\[tool(?:-result)?: [\w.-]+\]\s*)+")
 
 
 class Dialogue:
-    def __init__(self) -> None:
+    def __init__(self, *, is_resumed: bool = False) -> None:
+        """If it `is_resumed` in the middle of a conversation, the first history that it meets has been shown before."""
+        self._skips_history = is_resumed
         self.tool_calls = ToolUses()
         # How often each thing has been said: a user may well say "yes" twice.
         self._said: Counter[Hashable] = Counter()
@@ -72,8 +75,10 @@ class Dialogue:
         previous: Hashable = None
         last_reply = max((number for number, each in enumerate(messages) if each.role == "assistant"), default=-1)
         was_shown = self._restatements(messages)
+        shown, unseen = place, replace(place, outline=[])
         for number, message in enumerate(messages[opening:], opening):
             replied_to = previous
+            place = unseen if self._skips_history and number <= last_reply else shown
             for part in message.parts:
                 previous = identity = _identity(message.role, part)
                 if isinstance(part, ToolCall):
@@ -98,6 +103,7 @@ class Dialogue:
         if messages and messages[-1].role == "user":
             self._recent["user"].append(_squeezed(messages[-1].text))
         self._is_new_run = False
+        self._skips_history &= last_reply < 0
 
     def add_answer(self, messages: list[Message], place: Place, cut_off: bool = False) -> None:
         self.tool_calls.start_prompt()

@@ -47,6 +47,7 @@ class RunTranscript(QueryResult):
     runs: list[TranscriptRun]
     total: int
     entries: list[Entry]
+    total_at_least: bool = False
     next_offset: int | None = None
     note: str = ""
 

@@ -40,10 +40,12 @@ class _Level(Struct):
     has_answer: bool = False
 
 
-def transcribe(reader: Reader, trees: Iterable[Tree], with_run_ids: bool) -> tuple[list[Entry], Row | None]:
+def transcribe(
+    reader: Reader, trees: Iterable[Tree], *, with_run_ids: bool, is_resumed: bool
+) -> tuple[list[Entry], Row | None]:
     """Returns the entries of the runs in order, and a model call whose content was not recorded, if there is one."""
     outline: Outline = []
-    dialogue = Dialogue()
+    dialogue = Dialogue(is_resumed=is_resumed)
     unrecorded = None
     for tree in trees:
         dialogue.start_run()

@@ -12,6 +12,7 @@ import { kept, update } from "./common/update.js";
 import { iconButton, refreshAges, sayServerIsBack } from "./common/widgets.js";
 import { debugMenu, droppedBanner } from "./debug/breakpoints.js";
 import { continueFirst, pausesBar } from "./debug/pauses.js";
+import { chatsPage } from "./pages/chats.js";
 import { comparePage } from "./pages/compare.js";
 import { conversationPage } from "./pages/conversation.js";
 import { showHelp } from "./pages/help.js";
@@ -32,6 +33,7 @@ const STALE = "stale";
 const POLL_MS = { live: 200, idle: 1000 };
 const TABS = [
   { name: "overview", label: "Overview", href: to.overview },
+  { name: "chats", label: "Chats", href: to.chats },
   { name: "runs", label: "Runs", href: to.runs },
   { name: "memory", label: "Memory", href: to.memory },
 ];
@@ -49,6 +51,7 @@ function route() {
   const [name, a, b] = here().parts;
   if (name === "") return [[name], runsPage];
   if (name === "overview") return [[name], overviewPage];
+  if (name === "chats") return [[name], chatsPage];
   if (name === "memory") return [[name], memoryPage];
   if (name === "run" && a) return [[name, a], () => runPage(a)];
   if (name === "conversation" && a) return [[name, a], () => conversationPage(a)];
@@ -75,14 +78,14 @@ function navigate() {
     );
     opened.refresh();
   }
-  const current = TABS.find(({ name }) => name === parts[0])?.name ?? "runs";
+  const current = TABS.find(({ name }) => name === parts[0])?.name ?? (parts[0] === "conversation" ? "chats" : "runs");
   update(
     tabs,
     TABS.map(({ name, label, href }) =>
       h(
         "a",
         { href: href(), "aria-current": name === current && "page" },
-        icon(name),
+        icon(name === "chats" ? "prompt" : name),
         h("span", name === current ? "" : "wide-only", label),
       ),
     ),
@@ -177,6 +180,7 @@ stored((storage) => {
 addEventListener("hashchange", navigate);
 listenForKeys(() => ({
   o: () => go(to.overview()),
+  h: () => go(to.chats()),
   r: () => go(to.runs()),
   m: () => go(to.memory()),
   t: switchTheme,

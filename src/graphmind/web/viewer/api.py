@@ -22,7 +22,7 @@ from graphmind.text.shell import quoted
 from graphmind.web.bodies import json_body
 from graphmind.web.guard import require_writable
 from graphmind.web.replies import answer
-from graphmind.web.viewer import runs_api
+from graphmind.web.viewer import chats_api, runs_api
 from graphmind.web.viewer.runs_api import parameter
 from graphmind.workspace import Workspace
 
@@ -70,6 +70,7 @@ def routes(workspace: Workspace, read_only: bool) -> list[Route]:
         Route("/api/tools/{name}", call_tool, methods=["POST"]),
         Route("/api/notes", notes),
         *runs_api.routes(runs),
+        *chats_api.routes(runs, read_only),
         *_memory_routes(workspace, read_only),
     ]
 

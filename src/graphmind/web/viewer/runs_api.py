@@ -83,10 +83,7 @@ def routes(runs: Runs) -> list[Route]:
         return answer(await run_in_threadpool(content_of, body.get("payload")))
 
     def transcript(request: Request) -> Response:
-        return answer(runs.transcript(request.query_params.get("runId"), request.query_params.get("conversationId")))
-
-    def conversation(request: Request) -> Response:
-        return answer(runs.conversation(parameter(request, "conversationId")))
+        return answer(runs.transcript(parameter(request, "runId")))
 
     def download(request: Request) -> Response:
         run_id, as_page = parameter(request, "runId"), request.query_params.get("format") == "html"
@@ -104,9 +101,9 @@ def routes(runs: Runs) -> list[Route]:
         Route("/api/timeline", timeline),
         Route("/api/instances", instances),
         Route("/api/failure", failure),
+        Route("/api/failure-name", lambda request: answer(runs.failure_name(parameter(request, "signature")))),
         Route("/api/content", content, methods=["POST"]),
         Route("/api/transcript", transcript),
-        Route("/api/conversation", conversation),
         Route("/api/export", download),
     ]
 

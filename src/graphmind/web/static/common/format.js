@@ -5,6 +5,7 @@ const COMPACT = new Intl.NumberFormat("en-US", { notation: "compact", maximumFra
 const SMALL = new Intl.NumberFormat("en-US", { maximumSignificantDigits: 3 });
 const CENTS = new Intl.NumberFormat("en-US", { minimumFractionDigits: 2, maximumFractionDigits: 2 });
 const MOMENT = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
+const MINUTE = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
 
 /** @param {number} amount */
 export const number = (amount) => WHOLE.format(amount);
@@ -51,6 +52,9 @@ export function duration(ms) {
 
 /** @param {string} iso */
 export const moment = (iso) => MOMENT.format(new Date(iso));
+
+/** @param {string} iso */
+export const dayAndTime = (iso) => MINUTE.format(new Date(iso));
 
 /** @param {string} iso */
 export function age(iso) {

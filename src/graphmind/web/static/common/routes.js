@@ -25,7 +25,9 @@ export const changed = (change) => address(here().parts, { ...here().query, wher
 export const to = {
   runs: (/** @type {Query} */ query = {}) => address([], query),
   overview: (/** @type {Query} */ query = {}) => address(["overview"], query),
-  conversation: (/** @type {string} */ id) => address(["conversation", id]),
+  chats: (/** @type {Query} */ query = {}) => address(["chats"], query),
+  /** @param {string} id @param {Query} [place] */
+  conversation: (id, place) => address(["conversation", id], place),
   run: (/** @type {string} */ runId) => address(["run", runId], viewOf(runId)),
   /** @param {string} runId @param {string} nodeId @param {string | null} [execution] */
   node: (runId, nodeId, execution) => address(["run", runId, "node", nodeId], { execution, ...viewOf(runId) }),

@@ -14,10 +14,15 @@ addEventListener(
   { capture: true },
 );
 
-/** Once a page is drawn for a new address: back to where it was, or to the top. @param {Element} page */
+/**
+ * Once a page is drawn for a new address: back to where it was, or else to the part that the address names, or to the top.
+ * @param {Element} page
+ */
 export function restoreScroll(page) {
   if (!history.state?.entry) history.replaceState({ ...history.state, entry: Math.random() }, "");
   if (history.state.entry === shown) return;
   shown = history.state.entry;
-  if (page.matches(".scrolling")) page.scrollTop = places.get(shown) ?? 0;
+  if (!page.matches(".scrolling")) return;
+  page.scrollTop = places.get(shown) ?? 0;
+  if (!places.has(shown)) page.querySelector('[aria-current="true"]')?.scrollIntoView();
 }

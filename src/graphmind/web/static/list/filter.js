@@ -55,6 +55,22 @@ export function currentFilter(defaultSince) {
 /** The address of this page with another filter, from its first page on. @param {Query} change */
 export const filtered = (change) => changed({ offset: null, asOf: null, ...change });
 
+/** A column that sorts the list. @param {string} name @param {string} title */
+export const sortHeading = (name, title) =>
+  h(
+    "th",
+    { class: "figure", "aria-sort": name === (here().query.sort ?? "started") ? "descending" : null },
+    h(
+      "a",
+      {
+        class: "sort",
+        href: filtered({ sort: name === "started" ? null : name }),
+        title: `Sort by ${title.toLowerCase()}`,
+      },
+      title,
+    ),
+  );
+
 /**
  * The app, the period and the status, and a way to the other filters.
  * @param {string[]} apps @param {string} [defaultSince] The period when the address names none. Otherwise, any time.
@@ -80,6 +96,18 @@ export function filterControls(apps, defaultSince) {
 /** @param {string} name @returns {[string, string]} */
 const asChoice = (name) => [name, name];
 
+/** What each condition such as `failure=…` stands for. @type {Map<string, string>} */
+const failureNames = new Map();
+
+/** Asks what the filter's failures are, so that its chips can say more than their hashes. */
+export async function nameFailures() {
+  for (const condition of currentFilter().where) {
+    const signature = condition.match(/^failure!?=(.+)/)?.[1];
+    if (signature && !failureNames.has(condition))
+      failureNames.set(condition, await get("failure-name", { signature }));
+  }
+}
+
 /** Each part of the filter that no control shows, with a way to remove it. */
 export function filterChips() {
   const { query } = here();
@@ -90,7 +118,11 @@ export function filterChips() {
   );
   const chips = [
     ...typed.map(([name, [label]]) => chip(label, readable(query[name]), { [name]: null })),
-    ...where.map((condition) => chip("", condition, { where: where.filter((other) => other !== condition) })),
+    ...where.map((condition) => {
+      const failure = failureNames.get(condition);
+      const label = !failure ? "" : condition.includes("!=") ? "Without the failure" : "Failure";
+      return chip(label, failure ?? condition, { where: where.filter((other) => other !== condition) });
+    }),
   ];
   return chips.length > 0 && h("div", { class: "filter-chips", role: "group", "aria-label": "Filters in use" }, chips);
 }

@@ -7,28 +7,14 @@ import { here, to } from "../common/routes.js";
 import { ago, marked, splitNodeId, statusBadge } from "../common/widgets.js";
 import { scoreTags } from "../run/scores.js";
 import { findingName, runName } from "../run/summary.js";
-import { filtered } from "./filter.js";
+import { filtered, sortHeading } from "./filter.js";
 
 const SORTS = { started: "Started", duration: "Duration", tokens: "Tokens", cost: "Cost" };
 
 /** @param {Run[]} runs @param {(run: Run) => boolean} isTicked @param {(run: Run) => void} tick */
 export function runTable(runs, isTicked, tick) {
-  const { sort = "started", q = "" } = here().query;
-  const sorts = Object.entries(SORTS).map(([name, title]) =>
-    h(
-      "th",
-      { class: "figure", "aria-sort": name === sort ? "descending" : null },
-      h(
-        "a",
-        {
-          class: "sort",
-          href: filtered({ sort: name === "started" ? null : name }),
-          title: `Sort by ${title.toLowerCase()}`,
-        },
-        title,
-      ),
-    ),
-  );
+  const { q = "" } = here().query;
+  const sorts = Object.entries(SORTS).map(([name, title]) => sortHeading(name, title));
   const titles = [h("span", "unseen", "Compare"), "Status", "Run", "What happened"].map((title) => h("th", "", title));
   const rows = runs.map((run) =>
     row(
@@ -37,7 +23,7 @@ export function runTable(runs, isTicked, tick) {
       tickBox(run, isTicked(run), () => tick(run)),
     ),
   );
-  return h("table", "table run-list", h("thead", "", h("tr", "", titles, sorts)), h("tbody", "", rows));
+  return h("table", "listing run-list", h("thead", "", h("tr", "", titles, sorts)), h("tbody", "", rows));
 }
 
 /** @param {Run} run @param {boolean} checked @param {() => void} onclick */

@@ -67,7 +67,7 @@ export const FAILURES = {
 
 /** Whole runs by app, user, conversation or label. @param {Stats} stats @returns {Ranking} */
 export const groups = ({ total }) => ({
-  name: (row) => (row.key === null ? h("span", "muted", "None") : h("span", "clip", row.key)),
+  name: (row) => (row.key === null ? h("span", "muted", "None") : h("span", "clip", row.title ?? row.key)),
   size: (row) => row.costUsd ?? 0,
   columns: [
     ["Runs", (row) => compact(row.runs)],

@@ -1,142 +1,114 @@
 // The runs of one conversation, as a chat.
 
+import { turnView } from "../chat/turn.js";
 import { get } from "../common/api.js";
 import { h } from "../common/dom.js";
-import { bounded, compact, costOf, counted, moment, totalTokens } from "../common/format.js";
+import { compact, costOf, counted, moment, number } from "../common/format.js";
+import { attempt } from "../common/forms.js";
 import { icon } from "../common/icons.js";
 import { PAYLOAD_FIELDS } from "../common/json.js";
-import { to } from "../common/routes.js";
-import { update, withState } from "../common/update.js";
-import { copyButton, pagedList, stats, statusBadge } from "../common/widgets.js";
-import { mediaView } from "../payload/media.js";
-import { longText } from "../payload/text.js";
-import { scoreTags } from "../run/scores.js";
-import { runName } from "../run/summary.js";
-import { transcriptEntries } from "../run/transcript.js";
-import { thumbs } from "./thumbs.js";
+import { here, to } from "../common/routes.js";
+import { update } from "../common/update.js";
+import { copyButton, stats } from "../common/widgets.js";
+import { ANY_TIME } from "../list/filter.js";
+import { currentOffset, paging } from "../list/paging.js";
 
-const TURNS = 50;
+/** It is kept, so that Back finds its folds and long texts as they were left. @type {[string, Page] | undefined} */
+let latest;
 
 /** @param {string} conversationId @returns {Page} */
 export function conversationPage(conversationId) {
-  const sheet = h("div", "sheet chat");
+  if (latest?.[0] !== conversationId) latest = [conversationId, newPage(conversationId)];
+  return latest[1];
+}
 
-  async function load() {
-    /** @type {{runs: Run[], totals: Figures, transcript: Transcript}} */
-    const { runs, totals, transcript } = await get("conversation", { conversationId }, { exact: PAYLOAD_FIELDS });
-    const entries = Map.groupBy(transcript.entries, (entry) => entry.runId);
-    update(
-      sheet,
-      head(conversationId, runs, totals),
-      transcript.note && h("p", "callout", icon("lock"), transcript.note),
-      pagedList("turns", runs, TURNS, (run) => turn(run, entries.get(run.id) ?? [])),
-    );
+/** @param {string} conversationId @returns {Page} */
+function newPage(conversationId) {
+  const sheet = h("div", "sheet chat");
+  /** The work that is unfolded, by its run, with the state of the turn that it was read for. @type {Map<string, Work & {state: string}>} */
+  const unfolded = new Map();
+  /** @type {ConversationPage} */
+  let shown;
+
+  /** @param {Turn} turn */
+  async function readWork({ run }) {
+    const state = JSON.stringify(run);
+    if (unfolded.get(run.id)?.state === state && run.status !== "running") return;
+    const work = await get("work", { conversationId, runId: run.id }, { exact: PAYLOAD_FIELDS });
+    unfolded.set(run.id, { ...work, state });
   }
 
-  document.title = `${conversationId} · Graphmind`;
+  async function load() {
+    const place = { offset: currentOffset(), turn: here().query.turn };
+    shown = await get("conversation", { conversationId, ...place }, { exact: PAYLOAD_FIELDS });
+    await Promise.all(shown.turns.filter(({ run }) => unfolded.has(run.id)).map(readWork));
+    if (sheet.isConnected) document.title = `${shown.chat.title} · Graphmind`;
+    draw();
+  }
+
+  function draw() {
+    const turns = shown.turns.map((turn) =>
+      turnView(turn, {
+        work: unfolded.get(turn.run.id),
+        isWanted: turn.run.id === here().query.turn,
+        onToggle: (open) => (open ? attempt(() => readWork(turn).then(draw)) : unfolded.delete(turn.run.id)),
+      }),
+    );
+    const pages = () => shown.chat.turns > shown.pageSize && otherPages(shown);
+    update(sheet, head(shown), pages(), h("div", "turns", turns), pages());
+  }
+
   return { element: h("div", "scrolling", sheet), load, watches: ["runs"] };
 }
 
-/** @param {string} conversationId @param {Run[]} runs @param {Figures} totals */
-function head(conversationId, runs, totals) {
-  const users = [...new Set(runs.flatMap((run) => run.userId ?? []))];
+/** @param {ConversationPage} page */
+function otherPages({ chat, turns, offset, pageSize }) {
+  const last = chat.turns - 1 - ((chat.turns - 1) % pageSize);
+  const at = (/** @type {number} */ start) =>
+    start >= 0 && start <= last && start !== offset && to.conversation(chat.conversationId, { offset: start });
+  return paging(offset, turns.length, counted(chat.turns, "turn"), [
+    ["First", at(0)],
+    ["Earlier", at(offset - pageSize)],
+    ["Later", at(offset + pageSize)],
+    ["Last", at(last)],
+  ]);
+}
+
+/** @param {ConversationPage} page */
+function head({ chat, users }) {
+  const { conversationId, title, files = [], filesOmitted = 0 } = chat;
+  const totals = to.overview({ conversationId, since: ANY_TIME });
+  const userLinks = users.map((userId) => h("a", { href: to.runs({ userId }) }, userId));
+  const fileLinks = files.map((file) =>
+    h("li", "", h("a", { href: to.chats({ file }), title: "The chats that changed it" }, h("code", "text", file))),
+  );
   return h(
     "header",
     "chat-head",
     h(
       "div",
       "line",
-      h("h1", "clip", conversationId),
+      h("h1", { class: "clip", title }, title),
       copyButton("conversation id", () => conversationId),
-      h("a", { class: "button push", href: to.runs({ conversationId }) }, icon("runs"), "Runs"),
+      h("a", { class: "button push", href: totals }, icon("overview"), "Totals"),
+      h("a", { class: "button", href: to.runs({ conversationId }) }, icon("runs"), "Runs"),
     ),
     stats([
-      [
-        "User",
-        users.length > 0 &&
-          h(
-            "span",
-            "tags",
-            users.map((userId) => h("a", { href: to.runs({ userId }) }, userId)),
-          ),
-      ],
-      ["Began", runs[0] && moment(runs[0].startedAt)],
-      ["Runs", runs.length],
-      ["Tokens", totalTokens(totals.tokens) && compact(totalTokens(totals.tokens))],
-      ["Cost", costOf(totals)],
+      ["App", chat.app],
+      ["Branch", chat.branch],
+      ["User", users.length > 0 && h("span", "tags", userLinks)],
+      ["Began", moment(chat.startedAt)],
+      ["Turns", number(chat.turns)],
+      ["Failures", chat.errorCount > 0 && h("a", { class: "problem", href: totals }, number(chat.errorCount))],
+      ["Tokens", chat.tokens && compact(chat.tokens)],
+      ["Cost", costOf(chat)],
     ]),
-  );
-}
-
-/** Whether the user saw it. All else is the agent's work. @param {TranscriptEntry} entry */
-const isSaid = ({ type, role, depth }) =>
-  !depth &&
-  (["user", "assistant", "error"].includes(type) || (type === "media" && ["user", "assistant"].includes(role ?? "")));
-
-/** @param {Run} run @param {TranscriptEntry[]} entries */
-function turn(run, entries) {
-  const link = (/** @type {TranscriptEntry} */ entry) => to.node(run.id, entry.nodeId, entry.instanceId);
-  /** What was said, and between it the stretches of work. @type {(TranscriptEntry | TranscriptEntry[])[]} */
-  const stretches = [];
-  for (const entry of entries) {
-    const last = stretches.at(-1);
-    if (isSaid(entry)) stretches.push(entry);
-    else if (Array.isArray(last)) last.push(entry);
-    else stretches.push([entry]);
-  }
-  const footer = h(
-    "footer",
-    "line",
-    statusBadge(run.status),
-    h("a", { class: "clip", href: to.run(run.id) }, runName(run)),
-    h(
-      "span",
-      "muted clip",
-      [run.durationMs !== undefined && bounded(run.durationMs, run.durationAtLeast), costOf(run)]
-        .filter(Boolean)
-        .join(" · "),
-    ),
-    h("span", "tags push", scoreTags(run.scores)),
-    thumbs(run),
-  );
-  return h(
-    "section",
-    { key: run.id, class: "turn", "aria-label": runName(run) },
-    h("p", "turn-time muted", moment(run.startedAt)),
-    stretches.map((each) => (Array.isArray(each) ? work(each, link) : bubble(each))),
-    footer,
-  );
-}
-
-/** @param {TranscriptEntry} entry */
-const bubble = ({ type, role = type, text, error, media, cutOff }) =>
-  h(
-    "div",
-    `bubble from-${role}`,
-    h("span", "unseen", `${role}: `),
-    (text || error) && longText(text || error || ""),
-    media?.map(mediaView),
-    cutOff && h("p", "", h("span", "tag", "cut off at the length limit")),
-  );
-
-/** @param {TranscriptEntry[]} entries @param {(entry: TranscriptEntry) => string} link */
-function work(entries, link) {
-  const labels = entries.map(
-    ({ type, name, agent }) =>
-      agent ?? name ?? (type === "change" ? "changed prompt" : type === "system" ? "system prompt" : type),
-  );
-  const failed = entries.filter((entry) => entry.error).length;
-  return withState(false, (built, set) =>
-    h(
-      "details",
-      { class: "work", ontoggle: () => set(true) },
+    files.length > 0 &&
       h(
-        "summary",
-        "clip",
-        [...new Set(labels)].join(", "),
-        failed > 0 && [" ", h("span", "tag failed", counted(failed, "failure"))],
+        "details",
+        "changed-files",
+        h("summary", "", `${counted(files.length + filesOmitted, "file")} changed`),
+        h("ul", "", fileLinks, filesOmitted > 0 && h("li", "muted", `and ${number(filesOmitted)} more`)),
       ),
-      built && transcriptEntries(entries, { link }),
-    ),
   );
 }

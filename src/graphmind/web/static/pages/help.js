@@ -5,6 +5,7 @@ import { button, section } from "../common/widgets.js";
 const KEYS = {
   Everywhere: [
     ["O", "Overview"],
+    ["H", "Chats"],
     ["R", "Runs"],
     ["M", "Memory"],
     ["/", "Search or filter"],

@@ -7,7 +7,15 @@ import { icon } from "../common/icons.js";
 import { changed, go, here, to } from "../common/routes.js";
 import { update } from "../common/update.js";
 import { button, choice, notice } from "../common/widgets.js";
-import { ANY_TIME, TIME_ZONE, currentFilter, filterChips, filterControls, filtered } from "../list/filter.js";
+import {
+  ANY_TIME,
+  TIME_ZONE,
+  currentFilter,
+  filterChips,
+  filterControls,
+  filtered,
+  nameFailures,
+} from "../list/filter.js";
 import { FAILURES, MODELS, TOOLS, groups, rankingTable } from "../overview/rankings.js";
 import { trends } from "../overview/trends.js";
 import { welcome } from "./welcome.js";
@@ -31,7 +39,7 @@ export function overviewPage() {
     /** @param {string} by @param {Query} [options] @returns {Promise<Stats>} */
     const stats = (by, options) =>
       get("stats", { ...filter, timeZone: TIME_ZONE, by, limit: extended.has(by) ? MOST_ROWS : FEW_ROWS, ...options });
-    /** @type {[string[], {labels: string[]}, Stats[] | string]} */
+    /** @type {[string[], {labels: string[]}, Stats[] | string, void]} */
     const [apps, { labels }, found] = await Promise.all([
       get("apps"),
       get("filter-choices"),
@@ -42,6 +50,7 @@ export function overviewPage() {
         stats("failure"),
         stats(by, ["week", "month"].includes(by) ? { limit: MOST_ROWS } : {}),
       ]).catch(refusalOf),
+      nameFailures(),
     ]);
     if (!apps.length) return update(sheet, welcome());
     // A list would also show the demo runs and replays that the totals leave out.
@@ -67,6 +76,11 @@ export function overviewPage() {
   /** @param {Stats[]} found @param {ReturnType<typeof currentFilter>} filter @param {string[]} labels */
   function tiles([time, models, tools, failures, grouped], filter, labels) {
     const link = (/** @type {string} */ narrowing) => to.runs({ ...filter, where: [...filter.where, narrowing] });
+    /** @param {string} by @param {string | null} key */
+    function rowLink(by, key) {
+      if (key && by === "conversation") return to.conversation(key);
+      return key && by === "file" ? to.chats({ ...filter, file: key }) : link(`${by}=${key ?? ""}`);
+    }
     /** @param {string} title @param {Stats} stats @param {import("../overview/rankings.js").Ranking} ranking @param {Child} [control] */
     function tile(title, { by, rows, rowsOmitted = 0 }, ranking, control) {
       const extend = () => {
@@ -81,13 +95,13 @@ export function overviewPage() {
         { key: title, class: "tile", "aria-label": title },
         h("h2", "line", title, control),
         rows.length
-          ? rankingTable(rows, ranking, (row) => link(`${by}=${row.key ?? ""}`))
+          ? rankingTable(rows, ranking, ({ key }) => rowLink(by, key))
           : h("p", "muted", "None in these runs."),
         rowsOmitted > 0 && more,
       );
     }
     /** @type {[string, string][]} */
-    const groupings = ["app", "user", "conversation", "week", "month"].map((name) => [name, name]);
+    const groupings = ["app", "user", "conversation", "file", "week", "month"].map((name) => [name, name]);
     for (const name of labels) groupings.push([`label.${name}`, name]);
     const grouping = choice("Group by", groupings, grouped.by, (by) => go(changed({ by }), true));
     return [

@@ -2,13 +2,22 @@
 
 import { get, refusalOf } from "../common/api.js";
 import { h } from "../common/dom.js";
-import { counted, number } from "../common/format.js";
+import { counted } from "../common/format.js";
 import { icon } from "../common/icons.js";
 import { listKeys } from "../common/keys.js";
 import { changed, go, here, to } from "../common/routes.js";
 import { kept, update } from "../common/update.js";
 import { button, notice, searchBox } from "../common/widgets.js";
-import { ANY_TIME, TIME_ZONE, currentFilter, filterChips, filterControls, filtered } from "../list/filter.js";
+import {
+  ANY_TIME,
+  TIME_ZONE,
+  currentFilter,
+  filterChips,
+  filterControls,
+  filtered,
+  nameFailures,
+} from "../list/filter.js";
+import { currentOffset, paging } from "../list/paging.js";
 import { runTable } from "../list/table.js";
 import { runName } from "../run/summary.js";
 import { compareInOrder } from "./run.js";
@@ -36,9 +45,9 @@ export function runsPage() {
     setTicked(isTicked(run) ? ticked.filter(({ id }) => id !== run.id) : [...ticked.slice(-1), run]);
 
   async function load() {
-    const { q = "", sort, offset: from, asOf } = here().query;
+    const { q = "", sort, asOf } = here().query;
     const filter = currentFilter();
-    const offset = Math.max(0, Math.floor(Number(from)) || 0);
+    const offset = currentOffset();
     search.show(q);
     const [apps, list] = await Promise.all([
       get("apps"),
@@ -54,6 +63,7 @@ export function runsPage() {
         runs: [],
         note: refusalOf(error),
       })),
+      nameFailures(),
     ]);
     shown = { apps, list, offset };
     draw();
@@ -89,7 +99,7 @@ export function runsPage() {
         totals,
       ),
       filterChips(),
-      list.runs.length ? [runTable(list.runs, isTicked, tick), paging(list, offset)] : nothing,
+      list.runs.length ? [runTable(list.runs, isTicked, tick), otherPages(list, offset)] : nothing,
       ticked.length > 0 && compareBar(() => setTicked([])),
     );
   }
@@ -114,23 +124,15 @@ function compareBar(clear) {
 }
 
 /** Later pages stay `asOf` the first, so that new runs do not shift them. @param {RunList} list @param {number} offset */
-function paging({ runs, total, totalAtLeast, nextPage, note }, offset) {
-  const end = offset + runs.length;
+function otherPages({ runs, total, totalAtLeast, nextPage, note }, offset) {
   const [back, on] = here().query.sort ? ["Previous", "Next"] : ["Newer", "Older"];
-  const buttons = [
-    h(
-      "a",
-      { class: "button push", href: offset > 0 && (offset > PAGE ? changed({ offset: offset - PAGE }) : filtered({})) },
-      icon("left"),
-      back,
-    ),
-    h("a", { class: "button", href: !!nextPage && changed({ offset: end, asOf: nextPage.until }) }, on, icon("right")),
-  ];
-  const range = runs.length < total && `${number(offset + 1)}–${number(end)} of `;
-  return h(
-    "nav",
-    { class: "paging actions", "aria-label": "Pages" },
-    h("span", "muted", range, totalAtLeast && "at least ", counted(total, "run"), note && `. ${note}`),
-    range && buttons,
+  return paging(
+    offset,
+    runs.length,
+    [totalAtLeast && "at least ", counted(total, "run"), note && `. ${note}`],
+    [
+      [back, offset > 0 && (offset > PAGE ? changed({ offset: offset - PAGE }) : filtered({}))],
+      [on, !!nextPage && changed({ offset: offset + runs.length, asOf: nextPage.until })],
+    ],
   );
 }

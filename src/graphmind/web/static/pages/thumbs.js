@@ -2,10 +2,12 @@ import { post } from "../common/api.js";
 import { h } from "../common/dom.js";
 import { attempt } from "../common/forms.js";
 import { icon } from "../common/icons.js";
-import { THUMBS } from "../run/scores.js";
 
-/** Two buttons that score a run. @param {Run} run */
-export function thumbs(run) {
+/**
+ * Two buttons that score a run, beside any score that it has from elsewhere. A second click takes the thumb back.
+ * @param {Run} run
+ */
+export function thumbs({ id: runId, thumb: given }) {
   /** @param {string} name @param {string} label @param {number} value */
   const thumb = (name, label, value) =>
     h(
@@ -15,8 +17,8 @@ export function thumbs(run) {
         class: `icon-button ${name}`,
         title: label,
         "aria-label": label,
-        "aria-pressed": Number(run.scores?.[THUMBS]) === value,
-        onclick: () => attempt(() => post("scores", { runId: run.id, name: THUMBS, value })),
+        "aria-pressed": given === value,
+        onclick: () => attempt(() => post("thumb", { runId, value: given === value ? null : value })),
       },
       icon(name),
     );

@@ -5,6 +5,8 @@ import { clipped, counted } from "../common/format.js";
 import { icon } from "../common/icons.js";
 import { withState } from "../common/update.js";
 import { button, pagedList } from "../common/widgets.js";
+import { editView } from "./edit.js";
+import { markdown } from "./markdown.js";
 import { mediaView } from "./media.js";
 import { longText } from "./text.js";
 import { folded, jsonTree } from "./tree.js";
@@ -38,22 +40,27 @@ function message({ role, parts, name, finishReason, rest }, key) {
     "article",
     { key, class: "message", "data-role": role },
     header,
-    parts.length ? pagedList("parts", parts, PAGE, part) : h("p", "muted", "No content"),
+    parts.length ? pagedList("parts", parts, PAGE, (each) => part(each, role)) : h("p", "muted", "No content"),
     !!rest && folded("Other fields", rest),
   );
 }
 
-/** @param {Part} part @returns {Child} */
-function part(part) {
+/** @param {Part} part @param {string} role @returns {Child} */
+function part(part, role) {
   switch (part.type) {
     case "text":
-      return h("p", "", longText(part.text));
+      return role === "assistant" ? markdown(part.text) : h("p", "", longText(part.text));
     case "reasoning":
       return reasoning(part.text);
     case "media":
       return mediaView(part);
     case "tool_call":
-      return h("div", "exchange call", exchangeTitle("tool", part.name ?? "call", part.id), exchanged(part.arguments));
+      return h(
+        "div",
+        "exchange call",
+        exchangeTitle("tool", part.name ?? "call", part.id),
+        editView(part.arguments) ?? exchanged(part.arguments),
+      );
     case "tool_result":
       return h(
         "div",

@@ -7,10 +7,10 @@ import { ago, section } from "../common/widgets.js";
 import { longText } from "../payload/text.js";
 
 /** The score that thumbs give: 1 for up, 0 for down. */
-export const THUMBS = "helpful";
+const THUMBS = "helpful";
 
 /** @param {string} name @param {number | string} value A number, or a verdict in words. */
-function scoreTag(name, value) {
+export function scoreTag(name, value) {
   const written = typeof value === "string" ? clipped(value, 20) : decimal(value);
   const thumb = name === THUMBS && { 1: "thumb-up", 0: "thumb-down" }[written];
   const label = `${name}: ${written}`;
@@ -26,7 +26,7 @@ export const scoreTags = (scores = {}) => Object.entries(scores).map(([name, val
 
 /** @param {Score[]} scores */
 export function scoresSection(scores = []) {
-  const items = scores.map(({ name, value, label, comment, at }) =>
+  const items = scores.map(({ name, value, label, comment, at, by }) =>
     h(
       "li",
       "",
@@ -36,6 +36,7 @@ export function scoresSection(scores = []) {
         h("b", "clip", name),
         value !== undefined && decimal(value),
         label && h("span", "clip", label),
+        by && h("span", "tag plain", "thumb in the viewer"),
         h("span", "muted push", ago(at)),
       ),
       comment && h("p", "muted", longText(comment)),

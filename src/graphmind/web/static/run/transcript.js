@@ -4,6 +4,8 @@ import { classes, h } from "../common/dom.js";
 import { icon } from "../common/icons.js";
 import { nodeLink, notice, pagedList, statusBadge } from "../common/widgets.js";
 import { exchanged, reasoning } from "../payload/conversation.js";
+import { editView } from "../payload/edit.js";
+import { markdown } from "../payload/markdown.js";
 import { mediaView } from "../payload/media.js";
 import { lineDiff, longText } from "../payload/text.js";
 import { jsonTree } from "../payload/tree.js";
@@ -60,10 +62,12 @@ function body(entry) {
   if (type === "reasoning") return reasoning(text);
   if (type === "change") return lineDiff(text);
   if (type === "data") return jsonTree(entry.value);
+  if (type === "assistant") return text && markdown(text);
   if (type !== "tool") return text && h("p", "", longText(text, type === "system" ? 600 : 2000));
   /** @param {string} label @param {unknown} value */
   const row = (label, value) => value != null && [h("dt", "", label), h("dd", "", exchanged(value))];
-  return h("dl", "tool-io", row("Arguments", entry.arguments), row("Result", entry.result));
+  const edit = editView(entry.arguments);
+  return [edit, h("dl", "tool-io", !edit && row("Arguments", entry.arguments), row("Result", entry.result))];
 }
 
 /** @param {Transcript} transcript @param {Parameters<typeof transcriptEntries>[1]} options */

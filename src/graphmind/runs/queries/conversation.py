@@ -1,0 +1,118 @@
+"""A conversation as its user saw it, some turns at a time, and the work that went into one turn."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from graphmind.errors import NotFoundError
+from graphmind.providers.messages import Media
+from graphmind.providers.reader import read_conversation
+from graphmind.runs import answers
+from graphmind.runs.analysis.ending import ending_failure
+from graphmind.runs.analysis.tree import Tree
+from graphmind.runs.queries import refresh
+from graphmind.runs.queries.chats import summarize_chat
+from graphmind.runs.queries.context import QueryContext
+from graphmind.runs.queries.transcript import runs_of_conversation
+from graphmind.runs.rows import RunRow
+from graphmind.runs.scores import THUMB
+from graphmind.runs.store import Reader
+from graphmind.runs.summaries import given_score, summarize_run
+from graphmind.runs.transcript.entries import Entry, Outline, Place, flattened
+from graphmind.runs.transcript.exchange import Said, exchanges
+from graphmind.runs.transcript.sections import Section, of_turns
+from graphmind.runs.transcript.tool_calls import error_text
+
+TURNS = 50
+
+
+class Turn(answers.QueryResult):
+    run: answers.RunSummary
+    asked: list[Entry]
+    # With the failure that ended the run, if one did.
+    answered: list[Entry]
+    # How often each tool was called.
+    tools: dict[str, int]
+    model_calls: int
+    # All but the viewer's own thumb.
+    scores: list[answers.GivenScore]
+
+
+class ConversationPage(answers.QueryResult):
+    chat: answers.ChatSummary
+    users: list[str]
+    # Oldest first, from the turn at `offset` on.
+    turns: list[Turn]
+    offset: int
+    page_size: int
+
+
+def conversation(context: QueryContext, conversation_id: str, offset: int = 0, turn: str = "") -> ConversationPage:
+    """Returns the page that has the run `turn`, or else the turn at `offset`."""
+    with context.store.reading() as reader:
+        runs = runs_of_conversation(reader, conversation_id)
+        made = refresh.fill_summaries(reader, runs)
+        place = next((place for place, run in enumerate(runs) if run.id == turn), min(offset, len(runs) - 1))
+        start = place - place % TURNS
+        turns = list(_turns(context, reader, runs[start : start + TURNS]))
+        chat = summarize_chat(context, reader, runs)
+    refresh.keep_if_free(context.store, made)
+    users = list(dict.fromkeys(run.user_id for run in runs if run.user_id))
+    return ConversationPage(chat, users, turns, start, TURNS)
+
+
+def work_of_turn(context: QueryContext, conversation_id: str, run_id: str) -> Section:
+    """Returns a turn's entries other than its question and answer."""
+    with context.store.reading() as reader:
+        runs = runs_of_conversation(reader, conversation_id)
+        place = _place_of(run_id, runs)
+        work = of_turns(reader, runs, range(place, place + 1))
+        ((asked, answered),) = exchanges(reader, [Tree(runs[place], reader.rows(runs[place]))])
+    for said, role, order in (asked, "user", work.entries), (answered, "assistant", work.entries[::-1]):
+        same = (each for each in order if said and (each.type, each.text, each.depth) == (role, said.text, 0))
+        shown = next(same, None)
+        work.entries = [entry for entry in work.entries if entry is not shown]
+    return work
+
+
+def _place_of(run_id: str, runs: list[RunRow]) -> int:
+    for place, run in enumerate(runs):
+        if run.id == run_id:
+            return place
+    raise NotFoundError(f"The conversation has no run {run_id[:300]!r}.")
+
+
+def _turns(context: QueryContext, reader: Reader, runs: list[RunRow]) -> Iterator[Turn]:
+    rows = reader.rows_of_runs(runs)
+    trees = [Tree(run, rows[run.number]) for run in runs]
+    scores = [score for score in reader.scores([run.id for run in runs]) if score.execution_id != THUMB]
+    for tree, (asked, answered) in zip(trees, exchanges(reader, trees), strict=True):
+        calls = [row for row in tree.rows if row.meta.kind == "llm"]
+        replies = _entries(answered, "assistant")
+        if replies and calls:
+            replies[-1].cut_off = calls[-1].meta.cut_off
+        if failed := ending_failure(tree):
+            replies.append(Entry("error", failed.node, failed.key, error=error_text(failed.meta.error)))
+        yield Turn(
+            run=summarize_run(tree.run, reader.app_of(tree.run), context.links),
+            asked=_entries(asked, "user"),
+            answered=replies,
+            tools=dict(Counter(row.meta.name for row in tree.rows if row.meta.kind == "tool").most_common()),
+            model_calls=len(calls),
+            scores=[given_score(score) for score in scores if score.run_id == tree.run.id],
+        )
+
+
+def _entries(said: Said | None, role: str) -> list[Entry]:
+    if said is None:
+        return []
+    outline: Outline = []
+    place = Place(outline, said.row.node, said.row.key, run_id="", agent="", depth=0)
+    if said.is_data:
+        place.add("data", role=role, value=said.payload)
+    elif said.text:
+        place.add("user" if role == "user" else "assistant", text=said.text)
+    spoken = read_conversation(said.payload)
+    for message in spoken.messages[-1:] if spoken else ():
+        if message.role == role and (media := tuple(part for part in message.parts if isinstance(part, Media))):
+            place.add("media", role=role, media=media)
+    return list(flattened(outline))

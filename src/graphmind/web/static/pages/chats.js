@@ -1,0 +1,133 @@
+// The list of chats, found by their words or by a file that they changed.
+
+import { get, refusalOf } from "../common/api.js";
+import { h } from "../common/dom.js";
+import { costOf, counted, dayAndTime, number } from "../common/format.js";
+import { listKeys } from "../common/keys.js";
+import { changed, go, here, to } from "../common/routes.js";
+import { kept, update } from "../common/update.js";
+import { button, marked, notice, searchBox, statusBadge } from "../common/widgets.js";
+import {
+  TIME_ZONE,
+  currentFilter,
+  filterChips,
+  filterControls,
+  filtered,
+  nameFailures,
+  sortHeading,
+} from "../list/filter.js";
+import { currentOffset, paging } from "../list/paging.js";
+import { welcome } from "./welcome.js";
+
+const PAGE = 50;
+
+/** @returns {Page} */
+export function chatsPage() {
+  const search = searchBox("Search chats", (q) => go(filtered({ q }), !!here().query.q));
+  const byFile = searchBox("Changed file", (file) => go(filtered({ file }), !!here().query.file));
+  byFile.element.classList.add("by-file");
+  const sheet = h("div", "sheet");
+
+  async function load() {
+    const { q = "", file = "", sort } = here().query;
+    const [filter, offset] = [currentFilter(), currentOffset()];
+    const where = file ? [...filter.where, `file=${file}`] : filter.where;
+    search.show(q);
+    byFile.show(file);
+    /** @type {[string[], ChatList, void]} */
+    const [apps, { chats, total, note }] = await Promise.all([
+      get("apps"),
+      get("chats", { ...filter, where, timeZone: TIME_ZONE, query: q, sort, offset, limit: PAGE }).catch((error) => ({
+        chats: [],
+        note: refusalOf(error),
+      })),
+      nameFailures(),
+    ]);
+    if (!apps.length) return update(sheet, welcome());
+    const [back, on] = sort ? ["Previous", "Next"] : ["Newer", "Older"];
+    const remark = note?.replace(/Read on with \S+/, "").trim();
+    const pages = paging(
+      offset,
+      chats.length,
+      [counted(total ?? 0, "chat"), remark && `. ${remark}`],
+      [
+        [back, offset > 0 && changed({ offset: Math.max(0, offset - PAGE) })],
+        [on, offset + PAGE < total && changed({ offset: offset + PAGE })],
+      ],
+    );
+    const boxes = [kept("search", () => search.element), kept("file", () => byFile.element)];
+    update(
+      sheet,
+      h("div", "filters", h("h1", "", "Chats"), boxes, filterControls(apps)),
+      filterChips(),
+      chats.length ? [chatTable(chats, q), pages] : nothing(note),
+    );
+  }
+
+  document.title = "Chats · Graphmind";
+  const keys = { "/": search.focus, ...listKeys(sheet, "a.whole") };
+  return { element: h("div", "scrolling", sheet), load, watches: ["runs"], keys };
+}
+
+/** @param {string} [why] */
+const nothing = (why) =>
+  Object.keys(here().query).length
+    ? notice(
+        "search",
+        "No chats match",
+        h("p", "text", why),
+        button("Clear the filters", () => go(to.chats())),
+      )
+    : notice(
+        "prompt",
+        "No chats yet",
+        h("p", "", "A chat is a coding assistant's session, or the runs of your agent that share a conversation id."),
+      );
+
+/** @param {Chat[]} chats @param {string} query */
+function chatTable(chats, query) {
+  const titles = [
+    h("th", "", "Chat"),
+    h("th", "", "Branch"),
+    sortHeading("started", "Last active"),
+    ["Turns", "Files", "Failures"].map((title) => h("th", "figure", title)),
+    sortHeading("cost", "Cost"),
+  ];
+  const rows = chats.map((chat) => row(chat, query));
+  return h("table", "listing chat-list", h("thead", "", h("tr", "", titles)), h("tbody", "", rows));
+}
+
+/** @param {Chat} chat @param {string} query */
+function row(chat, query) {
+  const { conversationId, title, branch, match, files = [], filesOmitted = 0 } = chat;
+  const href = to.conversation(conversationId, { turn: chat.matchRunId });
+  /** @param {string} unit @param {number} count */
+  const figure = (unit, count, look = "") =>
+    h("td", { class: `figure ${look}`, "data-unit": unit }, count > 0 && number(count));
+  const name = h(
+    "div",
+    "lines",
+    h("a", { class: "whole clip", href, title }, marked(title, query)),
+    h("p", "clip muted", chat.app, match && [" · ", marked(match.snippet, query)]),
+  );
+  return h(
+    "tr",
+    { key: conversationId },
+    h("td", "", h("div", "line", name, chat.status === "running" && statusBadge(chat.status))),
+    h(
+      "td",
+      "clip",
+      branch &&
+        h(
+          "a",
+          { class: "above muted", href: filtered({ where: `branch=${branch}` }), title: `Only ${branch}` },
+          branch,
+        ),
+    ),
+    h("td", "figure muted", dayAndTime(chat.lastActiveAt)),
+    figure("turns", chat.turns),
+    figure("files", files.length + filesOmitted),
+    figure("failures", chat.errorCount, "problem"),
+    h("td", "figure", costOf(chat)),
+  );
+}
