@@ -105,9 +105,9 @@ class _RecordingWriter:
         is_list = isinstance(value, list) and bool(value)
         items = value if is_list else [value]
         texts = list(map(jsontext.encode, items))
-        digests, start = array("I", map(xxh3_64_intdigest, texts)), 0
+        digests, start = array("Q", map(xxh3_64_intdigest, texts)), 0
         while start < len(items):
-            number, first, earlier = self._latest.get((place, is_list, digests[start]), (0, 0, array("I")))
+            number, first, earlier = self._latest.get((place, is_list, digests[start]), (0, 0, array("Q")))
             length = sum(takewhile(bool, map(eq, memoryview(digests)[start:], memoryview(earlier)[first:])))
             is_worth_it = length > 1 or (is_list and not start) or len(texts[start]) >= _SHORTEST_REPEATED
             if length and is_worth_it and (back := self._number - number) <= _WINDOW:
