@@ -19,7 +19,7 @@ settings.load_profile("seeded")
 def scratch_home(tmp_path, monkeypatch):
     """No test sees the developer's settings or touches their stores."""
     for name in list(os.environ):
-        if name.startswith(("GRAPHMIND_", "OTEL_", "MEMORY_FILE_PATH")):
+        if name.startswith(("GRAPHMIND_", "OTEL_", "MEMORY_FILE_PATH", "CLAUDE_", "CODEX_", "GEMINI_CLI_")):
             monkeypatch.delenv(name)
     for name in "XDG_DATA_HOME", "WIN_PD_OVERRIDE_LOCAL_APPDATA", "WIN_PD_OVERRIDE_APPDATA":
         monkeypatch.setenv(name, str(tmp_path / "data"))

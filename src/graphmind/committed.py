@@ -26,6 +26,7 @@ _VARIABLES = (
     "XDG_CACHE_HOME",
     "XDG_DATA_HOME",
 )
+MAX_SETTINGS_BYTES = 2**20
 _GRAPH_NAMES = "--file", "GRAPHMIND_FILE", "MEMORY_FILE_PATH"
 _TRUST = "If it is your own, run: git config graphmind.trust true"
 
@@ -135,23 +136,40 @@ def _content(path: Path) -> bytes:
 
 def _committed(path: Path) -> bytes:
     """Returns what git tracks for a file, or nothing if the user trusts the repository. In doubt, all is committed."""
-    import subprocess
+    from subprocess import CalledProcessError
 
     if (top := checkout_around(path.parent)) is None or ((top / ".git").is_dir() and not (top / ".git/index").exists()):
         return b""
 
-    def git(*arguments: str) -> bytes:
-        # The settings that are in question could point git at another index.
-        env = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
-        command = ["git", "-C", str(top), *arguments]
-        return subprocess.run(command, env=env, stdin=subprocess.DEVNULL, capture_output=True, check=True).stdout
-
     try:
-        if git("config", "--local", "--type=bool", "--default=false", "graphmind.trust").strip() == b"true":
+        if _git(top, "config", "--local", "--type=bool", "--default=false", "graphmind.trust").strip() == b"true":
             return b""
-        entries = git("ls-files", "--stage", "--", f":(literal,icase){path.relative_to(top).as_posix()}").splitlines()
-        contents = [git("cat-file", "blob", entry.split()[1].decode()) for entry in entries]
-    except (OSError, subprocess.CalledProcessError):
+        entries = _index_entries(top, path)
+        contents = [_git(top, "cat-file", "blob", entry.split()[1].decode()) for entry in entries]
+    except (OSError, CalledProcessError):
         return _content(path)
     # There are several during a merge, or if names differ only in their case.
     return _content(path) if len(contents) > 1 else b"".join(contents)
+
+
+def is_tracked(path: Path) -> bool:
+    """In doubt, it is."""
+    from subprocess import CalledProcessError
+
+    try:
+        return bool((top := checkout_around(path.parent)) and _index_entries(top, path))
+    except (OSError, CalledProcessError):
+        return True
+
+
+def _index_entries(top: Path, path: Path) -> list[bytes]:
+    return _git(top, "ls-files", "--stage", "--", f":(literal,icase){path.relative_to(top).as_posix()}").splitlines()
+
+
+def _git(top: Path, *arguments: str) -> bytes:
+    import subprocess
+
+    # The settings that are in question could point git at another index.
+    env = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
+    command = ["git", "-C", str(top), *arguments]
+    return subprocess.run(command, env=env, stdin=subprocess.DEVNULL, capture_output=True, check=True).stdout

@@ -16,7 +16,36 @@ _VARIABLE = re.compile(r"\$\{[^}]*\}|\$\([^)]*\)|^\$[A-Za-z_][\w:]*|\$[A-Z_]{2}\
 
 
 def graph_path(given: str | os.PathLike[str] | None = None) -> Path:
-    return absolute_path(given or os.getenv("GRAPHMIND_FILE") or os.getenv("MEMORY_FILE_PATH") or GRAPH_NAME)
+    return absolute_path(given or graph_variable() or GRAPH_NAME)
+
+
+def graph_variable() -> str | None:
+    return os.getenv("GRAPHMIND_FILE") or os.getenv("MEMORY_FILE_PATH")
+
+
+def private_graphs_folder() -> Path:
+    """Returns where the memories of projects that have no file of their own are kept, after `init --user`."""
+    return data_folder() / "projects"
+
+
+def user_set_up_mark(client: str) -> Path:
+    return private_graphs_folder() / f".{client}"
+
+
+def user_set_up_time(client: str) -> float:
+    """Returns when `init --user` set an assistant up, or 0 if it has not."""
+    try:
+        return user_set_up_mark(client).stat().st_mtime
+    except OSError:
+        return 0
+
+
+def mark_user_set_up(client: str, *, is_set_up: bool) -> None:
+    if is_set_up:
+        private_graphs_folder().mkdir(0o700, parents=True, exist_ok=True)
+        user_set_up_mark(client).touch()
+    else:
+        user_set_up_mark(client).unlink()
 
 
 def personal_path(given: str | os.PathLike[str] | None = None) -> Path | None:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Literal
 from graphmind import settings
 from graphmind.errors import StoreError
 from graphmind.failures.identity import notes_entities
+from graphmind.graph_location import folder_of
 from graphmind.memory import Memory
 from graphmind.project import Scope, former_names, project_of
 from graphmind.runs.links import Links
@@ -58,7 +59,7 @@ class Workspace:
     @cached_property
     def _project_names(self) -> list[str]:
         """The app of the chats in the graph's project, and then its former names."""
-        folder = self.memory.path.parent
+        folder = folder_of(self.memory.path)
         return [project_of(str(folder)).name, *former_names(folder)]
 
     def _find_apps_with_notes(self, _revision: str) -> dict[str, list[str]]:

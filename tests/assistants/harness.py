@@ -57,6 +57,7 @@ class Assistant:
             pytest.skip("needs Linux, Node.js, iproute2 and: npm install --prefix tests/assistants")
         self.folder, self.home, self.project = folder, folder / "home", folder / "shop"
         self.home.mkdir()
+        self.working_in = self.project
         self.project.mkdir()
         folders = [*path, PROGRAMS, *(Path(each).parent for each in tools), os.defpath]
         self.env = {"HOME": str(self.home), "PATH": os.pathsep.join(map(str, folders)), "LANG": "C.UTF-8"}
@@ -65,11 +66,11 @@ class Assistant:
         self._point_at_model()
 
     def run(self, *command, env=None, code=0):
-        """Runs a command as this user, in the project, with no network."""
+        """Runs a command as this user, in the folder `working_in`, with no network."""
         namespaces = ["--net", "--pid", "--mount-proc", "--kill-child", *(["--map-root-user"] if os.geteuid() else [])]
         done = subprocess.run(
             ["unshare", *namespaces, *map(str, command)],
-            cwd=self.project,
+            cwd=self.working_in,
             env=self.env | (env or {}),
             stdin=subprocess.DEVNULL,
             capture_output=True,

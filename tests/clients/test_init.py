@@ -12,7 +12,7 @@ from click.testing import CliRunner
 
 from graphmind.assistants import ASSISTANTS
 from graphmind.cli import main
-from graphmind.clients import jsonc
+from graphmind.text import jsonc
 from tests.support import call, cli, mcp_client
 
 OTHER_HOOK = '{"hooks": [{"type": "command", "command": "notify"}]}'
@@ -362,14 +362,15 @@ def test_a_subfolders_own_memory_and_a_variable_come_before_the_one_set_up(shop,
     assert not Path("graphmind.json").exists()
 
 
-def test_a_worktree_has_its_own_copy_of_the_memory(shop, tmp_path):
+def test_a_worktree_has_its_own_copy_of_a_tracked_memory(shop, tmp_path):
     init("claude-code", "--file", "notes/memory.json")
+    write("notes/memory.json", "{}")
     git("add", ".")
     git("commit", "-m", "Start")
     git("worktree", "add", str(tmp_path / "other"))
     cli("remember", "Shop", "Sells tea", cwd=tmp_path / "other")
-    assert (tmp_path / "other/notes/memory.json").exists()
-    assert not (shop / "notes").exists()
+    assert "Sells tea" in (tmp_path / "other/notes/memory.json").read_text()
+    assert (shop / "notes/memory.json").read_text() == "{}"
 
 
 @pytest.mark.anyio

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from graphmind.clients import jsonc
+from graphmind.text import jsonc
 
 KEYS = st.sampled_from(["a", "b", "//", "é"])
 VALUES = st.recursive(

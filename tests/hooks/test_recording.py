@@ -237,6 +237,17 @@ def test_the_next_chat_leaves_alone_what_was_not_meant_to_be_recorded(repository
     assert claude.stored() == ["Recorded"]
 
 
+def test_after_init_user_the_next_chat_finds_those_of_subfolders_and_before_any_hook_ran(repository, tmp_path):
+    claude = repository
+    claude.turn(claude.new_chat(), "Before init", heard=[])
+    cli("init", "claude-code", "--user")
+    time.sleep(0.02)
+    claude.turn(ClaudeChat(cwd=str(claude.shop.folder / "src")), "Below", heard=[])
+    claude.turn(ClaudeChat(cwd=str(tmp_path)), "Another folder", heard=[])
+    claude.fire("SessionStart", claude.folder / "next.jsonl")
+    assert claude.stored() == ["Below"]
+
+
 def test_no_record_holds_at_the_start_of_a_chat_also_when_a_teammate_chose_it(claude):
     settings = Path(".claude/settings.json")
     recording = settings.read_text()

@@ -129,6 +129,15 @@ class HookSettings(NamedTuple):
     required: Mapping[str, object] = {}
     """What else the file must say."""
     approvals: Approvals | None = None
+    hold_below: bool = True
+    """Whether the hooks at a repository's top also run in a chat that starts in a subfolder."""
+
+
+class UserFiles(NamedTuple):
+    """The user's own settings, which hold in every project."""
+
+    servers: Path
+    hooks: Path
 
 
 class Assistant(NamedTuple):
@@ -142,6 +151,8 @@ class Assistant(NamedTuple):
     next_step: str
     """What the user must do after `init`."""
     hooks: HookSettings | None = None
+    user_files: Callable[[], UserFiles] | None = None
+    """Finds the files that `init --user` writes."""
     reader: type[TranscriptReader] | None = None
     """Without one, its chats are not recorded."""
     apps: tuple[str, ...] = ()

@@ -7,7 +7,17 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from graphmind.assistants.assistant import END, PROMPT, START, TOOL, Assistant, HookEvent, HookSettings, ServerCommand
+from graphmind.assistants.assistant import (
+    END,
+    PROMPT,
+    START,
+    TOOL,
+    Assistant,
+    HookEvent,
+    HookSettings,
+    ServerCommand,
+    UserFiles,
+)
 from graphmind.assistants.transcript import (
     SAFE_ID,
     Record,
@@ -360,6 +370,18 @@ def _add_command(server: ServerCommand) -> str:
     return shell_line(words)
 
 
+def _user_files() -> UserFiles:
+    moved = os.getenv("CLAUDE_CONFIG_DIR")
+    return UserFiles(
+        Path(moved or Path.home(), ".claude.json"), Path(moved or Path.home() / ".claude", "settings.json")
+    )
+
+
+def memory_folder(project: str) -> Path:
+    """Returns where Claude Code keeps its own notes on the project in a folder."""
+    return _user_files().hooks.with_name("projects") / re.sub(r"[^a-zA-Z0-9]", "-", project) / "memory"
+
+
 ASSISTANT = Assistant(
     name="claude-code",
     title="Claude Code",
@@ -369,9 +391,11 @@ ASSISTANT = Assistant(
     paste_hint="Run this, or put its command and arguments in .mcp.json:",
     paste_text=_add_command,
     next_step="Start Claude Code here. It asks once whether to use this project's MCP server.",
+    user_files=_user_files,
     hooks=HookSettings(
         file=".claude/settings.json",
         event=ClaudeCodeEvent,
+        hold_below=False,
         matchers={"PostToolUse": "Bash|PowerShell"},
         events={
             "SessionStart": START,

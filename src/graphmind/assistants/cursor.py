@@ -1,6 +1,8 @@
 """Cursor's settings and hook events."""
 
-from graphmind.assistants.assistant import PROMPT, START, TOOL, Assistant, HookEvent, HookSettings
+from pathlib import Path
+
+from graphmind.assistants.assistant import PROMPT, START, TOOL, Assistant, HookEvent, HookSettings, UserFiles
 
 
 class CursorEvent(HookEvent):
@@ -24,6 +26,7 @@ ASSISTANT = Assistant(
     project_argument="${workspaceFolder}",
     paste_hint="Add this to .cursor/mcp.json, or to ~/.cursor/mcp.json for all projects:",
     next_step="Open this folder in Cursor, and turn the server on in its MCP settings.",
+    user_files=lambda: UserFiles(Path.home() / ".cursor/mcp.json", Path.home() / ".cursor/hooks.json"),
     hooks=HookSettings(
         file=".cursor/hooks.json",
         event=CursorEvent,

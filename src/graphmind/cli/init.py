@@ -77,16 +77,23 @@ def _paste_text(assistant: Assistant, server: ServerCommand) -> str:
 
 @click.command(context_settings={"token_normalize_func": client_name})
 @click.argument("client", type=click.Choice(list(ASSISTANTS)))
+@click.option("--user", is_flag=True, help="Set it up once for all your projects, and change none of them.")
 @click.option("--file", metavar="PATH", help="The graph file, in the repository.  [default: graphmind.json at its top]")
 @click.option("--dry-run", is_flag=True, help="Only say what would change.")
 @click.option("--no-record", is_flag=True, help="Do not record the assistant's turns.")
 @click.option("--no-download", is_flag=True, help="Do not download the model for recall by meaning.")
 @click.option("--remove", is_flag=True, help="Take the set-up out again. The memory and the runs stay.")
-def init(client: str, file: str | None, dry_run: bool, no_record: bool, no_download: bool, remove: bool) -> None:
-    """Set up an assistant in this repository: the MCP server, hooks, personal file and merge driver."""
-    from graphmind.clients.set_up import SetUp
+def init(
+    client: str, user: bool, file: str | None, dry_run: bool, no_record: bool, no_download: bool, remove: bool
+) -> None:
+    """Set up an assistant with the MCP server and hooks: in this repository, or with --user in all."""
+    from graphmind.clients.for_project import ProjectSetUp
+    from graphmind.clients.for_user import UserSetUp
 
-    set_up = SetUp(ASSISTANTS[client], file=file, dry_run=dry_run)
+    if user and file:
+        raise click.UsageError("--file names one repository's memory, so it does not go with --user.")
+    assistant = ASSISTANTS[client]
+    set_up = UserSetUp(assistant, dry_run=dry_run) if user else ProjectSetUp(assistant, file=file, dry_run=dry_run)
     if remove:
         set_up.remove()
     else:
@@ -125,18 +132,24 @@ def _prepare_recall(set_up: "SetUp", *, dry_run: bool, download: bool) -> None:
         elif missing and dry_run:
             print_text(f"It would download {encoder.described()} from Hugging Face. --no-download turns that off.")
         elif not dry_run:
-            prepare_recall(Memory(set_up.top / set_up.graph, settings.personal_for_commands(None)))
+            prepare_recall(Memory(set_up.graph, settings.personal_for_commands(None)))
     except GraphmindError as error:
         remark(f"{later} The cause: {error}")
 
 
 def _summary(set_up: "SetUp", *, record: bool, dry_run: bool, remove: bool) -> Iterator[str]:
+    top, title = set_up.top, set_up.assistant.title
+    graph = _shown(set_up.graph, top)
     if remove:
-        yield f"{set_up.graph}, your personal memory and the recorded runs stay."
+        yield f"{graph if top else 'The memories of your projects'}, your personal memory and the recorded runs stay."
         return
     moments = set(set_up.assistant.events.values())
-    yield f"In this repository, {set_up.assistant.title} {'would get' if dry_run else 'gets'}:"
-    yield f"- Graphmind's tools, with the memory in {set_up.graph}"
+    yield f"In {'this repository' if top else 'every project'}, {title} {'would get' if dry_run else 'gets'}:"
+    if top:
+        yield f"- Graphmind's tools, with the memory in {graph}"
+    else:
+        private = _shown(settings.private_graphs_folder(), None)
+        yield f"- Graphmind's tools, with the project's graphmind.json or else a private memory in {private}"
     if START in moments:
         yield "- a brief of the memory when a chat starts"
     if PROMPT in moments:
@@ -151,12 +164,12 @@ def _summary(set_up: "SetUp", *, record: bool, dry_run: bool, remove: bool) -> I
     else:
         yield "Its chats are not recorded."
     if not dry_run:
-        yield f"\n{set_up.assistant.next_step}"
+        yield f"\n{set_up.assistant.next_step}" if top else f"\nStart {title} in any project, or restart it."
         yield "To see what it remembers and what it did, run `graphmind serve`."
 
 
-def _shown(path: Path, top: Path) -> str:
-    if path.is_relative_to(top):
+def _shown(path: Path, top: Path | None) -> str:
+    if top and path.is_relative_to(top):
         return (
             f"{path.relative_to(top)} (a link to {path.resolve()})" if path.is_symlink() else str(path.relative_to(top))
         )
@@ -165,10 +178,12 @@ def _shown(path: Path, top: Path) -> str:
 
 @click.command()
 @click.argument("client", type=click.Choice([name for name, each in ASSISTANTS.items() if each.hooks]))
+@click.option("--user", is_flag=True, help="Marks the hooks of `init --user`, so that no event is answered twice.")
 @assistants_file_option
 @personal_option
 @db_option
 @port_option
-def hook(client: str, **options: object) -> None:
+def hook(client: str, user: bool, **options: object) -> None:
     """Answer an assistant's event, given on standard input. `graphmind init` has the assistant run this."""
-    run([client, *(f"--{name}={value}" for name, value in options.items() if value is not None)])
+    given = [f"--{name}={value}" for name, value in options.items() if value is not None]
+    run([client, *(["--user"] if user else []), *given])

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from graphmind import settings
+from graphmind import graph_location, settings
 from graphmind.cli.options import (
     assistants_file_option,
     db_option,
@@ -59,6 +59,11 @@ def mcp(
     given = {"--file": file, "--db": db, "--personal": personal, "--all-projects": "" if all_projects else None}
     kept = users_own(given, started_in)
     file, db, personal = kept.get("--file"), kept.get("--db"), settings.personal_for_commands(kept.get("--personal"))
+    if project:
+        is_below = started_in is not None and started_in.is_relative_to(Path.cwd())
+        file = str(graph_location.for_assistant(file, started_in if started_in and is_below else Path.cwd()))
+    else:
+        file = str(graph_location.find(file, starts_private=True))
     all_projects = "--all-projects" in kept
     own = current_project()
     scope = None if all_projects or settings.switch("GRAPHMIND_ALL_PROJECTS") else Scope(own.folder if own else "")

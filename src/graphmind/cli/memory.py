@@ -6,6 +6,7 @@ from typing import get_args
 
 import click
 
+from graphmind.assistants.claude_code import memory_folder
 from graphmind.cli.graph import arrow, print_line, remark
 from graphmind.cli.options import file_option, json_option, personal_option, port_option, scope_option
 from graphmind.cli.output import print_json, print_text
@@ -14,6 +15,7 @@ from graphmind.memory.facts.credentials import HOW_TO_PURGE
 from graphmind.memory.inputs import Scope
 from graphmind.memory.recall import encoder
 from graphmind.memory.storage.render import Format
+from graphmind.project import project_of
 from graphmind.text.wording import counted
 
 _PATH = click.Path(path_type=Path, readable=False)
@@ -227,7 +229,12 @@ def purge(matching: str | None, credentials: bool, file: str | None, personal: s
 def import_graph(
     source: Path, dry_run: bool, file: str | None, personal: str | None, scope: Scope | None, as_json: bool
 ) -> None:
-    """Add the graph (JSON or JSON Lines) or the notes (Markdown) in FILE to this graph."""
+    """Add the graph (JSON or JSON Lines) or the notes (Markdown) in FILE to this graph.
+
+    FILE can also be Claude Code's memory folder, or `claude-code` for the one of this project.
+    """
+    if str(source) == "claude-code" and not source.is_file():
+        source = memory_folder(project_of(str(Path.cwd())).folder)
     answer = _opened(file, personal, scope).import_graph(source, dry_run)
     if as_json:
         print_json(answer)

@@ -1,14 +1,12 @@
 """Options that several commands share."""
 
-import os
 from pathlib import Path
 
 import click
 
-from graphmind import committed
+from graphmind import committed, graph_location
 from graphmind.cli.output import printable
-from graphmind.project import checkout_around
-from graphmind.settings import DEFAULT_PORT, GRAPH_NAME, personal_for_commands
+from graphmind.settings import DEFAULT_PORT, personal_for_commands
 
 
 def users_own(options: dict[str, str | None], started_in: Path | None = None) -> dict[str, str]:
@@ -17,27 +15,14 @@ def users_own(options: dict[str, str | None], started_in: Path | None = None) ->
     return committed.users_own(given, lambda warning: click.echo(printable(warning), err=True), started_in)
 
 
-def _graph(_context: click.Context, _option: click.Parameter, given: str | None) -> str | None:
-    """Returns the graph that `init` set up, if no other is named and the current folder has none."""
-    if given or os.getenv("GRAPHMIND_FILE") or os.getenv("MEMORY_FILE_PATH") or os.path.lexists(GRAPH_NAME):
-        return given
-    if (top := checkout_around(Path.cwd())) is None:
-        return None
-    from graphmind.clients.entries import shared_graph
-
-    return str(path) if (path := shared_graph(top)) else None
+def _graph(_context: click.Context, _option: click.Parameter, given: str | None) -> str:
+    return given or str(graph_location.find(starts_private=True))
 
 
-file_option = click.option(
-    "--file",
-    metavar="PATH",
-    callback=_graph,
-    help="The graph file.  [default: GRAPHMIND_FILE, MEMORY_FILE_PATH, ./graphmind.json or the one that init set up]",
-)
-# An assistant's settings name the graph themselves, and its server and its hooks must agree.
-assistants_file_option = click.option(
-    "--file", metavar="PATH", help="The graph file.  [default: GRAPHMIND_FILE, MEMORY_FILE_PATH or ./graphmind.json]"
-)
+_FILE_HELP = "The graph file.  [default: GRAPHMIND_FILE, MEMORY_FILE_PATH or this project's]"
+file_option = click.option("--file", metavar="PATH", callback=_graph, help=_FILE_HELP)
+# A server and a hook look for the graph themselves, once they have entered the project.
+assistants_file_option = click.option("--file", metavar="PATH", help=_FILE_HELP)
 personal_option = click.option(
     "--personal",
     metavar="PATH",

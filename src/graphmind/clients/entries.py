@@ -1,24 +1,19 @@
 """Graphmind's own entries among an assistant's MCP servers and hooks, and the user's approvals of its hooks."""
 
-import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
-from itertools import dropwhile, pairwise
+from collections.abc import Iterator, Mapping
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from graphmind.assistants import ASSISTANTS
-from graphmind.assistants.assistant import Approvals, Assistant, HookSettings
-from graphmind.clients.files import Settings, SettingsError, part, put, read_settings
-from graphmind.committed import is_inside
-from graphmind.settings import GRAPH_NAME
+from graphmind.assistants.assistant import Approvals, HookSettings
+from graphmind.clients.files import Settings, part, put
 
 NAME = "graphmind"
 # Ends every hook's command. Without it, a teammate who has no Graphmind, or 1.0, would have each prompt blocked: the
 # assistants take an exit code of 2, and Gemini CLI any above 1, for a refusal. PowerShell 5 has `;`, but no `||`.
 NEVER_FAILS = " ; exit 0"
-_OWN_HOOK = re.compile(r"(git )?graphmind hook ")
+_OWN_HOOK = re.compile(r"(git )?graphmind hook |.*graphmind\S* hook \S+ --user\b")
 _WORD = r"""'[^']*'|"[^"]*"|[^\s;]+"""
 
 Entry = dict[str, Any]
@@ -32,45 +27,21 @@ def is_from_init(entry: Settings) -> bool:
     return "--project" in part(entry, "args", list)
 
 
-def _graph_of(entry: Settings) -> str | None:
-    """Returns the graph that `init` gave a server, if it named one."""
-    match list(dropwhile(lambda argument: argument != "--project", part(entry, "args", list))):
-        case [_, _, "--file", str(file), *_]:
-            return file
-    return None
-
-
-def own_server(top: Path, assistant: Assistant) -> Settings:
-    """Returns the server of this repository that `init` has given an assistant, if it has."""
-    with suppress(SettingsError):
-        entry = server(read_settings(assistant.servers_path(top)), assistant.section)
-        if is_from_init(entry) and (assistant.knows_projects or str(top) in entry["args"]):
-            return entry
-    return {}
-
-
-def graphs(top: Path, assistants: Iterable[Assistant]) -> Iterator[tuple[str, Path]]:
-    """Yields the name of each of these assistants that is set up, with its graph if that is in the repository."""
-    for assistant in assistants:
-        if entry := own_server(top, assistant):
-            path = top / (_graph_of(entry) or GRAPH_NAME)
-            if "\0" not in str(path) and is_inside(Path(os.path.realpath(path.parent)), top.resolve()):
-                yield assistant.name, path
-
-
-def shared_graph(top: Path) -> Path | None:
-    """Returns the graph that the committed settings name."""
-    return next((path for _, path in graphs(top, (each for each in ASSISTANTS.values() if each.knows_projects))), None)
-
-
 def server_options(settings: Settings, section: str) -> dict[str, str]:
     return dict(_options(part(server(settings, section), "args", list)))
 
 
+def has_hooks(settings: Settings) -> bool:
+    return bool(_own_commands(settings))
+
+
 def hook_options(settings: Settings) -> dict[str, str]:
+    return dict(option for command in _own_commands(settings) for option in _options(re.findall(_WORD, command)))
+
+
+def _own_commands(settings: Settings) -> list[str]:
     events = (listed for listed in part(settings, "hooks", dict).values() if isinstance(listed, list))
-    commands = (re.findall(_WORD, hook["command"]) for listed in events for _, hook in _own_hooks(listed))
-    return dict(option for words in commands for option in _options(words))
+    return [hook["command"] for listed in events for _, hook in _own_hooks(listed)]
 
 
 def _options(words: list[Any]) -> Iterator[tuple[str, str]]:

@@ -12,15 +12,17 @@ import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
 from graphmind import committed
-from graphmind.clients import jsonc
 from graphmind.errors import StoreError
 from graphmind.memory.storage import files
+from graphmind.project import checkout_around
+from graphmind.text import jsonc
 
 T = TypeVar("T")
 Settings = MutableMapping[str, Any]
 Result = Literal["created", "updated", "deleted", "unchanged"]
 
-MAX_BYTES = 2**20
+# Claude Code keeps the user's servers among all that it notes of each project.
+_MAX_USERS_BYTES = 32 * 2**20
 _BOM = "\ufeff"
 
 
@@ -37,13 +39,18 @@ def read_text(path: Path) -> str:
             return ""
         if not path.is_file():
             raise SettingsError("it is not a file, nor a link to one")
-        if path.stat().st_size > MAX_BYTES:
-            raise SettingsError("it is over 1 MB")
+        limit = _MAX_USERS_BYTES if _is_users(path) and path.suffix == ".json" else committed.MAX_SETTINGS_BYTES
+        if path.stat().st_size > limit:
+            raise SettingsError(f"it is over {limit // 2**20} MB")
         return path.read_bytes().decode()
     except UnicodeDecodeError:
         raise SettingsError("it is not UTF-8 text") from None
     except OSError as error:
         raise SettingsError(f"it cannot be read: {error.strerror}") from None
+
+
+def _is_users(path: Path) -> bool:
+    return checkout_around(path.parent) is None
 
 
 def read_settings(path: Path) -> Settings:
@@ -78,6 +85,8 @@ def change_text(path: Path, change: Callable[[str], str], *, dry_run: bool) -> R
         elif not dry_run:
             target = path.resolve()
             target.parent.mkdir(parents=True, exist_ok=True)
+            if result == "created" and _is_users(path):
+                target.touch(0o600)  # The assistant may add its keys to it.
             with files.staged(target, [new.encode()], target.parent) as (staged, _):
                 files.replace(target, staged)
     except OSError as error:

@@ -16,7 +16,7 @@ def repository() -> Path:
     if (top := checkout_around(Path.cwd())) is None:
         raise InputError(
             "Run this in your project's git repository, or after `git init`. "
-            "Your home folder does not count, since its settings hold for all projects."
+            "To set an assistant up for all your projects, add --user."
         )
     try:
         found = _git(top, "rev-parse")
@@ -26,6 +26,12 @@ def repository() -> Path:
         reason = found.stderr.strip().partition("\n")[0].removeprefix("fatal: ")
         raise InputError(f"The repository {top} cannot be used. git says: {reason}")
     return top
+
+
+def files_named(top: Path, name: str) -> list[Path]:
+    """Returns the files of this name in any folder, other than those that git ignores."""
+    listed = _git(top, "ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", f":(glob)**/{name}")
+    return [top / each for each in listed.stdout.split("\0") if each]
 
 
 def set_config(top: Path, key: str, value: str | None, *, dry_run: bool) -> Result:

@@ -5,13 +5,11 @@ its marker. So the project's next chat starts a recorder that also looks through
 """
 
 import os
-import re
 import time
 from contextlib import suppress
 from pathlib import Path
 
-from graphmind import committed, settings
-from graphmind.assistants import ASSISTANTS
+from graphmind import settings
 from graphmind.assistants.assistant import END, START
 from graphmind.hooks import journal, start_detached, state
 from graphmind.project import project_of
@@ -20,11 +18,16 @@ from graphmind.project import project_of
 _BUSY_SECONDS = 10
 
 
-def note_event(client: str, moment: str, transcript: str, database: Path | str) -> None:
-    """Notes an event in its chat's journal. At the start of a chat and the end of a turn, it starts a recorder."""
+def note_event(client: str, moment: str, transcript: str, database: Path | str, *, records: bool | None) -> None:
+    """Notes an event in its chat's journal. At the start of a chat and the end of a turn, it starts a recorder.
+
+    Where the settings do not tell whether it `records` turns, it does if one has been recorded here before.
+    """
+    if records is None:
+        records = watched_since(client, Path.cwd()).exists()
     if settings.switch("GRAPHMIND_DISABLED"):
         recording = journal.DISABLED
-    elif _is_recorded_by_proxy(moment) or (moment != END and not _records_turns(client)):
+    elif _is_recorded_by_proxy(moment) or not records:
         recording = journal.NOT_OURS
     else:
         recording = recording_key(database)
@@ -56,6 +59,10 @@ def watch(client: str, checkout: Path, is_recorded: bool) -> None:
     since = watched_since(client, checkout)
     if is_recorded and not _is_recent(since, state.KEPT_SECONDS):
         state.write(since, "")
+        if began := settings.user_set_up_time(client):
+            # It was on here before any hook ran here.
+            began = max(began, time.time() - state.KEPT_SECONDS / 2)
+            os.utime(since, (began, began))
     elif not is_recorded and since.exists():
         # An earlier chat with no journal may also have had recording turned off, so do not catch up on it.
         since.touch()
@@ -83,19 +90,6 @@ def _is_recent(path: Path, seconds: float = _BUSY_SECONDS) -> bool:
         return path.stat().st_mtime > time.time() - seconds
     except FileNotFoundError:
         return False
-
-
-def _records_turns(client: str) -> bool:
-    """Returns whether a hook is set for the end of a turn. `init --no-record` leaves only the others."""
-    moments = set()
-    for _, text in (*committed.settings_in(Path.cwd()), *committed.settings_in(Path.home())):
-        event = ""
-        for name, command in re.findall(rf'"([A-Z]\w+)"\s*:\s*\[|(graphmind\S* hook .*?{client})', text):
-            event = name or event
-            if command:
-                moments.add(ASSISTANTS[client].events.get(event))
-    # If the hooks are set in some other file, go by whether the end of a turn has been recorded here before.
-    return END in moments if moments else watched_since(client, Path.cwd()).exists()
 
 
 def recording_key(database: Path | str) -> str:

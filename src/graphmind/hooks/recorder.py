@@ -14,6 +14,7 @@ from graphmind import settings
 from graphmind.assistants import ASSISTANTS
 from graphmind.errors import InputError, StoreError
 from graphmind.hooks import journal, pending, state
+from graphmind.project import project_of
 
 _LOCK_SECONDS = 120
 # An assistant may write the end of a turn to its transcript just after it has called the hook.
@@ -40,7 +41,7 @@ def catch_up(client: str, transcript: str) -> None:
     """Records the project's chats that have turns missing. They are looked for around the given chat's transcript."""
     database, since, began = settings.database(), pending.watched_since(client, Path.cwd()), time.time()
     if transcript and (reader := ASSISTANTS[client].reader):
-        for path in _missing(reader.pattern, Path(transcript), since.stat().st_mtime):
+        for path in _missing(client, reader.pattern, Path(transcript), since.stat().st_mtime):
             pending.write_marker(path, database)
         # The margin is for file systems whose clock is coarse.
         os.utime(since, (began, max(began - 3, since.stat().st_mtime)))
@@ -48,7 +49,7 @@ def catch_up(client: str, transcript: str) -> None:
         record(marker)
 
 
-def _missing(pattern: str, transcript: Path, since: float) -> Iterator[Path]:
+def _missing(client: str, pattern: str, transcript: Path, since: float) -> Iterator[Path]:
     key = pending.recording_key(settings.database())
     # If the transcript is not in its usual place, look only in its own folder.
     pattern = pattern if transcript.match(pattern) else "*.json*"
@@ -58,15 +59,19 @@ def _missing(pattern: str, transcript: Path, since: float) -> Iterator[Path]:
                 last = next((note for note in reversed(notes) if note.recording != journal.DISABLED), None)
                 if last and last.recording == key and last != (path.stat().st_size, journal.STORED, key):
                     yield path
-            elif path.stat().st_mtime >= since and _began_here(path):
+            elif path.stat().st_mtime >= since and _had_hooks(client, path):
                 yield path
 
 
-def _began_here(transcript: Path) -> bool:
-    """A chat that began elsewhere, even below, may have run under GRAPHMIND_DISABLED with no hook to note that."""
+def _had_hooks(client: str, transcript: Path) -> bool:
+    """Returns whether a chat is this project's, and began where hooks would have noted GRAPHMIND_DISABLED."""
     from graphmind.intake.transcripts.importer import starting_folder
 
-    return bool(folder := starting_folder(transcript)) and Path.cwd().samefile(folder)
+    if not (folder := starting_folder(transcript)):
+        return False
+    if 0 < settings.user_set_up_time(client) <= transcript.stat().st_mtime:
+        return project_of(folder) == project_of(str(Path.cwd()))
+    return Path.cwd().samefile(folder)
 
 
 def _import(transcript: Path, not_before: float) -> None:

@@ -1,15 +1,17 @@
 """From an event to the reply. Each moment imports only what it needs."""
 
 import json
+from contextlib import suppress
 from pathlib import Path
 
-from graphmind import committed, settings
+from graphmind import committed, graph_location, settings
 from graphmind.assistants import ASSISTANTS
 from graphmind.assistants.assistant import END, PROMPT, START, TOOL
 from graphmind.errors import GraphmindError, InputError
 from graphmind.failures.results import of_result
 from graphmind.failures.shell_results import SHELL_TOOLS
 from graphmind.hooks import warn
+from graphmind.hooks.set_ups import SetUps
 from graphmind.project import current_project, enter_checkout
 from graphmind.text import unicode
 
@@ -27,6 +29,8 @@ class Hook:
     """Has a method for each moment, which returns the text for the model."""
 
     def __init__(self, arguments: list[str], data: bytes, *, deadline: float) -> None:
+        # Taken out first, since the parser of options is slow to import.
+        self._is_users, arguments = "--user" in arguments, [each for each in arguments if each != "--user"]
         options, clients = _options(arguments) if any(each.startswith("-") for each in arguments) else ([], arguments)
         if not clients:
             raise InputError("Name the client, as in: graphmind hook claude-code")
@@ -39,6 +43,10 @@ class Hook:
             folder = settings.absolute_path(self._event.project_folder())
             enter_checkout(str(folder))
             self._options = committed.users_own(dict(options), warn, started_in=folder)
+            self._started_in = folder.resolve()
+            self._set_ups = SetUps(assistant, self._started_in, is_users=self._is_users)
+            if not self._set_ups.is_first(self._event.chat, data):
+                self._event.moment = None
 
     def note(self) -> None:
         """Does what the event means for recording."""
@@ -47,7 +55,8 @@ class Hook:
             from graphmind.hooks import pending
 
             try:
-                pending.note_event(self._assistant.name, event.moment, event.transcript, self._database())
+                name, records = self._assistant.name, self._set_ups.records_turns(event.moment)
+                pending.note_event(name, event.moment, event.transcript, self._database(), records=records)
             except (GraphmindError, OSError) as error:
                 # The reply needs neither the data folder nor a database.
                 warn(error)
@@ -64,6 +73,10 @@ class Hook:
 
         # This notes the project's worktrees. Even if no turn is recorded now, one may be imported after they are gone.
         current_project()
+        if self._is_users and not settings.user_set_up_time(self._assistant.name):
+            # The user's settings may have been copied from another machine.
+            with suppress(OSError):
+                settings.mark_user_set_up(self._assistant.name, is_set_up=True)
         state.remove_old()
         sent = state.SentTexts(self._event.chat)
         if not self._event.is_resumed:
@@ -104,4 +117,5 @@ class Hook:
     def _graphs(self) -> list[Path]:
         """Returns the project's file, and the personal one if there is one."""
         personal = settings.personal_path(settings.personal_for_commands(self._options.get("--personal")))
-        return [settings.graph_path(self._options.get("--file")), *filter(None, [personal])]
+        graph = graph_location.for_assistant(self._options.get("--file"), self._started_in, self._assistant.name)
+        return [graph, *filter(None, [personal])]

@@ -10,7 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, cast
 
-from graphmind import settings
+from graphmind import graph_location, settings
 from graphmind.errors import InputError, StoreError
 from graphmind.memory import answers
 from graphmind.memory.answers import A, noted
@@ -61,7 +61,7 @@ class Memory:
     _shares = False
 
     def __init__(self, path: PathLike | None = None, personal: PathLike | Literal[False] | None = None) -> None:
-        self.path = files.graph_path(path)
+        self.path = graph_location.find(path)
         self.personal: Memory | None = None
         self._store = GraphFile(self.path)
         self._scope: Scope = "project"
@@ -297,13 +297,24 @@ class Memory:
         return self._located(cast(answers.Problems, {**found, **fixed}))
 
     def import_graph(self, path: PathLike, dry_run: bool = False) -> answers.Imported:
-        """Adds what another graph, or notes in Markdown, have and this graph lacks. `dry_run` only tells what."""
+        """Adds what another graph, notes in Markdown or Claude Code's memory folder have and this graph lacks.
+
+        `dry_run` only tells what.
+        """
         from graphmind.memory import importer
 
+        def add(memory: Memory, source: importer.ImportedFile) -> answers.Imported:
+            if checked("dry_run", dry_run, bool):
+                return importer.preview(memory._store.graph(), source)
+            return memory._change("import", lambda graph: importer.add(graph, source))
+
         source = importer.read(Path(path).expanduser())
-        if not checked("dry_run", dry_run, bool):
-            return self._change("import", lambda graph: importer.add(graph, source))
-        return importer.preview(self._store.graph(), source)
+        answer = add(self, source)
+        if source.personal is None:
+            return answer
+        private = self.personal or (self if self._store.private else None)
+        about_user = add(private, source.personal) if private else None
+        return importer.together(answer, about_user, [*source.personal.graph.entities])
 
     def export(self, format: Format = "json") -> str:
         return export(self._store.graph(), checked("format", format, Format))

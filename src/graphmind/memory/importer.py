@@ -1,5 +1,6 @@
 """Reading a file to import, and adding what it has to a graph."""
 
+import os
 from contextlib import suppress
 from datetime import UTC, datetime
 from itertools import chain
@@ -29,10 +30,14 @@ class ImportedFile(NamedTuple):
     graph: Graph
     is_notes: bool = False
     note: str | None = None
+    # What belongs in the personal memory, and not in a file that a team may share.
+    personal: "ImportedFile | None" = None
 
 
 def read(path: Path) -> ImportedFile:
     """Returns what a file holds. It is taken for Markdown by its name, or else when it does not start like JSON."""
+    if os.path.isdir(path):  # noqa: PTH112 (it may be closed to us)
+        return _claude_notes(path)
     suffix = path.suffix.lower()
     if suffix in (".json", ".jsonl", ".ndjson"):
         return ImportedFile(load_existing(path, _flatten))
@@ -51,6 +56,35 @@ def read(path: Path) -> ImportedFile:
             raise Malformed("there is not enough memory for it")
         except Malformed as error:
             raise StoreError(f"Cannot read {path}: {error}. Nothing was imported.") from None
+
+
+def _claude_notes(folder: Path) -> ImportedFile:
+    from graphmind.memory.storage import claude_notes
+
+    with files.reporting("read", folder):
+        try:
+            graph, about_user = claude_notes.read(folder)
+        except Malformed as error:
+            raise StoreError(f"Cannot read {folder}: {error}. Nothing was imported.") from None
+    return ImportedFile(graph, True, personal=ImportedFile(about_user, True) if about_user.entities else None)
+
+
+def together(project: answers.Imported, personal: answers.Imported | None, names: list[str]) -> answers.Imported:
+    """Returns one answer for both memories. Without a personal one, the topics with these names were left out."""
+    topics = listed([credentials.masked(name) for name in names], most=20)
+    if personal is None:
+        remark = f"Left out, since it is about you and there is no personal memory: {topics}. `init` starts one."
+    else:
+        facts = counted(personal["added"]["observations"], "more fact")
+        remark = (
+            f"Your personal memory {'would get' if 'wouldAdd' in personal else 'got'} {facts}, about you: {topics}."
+        )
+    others = personal or project | {"note": "", "warning": "", "conflicts": []}
+    answer = project | {"note": " ".join(filter(None, [project.get("note"), remark, others.get("note")]))}
+    answer["conflicts"] = [*project["conflicts"], *others["conflicts"]]
+    if warning := " ".join(filter(None, [project.get("warning"), others.get("warning")])):
+        answer["warning"] = warning
+    return answer
 
 
 def _notes(text: str, path: Path) -> ImportedFile:

@@ -12,7 +12,7 @@ from typing import BinaryIO, NamedTuple, TypeVar
 
 import xxhash
 
-from graphmind import committed, deadline, settings
+from graphmind import committed, deadline
 from graphmind.errors import StoreError
 from graphmind.memory.limits import FILE_LIMIT, MAX_FILE_BYTES
 from graphmind.project import checkout_around
@@ -179,13 +179,6 @@ def replace(target: Path, source: Path) -> None:
             os.fsync(folder)
         finally:
             os.close(folder)
-
-
-def graph_path(given: str | os.PathLike[str] | None) -> Path:
-    """Returns the file that is named, or else the nearest one in the repository, so a subfolder starts no other."""
-    path = settings.graph_path(given)
-    is_named = given or os.getenv("GRAPHMIND_FILE") or os.getenv("MEMORY_FILE_PATH")
-    return path if is_named or os.path.lexists(path) else further_up(path) or path
 
 
 def further_up(path: Path) -> Path | None:

@@ -17,7 +17,7 @@ from graphmind.text.json_stream import Malformed
 
 TYPE = "note"
 
-_FRONT_MATTER = re.compile(r"\A---[ \t]*\r?\n(?=[\w-]+:).*?\n---[ \t]*(?=\r?\n|\Z)", re.S)
+FRONT_MATTER = re.compile(r"\A---[ \t]*\r?\n(?=[\w-]+:).*?\n---[ \t]*(?=\r?\n|\Z)", re.S)
 # Word processors and chat programs turn a list's dashes into these, and its spaces into unbreakable ones.
 _TYPED_BULLET = re.compile(r"^([ \t]*)(?:[•◦▪‣–—・][ \t\xa0\u3000]*|[-*+][\xa0\u3000])", re.M)
 _TYPED_HEADING = re.compile(r"^(#{1,6})[\xa0\u3000]", re.M)
@@ -46,9 +46,12 @@ class _Bullet:
         return whole[:_CONTEXT_CHARS].rstrip(":. ")
 
 
-def read(text: str, title: str) -> Notes:
-    """Returns the notes as a graph. `title` names the entity of the bullets that come before any heading."""
-    text = _FRONT_MATTER.sub(lambda match: "\n" * match[0].count("\n"), text)
+def read(text: str, title: str, *, with_prose: bool = False) -> Notes:
+    """Returns the notes as a graph. `title` names the entity of the bullets that come before any heading.
+
+    `with_prose` makes a fact of each paragraph too.
+    """
+    text = FRONT_MATTER.sub(lambda match: "\n" * match[0].count("\n"), text)
     text = _TYPED_HEADING.sub(r"\1 ", _TYPED_BULLET.sub(r"\1- ", text))
     parser = MarkdownIt("commonmark", {"maxNesting": 2 * MAX_DEPTH + 2}).disable("inline")
     # A quote ends at the first line without ">". To look past such lines, the parser takes quadratic time.
@@ -56,6 +59,9 @@ def read(text: str, title: str) -> Notes:
     sections: dict[tuple[str, ...], list[_Bullet]] = defaultdict(list)
     headings: dict[str, str] = {}
     bullet: _Bullet | None = None
+    # The latest paragraph, and the same while it introduces a list.
+    paragraph: _Bullet | None = None
+    lead_in: _Bullet | None = None
     left_out = []
     tokens = parser.parse(text)
     for before, token in zip([None, *tokens], tokens, strict=False):
@@ -63,18 +69,27 @@ def read(text: str, title: str) -> Notes:
         if token.level >= 2 * MAX_DEPTH:
             raise Malformed(f"the list at line {line} is over {DEPTH_LIMIT}")
         if token.type == "list_item_open":
-            bullet = _Bullet(parent=bullet)
+            bullet = _Bullet(parent=bullet or lead_in)
             sections[tuple(headings.values()) or (title,)].append(bullet)
         elif token.type == "list_item_close":
-            bullet = bullet.parent if bullet else None
+            paragraph = None
+            bullet = bullet.parent if bullet and bullet.parent is not lead_in else None
         elif token.content.strip() and not token.content.startswith("<!--"):
             if bullet:
                 bullet.parts.append(_content(token))
             elif before and before.type == "heading_open":
                 headings = {tag: name for tag, name in headings.items() if tag < before.tag}
                 headings[before.tag] = _content(token).strip("*`: ") or title
-            else:
+                paragraph = lead_in = None
+            elif not with_prose:
                 left_out.append(line)
+            elif paragraph and token.type != "inline":
+                paragraph.parts.append(_content(token))  # Code belongs to the words before it.
+                lead_in = None
+            else:
+                paragraph = _Bullet(parent=None, parts=[_content(token)])
+                sections[tuple(headings.values()) or (title,)].append(paragraph)
+                lead_in = paragraph if paragraph.parts[0].rstrip("*").endswith(":") else None
     return Notes(Graph(_entities(sections)), left_out)
 
 

@@ -11,7 +11,7 @@ from typing import NamedTuple, TypeVar
 
 import xxhash
 
-from graphmind import deadline
+from graphmind import deadline, graph_location
 from graphmind.errors import StoreError
 from graphmind.memory.graph import Graph, Layout
 from graphmind.memory.storage import files
@@ -103,7 +103,7 @@ class GraphFile:
         self._looking = threading.Lock()
         self._writing = threading.Lock()
         self._made_here: dict[str | None, tuple[int, float]] = {}  # For each client, its last change's id and moment.
-        self.private = False  # Whether a new file is for its owner alone.
+        self.private = graph_location.is_private(path)  # Whether a new file is for its owner alone.
 
     @property
     def real_path(self) -> Path:
