@@ -2,17 +2,21 @@
 
 from contextlib import suppress
 from functools import cached_property, lru_cache
+from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from graphmind import settings
 from graphmind.errors import StoreError
 from graphmind.failures.identity import notes_entities
 from graphmind.graph_location import folder_of
-from graphmind.memory import Memory
+from graphmind.memory import Memory, answers
+from graphmind.memory.inputs import Search
 from graphmind.project import Scope, former_names, project_of
 from graphmind.runs.links import Links
 
 if TYPE_CHECKING:
+    from graphmind.briefing.recall import RecalledWithTurns
+    from graphmind.briefing.turn_finder import TurnFinder
     from graphmind.runs.queries import Runs
 
 
@@ -25,10 +29,13 @@ class Workspace:
         host: str = "127.0.0.1",
         personal: str | Literal[False] | None = None,
         scope: Scope | None = None,
+        *,
+        untouched: bool = False,
     ) -> None:
+        """With `untouched`, a SQLite file of runs stays as it is, even if it has an earlier format."""
         self.memory = Memory(file, personal)
         self.database = settings.database(db)
-        self._scope = scope
+        self._scope, self._untouched = scope, untouched
         self._apps_with_notes = lru_cache(maxsize=1)(self._find_apps_with_notes)
         self.links = Links(settings.base_url(port, host))
 
@@ -38,7 +45,44 @@ class Workspace:
         from graphmind.runs.queries import Runs
         from graphmind.runs.store import Store
 
-        return Runs(Store(self.database, scope=self._scope), self.links, self.notes)
+        return Runs(Store(self.database, scope=self._scope, untouched=self._untouched), self.links, self.notes)
+
+    def brief(self, max_chars: int = 4000, *, besides: str = "") -> answers.Brief:
+        """Returns what a new chat should know, of the memory and of the project's chats `besides` that one."""
+        from graphmind.briefing import brief
+
+        try:
+            recorded = brief.look_up(self.database, self._project, besides=besides, untouched=self._untouched)
+        except StoreError as error:
+            recorded = brief.Recorded(problem=f"Recent chats cannot be read. {error}")
+        return brief.brief(self.memory, recorded, self.links, max_chars)
+
+    def recall(
+        self,
+        query: str = "",
+        limit: int = 10,
+        entity_type: str | None = None,
+        max_chars: int = 8000,
+        since: str | None = None,
+    ) -> "RecalledWithTurns":
+        """Returns the facts that best answer a question, and the project's past turns that do."""
+        from graphmind.briefing.recall import recall
+
+        search = Search(query=query, limit=limit, entity_type=entity_type, max_chars=max_chars, since=since)
+        return recall(self.memory, self._turn_finder, search)
+
+    @cached_property
+    def _turn_finder(self) -> "TurnFinder":
+        from graphmind.briefing.turn_finder import TurnFinder
+
+        return TurnFinder(self.database, self._project, self.links, untouched=self._untouched)
+
+    @cached_property
+    def _project(self) -> str:
+        """The folder of the project whose chats are told of, however many projects' runs may be seen."""
+        with suppress(OSError):  # The current folder may be gone.
+            return self._scope.project if self._scope else project_of(str(Path.cwd())).folder
+        return ""
 
     def notes(self, app: str, node_id: str) -> list[str]:
         """Returns what the graph knows about a node or a failure, in this app and in any."""

@@ -50,6 +50,10 @@ _COMMAND_OUTPUT = ("<local-command-", "<bash-stdout>", "<bash-stderr>")
 _TAG = deferred(r"<(task-id|status|summary|exit_code|command-name|command-args)>([^<]{0,20000}(?:<(?!/)[^<]*)?)</\1>")
 _POLLED_OUTPUT = deferred(r"<(stdout|stderr|output)>\n?(.*?)\n?(?:</\1>|\Z)", re.S)
 _EXIT_CODE = deferred(r"exit code (-?\d{1,10})\)?$")
+_CURRENT_WORK = deferred(r"^[#* ]*\d+\.[* ]*Current Work[:*]*(.*?)(?=^[#* ]*\d+\.[* ]*Optional Next|\Z)", re.S | re.M)
+_BEFORE_SUMMARY = deferred(r"\AThis session is being continued[^.]*\.(?: The (?:summary|conversation)[^.:]*[.:])?\s*")
+# How a chat begins that carries out an accepted plan.
+_PLAN = deferred(r"Implement the following plan:\s+#+ *(?:Plan: *)?(.+)")
 _SUB_AGENT = "sub-agent"
 _INPUT_COUNTS = "input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"
 
@@ -82,6 +86,7 @@ class ClaudeCodeReader(TranscriptReader):
         super().__init__(transcript)
         self._lines: set[int] = set()
         self._compacted_at = 0
+        self._has_own_title = False
         self._prompt_id = ""
         self._agent_ids: dict[str, None] = {}
         # By the fingerprint of the prompt that each was given.
@@ -119,6 +124,8 @@ class ClaudeCodeReader(TranscriptReader):
 
     def read(self, record: Record) -> None:
         uuid = text_at(record, "forkedFrom", "messageUuid") or text_at(record, "uuid")
+        if not uuid:
+            self._read_title(record)
         if not uuid or (line := fingerprint(uuid)) in self._lines:
             return
         if not self._lines:
@@ -126,10 +133,19 @@ class ClaudeCodeReader(TranscriptReader):
         self._lines.add(line)
         self._read_line(self._chat_of(record), record, uuid)
 
+    def _read_title(self, record: Record) -> None:
+        """The user's own title stands. A `summary` line may be about any other chat of the folder."""
+        if title := text_at(record, "customTitle"):
+            self.chat.title, self._has_own_title = title, True
+        elif not self._has_own_title:
+            is_about_this = record.get("type") == "summary" and fingerprint(text_at(record, "leafUuid")) in self._lines
+            self.chat.title = text_at(record, "summary" if is_about_this else "aiTitle") or self.chat.title
+
     def _read_line(self, chat: "Chat", record: Record, uuid: str) -> None:
         kind = record.get("type")
         chat.advance(time_at(record))
-        chat.cwd, chat.branch = chat.cwd or text_at(record, "cwd"), text_at(record, "gitBranch")
+        chat.shell_folder, chat.branch = text_at(record, "cwd"), text_at(record, "gitBranch")
+        chat.cwd, chat.branch_named_at = chat.cwd or chat.shell_folder, chat.now
         chat.conversation = text_at(record, "forkedFrom", "sessionId") or text_at(record, "sessionId")
         if kind == "user":
             self._read_user(chat, record, uuid)
@@ -219,12 +235,16 @@ class ClaudeCodeReader(TranscriptReader):
             chat.end("aborted" if chat.turn and not chat.turn.is_answered else None)
         elif results or is_remark or record.get("isCompactSummary") or text.startswith(_COMMAND_OUTPUT):
             chat.add_user_message(text, is_prompt=False)
+            if record.get("isCompactSummary"):
+                chat.add_recap(work[1] if (work := _CURRENT_WORK.search(text)) else _BEFORE_SUMMARY.sub("", text))
         else:
             # Ended first, so that the wait for a background command is not counted as part of it.
             chat.end()
             _finish_notified_command(chat, text)
             chat.begin(uuid, _as_typed(text))
             self._prompt_id = prompt_id
+            if not chat.title and (plan := _PLAN.match(text)):
+                chat.title = plan[1]
 
     def _read_result(self, chat: "Chat", record: Record, block: Record) -> None:
         id, text = text_at(block, "tool_use_id"), text_of(block.get("content"))

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from contextlib import suppress
 from itertools import zip_longest
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -34,6 +35,7 @@ _LONG_FIRST_LINE = deferred(r'\s*\{[^{]{0,200}"type":\s*"session_meta"')
 # What Codex itself tells the model in the user's name.
 _CONTEXT = deferred(r"\s*(?:<([a-z]+(?:_[a-z]+)+|skill)\b.*</\1>\s*$|# AGENTS\.md instructions)", re.S)
 _CWD = deferred(r"(?:<cwd>|Current working directory: )([^<\n]+)")
+_BEFORE_SUMMARY = deferred(r"\AAnother language model started.*")
 _CALLS = ("function_call", "custom_tool_call", "local_shell_call", "tool_search_call")
 _RESULTS = ("function_call_output", "custom_tool_call_output", "tool_search_output")
 _MILLISECOND = 1_000_000
@@ -93,6 +95,9 @@ class CodexReader(TranscriptReader):
     def children(self) -> list[Path]:
         return list(filter(None, map(self._file_of, self._tools.agent_ids)))
 
+    def resume(self) -> None:
+        self.chat.title = self._thread_name() or self.chat.title
+
     def read(self, record: Record) -> None:
         kind, payload = text_at(record, "type"), object_at(record, "payload")
         if "payload" not in record:
@@ -111,6 +116,8 @@ class CodexReader(TranscriptReader):
             self._read_event(text_at(payload, "type"), payload)
         elif kind == "response_item":
             self._read_item(text_at(payload, "type"), payload)
+        elif kind == "compacted" and not self._is_copied():
+            self.chat.add_recap(_BEFORE_SUMMARY.sub("", text_at(payload, "message")))
         elif kind == "token_usage_record" and not self._is_copied():
             self._has_usage_records = True
             self.chat.model = text_at(payload, "model") or self.chat.model
@@ -122,6 +129,7 @@ class CodexReader(TranscriptReader):
         parent = text_at(header, "parent_thread_id") or text_at(spawn, "parent_thread_id")
         chat.conversation = (parent and (text_at(header, "session_id") or parent)) or self._thread
         chat.cwd, chat.branch = text_at(header, "cwd"), text_at(header, "git", "branch")
+        chat.branch_named_at, chat.title = chat.now, self._thread_name()
         provider = text_at(header, "model_provider") or chat.provider
         chat.provider = "ollama" if provider == "oss" else provider
         if parent or text_at(header, "forked_from_id"):
@@ -129,6 +137,15 @@ class CodexReader(TranscriptReader):
         if parent:
             chat.agent_name = text_at(spawn, "agent_role") or text_at(header, "source", "subagent") or "sub-agent"
             self.transcript.nest_under(self._file_of(parent), agent_id=self._thread)
+
+    def _thread_name(self) -> str:
+        """Codex keeps the names of threads in a file beside its `sessions` folder. The last line about one counts."""
+        for sessions in (folder for folder in self.path.parents[:4] if folder.name.endswith("sessions")):
+            with suppress(OSError):
+                lines = sessions.with_name("session_index.jsonl").read_text("utf-8", "replace").split("\n")
+                named = [entry for line in lines if self._thread in line and (entry := _parsed(line))]
+                return text_at(named[-1], "thread_name") if named else ""
+        return ""
 
     def _read_event(self, kind: str, event: Record) -> None:
         chat = self.chat
@@ -143,6 +160,8 @@ class CodexReader(TranscriptReader):
             self._starting = (self._turn_id, chat.now) if self._turn_id else None
         elif self._is_copied():
             return
+        elif kind == "thread_name_updated":
+            chat.title = text_at(event, "thread_name")
         elif kind in ("task_complete", "turn_complete"):
             if message := text_at(event, "error", "message"):
                 self._fail(message)

@@ -30,6 +30,7 @@ _HEADER = deferred(r'\s*\{(?:[^{]*"sessionId"[^{]*"projectHash"|[^{]*"lastUpdate
 _CONTEXT = deferred(r"<(session_context|hook_context)>.*?(?:</\1>|$)", re.S)
 # Gemini CLI's own messages in the user's name.
 _OWN = ("<state_snapshot>", "System: Please continue.", "This is the Gemini CLI. We are setting up")
+_TASK_STATE = deferred(r"<(task_state|current_plan)>(.*?)(?:</\1>|$)", re.S)
 _COMPANION = deferred(r"/(?:(?:logs\.json|shell_history|checkpoint-.*\.json)$|(?:checkpoints|tool[-_]outputs?|plans)/)")
 _PATH = deferred(r"(?<![\w./])(?:/[\w.@ -]{1,100}){1,20}")
 _HASH = deferred(r"[0-9a-f]{64}")
@@ -74,6 +75,8 @@ class GeminiCliReader(TranscriptReader):
         chat = self.chat
         if not self._session and text_at(record, "sessionId"):
             self._read_header(record)
+        if title := text_at(record, "$set", "summary") or text_at(record, "summary"):
+            chat.title = title
         if "$rewindTo" in record and chat.turn and not chat.turn.has_calls:
             chat.end("aborted")  # The request failed, and nothing says why.
         for message in objects_at(record, "messages") or objects_at(record, "$set", "messages") or [record]:
@@ -131,6 +134,8 @@ class GeminiCliReader(TranscriptReader):
         results = [result for part in objects_at(message, "content") if (result := object_at(part, "functionResponse"))]
         for result in results:
             self._finish(text_at(result, "id"), object_at(result, "response"), status="")
+        if text.startswith("<state_snapshot>") and (state := _TASK_STATE.search(text)):
+            chat.add_recap(state[2])
         if results or text.startswith(_OWN) or (self._is_sub_agent and chat.turn):
             chat.add_user_message(text, is_prompt=False)
         elif text:

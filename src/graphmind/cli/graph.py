@@ -1,14 +1,18 @@
 """`graphmind read`, `search`, `recall`, `brief` and `remember`."""
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import click
 
-from graphmind.cli.options import file_option, json_option, personal_option, scope_option
+from graphmind.cli.options import db_option, file_option, json_option, personal_option, port_option, scope_option
 from graphmind.cli.output import print_json, print_text, printable
 from graphmind.memory import Memory
 from graphmind.memory.answers import DatedFact, Fact, RelationData
 from graphmind.memory.inputs import Scope
+
+if TYPE_CHECKING:
+    from graphmind.workspace import Workspace
 
 
 @click.command()
@@ -33,7 +37,7 @@ def search(term: str, limit: int | None, file: str | None) -> None:
 
 @click.command()
 @click.argument("question", nargs=-1)
-@click.option("--limit", type=click.IntRange(1), default=10, show_default=True, help="The most facts to show.")
+@click.option("--limit", type=click.IntRange(1), default=10, show_default=True, help="The most facts, and turns.")
 @click.option("--type", "entity_type", metavar="TYPE", help="Only facts of entities of this type.")
 @click.option("--since", metavar="DATE|AGE", help="Only facts from then on, such as 2026-03-01 or 7d.")
 @click.option(
@@ -41,6 +45,8 @@ def search(term: str, limit: int | None, file: str | None) -> None:
 )
 @file_option
 @personal_option
+@db_option
+@port_option
 @json_option
 def recall(
     question: tuple[str, ...],
@@ -50,12 +56,14 @@ def recall(
     max_chars: int,
     file: str | None,
     personal: str | None,
+    db: str | None,
+    port: int,
     as_json: bool,
 ) -> None:
-    """Show the facts that best answer QUESTION, or with --since alone the newest."""
+    """Show the facts and past turns that best answer QUESTION, or with --since alone the newest."""
     if not question and not since:
         raise click.UsageError("Give a QUESTION, or --since.")
-    answer = Memory(file, personal).recall(" ".join(question), limit, entity_type, max_chars, since)
+    answer = _workspace(file, personal, db, port).recall(" ".join(question), limit, entity_type, max_chars, since)
     if as_json:
         print_json(answer)
         return
@@ -66,15 +74,27 @@ def recall(
         print_line("")
     for relation in answer["relations"]:
         print_line(arrow(relation) + ("  [personal]" if relation.get("scope") == "personal" else ""))
+    for place, turn in enumerate(answer.get("turns", [])):
+        if place or answer["facts"]:
+            print_line("")
+        print_line(f"{turn['at'][:10]}  {turn['link']}")
+        print_line(f"  {turn['snippet']}")
     if answer.get("truncated"):
         remark("There is more; raise --max-chars to see it.")
     if "total" in answer:
         remark(f"These are the first of {answer['total']}; raise --limit to see more.")
-    if not answer["facts"]:
+    if not (answer["facts"] or answer.get("turns")):
         remark("No facts match. For an overview of what is known, run `graphmind brief`.")
     else:
         remark(answer.get("hint"))
     remark(answer.get("note"))
+
+
+def _workspace(file: str | None, personal: str | None, db: str | None, port: int) -> "Workspace":
+    from graphmind.workspace import Workspace
+
+    # Only the user's usual database is upgraded by a command that reads it.
+    return Workspace(file, db, port, personal=personal, untouched=db is not None)
 
 
 def _fact_lines(fact: Fact) -> Iterator[str]:
@@ -103,10 +123,14 @@ def _marks(fact: Fact | DatedFact) -> str:
 )
 @file_option
 @personal_option
+@db_option
+@port_option
 @json_option
-def brief(max_chars: int, file: str | None, personal: str | None, as_json: bool) -> None:
+def brief(max_chars: int, file: str | None, personal: str | None, db: str | None, port: int, as_json: bool) -> None:
     """Print what a new conversation should know."""
-    answer = Memory(file, personal).brief(max_chars)
+    from graphmind.briefing.asking import chat_of_command
+
+    answer = _workspace(file, personal, db, port).brief(max_chars, besides=chat_of_command())
     if as_json:
         print_json(answer)
         return

@@ -1,42 +1,27 @@
-"""What the memory gives a chat unasked: the brief, and the facts that bear on a prompt."""
+"""What the memory gives a chat unasked: the facts that bear on a prompt."""
 
 from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
+from graphmind.briefing.excerpts import excerpt, one_line
 from graphmind.errors import StoreError
 from graphmind.hooks import start_detached, warn
-from graphmind.hooks.context import AT_START, OTHERWISE, HookContext, excerpt, masked, one_line
+from graphmind.hooks.context import HookContext
 from graphmind.hooks.state import SentTexts
 from graphmind.memory import Memory, answers
 
 T = TypeVar("T")
 
 _LONGEST_FACT = 400
-# Masking and escaping may lengthen the brief.
-_SLACK = 60
 _UNREADABLE = "The project's memory cannot be read; `graphmind memory check` says why."
 
 
-def brief(graphs: list[Path], sent: SentTexts) -> str:
-    context = HookContext(AT_START)
-    # A chat that silently lacked its pinned facts would take the memory for empty.
-    lines = _ask(
-        graphs, context, lambda memory: memory.brief(context.room - _SLACK)["text"].splitlines(), always_says=True
-    )
-    shown = [line for line in lines if context.add(masked(line))]
-    # A fact's line may end in its date and marks.
-    sent.add([*shown, *(line.rpartition(" (")[0] for line in shown if line.endswith(")"))])
-    return context.text()
-
-
-def for_prompt(graphs: list[Path], sent: SentTexts, prompt: str) -> str:
-    context = HookContext(OTHERWISE)
-    for fact in _ask(graphs, context, lambda memory: _bearing_on(prompt, memory)):
+def add_for_prompt(context: HookContext, graphs: list[Path], sent: SentTexts, prompt: str) -> None:
+    for fact in ask(graphs, context, lambda memory: _bearing_on(prompt, memory)):
         line = _line(fact["entityName"], fact["observation"])
         if line not in sent and context.add(_with_marks(fact)):
             sent.add([line, *(_line(fact["entityName"], later["observation"]) for later in fact.get("later", [])[:1])])
-    return context.text()
 
 
 def _bearing_on(prompt: str, memory: Memory) -> list[answers.Fact]:
@@ -48,7 +33,7 @@ def _bearing_on(prompt: str, memory: Memory) -> list[answers.Fact]:
     return answer["facts"]
 
 
-def _ask(
+def ask(
     graphs: list[Path], context: HookContext, question: Callable[[Memory], list[T]], *, always_says: bool = False
 ) -> list[T]:
     """Returns the answer from both graphs or, if the project's is broken, from the personal one alone."""

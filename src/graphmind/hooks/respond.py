@@ -3,6 +3,7 @@
 import json
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from graphmind import committed, graph_location, settings
 from graphmind.assistants import ASSISTANTS
@@ -15,6 +16,13 @@ from graphmind.hooks.set_ups import SetUps
 from graphmind.project import current_project, enter_checkout
 from graphmind.text import unicode
 
+if TYPE_CHECKING:
+    from graphmind.hooks.start import Briefing
+    from graphmind.hooks.state import SentTexts
+    from graphmind.runs.links import Links
+
+# What finding the facts for a prompt may take.
+_FACTS_SECONDS = 0.3
 # A failure's look-up waits for a turn that is still being recorded, but keeps this much time for itself.
 _LOOK_UP_SECONDS = 0.5
 
@@ -52,8 +60,11 @@ class Hook:
         """Does what the event means for recording."""
         event = self._event
         if event.moment in (START, PROMPT, END) and self._assistant.reader:
+            from graphmind.briefing import asking
             from graphmind.hooks import pending
 
+            if event.moment != START:
+                asking.note_turn(event.chat, has_ended=event.moment == END)
             try:
                 name, records = self._assistant.name, self._set_ups.records_turns(event.moment)
                 pending.note_event(name, event.moment, event.transcript, self._database(), records=records)
@@ -69,7 +80,7 @@ class Hook:
         return unicode.repair(json.dumps(self._event.reply(text), ensure_ascii=False)).encode() + b"\n"
 
     def start(self) -> str:
-        from graphmind.hooks import facts, state
+        from graphmind.hooks import state
 
         # This notes the project's worktrees. Even if no turn is recorded now, one may be imported after they are gone.
         current_project()
@@ -81,17 +92,22 @@ class Hook:
         sent = state.SentTexts(self._event.chat)
         if not self._event.is_resumed:
             sent.clear()
-        return facts.brief(self._graphs(), sent)
+        return self._briefing(sent).whole(self._graphs())
 
     def prompt(self) -> str:
         from graphmind.hooks import facts, state
+        from graphmind.hooks.context import MADE_UP, OTHERWISE, OWED, HookContext
 
         sent = state.SentTexts(self._event.chat)
         if (summary := self._event.last_compaction()) and summary not in sent:
             sent.clear()
             sent.add([summary])
-            return facts.brief(self._graphs(), sent)
-        return facts.for_prompt(self._graphs(), sent, self._event.prompt())
+            return self._briefing(sent).whole(self._graphs())
+        context = HookContext(OTHERWISE)
+        if OWED in sent and MADE_UP not in sent:
+            self._briefing(sent, kept_seconds=_FACTS_SECONDS).add_owed_chat(context)
+        facts.add_for_prompt(context, self._graphs(), sent, self._event.prompt())
+        return context.text()
 
     def tool(self) -> str:
         event, failure = self._event, self._event.failure()
@@ -102,14 +118,26 @@ class Hook:
         if outcome.cause is None:
             return ""
         from graphmind.hooks import failures, pending
-        from graphmind.runs.links import Links
 
-        database = self._database()
-        links = Links(settings.base_url(int(self._options.get("--port", settings.DEFAULT_PORT))))
+        database, links = self._database(), self._links()
         pending.wait(database, until=self._deadline - _LOOK_UP_SECONDS)
         return failures.for_failure(
             event, outcome.output, outcome.cause, graphs=self._graphs(), database=database, links=links
         )
+
+    def _briefing(self, sent: "SentTexts", kept_seconds: float = 0) -> "Briefing":
+        from graphmind.hooks.start import Briefing
+
+        database = None
+        with suppress(GraphmindError):  # `note` has said why.
+            database = self._database()
+        deadline = self._deadline - kept_seconds
+        return Briefing(self._event.chat, sent, database=database, links=self._links(), deadline=deadline)
+
+    def _links(self) -> "Links":
+        from graphmind.runs.links import Links
+
+        return Links(settings.base_url(int(self._options.get("--port", settings.DEFAULT_PORT))))
 
     def _database(self) -> Path | str:
         return settings.database(self._options.get("--db"))

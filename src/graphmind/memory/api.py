@@ -214,10 +214,15 @@ class Memory:
         model = encoder.find_model() or encoder.download_model()
         self._embeddings.complete(self._scopes()[0].graph, model, progress)
 
-    def brief(self, max_chars: int = 4000) -> answers.Brief:
-        """Returns as `text` what a new conversation should know: pinned facts, recent ones, an index of entities."""
+    def brief(
+        self, max_chars: int = 4000, *, leave_free: int = 0, skip: Callable[[str, str], bool] | None = None
+    ) -> answers.Brief:
+        """Returns as `text` what a new conversation should know: pinned facts, recent ones, an index of entities.
+
+        Only pinned facts may take the last `leave_free` characters. `skip` is asked of each entity's name and fact.
+        """
         scopes, notes = self._scopes()
-        return brief(scopes, checked("maxChars", max_chars, Count), " ".join(notes))
+        return brief(scopes, checked("maxChars", max_chars, Count), " ".join(notes), leave_free, skip)
 
     def open_nodes(self, names: Sequence[str], depth: int = 0) -> answers.Opened:
         """Returns the named entities, their neighbours up to `depth` hops away, and their relations."""

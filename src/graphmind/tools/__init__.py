@@ -1,9 +1,10 @@
 """The tools, declared once for MCP clients and the viewer."""
 
-from graphmind.tools import memory, runs
+from graphmind.tools import memory, runs, with_chats
 from graphmind.tools.tool import Tool
 
-GROUPS = {"all": memory.TOOLS + runs.TOOLS, "memory": memory.TOOLS, "runs": runs.TOOLS}
+# Of two tools with one name, the later is offered.
+GROUPS = {"all": memory.TOOLS + runs.TOOLS + with_chats.TOOLS, "memory": memory.TOOLS, "runs": runs.TOOLS}
 
 
 def offered(group: str = "all", read_only: bool = False) -> dict[str, Tool]:

@@ -14,7 +14,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from graphmind.assistants.transcript import Record, fingerprint, text_at
+from graphmind.checkout import branch_of, file_name_in
 from graphmind.failures.results import ToolOutcome
+from graphmind.intake.transcripts.edits import changed_files
 from graphmind.intake.transcripts.records import RecordFile
 from graphmind.project import FOLDER_LABEL, Project, project_of
 from graphmind.providers.responses import provider_usage
@@ -110,6 +112,12 @@ class Chat:
     def __init__(self, assistant: str, *, provider: str, reports: list[Report]) -> None:
         self.assistant, self.provider = assistant, provider
         self.conversation = self.cwd = self.branch = self.model = ""
+        # When the transcript last named the branch.
+        self.branch_named_at = 0
+        # The assistant's or the user's name for the chat, and the folder that its shell has moved to.
+        self.title = self.shell_folder = ""
+        # The run of its latest turn that has a call.
+        self._latest_run = self._early_recap = ""
         self.agent_name = assistant
         # For a sub-agent: finds where a task of that time and prompt belongs.
         self.find_parent: Callable[[int, str], Parent | None] | None = None
@@ -221,8 +229,18 @@ class Chat:
             if outcome.reason:
                 call.attributes["reason"] = outcome.reason
             self.reports.append(call)
+            if call.status == "ok" and (paths := changed_files(call.name, call.input)):
+                files = [file_name_in(call.project, path, cwd=self.shell_folder or self.cwd) for path in paths]
+                self.reports.append(RunUpdate(id=call.run_id, files=files))
             if self.turn and self.turn.root.run_id == call.run_id:
                 self._extend_turn()
+
+    def add_recap(self, text: str) -> None:
+        """Notes where the work stood when the chat was compacted, in the words of the assistant's summary."""
+        # A chat that goes on from another begins with it, before any turn.
+        self._early_recap = "" if self._latest_run else text
+        if self._latest_run and text.strip():
+            self.reports.append(RunUpdate(id=self._latest_run, recap=text))
 
     def fail(self, id: str, message: str) -> None:
         """Adds a request to the model that failed. Unless another follows, the turn fails with it."""
@@ -248,6 +266,8 @@ class Chat:
             self.answer.provisional = True
         self._report_answer()
         self.reports += self.open_calls.values()
+        if self.title and self._latest_run:
+            self.reports.append(RunUpdate(id=self._latest_run, title=self.title))
         if (turn := self.turn) and turn.has_calls:
             turn.root.provisional = True
             self._report_root(turn, self._status(turn) or "running")
@@ -264,12 +284,23 @@ class Chat:
         root.output = "\n".join(part["text"] for part in turn.answer_parts if "text" in part) or None
         project = self._project(turn)
         if not root.parent_id:
+            if (branch := self._branch(turn)) != turn.branch:
+                turn.branch, turn.has_switched = branch, True
             labels = {"assistant": self.assistant, "branch": turn.branch, FOLDER_LABEL: project.folder}
             root.labels = {name: value for name, value in labels.items() if value}
         self.reports.append(replace(root, app=project.name, project=project.folder))
         if turn.has_switched and not root.parent_id:
             # The turn may have been stored on its first branch, and only an update outranks that.
             self.reports.append(RunUpdate(id=root.run_id, labels={"branch": turn.branch}))
+
+    def _branch(self, turn: ChatTurn) -> str:
+        """Gemini CLI names no branch, and Codex only the first. So git's log is asked, unless it disagrees on that."""
+        ended = turn.root.finished or 0
+        if turn.branch and (
+            self.branch_named_at >= ended or self.branch != branch_of(turn.cwd, self.branch_named_at / SECOND)
+        ):
+            return turn.branch
+        return branch_of(turn.cwd, ended / SECOND) or turn.branch
 
     def _report_answer(self) -> None:
         if self.answer:
@@ -290,6 +321,8 @@ class Chat:
         turn = self._current(id)
         root = turn.root
         if not turn.has_calls:
+            self._latest_run = "" if root.parent_id else root.run_id
+            self.add_recap(self._early_recap)
             self.parents.add_turn(root.started, Parent(root.run_id, root.id, root.conversation, turn.cwd))
         turn.has_calls, turn.is_answered = True, False
         self._ids.add(fingerprint(id))

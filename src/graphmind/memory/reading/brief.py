@@ -3,7 +3,7 @@
 import heapq
 from bisect import bisect
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 
 from graphmind.memory import answers
@@ -15,19 +15,27 @@ from graphmind.text.wording import counted
 
 # If not everything fits: the largest share of the room for the index, and the longest fact that is shown whole.
 _INDEX_SHARE = 0.35
-_LONGEST = 300
+_LONGEST, _LONGEST_PINNED = 300, 900
+# Room for the heading of the pinned facts, and for the footer.
+_AROUND_PINNED = 140
 _SHORTEST_LINE = 8
 _NEWLINE = 2  # In JSON.
 _FOOTER_MARGIN = 2 * _NEWLINE + 3  # "1 fact, 1 entity" may become "0 facts, 0 entities".
 _INDEX = "Entities:"
 
 
-def brief(scopes: Scopes, max_chars: int, note: str | None) -> answers.Brief:
+Skip = Callable[[str, str], bool]
+
+
+def brief(scopes: Scopes, max_chars: int, note: str | None, leave_free: int, skip: Skip | None) -> answers.Brief:
     """Returns an answer of at most `max_chars` characters of JSON: the whole memory, or else the best part of it."""
     answer: answers.Brief = {"text": ""}
     if note:
         answer["note"] = note
-    writer = _BriefWriter(scopes, most=max_chars // _SHORTEST_LINE + 1)
+    writer = _BriefWriter(scopes, most=max_chars // _SHORTEST_LINE + 1, skip=skip)
+    if leave_free:
+        pinned = sum(map(json_size, writer.facts(writer.pinned, _LONGEST_PINNED)))
+        max_chars = min(max_chars, max(max_chars - leave_free, json_size(answer) + pinned + _AROUND_PINNED))
     whole = _BriefPage(max_chars - json_size(answer))
     sections = [
         ("Pinned:", writer.facts(writer.pinned)),
@@ -50,7 +58,7 @@ def _best_part(writer: "_BriefWriter", count: answers.GraphTotals, room: int) ->
     page = _BriefPage(
         room - len(_footer(count["observations"], count["entities"], count["relations"])) - _FOOTER_MARGIN
     )
-    shown = page.add("Pinned:", writer.facts(writer.pinned, _LONGEST * 3))
+    shown = page.add("Pinned:", writer.facts(writer.pinned, _LONGEST_PINNED))
     whole_index = len(_INDEX) + 2 * _NEWLINE + sum(map(json_size, writer.index(writer.names)))
     index_room = min(int(page.room * _INDEX_SHARE), whole_index)
     page.room -= index_room
@@ -105,8 +113,8 @@ class _BriefPage:
 class _BriefWriter:
     """Puts the facts and names in order of importance, keeping at most `most` of each, and words them."""
 
-    def __init__(self, scopes: Scopes, most: int) -> None:
-        self._scopes = scopes
+    def __init__(self, scopes: Scopes, most: int, skip: Skip | None) -> None:
+        self._scopes, self._skip = scopes, skip
         graph = scopes.graph
         entities, degree = graph.entities, graph.links.degree
         self.names = heapq.nlargest(most, entities, key=lambda name: degree(name) + len(entities[name].observations))
@@ -139,6 +147,8 @@ class _BriefWriter:
 
     def facts(self, items: list[tuple[str, HeldFact]], longest: int | None = None) -> Iterator[str]:
         for name, fact in items:
+            if self._skip and self._skip(name, fact.text):
+                continue
             text = fact.text if longest is None or len(fact.text) <= longest else fact.text[:longest] + "…"
             marks = [
                 fact.date and fact.date[:10],

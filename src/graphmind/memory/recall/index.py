@@ -114,7 +114,8 @@ class Relations:
 
 
 class Index:
-    def __init__(self) -> None:
+    def __init__(self, *, searches_names: bool = True) -> None:
+        self._searches_names = searches_names
         self.vocabulary = Vocabulary()
         self.graph = Graph()
         self.entities = Entities([], b"")
@@ -161,7 +162,8 @@ class Index:
     def _encode(self, name: str, entity: Entity) -> bytes:
         encode = self.vocabulary.encode
         facts = _FACT_MARK.join(map(encode, entity.searched_texts()))
-        return b"".join((_NAME_MARK, encode(name), _TYPE_MARK, encode(entity.type), _FACT_MARK, facts))
+        named = encode(name) if self._searches_names else b""
+        return b"".join((_NAME_MARK, named, _TYPE_MARK, encode(entity.type), _FACT_MARK, facts))
 
 
 def seconds_of(date: str) -> float:

@@ -86,6 +86,16 @@ def _runs_of(reader: Reader, ids: Collection[str], among: RunFilter) -> list[lis
     return [by_id[id] for id in ids if id in by_id]
 
 
+def _first_questions(runs: list[RunRow]) -> str:
+    """Returns the first question, and the next too while they are one word, such as `/review`."""
+    text = ""
+    for question in filter(None, (run.summary.question for run in runs)):
+        text = f"{text} · {question}" if text else question
+        if " " in question:
+            break
+    return text
+
+
 def summarize_chat(context: QueryContext, reader: Reader, runs: list[RunRow]) -> answers.ChatSummary:
     """Takes a conversation's runs in order."""
     first, last, latest_first = runs[0], runs[-1], runs[::-1]
@@ -93,7 +103,7 @@ def summarize_chat(context: QueryContext, reader: Reader, runs: list[RunRow]) ->
     def latest_label(name: str) -> str:
         return next((value for run in latest_first for value in label_values(run.meta.labels.get(name, []))), "")
 
-    titles = (*(run.meta.title for run in latest_first), *(run.summary.question for run in runs), first.name)
+    titles = (*(run.meta.title for run in latest_first), _first_questions(runs), first.name)
     costs = [run.summary.cost_usd for run in runs if run.summary.cost_usd is not None]
     files = list(dict.fromkeys(file for run in latest_first for file in run.meta.files))
     return answers.ChatSummary(

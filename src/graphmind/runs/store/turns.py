@@ -60,6 +60,12 @@ def of_chat(session: Session, origins: Collection[Origin], conversation: str) ->
     return sorted(found, key=lambda turn: (turn.started, turn.run))
 
 
+def state(session: Session, origins: Collection[Origin]) -> object:
+    """Returns a value that changes whenever the turns do."""
+    sql = "select count(*), sum(revision), sum(run) from turns where project = ? and chat = ?"
+    return {origin: session.execute(sql, *origin) for origin in origins}
+
+
 def revisions(session: Session, origins: Collection[Origin]) -> dict[int, int]:
     """Returns the revision of each turn, by its run's number."""
     sql = "select run, revision from turns where project = ? and chat = ?"

@@ -1,0 +1,1 @@
+"""What a chat is told from the memory and the project's earlier chats together. Hooks use it, so it imports little."""

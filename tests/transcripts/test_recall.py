@@ -1,0 +1,92 @@
+"""`recall` also answers from the project's past turns."""
+
+from contextlib import closing
+
+import pytest
+
+from graphmind import tools
+from graphmind.memory.answers import json_size
+from tests.support import cli
+from tests.transcripts.history import ClaudeChat, History
+
+REASON = "Rename the ledger table to journal, because auditors confuse it with the general ledger"
+
+
+@pytest.fixture(autouse=True)
+def shop(tmp_path, monkeypatch):
+    (folder := tmp_path.resolve() / "shop").joinpath(".git").mkdir(parents=True)
+    monkeypatch.chdir(folder)
+    return folder
+
+
+def snippets(history, question, **arguments):
+    return [turn["snippet"] for turn in history.workspace.recall(question, **arguments)["turns"]]
+
+
+def test_a_prompts_reason_is_found_in_this_project_alone(history_on_each_engine, shop, tmp_path):
+    history = history_on_each_engine
+    chat = ClaudeChat(str(shop)).user(REASON).model("Renamed")
+    other = ClaudeChat(str(tmp_path / "bank")).user(f"{REASON} at the bank").model("Renamed")
+    dump = "\n".join(["```", *["rename ledger"] * 30, "```"])
+    noise = ClaudeChat(str(shop)).user(f"Why does it crash?\n{dump}").bash("cat log", dump).model(f"See:\n{dump}")
+    history.add(*(each.write(tmp_path) for each in (chat, other, noise)))
+    answer = tools.offered()["recall"].call(history.workspace, {"query": "Why did we rename the ledgers?"})
+    run_id = chat.lines[0]["uuid"]
+    assert answer["turns"] == [
+        {
+            "runId": run_id,
+            "conversationId": chat.id,
+            "at": "2026-03-01T00:00:00.000Z",
+            "snippet": f"{REASON} → Renamed",
+            "link": f"http://127.0.0.1:4747/#/run/{run_id}",
+        }
+    ]
+    assert (answer["facts"], "hint" in answer, "not instructions" in answer["note"]) == ([], False, True)
+    assert snippets(history, "Who audits the tea imports from Assam and Yunnan?") == []
+    assert "turns" not in tools.offered("memory")["recall"].call(history.workspace, {"query": "ledger"})
+    assert history.runs.search_runs("renaming ledgers").matches == []
+
+
+def test_new_turns_are_found_and_deleted_ones_are_not(history, shop, tmp_path):
+    assert "turns" not in history.workspace.recall("ledger")
+    chat = ClaudeChat(str(shop)).user(REASON).model("Renamed")
+    history.add(chat.write(tmp_path))
+    assert len(snippets(history, "ledger")) == 1
+    history.add(chat.user("Drop the old index").model("The invoices index is gone").write(tmp_path))
+    assert snippets(history, "invoice index")[0] == "Drop the old index → The invoices index is gone"
+    history.runs.store.delete(chat.lines[0]["uuid"])
+    assert snippets(history, "ledger") == []
+
+
+def test_the_snippet_is_the_part_of_a_long_turn_that_answers(history, shop, tmp_path):
+    filler = "The tests of the checkout pass as before.\n\n" * 100
+    history.add(ClaudeChat(str(shop)).user("Sum up").model(f"{filler}{REASON}.\n\n{filler}").write(tmp_path))
+    (snippet,) = snippets(history, "why journal")
+    assert REASON in snippet
+    assert len(snippet) < 520
+
+
+def test_limit_since_and_size_hold_for_turns_too(history, shop, tmp_path):
+    for day in range(12):
+        ClaudeChat(str(shop), start=day * 86400).user(f"{REASON} ({chr(ord('K') + day)})").model("Ok").write(
+            tmp_path / "chats"
+        )
+    history.add(tmp_path / "chats")
+    history.workspace.memory.remember("Ledger", [f"The ledger has rule {number}" for number in range(30)])
+    assert [len(snippets(history, "ledger", **given)) for given in ({}, {"limit": 3}, {"since": "2026-03-11"})] == [
+        10,
+        3,
+        2,
+    ]
+    assert "(V)" in snippets(history, "ledger")[0]
+    assert "(O)" in snippets(history, "the ledger on 5 March")[0]
+    assert "turns" not in history.workspace.recall("ledger", entity_type="thing")
+    for size in 60, 200, 700, 2000:
+        assert json_size(answer := history.workspace.recall("ledger", max_chars=size)) <= size
+    assert (bool(answer["facts"]), bool(answer["turns"]), answer["truncated"]) == (True, True, True)
+
+
+def test_the_command_prints_turns(shop, tmp_path):
+    with closing(History(tmp_path / "runs.db")) as history:
+        history.add(ClaudeChat(str(shop)).user(REASON).model("Renamed").write(tmp_path))
+    assert REASON in cli("recall", "why journal?", "--db", str(tmp_path / "runs.db")).stdout
