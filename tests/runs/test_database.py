@@ -25,8 +25,7 @@ from tests.spans import agent, llm, request, run_id, tool
 from tests.support import GRAPHMIND, cli
 
 TABLES = (
-    "runs executions payloads pieces piece_uses run_counts failure_counts scores facets run_totals period_totals "
-    "fixed_failures"
+    "runs executions payloads pieces piece_uses run_counts failure_counts scores facets run_totals period_totals fixes"
 ).split()
 
 

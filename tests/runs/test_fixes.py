@@ -1,101 +1,17 @@
-"""What worked last time."""
+"""What worked last time, in recorded runs."""
 
 from contextlib import closing
 
 import pytest
 
 from graphmind.runs.fixes import describe
-from graphmind.runs.fixes.similar import is_retry
 from graphmind.runs.model import SECOND, Batch, Execution, Failure
 from graphmind.runs.queries.refresh import refresh
 from graphmind.workspace import Workspace
 from tests.support import call as call_tool
 from tests.support import mcp_client
 
-MISSING, PLAIN = "No such file or directory", "KeyError: 'LIMIT'"
 START = 1_772_323_200 * SECOND
-
-
-@pytest.mark.parametrize(
-    ("failed", "later", "message"),
-    [
-        ("python3 refund.py", "LIMIT=500 python3 refund.py", PLAIN),
-        ("python3 refund.py", "export LIMIT=500; cd /shop && .venv/bin/python refund.py 2>&1", PLAIN),
-        ("python3 refund.py", "python3 refund.py --limit 500", PLAIN),
-        ("python3 refund.py --limit 5", "python3 refund.py --limit 500", PLAIN),
-        ("./deploy.sh", "bash deploy.sh", "Permission denied"),
-        ("pytest tests/test_a.py", "uv run python -m pytest -q tests/test_a.py", PLAIN),
-        ("npm test", "npm install && npm test", PLAIN),
-        ("npm install", "sudo npm install --legacy-peer-deps", PLAIN),
-        ("git push", "git push -u origin main", PLAIN),
-        ("cat confg.yml", "cat config.yml", MISSING),
-        ("python3 refund.py", "python3 scripts/refund.py", MISSING),
-        ("make | tee log", "CC=gcc make | tee log", PLAIN),
-    ],
-)
-def test_a_command_tried_again(failed, later, message):
-    assert is_retry("tool:Bash", {"command": failed, "description": "a"}, {"command": later}, message)
-
-
-@pytest.mark.parametrize(
-    ("failed", "later"),
-    [
-        ("python3 refund.py", "cat refund.py"),
-        ("python3 refund.py", "echo python3 refund.py"),
-        ("python3 refund.py", "python3 report.py"),
-        ("python3 refund.py", "python3 refund.py --help"),
-        ("python3 refund.py", "python3 -m py_compile refund.py"),
-        ("python3 refund.py", "python3 refund.py || true"),
-        ("python3 refund.py", "python3 refund.py 2>&1 | tail -5"),
-        ("python3 refund.py", "python3 refund.py; echo done"),
-        ("python3 refund.py", "python3 refund.py &"),
-        ("python3 refund.py", "# python3 refund.py"),
-        ("python3 -c 'import yaml'", "python3 -c 'import json'"),
-        ("python3 - <<E\nimport yaml\nE", "python3 - <<E\nprint(1)\nE"),
-        ("bash deploy.sh", "bash -n deploy.sh"),
-        ("pytest", "pytest tests/test_b.py"),
-        ("pytest", "pip install pytest"),
-        ("pytest tests/test_a.py", "pytest tests/test_b.py"),
-        ("pytest tests", "pytest tests -k other"),
-        ("npm test", "npm install"),
-        ("npm run build", "npm run lint"),
-        ("cd api && npm test", "cd web && npm test"),
-        ("make && ./shop", "make"),
-        ("git push origin main", "git pull origin main"),
-        ("pip install requests", "pip install pytest"),
-        ("curl localhost/api/orders", "curl localhost/api/users"),
-    ],
-)
-@pytest.mark.parametrize("message", [PLAIN, "AssertionError: expected 3, got 4", "No module named 'yaml'"])
-def test_another_command(failed, later, message):
-    assert not is_retry("tool:Bash", {"command": failed}, {"command": later}, message)
-
-
-@pytest.mark.parametrize(
-    ("failed", "later", "message", "expected"),
-    [
-        ({"orderId": 7, "amount": 900}, {"orderId": 7, "amount": 500}, "Too much", True),
-        ({"orderId": 7, "amount": 900}, {"orderId": 8, "amount": 900}, "Order 7 not found", False),
-        ({"order": "A-1001", "amount": 5}, {"order": "A-1002", "amount": 5}, "A-1001 not found", False),
-        ({"orderId": 7}, {"orderId": 7, "currency": "EUR"}, "Bad request", True),
-        ({"orderId": 7}, {"order_id": 7}, "Unknown argument", True),
-        ({"orderId": 7, "currency": "euros"}, {"orderId": 7, "currency": "EUR"}, "Bad currency", True),
-        ({"userId": 7, "action": "delete"}, {"userId": 7, "action": "view"}, "Forbidden", False),
-        ({"city": "Pariss"}, {"city": "Paris"}, "Unknown city", True),
-        ({"city": "Atlantis", "units": "metric"}, {"city": "Paris", "units": "metric"}, "Unknown city", False),
-        ({"day": "12/25/2026"}, {"day": "2026-12-25"}, "Invalid date", True),
-        ({"query": "refund policy", "limit": 5}, {"query": "opening hours", "limit": 5}, "Timeout", False),
-        ({"path": "/a/long/folder/one.py"}, {"path": "/a/long/folder/two.py"}, MISSING, False),
-        ({"sql": "select nme from users"}, {"sql": "select name from users"}, "no such column: nme", True),
-        ({"sql": "select nme from users"}, {"sql": "select name from orders"}, "no such column: nme", False),
-        ('{"amount": 900}', '{"amount": 500}', "The amount is over the limit", True),
-        ({"query": "a", "limit": 5}, {"limit": 5}, "Timeout", False),
-        ("weather", "weather", "Timeout", True),
-        (None, None, "Timeout", False),
-    ],
-)
-def test_the_arguments_of_any_tool(failed, later, message, expected):
-    assert is_retry("tool:shop", failed, later, message) is expected
 
 
 @pytest.fixture
@@ -131,13 +47,12 @@ def latest_fix(workspace):
 
 
 def test_a_failure_shows_what_worked_when_it_happened_before(workspace):
-    record(workspace, "old", 0, FAILS, ("refund", {"orderId": 8, "amount": 5}), ("policy", "refunds"), WORKS)
+    record(workspace, "old", 0, FAILS, ("get_order", {"orderId": 7}), ("approve", "refunds"), WORKS)
     record(workspace, "new", 100, FAILS)
     fix = latest_fix(workspace)
     assert describe(fix).splitlines() == [
-        'What worked last time (2026-03-01): `{"orderId": 7, "amount": 900}` failed, '
-        'and `{"orderId": 7, "amount": 500}` succeeded.',
-        'In between: tool:refund `{"orderId": 8, "amount": 5}`; tool:policy `refunds`.',
+        'What worked last time (2026-03-01): `{"amount": 900, "orderId": 7}` failed, '
+        'and `{"amount": 500, "orderId": 7}` succeeded after approve `refunds`.',
         "http://127.0.0.1:4747/#/run/old/node/tool%3Arefund?execution=4",
     ]
     assert fix["at"] == "2026-03-01T00:00:04.000Z"
@@ -205,7 +120,13 @@ def test_a_fix_is_found_among_many_runs_that_are_not_added_up(workspace):
 
 def test_each_of_many_failures_in_one_run_keeps_its_fix(workspace):
     tools = [f"tool_{letter}" for letter in "abcdefghijklm"]
-    record(workspace, "run", 0, *((tool, "x", "Busy") for tool in tools), *((tool, "x") for tool in tools))
+    record(
+        workspace,
+        "run",
+        0,
+        *((tool, {"a": 1}, "Needs size") for tool in tools),
+        *((tool, {"a": 1, "size": 2}) for tool in tools),
+    )
     refresh(workspace.runs.store)
     errors = workspace.runs.find_errors().errors
     assert sorted(error.worked_last_time["nodeId"] for error in errors) == [f"tool:{tool}" for tool in tools]
@@ -219,11 +140,37 @@ def test_a_fix_goes_with_the_run_that_holds_it(workspace):
     assert latest_fix(workspace) is None
 
 
-def test_of_many_calls_between_those_that_changed_something_are_shown(workspace):
-    record(workspace, "run", 0, FAILS, ("Edit", "limits.py"), *[("Read", "a.py")] * 20, WORKS)
-    fix = latest_fix(workspace)
-    assert fix["between"][0]["nodeId"] == "tool:Edit"
-    assert len(fix["between"]) + fix["betweenOmitted"] == 21
+def test_a_fix_is_offered_only_for_the_same_target(workspace):
+    record(workspace, "old", 0, FAILS, WORKS)
+    record(workspace, "new", 100, ("refund", {"orderId": 8, "amount": 900}, "Over the limit"))
+    assert latest_fix(workspace) is None
+
+
+def shell(command, *message):
+    return "Bash", {"command": command}, *message
+
+
+def test_an_unrelated_command_is_offered_once_it_has_come_next_in_two_conversations(workspace):
+    wrong = shell("npm run types", 'Missing script: "types"')
+    for start, conversation in (0, "a"), (100, "a"), (200, "b"):
+        assert start == 0 or latest_fix(workspace) is None
+        record(workspace, f"run {start}", start, wrong, shell("npx tsc"), conversation=conversation)
+    assert latest_fix(workspace)["input"] == "npx tsc"
+
+
+@pytest.mark.parametrize("added_up", [False, True])
+def test_the_fix_that_worked_most_often_is_offered(workspace, added_up):
+    for start, fix in enumerate(["CC=gcc make", "CC=gcc make", "make -j1", "ls"]):
+        record(workspace, f"run {start}", 100 * start, shell("make", "No compiler"), shell(fix))
+    if added_up:
+        refresh(workspace.runs.store)
+    assert latest_fix(workspace)["runId"] == "run 1"
+
+
+def test_a_call_that_has_just_failed_is_not_offered(workspace):
+    record(workspace, "old", 0, shell("make", "No compiler"), shell("CC=gcc make"))
+    record(workspace, "new", 100, shell("CC=gcc make", "No compiler"))
+    assert latest_fix(workspace) is None
 
 
 @pytest.mark.anyio

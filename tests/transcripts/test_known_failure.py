@@ -61,20 +61,25 @@ def test_another_failure_of_the_command_gets_no_fix(history):
     assert known("Bash", "Exit code 1\n" + TRACEBACK.replace("REFUND_LIMIT", "SHOP_URL")).fix is None
 
 
+def test_the_same_failure_of_another_command_gets_no_fix(history):
+    history.add(REFUND / "claude-code")
+    assert known("Bash", f"Exit code 1\n{TRACEBACK}", command="python3 report.py").fix is None
+
+
 def test_another_project_gets_no_fix_even_if_it_has_the_same_name(history, tmp_path):
     for owner in "work", "hobby":
         (tmp_path / owner / "shop").mkdir(parents=True)
     chat = ClaudeChat(f"{tmp_path}/work/shop").user("Hi").bash("make", "cc: not found", fails=True).bash("make CC=gcc")
     history.add(chat.write(tmp_path))
-    assert known("Bash", "cc: not found", tmp_path / "work/shop").fix["input"] == "make CC=gcc"
-    assert known("Bash", "cc: not found", tmp_path / "hobby/shop").fix is None
-    assert known("Bash", "cc: not found", tmp_path / "farm").fix is None
+    assert known("Bash", "cc: not found", tmp_path / "work/shop", "make").fix["input"] == "make CC=gcc"
+    assert known("Bash", "cc: not found", tmp_path / "hobby/shop", "make").fix is None
+    assert known("Bash", "cc: not found", tmp_path / "farm", "make").fix is None
 
 
 def test_a_message_with_a_credential_is_known_again(history, tmp_path):
     message = "fatal: cannot reach https://dev:correcthorse@example.com/shop.git"
-    history.add(ClaudeChat().user("Hi").bash("git push", message, fails=True).bash("git push").write(tmp_path))
-    assert known("Bash", f"Exit code 1\n{message}").fix["input"] == "git push"
+    history.add(ClaudeChat().user("Hi").bash("git push", message, fails=True).bash("git push -4").write(tmp_path))
+    assert known("Bash", f"Exit code 1\n{message}", command="git push").fix["input"] == "git push -4"
 
 
 def test_without_a_database_nothing_is_known_and_none_is_made():
@@ -92,7 +97,7 @@ def test_the_lookup_loads_nothing_slow(history):
         from graphmind.runs.links import Links
         project = project_of("/home/dev/shop")
         error = of_result("Bash", {{}}, {TRACEBACK!r}, is_error=True).cause
-        call = dict(tool="Bash", input={{}}, output={TRACEBACK!r}, error=error)
+        call = dict(tool="Bash", input={{"command": "python3 refund.py"}}, output={TRACEBACK!r}, error=error)
         assert known_failure(settings.database(), project=project, links=Links(""), **call).fix
         print(*sys.modules)
     """

@@ -104,10 +104,6 @@ def _end(program: "Command", outcome: "Outcome", db: str | None, file: str | Non
             _say(f"Cannot look up the run's failures. {error}")
         # The one that ended the run has been shown, by the program or as the difference.
         caught = [f"{e.node_id} failed: {error_text(e.error_name, e.message)}" for e in errors if not e.ended_run]
-        for each in errors:
-            # A model call that succeeded when this very run retried it is not worth reporting as a fix.
-            if each.node_kind == "llm" and each.worked_last_time and each.worked_last_time["runId"] == each.run_id:
-                each.worked_last_time = None
         for line in caught + lessons(errors):
             _say(one_line(line))
     program.exit(outcome.exit_code)

@@ -21,6 +21,7 @@ from graphmind.hooks import warn
 from graphmind.hooks.context import OTHERWISE, HookContext, excerpt
 from graphmind.project import Project, former_names, project_of
 from graphmind.runs.fixes import Fix, describe
+from graphmind.runs.fixes.calls import Call
 from graphmind.runs.fixes.finder import FixFinder
 from graphmind.runs.links import Links
 from graphmind.runs.store.engines.choice import open_database
@@ -113,7 +114,8 @@ def known_failure(
             former = {(name, mask_text(message, seldom=True)) for name, message in former}
         # Anyone on this machine can send runs to `serve`, but only the user's hooks and imports read transcripts.
         peers, finder = Origins(session).chats(project.folder, ["transcript"]), FixFinder(session, links)
-        fixes = [fix for each in seen if (fix := finder.find(peers, each))]
+        call = Call(nodes[0], input)
+        fixes = [fix for each in seen if (fix := finder.find(peers, each, call))]
     ids = [failure_id(node, each) for each, node in failures.items()]
     ids += [former_id(node, name, message) for name, message in sorted(former) for node in nodes]
     return FailureHistory(ids, nodes, max(fixes, key=lambda fix: fix["at"], default=None))

@@ -37,6 +37,9 @@ class ShellCommand(NamedTuple):
     operands: tuple[str, ...]
     followed_by: tuple[str, ...]
     """The separators from here to the end of the line."""
+    launch: tuple[str, ...]
+    """The words up to the program's, as they are written: variables, launchers and the program's folder."""
+    arguments: tuple[str, ...]
 
 
 def commands_in(command_line: str) -> list[ShellCommand]:
@@ -55,7 +58,8 @@ def commands_in(command_line: str) -> list[ShellCommand]:
 
 
 def _as_operand(here_document: re.Match[str]) -> str:
-    text = here_document[3].replace("'", '"')
+    # It may itself stand within quotes of either kind.
+    text = re.sub("['\"]", "`", here_document[3])
     return f"'<< {text} >>' {here_document[2]}"
 
 
@@ -72,7 +76,8 @@ def _command(words: list[str], followed_by: tuple[str, ...]) -> ShellCommand | N
         )
     ]
     options = frozenset(word.partition("=")[0] for word in arguments if word.startswith("-"))
-    return ShellCommand(_SAME_PROGRAM.get(program, program), options, tuple(operands), followed_by)
+    launch, program = tuple(words[: start + 1]), _SAME_PROGRAM.get(program, program)
+    return ShellCommand(program, options, tuple(operands), followed_by, launch, tuple(arguments))
 
 
 def _program_place(words: list[str]) -> int:

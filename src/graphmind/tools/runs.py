@@ -13,7 +13,6 @@ from msgspec.structs import replace
 from graphmind.errors import InputError, NotFoundError
 from graphmind.runs.answers import ErrorList, MatchList, RunList, Stats
 from graphmind.runs.filters import RunFilter, Sort
-from graphmind.runs.fixes import cut_to
 from graphmind.runs.payloads.previews import PREVIEW, WINDOW, latest_notes, shortened
 from graphmind.tools.budget import Versions, shrinking, within_budget
 from graphmind.tools.filtering import filtered
@@ -98,12 +97,7 @@ def find_errors(workspace: Workspace, run_filter: RunFilter, limit: Limit = 20) 
         # Texts shrink first, and then the list.
         text, count = max(size, 100), min(size, 100)
         errors = [
-            replace(
-                error,
-                message=shortened(error.message, text),
-                notes=latest_notes(error.notes, text),
-                worked_last_time=error.worked_last_time and cut_to(error.worked_last_time, size),
-            )
+            replace(error, message=shortened(error.message, text), notes=latest_notes(error.notes, text))
             for error in answer.errors[:count]
         ]
         note = f"Only {count} fit in one answer: narrow the filter." if count < len(answer.errors) else answer.note

@@ -1,17 +1,18 @@
-"""What worked last time: a call that succeeded after a failure, and is so like the failed one as to be its retry.
+"""What worked last time: a call that succeeded after a failure, with the change that made it succeed.
 
 An assistant's hook uses this package, so it imports nothing slow.
 """
 
-from typing import NotRequired, TypedDict
+from typing import TypedDict
 
+from graphmind.failures.shell_results import SHELL_TOOLS
 from graphmind.text.wording import excerpt
 
-_CALL, _STEP, _ALL_STEPS = 200, 100, 350
+_STEP = 200
 
 
 class Between(TypedDict):
-    """A call between the failure and the success, or the start of another run of the conversation."""
+    """A call between the failure and the success that made the difference."""
 
     runId: str
     nodeId: str
@@ -32,34 +33,24 @@ class Fix(TypedDict):
     failedInput: str
     failedAt: str
     between: list[Between]
-    betweenOmitted: NotRequired[int]
 
 
 def describe(fix: Fix) -> str:
     """Returns a fix as a few lines of text."""
-    day, failed, worked = fix["at"][:10], excerpt(fix["failedInput"], _CALL), excerpt(fix["input"], _CALL)
-    if fix["input"] == fix["failedInput"]:
-        lines = [f"What worked last time ({day}): `{failed}` failed, and later the same call succeeded."]
-    else:
-        lines = [f"What worked last time ({day}): `{failed}` failed, and `{worked}` succeeded."]
-    steps: list[str] = []
-    for each in reversed(fix["between"]):
-        step = f"{excerpt(each['nodeId'], _STEP)} `{excerpt(each['input'], _STEP)}`"
-        if sum(map(len, steps)) + len(step) > _ALL_STEPS:
-            break
-        steps.insert(0, step + (" (failed)" if each["status"] == "error" else ""))
-    if omitted := fix.get("betweenOmitted", 0) + len(fix["between"]) - len(steps):
-        steps.append(f"and {omitted} more")
-    if steps:
-        lines.append(f"In between: {'; '.join(steps)}.")
-    return "\n".join([*lines, fix["link"]])
+    return f"What worked last time ({fix['at'][:10]}): `{fix['failedInput']}` failed, and {remedy(fix)}.\n{fix['link']}"
 
 
-def cut_to(fix: Fix, size: int) -> Fix:
-    """Returns a fix for an answer whose texts have about `size` characters each. The latest calls between stay."""
-    kept = fix["between"][::-1][: size // _CALL][::-1]
-    short = fix.copy()
-    short["between"] = kept
-    if omitted := fix.get("betweenOmitted", 0) + len(fix["between"]) - len(kept):
-        short["betweenOmitted"] = omitted
-    return short
+def remedy(fix: Fix) -> str:
+    """Returns what was done, as the end of a sentence."""
+    steps = " and ".join(_step(each) for each in fix["between"])
+    call = "the same call" if fix["input"] == fix["failedInput"] else f"`{fix['input']}`"
+    return f"{call} succeeded after {steps}" if steps else f"{call} succeeded"
+
+
+def _step(step: Between) -> str:
+    tool = step["nodeId"].removeprefix("tool:")
+    return (
+        f"`{excerpt(step['input'], _STEP)}`"
+        if tool in SHELL_TOOLS
+        else f"{excerpt(tool, 60)} `{excerpt(step['input'], _STEP)}`"
+    )

@@ -1,73 +1,34 @@
-"""Finding what worked after a failure.
+"""Finding the fixes in recorded runs, and choosing the one to offer for a failure.
 
-Runs are searched for fixes when they are summarized, and the table `fixed_failures` names the runs that have one. A
-question looks again in just those runs, and in the runs that have changed since.
+Runs are searched when they are summarized, and the table `fixes` keeps what was found. A question reads that table, and
+searches only the runs that have changed since.
 """
 
-import json
 import time
-from collections import Counter
-from collections.abc import Collection
+from bisect import bisect_left
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator
 from functools import cached_property
+from itertools import islice
 
-from graphmind.failures.identity import tells_of
-from graphmind.failures.tracebacks import Cause
+from graphmind.failures.identity import digest, signature
 from graphmind.runs.fixes import Between, Fix
-from graphmind.runs.fixes.similar import in_short, is_retry, only_reads
+from graphmind.runs.fixes.calls import Call
+from graphmind.runs.fixes.search import WINDOW, changed_keys, fix_among, may_have_fix, targets_of
 from graphmind.runs.links import Links
 from graphmind.runs.store.database import Session
 from graphmind.runs.store.reading import attempts
-from graphmind.runs.store.reading.attempts import LATEST_RUNS, Attempt, Content, RunFailure
+from graphmind.runs.store.reading.attempts import LATEST, Attempt, FixRow
 from graphmind.runs.store.reading.origins import Peers
 
+_OCCURRENCES_A_RUN, _FAILURES_A_RUN = 10, 200
+# Of the runs that are not summarized, a question searches so many for one failure.
 _MOST_RUNS = 20
-_MOST_BETWEEN, _BETWEEN_READ = 8, 40
-_OCCURRENCES_A_RUN = 10
-_FAILURES_A_RUN = 10
-# The successes after one occurrence that are compared with it, and after all of a failure's together.
-_MOST_SUCCESSES, _MOST_COMPARED = 60, 240
 _READ_AT_ONCE = 10
-_TELLING = 12
-
-
-class RetrySearch:
-    """The search for one failure's retry. It gives up after so many comparisons, in however many runs."""
-
-    def __init__(self, session: Session) -> None:
-        self._session = session
-        self._contents: dict[int, Content] = {}
-        self._compared = 0
-
-    @property
-    def has_given_up(self) -> bool:
-        return self._compared >= _MOST_COMPARED
-
-    def first(self, run: int, signature: str, among: list[int]) -> tuple[Attempt, Attempt] | None:
-        """Returns the failure's latest occurrence in the run that has a retry `among` those runs, and that retry."""
-        compared: set[tuple[str, int]] = set()
-        for failed in attempts.occurrences(self._session, run, signature, _OCCURRENCES_A_RUN):
-            successes = attempts.successes_after(self._session, failed, among, _MOST_SUCCESSES)
-            if not successes:
-                continue
-            (failure,) = self.read([failed])
-            # A loop repeats one input, which need not be compared with the same successes again.
-            input = repr(failure.input)
-            successes = [each for each in successes if (input, each.id) not in compared]
-            compared.update((input, each.id) for each in successes)
-            for start in range(0, len(successes), _READ_AT_ONCE):
-                if self.has_given_up:
-                    return None
-                some = successes[start : start + _READ_AT_ONCE]
-                self._compared += len(some)
-                for worked, success in zip(some, self.read(some), strict=True):
-                    is_same_call = is_retry(failed.node, failure.input, success.input, failure.message)
-                    if is_same_call and not _still_fails(failure, success):
-                        return failed, worked
-        return None
-
-    def read(self, calls: list[Attempt]) -> list[Content]:
-        self._contents |= attempts.contents(self._session, [each.id for each in calls if each.id not in self._contents])
-        return [self._contents[each.id] for each in calls]
+# Calls of others, such as sub-agents, may come among those that follow a failure.
+_MOST_PASSED = 1000
+# A command that has nothing in common with the failed one is believed once it has come next in so many chats.
+_CHATS_FOR_A_GUESS = 2
 
 
 class FixFinder:
@@ -76,86 +37,93 @@ class FixFinder:
     def __init__(self, session: Session, links: Links) -> None:
         self._session = session
         self._links = links
-        self._candidates: dict[tuple[Peers, str], list[int]] = {}
-        self._in_peers: dict[tuple[Peers, str], Fix | None] = {}
-        self._in_run: dict[tuple[int, str], Fix | None] = {}
+        self._searched: dict[tuple[int, str], list[FixRow]] = {}
+        self._of_peers: dict[tuple[Peers, str, frozenset[str]], list[FixRow]] = {}
 
-    def find(self, peers: Peers, signature: str, run: int | None = None) -> Fix | None:
-        """Returns what worked after this failure in the run with that number, or else in the latest of its peers."""
-        candidates = self._runs_to_search(peers, signature) if peers.origins else []
-        # A chat of no known project has no peers, not even itself.
-        are_all = bool(peers.origins) and len(candidates) < LATEST_RUNS and self._unsearched is not None
-        if are_all and not candidates:
+    def find(self, peers: Peers, signature: str, call: Call, run: int | None = None) -> Fix | None:
+        """Returns what worked after a call's failure: in the run with that number, or else most often among peers."""
+        if call.input is None or not may_have_fix(call.node):
             return None
-        search = RetrySearch(self._session)
-        if run is not None and (run in candidates or not are_all) and (own := self._after_run(search, run, signature)):
-            return own
-        if (peers, signature) not in self._in_peers:
-            fixes = (self._after_run(search, each, signature) for each in candidates[:_MOST_RUNS])
-            self._in_peers[peers, signature] = next(filter(None, fixes), None)
-        return self._in_peers[peers, signature]
+        targets = frozenset(map(digest, targets_of(call)))
+        own = [each for each in self._in_run(run, signature) if not each.is_guess] if run is not None else []
+        if (peers, signature, targets) not in self._of_peers:
+            rows = attempts.stored_fixes(self._session, peers, signature, targets) + self._unstored(peers, signature)
+            self._of_peers[peers, signature, targets] = _ranked([each for each in rows if each.target in targets])
+        for row in [each for each in own if each.target in targets] + self._of_peers[peers, signature, targets]:
+            # What has just failed is no fix, though it once was.
+            if (fix := fix_of(self._session, self._links, row)) and not call.in_short() == fix["input"] != fix[
+                "failedInput"
+            ]:
+                return fix
+        return None
 
-    def _runs_to_search(self, peers: Peers, signature: str) -> list[int]:
-        """Returns the runs that may have a fix for the failure, the latest first."""
-        if (peers, signature) not in self._candidates:
-            found = attempts.noted_as_fixed(self._session, peers, signature)
-            if self._unsearched is None:
-                found += attempts.latest_fixable(self._session, peers, signature)
-            else:
-                found += [
-                    each
-                    for each in self._unsearched
-                    if each.signature == signature
-                    and each.app in peers.apps
-                    and (each.project, each.chat) in peers.origins
-                ]
-            self._candidates[peers, signature] = list(dict.fromkeys(each.run for each in sorted(found, reverse=True)))
-        return self._candidates[peers, signature]
+    def _in_run(self, run: int, signature: str) -> list[FixRow]:
+        if self._changed is None or (run, signature) in self._changed:
+            return self._search(run, signature)
+        return attempts.stored_in(self._session, run, signature)[::-1]
+
+    def _unstored(self, peers: Peers, signature: str) -> list[FixRow]:
+        if self._changed is None:
+            runs = attempts.latest_fixable(self._session, peers, signature)
+        else:
+            runs = [run for run, each in self._changed if each == signature]
+        conversations = attempts.conversations_among(self._session, runs, peers)
+        found: list[FixRow] = []
+        for run in islice(filter(conversations.__contains__, runs), _MOST_RUNS):
+            found += (each._replace(conversation=conversations[run]) for each in self._search(run, signature))
+        return found
 
     @cached_property
-    def _unsearched(self) -> list[RunFailure] | None:
+    def _changed(self) -> dict[tuple[int, str], None] | None:
         """The failures that may have a fix in a run which is not summarized. None if there are too many such runs."""
-        changed = attempts.unsummarized(self._session, LATEST_RUNS + 1)
-        return None if len(changed) > LATEST_RUNS else attempts.fixable_by(self._session, changed)
+        changed = attempts.unsummarized(self._session, LATEST + 1)
+        return None if len(changed) > LATEST else dict.fromkeys(attempts.fixable_by(self._session, changed))
 
-    def _after_run(self, search: RetrySearch, run: int, signature: str) -> Fix | None:
-        if (run, signature) not in self._in_run and not search.has_given_up:
-            runs = attempts.with_sequels(self._session, run)
-            pair = search.first(run, signature, runs)
-            self._in_run[run, signature] = self._fix(search, *pair, runs) if pair else None
-        return self._in_run.get((run, signature))
-
-    def _fix(self, search: RetrySearch, failed: Attempt, worked: Attempt, runs: list[int]) -> Fix:
-        failure, success = search.read([failed, worked])
-        between = attempts.between(self._session, failed, worked, runs)
-        latest = between[-_BETWEEN_READ:]
-        steps = list(zip(latest, search.read(latest), strict=True))
-        # Where there is no room for all, those that changed something are the ones that explain the success.
-        ranked = sorted(steps, key=lambda step: (only_reads(step[0].node, step[1].input), -step[0].started))
-        shown = {each.id for each, _ in ranked[:_MOST_BETWEEN]}
-        fix = Fix(
-            runId=worked.run_id,
-            nodeId=worked.node,
-            instanceId=worked.key,
-            input=in_short(success.input),
-            at=_iso(worked.finished),
-            link=self._links.execution(worked.run_id, worked.node, worked.key),
-            failedInput=in_short(failure.input),
-            failedAt=_iso(failed.finished),
-            between=[_between(each, content) for each, content in steps if each.id in shown],
-        )
-        if len(between) > len(shown):
-            fix["betweenOmitted"] = len(between) - len(shown)
-        return fix
+    def _search(self, run: int, signature: str) -> list[FixRow]:
+        if (run, signature) not in self._searched:
+            self._searched[run, signature] = list(_RunSearch(self._session, run).fixes({signature}))
+        return self._searched[run, signature]
 
 
-def _between(attempt: Attempt, content: Content) -> Between:
-    return Between(
-        runId=attempt.run_id,
-        nodeId=attempt.node,
-        instanceId=attempt.key,
-        input="" if content.input is None else in_short(content.input),
-        status=attempt.status,
+def _ranked(rows: list[FixRow]) -> list[FixRow]:
+    """Returns the latest example of each remedy, those that worked in the most chats first."""
+    remedies = by_remedy(sorted(rows, key=lambda row: -row.finished))
+    believed = (each for each in remedies if len(each) >= _CHATS_FOR_A_GUESS or not each[0].is_guess)
+    return [each[0] for each in believed]
+
+
+def by_remedy(rows: list[FixRow]) -> list[list[FixRow]]:
+    """Returns for each remedy its first row in each chat. The remedy with the most chats comes first."""
+    chats: defaultdict[str, dict[object, FixRow]] = defaultdict(dict)
+    for row in rows:
+        chats[row.remedy].setdefault(row.conversation or row.run, row)
+    return sorted((list(each.values()) for each in chats.values()), key=len, reverse=True)
+
+
+def fix_of(session: Session, links: Links, row: FixRow) -> Fix | None:
+    """Returns None if a part of the fix has been removed with its run."""
+    ids = [row.failed, row.worked, *map(int, row.steps.split())]
+    found, contents = attempts.by_id(session, ids), attempts.contents(session, ids)
+    if len(found) < len(ids):
+        return None
+    calls = {id: Call(found[id].node, *contents[id]) for id in ids}
+    failed, worked = found[row.failed], found[row.worked]
+    keys = changed_keys(calls[row.failed], calls[row.worked])
+    return Fix(
+        runId=worked.run_id,
+        nodeId=worked.node,
+        instanceId=worked.key,
+        input=calls[row.worked].in_short(keys),
+        at=_iso(worked.finished),
+        link=links.execution(worked.run_id, worked.node, worked.key),
+        failedInput=calls[row.failed].in_short(keys),
+        failedAt=_iso(failed.finished),
+        between=[
+            Between(
+                runId=step.run_id, nodeId=step.node, instanceId=step.key, input=calls[step.id].in_short(), status="ok"
+            )
+            for step in (found[id] for id in ids[2:])
+        ],
     )
 
 
@@ -165,26 +133,69 @@ def _iso(nanoseconds: int) -> str:
     return f"{time.strftime('%Y-%m-%dT%H:%M:%S', time.gmtime(seconds))}.{milliseconds:03}Z"
 
 
-def fixed_failures(session: Session, runs: Collection[int]) -> list[RunFailure]:
-    """Returns the failures that have a fix in these runs, to be stored with the runs' summaries.
+def fixed_failures(session: Session, runs: Collection[int]) -> dict[int, list[FixRow]]:
+    """Returns all the fixes of these runs, and of the earlier runs whose failures these may have fixed."""
+    signatures: defaultdict[int, set[str]] = defaultdict(set)
+    for run, each in attempts.fixable_by(session, runs):
+        signatures[run].add(each)
+    found = {run: list(_RunSearch(session, run).fixes(wanted)) for run, wanted in signatures.items()}
+    return {run: [] for run in runs} | found
 
-    Only a run's latest ten failures are searched. The others are all returned, and searched when they are asked about.
-    """
-    fixed, summarized = [], set(runs)
-    searched: Counter[int] = Counter()
-    for failure in sorted(attempts.fixable_by(session, runs), reverse=True):
-        searched[failure.run] += 1
-        if searched[failure.run] <= _FAILURES_A_RUN:
-            later = attempts.with_sequels(session, failure.run)
-            # An earlier run's other sequels are searched when they are summarized themselves.
-            among = later if failure.run in summarized else [run for run in later if run in summarized]
-            if not (among and RetrySearch(session).first(failure.run, failure.signature, among)):
+
+class _RunSearch:
+    def __init__(self, session: Session, run: int) -> None:
+        self._session, self._run = session, run
+        self._attempts = attempts.calls_from(session, run)
+        self._calls: dict[int, Call] = {}
+
+    def fixes(self, signatures: Collection[str]) -> Iterator[FixRow]:
+        """Yields the fixes of the run's failures with these signatures, the latest first."""
+        for failed in islice(self._failures(signatures), _FAILURES_A_RUN):
+            later = self._after(failed)
+            if not any(each.node == failed.node and each.status == "ok" for each in later):
                 continue
-        fixed.append(failure)
-    return fixed
+            calls = self._read([failed, *later])
+            failure = next(calls)
+            if found := fix_among(failure, calls):
+                node = "command" if failure.line else failed.node
+                yield FixRow(
+                    run=self._run,
+                    failed=failed.id,
+                    worked=later[found.worked].id,
+                    steps=" ".join(str(later[place].id) for place in found.steps),
+                    signature=failed.signature,
+                    target=digest(found.change.target),
+                    remedy=digest(found.change.remedy),
+                    is_guess=int(found.change.proof == "guess"),
+                    cause=signature(node, "", failure.reason) if failed.chat == "transcript" else "",
+                    finished=later[found.worked].finished,
+                )
 
+    def _failures(self, signatures: Collection[str]) -> Iterator[Attempt]:
+        seen: Counter[str] = Counter()
+        for each in reversed(self._attempts):
+            if each.run == self._run and each.signature in signatures and may_have_fix(each.node):
+                seen[each.signature] += 1
+                if seen[each.signature] <= _OCCURRENCES_A_RUN:
+                    yield each
 
-def _still_fails(failure: Content, success: Content) -> bool:
-    """Returns whether a call that counts as a success printed the failure's message all the same."""
-    line = failure.message.partition(": ")[2].partition("\n")[0]
-    return len(line) >= _TELLING and tells_of(json.dumps(success.output, ensure_ascii=False), Cause("", line))
+    def _after(self, failed: Attempt) -> list[Attempt]:
+        start = bisect_left(self._attempts, failed.finished, key=lambda each: each.started)
+        later = (
+            each
+            for each in self._attempts[start : start + _MOST_PASSED]
+            if each.id != failed.id and (each.node == failed.node or each.node.startswith("tool:"))
+            # A sub-agent does not know what another has tried.
+            if each.parent == failed.parent or failed.chat != "transcript"
+        )
+        return list(islice(later, WINDOW))
+
+    def _read(self, wanted: list[Attempt]) -> Iterator[Call]:
+        """Reads a few at a time, since most searches end early."""
+        for start in range(0, len(wanted), _READ_AT_ONCE):
+            some = wanted[start : start + _READ_AT_ONCE]
+            contents = attempts.contents(self._session, [each.id for each in some if each.id not in self._calls])
+            for each in some:
+                if each.id in contents:
+                    self._calls[each.id] = Call(each.node, *contents[each.id], status=each.status)
+                yield self._calls[each.id]

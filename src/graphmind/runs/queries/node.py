@@ -9,7 +9,6 @@ from msgspec.structs import asdict, astuple, replace
 from graphmind.errors import NotFoundError
 from graphmind.runs import answers
 from graphmind.runs.analysis.tree import shown_parent
-from graphmind.runs.fixes import cut_to
 from graphmind.runs.fixes.finder import FixFinder
 from graphmind.runs.model import Execution, Failure
 from graphmind.runs.payloads import previews
@@ -96,11 +95,7 @@ def previewed(
         instances=instances,
         notes=previews.latest_notes(detail.notes, PREVIEW),
         failures=[
-            replace(
-                each,
-                notes=previews.latest_notes(each.notes, min(size, PREVIEW // _MOST_FAILURES)),
-                worked_last_time=each.worked_last_time and cut_to(each.worked_last_time, size),
-            )
+            replace(each, notes=previews.latest_notes(each.notes, min(size, PREVIEW // _MOST_FAILURES)))
             for each in detail.failures
         ],
         note=f"{_RESENT} {detail.note}".strip() if resends_history else detail.note,

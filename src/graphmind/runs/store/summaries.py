@@ -16,7 +16,7 @@ from graphmind.runs.model import Status
 from graphmind.runs.rows import RunRow, Summary
 from graphmind.runs.store import turns
 from graphmind.runs.store.database import Session
-from graphmind.runs.store.reading.attempts import RunFailure
+from graphmind.runs.store.reading.attempts import FixRow
 from graphmind.runs.store.reading.totals import COLUMNS, PERIODS, from_columns, to_columns
 from graphmind.runs.store.tables import RUNS
 
@@ -85,19 +85,17 @@ def save(session: Session, made: list[Summarized], version: int) -> None:
     _update_periods(session, changes)
 
 
-def note_fixed(session: Session, failures: list[RunFailure]) -> None:
-    """Notes where a question should look for a fix. It looks again there, so a note that has become wrong may stay."""
-    session.execute_many(
-        "insert into fixed_failures (run, signature, app, finished) "
-        "select number, ?, app, ? from runs where number = ? "
-        "on conflict (run, signature) do update set app = excluded.app, finished = excluded.finished",
-        [(each.signature, each.finished, each.run) for each in failures],
-    )
+def note_fixed(session: Session, fixes: dict[int, list[FixRow]]) -> None:
+    """Replaces the fixes of the runs with these numbers, but for runs that have gone meanwhile."""
+    session.execute_in("delete from fixes where run in ({})", fixes)
+    with_fixes = [run for run, rows in fixes.items() if rows]
+    stored = session.execute_in("select number from runs where number in ({})", with_fixes)
+    session.insert_rows("fixes", FixRow._fields[:-1], [row[:-1] for (run,) in stored for row in fixes[run]])
 
 
 def remove(session: Session, numbers: Collection[int]) -> None:
     """Removes all that is kept with the runs' summaries."""
-    session.execute_in("delete from fixed_failures where run in ({})", numbers)
+    session.execute_in("delete from fixes where run in ({})", numbers)
     _update_periods(session, _remove_parts(session, numbers))
 
 

@@ -52,6 +52,14 @@ create table turns (
     answer text not null
 );
 create index turns_by_chat on turns (project, chat, conversation, branch, started, run, revision);
+drop table fixed_failures;
+create table fixes (
+    run bigint, failed bigint, worked bigint not null, steps text not null, signature text not null,
+    target text not null, remedy text not null, is_guess integer not null, cause text not null,
+    finished bigint not null, primary key (run, failed)
+) {{clustered}};
+create index fixes_by_signature on fixes (signature, finished);
+create index fixes_in_chats on fixes (finished) where cause <> '';
 update runs set summary_version = 0 where summary_version <> 0
 """
 

@@ -1,4 +1,4 @@
-"""Reading a failure's occurrences and the calls that followed them, by their columns alone."""
+"""Reading failures, the calls that followed them, and the fixes that were found among those."""
 
 import json
 from collections.abc import Collection
@@ -8,50 +8,44 @@ from graphmind.runs.store import blobs
 from graphmind.runs.store.database import Session
 from graphmind.runs.store.reading.origins import Peers, origin_test
 
-# How many of the runs with one failure are given, the latest first.
-LATEST_RUNS = 100
+# How many runs, or fixes of one failure, a question looks at.
+LATEST = 100
 _LATEST_OCCURRENCES = 1000
 # A fix may come so many runs later in the failure's conversation. Those runs are its sequels.
-_MOST_SEQUELS = 20
-_FEW_FAILURES = 10
-_COLUMNS = "calls.id, calls.run, runs.id, calls.key, calls.node, calls.started, calls.finished, calls.status"
+_MOST_SEQUELS = 3
+_COLUMNS = (
+    "calls.id, calls.run, runs.id, runs.chat, calls.key, calls.parent, calls.node, calls.started, calls.finished, "
+    "calls.status, calls.signature"
+)
+_FIX_COLUMNS = "fixes.run, failed, worked, steps, fixes.signature, target, remedy, is_guess, cause, fixes.finished"
 # Anyone can name a conversation, so its id alone does not join two runs.
 _SAME_CONVERSATION = (
     "{0}.conversation <> '' and {0}.conversation = runs.conversation and {0}.app || '' = runs.app "
     "and {0}.project = runs.project and {0}.chat = runs.chat and {0}.source = runs.source"
 )
-_HAS_SEQUEL = """(
+# A subquery with a limit is run for each row. PostgreSQL would turn `exists` into a join, in an order of its own.
+_MAY_HAVE_RECOVERED = """coalesce((
     select 1 from runs later
     where later.conversation <> '' and later.conversation = runs.conversation and later.started > runs.started limit 1
-) is not null"""
-# A subquery with a limit is run for each row. PostgreSQL would turn `exists` into a join, in an order of its own.
-_NODE_RECOVERED = """(
+), (
     select 1 from executions worked where worked.run = failed.run and worked.node = failed.node
     and worked.status = 'ok' and worked.started >= failed.earliest limit 1
-) is not null"""
-
-
-class RunFailure(NamedTuple):
-    """All the occurrences of one failure in one run."""
-
-    # When the last of them ended.
-    finished: int
-    run: int
-    signature: str
-    app: str
-    project: str
-    chat: str
+)) is not null"""
+_FEW_FAILURES = 10
 
 
 class Attempt(NamedTuple):
     id: int
     run: int
     run_id: str
+    chat: str
     key: str
+    parent: str
     node: str
     started: int
     finished: int
     status: str
+    signature: str
 
 
 class Content(NamedTuple):
@@ -60,19 +54,72 @@ class Content(NamedTuple):
     message: str
 
 
+class FixRow(NamedTuple):
+    """A row of the table `fixes`. It holds no text, so removing a run leaves none of its words behind."""
+
+    run: int
+    # The ids of executions, and in `steps` several with spaces between them.
+    failed: int
+    worked: int
+    steps: str
+    signature: str
+    # Digests of what the call was aimed at and of what was done about it.
+    target: str
+    remedy: str
+    is_guess: int
+    # In a chat: the signature, but the same with every assistant. Otherwise empty.
+    cause: str
+    finished: int
+    # Not stored, since it is the run's.
+    conversation: str = ""
+
+
 def has_occurred(session: Session, signatures: Collection[str]) -> set[str]:
     sql = "select signature from failure_counts where count > 0 and signature in ({})"
     return {signature for (signature,) in session.execute_in(sql, signatures)}
 
 
-def noted_as_fixed(session: Session, peers: Peers, signature: str) -> list[RunFailure]:
-    """Returns the latest of the runs in which a fix for this failure was found when they were summarized."""
-    test, parameters = _among("fixed.app", peers)
+def stored_fixes(session: Session, peers: Peers, signature: str, targets: Collection[str]) -> list[FixRow]:
+    """Returns the latest first."""
+    condition = f"fixes.signature = ? and target in ({', '.join('?' * len(targets))})"
+    return _fixes(session, peers, f"{condition} order by fixes.finished desc limit {LATEST}", signature, *targets)
+
+
+def stored_in(session: Session, run: int, signature: str) -> list[FixRow]:
+    sql = f"select {_FIX_COLUMNS} from fixes where run = ? and signature || '' = ?"
+    return [FixRow(*row) for row in session.execute(sql, run, signature)]
+
+
+def fixes_of_chats(session: Session, peers: Peers) -> list[FixRow]:
+    """Returns the latest first."""
+    return _fixes(session, peers, "cause <> '' order by fixes.finished desc")
+
+
+def last_failed(session: Session, peers: Peers, signature: str) -> int:
+    test, parameters = _among(peers)
     sql = (
-        "select finished, run, signature, runs.app, project, chat from fixed_failures fixed cross join runs "
-        f"where signature = ? and runs.number = fixed.run + 0 and {test} order by finished desc limit {LATEST_RUNS}"
+        "select finished from executions where signature <> '' and signature = ? "
+        f"and (select 1 from runs where number = executions.run and {test}) is not null order by finished desc limit 1"
     )
-    return [RunFailure(*row) for row in session.execute(sql, signature, *parameters)]
+    return max((finished for (finished,) in session.execute(sql, signature, *parameters)), default=0)
+
+
+def aborted_calls(session: Session, peers: Peers, most: int) -> dict[int, str]:
+    """Returns the conversations of the latest tool calls that never ran or were stopped, by their ids."""
+    test, parameters = _among(peers)
+    sql = (
+        f"select calls.id, runs.conversation from runs cross join executions calls where {test} "
+        "and calls.run = runs.number + 0 and calls.status = 'aborted' and substr(calls.node, 1, 5) = 'tool:' "
+        "order by calls.started desc limit ?"
+    )
+    return dict(session.execute(sql, *parameters, most))
+
+
+def short_prompts(session: Session, peers: Peers, longest: int, most: int) -> list[tuple[str, str, int, str]]:
+    """Returns the conversation, run's id, time and prompt of the latest turns."""
+    test, parameters = origin_test("turns", peers.origins)
+    sql = f"select conversation, run_id, started, prompt from turns where {test} and length(prompt) <= ? "
+    return session.execute(f"{sql} order by started desc limit ?", *parameters, longest, most)
 
 
 def unsummarized(session: Session, most: int) -> list[int]:
@@ -80,20 +127,20 @@ def unsummarized(session: Session, most: int) -> list[int]:
     return [number for (number,) in session.execute("select number from runs where summary_version = 0 limit ?", most)]
 
 
-def latest_fixable(session: Session, peers: Peers, signature: str) -> list[RunFailure]:
+def latest_fixable(session: Session, peers: Peers, signature: str) -> list[int]:
     """Returns those of the latest runs with this failure that have a sequel, or in which its node recovered."""
-    test, parameters = _among("runs.app || ''", peers)
+    test, parameters = _among(peers)
     latest = (
         "(select run, node, signature, finished from executions where signature <> '' and signature = ? "
         f"and (select 1 from runs where number = executions.run and {test}) is not null "
         f"order by finished desc limit {_LATEST_OCCURRENCES}) latest"
     )
-    failures = f"{_grouped(latest)} order by max(finished) desc limit {LATEST_RUNS}"
-    return _fixable(session, failures, "", signature, *parameters)
+    failures = f"{_grouped(latest)} order by max(finished) desc limit {LATEST}"
+    return [run for run, _ in _fixable(session, failures, "", signature, *parameters)]
 
 
-def fixable_by(session: Session, runs: Collection[int]) -> list[RunFailure]:
-    """Returns the failures that may have a fix in these runs: their own, and those of the runs that they follow."""
+def fixable_by(session: Session, runs: Collection[int]) -> list[tuple[int, str]]:
+    """Returns the run and signature of each failure that may have a fix in these runs, the latest first."""
     same_conversation = f"{_SAME_CONVERSATION} and {{0}}.started < runs.started"
     sql = f"""
         select number from runs where number in ({_listed(runs)}) and errors + 0 > 0
@@ -111,52 +158,54 @@ def fixable_by(session: Session, runs: Collection[int]) -> list[RunFailure]:
     return _fixable(session, failures, f"runs.errors + 0 > {_FEW_FAILURES} or")
 
 
-def occurrences(session: Session, run: int, signature: str, most: int) -> list[Attempt]:
-    """Returns the latest first."""
-    condition = "calls.run = ? and signature <> '' and signature || '' = ? order by calls.finished desc limit ?"
-    return _select(session, condition, run, signature, most)
+def conversations_among(session: Session, runs: Collection[int], peers: Peers) -> dict[int, str]:
+    """Returns the conversations of those of the runs that are among the peers."""
+    test, parameters = _among(peers)
+    sql = f"select number, conversation from runs where number in ({_listed(runs)}) and {test}"
+    return dict(session.execute(sql, *parameters)) if runs else {}
 
 
-def with_sequels(session: Session, run: int) -> list[int]:
-    """Returns the run and the next runs of its conversation."""
+def calls_from(session: Session, run: int) -> list[Attempt]:
+    """Returns the calls in a run and its sequels, in their order. Those of models and agents are left out."""
     sql = (
         "select later.number from runs cross join runs later where runs.number = ? "
         f"and {_SAME_CONVERSATION.format('later')} and later.started > runs.started "
         f"order by later.started limit {_MOST_SEQUELS}"
     )
-    return [run, *(number for (number,) in session.execute(sql, run))]
-
-
-def successes_after(session: Session, failed: Attempt, runs: list[int], most: int) -> list[Attempt]:
-    """Returns the earliest first."""
+    runs = [run, *(number for (number,) in session.execute(sql, run))]
     condition = (
-        f"calls.run in ({_listed(runs)}) and calls.node = ? and calls.status = 'ok' and signature = '' "
-        "and calls.duplicate_of = '' and calls.started >= ? order by calls.started, calls.id limit ?"
+        f"calls.run in ({_listed(runs)}) and substr(calls.node, 1, 4) <> 'llm:' "
+        "and substr(calls.node, 1, 6) <> 'agent:' and calls.duplicate_of = '' order by calls.started, calls.id"
     )
-    return _select(session, condition, failed.node, failed.finished, most)
+    return _select(session, condition)
 
 
-def between(session: Session, failed: Attempt, worked: Attempt, runs: list[int]) -> list[Attempt]:
-    """Returns the calls of tools and of the same node, and the starts of runs, between the two in their order."""
-    condition = (
-        f"calls.run in ({_listed(runs)}) and (calls.node like ? or calls.node = ? or calls.parent = '') "
-        "and calls.duplicate_of = '' and calls.started >= ? and calls.started <= ? order by calls.started, calls.id"
-    )
-    found = _select(session, condition, "tool:%", failed.node, failed.finished, worked.started)
-    return [each for each in found if each.id not in (failed.id, worked.id)]
+def by_id(session: Session, ids: Collection[int]) -> dict[int, Attempt]:
+    return {each.id: each for each in _select(session, f"calls.id in ({_listed(ids)})")} if ids else {}
 
 
 def contents(session: Session, ids: Collection[int]) -> dict[int, Content]:
-    found = {}
+    found = dict.fromkeys(ids, Content(None, None, ""))
     for id, data in blobs.load(session, "content", ids).items():
         _, input, output, *error = json.loads(data)
         found[id] = Content(input, output, message=": ".join(filter(None, error[:2])))
     return found
 
 
-def _among(app_column: str, peers: Peers) -> tuple[str, tuple[str, ...]]:
+def _fixes(session: Session, peers: Peers, condition: str, *parameters: object) -> list[FixRow]:
+    test, of_peers = _among(peers)
+    sql = (
+        f"select {_FIX_COLUMNS}, runs.conversation from fixes cross join runs "
+        f"where runs.number = fixes.run + 0 and {test} and {condition}"
+    )
+    return [FixRow(*row) for row in session.execute(sql, *of_peers, *parameters)]
+
+
+def _among(peers: Peers) -> tuple[str, tuple[str, ...]]:
     test, origins = origin_test("runs", peers.origins)
-    return f"{app_column} in ({', '.join('?' * len(peers.apps))}) and {test}", (*peers.apps, *origins)
+    # SQL allows no empty list.
+    apps = tuple(peers.apps) or ("",)
+    return f"runs.app || '' in ({', '.join('?' * len(apps))}) and {test}", (*apps, *origins)
 
 
 def _grouped(occurrences: str) -> str:
@@ -164,13 +213,13 @@ def _grouped(occurrences: str) -> str:
     return f"select {columns} from {occurrences} group by run, node, signature"
 
 
-def _fixable(session: Session, failures: str, exception: str, *parameters: object) -> list[RunFailure]:
+def _fixable(session: Session, failures: str, exception: str, *parameters: object) -> list[tuple[int, str]]:
     sql = (
-        f"select failed.latest, failed.run, failed.signature, runs.app, runs.project, runs.chat "
-        f"from ({failures}) failed cross join runs "
-        f"where runs.number = failed.run + 0 and ({exception} {_HAS_SEQUEL} or {_NODE_RECOVERED})"
+        f"select failed.run, failed.signature from ({failures}) failed cross join runs "
+        "where runs.number = failed.run + 0 and substr(failed.node, 1, 4) <> 'llm:' "
+        f"and ({exception} {_MAY_HAVE_RECOVERED}) order by failed.latest desc"
     )
-    return [RunFailure(*row) for row in session.execute(sql, *parameters)]
+    return [(run, signature) for run, signature in session.execute(sql, *parameters)]
 
 
 def _listed(runs: Collection[int]) -> str:

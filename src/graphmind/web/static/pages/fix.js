@@ -1,7 +1,7 @@
-// What worked last time: the call that failed, what came between, and the call that succeeded.
+// What worked last time: the call that failed, the steps that made the difference, and the call that succeeded.
 
 import { h } from "../common/dom.js";
-import { counted, moment } from "../common/format.js";
+import { moment } from "../common/format.js";
 import { to } from "../common/routes.js";
 import { splitNodeId } from "../common/widgets.js";
 
@@ -12,7 +12,7 @@ export function fixSection(fix) {
   /** @param {FixCall} call @param {string} text */
   const link = ({ runId, nodeId, instanceId }, text) => h("a", { href: to.node(runId, nodeId, instanceId) }, text);
   const between = fix.between.map((call) =>
-    row(call.status === "error" ? "between failed" : "between", link(call, splitNodeId(call.nodeId).name), call.input),
+    row("between", link(call, splitNodeId(call.nodeId).name), call.input),
   );
   return h(
     "section",
@@ -23,7 +23,6 @@ export function fixSection(fix) {
       "",
       row("failed", "Failed", fix.failedInput),
       between,
-      !!fix.betweenOmitted && h("li", "between", h("span"), counted(fix.betweenOmitted, "more call")),
       row("worked", link(fix, "Succeeded"), fix.input),
     ),
   );
