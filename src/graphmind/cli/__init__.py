@@ -23,6 +23,7 @@ COMMANDS = {
     "hook": "init:hook",
     "import": "imports:import_files",
     "init": "init:init",
+    "lessons": "lessons:lessons",
     "mcp": "mcp:mcp",
     "mcp-proxy": "mcp:mcp_proxy",
     "memory": "memory:memory",
