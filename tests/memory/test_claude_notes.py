@@ -18,7 +18,7 @@ NOTES = {
 - [Who](user%20role.md) — the user
 
 ## Build
-- The build needs Go 1.24
+- The build needs Go 1.24, see [notes](debugging.md)
 """,
     "feedback_tests.md": """---
 name: Real database
@@ -75,7 +75,7 @@ def test_each_topic_becomes_an_entity_and_what_is_about_the_user_stays_personal(
     folder, memory = write(Path("project/memory"), NOTES, encoding, newline), Memory("shared.json", "own.json")
     assert "got 1 more fact, about you: Who." in memory.import_graph(folder)["note"]
     assert entities(memory) == {
-        "Build": ("note", ["The build needs Go 1.24"]),
+        "Build": ("note", ["The build needs Go 1.24, see [notes](debugging.md)"]),
         "debugging": ("note", ["The logs are in var/log."]),
         "Real database": (
             "feedback",

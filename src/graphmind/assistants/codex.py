@@ -18,6 +18,7 @@ from graphmind.assistants.assistant import (
     HookEvent,
     HookSettings,
     ServerCommand,
+    UserFiles,
 )
 from graphmind.assistants.transcript import Record, TranscriptReader, count_at, object_at, text_at, text_of, time_at
 from graphmind.failures.results import ToolOutcome, of_command, of_result
@@ -435,6 +436,12 @@ def _label(event: str) -> str:
     return "_".join(words_of(event)).lower()
 
 
+def _user_files() -> UserFiles:
+    # It resolves links in CODEX_HOME, and an approval's key holds the path.
+    folder = Path(moved).resolve() if (moved := os.getenv("CODEX_HOME")) else Path.home() / ".codex"
+    return UserFiles(folder / "config.toml", folder / "hooks.json")
+
+
 ASSISTANT = Assistant(
     name="codex",
     originator="codex",
@@ -447,12 +454,13 @@ ASSISTANT = Assistant(
     paste_text=_server_table,
     next_step="Start Codex here. It reads .codex only in a folder that you trust, and asks once; "
     "`codex exec` takes --trust.",
+    user_files=_user_files,
     hooks=HookSettings(
         file=".codex/hooks.json",
         event=CodexEvent,
         events={"SessionStart": START, "UserPromptSubmit": PROMPT, "PostToolUse": TOOL, "Stop": END, "SessionEnd": END},
         approvals=Approvals(
-            file=lambda: Path(os.getenv("CODEX_HOME") or Path.home() / ".codex") / "config.toml",
+            file=lambda: _user_files().servers,
             table=("hooks", "state"),
             key=lambda path, event, group, hook: f"{path}:{_label(event)}:{group}:{hook}",
             fields=_approval,

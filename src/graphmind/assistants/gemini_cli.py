@@ -6,7 +6,8 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from graphmind.assistants.assistant import END, PROMPT, START, TOOL, Assistant, HookEvent, HookSettings
+from graphmind import settings
+from graphmind.assistants.assistant import END, PROMPT, START, TOOL, Assistant, HookEvent, HookSettings, UserFiles
 from graphmind.assistants.transcript import (
     SAFE_ID,
     Record,
@@ -218,7 +219,13 @@ class GeminiCliEvent(HookEvent):
 
 def _variable_files(folder: Path) -> list[str]:
     """It gives the variables in these to its servers and hooks."""
-    return [".gemini/.env", ".env"] if os.path.isdir(folder / ".gemini") else []  # noqa: PTH112 (it may be closed to us)
+    is_used = os.path.lexists(folder / ".gemini") or settings.user_set_up_time("gemini-cli")
+    return [".gemini/.env", ".env"] if is_used else []
+
+
+def _user_files() -> UserFiles:
+    path = Path(os.getenv("GEMINI_CLI_HOME") or Path.home(), ".gemini/settings.json")
+    return UserFiles(path, path)
 
 
 ASSISTANT = Assistant(
@@ -229,9 +236,11 @@ ASSISTANT = Assistant(
     other_settings=_variable_files,
     paste_hint="Add this to .gemini/settings.json, or to ~/.gemini/settings.json for all projects:",
     next_step="Start Gemini CLI here. It reads .gemini only in a folder that you trust, and asks once.",
+    user_files=_user_files,
     hooks=HookSettings(
         file=".gemini/settings.json",
         event=GeminiCliEvent,
+        hold_below=False,
         events={"SessionStart": START, "BeforeAgent": PROMPT, "AfterTool": TOOL, "AfterAgent": END, "SessionEnd": END},
         # Its timeout is in milliseconds.
         fields={"name": "graphmind", "type": "command", "timeout": 3000},

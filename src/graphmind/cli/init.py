@@ -151,7 +151,7 @@ def _summary(set_up: "SetUp", *, record: bool, dry_run: bool, remove: bool) -> I
         private = _shown(settings.private_graphs_folder(), None)
         yield f"- Graphmind's tools, with the project's graphmind.json or else a private memory in {private}"
     if START in moments:
-        yield "- a brief of the memory when a chat starts"
+        yield f"- a brief of the memory{' and of recent chats' if END in moments and record else ''} when a chat starts"
     if PROMPT in moments:
         yield "- the facts that clearly bear on a prompt"
     if TOOL in moments:

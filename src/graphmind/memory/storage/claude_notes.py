@@ -99,7 +99,8 @@ def _topic(name: str, type: str, facts: list[str], date: str) -> _Topic:
 
 
 def _points_at(all_files: set[str], line: str) -> bool:
-    return any(unquote(target) in all_files for target in _POINTER.findall(line))
+    pointer = _POINTER.match(line.lstrip("*"))
+    return pointer is not None and unquote(pointer[1]) in all_files
 
 
 def _scalar(written: str) -> str:
