@@ -1,17 +1,17 @@
 """What a run adds to the totals across runs: as a whole, and for each model, tool and failure in it."""
 
 from bisect import bisect_left
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from itertools import accumulate
-from math import ceil, log
+from math import ceil
 
 from msgspec import Struct, field
 from msgspec.structs import astuple
 
 from graphmind.providers.usage import NO_USAGE
 from graphmind.runs.analysis.tree import Tree, total_cost, total_usage
-from graphmind.runs.model import MILLISECOND
+from graphmind.runs.model import MILLISECOND, SECOND
 from graphmind.runs.rows import Row
 from graphmind.text.names import without_ids
 
@@ -19,8 +19,6 @@ from graphmind.text.names import without_ids
 RUN = "run"
 # Costs are counted in whole units, so that taking a run out of a total leaves nothing behind.
 UNITS_A_DOLLAR = 10**10
-# A band of durations is under 5% wide. A percentile is the mean of its band, so that of a few calls is exact.
-_BANDS = 21
 # The dollars of the calls that have a price, and the number that have none.
 Cost = tuple[float | None, int]
 
@@ -51,26 +49,17 @@ class Sums(Struct, gc=False):
 
 class Totals(Struct):
     sums: Sums = field(default_factory=Sums)
-    # For each band of durations, how many calls fell into it, and the sum of their milliseconds.
-    durations: dict[int, tuple[int, float]] = {}
+    # How many calls took each number of milliseconds, rounded. That keeps a percentile within 5%.
+    durations: Counter[str] = field(default_factory=Counter)
     # For each name, the sum of the runs' scores and their number.
     scores: dict[str, tuple[float, int]] = {}
 
     def add(self, other: "Totals", sign: int = 1) -> None:
         self.sums = Sums(*[a + sign * b for a, b in zip(astuple(self.sums), astuple(other.sums), strict=True)])
-        for band, (count, milliseconds) in other.durations.items():
-            self._add_to_band(band, sign * count, sign * milliseconds)
+        for duration, count in other.durations.items():
+            self.durations[duration] += sign * count
         for name, (total, count) in other.scores.items():
             self.add_scores(name, sign * total, sign * count)
-
-    def add_durations(self, milliseconds: float, count: int) -> None:
-        """Adds calls that took this long each."""
-        self._add_to_band(round(_BANDS * log(max(milliseconds, 1e-9))), count, count * milliseconds)
-
-    def _add_to_band(self, band: int, count: int, milliseconds: float) -> None:
-        known_count, known_milliseconds = self.durations.pop(band, (0, 0))
-        if known_count + count:
-            self.durations[band] = known_count + count, known_milliseconds + milliseconds
 
     def add_scores(self, name: str, total: float, count: int) -> None:
         known_total, known_count = self.scores.get(name, (0, 0))
@@ -78,7 +67,7 @@ class Totals(Struct):
 
     def percentiles(self, *shares: float) -> list[float | None]:
         """Returns for each share the milliseconds within which that share of the finished calls ended."""
-        durations = sorted((float(f"{total / count:.6g}"), count) for count, total in self.durations.values())
+        durations = sorted((float(duration), count) for duration, count in self.durations.items())
         reached = list(accumulate(count for _, count in durations))
         return [durations[bisect_left(reached, ceil(share * reached[-1]))][0] if reached else None for share in shares]
 
@@ -105,17 +94,21 @@ def run_totals(tree: Tree, scores: Mapping[str, float]) -> dict[tuple[str, str],
     whole_cost = sum(known) if known else None, sum(unpriced for _, unpriced in of_models)
 
     def totals(rows: list[Row], cost: Cost, calls: int, durations: list[int]) -> Totals:
-        made = Totals(_sums(rows, cost, calls, durations, failed=status == "error"))
-        made.scores = {name: (value, 1) for name, value in scores.items()}
-        for duration in durations:
-            # To four digits, so that many runs have the same text to read.
-            made.add_durations(float(f"{duration / MILLISECOND:.4g}"), 1)
-        return made
+        return Totals(
+            _sums(rows, cost, calls, durations, failed=status == "error"),
+            Counter(map(_rounded, durations)),
+            {name: (value, 1) for name, value in scores.items()},
+        )
 
     whole = totals(tree.rows, whole_cost, 1, [] if status == "running" else [run.time_taken])
     calls = {key: [row for row in rows if key[0] != "model" or not _is_sum(row)] for key, rows in groups.items()}
     parts = {key: totals(rows, costs[key], len(calls[key]), _durations(calls[key])) for key, rows in groups.items()}
     return {(RUN, ""): whole} | parts
+
+
+def _rounded(duration: int) -> str:
+    """Returns milliseconds to two digits, or to the second where that is finer: minutes are shown with seconds."""
+    return f"{duration / MILLISECOND:.2g}" if duration < 100 * SECOND else f"{round(duration / SECOND)}e3"
 
 
 def _is_sum(row: Row) -> bool:

@@ -48,7 +48,7 @@ class Groups(NamedTuple):
 
 def to_columns(totals: Totals) -> tuple[object, ...]:
     """Returns the values of `COLUMNS`. The two texts are made so that those of many rows can be joined and read."""
-    durations = "".join(f"{total / count}*{count} " for count, total in totals.durations.values())
+    durations = "".join(f"{duration}*{count} " for duration, count in totals.durations.items() if count)
     scores = "".join(f"{jsontext.text((name, *sums))}," for name, sums in totals.scores.items() if sums[1])
     return *astuple(totals.sums), durations, scores
 
@@ -58,7 +58,7 @@ def from_columns(values: Sequence[Any]) -> Totals:
     totals = Totals(Sums(*sums))
     for entry, times in Counter(durations.split()).items():
         duration, _, count = entry.partition("*")
-        totals.add_durations(float(duration), times * int(count))
+        totals.durations[duration] += times * int(count)
     for name, total, count in jsontext.decode(f"[{scores[:-1]}]") if scores else ():
         totals.add_scores(name, total, count)
     return totals
