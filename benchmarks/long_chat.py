@@ -12,6 +12,7 @@ import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from statistics import fmean
 
 from benchmarks.report import Report
 from graphmind.runs.queries.refresh import refresh
@@ -56,13 +57,12 @@ def measure(db: Path, turns: int) -> dict[str, float]:
     with Desk(db) as desk:
         desk.ask("list_runs")
         ask = partial(desk.ask, "get_transcript", conversationId=str(turns))
-        times = {"get_transcript, the first page": spent(ask)}
         offset, pages = 0, []
         while offset is not None:
             began = time.process_time()
             offset = ask(offset=offset).get("nextOffset")
             pages.append(time.process_time() - began)
-        times["get_transcript, the mean of all pages"] = sum(pages) / len(pages)
+        times = {"get_transcript, the first page": pages[0], "get_transcript, the mean of all pages": fmean(pages)}
         times["the viewer's first page"] = spent(lambda: jsontext.encode(desk.workspace.runs.conversation(str(turns))))
     return times
 

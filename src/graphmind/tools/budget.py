@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import wraps
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 from msgspec import Struct
@@ -16,8 +16,10 @@ from graphmind.tools.tool import Answer
 # Clients refuse about 25,000 tokens. In bytes, because text outside ASCII takes more tokens a character.
 MAX_ANSWER_BYTES = 54_000
 _LONG_TEXT = 4000
+_ROOM_FOR_THE_REST = 4000
 _CUT = "Lists and texts were cut to fit one answer. Ask for less, or use the viewer or `graphmind runs`."
 
+T = TypeVar("T")
 # An answer, or ever smaller versions of it.
 Versions = Struct | Iterable[Struct]
 
@@ -43,6 +45,17 @@ def shrinking(size: int, least: int = 1) -> Iterator[int]:
         yield size
         size = size * 3 // 4
     yield min(size, least) or size
+
+
+def first_that_may_fit(items: Iterable[T]) -> list[T]:
+    """Returns the items that one answer has room for, and at least one. It takes no more of them than it must."""
+    taken: list[T] = []
+    room = MAX_ANSWER_BYTES - _ROOM_FOR_THE_REST
+    for item in items:
+        if (room := room - len(jsontext.encode(item))) < 0 and taken:
+            break
+        taken.append(item)
+    return taken
 
 
 def _first_that_fits(versions: Iterable[Struct]) -> Answer:

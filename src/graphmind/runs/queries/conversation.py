@@ -16,6 +16,7 @@ from graphmind.runs.queries.transcript import runs_of_conversation
 from graphmind.runs.rows import RunRow
 from graphmind.runs.scores import THUMB
 from graphmind.runs.store import Reader
+from graphmind.runs.store.reading.conversations import states
 from graphmind.runs.summaries import given_score, summarize_run
 from graphmind.runs.transcript.entries import Entry, Outline, Place, flattened
 from graphmind.runs.transcript.exchange import Said, exchanges
@@ -49,7 +50,7 @@ class ConversationPage(answers.QueryResult):
 def conversation(context: QueryContext, conversation_id: str, offset: int = 0, turn: str = "") -> ConversationPage:
     """Returns the page that has the run `turn`, or else the turn at `offset`."""
     with context.store.reading() as reader:
-        runs = runs_of_conversation(reader, conversation_id)
+        runs = runs_of_conversation(reader, conversation_id).page(10**9)[::-1]
         made = refresh.fill_summaries(reader, runs)
         place = next((place for place, run in enumerate(runs) if run.id == turn), min(offset, len(runs) - 1))
         start = place - place % TURNS
@@ -63,22 +64,17 @@ def conversation(context: QueryContext, conversation_id: str, offset: int = 0, t
 def work_of_turn(context: QueryContext, conversation_id: str, run_id: str) -> Section:
     """Returns a turn's entries other than its question and answer."""
     with context.store.reading() as reader:
-        runs = runs_of_conversation(reader, conversation_id)
-        place = _place_of(run_id, runs)
-        work = of_turns(reader, runs, range(place, place + 1))
-        ((asked, answered),) = exchanges(reader, [Tree(runs[place], reader.rows(runs[place]))])
+        turns = states(reader.session, runs_of_conversation(reader, conversation_id))
+        place = next((place for place, (_, id, *_) in enumerate(turns) if id == run_id), None)
+        if place is None:
+            raise NotFoundError(f"The conversation has no run {run_id[:300]!r}.")
+        work, run = of_turns(reader, turns, range(place, place + 1)), reader.run(run_id)
+        ((asked, answered),) = exchanges(reader, [Tree(run, reader.rows(run))])
     for said, role, order in (asked, "user", work.entries), (answered, "assistant", work.entries[::-1]):
         same = (each for each in order if said and (each.type, each.text, each.depth) == (role, said.text, 0))
         shown = next(same, None)
         work.entries = [entry for entry in work.entries if entry is not shown]
     return work
-
-
-def _place_of(run_id: str, runs: list[RunRow]) -> int:
-    for place, run in enumerate(runs):
-        if run.id == run_id:
-            return place
-    raise NotFoundError(f"The conversation has no run {run_id[:300]!r}.")
 
 
 def _turns(context: QueryContext, reader: Reader, runs: list[RunRow]) -> Iterator[Turn]:

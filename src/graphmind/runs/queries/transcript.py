@@ -13,8 +13,9 @@ from graphmind.runs.payloads.placeholders import placeholder, text_with_placehol
 from graphmind.runs.payloads.previews import PREVIEW, preview, shortened
 from graphmind.runs.payloads.privacy import label
 from graphmind.runs.queries.context import QueryContext
-from graphmind.runs.rows import RunRow
 from graphmind.runs.store import Reader
+from graphmind.runs.store.reading.conversations import states
+from graphmind.runs.store.reading.selection import Selection
 from graphmind.runs.transcript import sections
 from graphmind.runs.transcript.entries import Entry, RunTranscript, TranscriptRun
 
@@ -42,15 +43,13 @@ def transcript(
             whole = sections.of_run(reader, runs[0])
             found = RunTranscript([], len(whole.entries), whole.entries[offset : offset + limit], note=whole.note)
         elif conversation_id is not None and run_id is None:
-            runs = runs_of_conversation(reader, conversation_id)
-            found = context.sections.page(reader, runs, offset, limit)
+            turns = states(reader.session, runs_of_conversation(reader, conversation_id))
+            found = context.sections.page(reader, turns, offset, limit)
+            shown = dict.fromkeys(entry.run_id for entry in found.entries) or [turns[0][1]]
+            runs = sorted(reader.runs_named(shown), key=lambda run: run.started)
         else:
             raise InputError("A transcript is of a run or of a conversation: give `runId` or `conversationId`.")
-    shown = {entry.run_id for entry in found.entries}
-    found.runs = [
-        TranscriptRun(run.id, run.as_of_now(run.status), context.links.run(run.id))
-        for run in [run for run in runs if run.id in shown] or runs[:1]
-    ]
+    found.runs = [TranscriptRun(run.id, run.as_of_now(run.status), context.links.run(run.id)) for run in runs]
     if not (found.total or found.note):
         found.note = "There are no messages, tool calls or failures to show."
     return found
@@ -100,13 +99,12 @@ def page(found: RunTranscript, entries: list[Entry], offset: int) -> RunTranscri
     )
 
 
-def runs_of_conversation(reader: Reader, conversation_id: str) -> list[RunRow]:
-    """Returns them oldest first."""
+def runs_of_conversation(reader: Reader, conversation_id: str) -> Selection:
     id = label(conversation_id)
-    runs = reader.select(reader.counted(parse_filter(conversation_id=id))).page(10**9) if id else []
-    if not runs:
+    runs = reader.select(reader.counted(parse_filter(conversation_id=id)))
+    if not (id and runs.page(1)):
         raise NotFoundError(f"No run has the conversation {id!r}. list_runs gives each run's `conversationId`.")
-    return runs[::-1]
+    return runs
 
 
 def _media_text(media: Media) -> str:

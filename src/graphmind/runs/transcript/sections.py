@@ -6,6 +6,7 @@ from graphmind.runs.analysis.findings import how_to_record
 from graphmind.runs.analysis.tree import Tree
 from graphmind.runs.rows import RunRow
 from graphmind.runs.store import Reader
+from graphmind.runs.store.reading.conversations import RunState
 from graphmind.runs.transcript.entries import Entry, RunTranscript
 
 # A conversation is always cut at the same turns, so that an entry has one offset whichever page is asked for.
@@ -26,12 +27,12 @@ class Sections:
         self._sizes: dict[int, int] = {}
         self._latest: dict[int, Section] = {}
 
-    def page(self, reader: Reader, runs: list[RunRow], offset: int, limit: int) -> RunTranscript:
+    def page(self, reader: Reader, runs: list[RunState], offset: int, limit: int) -> RunTranscript:
         """Reads the sections that hold the entries, and of those before them any whose size is not known yet."""
         found, needed = RunTranscript([], 0, []), {}
         for start in range(0, len(runs), _TURNS):
             turns = range(start, start + _TURNS)
-            state = hash((start, *map(_state, _with_neighbours(runs, turns))))
+            state = hash((start, *_with_neighbours(runs, turns)))
             first, end, size = offset - found.total, offset + limit - found.total, self._sizes.get(state)
             if size is None and end < 0:
                 found.total_at_least = True
@@ -52,20 +53,18 @@ def of_run(reader: Reader, run: RunRow) -> Section:
     return _transcribed(reader, [run], with_run_ids=False, is_resumed=False)
 
 
-def of_turns(reader: Reader, runs: list[RunRow], turns: range) -> Section:
+def of_turns(reader: Reader, runs: list[RunState], turns: range) -> Section:
     """Returns the entries of the runs at these places in a conversation."""
-    wanted = {run.id for run in runs[turns.start : turns.stop]}
-    section = _transcribed(reader, _with_neighbours(runs, turns), with_run_ids=True, is_resumed=turns.start > 1)
+    numbers = [number for number, *_ in _with_neighbours(runs, turns)]
+    around = sorted(reader.runs_numbered(numbers), key=lambda run: numbers.index(run.number))
+    wanted = {id for _, id, *_ in runs[turns.start : turns.stop]}
+    section = _transcribed(reader, around, with_run_ids=True, is_resumed=turns.start > 1)
     return Section([entry for entry in section.entries if entry.run_id in wanted], section.note)
 
 
-def _with_neighbours(runs: list[RunRow], turns: range) -> list[RunRow]:
+def _with_neighbours(runs: list[RunState], turns: range) -> list[RunState]:
     """The turn before tells what has been said already, and the one after may hold a tool's result."""
     return runs[max(0, turns.start - 1) : turns.stop + 1]
-
-
-def _state(run: RunRow) -> tuple[object, ...]:
-    return run.id, run.started, run.revision, run.meta.events, run.as_of_now(run.status)
 
 
 def _transcribed(reader: Reader, runs: list[RunRow], *, with_run_ids: bool, is_resumed: bool) -> Section:

@@ -39,6 +39,21 @@ def runs_of(session: Session, among: Selection, ids: Collection[str]) -> list[Ru
     return RUNS.select_in(session, condition, ids, *among.condition.parameters)
 
 
+# A run's number and id, and then what changes whenever the run does.
+RunState = tuple[int, str, *tuple[object, ...]]
+
+
+def states(session: Session, among: Selection) -> list[RunState]:
+    """Returns the runs in order, at a small part of what reading their rows costs."""
+    tables, where = among.source()
+    return session.execute(
+        "select runs.number, runs.id, runs.revision, runs.status = 'running' and runs.alive_until >= ? "
+        f"from {tables} where {where.text} order by runs.started, runs.number",
+        session.rough_now(),
+        *where.parameters,
+    )
+
+
 def runs_titled(session: Session, among: Selection, text: str) -> list[int]:
     """Returns the numbers of the latest runs that have the text in the title which they gave their chat."""
     found = session.execute(
