@@ -11,6 +11,7 @@ from click.testing import CliRunner
 
 from graphmind import Memory
 from graphmind.cli import main
+from tests import support
 from tests.transcripts.history import ClaudeChat
 
 DAY, FIRST_MOMENT = 86_400, 1_772_323_200
@@ -69,6 +70,22 @@ def test_a_failure_with_the_same_fix_in_three_chats_is_a_lesson(history_on_each_
     assert not Path("graphmind.json").exists()
 
 
+def test_a_new_chat_is_told_of_a_lesson_until_it_is_dismissed(add, tmp_path):
+    def start(folder):
+        event = {"hook_event_name": "SessionStart", "session_id": uuid4().hex, "cwd": str(folder)}
+        return support.cli("hook", "claude-code", input=json.dumps(event)).stdout
+
+    add(*map(editing, (11, 12, 13)))
+    (lesson,) = lessons()
+    told = start(Path.cwd())
+    assert told.index("recorded data") < told.index(f"- {lesson['text']} (3 chats)")
+    assert lesson["text"] in cli("brief").stdout
+    (other := tmp_path / "other").mkdir()
+    assert "gh api" not in start(other)
+    run(lesson["dismiss"])
+    assert "gh api" not in cli("brief").stdout
+
+
 def test_repeats_in_one_chat_other_fixes_and_other_projects_make_none(add, tmp_path):
     def building(fix, **when):
         return chat(**when).bash("make", "No compiler", fails=True).bash(fix)
@@ -90,6 +107,7 @@ def test_a_lesson_ends_when_the_failure_has_stopped_and_returns_with_it(add):
     add(*(editing(number, days_ago=30) for number in (11, 12, 13)))
     assert lessons() == []
     assert [each["state"] for each in lessons("--all")] == ["stopped"]
+    assert "gh api" not in cli("brief").stdout
     add(editing(14, fix="ls"))
     assert len(lessons()) == 1
 
@@ -107,12 +125,12 @@ def test_a_lesson_becomes_a_pinned_fact_only_when_asked(add):
     add(*map(editing, (11, 12, 13)), refusing("npm i", "Use pnpm"), refusing("npm t", "we use pnpm here"))
     failure, correction = lessons()
     run(failure["keep"])
-    run(correction["keep"] + " 'Install with pnpm'")
+    run(correction["keep"] + " --as 'Install with pnpm'")
     brief = Memory().brief()["text"]
     assert failure["text"] in brief
     assert "Install with pnpm" in brief
     assert lessons() == []
-    assert "no lesson 'nope'" in cli("lessons", "keep", "nope", code=1).stderr
+    assert "no lesson 'nope'" in cli("lessons", "--keep", "nope", code=1).stderr
 
 
 def test_corrections_are_grouped_by_their_words(add):

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from graphmind.briefing import recent_chats
-from graphmind.briefing.excerpts import size
+from graphmind.briefing.excerpts import masked, size
 from graphmind.briefing.instructions import Instructions
 from graphmind.checkout import branch_of
 from graphmind.memory import Memory, answers
@@ -40,13 +40,15 @@ def look_up(database: Path | str, project: str, *, besides: str, untouched: bool
     if isinstance(database, Path) and not os.path.lexists(database):
         return Recorded()
     # Imported late, so that the command starts quickly for someone who records nothing.
+    from graphmind.runs.fixes import lessons
     from graphmind.runs.store.engines.choice import open_database
 
     with closing(open_database(database, _LOCK_SECONDS, untouched=untouched)) as opened, opened.reading() as session:
         # Anyone on this machine can send runs to `serve`, but only the user's hooks and imports read transcripts.
-        origins = Origins(session).chats(project, ["transcript"]).origins
-        chats = recent_chats.recent_chats(session, origins, branch=branch_of(str(Path.cwd())), besides=besides)
-        return Recorded(sections=[], chats=chats)
+        peers = Origins(session).chats(project, ["transcript"])
+        chats = recent_chats.recent_chats(session, peers.origins, branch=branch_of(str(Path.cwd())), besides=besides)
+        mistakes = list(map(masked, lessons.brief_lines(session, peers, project)))
+        return Recorded(sections=[(lessons.HEADING, mistakes)], chats=chats)
 
 
 def brief(memory: Memory | None, recorded: Recorded, links: Links, max_chars: int) -> answers.Brief:

@@ -6,9 +6,9 @@ from typing import TypedDict
 import click
 
 from graphmind import settings
-from graphmind.cli.graph import remark
+from graphmind.cli.graph import print_line, remark
 from graphmind.cli.options import db_option, file_option, json_option, personal_option, port_option, scope_option
-from graphmind.cli.output import one_line, print_json, print_text
+from graphmind.cli.output import print_json, print_text
 from graphmind.cli.runs.options import open_store
 from graphmind.errors import NotFoundError
 from graphmind.memory import Memory
@@ -24,81 +24,6 @@ from graphmind.text.wording import counted, excerpt
 
 _ENTITY = "Lessons"
 _EVIDENCE_SHOWN = 3
-
-
-@click.group(invoke_without_command=True)
-@click.option("--all", "everything", is_flag=True, help="Also those that have stopped, or that you kept or dismissed.")
-@db_option
-@port_option
-@json_option
-def lessons(everything: bool, db: str | None, port: int, as_json: bool) -> None:
-    """List the failures that recur in this project's chats with the same fix, and the corrections you keep giving."""
-    if click.get_current_context().invoked_subcommand:
-        return
-    found, settled = _found(db, port), decided()
-    states = [(each, _state(each, settled)) for each in found]
-    shown = [_answer(each, state, db) for each, state in states if everything or state == "current"]
-    if as_json:
-        print_json({"lessons": shown})
-    elif shown:
-        print_text("\n\n".join(map(_described, shown)))
-    else:
-        remark("This project's chats have no failure that keeps coming back, and no correction that you keep giving.")
-    if hidden := len(found) - len(shown):
-        remark(f"--all shows {hidden} more that you kept or dismissed, or that stopped over {QUIET_DAYS} days ago.")
-
-
-@lessons.command()
-@click.argument("id")
-@click.argument("fact", required=False)
-@scope_option
-@file_option
-@personal_option
-@db_option
-def keep(
-    id: str, fact: str | None, scope: Scope | None, file: str | None, personal: str | None, db: str | None
-) -> None:
-    """Make a lesson a pinned fact in the memory, in its own words or as FACT."""
-    lesson, memory = _named(id, db), Memory(file, personal)
-    with memory.attributed("cli"):
-        answer = memory.remember(_ENTITY, [fact or lesson.text], pin=True, scope=scope)
-    decide(lesson)
-    print_text(one_line(f"Pinned in {answer['entityName']}: {[*answer['added'], *answer['skipped']][0]}"))
-    for key in ("note", "warning"):
-        remark(str(answer.get(key, "")))
-
-
-@lessons.command()
-@click.argument("id")
-@db_option
-def dismiss(id: str, db: str | None) -> None:
-    """Leave a lesson out of the list and the brief, for you alone."""
-    decide(lesson := _named(id, db))
-    print_text(one_line(f"Dismissed: {lesson.text}"))
-
-
-def _found(db: str | None, port: int = settings.DEFAULT_PORT) -> list[Lesson]:
-    store, project = open_store(db, to_write=False), project_of(str(Path.cwd())).folder
-    links = Links(settings.base_url(port))
-    remark(refresh_or_say_why(store))
-    with store.reading() as reader:
-        # Anyone on this machine can send runs to `serve`, but only the user's hooks and imports read transcripts.
-        chats = reader.session, reader.origins.chats(project, ["transcript"]), project, links
-        return [*recurring(*chats), *corrections(*chats)]
-
-
-def _named(id: str, db: str | None) -> Lesson:
-    parent = click.get_current_context().parent
-    for lesson in _found(db or (parent.params["db"] if parent else None)):
-        if id in lesson.ids:
-            return lesson
-    raise NotFoundError(f"This project has no lesson {excerpt(id, 100)!r}. `graphmind lessons` lists the ids.")
-
-
-def _state(lesson: Lesson, settled: set[str]) -> str:
-    if not settled.isdisjoint(lesson.ids):
-        return "decided"
-    return "stopped" if lesson.has_stopped else "current"
 
 
 class _Evidence(TypedDict):
@@ -119,6 +44,90 @@ class _Answer(TypedDict):
     dismiss: str
 
 
+@click.command()
+@click.option("--all", "everything", is_flag=True, help="Also those that have stopped, or that you kept or dismissed.")
+@click.option("--keep", metavar="ID", help="Make this lesson a pinned fact in the memory.")
+@click.option("--as", "fact", metavar="FACT", help="With --keep: your own words for it.")
+@click.option("--dismiss", metavar="ID", help="Leave this lesson out of the list and the brief, for you alone.")
+@scope_option
+@file_option
+@personal_option
+@db_option
+@port_option
+@json_option
+def lessons(
+    everything: bool,
+    keep: str | None,
+    fact: str | None,
+    dismiss: str | None,
+    scope: Scope | None,
+    file: str | None,
+    personal: str | None,
+    db: str | None,
+    port: int,
+    as_json: bool,
+) -> None:
+    """List the failures that recur in this project's chats with the same fix, and the corrections you keep giving."""
+    if keep is not None and dismiss is not None:
+        raise click.UsageError("Give either --keep or --dismiss.")
+    if keep is None and (fact is not None or scope):
+        raise click.UsageError("--as and --scope go with --keep.")
+    found = _found(db, port)
+    if keep is not None:
+        _keep(_named(keep, found), Memory(file, personal), fact, scope)
+    elif dismiss is not None:
+        decide(lesson := _named(dismiss, found))
+        print_line(f"Dismissed: {lesson.text}")
+    else:
+        settled = decided()
+        answers = [_answer(each, _state(each, settled), db) for each in found]
+        _list([each for each in answers if everything or each["state"] == "current"], len(found), as_json)
+
+
+def _list(shown: list[_Answer], total: int, as_json: bool) -> None:
+    if as_json:
+        print_json({"lessons": shown})
+    elif shown:
+        print_text("\n\n".join(map(_described, shown)))
+    else:
+        remark("This project's chats have no failure that keeps coming back, and no correction that you keep giving.")
+    if hidden := total - len(shown):
+        remark(f"--all shows {hidden} more that you kept or dismissed, or that stopped over {QUIET_DAYS} days ago.")
+
+
+def _keep(lesson: Lesson, memory: Memory, fact: str | None, scope: Scope | None) -> None:
+    with memory.attributed("cli"):
+        answer = memory.remember(_ENTITY, [lesson.text if fact is None else fact], pin=True, scope=scope)
+    decide(lesson)
+    for text in *answer["added"], *answer["skipped"]:
+        print_line(f"Pinned in {answer['entityName']}: {text}")
+    for key in ("note", "warning"):
+        remark(str(answer.get(key, "")))
+
+
+def _found(db: str | None, port: int) -> list[Lesson]:
+    store, project = open_store(db, to_write=False), project_of(str(Path.cwd())).folder
+    links = Links(settings.base_url(port))
+    remark(refresh_or_say_why(store))
+    with store.reading() as reader:
+        # Anyone on this machine can send runs to `serve`, but only the user's hooks and imports read transcripts.
+        chats = reader.session, reader.origins.chats(project, ["transcript"]), project, links
+        return [*recurring(*chats), *corrections(*chats)]
+
+
+def _named(id: str, found: list[Lesson]) -> Lesson:
+    for lesson in found:
+        if id in lesson.ids:
+            return lesson
+    raise NotFoundError(f"This project has no lesson {excerpt(id, 100)!r}. `graphmind lessons` lists the ids.")
+
+
+def _state(lesson: Lesson, settled: set[str]) -> str:
+    if not settled.isdisjoint(lesson.ids):
+        return "decided"
+    return "stopped" if lesson.has_stopped else "current"
+
+
 def _answer(lesson: Lesson, state: str, db: str | None) -> _Answer:
     # A database's URL may hold its password.
     named = [lesson.ids[0], *(["--db", db] if db and "://" not in db else [])]
@@ -130,8 +139,8 @@ def _answer(lesson: Lesson, state: str, db: str | None) -> _Answer:
         chats=lesson.chats,
         lastSeen=iso(lesson.last_seen),
         evidence=[_Evidence(at=iso(each.at), link=each.link, words=each.words) for each in lesson.evidence],
-        keep=shell_line(["graphmind", "lessons", "keep", *named]),
-        dismiss=shell_line(["graphmind", "lessons", "dismiss", *named]),
+        keep=shell_line(["graphmind", "lessons", "--keep", *named]),
+        dismiss=shell_line(["graphmind", "lessons", "--dismiss", *named]),
     )
 
 

@@ -2,7 +2,6 @@
 
 import re
 
-from graphmind.briefing.excerpts import excerpt as excerpt
 from graphmind.briefing.excerpts import size
 
 AT_START, OTHERWISE = 4000, 1500

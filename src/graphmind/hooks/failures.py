@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from graphmind import settings
 from graphmind.assistants.assistant import HookEvent
+from graphmind.briefing.excerpts import excerpt, masked
 from graphmind.committed import link_problem
 from graphmind.errors import GraphmindError
 from graphmind.failures.former import former_errors, former_id
@@ -18,7 +19,7 @@ from graphmind.failures.identity import MAX_MESSAGE, failure_id, notes_entities,
 from graphmind.failures.shell_results import SHELL_TOOLS
 from graphmind.failures.tracebacks import Cause
 from graphmind.hooks import warn
-from graphmind.hooks.context import OTHERWISE, HookContext, excerpt
+from graphmind.hooks.context import OTHERWISE, HookContext
 from graphmind.project import Project, former_names, project_of
 from graphmind.runs.fixes import Fix, describe
 from graphmind.runs.fixes.calls import Call
@@ -74,7 +75,7 @@ def for_failure(
         *(name for node in known.nodes for name in notes_entities(apps, node)),
     ]
     if known.fix:
-        context.add(describe(known.fix))
+        context.add(masked(describe(known.fix)))
     # Those of the most specific entity first, and of each entity the newest.
     notes = (note for name in entities for memory in memories for note in reversed(memory.get(name, [])))
     _add_notes(context, shown := list(dict.fromkeys(notes)))

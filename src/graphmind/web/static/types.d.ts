@@ -162,7 +162,6 @@ interface Fix extends FixCall {
   at: string;
   failedInput: string;
   between: (FixCall & { status: Status })[];
-  betweenOmitted?: number;
 }
 
 interface KnownFailure {
