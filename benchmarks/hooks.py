@@ -1,9 +1,11 @@
-"""How long an assistant waits for `graphmind hook`: python -m benchmarks.hooks [FOLDER]
+"""How long an assistant waits for `graphmind hook`: python -m benchmarks.hooks [FOLDER] [--chats CHATS]
 
 The project has 1,000 entities and 100,000 executions, and the failure has happened 1,000 times. Each hook is a new
 process, and alternates with `python -c pass`; figures are medians. A FOLDER keeps the project for the next time.
+With CHATS, a folder of real Claude Code transcripts, it measures instead what recording a turn of a long chat costs.
 """
 
+import argparse
 import json
 import random
 import shutil
@@ -15,7 +17,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from statistics import median
 
-from benchmarks import load, memory_graphs
+from benchmarks import late_turn, load, memory_graphs
 from benchmarks.report import Report
 from graphmind import Memory
 from graphmind.failures.results import of_result
@@ -121,8 +123,14 @@ def measure(home: Path) -> Report:
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", nargs="?")
+    parser.add_argument("--chats", type=Path)
+    given = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        home = Path(sys.argv[1] if sys.argv[1:] else folder).resolve()
+        home = Path(given.folder or folder).resolve()
+        if given.chats:
+            sys.exit(late_turn.measure(given.chats, home).missed)
         if not (home / "runs.db").exists():
             make_project(home)
         sys.exit(measure(home).missed)

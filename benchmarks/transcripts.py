@@ -1,6 +1,6 @@
-"""Imports a gigabyte of assistants' transcripts, and then imports it again.
+"""Imports assistants' transcripts, and then imports them again: python -m benchmarks.transcripts [FOLDER | MEGABYTES]
 
-python -m benchmarks.transcripts [MEGABYTES]
+A FOLDER holds real transcripts. Without one, it makes up a gigabyte of them.
 """
 
 import json
@@ -13,8 +13,12 @@ import sysconfig
 import tempfile
 import time
 import uuid
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from typing import NamedTuple
+
+import psutil
 
 from benchmarks.report import Report
 
@@ -63,41 +67,76 @@ class Writer:
         return text.replace("3 passed", json.dumps(output)[1:-1])
 
 
-def timed_import(folder: Path) -> tuple[float, float, float, str]:
-    """Returns the seconds taken, those of the processor, the peak of memory in megabytes, and what was said."""
-    command = [sys.executable, "-m", "graphmind", "import", "--db", str(folder / "runs.db"), str(folder / "chats")]
-    began = time.perf_counter()
+class Imported(NamedTuple):
+    seconds: float
+    processor_seconds: float
+    # The peak of all its processes together.
+    megabytes: float
+    said: str
+
+
+def timed_import(chats: Path, home: Path) -> Imported:
+    command = [sys.executable, "-m", "graphmind", "import", "--db", str(home / "runs.db"), str(chats)]
+    began, peak = time.perf_counter(), 0
     with tempfile.TemporaryFile("w+") as said:
-        process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=said, env={"HOME": str(folder)})
-        _, status, usage = os.wait4(process.pid, 0)
+        process = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=said, env={"HOME": str(home)})
+        # Its usage includes that of the process which it starts and waits for.
+        while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
+            with suppress(psutil.Error):
+                peak = max(peak, sum(each.memory_info().rss for each in (process, *process.children())))
+            time.sleep(0.02 if time.perf_counter() - began < 1 else 0.1)
+        _, status, usage = ended
         said.seek(0)
         if status:
             sys.exit(said.read())
         last_line = said.read().splitlines()[-1]
-    megabytes = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
-    return time.perf_counter() - began, usage.ru_utime + usage.ru_stime, megabytes, last_line
+    return Imported(time.perf_counter() - began, usage.ru_utime + usage.ru_stime, peak / 1e6, last_line)
 
 
-def main(megabytes: int = 1000) -> None:
-    report, writer = Report(), Writer()
+def parsing_seconds(chats: Path) -> float:
+    """Returns the processor time that reading each line, and giving it to `json.loads`, takes."""
+    began = time.process_time()
+    for path in chats.rglob("*.jsonl"):
+        with path.open("rb") as file:
+            for line in file:
+                try:  # noqa: SIM105 (`suppress` would add to the time)
+                    json.loads(line)
+                except ValueError:
+                    pass
+    return time.process_time() - began
+
+
+def make_up(chats: Path, megabytes: int) -> None:
+    writer = Writer()
+    size, number = writer.write_chat(chats, 0, turns=int(LONG_CHAT * megabytes * 10)), 1
+    while size < megabytes * 1e6:
+        size += writer.write_chat(chats, number, TURNS_A_CHAT)
+        number += 1
+
+
+def main(source: str = "1000") -> None:
+    report = Report()
     with tempfile.TemporaryDirectory() as temporary:
-        folder = Path(temporary)
-        size = writer.write_chat(folder / "chats", 0, turns=int(LONG_CHAT * megabytes * 10))
-        chats = 1
-        while size < megabytes * 1e6:
-            size += writer.write_chat(folder / "chats", chats, TURNS_A_CHAT)
-            chats += 1
-        first, first_cpu, peak, said = timed_import(folder)
-        report.figure(f"Importing {size / 1e6:,.0f} MB", f"{first:.1f} s, {first_cpu:.1f} s of CPU. {said}")
-        report.figure("Peak memory", f"{peak:.0f} MB", "under 300 MB", peak < 300)
-        report.figure("The database", f"{(folder / 'runs.db').stat().st_size / 1e6:,.0f} MB")
-        again, again_cpu, _, said = timed_import(folder)
-        figure = (
-            f"{again:.2f} s, 1/{first / again:.0f} of the time and 1/{first_cpu / again_cpu:.0f} of the CPU. {said}"
-        )
-        report.figure("Importing again", figure, "at most 1/50", 50 * again <= first)
+        home, is_real = Path(temporary), not source.isdecimal()
+        chats = Path(source) if is_real else home / "chats"
+        if not is_real:
+            make_up(chats, int(source))
+        size = sum(path.stat().st_size for path in chats.rglob("*.jsonl"))
+        before, first, after = parsing_seconds(chats), timed_import(chats, home), parsing_seconds(chats)
+        parsing, used = (before + after) / 2, first.processor_seconds
+        report.figure(f"Importing {size / 1e6:,.0f} MB", f"{first.seconds:.1f} s, {used:.1f} s of CPU. {first.said}")
+        figure = f"{used / parsing:.1f}x {parsing:.2f} s"
+        report.figure("Against json.loads", figure, "6x" if is_real else "", used <= 6 * parsing)
+        report.figure("Cores in use", f"{used / first.seconds:.2f}", "over 1.3, if idle", used > 1.3 * first.seconds)
+        report.figure("Peak memory", f"{first.megabytes:.0f} MB", "under 300 MB", first.megabytes < 300)
+        report.figure("The database", f"{(home / 'runs.db').stat().st_size / 1e6:,.0f} MB")
+        again = timed_import(chats, home)
+        share = first.seconds / again.seconds
+        figure = f"{again.seconds:.2f} s, 1/{share:.0f} of the time. {again.said}"
+        # The target is for a gigabyte. Most of a repeat is Python's start.
+        report.figure("Importing again", figure, "at most 1/50" if size >= 1e9 else "", share >= 50)
     sys.exit(report.missed)
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    main(*sys.argv[1:])
