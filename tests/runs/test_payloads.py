@@ -1,7 +1,9 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from graphmind.runs.payloads import words
 from graphmind.runs.store import payloads
+from graphmind.text import jsontext
 
 PARTS = [b"},", b". ", b"\\n\\n", b"\\n", b"word ", b"x" * 900, b"y" * 130, b"long " * 14_000]
 TEXTS = st.lists(st.sampled_from(PARTS), max_size=40).map(b"".join)
@@ -15,3 +17,9 @@ def test_a_payload_is_cut_in_the_same_places_whatever_was_stored_before_it(start
     payloads._recent[True].clear()
     payloads.pack(start + one_end, indexed=True)
     assert payloads.pack(start + another_end, indexed=True) == alone
+
+
+@given(st.text(st.sampled_from("aB1 \n\\→—✓é\u0301\ufe0f½™你\ufffd") | st.characters(codec="utf-8")), st.integers(0, 9))
+def test_the_index_has_the_words_that_a_search_finds_in_a_piece(text, cut):
+    piece = jsontext.encode(text)[cut:]
+    assert words.of_json(piece).split() == words.of_text(words.unescaped(piece))

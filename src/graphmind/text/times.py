@@ -33,7 +33,7 @@ def moment(nanoseconds: int) -> datetime:
 
 def nanoseconds(time: datetime) -> int:
     """Returns the time since the epoch. One without a zone is taken to be in UTC."""
-    return (time.replace(tzinfo=time.tzinfo or UTC) - _EPOCH) // timedelta(microseconds=1) * 1000
+    return (time - (_EPOCH if time.tzinfo else _BARE_EPOCH)) // timedelta.resolution * 1000
 
 
 def iso(nanoseconds: int) -> str:

@@ -38,7 +38,9 @@ def mask(value: Any) -> Any:
 
 
 def mask_json(data: bytes) -> bytes:
-    return _masked_json(data, _MOST_LEVELS) or data
+    # A tool's long result comes again, as a part of the next call's input.
+    is_long_text = len(data) > _LONG and data.startswith(b'"')
+    return (_masked_part(Raw(data), _MOST_LEVELS) if is_long_text else _masked_json(data, _MOST_LEVELS)) or data
 
 
 def _masked_json(data: bytes, levels: int) -> bytes:

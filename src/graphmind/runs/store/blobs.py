@@ -1,21 +1,38 @@
 """The stored form of a payload, and reading it back: compressed text, or a list of the ids of its pieces."""
 
+import sys
+import threading
 import zlib
 from collections.abc import Collection, Iterator, Mapping
 
 from graphmind.runs.store.database import Session
 
-TEXT, LIST = b"t", b"l"
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+# Up to format 2, texts were deflated, which takes over twice as long.
+_ZSTD, _DEFLATED, LIST = b"z", b"t", b"l"
+TEXT = _ZSTD, _DEFLATED
+
+
+class _OfThread(threading.local):
+    """Setting up a compressor is a third of its cost for short texts."""
+
+    def __init__(self) -> None:
+        self.compressor = zstd.ZstdCompressor(level=1)
+
+
+_own = _OfThread()
 
 
 def compressed(data: bytes) -> bytes:
-    # Setting up the compressor is most of its cost for short texts, and a small window makes that cheap.
-    compressor = zlib.compressobj(1, wbits=-12, memLevel=4)
-    return TEXT + compressor.compress(data) + compressor.flush()
+    return _ZSTD + _own.compressor.compress(data, zstd.ZstdCompressor.FLUSH_FRAME)
 
 
 def text_of(blob: bytes) -> bytes:
-    return zlib.decompress(blob[1:], wbits=-15)
+    return zstd.decompress(blob[1:]) if blob.startswith(_ZSTD) else zlib.decompress(blob[1:], wbits=-15)
 
 
 def parts_of(blob: bytes) -> list[int]:

@@ -178,6 +178,9 @@ def _bare(name: str) -> str:
 
 def answer_mark(output: Any) -> int:
     """Returns a small number for the start of an answer that is one plain text, and 0 for any other output."""
+    match output:
+        case {"role": "assistant", "content": [*_, {"type": "tool_use"}]}:
+            return 0  # Nearly every answer of a coding assistant, so it is not read as messages.
     # A bare text may be an object as a library printed it.
     match read_answer(output) if isinstance(output, list | dict) else []:
         case [message] if len(message.parts) == 1 and isinstance(message.parts[0], Text) and _PROSE.match(message.text):
