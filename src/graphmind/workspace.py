@@ -17,7 +17,7 @@ from graphmind.runs.links import Links
 if TYPE_CHECKING:
     from graphmind.briefing.recall import RecalledWithTurns
     from graphmind.briefing.turn_finder import TurnFinder
-    from graphmind.runs.queries import Runs
+    from graphmind.runs.queries.api import Runs
 
 
 class Workspace:
@@ -42,7 +42,7 @@ class Workspace:
     @cached_property
     def runs(self) -> "Runs":
         # Imported late: a client that only uses the graph starts sooner.
-        from graphmind.runs.queries import Runs
+        from graphmind.runs.queries.api import Runs
         from graphmind.runs.store import Store
 
         return Runs(Store(self.database, scope=self._scope, untouched=self._untouched), self.links, self.notes)

@@ -1,5 +1,6 @@
 """`graphmind import`."""
 
+import gc
 import os
 import sys
 from collections.abc import Iterable, Iterator
@@ -34,6 +35,8 @@ def import_files(files: tuple[Path, ...], db: str | None, port: int) -> None:
     from graphmind.intake.files.importer import Import
     from graphmind.runs.queries.refresh import refresh
 
+    # Records hold no cycles, and looking for them would take a twentieth of the time.
+    gc.set_threshold(50_000)
     workspace = Workspace(db=db, port=port)
     with closing(workspace.runs.store) as store:
         job = Import(store, _expanded(files) if sys.platform == "win32" else files)

@@ -1,14 +1,14 @@
 """The process that records chats: python -m graphmind.hooks.recorder [MARKER | --catch-up CLIENT TRANSCRIPT]"""
 
+import gc
 import os
+import sqlite3
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
-
-import filelock
 
 from graphmind import settings
 from graphmind.assistants import ASSISTANTS
@@ -22,7 +22,7 @@ _SETTLE_SECONDS = 0.3
 
 
 def record(marker: Path) -> None:
-    with filelock.FileLock(marker.with_suffix(".lock"), timeout=_LOCK_SECONDS), suppress(FileNotFoundError):
+    with _locked(marker.with_suffix(".lock")), suppress(FileNotFoundError):
         # A turn that ends meanwhile writes the marker again, and starts a recorder that waits for this one.
         written = marker.stat().st_mtime_ns
         transcript = Path(os.fsdecode(marker.read_bytes()))
@@ -35,6 +35,14 @@ def record(marker: Path) -> None:
                 return
         if marker.stat().st_mtime_ns == written:
             marker.unlink()
+
+
+@contextmanager
+def _locked(path: Path) -> Iterator[None]:
+    """SQLite's lock works on every system, and `filelock` would add a tenth to the time of recording a turn."""
+    with closing(sqlite3.connect(path, timeout=_LOCK_SECONDS)) as connection:
+        connection.executescript("pragma journal_mode = off; begin exclusive")
+        yield
 
 
 def catch_up(client: str, transcript: str) -> None:
@@ -102,4 +110,7 @@ def main(arguments: list[str]) -> None:
 
 
 if __name__ == "__main__":
+    # Most of the process's life is imports, which leave no garbage, and need not be undone at its end.
+    gc.set_threshold(200_000)
     main(sys.argv[1:])
+    os._exit(0)

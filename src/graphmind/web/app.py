@@ -24,7 +24,7 @@ from graphmind.errors import GraphmindError, InputError, NotFoundError, StoreErr
 from graphmind.intake.otlp.limits import TooManyError
 from graphmind.memory.scopes import PersonalError
 from graphmind.runs.model import SECOND
-from graphmind.runs.queries import Runs
+from graphmind.runs.queries.api import Runs
 from graphmind.runs.queries.refresh import refresh_changed
 from graphmind.runs.store import Store
 from graphmind.tools.tool import Tool

@@ -15,7 +15,7 @@ from graphmind.settings import DEFAULT_PORT
 from graphmind.workspace import Workspace
 
 if TYPE_CHECKING:
-    from graphmind.runs.queries import Runs
+    from graphmind.runs.queries.api import Runs
     from graphmind.runs.store import Store
 
 limit_option = click.option("--limit", type=click.IntRange(1), default=20, show_default=True, help="At most 100.")

@@ -128,6 +128,7 @@ class Import:
         except (InputError, OSError) as error:
             raise FileError(source.path, error) from None
         if is_done:
+            self.transcripts.add_up_if_due()
             progress.streamed(source, source.size)
         return is_done
 

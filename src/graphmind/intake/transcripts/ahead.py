@@ -3,6 +3,7 @@
 The second process only reads, so whichever is killed, nothing is half written. It ends when its pipe is closed.
 """
 
+import gc
 import os
 import pickle
 import subprocess
@@ -36,7 +37,7 @@ def read_ahead(location: Path | str, paths: list[str], done: set[str]) -> Iterat
         assert process.stdin
         try:
             with suppress(OSError), process.stdin:  # If it has ended already, reading from it says so.
-                pickle.dump((location, paths, done), process.stdin)
+                pickle.dump((location, paths, done, gc.get_threshold()), process.stdin)
             yield partial(_received, process)
         finally:
             process.kill()
@@ -71,9 +72,10 @@ def _send(steps: "Queue[bytes]", pipe: IO[bytes]) -> None:
 
 def main() -> None:
     try:
-        location, paths, done = pickle.load(sys.stdin.buffer)
+        location, paths, done, threshold = pickle.load(sys.stdin.buffer)
     except (EOFError, pickle.UnpicklingError):
         return  # The first process was killed.
+    gc.set_threshold(*threshold)
     reading = TranscriptReading(Store(location), restores=True)
     reading.done = done
     steps: Queue[bytes] = Queue(_STEPS_AHEAD)

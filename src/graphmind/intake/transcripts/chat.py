@@ -127,6 +127,8 @@ class Chat:
         # The latest model call, to which more may be added.
         self.answer: Execution | None = None
         self._answer_calls_tool = False
+        # What was last said of its usage, which most lines of an answer only repeat.
+        self._reported_usage: Record = {}
         self.open_calls: dict[str, Execution] = {}
         # The ids of commands that went on after their call had returned, by the names that later calls use.
         self.background: dict[str, str] = {}
@@ -183,13 +185,15 @@ class Chat:
         answer.started, answer.finished, answer.status = min(self._asked_at, self.now), self.now, "ok"
         answer.model, answer.provider, answer.response_id = self.model, self.provider, response_id
         answer.input, answer.output = self._new_messages or None, {"role": "assistant", "content": []}
-        self._new_messages, self._answer_calls_tool = [], False
+        self._new_messages, self._answer_calls_tool, self._reported_usage = [], False, {}
         self._current().error = None
         return answer
 
     def set_usage(self, reported: Record, *, web_searches: int = 0) -> None:
         """Gives the answer its usage, in the shape of any provider's API. Of several reports, the largest counts."""
-        answer, usage = self.answer, provider_usage(reported)
+        if reported == self._reported_usage and not web_searches:
+            return
+        answer, usage, self._reported_usage = self.answer, provider_usage(reported), reported
         if answer and usage and usage.total >= (answer.usage or usage).total:
             answer.usage = usage.billed(web_searches=web_searches) if web_searches else usage
 

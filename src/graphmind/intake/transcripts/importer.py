@@ -3,16 +3,17 @@
 import os
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from graphmind.assistants import ASSISTANTS
-from graphmind.errors import StoreError
+from graphmind.errors import GraphmindError, StoreError
 from graphmind.intake.transcripts.chat import Parents
 from graphmind.intake.transcripts.reading import FileEnd, FilePart, FileStart, Step, TranscriptReading, reader_of
 from graphmind.intake.transcripts.records import RecordFile
 from graphmind.runs.model import SECOND, Execution
+from graphmind.runs.queries.refresh import refresh, refresh_changed
 from graphmind.runs.store import Store, bookmarks
 from graphmind.runs.store.database import Turns
 from graphmind.runs.store.writing.prepared import PreparedBatch
@@ -20,6 +21,7 @@ from graphmind.runs.store.writing.writer import write
 
 # Fewer bytes are read in the time that a second process takes to start.
 _WORTH_A_PROCESS = 10_000_000
+_ADDED_UP_AT_ONCE = 50
 
 
 def import_chat(
@@ -29,8 +31,6 @@ def import_chat(
 
     A run that the user has deleted stays deleted.
     """
-    from graphmind.runs.queries.refresh import refresh
-
     job = TranscriptImport(store, restores=False, checkpoint_of=checkpoint_of)
     job.withheld = withheld
     try:
@@ -88,6 +88,7 @@ class TranscriptImport:
         self._steps: Callable[[str], Iterator[Step]] = self.reading.steps
         self._turns = Turns()
         self.run_ids: dict[str, None] = {}
+        self._added_up = 0
         # The ids of turns that must not be stored, and those of them that were met.
         self.withheld: Collection[str] = ()
         self.left_out: set[str] = set()
@@ -128,6 +129,13 @@ class TranscriptImport:
                     with self._store.database.writing() as session:
                         bookmarks.save(session, file, mark)
         return name in self.files
+
+    def add_up_if_due(self) -> None:
+        """Works out the totals of the runs so far, while the other process reads on. At the end it would be idle."""
+        if (count := len(self.run_ids) - self._added_up) >= _ADDED_UP_AT_ONCE:
+            self._added_up += count
+            with suppress(GraphmindError):  # The next question says why.
+                refresh_changed(self._store, count)
 
     def _write(self, batch: PreparedBatch) -> list[str]:
         """Returns the runs that the bookmark is to name. With a removed one among them, an import can restore it."""

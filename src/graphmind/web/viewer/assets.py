@@ -10,7 +10,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from graphmind.runs.queries import Runs
+from graphmind.runs.queries.api import Runs
 from graphmind.text import jsontext
 from graphmind.web.replies import inline_policy
 from graphmind.web.viewer.content import with_content

@@ -8,7 +8,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from graphmind.runs.queries import Runs
+from graphmind.runs.queries.api import Runs
 from graphmind.runs.scores import new_thumb
 from graphmind.web.bodies import json_body
 from graphmind.web.guard import require_writable

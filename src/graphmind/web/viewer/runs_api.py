@@ -14,7 +14,7 @@ from graphmind.errors import InputError
 from graphmind.intake.files import archive
 from graphmind.runs.analysis.findings import PROBLEM_TYPES
 from graphmind.runs.filters import RunFilter, Sort, camel_case, filter_arguments, parse_filter
-from graphmind.runs.queries import Runs
+from graphmind.runs.queries.api import Runs
 from graphmind.runs.queries.context import DEFAULT_LIMIT
 from graphmind.runs.queries.stats import DEFAULT_ROWS
 from graphmind.runs.scores import new_score
