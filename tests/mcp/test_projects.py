@@ -15,7 +15,7 @@ from graphmind.runs.model import Batch, Execution, Failure, RunUpdate
 from tests import first_release
 from tests.mcp.test_stdio import greeting, lines, request
 from tests.runs.desk import Desk, capture
-from tests.runs.test_upgrade import sql, version
+from tests.runs.test_upgrade import contents, version
 from tests.spans import agent
 from tests.support import GRAPHMIND, cli, cli_json
 from tests.test_project import git, repository, worktree
@@ -331,8 +331,7 @@ def test_what_release_1_1_stored_stays_in_its_project(stored_by_1_1, acme, tmp_p
 
 
 def test_an_upgrade_from_1_1_that_is_killed_leaves_the_old_format_whole(stored_by_1_1, db):
-    tables = "runs order by number", "run_counts order by app, status", "run_totals order by run, dimension, key"
-    before = [sql(db, f"select * from {table}") for table in tables]
+    before = contents(db)
     program = """if True:
         import os
         from graphmind.runs.store import migrations
@@ -341,5 +340,5 @@ def test_an_upgrade_from_1_1_that_is_killed_leaves_the_old_format_whole(stored_b
         Workspace().runs.labels()
     """
     assert subprocess.run([sys.executable, "-c", program]).returncode == -9
-    assert (version(db), [sql(db, f"select * from {table}") for table in tables]) == (2, before)
+    assert (version(db), contents(db)) == (2, before)
     assert cli_json("runs", "stats", "--json")["total"] == stored_by_1_1

@@ -27,6 +27,7 @@ from tests.support import cli, cli_json, eventually
 
 DEADLINE = 3
 SHORT_DEADLINE = {"graphmind.deadline.SECONDS": DEADLINE}
+NO_SILENCE_LIMIT = {"graphmind.runs.store.engines.postgres._SILENT_SECONDS": 999}
 
 
 def runs(name, count):
@@ -95,7 +96,7 @@ def test_a_database_that_was_moved_is_made_whole_on_closing(sqlite_desk):
 
 def test_a_write_during_which_the_database_is_replaced_is_not_acknowledged(sqlite_desk, backup):
     with pytest.raises(StoreError, match="replaced during a write"), sqlite_desk.store.database.writing() as session:
-        session.advance("revision")
+        session.new_numbers(1)
         backup.replace("runs.db")
     assert count_runs("runs.db") == 300
 
@@ -132,8 +133,8 @@ def timed(action, *arguments):
 
 
 def test_requests_behind_a_lock_do_not_add_up_their_waits(desk):
-    with Served(constants=SHORT_DEADLINE) as server, ThreadPoolExecutor(12) as pool:
-        with desk.store.database.writing():
+    with Served(constants=SHORT_DEADLINE | NO_SILENCE_LIMIT) as server, ThreadPoolExecutor(12) as pool:
+        with desk.store.database.writing_alone():
             outcomes = list(pool.map(lambda n: timed(server.send, request(*runs(n, 1))), range(12)))
         assert {reply.status for reply, _ in outcomes} == {503}
         # One after another, or two at a time, the last would take at least six deadlines.

@@ -45,6 +45,13 @@ def version(db):
     return sql(db, "select version from graphmind_format" if "://" in db else "pragma user_version")[0][0]
 
 
+def contents(db):
+    """Returns the names of all tables, indexes, views and sequences, and the rows of each table."""
+    of_postgres = "select relname, relkind = 'r' from pg_class where relnamespace = 'graphmind'::regnamespace"
+    names = sql(db, of_postgres if "://" in db else "select name, rootpage and type = 'table' from sqlite_master")
+    return {name: is_table and sorted(sql(db, f"select * from {name}"), key=repr) for name, is_table in names}
+
+
 @pytest.fixture
 def old(db):
     """The location of a database that 1.0 wrote."""
@@ -138,9 +145,9 @@ def test_old_failures_at_nodes_with_fresh_ids_recur(old):
     assert [each["occurrences"] for each in found] == [2, 2]
 
 
-@pytest.mark.parametrize("dies_after", ["format_2_data.fill_runs", "format_2.upgrade"])
+@pytest.mark.parametrize("dies_after", ["format_2_data.fill_runs", "format_2.upgrade", "format_3.upgrade"])
 def test_an_upgrade_that_is_killed_leaves_the_old_format_whole(old, dies_after):
-    before = sql(old, "select * from runs order by number")
+    before = contents(old)
     program = f"""if True:
         import os, signal
         from graphmind.runs.store import migrations
@@ -151,12 +158,12 @@ def test_an_upgrade_that_is_killed_leaves_the_old_format_whole(old, dies_after):
             step(*arguments)
             os.kill(os.getpid(), signal.SIGKILL)
         migrations.{dies_after} = dying
-        migrations.STEPS[1] = migrations.format_2.upgrade
+        migrations.STEPS[1:] = migrations.format_2.upgrade, migrations.format_3.upgrade
         Workspace().runs.revision()
     """
     assert subprocess.run([sys.executable, "-c", program]).returncode == -signal.SIGKILL
     assert version(old) == 1
-    assert sql(old, "select * from runs order by number") == before
+    assert contents(old) == before
     with Desk(old) as desk:
         assert desk.ask("run_stats", source="all")["total"]["runs"] == len(LISTED)
 

@@ -88,6 +88,7 @@ class Controls:
                 "Start it first."
             )
         with self._database.writing() as session:
+            session.take_turn("breakpoints")
             existing = tables.breakpoints(session)
             id = next((each.id for each in existing if (each.matcher, each.step) == (matcher, step)), None)
             if id is None and len(existing) >= MAX_BREAKPOINTS:

@@ -19,7 +19,7 @@ from graphmind.project import current_project
 from graphmind.record.call import Call
 from graphmind.record.write_queue import MAX_WAITING_BYTES, QueuedWrite, WriteQueue
 from graphmind.runs.model import Kind, Source, Status
-from graphmind.runs.store import Store
+from graphmind.runs.store import Store, counts
 from graphmind.runs.store.database import LockedError
 from graphmind.runs.store.writing.prepared import PreparedBatch
 
@@ -248,6 +248,6 @@ class Recorder:
 
     def _has_another_written(self) -> bool:
         with suppress(StoreError), self._store.reading() as reader:
-            seen, self._revision = self._revision, reader.session.counter("revision")
+            seen, self._revision = self._revision, counts.changes(reader.session)
             return seen not in (None, self._revision)
         return False

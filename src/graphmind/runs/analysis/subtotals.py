@@ -133,9 +133,8 @@ def _may_hold(changes: RunChanges, agent: Row, orphan: Row) -> bool:
 def uncount_repeated_sums(runs: OpenRuns, changed: list[RunChanges]) -> None:
     """Stops counting an agent's sum where another library recorded its model calls outside the agent."""
     agents = [row for changes in changed for row in changes.rows.values() if row.reporter == COUNTS_SUBTOTAL]
-    if runs.arrived_calls:
-        # The calls may come after their agent, through another exporter.
-        agents += runs.agents_ending_in((row.finished, same_call.latest_end(row)) for row in runs.arrived_calls)
+    # The calls may come after their agent, through another exporter.
+    agents += agents_around(runs, runs.arrived_calls)
     calls = runs.calls_by_others([(COUNTS_SUBTOTAL, row.started, row.finished) for row in agents])
     calls.sort(key=_finished)
     for agent in agents:
@@ -148,6 +147,11 @@ def uncount_repeated_sums(runs: OpenRuns, changed: list[RunChanges]) -> None:
             counted = runs.of(agent).edit(runs.current(agent))
             counted.meta.count(replace(counted.meta.reported, usage=None, cost_usd=None))
             counted.meta.counted_outside, counted.reporter = True, 0
+
+
+def agents_around(runs: OpenRuns, calls: list[Row]) -> list[Row]:
+    """Returns the stored agents whose sums of tokens may include any of the calls."""
+    return runs.agents_ending_in((row.finished, same_call.latest_end(row)) for row in calls) if calls else []
 
 
 def _summed_calls(runs: OpenRuns, agent: Row, calls: list[Row]) -> list[Row]:

@@ -26,7 +26,7 @@ from graphmind.runs.queries.context import (
     what_is_left_out,
     why_nothing_was_found,
 )
-from graphmind.runs.queries.refresh import fill_summaries, keep_if_free, problems, refresh_or_say_why
+from graphmind.runs.queries.refresh import catch_up, fill_summaries, keep_if_free, problems
 from graphmind.runs.rows import Row, RunRow
 from graphmind.runs.store import Reader
 from graphmind.runs.store.reading import failures
@@ -50,7 +50,7 @@ def find_errors(
 ) -> answers.ErrorList:
     """Returns the latest failures, newest runs first, or else points to a run that went wrong without any."""
     limit = min(limit, MAX_LIMIT)
-    behind = refresh_or_say_why(context.store) if run_filter.needs_summaries else ""
+    behind = catch_up(context.store, with_summaries=run_filter.needs_summaries)
     context = QueryContext(context.store, context.links, cache(context.notes))
     with context.store.reading() as reader:
         counted = reader.counted(run_filter)

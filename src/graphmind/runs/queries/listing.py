@@ -44,7 +44,7 @@ def list_runs(
     `query` keeps those that have the text in their name, id, conversation or user, or its words in an execution.
     """
     limit = min(limit, MAX_LIMIT)
-    behind = refresh.refresh_or_say_why(context.store) if run_filter.needs_summaries or sort != "started" else ""
+    behind = refresh.catch_up(context.store, with_summaries=run_filter.needs_summaries or sort != "started")
     with context.store.reading() as reader:
         # A conversation's runs are its turns, and a replay is not one more.
         left_out = what_is_left_out(reader, run_filter) if run_filter.conversation else ""

@@ -1,10 +1,11 @@
 """Working out the summaries and totals of the runs that have changed, which the store then keeps."""
 
 import hashlib
+import random
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from itertools import chain
 from statistics import fmean
 from typing import TYPE_CHECKING
@@ -28,7 +29,8 @@ from graphmind.runs.payloads.privacy import label
 from graphmind.runs.pricing.cost import prices_version
 from graphmind.runs.rows import PENDING, RunRow, Summary
 from graphmind.runs.scores import THUMB
-from graphmind.runs.store import Reader, Store, summaries
+from graphmind.runs.store import Reader, Store, counts, payloads, summaries
+from graphmind.runs.store.database import Session
 from graphmind.runs.store.progress import ProgressLine
 from graphmind.runs.store.reading import attempts
 from graphmind.runs.store.summaries import Facet, Summarized
@@ -43,14 +45,18 @@ _EXCERPT = 160
 _LONGEST_SAID = 16_000
 _RUNS_AT_ONCE = 200
 _EVENTS_AT_ONCE = 20_000
+_PIECES_AT_ONCE = 1000
+# Servers that share a database each take one of so many shares of the changed runs, and seldom the same.
+_SHARES = 16
 # How long a question waits for another writer before it is answered from what is kept.
-_WAIT_SECONDS = 3
+_WAIT_SECONDS, _RECHECK_SECONDS = 3, 1
 if TYPE_CHECKING:
     from graphmind.runs.compare.noise import Noise
 
 
 def refresh(store: Store, *, wait: float | None = None) -> None:
     """Brings every summary and total up to date."""
+    store.recheck(wait)
     with store.reading() as reader:
         numbers = summaries.outdated(reader.session, _version())
     with ProgressLine("Adding up the runs", len(numbers)) as progress:
@@ -64,8 +70,11 @@ def refresh_changed(store: Store, most: int) -> bool:
     It leaves alone those that another process has added up by other prices.
     """
     with store.reading() as reader:
-        numbers = sorted(attempts.unsummarized(reader.session, most))
-    return sum(_refreshing(store, numbers, _WAIT_SECONDS)) == most
+        numbers = sorted(attempts.unsummarized(reader.session, _SHARES * most))
+    start = random.randrange(0, len(numbers) or 1, most)
+    for _ in _refreshing(store, numbers[start : start + most], _WAIT_SECONDS):
+        pass
+    return len(numbers) > most
 
 
 def refresh_or_say_why(store: Store) -> str:
@@ -75,7 +84,16 @@ def refresh_or_say_why(store: Store) -> str:
     except StoreError as error:
         with store.reading() as reader:
             behind = len(summaries.outdated(reader.session, _version()))
-        return f"The latest changes to {behind:,} of the runs are not counted yet. {error}"
+        return f"The latest changes to {f'{behind:,}' if behind else 'some'} of the runs are not counted yet. {error}"
+    return ""
+
+
+def catch_up(store: Store, *, with_summaries: bool) -> str:
+    """Does what a question needs of `refresh_or_say_why`. Even without summaries, no duplicate may be counted."""
+    if with_summaries:
+        return refresh_or_say_why(store)
+    with suppress(StoreError):
+        store.recheck(_RECHECK_SECONDS)
     return ""
 
 
@@ -109,9 +127,21 @@ def keep_if_free(store: Store, made: list[Summarized]) -> None:
 def _keep(store: Store, made: list[Summarized], version: int, *, wait: float | None) -> None:
     with store.reading() as reader:
         fixed = fixed_failures(reader.session, [each.run.number for each in made])
-    with store.database.writing(wait) as session:
-        summaries.save(session, made, version)
+
+    def save(session: Session) -> list[Summarized]:
+        session.take_turn("adding up")
+        counts.fold(session)
+        payloads.sweep(session, _PIECES_AT_ONCE)
         summaries.note_fixed(session, fixed)
+        return summaries.save(session, made, version, waits=False)
+
+    def save_one(busy: Summarized, session: Session) -> None:
+        session.take_turn("adding up")
+        summaries.save(session, [busy], version, waits=True)
+
+    # It waits for one run at a time, so that no writer waits through it for the writer of another run.
+    for busy in store.database.transact(save, wait):
+        store.database.transact(partial(save_one, busy), wait)
 
 
 def _refreshing(store: Store, numbers: list[int], wait: float | None) -> Iterator[int]:
@@ -250,5 +280,5 @@ def problems(reader: Reader, tree: Tree) -> list[findings.Finding]:
 
         return Noise([tree.run.started / SECOND])
 
-    payloads = Payloads(read=reader.inputs_and_outputs, without_noise=lambda payload: noise().remove(payload))
-    return list(findings.problems(tree, payloads))
+    contents = Payloads(read=reader.inputs_and_outputs, without_noise=lambda payload: noise().remove(payload))
+    return list(findings.problems(tree, contents))

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from graphmind.errors import NotFoundError
@@ -18,9 +19,9 @@ from graphmind.runs.store.engines.choice import open_database
 # Loaded now, since the recorder's thread may have to create or upgrade the database, and must import nothing.
 from graphmind.runs.store.migrations import format_2_data  # noqa: F401
 from graphmind.runs.store.reading.reader import Reader
-from graphmind.runs.store.writing import corrections, removal
+from graphmind.runs.store.writing import corrections, removal, unchecked
 from graphmind.runs.store.writing.prepared import PreparedBatch, prepare, spooled
-from graphmind.runs.store.writing.writer import write
+from graphmind.runs.store.writing.writer import Refused, recheck, write
 
 
 class Store:
@@ -61,10 +62,11 @@ class Store:
         self.privacy.read_variables()
         return prepare(batch, self.privacy)
 
-    def write_prepared(self, batch: PreparedBatch) -> list[str]:
-        """Returns the ids of the batch's runs. If it fails, it can be called again with the same batch."""
-        with self.database.writing() as session:
-            return write(session, batch)
+    def write_prepared(
+        self, batch: PreparedBatch, *, corrects: bool = False, refused: Refused | None = None
+    ) -> list[str]:
+        """Does `write` in a transaction. If it fails, it can be called again with the same batch."""
+        return self.database.transact(lambda session: write(session, batch, corrects=corrects, refused=refused))
 
     def write_all(self, batches: Iterable[Batch], on_stored: Callable[[float], None] | None = None) -> list[str]:
         """Stores the batches, and returns the ids of their runs. `on_stored` is told the share that is done.
@@ -81,6 +83,14 @@ class Store:
                 if on_stored:
                     on_stored(number / count)
         return list(run_ids)
+
+    def recheck(self, wait: float | None = None) -> None:
+        """Finds the duplicates, and the runs of scores, that were written at the same time as what they belong to."""
+        if self.database.is_concurrent:
+            with self.database.reading() as session:
+                until = unchecked.latest(session)
+            while until and self.database.transact(partial(recheck, until=until), wait):
+                pass
 
     def add_score(self, score: Score) -> bool:
         """Stores a score, and returns whether its run is there. If not, the score waits for it."""

@@ -43,12 +43,11 @@ class Claims:
     def write(self, batch: Batch, seqs: Mapping[str, int]) -> None:
         """Stores a batch together with its last frame numbers, so that a resent frame is known to be old or new."""
         prepared = self._store.prepare(batch)
-        with self._store.database.writing() as session:
+
+        def work(session: Session) -> None:
             # Two clients may have begun the same run at once.
-            for run_id in self._foreign(session, list(prepared.executions | prepared.updates)):
-                prepared.executions.pop(run_id, None)
-                prepared.updates.pop(run_id, None)
-            for run in Reader(session).runs_named([id for id in write(session, prepared) if id in seqs]):
+            written = write(session, prepared, refused=self._foreign)
+            for run in Reader(session).runs_named([id for id in written if id in seqs]):
                 session.execute(
                     "insert into claims (run, holder, seq) values (?, ?, ?) "
                     "on conflict (run) do update set seq = excluded.seq where excluded.seq > claims.seq",
@@ -56,6 +55,8 @@ class Claims:
                     self._holder,
                     seqs[run.id],
                 )
+
+        self._store.database.transact(work)
 
     def _foreign(self, session: Session, run_ids: list[str]) -> list[str]:
         sql = "select id from runs left join claims on run = number where coalesce(holder, '') <> ? and id in ({})"

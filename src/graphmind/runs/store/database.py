@@ -4,12 +4,15 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Sequence
 from contextlib import AbstractContextManager
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, TypeVar
 
 from graphmind.errors import StoreError
 
+T = TypeVar("T")
 Rows = list[tuple[Any, ...]]
 Documents = Sequence[tuple[int, str]]
+# What only one transaction does at a time. Storing spans waits for none of them.
+Job = Literal["adding up", "rechecking", "breakpoints"]
 
 # How long a writer waits for its turn, unless a request's deadline comes first.
 LOCK_SECONDS = 20
@@ -22,12 +25,18 @@ class LockedError(StoreError):
     """Another writer has its turn, so trying again soon may work."""
 
 
+class ConflictError(LockedError):
+    """Another writer came in between, so the transaction must begin again."""
+
+
 class Session(ABC):
     """One transaction."""
 
     engine: ClassVar[Literal["sqlite", "postgres"]]
     # What `{key}`, `{bytes}` and `{clustered}` stand for in a script.
     dialect: ClassVar[dict[str, str]]
+    # Whether other transactions may be writing at the same time.
+    is_concurrent: ClassVar[bool] = False
     # How far the database's clock is ahead of this machine's, in nanoseconds.
     clock_ahead = 0
 
@@ -79,19 +88,23 @@ class Session(ABC):
         """Returns `now` to within a second, without asking the database. `runs.alive_until` is compared with this."""
         return time.time_ns() + self.clock_ahead
 
-    def counter(self, name: str) -> int:
-        ((value,),) = self.execute("select value from counters where name = ?", name)
-        return int(value)
+    @abstractmethod
+    def new_numbers(self, count: int) -> Sequence[int]:
+        """Returns rising numbers that no run, execution or piece has had."""
 
-    def advance(self, name: str, by: int = 1) -> int:
-        """Adds to a counter. Writers take turns, so its values also give the order of commits."""
-        ((value,),) = self.execute("update counters set value = value + ? where name = ? returning value", by, name)
-        return int(value)
+    def locking(self, clause: str) -> str:
+        """Returns the end of a `select` that locks its rows, such as `for update`, where the engine needs one."""
+        return clause if self.is_concurrent else ""
+
+    def take_turn(self, job: Job) -> None:  # noqa: B027 - a lone writer always has its turn
+        """Waits until no other transaction is doing this job, and keeps them from it until this one ends."""
 
 
 class Database(ABC):
     # Safe to show: it holds no password.
     name: str
+    # Whether several transactions can write at the same time.
+    is_concurrent: ClassVar[bool] = False
     # Called once a read has had to upgrade the database.
     after_upgrade: "Callable[[Database], None] | None" = None
 
@@ -101,10 +114,19 @@ class Database(ABC):
 
     @abstractmethod
     def writing(self, wait: float | None = None) -> AbstractContextManager[Session]:
-        """Waits until no other thread or process is writing, and commits at the end.
+        """Commits at the end. On SQLite it first waits until no other thread or process is writing.
 
         `wait` is the most seconds to wait, for a write that matters less than its caller's time.
         """
+
+    def writing_alone(self) -> AbstractContextManager[Session]:
+        """Keeps out all other writers, on any engine."""
+        return self.writing()
+
+    def transact(self, work: Callable[[Session], T], wait: float | None = None) -> T:
+        """Does the work in one transaction. If it meets another writer, it may be undone and done again."""
+        with self.writing(wait) as session:
+            return work(session)
 
     @abstractmethod
     def release_space(self) -> None:

@@ -112,8 +112,7 @@ def store(session: Session, payloads: list[tuple[int, Packed, Packed | None]]) -
     tops = [piece for _, *pair in payloads for packed in pair if packed for piece in packed.pieces]
     ids, new = _look_up(session, tops)
     if new:
-        first = session.advance("id", len(new)) - len(new) + 1
-        ids.update((digest, 2 * number + 1) for number, digest in enumerate(new, first))
+        ids.update(zip(new, (2 * number + 1 for number in session.new_numbers(len(new))), strict=True))
     pieces: list[tuple[int, bytes, int, bytes]] = []
     uses: set[tuple[int, int]] = set()
     documents = [(id, content.words) for id, content, _ in payloads if content.blob]
@@ -147,11 +146,16 @@ def store(session: Session, payloads: list[tuple[int, Packed, Packed | None]]) -
 
 
 def _look_up(session: Session, level: list[Piece]) -> tuple[dict[bytes, int], dict[bytes, Piece]]:
-    """Returns the ids of stored pieces, and the pieces that are new. Below a stored list, all is stored."""
+    """Returns the ids of stored pieces, and the pieces that are new. Below a stored list, all is stored.
+
+    The lock keeps a sweep from a piece until its new use is committed. A piece that is being swept, or that another
+    writer has yet to commit, is stored again, since the alternative is to wait. So two pieces may have one digest.
+    """
+    sql = f"select digest, id from pieces where digest in ({{}}) {session.locking('for key share skip locked')}"
     ids: dict[bytes, int] = {}
     new: dict[bytes, Piece] = {}
     while asked := {piece.digest: piece for piece in level if piece.digest not in ids and piece.digest not in new}:
-        ids.update(session.execute_in("select digest, id from pieces where digest in ({})", asked))
+        ids.update(session.execute_in(sql, asked))
         missing = [piece for digest, piece in asked.items() if digest not in ids]
         new.update((piece.digest, piece) for piece in missing)
         level = [part for piece in missing if isinstance(piece.content, list) for part in piece.content]
@@ -172,18 +176,42 @@ def long_among(session: Session, ids: Collection[int]) -> set[int]:
 
 
 def remove(session: Session, ids: Collection[int]) -> None:
-    """Removes the payloads of executions, and the pieces that nothing else uses."""
+    """Removes the payloads of executions. Their pieces are left to `sweep`."""
+    if not ids:
+        return
     rows = session.execute_in("delete from payloads where id in ({}) returning id, content, attributes", ids)
-    documents = [(id, words.of_json(text_of(content))) for id, content, _ in rows if content.startswith(TEXT)]
-    owners = [(id, parts_of(content) + parts_of(attributes)) for id, content, attributes in rows]
-    while released := {piece for _, parts in owners for piece in parts}:
-        for owner, parts in owners:
-            session.execute_in("delete from piece_uses where owner = ? and piece in ({})", parts, owner)
-        unused = session.execute_in(
-            "delete from pieces where id in ({}) and not exists (select 1 from piece_uses where piece = pieces.id) "
-            "returning id, indexed, data",
-            released,
-        )
-        documents += [(id, words.of_json(text_of(data))) for id, indexed, data in unused if indexed]
-        owners = [(id, parts_of(data)) for id, _, data in unused]
+    session.unindex_words(
+        [(id, words.of_json(text_of(content))) for id, content, _ in rows if content.startswith(TEXT)]
+    )
+    released = _release(session, [(id, parts_of(content) + parts_of(attributes)) for id, content, attributes in rows])
+    session.insert_rows("loose_pieces", ["piece"], [(piece,) for piece in released])
+
+
+def sweep(session: Session, most: int | None = None) -> None:
+    """Removes the pieces that have lost their last use. The caller has the turn for adding up.
+
+    If two transactions each removed one of a piece's two uses and then looked, each would see the other's.
+    """
+    some = "" if most is None else f"where piece in (select piece from loose_pieces limit {most})"
+    loose = {piece for (piece,) in session.execute(f"delete from loose_pieces {some} returning piece")}
+    unused = "pieces where id in ({}) and not exists (select 1 from piece_uses where piece = pieces.id)"
+    documents: list[tuple[int, str]] = []
+    while loose:
+        if session.is_concurrent:
+            found = set(session.execute_in(f"select id from {unused}", loose))
+            locked = set(session.execute_in(f"select id from {unused} for update skip locked", loose))
+            # A writer is about to use these again. It may yet fail, so they stay loose.
+            session.insert_rows("loose_pieces", ["piece"], list(found - locked))
+            loose = {id for (id,) in locked}
+        # As a statement of its own, this sees the uses that were committed until the lock was had.
+        removed = session.execute_in(f"delete from {unused} returning id, indexed, data", loose)
+        documents += [(id, words.of_json(text_of(data))) for id, indexed, data in removed if indexed]
+        loose = _release(session, [(id, parts_of(data)) for id, _, data in removed])
     session.unindex_words(documents)
+
+
+def _release(session: Session, owners: list[tuple[int, list[int]]]) -> set[int]:
+    """Ends each owner's use of its pieces, and returns these."""
+    for owner, parts in owners:
+        session.execute_in("delete from piece_uses where owner = ? and piece in ({})", parts, owner)
+    return {piece for _, parts in owners for piece in parts}

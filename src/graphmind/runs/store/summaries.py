@@ -63,9 +63,16 @@ def outdated(session: Session, version: int) -> list[int]:
     return sorted(number for (number,) in found)
 
 
-def save(session: Session, made: list[Summarized], version: int) -> None:
-    """Stores the summaries, but for those of runs that have changed or gone since they were read."""
-    stored = {run.number: run for run in RUNS.select_in(session, "number in ({})", [each.run.number for each in made])}
+def save(session: Session, made: list[Summarized], version: int, *, waits: bool) -> list[Summarized]:
+    """Stores the summaries, but for those of runs that have changed or gone since they were read.
+
+    The caller has the turn for adding up. Unless it `waits` for their writers, it returns those of runs that are being
+    written.
+    """
+    numbers = [each.run.number for each in made]
+    lock = session.locking("for update" if waits else "for update skip locked")
+    stored = {run.number: run for run in RUNS.select_in(session, f"number in ({{}}) {lock}", numbers)}
+    skipped = [each for each in made if each.run.number not in stored and session.is_concurrent and not waits]
     made = [each for each in made if (run := stored.get(each.run.number)) and run.revision == each.run.revision]
     changes = _remove_parts(session, [each.run.number for each in made])
     facets, totals = [], []
@@ -83,6 +90,7 @@ def save(session: Session, made: list[Summarized], version: int) -> None:
         session, [(stored[each.run.number], _summarized(stored[each.run.number], each, version)) for each in made]
     )
     _update_periods(session, changes)
+    return skipped
 
 
 def note_fixed(session: Session, fixes: dict[int, list[FixRow]]) -> None:

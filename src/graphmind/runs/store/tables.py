@@ -1,6 +1,6 @@
-"""Rows to and from their tables, and the counts that spare an answer from reading a long history."""
+"""Rows to and from their tables."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Iterable
 from itertools import starmap
 from typing import Any, Generic, TypeVar
@@ -10,7 +10,7 @@ from msgspec import Struct
 from msgspec.structs import astuple, replace
 
 from graphmind.runs.model import Score
-from graphmind.runs.rows import PENDING, Row, RunRow
+from graphmind.runs.rows import Row, RunRow
 from graphmind.runs.store.database import Session
 
 R = TypeVar("R", bound=Struct)
@@ -104,37 +104,3 @@ class _RunTable(Table[RunRow]):
 RUNS = _RunTable("runs", RunRow, key="number")
 EXECUTIONS = Table("executions", Row, key="id")
 SCORES = Table("scores", Score)
-
-
-class Counts:
-    """What one transaction changes in the counts of runs and failures."""
-
-    def __init__(self) -> None:
-        self._failures: Counter[tuple[str, str]] = Counter()
-        self._runs: Counter[tuple[str, ...]] = Counter()
-
-    def count_run(self, run: RunRow, sign: int) -> None:
-        if run.status != PENDING:
-            self._runs[run.app, run.project, run.chat, run.source, run.status] += sign
-
-    def count_failure(self, signature: str, source: str, change: int) -> None:
-        if signature:
-            self._failures[signature, source] += change
-
-    def save(self, session: Session) -> None:
-        for table, columns, changes in (
-            ("run_counts", ("app", "project", "chat", "source", "status"), self._runs),
-            ("failure_counts", ("signature", "source"), self._failures),
-        ):
-            for key, change in changes.items():
-                _add(session, table, dict(zip(columns, key, strict=True)), change)
-
-
-def _add(session: Session, table: str, key: dict[str, str], change: int) -> None:
-    if change:
-        upsert = (
-            f"insert into {table} ({', '.join(key)}, count) values ({'?, ' * len(key)}?) "
-            f"on conflict ({', '.join(key)}) do update set count = {table}.count + excluded.count returning count"
-        )
-        if session.execute(upsert, *key.values(), change) == [(0,)]:
-            session.execute(f"delete from {table} where {' and '.join(f'{name} = ?' for name in key)}", *key.values())

@@ -112,8 +112,21 @@ def _with_same_response(changes: RunChanges, calls: list[Row]) -> Iterator[tuple
                     yield earlier, later
 
 
+def alike_across_runs(runs: OpenRuns, calls: list[Row]) -> set[int]:
+    """Returns the ids of the calls that may have another report in another run. It reads no other run."""
+    return {row.id for row, other in _alike(runs, calls) if row.run != other.run}
+
+
 def _coinciding(runs: OpenRuns, calls: list[Row]) -> Iterator[tuple[Row, Row]]:
-    calls = [row for row in calls if row.reporter]
+    # The other's run is read only for a likely match.
+    for row, found in _alike(runs, [row for row in calls if row.reporter]):
+        other = runs.current(found)
+        if same_call.coincide(row, other, same_app=same_app(runs, row, other)):
+            yield row, other
+
+
+def _alike(runs: OpenRuns, calls: list[Row]) -> Iterator[tuple[Row, Row]]:
+    """Yields each call with the other libraries' calls that coincide with it, if they are of one app."""
     periods = [(row.reporter, same_call.earliest_end(row), same_call.latest_end(row)) for row in calls]
     index: defaultdict[tuple[object, ...], list[Row]] = defaultdict(list)
     for row in sorted(runs.calls_by_others(periods), key=lambda row: row.finished):
@@ -124,11 +137,8 @@ def _coinciding(runs: OpenRuns, calls: list[Row]) -> Iterator[tuple[Row, Row]]:
         for reporter in reporters - {row.reporter}:
             for heading in _headings(row, to_look_up=True):
                 for other in _near(row, index.get((reporter, *heading), [])):
-                    # The other's run is read only for a likely match.
                     if same_call.coincide(row, other, same_app=True):
-                        other = runs.current(other)
-                        if same_call.coincide(row, other, same_app=same_app(runs, row, other)):
-                            yield row, other
+                        yield row, other
 
 
 def _near(row: Row, by_end: list[Row]) -> list[Row]:

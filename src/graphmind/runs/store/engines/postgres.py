@@ -1,13 +1,16 @@
 """The runs database in PostgreSQL, in a schema of its own."""
 
 import os
+import random
 import re
 import threading
 import time
 import weakref
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+import zlib
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import partial
+from itertools import chain
 from typing import Any, ClassVar, TypeVar
 from urllib.parse import unquote
 
@@ -15,7 +18,7 @@ from graphmind import deadline, settings
 from graphmind.errors import StoreError
 from graphmind.installation import install_command
 from graphmind.runs.store import migrations
-from graphmind.runs.store.database import Database, Documents, LockedError, Rows, Session
+from graphmind.runs.store.database import ConflictError, Database, Documents, Job, Rows, Session
 from graphmind.runs.store.engines.sqlite import APPLICATION_ID, empty_session
 
 try:
@@ -29,7 +32,7 @@ T = TypeVar("T")
 
 _SETTINGS = {
     "search_path": "graphmind",
-    # A writer whose machine vanished must not keep the others out.
+    # An open transaction keeps old versions of rows from being vacuumed.
     "idle_in_transaction_session_timeout": "120s",
     # Every query has an index made for it. These make the planner use it, also while a table is small.
     "enable_seqscan": "off",
@@ -43,6 +46,25 @@ _CONNECT_SECONDS = 5
 _MARGIN_SECONDS = 1
 # An index entry must fit a third of a page.
 _LONGEST_WORD = 200
+# Up to here an `insert` is quicker than a `copy`, which takes a second round trip.
+_FEW_VALUES = 100
+# A writer that has waited about this long for a lock gives up its own and begins again, so that nobody waits behind it.
+# That also ends a deadlock, and the chance in it keeps two writers from giving up together.
+_PATIENCE_SECONDS = 0.1, 0.5
+# A writer that is silent for this long is frozen or cut off. It is ended if a lock is wanted, and later in any case.
+_SILENT_SECONDS, _LONG_SILENT_SECONDS = 5, 120
+# PostgreSQL's own timeouts do not end a session in the middle of a `copy`. Every writer holds this advisory lock.
+_END_SILENT_WRITERS = f"""
+select pg_terminate_backend(pid) from pg_stat_activity
+where datname = current_database() and usename = session_user
+and wait_event in ('ClientRead', 'ClientWrite') and state_change < clock_timestamp() - make_interval(secs => ?)
+and pid in (select pid from pg_locks where locktype = 'advisory' and classid = 0 and objid = {APPLICATION_ID})
+"""
+_CONFLICTS = psycopg.errors.LockNotAvailable, psycopg.errors.DeadlockDetected, psycopg.errors.UniqueViolation
+
+
+class _DisconnectedError(StoreError):
+    """The connection was lost during a transaction."""
 
 
 class _TimedConnection(psycopg.Connection[Any]):
@@ -70,6 +92,7 @@ _Pool = ConnectionPool[_TimedConnection]
 
 class PostgresSession(Session):
     engine = "postgres"
+    is_concurrent = True
     dialect: ClassVar = {"key": "bigint primary key", "bytes": "bytea", "clustered": ""}
 
     def __init__(self, connection: _TimedConnection, server_seconds: float) -> None:
@@ -91,10 +114,22 @@ class PostgresSession(Session):
         return f"string_agg({column}, '')"
 
     def insert_rows(self, table: str, columns: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
-        if rows:
-            with self.connection.cursor().copy(f"copy {table} ({', '.join(columns)}) from stdin".encode()) as copy:
+        target = f"{table} ({', '.join(columns)})"
+        if len(rows) * len(columns) > _FEW_VALUES:
+            with self.connection.cursor().copy(f"copy {target} from stdin".encode()) as copy:
                 for row in rows:
                     copy.write_row(row)
+        elif rows:
+            values = ", ".join([f"({', '.join('?' * len(columns))})"] * len(rows))
+            self.execute(f"insert into {target} values {values}", *chain(*rows))
+
+    def new_numbers(self, count: int) -> Sequence[int]:
+        return sorted(
+            number for (number,) in self.execute("select nextval('numbers') from generate_series(1, ?)", count)
+        )
+
+    def take_turn(self, job: Job) -> None:
+        self.execute(f"select pg_advisory_xact_lock({APPLICATION_ID}, {zlib.crc32(job.encode()) >> 1})")
 
     def now(self) -> int:
         return int(self.execute("select (extract(epoch from clock_timestamp()) * 1e9)::bigint")[0][0])
@@ -125,6 +160,8 @@ def _array(words: Collection[str]) -> str:
 
 
 class PostgreSQL(Database):
+    is_concurrent = True
+
     def __init__(self, url: str, lock_seconds: float) -> None:
         self._settings = _SETTINGS | {"lock_timeout": f"{lock_seconds * 1000:.0f}ms"}
         self.name = settings.without_password(url)
@@ -134,13 +171,12 @@ class PostgreSQL(Database):
         self._pool_lock = threading.Lock()
         # The tables are known to be there, in this format or a later one.
         self._ready = False
+        self._looked_for_silent = time.monotonic()
 
     @contextmanager
     def reading(self) -> Iterator[Session]:
         if not self._ready:
-            with self._transaction("read", "begin read only") as session:
-                version = self._version(session)
-            if version == 0:
+            if (version := self._stored_version("read")) == 0:
                 with empty_session() as empty:
                     yield empty
                 return
@@ -150,34 +186,80 @@ class PostgreSQL(Database):
         with self._transaction("read", "begin isolation level repeatable read read only", checked=True) as session:
             yield session
 
+    def writing(self, wait: float | None = None) -> AbstractContextManager[Session]:
+        self._bring_up_to_date(wait)
+        return self._writing(wait, "pg_advisory_xact_lock_shared", checked=True)
+
+    def writing_alone(self) -> AbstractContextManager[Session]:
+        self._bring_up_to_date(None)
+        return self._writing(None, "pg_advisory_xact_lock", checked=True)
+
+    def transact(self, work: Callable[[Session], T], wait: float | None = None) -> T:
+        if time.monotonic() > self._looked_for_silent + _LONG_SILENT_SECONDS:
+            self._end_silent_writers(_LONG_SILENT_SECONDS)
+        try:
+            return self._despite_conflicts(work, wait)
+        except _DisconnectedError:
+            # This process may have been suspended, and its transaction ended for that.
+            return self._despite_conflicts(work, wait)
+
+    def _despite_conflicts(self, work: Callable[[Session], T], wait: float | None) -> T:
+        until = time.monotonic() + deadline.timeout(self._lock_seconds if wait is None else wait)
+        while True:
+            try:
+                with self.writing(min(until - time.monotonic(), random.uniform(*_PATIENCE_SECONDS))) as session:
+                    return work(session)
+            except ConflictError:
+                if time.monotonic() >= until:
+                    raise
+
     @contextmanager
-    def writing(self, wait: float | None = None) -> Iterator[Session]:
-        # Writers take turns, as in SQLite: runs share totals and pieces, and one lock cannot deadlock.
+    def _writing(self, wait: float | None, lock: str, *, checked: bool) -> Iterator[PostgresSession]:
+        """Writers share one lock, so that an upgrade can keep them out. Beyond that they lock only rows."""
         seconds = deadline.timeout(self._lock_seconds if wait is None else wait)
-        patience = f"set local lock_timeout = '{max(1, seconds * 1000):.0f}ms';"
-        begin = f"begin isolation level read committed; {patience} select pg_advisory_xact_lock({APPLICATION_ID})"
-        with self._transaction("write", begin, checked=(ready := self._ready)) as session:
-            if not ready and (version := self._version(session)) < migrations.VERSION:
-                session.connection.answer_seconds = None
-                if not session.execute("select 1 from pg_namespace where nspname = 'graphmind'"):
-                    session.execute("create schema graphmind")
-                session.execute("create table if not exists graphmind_format (version integer not null)")
-                migrations.upgrade(session, version)
-                session.execute("delete from graphmind_format")
-                session.insert_rows("graphmind_format", ["version"], [(migrations.VERSION,)])
-            yield session
+        patience = f"set local lock_timeout = '{max(1, seconds * 1000):.0f}ms'"
+        begin = f"begin isolation level read committed; {patience}; select {lock}({APPLICATION_ID})"
+        try:
+            with self._transaction("write", begin, checked) as session:
+                yield session
+        except ConflictError:
+            self._end_silent_writers(_SILENT_SECONDS)
+            raise
+
+    def _end_silent_writers(self, seconds: float) -> None:
+        self._looked_for_silent = time.monotonic()
+        with suppress(StoreError), self._transaction("write", "select 1") as session:
+            session.execute(_END_SILENT_WRITERS, seconds)
+
+    def _bring_up_to_date(self, wait: float | None) -> None:
+        if not self._ready and self._stored_version("write") < migrations.VERSION:
+            with self._writing(wait, "pg_advisory_xact_lock", checked=False) as session:
+                if (version := self._version(session)) < migrations.VERSION:
+                    session.connection.answer_seconds = None
+                    session.execute(f"set local lock_timeout = '{self._settings['lock_timeout']}'")
+                    if not session.execute("select 1 from pg_namespace where nspname = 'graphmind'"):
+                        session.execute("create schema graphmind")
+                    session.execute("create table if not exists graphmind_format (version integer not null)")
+                    migrations.upgrade(session, version)
+                    session.execute("delete from graphmind_format")
+                    session.insert_rows("graphmind_format", ["version"], [(migrations.VERSION,)])
         self._ready = True
 
     def release_space(self) -> None:
         with self._transaction("write", "select 1") as session:
             session.connection.answer_seconds = None
-            session.execute("vacuum runs, executions, payloads, pieces, piece_uses, words, facets, run_totals")
+            tables = "runs, executions, payloads, pieces, piece_uses, loose_pieces, words, facets, run_totals"
+            session.execute(f"vacuum (skip_locked) {tables}")
 
     def close(self) -> None:
         with self._pool_lock:
             pool, self._pool = self._pool, None
         if pool:
             pool.close()
+
+    def _stored_version(self, verb: str) -> int:
+        with self._transaction(verb, "begin read only") as session:
+            return self._version(session)
 
     def _version(self, session: Session) -> int:
         tables = session.execute("select tablename from pg_tables where schemaname = 'graphmind'")
@@ -192,6 +274,7 @@ class PostgreSQL(Database):
     @contextmanager
     def _transaction(self, verb: str, begin: str, checked: bool = False) -> Iterator[PostgresSession]:
         """`checked` refuses a format that a newer program has brought in since the last transaction."""
+        lost = False
         try:
             version = "version from graphmind_format" if checked else "0"
             pool, connection, cursor = self._begin(f"{begin}; select date_part('epoch', clock_timestamp()), {version}")
@@ -203,17 +286,16 @@ class PostgreSQL(Database):
                 yield PostgresSession(connection, server_seconds)
                 connection.commit()
             except BaseException:
+                lost = connection.closed
                 _roll_back(connection)
                 raise
             finally:
                 pool.putconn(connection)
         except psycopg.Error as error:
-            locked = isinstance(error, psycopg.errors.LockNotAvailable)
-            self._ready &= locked
+            kind = ConflictError if isinstance(error, _CONFLICTS) else _DisconnectedError if lost else StoreError
+            self._ready &= kind is ConflictError
             cause = self._scrubbed(" ".join(str(error).split()))
-            raise (LockedError if locked else StoreError)(
-                f"Cannot {verb} the runs database {self.name}: {cause.removesuffix('.')}."
-            ) from None
+            raise kind(f"Cannot {verb} the runs database {self.name}: {cause.removesuffix('.')}.") from None
 
     def _begin(self, begin: str, retry: bool = True) -> tuple[_Pool, _TimedConnection, psycopg.Cursor[Any]]:
         pool = self._opened_pool()

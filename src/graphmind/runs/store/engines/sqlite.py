@@ -56,6 +56,10 @@ class SQLiteSession(Session):
     def insert_rows(self, table: str, columns: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
         self.execute_many(f"insert into {table} ({', '.join(columns)}) values ({', '.join('?' * len(columns))})", rows)
 
+    def new_numbers(self, count: int) -> Sequence[int]:
+        ((last,),) = self.execute("update counters set value = value + ? where name = 'id' returning value", count)
+        return range(last - count + 1, last + 1)
+
     def concatenation(self, column: str) -> str:
         return f"group_concat({column}, '')"
 

@@ -1,7 +1,7 @@
 """Format 3: each run's project, its source, and whether it is a chat. Counts and totals are kept apart by these.
 
 It also notes which turns of chats were removed, so that no hook stores them again, and keeps what was said in
-the others.
+the others. No row is left that every write must change.
 """
 
 from typing import Any
@@ -22,19 +22,8 @@ update runs set chat = 'live' where app in ('claude', 'claude-code', 'codex', 'g
 
 # The totals are made again when they are first needed.
 _TABLES = f"""
-drop table run_counts;
 drop table run_totals;
 drop table period_totals;
-create table run_counts (
-    app text, project text, chat text, source text, status text, count bigint not null,
-    primary key (app, project, chat, source, status)
-);
-insert into run_counts select app, project, chat, source, status, count(*) from runs where status <> 'pending'
-group by app, project, chat, source, status;
-drop table failure_counts;
-create table failure_counts (signature text, source text, count bigint not null, primary key (signature, source));
-insert into failure_counts select signature, source, count(*) from executions join runs on number = run
-where signature <> '' group by signature, source;
 create table run_totals (
     run bigint, dimension text, key text, started bigint not null, app text not null, project text not null,
     chat text not null, source text not null, status text not null, {_SUMS}, durations text not null,
@@ -63,6 +52,43 @@ create index fixes_in_chats on fixes (finished) where cause <> '';
 update runs set summary_version = 0 where summary_version <> 0
 """
 
+_COUNTS = """
+drop table run_counts;
+drop table failure_counts;
+create table run_count_parts (
+    app text not null, project text not null, chat text not null, source text not null, status text not null,
+    count bigint not null, folded integer not null
+);
+insert into run_count_parts select app, project, chat, source, status, count(*), 1 from runs where status <> 'pending'
+group by app, project, chat, source, status;
+create view run_counts as select app, project, chat, source, status, cast(sum(count) as bigint) as count
+from run_count_parts group by app, project, chat, source, status having sum(count) <> 0;
+create table failure_count_parts (
+    signature text not null, source text not null, count bigint not null, folded integer not null
+);
+insert into failure_count_parts select signature, source, count(*), 1 from executions join runs on number = run
+where signature <> '' group by signature, source;
+create index run_count_parts_by_key on run_count_parts (app, project, chat, source, status, count);
+create index failure_count_parts_by_key on failure_count_parts (signature, source, count);
+create index failure_count_parts_unfolded on failure_count_parts (signature, source) where folded = 0;
+create view failure_counts as select signature, source, cast(sum(count) as bigint) as count
+from failure_count_parts group by signature, source having sum(count) <> 0;
+create table change_count_parts (count bigint not null);
+insert into change_count_parts select value from counters where name = 'revision';
+delete from counters where name = 'revision';
+create table loose_pieces (piece bigint not null)
+"""
+
+# A counter's row, and a unique index, would make one writer wait for another's commit.
+_CONCURRENT_WRITERS = """
+create sequence numbers;
+select setval('numbers', value + 1) from counters where name = 'id';
+delete from counters where name = 'id';
+alter table pieces drop constraint pieces_digest_key;
+create index pieces_by_digest on pieces (digest);
+create table unchecked (number bigint primary key, noted bytea not null)
+"""
+
 
 def upgrade(session: Session) -> None:
     ((runs,),) = session.execute("select count(*) from runs")
@@ -82,6 +108,9 @@ def upgrade(session: Session) -> None:
             after = page[-1][0]
             progress.advance(len(page))
         session.execute_script(_TABLES)
+        session.execute_script(_COUNTS)
+        if session.engine == "postgres":
+            session.execute_script(_CONCURRENT_WRITERS)
         _note_removed_turns(session)
 
 

@@ -14,7 +14,7 @@ from graphmind.runs.filters import ALL_RUNS, FILE, LABEL, PATH, REAL, FacetTest,
 from graphmind.runs.model import Execution, Failure, RunSource, RunUpdate, Score
 from graphmind.runs.payloads.privacy import label
 from graphmind.runs.rows import PENDING, Row, RunRow
-from graphmind.runs.store import blobs
+from graphmind.runs.store import blobs, counts
 from graphmind.runs.store.database import Session
 from graphmind.runs.store.reading.origins import Origins, origin_test, source_test
 from graphmind.runs.store.reading.selection import Selection, Sql
@@ -74,7 +74,7 @@ class Reader:
         """Returns a value that changes with every write, and when a silent run starts to read as aborted."""
         sql = "select count(*) from runs where status = 'running' and alive_until >= ?"
         ((alive,),) = self.session.execute(sql, self.session.rough_now())
-        return f"{self.session.counter('revision')}.{alive}"
+        return f"{counts.changes(self.session)}.{alive}"
 
     def run(self, name: str) -> RunRow:
         """Returns the run with this id, or else the one whose id begins so. `latest` is the run that began last."""

@@ -45,7 +45,7 @@ def correct_if_due(database: Database) -> None:
     with database.reading() as session:
         is_due = session.execute("select 1 from counters where name = ?", UNCORRECTED)
     if is_due:
-        with database.writing() as session:
+        with database.writing_alone() as session:
             # Another process may have done it meanwhile.
             for (version,) in session.execute("delete from counters where name = ? returning value", UNCORRECTED):
                 _renew_signatures(session)
@@ -76,10 +76,10 @@ def _renew_signatures(session: Session) -> None:
             error = row.meta.error or Failure()
             renewed.append(replace(row, signature=signature(row.node, error.name, error.message)))
         EXECUTIONS.update(session, zip(failures, renewed, strict=True))
-    session.execute("delete from failure_counts")
+    session.execute("delete from failure_count_parts")
     session.execute(
-        "insert into failure_counts select signature, source, count(*) from executions join runs on number = run "
-        "where signature <> '' group by signature, source"
+        "insert into failure_count_parts select signature, source, count(*), 1 from executions "
+        "join runs on number = run where signature <> '' group by signature, source"
     )
 
 

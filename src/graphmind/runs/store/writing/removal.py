@@ -1,16 +1,18 @@
 """Removing runs, a few at a time so that intake goes on meanwhile."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from msgspec.structs import replace
 
 from graphmind.runs.filters import ALL_RUNS, REAL, RunFilter
 from graphmind.runs.model import RunSource
 from graphmind.runs.rows import PENDING, RunMeta, RunRow
-from graphmind.runs.store import bookmarks, payloads, summaries
+from graphmind.runs.store import bookmarks, counts, payloads, summaries
+from graphmind.runs.store.counts import Counts
 from graphmind.runs.store.database import Database, Session, Turns
 from graphmind.runs.store.reading.selection import Selection
-from graphmind.runs.store.tables import RUNS, Counts
+from graphmind.runs.store.tables import RUNS
 
 _RUNS_AT_ONCE = 20
 _MOST_LOADED = 10_000
@@ -53,15 +55,23 @@ def remove(database: Database, numbers: list[int]) -> None:
     turns = Turns()
     while left:
         turns.give_way_if_due()
-        with database.writing() as session:
-            removal = _Removal(session)
-            while left:
-                left += removal.remove([left.pop() for _ in range(min(_RUNS_AT_ONCE, len(left)))])
-                if removal.turn.is_over:
-                    break
-            removal.counts.save(session)
-            session.advance("revision")
+        left = database.transact(partial(_remove_some, left))
     database.release_space()
+
+
+def _remove_some(numbers: list[int], session: Session) -> list[int]:
+    """Removes runs from the end of the list for one turn, and returns the rest."""
+    session.take_turn("adding up")
+    left, removal = list(numbers), _Removal(session)
+    while left:
+        left += removal.remove([left.pop() for _ in range(min(_RUNS_AT_ONCE, len(left)))])
+        if removal.turn.is_over:
+            break
+    removal.counts.save(session)
+    counts.note_change(session)
+    # At once, since the parts hold the names of the removed runs' apps and projects.
+    counts.fold(session)
+    return left
 
 
 class _Removal:
@@ -75,7 +85,12 @@ class _Removal:
     def remove(self, numbers: list[int]) -> list[int]:
         """Takes the runs out of sight at once. Returns those whose executions there was no time to remove."""
         session = self._session
-        hidden = session.execute_in("select number from runs where duplicate_of <> 0 and duplicate_of in ({})", numbers)
+        # First, so that no writer can hide another run behind one of them from now on.
+        lock = session.locking("for update")
+        session.execute_in(f"select 1 from runs where number in ({{}}) order by number {lock}", numbers)
+        hidden = session.execute_in(
+            f"select number from runs where duplicate_of <> 0 and duplicate_of in ({{}}) {lock}", numbers
+        )
         numbers = list({*numbers, *(number for (number,) in hidden)})
         sql = f"delete from runs where number in ({{}}) returning {RUNS.columns}"
         runs = RUNS.read(session, session.execute_in(sql, numbers))
@@ -99,6 +114,7 @@ class _Removal:
             for signature, run in removed:
                 self.counts.count_failure(signature, sources[run], -1)
             payloads.remove(session, ids)
+            payloads.sweep(session)
             for id in ids:
                 del left[id]
             if self.turn.is_over:
@@ -126,6 +142,7 @@ def _placeholder(run: RunRow) -> RunRow:
         id=f"removing {run.number}",
         app=run.app,
         status=PENDING,
+        revision=run.revision + 1,
         duplicate_of=run.number,
         meta=RunMeta(run.meta.source),
         source=run.source,

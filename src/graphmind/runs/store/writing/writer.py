@@ -1,25 +1,32 @@
-"""Storing a batch: loading the runs that it touches, letting the rules change them, and saving what changed."""
+"""Storing a batch: loading the runs that it touches, letting the rules change them, and saving what changed.
+
+A write locks its own runs. It only reads other runs to find duplicates, and locks one if it has to change that too.
+"""
 
 import time
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterator
 from functools import partial
-from itertools import chain, count
+from itertools import chain
 
 from msgspec.structs import replace
 
 from graphmind.runs.analysis import arrival, joining
 from graphmind.runs.analysis.arrival import Arrival
-from graphmind.runs.analysis.changes import RunChanges
+from graphmind.runs.analysis.changes import OpenRuns, RunChanges
+from graphmind.runs.analysis.duplicates.related import alike_across_runs
+from graphmind.runs.analysis.subtotals import agents_around
 from graphmind.runs.analysis.tools_in_messages import is_due, tools_in_messages
 from graphmind.runs.analysis.tree import Tree
 from graphmind.runs.model import SECOND, Batch, Execution, Score
 from graphmind.runs.payloads.privacy import Privacy
-from graphmind.runs.rows import Row, RunMeta, RunRow
-from graphmind.runs.store import payloads, scores
-from graphmind.runs.store.database import Session
+from graphmind.runs.rows import COUNTS_SUBTOTAL, Row, RunMeta, RunRow
+from graphmind.runs.store import counts, payloads, scores
+from graphmind.runs.store.counts import Counts
+from graphmind.runs.store.database import ConflictError, Rows, Session
 from graphmind.runs.store.reading.reader import Reader
-from graphmind.runs.store.tables import EXECUTIONS, RUNS, Counts
+from graphmind.runs.store.tables import EXECUTIONS, RUNS
+from graphmind.runs.store.writing import unchecked
 from graphmind.runs.store.writing.prepared import Prepared, PreparedBatch, prepare, reporter_code
 
 # Exporters send no heartbeat, and a span only when it ends.
@@ -34,40 +41,91 @@ with recursive found (reporter) as (
     from found where found.reporter is not null
 ) select reporter from found where reporter > 0
 """
-_IN_PERIOD = f"""
-select {EXECUTIONS.columns} from executions where reporter <> 0 and reporter = ? and finished between ? and ?
+# Executions, each with its run's revision. A run that is being removed is a duplicate of itself.
+_OF_ANY_RUN = f"""
+select {EXECUTIONS.columns}, runs.revision from executions cross join runs
+where runs.number = executions.run + 0 and runs.duplicate_of <> runs.number
 """
+_IN_PERIOD = f"{_OF_ANY_RUN} and reporter <> 0 and reporter = ? and finished between ? and ?"
 _PERIODS_AT_ONCE = 100
 
+# Returns those of a batch's runs that must not be written. It is asked once they are locked.
+Refused = Callable[[Session, list[str]], Collection[str]]
 
-def write(session: Session, batch: PreparedBatch, *, corrects: bool = False) -> list[str]:
+
+def write(
+    session: Session, batch: PreparedBatch, *, corrects: bool = False, refused: Refused | None = None
+) -> list[str]:
     """Stores the batch, and returns the ids of its runs. With `corrects`, it outranks executions that have finished."""
-    writing = _Write(session, corrects=corrects)
-    run_ids = writing.store(batch)
+    writing = _carry_out(session, lambda each: each.take(batch, corrects, refused))
     if inferred := writing.tools_in_messages():
-        _Write(session).store(prepare(Batch(inferred, source=batch.source), Privacy()))
-    return run_ids
+        tools = prepare(Batch(inferred, source=batch.source), Privacy())
+        _carry_out(session, lambda each: each.take(tools))
+    return writing.run_ids
 
 
 def judge_duplicates(session: Session, calls: list[Row]) -> None:
-    """Hides the duplicates among stored model calls, as if these had just arrived."""
-    _Write(session).judge_duplicates(calls)
+    """Hides the duplicates among stored model calls, as if these had just arrived. Nobody else may be writing."""
+    writing = _Write(session, set())
+    writing.take_stored(calls)
+    writing.judge()
+    writing.save()
+
+
+def recheck(session: Session, until: int) -> bool:
+    """Makes up for what some of the writes up to this one could not see. Returns whether any was left."""
+    if (noted := unchecked.take(session, until)) is None:
+        return False
+    # Only different libraries report one call in two runs.
+    if noted.calls and len(session.execute(_REPORTERS)) > 1:
+        _carry_out(session, lambda each: each.take_again(noted.calls))
+    hidden = [run.id for run in Reader(session).runs_named(noted.scored) if run.duplicate_of]
+    if moved := scores.store(session, [], responses=unchecked.awaited_responses(session), hidden=hidden):
+        counts.note_change(session)
+    _mark_scored(session, {*noted.scored, *moved})
+    return True
+
+
+def _carry_out(session: Session, begin: Callable[["_Write"], None]) -> "_Write":
+    locked: set[int] = set()
+    # Nothing is saved before the locks are had, and they are kept. So a run can make it start over only once.
+    while True:
+        begin(writing := _Write(session, locked))
+        writing.judge()
+        if writing.lock_others():
+            writing.save()
+            return writing
+
+
+def _mark_scored(session: Session, run_ids: Collection[str]) -> None:
+    session.execute_in("update runs set revision = revision + 1, summary_version = 0 where id in ({})", run_ids)
 
 
 class _Write:
-    def __init__(self, session: Session, *, corrects: bool = False) -> None:
-        self._session, self._corrects = session, corrects
-        self._numbers = count(session.counter("id") + 1)
+    def __init__(self, session: Session, locked: set[int]) -> None:
+        """`locked` has the numbers of the runs that no other transaction can change, and gets more."""
+        self._session, self._locked = session, locked
+        self.run_ids: list[str] = []
+        self._corrects = False
+        self._numbers: Iterator[int] = iter(())
         # By the run's id.
         self._opened: dict[str, RunChanges] = {}
         self._arrivals: defaultdict[str, list[Arrival]] = defaultdict(list)
+        # The revision that each run had when one of its rows was first found, by its number.
+        self._found_at: dict[int, int] = {}
         self._accepted: list[Prepared] = []
+        self._scores: list[Score] = []
         self._counts = Counts()
 
-    def store(self, batch: PreparedBatch) -> list[str]:
+    def take(self, batch: PreparedBatch, corrects: bool = False, refused: Refused | None = None) -> None:
         run_ids = list(batch.executions | batch.updates)
-        stored = {run.id: run for run in Reader(self._session).runs_named(run_ids)}
-        for run_id in run_ids:
+        stored = {run.id: run for run in self._lock("id", run_ids)}
+        left_out = refused(self._session, run_ids) if refused else ()
+        self.run_ids = [id for id in run_ids if id not in left_out]
+        self._corrects, self._scores = corrects, batch.scores
+        if needed := len(run_ids) - len(stored) + sum(map(len, batch.executions.values())):
+            self._numbers = iter(self._session.new_numbers(needed))
+        for run_id in self.run_ids:
             # Hooks offer what a transcript's run holds, so no sender may add to one.
             if batch.source == "live" and run_id in stored and stored[run_id].chat == "transcript":
                 continue
@@ -82,16 +140,29 @@ class _Write:
             for update in batch.updates.get(run_id, []):
                 arrival.apply_update(changes, update)
             self._arrivals[run_id] += [prepared.arrival for prepared in accepted]
-        self._conclude()
-        self._save_scores(batch.scores)
-        for changes in self._opened.values():
-            if changes.host:
-                _Write(self._session).join(changes.run.number, *changes.host)
-        return run_ids
+
+    def take_stored(self, calls: list[Row]) -> None:
+        for changes, call in self._with_runs(calls):
+            changes.edit(call).reporter = 0 if call.running else reporter_code(call.meta.reporter)
+            changes.arrived.append(call)
+
+    def take_again(self, ids: list[int]) -> None:
+        """Takes stored calls and sums, as far as another run may bear on them."""
+        found = self._session.execute_in(f"{_OF_ANY_RUN} and executions.id in ({{}})", ids)
+        rows = self._with_runs([row for row in self._read(found) if row.reporter])
+        runs = OpenRuns(list(self._opened.values()), self)
+        calls = [row for _, row in rows if row.reporter != COUNTS_SUBTOTAL]
+        self._with_runs(agents_around(runs, calls))
+        suspects = alike_across_runs(runs, calls)
+        for changes, row in rows:
+            if row.id in suspects:
+                changes.arrived.append(row)
 
     def join(self, guest_number: int, host_number: int, root: str) -> None:
         """Moves a stored trace into the run that it is part of, where its rows are judged as if they had just come."""
         session, guest, host = self._session, self.open_run(guest_number), self.open_run(host_number)
+        if guest.run.meta.joined_under:
+            return
         rows = Reader(session).rows(guest.run)
         moved = {row.key: part for row in rows if (part := joining.as_part_of(host.run, root, row))}
         host.load_keys(moved)
@@ -111,8 +182,62 @@ class _Write:
             host.put(row)
             described = Arrival(row, "", "", said.conversation, said.user_id, said.meta.labels)
             self._arrivals[host.run.id].append(_in_host(host.run, described, row))
-        self._conclude()
-        self._save_scores([])
+        self.judge()
+        if not self.lock_others():
+            raise ConflictError(f"Run {host.run.id} shares calls with a run that keeps changing. Try again.")
+        self.save()
+
+    def judge(self) -> None:
+        for run_id, arrivals in self._arrivals.items():
+            arrival.apply_arrivals(self._opened[run_id], arrivals)
+        arrival.find_duplicates(list(self._opened.values()), self)
+        for changes in self._opened.values():
+            arrival.conclude(changes)
+
+    def lock_others(self) -> bool:
+        """Locks the other runs that it changes, joins or hides a run behind. Returns whether they are as read."""
+        if not self._session.is_concurrent:
+            return True
+        read = {each.run.number: each.original_run for each in self._opened.values() if each.original_run}
+        needed: set[int] = set()
+        for each in self._opened.values():
+            if each.originals or each.run != each.original_run or each.host:
+                needed |= {each.run.number, each.run.duplicate_of, each.host[0] if each.host else 0}
+        needed = needed.intersection(read) - self._locked
+        current = self._lock("number", needed)
+        return len(current) == len(needed) and all(
+            run == read[run.number] and run.revision == self._found_at.get(run.number, run.revision) for run in current
+        )
+
+    def save(self) -> None:
+        session = self._session
+        news = [changes for changes in self._opened.values() if _has_news(changes)]
+        for changes in news:
+            changes.run.revision, changes.run.summary_version = changes.run.revision + 1, 0
+        runs = [(each.original_run, each.run) for each in self._opened.values() if each.run != each.original_run]
+        rows = [(original, each.rows[key]) for each in news for key, original in each.originals.items()]
+        self._count(runs)
+        created = [run for old, run in runs if not old]
+        if session.is_concurrent:
+            created.sort(key=lambda run: run.id)  # Two writers that create the same runs then cannot deadlock.
+        RUNS.insert(session, created)
+        RUNS.update(session, [(old, run) for old, run in runs if old])
+        EXECUTIONS.update(session, [(old, row) for old, row in rows if old])
+        EXECUTIONS.insert(session, [row for old, row in rows if not old])
+        payloads.store(session, [(each.arrival.row.id, each.content, each.attributes) for each in self._accepted])
+        payloads.remove(session, [old.id for old, row in rows if old and old.id != row.id])
+        responses = {response for each in self._accepted if (response := each.arrival.row.response)}
+        hidden = [each.run.id for each in self._opened.values() if each.run.duplicate_of]
+        scored = scores.store(session, self._scores, responses=responses, hidden=hidden)
+        _mark_scored(session, scored)
+        if news or scored:
+            counts.note_change(session)
+        calls = [row.id for old, row in rows if row.reporter and not (old and old.reporter and old.id == row.id)]
+        if calls or responses or scored:
+            unchecked.note(session, unchecked.Noted(calls, list(scored)))
+        for changes in self._opened.values():
+            if changes.host:
+                _Write(session, self._locked).join(changes.run.number, *changes.host)
 
     def tools_in_messages(self) -> list[Execution]:
         """Returns the tool calls that only messages show, for the runs that this write has ended or added to since."""
@@ -121,15 +246,6 @@ class _Write:
             found += tools_in_messages(Tree(run, reader.rows(run)), partial(reader.executions, run))
         return found
 
-    def judge_duplicates(self, calls: list[Row]) -> None:
-        runs = {run.number: self.open(run) for run in Reader(self._session).runs_numbered({call.run for call in calls})}
-        for call in calls:
-            changes = runs[call.run]
-            changes.rows[call.key] = call
-            changes.edit(call).reporter = 0 if call.running else reporter_code(call.meta.reporter)
-            changes.arrived.append(call)
-        self._conclude()
-
     def open(self, run: RunRow) -> RunChanges:
         """Makes a stored run part of this write, so that whatever is changed in it is counted and saved."""
         if run.id not in self._opened:
@@ -137,8 +253,7 @@ class _Write:
         return self._opened[run.id]
 
     def open_run(self, number: int) -> RunChanges:
-        (run,) = RUNS.select(self._session, "number = ?", number)
-        return self.open(run)
+        return self._open_found(RUNS.select(self._session, "number = ?", number))
 
     def call_reporters(self) -> set[int]:
         return {reporter for (reporter,) in self._session.execute(_REPORTERS)}
@@ -148,17 +263,40 @@ class _Write:
         for start in range(0, len(periods), _PERIODS_AT_ONCE):
             some = periods[start : start + _PERIODS_AT_ONCE]
             sql = " union all ".join([_IN_PERIOD] * len(some))
-            found += EXECUTIONS.read(session, session.execute(sql, *chain(*some)))
+            found += self._read(session.execute(sql, *chain(*some)))
         return found
+
+    def _read(self, found: Rows) -> list[Row]:
+        rows = EXECUTIONS.read(self._session, (each[:-1] for each in found))
+        for row, each in zip(rows, found, strict=True):
+            self._found_at.setdefault(row.run, each[-1])
+        return rows
+
+    def _with_runs(self, rows: list[Row]) -> list[tuple[RunChanges, Row]]:
+        found = Reader(self._session).runs_numbered({row.run for row in rows})
+        runs = {run.number: self.open(run) for run in found if run.duplicate_of != run.number}
+        return [(runs[row.run], runs[row.run].rows.setdefault(row.key, row)) for row in rows if row.run in runs]
+
+    def _lock(self, column: str, values: Collection[object]) -> list[RunRow]:
+        condition = f"{column} in ({{}}) order by number {self._session.locking('for update')}"
+        runs = RUNS.select_in(self._session, condition, values)
+        self._locked.update(run.number for run in runs)
+        return runs
+
+    def _open_found(self, found: list[RunRow]) -> RunChanges:
+        if not found or found[0].duplicate_of == found[0].number:
+            raise ConflictError("A run that shares calls with this one is being removed. Try again.")
+        return self.open(found[0])
 
     def _create(self, run_id: str, batch: PreparedBatch) -> RunChanges:
         run = RunRow(number=next(self._numbers), id=run_id, app=UNKNOWN_APP, meta=RunMeta(batch.source))
         self._opened[run_id] = RunChanges(run, None)
+        self._locked.add(run.number)
         return self._opened[run_id]
 
     def _pass_on(self, guest: RunChanges, incoming: list[Prepared]) -> None:
         """Stores the later spans of a trace that has become part of another run."""
-        host, parts, staying = self.open_run(guest.run.duplicate_of), [], []
+        host, parts, staying = self._open_found(self._lock("number", [guest.run.duplicate_of])), [], []
         for prepared in incoming:
             if row := joining.as_part_of(host.run, guest.run.meta.joined_under, prepared.arrival.row):
                 parts.append(replace(prepared, arrival=_in_host(host.run, prepared.arrival, row)))
@@ -181,57 +319,24 @@ class _Write:
         self._accepted += accepted.values()
         return list(accepted.values())
 
-    def _conclude(self) -> None:
-        for run_id, arrivals in self._arrivals.items():
-            arrival.apply_arrivals(self._opened[run_id], arrivals)
-        arrival.find_duplicates(list(self._opened.values()), self)
-        for changes in self._opened.values():
-            arrival.conclude(changes)
-        self._save()
-
-    def _save(self) -> None:
-        session = self._session
-        if news := [changes for changes in self._opened.values() if _has_news(changes)]:
-            session.execute("update counters set value = ? where name = 'id'", next(self._numbers))
-            revision = session.advance("revision")
-            for changes in news:
-                changes.run.revision, changes.run.summary_version = revision, 0
-        runs = [(each.original_run, each.run) for each in self._opened.values() if each.run != each.original_run]
-        rows = [(original, each.rows[key]) for each in news for key, original in each.originals.items()]
-        self._count(runs)
-        RUNS.update(session, [(old, run) for old, run in runs if old])
-        RUNS.insert(session, [run for old, run in runs if not old])
-        EXECUTIONS.update(session, [(old, row) for old, row in rows if old])
-        EXECUTIONS.insert(session, [row for old, row in rows if not old])
-        payloads.store(session, [(each.arrival.row.id, each.content, each.attributes) for each in self._accepted])
-        # After the new ones are in, so that the pieces which they share stay.
-        payloads.remove(session, [old.id for old, row in rows if old and old.id != row.id])
-
     def _count(self, runs: list[tuple[RunRow | None, RunRow]]) -> None:
         """Takes the changed runs as they were and are. It comes before their rows are saved."""
-        session, counts = self._session, self._counts
+        session, counted = self._session, self._counts
         for old, run in runs:
             if old:
-                counts.count_run(old, -1)
-            counts.count_run(run, +1)
+                counted.count_run(old, -1)
+            counted.count_run(run, +1)
             if old and old.source != run.source:
                 sql = "select signature from executions where run = ? and signature <> ''"
                 for (signature,) in session.execute(sql, run.number):
-                    counts.count_failure(signature, old.source, -1)
-                    counts.count_failure(signature, run.source, +1)
+                    counted.count_failure(signature, old.source, -1)
+                    counted.count_failure(signature, run.source, +1)
         for changes in self._opened.values():
             for key, original in changes.originals.items():
                 if original:
-                    counts.count_failure(original.signature, changes.run.source, -1)
-                counts.count_failure(changes.rows[key].signature, changes.run.source, +1)
-        counts.save(session)
-
-    def _save_scores(self, given: list[Score]) -> None:
-        responses = {response for each in self._accepted if (response := each.arrival.row.response)}
-        hidden = [each.run.id for each in self._opened.values() if each.run.duplicate_of]
-        if scored := scores.store(self._session, given, responses=responses, hidden=hidden):
-            sql = "update runs set revision = ?, summary_version = 0 where id in ({})"
-            self._session.execute_in(sql, scored, self._session.advance("revision"))
+                    counted.count_failure(original.signature, changes.run.source, -1)
+                counted.count_failure(changes.rows[key].signature, changes.run.source, +1)
+        counted.save(session)
 
 
 def _in_host(host: RunRow, given: Arrival, row: Row) -> Arrival:
