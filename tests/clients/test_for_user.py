@@ -37,9 +37,9 @@ def run(folder, *arguments):
     return result.output
 
 
-def fire(folder, *options, name="SessionStart", client="claude-code"):
+def fire(folder, *options, name="SessionStart", client="claude-code", **fields):
     event = {"hook_event_name": name, "session_id": "one", "cwd": str(folder), "transcript_path": f"{folder}.jsonl"}
-    hook = Hook([client, *options], json.dumps(event).encode(), deadline=time.monotonic() + 60)
+    hook = Hook([client, *options], json.dumps(event | fields).encode(), deadline=time.monotonic() + 60)
     hook.note()
     return hook.reply().decode()
 
@@ -199,6 +199,9 @@ def test_set_up_both_ways_each_event_is_answered_and_noted_once(shop, order, rec
     init("claude-code", "--user")
     init("claude-code")
     run(shop, "remember", "Shop", "Sells tea")
+    run(shop, "remember", "tool:Bash", "Needs a VPN")
+    failure = {"name": "PostToolUseFailure", "tool_name": "Bash", "error": "Exit code 1\nfatal: no route to host"}
+    assert "".join(fire(shop, *options, **failure) for options in order).count("Needs a VPN") == 1
     for _ in range(2):
         assert "".join(fire(shop, *options) for options in order).count("Sells tea") == 1
         for options in order:

@@ -219,8 +219,9 @@ class GeminiCliEvent(HookEvent):
 
 def _variable_files(folder: Path) -> list[str]:
     """It gives the variables in these to its servers and hooks."""
-    is_used = os.path.lexists(folder / ".gemini") or settings.user_set_up_time("gemini-cli")
-    return [".gemini/.env", ".env"] if is_used else []
+    if os.path.lexists(folder / ".gemini"):
+        return [".gemini/.env", ".env"]
+    return [".env"] if os.path.lexists(folder / ".env") and settings.user_set_up_time("gemini-cli") else []
 
 
 def _user_files() -> UserFiles:

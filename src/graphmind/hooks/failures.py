@@ -18,6 +18,7 @@ from graphmind.failures.former import former_errors, former_id
 from graphmind.failures.identity import MAX_MESSAGE, failure_id, notes_entities, signature
 from graphmind.failures.shell_results import SHELL_TOOLS
 from graphmind.failures.tracebacks import Cause
+from graphmind.graph_location import folder_of
 from graphmind.hooks import warn
 from graphmind.hooks.context import OTHERWISE, HookContext
 from graphmind.project import Project, former_names, project_of
@@ -67,7 +68,7 @@ def for_failure(
     context, by_path = HookContext(OTHERWISE), dict(_readable(graphs))
     memories = list(by_path.values())
     # The repository's own file is also used in clones with other folder names, and so under other apps.
-    shared = by_path.get(graphs[0], {}) if graphs[0].is_relative_to(Path.cwd()) else {}
+    shared = by_path.get(graphs[0], {}) if project_of(str(folder_of(graphs[0]))) == project else {}
     apps = [project.name, *former_names(Path.cwd())]
     entities = [
         *(name for failure in known.failures for name in notes_entities(apps, failure)),

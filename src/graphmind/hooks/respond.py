@@ -2,21 +2,22 @@
 
 import json
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from graphmind import committed, graph_location, settings
+from graphmind import committed, settings
 from graphmind.assistants import ASSISTANTS
 from graphmind.assistants.assistant import END, PROMPT, START, TOOL
 from graphmind.errors import GraphmindError, InputError
 from graphmind.failures.results import of_result
 from graphmind.failures.shell_results import SHELL_TOOLS
 from graphmind.hooks import warn
-from graphmind.hooks.set_ups import SetUps
 from graphmind.project import current_project, enter_checkout
 from graphmind.text import unicode
 
 if TYPE_CHECKING:
+    from graphmind.hooks.set_ups import SetUps
     from graphmind.hooks.start import Briefing
     from graphmind.hooks.state import SentTexts
     from graphmind.runs.links import Links
@@ -46,15 +47,21 @@ class Hook:
             known = ", ".join(name for name, each in ASSISTANTS.items() if each.hooks)
             raise InputError(f"{clients[0]!r} is not a client with hooks. These are: {known}.")
         self._assistant, self._event = assistant, hooks.event(hooks.events, data)
-        self._deadline = deadline
+        self._data, self._deadline = data, deadline
         if self._event.moment:
             folder = settings.absolute_path(self._event.project_folder())
             enter_checkout(str(folder))
             self._options = committed.users_own(dict(options), warn, started_in=folder)
             self._started_in = folder.resolve()
-            self._set_ups = SetUps(assistant, self._started_in, is_users=self._is_users)
-            if not self._set_ups.is_first(self._event.chat, data):
+            # Most tools pass, and then no hook has anything to say.
+            if self._event.moment != TOOL and not self._set_ups.is_first(self._event.chat, data):
                 self._event.moment = None
+
+    @cached_property
+    def _set_ups(self) -> "SetUps":
+        from graphmind.hooks.set_ups import SetUps
+
+        return SetUps(self._assistant, self._started_in, is_users=self._is_users)
 
     def note(self) -> None:
         """Does what the event means for recording."""
@@ -115,7 +122,7 @@ class Hook:
             return ""
         text = event.command_output() if failure is None else failure
         outcome = of_result(event.tool, event.tool_input, text, is_error=failure is not None)
-        if outcome.cause is None:
+        if outcome.cause is None or not self._set_ups.is_first(event.chat, self._data):
             return ""
         from graphmind.hooks import failures, pending
 
@@ -144,6 +151,8 @@ class Hook:
 
     def _graphs(self) -> list[Path]:
         """Returns the project's file, and the personal one if there is one."""
+        from graphmind import graph_location
+
         personal = settings.personal_path(settings.personal_for_commands(self._options.get("--personal")))
         graph = graph_location.for_assistant(self._options.get("--file"), self._started_in, self._assistant.name)
         return [graph, *filter(None, [personal])]
