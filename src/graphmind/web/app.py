@@ -127,6 +127,7 @@ async def _keep_adding_up(runs: Runs) -> None:
         await anyio.sleep(_QUIET_SECONDS)
         # The next question meets the same error, and its answer reports it.
         with suppress(GraphmindError):
+            await anyio.to_thread.run_sync(runs.store.recheck, _QUIET_SECONDS)
             before, seen = seen, await anyio.to_thread.run_sync(runs.revision)
             if seen == before or time.monotonic() > caught_up + _LONGEST_BEHIND:
                 while await anyio.to_thread.run_sync(refresh_changed, runs.store, _ADDED_UP_AT_ONCE):

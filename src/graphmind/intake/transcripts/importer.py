@@ -4,6 +4,7 @@ import os
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,9 +16,8 @@ from graphmind.intake.transcripts.records import RecordFile
 from graphmind.runs.model import SECOND, Execution
 from graphmind.runs.queries.refresh import refresh, refresh_changed
 from graphmind.runs.store import Store, bookmarks
-from graphmind.runs.store.database import Turns
+from graphmind.runs.store.database import Session, Turns
 from graphmind.runs.store.writing.prepared import PreparedBatch
-from graphmind.runs.store.writing.writer import write
 
 # Fewer bytes are read in the time that a second process takes to start.
 _WORTH_A_PROCESS = 10_000_000
@@ -126,8 +126,7 @@ class TranscriptImport:
                     if damaged:
                         self.damaged[Path(file)] = damaged
                     mark.run_ids = list(dict.fromkeys(mark.run_ids + run_ids[file]))
-                    with self._store.database.writing() as session:
-                        bookmarks.save(session, file, mark)
+                    self._store.database.transact(partial(bookmarks.save, path=file, bookmark=mark))
         return name in self.files
 
     def add_up_if_due(self) -> None:
@@ -143,11 +142,11 @@ class TranscriptImport:
         ids = list(batch.executions | batch.updates)
         withheld = {id for id in ids if id in self.withheld}
         self.left_out |= withheld
-        # In one transaction, so that a run which is removed just now does not come back.
-        with self._store.database.writing() as session:
-            for id in withheld | (set() if self._restores else bookmarks.removed_by_user(session, ids)):
-                batch.executions.pop(id, None)
-                batch.updates.pop(id, None)
-            written = write(session, batch, corrects=self._restores)
+
+        def refused(session: Session, ids: list[str]) -> set[str]:
+            """Asked in the write's transaction, so that a run which is removed just now does not come back."""
+            return withheld if self._restores else withheld | bookmarks.removed_by_user(session, ids)
+
+        written = self._store.write_prepared(batch, corrects=self._restores, refused=refused)
         self.run_ids |= dict.fromkeys(written)
         return [id for id in ids if id not in withheld]
