@@ -24,6 +24,7 @@ _MOST_OF_BRANCH = 4
 _TITLE = 100
 # What only lays out an answer: emphasis, the marks of headings and code blocks, and the rules of tables.
 _LAYOUT = deferred(r"\*\*|^ *(?:#+ |```\w*|[-|:─ ]{4,}$)", re.M)
+_START = deferred(r"\A(?:\s*+\S++){0,120}")
 _UNANSWERED = {"error": "The request to the model failed", "running": "Still going on, or cut off"}
 
 
@@ -107,6 +108,8 @@ class ChatWriter:
 
     def _cut(self, text: str, longest: int, *, is_prose: bool = False) -> str:
         if text not in self._excerpts:
-            self._excerpts[text] = excerpt(_LAYOUT.sub("", text) if is_prose else text, _LONG.ended)
+            # Masking takes time, so it gets only the words that may be shown, and some after them.
+            start = "".join(_START.findall(text))
+            self._excerpts[text] = excerpt(_LAYOUT.sub("", start) if is_prose else start, _LONG.ended)
         line = self._excerpts[text]
         return line if len(line) <= longest else f"{line[:longest].rsplit(' ', 1)[0]}…"

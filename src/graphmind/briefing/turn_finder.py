@@ -8,17 +8,17 @@ docs/performance.md.
 import re
 import threading
 import time
-from collections import defaultdict
 from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import NamedTuple, TypedDict
 
 import numpy as np
+from numpy.typing import NDArray
 
 from graphmind.briefing.excerpts import excerpt
 from graphmind.memory.facts.entity import Entity
 from graphmind.memory.graph import Graph
-from graphmind.memory.recall.index import Index, best_places
+from graphmind.memory.recall.index import Index, Places, best_places
 from graphmind.memory.recall.question import content_words, search_words_of
 from graphmind.memory.recall.ranking import rank
 from graphmind.memory.recall.recency import tense_of
@@ -27,6 +27,7 @@ from graphmind.runs.store import turns
 from graphmind.runs.store.database import Session
 from graphmind.runs.store.engines.choice import open_database
 from graphmind.runs.store.reading.origins import Origin, Origins
+from graphmind.runs.store.turns import Turn
 from graphmind.text.times import iso
 
 _LOCK_SECONDS = 3
@@ -38,8 +39,10 @@ _ANSWERED = " → "
 _TOO_SHORT = 30
 # A turn with less than this share of the best score is left out.
 _FLOOR = 0.3
-# Among thousands of turns, some have any one word. The best must have this share of the question's, or so many.
-_ENOUGH_OF_QUESTION, _ENOUGH_WORDS = 0.5, 2
+# Among thousands of turns, some have any one word. If none has two of the question's, only so many are given.
+_MOST_UNLIKELY = 3
+# It is mostly the user who gives a reason, and the assistant who repeats its words at length.
+_ASKS_REASON, _AS_PROMPT = re.compile(r"\b(?:why|reasons?|how come)\b", re.I), 0.25
 # Files and logs that were pasted or quoted, and what an assistant adds to a prompt. A short block of code stays.
 _DUMP = re.compile(
     r"^ *```[^\n]*\n(?P<code>(?:(?! *```)[^\n]*\n)*+) *(?:```)?"
@@ -59,90 +62,106 @@ class PastTurn(TypedDict):
     link: str
 
 
-class _SaidTurn(NamedTuple):
-    revision: int
-    started: int
-    run_id: str
-    conversation: str
-    title: str
-    passages: tuple[str, ...]
+class _Chat(NamedTuple):
+    state: object
+    entity: Entity
+    run_ids: list[str]
+    # For each turn: when it began, and how many of the entity's facts are from its prompt and from its answer.
+    started: NDArray[np.int64]
+    counts: Places
+
+
+class _TurnIndex(Index):
+    def has(self, term: int) -> bool:
+        """Finding out would take a pass over every word after each new turn, and turns are seldom deleted."""
+        return True
 
 
 class TurnFinder:
-    """Keeps an index of one project's turns, and reads only those that have changed."""
+    """Keeps an index of one project's turns, and reads only the chats that have changed."""
 
     def __init__(self, database: Path | str, project: str, links: Links, *, untouched: bool) -> None:
         self._database = open_database(database, _LOCK_SECONDS, untouched=untouched)
         self._project, self._links = project, links
         self._lock = threading.Lock()
-        self._index = Index(searches_names=False)
-        self._state: object = None
-        # By their runs' numbers; and in order, with for each passage of the index the place of its turn.
-        self._turns: dict[int, _SaidTurn] = {}
-        self._in_order: list[_SaidTurn] = []
-        self._owners = np.zeros(0, np.intp)
-        self._times = np.zeros(0)
+        self._index = _TurnIndex(searches_names=False)
+        self._states: dict[str, list[object]] = {}
+        self._chats: dict[str, _Chat] = {}
+        # For each passage of the index: the number of its turn, when that began, and whether it is of the prompt.
+        self._turns: Places = np.zeros(0, np.intp)
+        self._started: NDArray[np.int64] = np.zeros(0, np.int64)
+        self._in_prompt: NDArray[np.bool_] = np.zeros(0, np.bool_)
 
     def find(self, query: str, limit: int, since: float) -> list[PastTurn] | None:
         """Returns the best turns first, or None if the project has none at all. `since` is in seconds."""
         with self._lock:
             with self._database.reading() as session:
                 self._catch_up(session, Origins(session).chats(self._project, ["transcript", "live"]).origins)
-            if not self._in_order:
+            if not len(self._turns):
                 return None
-            index, subject = self._index, tense_of(query).subject
-            query_words = content_words(index, subject)
-            if not (search_words := search_words_of(index, subject, query_words)):
-                return []
-            ranking = rank(index, query_words, search_words, None)
-            scores = ranking.facts * (self._times >= since)
-            if ranking.words[scores > 0].max(initial=0) < min(len(query_words) * _ENOUGH_OF_QUESTION, _ENOUGH_WORDS):
-                return []
-            scores[scores < _FLOOR * scores.max()] = 0
-            # Backwards, so that the latest of equal turns comes first.
-            best: dict[int, int] = {}
-            for passage in (len(scores) - 1 - best_places(scores[::-1], _PASSAGES_A_TURN * limit)).tolist():
-                best.setdefault(int(self._owners[passage]), passage)
-            return [self._hit(passage) for passage in list(best.values())[:limit]]
+            return [self._hit(passage) for passage in self._best_passages(query, limit, since)]
+
+    def _best_passages(self, query: str, limit: int, since: float) -> list[int]:
+        """Returns one for each turn."""
+        index, subject = self._index, tense_of(query).subject
+        query_words = content_words(index, subject)
+        # In so much text, some phrase has the initials of any abbreviation.
+        if not (search_words := search_words_of(index, subject, query_words, by_initials=False)):
+            return []
+        ranking, allowed = rank(index, query_words, search_words, None), self._started >= since * 1e9
+        matched = ranking.words[allowed].max(initial=0)
+        if matched < min(len(query_words), 2):
+            limit = min(limit, _MOST_UNLIKELY) if matched and any(word.weight >= 1 for word in search_words) else 0
+        scores = ranking.facts * allowed
+        if _ASKS_REASON.search(query):
+            scores[self._in_prompt] *= 1 + _AS_PROMPT
+        scores[scores < _FLOOR * scores.max()] = 0
+        # Backwards, so that the latest of equal turns comes first.
+        best: dict[int, int] = {}
+        for passage in len(scores) - 1 - best_places(scores[::-1], _PASSAGES_A_TURN * max(limit, 1)):
+            best.setdefault(int(self._turns[passage]), int(passage))
+        return list(best.values())[:limit]
 
     def _catch_up(self, session: Session, origins: Collection[Origin]) -> None:
-        if (state := turns.state(session, origins)) == self._state:
+        if (states := turns.states(session, origins)) == self._states:
             return
-        revisions, known = turns.revisions(session, origins), self._turns
-        self._turns = {run: turn for run, turn in known.items() if revisions.get(run) == turn.revision}
-        for turn in turns.numbered(session, revisions.keys() - self._turns.keys()):
-            passages = _passages(turn.prompt, turn.answer)
-            said = _SaidTurn(turn.revision, turn.started, turn.run_id, turn.conversation, turn.title, passages)
-            self._turns[turn.run] = said
-        chats: defaultdict[str, list[_SaidTurn]] = defaultdict(list)
-        for said in sorted(self._turns.values(), key=lambda each: (each.started, each.run_id)):
-            if said.passages:
-                chats[said.conversation].append(said)
-        self._index.follow(Graph({id: _as_entity(chat) for id, chat in chats.items()}))
-        self._in_order = [said for chat in chats.values() for said in chat]
-        counts = [len(said.passages) for said in self._in_order]
-        self._owners = np.repeat(np.arange(len(counts)), counts)
-        self._times = np.array([said.started / 1e9 for said in self._in_order])[self._owners]
-        self._state = state
+        known = {id: chat for id, chat in self._chats.items() if chat.state == states.get(id)}
+        known |= {id: _chat(turns.of_chat(session, origins, id), states[id]) for id in states if id not in known}
+        self._chats = dict(sorted(known.items(), key=lambda item: item[1].started[:1].tolist()))
+        chats = {id: chat for id, chat in self._chats.items() if chat.run_ids}
+        self._index.follow(Graph({id: chat.entity for id, chat in chats.items()}))
+        counts = np.concatenate([np.zeros((0, 2), np.intp), *(chat.counts for chat in chats.values())])
+        self._turns = np.repeat(np.arange(len(counts)), counts.sum(axis=1))
+        self._in_prompt = np.repeat(np.tile([True, False], len(counts)), counts.ravel())
+        self._started = np.concatenate([self._started[:0], *(chat.started for chat in chats.values())])[self._turns]
+        self._states = states
 
     def _hit(self, passage: int) -> PastTurn:
-        owner = self._owners[passage]
-        turn = self._in_order[owner]
+        id, place = self._index.place(passage)
+        chat, turn = self._chats[id], int(self._turns[passage] - self._turns[passage - place])
+        first = int(chat.counts[:turn].sum())
         return {
-            "runId": turn.run_id,
-            "conversationId": turn.conversation,
-            "at": iso(turn.started),
-            "snippet": _snippet(turn.passages, passage - int(self._owners.searchsorted(owner))),
-            "link": self._links.run(turn.run_id),
+            "runId": chat.run_ids[turn],
+            "conversationId": id,
+            "at": iso(int(chat.started[turn])),
+            "snippet": _snippet(chat.entity.observations[first : first + chat.counts[turn].sum()], place - first),
+            "link": self._links.run(chat.run_ids[turn]),
         }
 
 
-def _as_entity(chat: list[_SaidTurn]) -> Entity:
-    """Its type is its title and its days, which so count for each of its turns."""
-    title = next((turn.title for turn in reversed(chat) if turn.title), "")
-    days = dict.fromkeys(time.gmtime(turn.started // 10**9)[:3] for turn in (chat[0], chat[-1]))
+def _chat(stored: list[Turn], state: object) -> _Chat:
+    """The entity's type is the chat's title and its days, which so count for each of its turns."""
+    said = [(turn, *parts) for turn in stored if any(parts := _passages(turn.prompt, turn.answer))]
+    title = next((turn.title for turn in reversed(stored) if turn.title), "")
+    days = dict.fromkeys(time.gmtime(turn.started // 10**9)[:3] for turn in stored[:1] + stored[-1:])
     about = " ".join([title, *(f"{day} {_MONTHS[month - 1]} {year}" for year, month, day in days)])
-    return Entity(about, tuple(passage for turn in chat for passage in turn.passages))
+    return _Chat(
+        state,
+        Entity(about, tuple(passage for _, asked, answered in said for passage in asked + answered)),
+        run_ids=[turn.run_id for turn, _, _ in said],
+        started=np.array([turn.started for turn, _, _ in said], np.int64),
+        counts=np.array([(len(asked), len(answered)) for _, asked, answered in said], np.intp),
+    )
 
 
 def _snippet(passages: tuple[str, ...], best: int) -> str:
@@ -152,13 +171,15 @@ def _snippet(passages: tuple[str, ...], best: int) -> str:
     return f"…{text}" if start else text
 
 
-def _passages(prompt: str, answer: str) -> tuple[str, ...]:
-    """Returns a turn's own words in parts which, joined, give all of them."""
+def _passages(prompt: str, answer: str) -> tuple[list[str], list[str]]:
+    """Returns the parts of a turn's prompt and those of its answer. Joined, they give all of its own words."""
     prompt, answer = (_DUMP.sub(_unless_dump, text).strip() for text in (prompt, answer))
-    texts = [prompt, f"{_ANSWERED}{answer}"] if prompt and answer else [prompt or answer]
-    if min(len(prompt), len(answer)) < _TOO_SHORT:
-        texts = ["".join(texts)]
-    return tuple(passage for text in texts for passage in _parts(text) if passage.strip())
+    answer = answer and f"{_ANSWERED}{answer}"
+    if len(prompt) < _TOO_SHORT < len(answer):
+        prompt, answer = "", prompt + answer
+    elif len(answer) <= _TOO_SHORT:
+        prompt, answer = prompt + answer, ""
+    return list(filter(str.strip, _parts(prompt))), list(filter(str.strip, _parts(answer)))
 
 
 def _unless_dump(found: re.Match[str]) -> str:

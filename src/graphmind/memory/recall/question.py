@@ -58,11 +58,14 @@ def _says_nothing(word: str) -> bool:
     return word in STOP_WORDS or _STOP_CHARACTERS.issuperset(word)
 
 
-def search_words_of(index: Index, query: str, query_words: list[str]) -> list[SearchWord]:
-    """Returns the terms to look for: each word of the question, its other forms, and guesses at a misspelt one."""
+def search_words_of(index: Index, query: str, query_words: list[str], *, by_initials: bool = True) -> list[SearchWord]:
+    """Returns the terms to look for: each word of the question, its other forms, and guesses at a misspelt one.
+
+    With `by_initials`, an abbreviation and a phrase with its letters find each other.
+    """
     capitals = {} if query.isupper() and " " in query else {full: short for short, full in acronyms_in(query[:5000])}
     kinds = index.relations.type_texts.terms
-    abbreviated = 0
+    abbreviated = 0 if by_initials else _MOST_ABBREVIATIONS
     search_words = []
     for word in query_words:
         # One Chinese character is seldom a word.
@@ -81,7 +84,7 @@ def search_words_of(index: Index, query: str, query_words: list[str]) -> list[Se
         search_words += [guess._replace(related=related) for guess in guesses] if len(guesses) == 1 else guesses
     joined = _all_present(index, (first + second for first, second in pairwise(query_words)))
     search_words += [SearchWord((term,), _GUESS) for term in joined]
-    for short, length, spans in abbreviations.short_forms_in(index, query):
+    for short, length, spans in abbreviations.short_forms_in(index, query) if by_initials else ():
         if terms := _all_present(index, [short]):
             search_words.append(SearchWord(terms, min(0.5 + length / 2, 2), spans=spans))
     unique: dict[object, SearchWord] = {}

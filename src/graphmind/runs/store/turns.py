@@ -60,17 +60,11 @@ def of_chat(session: Session, origins: Collection[Origin], conversation: str) ->
     return sorted(found, key=lambda turn: (turn.started, turn.run))
 
 
-def state(session: Session, origins: Collection[Origin]) -> object:
-    """Returns a value that changes whenever the turns do."""
-    sql = "select count(*), sum(revision), sum(run) from turns where project = ? and chat = ?"
-    return {origin: session.execute(sql, *origin) for origin in origins}
-
-
-def revisions(session: Session, origins: Collection[Origin]) -> dict[int, int]:
-    """Returns the revision of each turn, by its run's number."""
-    sql = "select run, revision from turns where project = ? and chat = ?"
-    return dict(row for origin in origins for row in session.execute(sql, *origin))
-
-
-def numbered(session: Session, runs: Collection[int]) -> list[Turn]:
-    return [Turn(*row) for row in session.execute_in(f"select {_COLUMNS} from turns where run in ({{}})", runs)]
+def states(session: Session, origins: Collection[Origin]) -> dict[str, list[object]]:
+    """Returns for each chat a value that changes whenever its turns do."""
+    sql = "select conversation, count(*), sum(revision), sum(run) from turns where project = ? and chat = ? group by 1"
+    found: dict[str, list[object]] = {}
+    for origin in sorted(origins):
+        for row in session.execute(sql, *origin):
+            found.setdefault(row[0], []).append(row)
+    return found
