@@ -16,7 +16,8 @@ import pytest
 from starlette.applications import Starlette
 from starlette.testclient import TestClient
 
-from graphmind.runs.store.engines import sqlite
+from graphmind.runs.filters import RunFilter
+from graphmind.runs.store.engines import rewriting, sqlite
 from graphmind.web import receivers
 from tests.release.freeze import RELEASED
 from tests.runs.desk import Desk
@@ -61,10 +62,10 @@ def record_secrets(desk, count):
     return {id: word[4:].encode() for id, word in words.items()}
 
 
-@pytest.mark.parametrize("is_rewritten", [True, False], ids=["small", "large"])
+@pytest.mark.parametrize("is_rewritten", [True, False], ids=["at once", "later"])
 def test_a_deleted_runs_text_leaves_the_pages_the_log_and_the_index(careless_build, monkeypatch, is_rewritten):
     if not is_rewritten:
-        monkeypatch.setattr(sqlite, "_MOST_REWRITTEN_BYTES", 0)
+        monkeypatch.setattr(rewriting.Rewrite, "run", lambda *_: False)
     with Desk("runs.db") as desk:
         words = record_secrets(desk, 21)
         for id in list(words)[1:]:
@@ -74,17 +75,54 @@ def test_a_deleted_runs_text_leaves_the_pages_the_log_and_the_index(careless_bui
     assert [id for id, word in words.items() if word in stored] == ["run0"]
 
 
+def leave_copies():
+    with closing(sqlite3.connect("runs.db", isolation_level=None)) as older:
+        older.execute("pragma secure_delete = off")
+        for name in "x" * 300, "support":
+            older.execute("update runs set name = ?", [name])
+
+
 def test_a_prune_also_erases_the_copies_that_an_older_release_left():
     with Desk("runs.db") as desk:
         words = record_secrets(desk, 200)
-        with closing(sqlite3.connect("runs.db", isolation_level=None)) as older:
-            older.execute("pragma secure_delete = off")
-            for name in "x" * 300, "support":
-                older.execute("update runs set name = ?", [name])
+        leave_copies()
         cli("runs", "prune", "--user", "user1")
         stored = stored_bytes()
         assert [id for id, word in words.items() if word in stored] == list(words)[::2]
         assert len(desk.ask("search_runs", query="run0")["matches"]) == 1
+
+
+@pytest.mark.parametrize("finisher", ["idle server", "next removal"])
+def test_a_long_rewrite_gives_way_to_a_writer_and_is_finished_later(monkeypatch, caplog, finisher):
+    with Desk("runs.db") as desk, Desk("runs.db") as other, ThreadPoolExecutor() as pool:
+        words = record_secrets(desk, 200)
+        leave_copies()
+        writes, mark = [], Path("runs.db-rewrite").resolve()
+
+        def stat(path, stat=Path.stat, **options):
+            if path == mark and not stat(path).st_mtime and not writes:
+                writes.append(pool.submit(record, other, chat("meanwhile")))
+                while not stat(path).st_mtime:
+                    time.sleep(0.001)
+            return stat(path, **options)
+
+        with monkeypatch.context() as patch:
+            patch.setattr(rewriting, "_MOST_KEPT_WAITING", 0)
+            patch.setattr(rewriting, "_STEPS_BETWEEN_CHECKS", 100)
+            patch.setattr(Path, "stat", stat)
+            desk.store.prune(among=RunFilter(user="user1"))
+        writes[0].result()
+        assert "Another program needed to write" in caplog.text
+        assert any(word in stored_bytes() for word in list(words.values())[1::2])
+        if finisher == "idle server":
+            for _ in range(2):
+                other.store.database.checkpoint_if_idle()
+            other.store.database.erase_scraps_if_idle()
+        else:
+            cli("runs", "prune", "--keep", "1000")
+        stored = stored_bytes()
+        assert [id for id, word in words.items() if word in stored] == list(words)[::2]
+        assert desk.ask("get_run", runId="meanwhile") and not mark.exists()
 
 
 # The log's index is locked byte by byte: 120 by the writer, and from 123 on by readers.

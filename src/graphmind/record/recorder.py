@@ -232,7 +232,7 @@ class Recorder:
 
     def _note_failure(self, error: StoreError, began: float) -> None:
         self._failure, self._failing_since, self._failed = error, self._failing_since or began, time.monotonic()
-        if isinstance(error, LockedError) and self._has_another_written():
+        if isinstance(error, LockedError) and (self._store.database.has_scraps or self._has_another_written()):
             self._failing_since, self._others_wrote = None, self._failed
         elif began > self._failing_since + _QUIET_FAILURE and not self._closing:
             self.warn("store", f"Graphmind is not recording, and keeps trying. {error}")

@@ -118,6 +118,7 @@ async def _keep_checkpointing(store: Store) -> None:
         await anyio.sleep(_IDLE_SECONDS)
         with suppress(StoreError):  # The next request reports it.
             await anyio.to_thread.run_sync(store.database.checkpoint_if_idle)
+            await anyio.to_thread.run_sync(store.database.erase_scraps_if_idle)
 
 
 async def _keep_adding_up(runs: Runs) -> None:

@@ -132,6 +132,14 @@ class Database(ABC):
     def release_space(self) -> None:
         """Gives back the space of removed rows, and erases them as far as the engine can."""
 
+    @property
+    def has_scraps(self) -> bool:
+        """Whether `release_space` is under way, or could not finish."""
+        return False
+
+    def erase_scraps_if_idle(self) -> None:  # noqa: B027 - only SQLite leaves that for later
+        """Finishes what `release_space` could not."""
+
     @abstractmethod
     def close(self) -> None: ...
 

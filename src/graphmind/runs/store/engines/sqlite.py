@@ -14,6 +14,7 @@ from graphmind import deadline
 from graphmind.errors import StoreError
 from graphmind.runs.store import migrations
 from graphmind.runs.store.database import LOCK_SECONDS, Database, Documents, LockedError, Rows, Session, Turns
+from graphmind.runs.store.engines.rewriting import Rewrite
 from graphmind.runs.store.engines.wal import Inodes, WriteAheadLog
 from graphmind.text.shell import quoted
 
@@ -26,12 +27,14 @@ _IDLE_READERS = 4
 _MERGED_PAGES, _FREED_PAGES = 200, 1000
 # The size of the log at which it is checkpointed, as by SQLite's default.
 _LOG_BYTES = 4 * 2**20
-# Rewriting the file keeps writers waiting, so it must take well under their 20 seconds.
-_MOST_REWRITTEN_BYTES = 500 * 2**20
+_REWRITE_RETRY_SECONDS = 600
 # This process's other writers wait meanwhile, so it gives up soon.
 _CHECKPOINT_SECONDS = 0.5
 _SHRINK_SECONDS = 10
 _RETRY_SECONDS = 0.005
+_REWRITTEN_LATER = (
+    "The runs are removed. Any scraps of their text go when `graphmind serve` is next idle, or at the next removal."
+)
 
 
 class SQLiteSession(Session):
@@ -148,6 +151,7 @@ class SQLite(Database):
         self._uri = path.as_uri()
         # SQLite puts the log beside the file that a link leads to.
         self._log = WriteAheadLog(Path(os.path.realpath(path)))
+        self._rewrite, self._next_rewrite = Rewrite(Path(os.path.realpath(path))), 0.0
         self._lock_seconds = lock_seconds
         self.name = str(path)
         self._readers: list[SQLiteSession] = []
@@ -177,6 +181,7 @@ class SQLite(Database):
     @contextmanager
     def writing(self, wait: float | None = None) -> Iterator[Session]:
         until = time.monotonic() + deadline.timeout(self._lock_seconds if wait is None else wait)
+        self._rewrite.note_writer()
         with self._among_threads(until):
             session = _retry_while_locked(self._begin_writing, until)
             with session.connection:
@@ -193,7 +198,13 @@ class SQLite(Database):
         with self._explained("write"):
             self._log.flush()
 
+    @property
+    def has_scraps(self) -> bool:
+        return self._rewrite.is_due
+
     def release_space(self) -> None:
+        with self._explained("write"):
+            self._rewrite.make_due()
         # In short steps, so that intake goes on between them. A negative merge starts to fold the index into one.
         turns, pages = Turns(), -_MERGED_PAGES
         while True:
@@ -211,7 +222,12 @@ class SQLite(Database):
                 for _ in range(_FREED_PAGES):
                     session.execute("pragma incremental_vacuum(1)")
             turns.give_way_if_due()
-        self._rewrite()
+        try:
+            trouble = "" if self._rewrite_unless_wanted() else f"Another program needed to write to {self.name}."
+        except StoreError as error:
+            trouble = str(error)
+        if trouble:
+            logger.warning("%s %s", trouble, _REWRITTEN_LATER)
         self._empty_log()
 
     def checkpoint_if_idle(self) -> None:
@@ -220,6 +236,12 @@ class SQLite(Database):
             before, self._last_written = self._last_written, self._log.last_written()
             if before is not None and before == self._last_written and self.path.exists():
                 self._opened_writer().empty_log()
+
+    def erase_scraps_if_idle(self) -> None:
+        if time.monotonic() >= self._next_rewrite and self._log.last_written() is None and self.has_scraps:
+            self._next_rewrite = time.monotonic() + _REWRITE_RETRY_SECONDS
+            if self.path.exists():
+                self.release_space()
 
     def close(self) -> None:
         with suppress(IndexError):
@@ -235,17 +257,11 @@ class SQLite(Database):
                 finally:
                     self._close_writer(self._writer)
 
-    def _rewrite(self) -> None:
-        """`secure_delete` misses the copies that SQLite leaves when it moves a row, and those of older releases."""
+    def _rewrite_unless_wanted(self) -> bool:
         until = time.monotonic() + deadline.timeout(self._lock_seconds)
-        try:
-            with self._among_threads(until):
-                writer = _retry_while_locked(self._opened_writer, until)
-                ((size,),) = writer.execute("select page_count * page_size from pragma_page_count, pragma_page_size")
-                if size <= _MOST_REWRITTEN_BYTES:
-                    _retry_while_locked(lambda: writer.execute("vacuum"), until)
-        except StoreError as error:
-            logger.warning("%s The runs are removed, but scraps of their text may stay until the next removal.", error)
+        with self._among_threads(until):
+            writer = _retry_while_locked(self._opened_writer, until)
+            return _retry_while_locked(lambda: self._rewrite.run(writer.connection), until)
 
     def _empty_log(self) -> None:
         """Until then the files do not shrink, and hold the pages as they were."""
@@ -291,6 +307,7 @@ class SQLite(Database):
             self._write_lock.release()
 
     def _begin_writing(self) -> _WritingSession:
+        self._rewrite.note_writer()
         self._close_writer_if_moved()
         session = self._opened_writer()
         session.execute("begin immediate")

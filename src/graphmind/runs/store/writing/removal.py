@@ -50,7 +50,7 @@ def remove(database: Database, numbers: list[int]) -> None:
         unfinished = session.execute("select number from runs where duplicate_of <> 0 and duplicate_of = number")
     # Oldest first, which is the order in which the text index is quickest to change.
     left = sorted({*numbers, *(number for (number,) in unfinished)}, reverse=True)
-    if not left:
+    if not (left or database.has_scraps):
         return
     turns = Turns()
     while left:
