@@ -18,7 +18,7 @@ from graphmind.project import project_of
 _BUSY_SECONDS = 10
 
 
-def note_event(client: str, moment: str, transcript: str, database: Path | str, *, records: bool | None) -> None:
+def note_event(client: str, moment: str, transcript: str, database: Path | str, records: bool | None = True) -> None:
     """Notes an event in its chat's journal. At the start of a chat and the end of a turn, it starts a recorder.
 
     Where the settings do not tell whether it `records` turns, it does if one has been recorded here before.
