@@ -58,6 +58,7 @@ def fix(failed, message, *later):
         ('gh pr edit 12 --title "Add a cart"', 'gh api repos/o/r/pulls/12 -X PATCH -f title="Add a cart"', RETIRED),
         (f"git push && gh pr edit --body {BODY}", f"gh api repos/o/r/pulls/3 -X PATCH -f body={BODY}", RETIRED),
         ("gh pr edit 12 --body-file pr.md", "gh api -X PATCH repos/o/r/pulls/12 -F body=@pr.md", RETIRED),
+        ('gh pr edit 5 -t "A cart" -b "It holds"', "gh api repos/o/r/pulls/5 -X PATCH -f title=Cart", RETIRED),
         ("gh api o/notes/1234567/replies -f a=b", "gh api o/9/notes/1234567/replies -f a=b", "Not Found (HTTP 404)"),
     ],
 )
@@ -119,6 +120,9 @@ def test_another_command_or_no_change_is_at_most_a_guess(failed, later, message)
         "export SKIP=gitleaks; git commit -m a",
         "git -c core.hooksPath=/dev/null commit -m a",
         "git -c commit.gpgsign=false commit -m a",
+        "chmod -x .husky/pre-commit",
+        "echo a.env >> .gitleaksignore",
+        "CI=false npm run build",
         "git push -f",
         "git push --force-with-lease",
         "git push origin +main",
@@ -191,6 +195,8 @@ def test_the_same_command_needs_a_step_that_explains_its_success():
     assert fix("npm test", "Cannot find module 'tea'", "ls", "npm run lint", "npm test") is None
     assert fix("make", PLAIN, "./a", "./b", "./c", "make") is None
     assert fix("make lint", "a.go:3:1: File is not formatted", "make fmt", "make lint").steps == (0,)
+    assert fix("git commit -m a", "error: the signer gave no answer", "git add .", "git commit -m a") is None
+    assert fix("git commit -m a", "no changes added to commit", "git add .", "git commit -m a").steps == (0,)
     assert fix("pytest", TEST_FAILED, "git push", "pytest") is None
     assert fix("pytest", TEST_FAILED, "git stash && pytest") is None
 
@@ -245,6 +251,11 @@ def test_a_fix_for_reading_at_an_address_is_not_for_writing_to_it():
     assert found.change.target not in targets_of(bash("gh api o/8/notes/7654321 -X POST -f a=b"))
 
 
+def test_a_programs_path_is_one_remedy_however_it_is_given():
+    fixes = "/opt/bin/just a", "PATH=/opt/bin:$PATH just a", "export PATH=/opt/bin:$PATH && just a"
+    assert len({fix("just a", "zsh: command not found: just", each).change.remedy for each in fixes}) == 1
+
+
 def test_a_fix_for_one_script_is_not_for_another():
     assert fix("python3 a.py", PLAIN, "LIMIT=5 python3 a.py").change.target not in targets_of(bash("python3 b.py"))
 
@@ -278,7 +289,6 @@ def test_long_texts_do_not_hide_what_changed():
         ("weather", "weather", "Timeout", False),
         ({"orderId": 7}, {"orderId": 7, "force": True}, "Locked", False),
         ({"file_path": "/a/lint.yml"}, {"file_path": "/a/lint.yaml"}, "File does not exist: /a/lint.yml", True),
-        ({"file_path": "/a/log"}, {"file_path": "/a/log", "limit": 9}, "Too long. Use limit.", False),
         ({"skill": "tools:review"}, {"skill": "review"}, "Unknown skill: tools:review", True),
         ({"title": "The cart is empty", "team": "A"}, {"title": "The cart is empty", "team": "B"}, "Invalid", True),
         (None, None, "Timeout", False),

@@ -98,6 +98,22 @@ def test_repeats_in_one_chat_other_fixes_and_other_projects_make_none(add, tmp_p
     assert lessons("--all") == []
 
 
+@pytest.mark.parametrize(
+    ("tool", "failed", "error", "worked"),
+    [
+        ("Read", {"file_path": "big.py"}, "Too long. Use offset and limit.", {"file_path": "big.py", "limit": 90}),
+        ("Read", {"file_path": "a.yml"}, "File does not exist. Did you mean a.yaml?", {"file_path": "a.yaml"}),
+        ("Grep", {"path": "src/x", "pattern": "a"}, "Path does not exist: src/x", {"path": "src", "pattern": "a"}),
+    ],
+)
+def test_what_the_error_makes_obvious_is_told_beforehand_but_not_after(add, history, tool, failed, error, worked):
+    for one, other in ((uuid4().hex, uuid4().hex) for _ in range(3)):
+        add(chat().call(tool, failed, one).result(one, error, True).call(tool, worked, other).result(other, "Text"))
+    assert [each.worked_last_time for each in history.runs.find_errors().errors] == [None] * 3
+    (lesson,) = lessons()
+    assert lesson["text"].endswith(f"`{json.dumps(worked)}` succeeded.")
+
+
 def test_a_fix_that_skips_a_check_is_no_lesson(add):
     add(*(chat().bash("git commit", "Key found", fails=True).bash("git commit --no-verify") for _ in range(3)))
     assert lessons("--all") == []

@@ -4,6 +4,7 @@ from graphmind.runs.fixes.calls import Call
 from graphmind.runs.fixes.changes import Change, is_respelled, names
 from graphmind.text.names import words_of
 from graphmind.text.patterns import deferred
+from graphmind.text.shell import file_name
 
 _DISTINCTIVE_LENGTH = 12
 _INVALID = deferred(r"(?i)validation|invalid|malformed|non-uuid|must be|bad request")
@@ -14,23 +15,21 @@ _QUANTITIES = frozenset(
 )
 
 
-def target_of(call: Call) -> str:
+def rerun_target(call: Call) -> str:
     """Returns what a call is aimed at: the arguments that say which thing it means."""
     arguments = call.arguments
     return " ".join([call.node, *sorted(str(arguments[path]) for path in arguments if _is_identity(path) or not path)])
 
 
 def targets_of(call: Call) -> set[str]:
-    return {target_of(call), *(f"{path}={value}" for path, value in call.arguments.items())}
+    return {rerun_target(call), *(f"{path}={value}" for path, value in call.arguments.items())}
 
 
 def correction(failed: Call, later: Call) -> Change | None:
     old, new, message = failed.arguments, later.arguments, failed.message
     changed = [path for path in old if path in new and new[path] != old[path]]
-    # A file is too long or has changed only for now, and the error says what to do. A wrong path stays wrong.
     if failed.path:
-        is_moved = names(message, failed.path) and _is_where_it_is(failed, later)
-        return Change("", later.path, "named") if is_moved else None
+        return _path_corrected(failed, later)
     if not (differing := sorted({*changed, *(old.keys() ^ new.keys())})) or not _is_corrected(failed, later, changed):
         return None
     blamed = [path for path in differing if _is_named(path, message) or names(message, str(old.get(path, "")))]
@@ -41,15 +40,25 @@ def correction(failed: Call, later: Call) -> Change | None:
         return Change("", remedy, "named")
     # Without an error that names it, a wrong value is known again only by itself.
     wrong = [f"{path}={old[path]}" for path in changed if not (_is_quantity(path) or isinstance(old[path], bool))]
-    return Change(wrong[0] if wrong else target_of(failed), remedy, "named" if blamed else "likely")
+    return Change(wrong[0] if wrong else rerun_target(failed), remedy, "named" if blamed else "likely")
 
 
-def _is_where_it_is(failed: Call, later: Call) -> bool:
-    if not later.path or later.path == failed.path:
-        return False
+def _path_corrected(failed: Call, later: Call) -> Change | None:
+    if later.path == failed.path:
+        is_read_in_part = names(failed.message, "limit") and later.arguments.keys() - failed.arguments.keys() >= {
+            ".limit"
+        }
+        return Change(rerun_target(failed), "in parts", "named", is_obvious=True) if is_read_in_part else None
+    if not (later.path and names(failed.message, failed.path)):
+        return None
+    if is_respelled(failed.path, later.path, failed.message):
+        name = file_name(later.path)
+        is_suggested = name != file_name(failed.path) and names(str(failed.output), name)
+        return Change("", later.path, "named", is_obvious=is_suggested)
     pattern = failed.arguments.get(".pattern")
-    is_same_search = pattern and pattern == later.arguments.get(".pattern") and failed.path.startswith(later.path)
-    return bool(is_same_search) or is_respelled(failed.path, later.path, failed.message)
+    if pattern and pattern == later.arguments.get(".pattern") and failed.path.startswith(later.path):
+        return Change("", "a folder above", "named", is_obvious=True)
+    return None
 
 
 def _is_corrected(failed: Call, later: Call, changed: list[str]) -> bool:

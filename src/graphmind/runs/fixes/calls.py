@@ -46,7 +46,7 @@ _CHECK = deferred(
 )
 _WRITES_FILE = deferred(r"(?<![\d&=<>-])>>?(?![&=]) *(?!/dev/null)[\w./~$\"']|\b(?:sed|perl) +-\w*i")
 _CHANGING_GIT = frozenset("am apply checkout cherry-pick commit merge mv rebase revert stash switch".split())
-_HERE_DOCUMENT = deferred(r"(<<-? *['\"]?(\w+)['\"]?[^\n]*)\n.*?\n\s*\2\b", re.S)
+_HERE_DOCUMENT = deferred(r"(<<-? *['\"]?(\w+)['\"]?[^\n]*)\n.*?(?:\n\s*\2\b|$)", re.S)
 _QUOTED = deferred(r""""(?:\\.|[^"\\])*+"|'[^']*+'""", re.S)
 
 
@@ -86,7 +86,7 @@ class Call:
         given = self.input if isinstance(self.input, dict) else {}
         return next((given[key] for key in _PATH_KEYS if isinstance(given.get(key), str)), "")
 
-    @property
+    @cached_property
     def edits(self) -> bool:
         """Whether it may have changed the files that other calls work on."""
         if not self.line:
@@ -96,7 +96,7 @@ class Call:
             for each in self.commands
         )
 
-    @property
+    @cached_property
     def prepares(self) -> bool:
         """Whether it may have changed how a later call ends, as looking and checking do not."""
         if not self.line:

@@ -22,6 +22,9 @@ _OF_THE_CODE = deferred(
 )
 _TIMED_OUT = deferred(r"(?i)command (?:timed out|was automatically cancelled)")
 _MENDS = deferred(r"(?<![a-z])(?:install|ci|add|sync|tidy|fix|build|up|start|seed|setup)\b|fmt|format|gen|migrat")
+# A chat does these all the time.
+_ROUTINE = deferred(r"git (?:-C \S+ )?(?:add|push)\b|gh (?:pr|issue|api)\b|curl\b")
+_ASKS_FOR_ROUTINE = deferred(r"(?i)\badd|staged|modified|untracked|push|upstream")
 _WORD = deferred(r"[^\W_]+")
 _DIGITS = deferred(r"\d+")
 # In words. A long text, such as a script, may have words added and removed.
@@ -35,7 +38,10 @@ class Change(NamedTuple):
     remedy: str
     """What was done, in words that are the same wherever the same is done."""
     proof: Literal["named", "likely", "guess"]
-    """`named`: the error asks for it. `likely`: it is so if nothing else changed. `guess`: only repeats can tell."""
+    """`named`: the error or the call itself explains it. `likely`: it is the fix if nothing else changed.
+    `guess`: only repeats can tell."""
+    is_obvious: bool = False
+    """Once the error is there, this adds nothing to it. Beforehand it is still worth knowing."""
 
 
 def blames_input(message: str) -> bool:
@@ -51,7 +57,9 @@ def timed_out(message: str) -> bool:
 
 
 def may_mend(step: str, message: str) -> bool:
-    """A test that passes the second time may have been lucky, so few steps get the credit for that."""
+    """A call that passes the second time may have been lucky, so not every step gets the credit for that."""
+    if _ROUTINE.match(step):
+        return _ASKS_FOR_ROUTINE.search(message) is not None
     return not blames_code(message) or _MENDS.search(step) is not None
 
 

@@ -22,7 +22,13 @@ _NUMBER = deferred(r"\b(?:[0-9a-f]{7,40}|\d+)\b")
 # These change what is printed, and not how it ends.
 _WORDY = frozenset("-v -vv -q -s --verbose --quiet --silent --debug --color --no-color --no-pager -count".split())
 # These leave some of the tests out.
-_NARROWS = frozenset("-k -t -m -run -short -g --grep --filter --testNamePattern --lf --last-failed -n".split())
+_NARROWS = frozenset(
+    "-k -t -m -run -short -g --grep --filter --exclude --testNamePattern --lf --last-failed -n".split()
+)
+# A longer line is a script, in which no one change stands out.
+_MOST_COMMANDS = 20
+# To give a program's path and to put its folder on the PATH are one remedy.
+_BY_PATH = "its path"
 _TELLING_VALUE = 8
 _ID = deferred(r"(?<=/)\d{6,}\b")
 
@@ -42,13 +48,9 @@ def rerun_target(failed: Call) -> str:
 
 
 def correction(failed: Call, later: Call) -> Change | None:
-    lacks_program = _missing_program(failed) != ""
-    rules = (
-        [_program_found, _wrapped, _added_to]
-        if lacks_program
-        else [_word_replaced, _wrapped, _added_to, _other_command]
-    )
-    for rule in rules:
+    if max(len(failed.commands), len(later.commands)) > _MOST_COMMANDS:
+        return None
+    for rule in _WITHOUT_PROGRAM if _missing_program(failed) else _OTHERWISE:
         for old in failed.commands:
             for new in later.commands:
                 change = None if only_tells(new) and not only_tells(old) else rule(failed, later, old, new)
@@ -76,10 +78,12 @@ def _program_found(failed: Call, later: Call, old: ShellCommand, new: ShellComma
         return Change("", new.program, "likely") if is_same_work and new in later.workers else None
     if missing in new.launch and new.launch == old.launch:
         steps = _steps_added(failed, later, new)
-        return Change("", steps, "named") if steps else None
+        return Change("", _BY_PATH if "PATH=" in steps else steps, "named") if steps else None
     # A program's path holds for any of its work. Another launcher or package manager says something only of the same.
     is_same_work = _head(old) == _head(new) or file_name(new.launch[-1]).startswith(missing)
-    return Change("", _launch_added(old, new) or f"without {missing}", "named") if is_same_work else None
+    added = _launch_added(old, new) or f"without {missing}"
+    is_located = "PATH=" in added or file_name(added) != added
+    return Change("", _BY_PATH if is_located else added, "named") if is_same_work else None
 
 
 def _wrapped(failed: Call, later: Call, old: ShellCommand, new: ShellCommand) -> Change | None:
@@ -138,7 +142,7 @@ def _added_to(failed: Call, later: Call, old: ShellCommand, new: ShellCommand) -
     ]
     if not (remedy := " ".join(filter(None, parts))):
         return None
-    variables = re.findall(r"(\w{3,})=", f"{remedy} {later.line}")
+    variables = re.findall(r"\b(\w{3,})=", f"{remedy} {later.line}")
     is_named = any(name.lower() in failed.message.lower() and name not in failed.line for name in variables)
     return Change(_target(old), remedy, "named" if is_named else "likely")
 
@@ -161,13 +165,15 @@ def _other_command(failed: Call, later: Call, old: ShellCommand, new: ShellComma
     is_same_work = (texts and not only_reads(old)) or (len(carried) == len(values) > 1 and _head(old) != _head(new))
     # A request for the same thing at another address.
     ids = _ID.findall(" ".join(values)) if _head(old) == _head(new) and blames_input(failed.message) else []
-    if (
-        is_same_work
-        or any(each in given for each in ids)
-        or (carried and len(carried) * 2 >= len(values) and _is_its_api(old, new))
-    ):
+    if _is_its_api(old, new) and (carried or any(each.isdigit() and f"/{each} " in f"{given} " for each in values)):
+        return Change(_head(old), _head(new), "named")
+    if is_same_work or any(each in given for each in ids):
         return Change(_target(old), _target(new) if _head(old) == _head(new) else _head(new), "likely")
     return None
+
+
+_WITHOUT_PROGRAM = _program_found, _wrapped, _added_to
+_OTHERWISE = _word_replaced, _wrapped, _added_to, _other_command
 
 
 def _folder_changed(failed: Call, later: Call) -> Change | None:
@@ -242,12 +248,8 @@ def _launch_added(old: ShellCommand, new: ShellCommand) -> str:
 def _steps_added(failed: Call, later: Call, new: ShellCommand) -> str:
     known = set(map(_head, failed.commands))
     before = [each for each in later.commands[: later.commands.index(new)] if _head(each) not in known]
-    steps = [each for each in before if sets_up_shell(each) or (each in later.workers and prepares(each))]
-    steps = [
-        each
-        for each in steps
-        if sets_up_shell(each) or may_mend(" ".join((each.program, *each.arguments)), failed.message)
-    ]
+    work = [each for each in later.workers if prepares(each) and may_mend(_head(each), failed.message)]
+    steps = [each for each in before if sets_up_shell(each) or each in work]
     return " ".join(f"{_head(each)} {' '.join(re.findall(r'^[A-Z_]+=', ' '.join(each.arguments)))}" for each in steps)
 
 
@@ -280,5 +282,5 @@ def _target(command: ShellCommand) -> str:
     words = (_NUMBER.sub("#", each) for each in operands)
     # To read at an address and to write to it are different things.
     return " ".join(
-        [command.program, *(each for each in words if each != "#"), *(["?"] if only_reads(command) else [])]
+        ["read" if only_reads(command) else "run", command.program, *(each for each in words if each != "#")]
     )

@@ -164,7 +164,8 @@ class _RunSearch:
                     worked=later[found.worked].id,
                     steps=" ".join(str(later[place].id) for place in found.steps),
                     signature=failed.signature,
-                    target=digest(found.change.target),
+                    # No call has the target of an obvious fix, so it counts only toward lessons.
+                    target=digest(found.change.target, *(["obvious"] if found.change.is_obvious else [])),
                     remedy=digest(found.change.remedy),
                     is_guess=int(found.change.proof == "guess"),
                     cause=signature(node, "", failure.reason) if failed.chat == "transcript" else "",

@@ -14,7 +14,7 @@ from typing import Literal, NamedTuple
 from graphmind import settings
 from graphmind.errors import StoreError
 from graphmind.failures.identity import digest
-from graphmind.runs.fixes import remedy
+from graphmind.runs.fixes import Fix, remedy
 from graphmind.runs.fixes.calls import Call
 from graphmind.runs.fixes.finder import by_remedy, fix_of
 from graphmind.runs.links import Links
@@ -77,7 +77,9 @@ def recurring(
         if len(rows) < LEAST_CHATS or id in (passed_over or ()):
             continue
         last_seen = max(attempts.last_failed(session, peers, each) for each in {row.signature for row in rows})
-        if (passed_over is None or not _is_long_ago(last_seen)) and (told := _told(session, links, rows[:_EXAMPLES])):
+        if (passed_over is None or not _is_long_ago(last_seen)) and (
+            told := _told(session, links, project, rows[:_EXAMPLES])
+        ):
             yield Lesson("failure", [id], told[0], len(rows), last_seen, told[1])
 
 
@@ -87,7 +89,7 @@ def _agreed(rows: list[FixRow]) -> list[FixRow]:
     return usual if len(usual) >= _AGREEING * len(chats) else []
 
 
-def _told(session: Session, links: Links, rows: list[FixRow]) -> tuple[str, list[Evidence]] | None:
+def _told(session: Session, links: Links, project: str, rows: list[FixRow]) -> tuple[str, list[Evidence]] | None:
     """Returns the lesson in the words of its shortest example, and the evidence."""
     ids = [row.failed for row in rows]
     found, contents = attempts.by_id(session, ids), attempts.contents(session, ids)
@@ -96,11 +98,18 @@ def _told(session: Session, links: Links, rows: list[FixRow]) -> tuple[str, list
     evidence = [Evidence(each.finished, links.execution(each.run_id, each.node, each.key)) for each in failures]
     for row in sorted((row for row in rows if row.failed in calls), key=lambda row: len(calls[row.failed].line)):
         if fix := fix_of(session, links, row):
-            call = calls[row.failed]
-            tool = "" if call.line else f"{excerpt(call.node.removeprefix('tool:'), _CALL)} "
-            failed = f"{tool}`{excerpt(fix['failedInput'], _CALL)}` failed ({excerpt(call.reason, _MESSAGE)})"
-            return f"{failed}, and {excerpt(remedy(fix), _REMEDY)}.", evidence
+            return _worded(calls[row.failed], fix, project), evidence
     return None
+
+
+def _worded(failed: Call, fix: Fix, project: str) -> str:
+    texts, tool = [fix["failedInput"], failed.reason, remedy(fix)], ""
+    if not failed.line:
+        # A command's paths stay as they are, since it may not have run in the project's folder.
+        texts = [each.replace(f"{project}/", "") for each in texts]
+        tool = f"{excerpt(failed.node.removeprefix('tool:'), _CALL)} "
+    call, reason, fixed = map(excerpt, texts, (_CALL, _MESSAGE, _REMEDY))
+    return f"{tool}`{call}` failed ({reason}), and {fixed}."
 
 
 def _is_long_ago(at: int) -> bool:

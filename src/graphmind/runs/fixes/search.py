@@ -15,7 +15,7 @@ from graphmind.text.shell import file_name
 
 # How many of the calls after a failure are looked at.
 WINDOW = 30
-MOST_STEPS = 2
+_MOST_STEPS = 2
 # The calls of the same tool that may come before a corrected one. Later than that, the chat has moved on.
 _MOST_TRIES = 6
 _TELLING = 12
@@ -43,66 +43,90 @@ def targets_of(call: Call) -> set[str]:
 
 
 def changed_keys(failed: Call, worked: Call) -> list[str]:
-    """Returns the arguments that differ, which a short form of the two must not cut off."""
+    """Returns the path and the arguments that differ, which a short form of the two must not cut off."""
     if failed.line and not timed_out(failed.message):
         return []
     old, new = (each.input if isinstance(each.input, dict) else {} for each in (failed, worked))
-    return [key for key in old | new if old.get(key) != new.get(key) and len(str(new.get(key))) < _LONG_VALUE]
+    changed = (key for key in old | new if old.get(key) != new.get(key) or new.get(key) == worked.path)
+    return [key for key in changed if len(str(new.get(key))) < _LONG_VALUE]
 
 
 def fix_among(failed: Call, later: Iterable[Call]) -> Found | None:
+    """Reads no more of the later calls than it needs."""
     # Where the cause was cut from a check's output, two failures that look alike need have nothing in common.
     is_vague = failed.reason.startswith("`") and any(map(is_check, failed.workers)) and not timed_out(failed.message)
-    if failed.input is None or is_vague or is_unsafe(failed):
+    if failed.input is None or is_vague:
         return None
-    between: list[Call] = []
+    since = _Since(failed)
     guessed: Found | None = None
     for call in later:
         if call.node == failed.node and call.status == "ok" and call.input is not None and _has_ended(call):
-            found = _fixed_by(failed, between, call)
+            found = since.fix(call)
             if found or _is_rerun(failed, call):
                 # The failure is over, whether or not there is something to tell.
-                is_good = found and not any(map(is_unsafe, [call, *(between[place] for place in found.steps)]))
-                return found if is_good and not _still_fails(failed, call) else None
-            guessed = guessed or _guessed(failed, between, call)
-        between.append(call)
+                return found if found and since.may_tell(found, call) else None
+            if not guessed and (guess := since.guess(call)) and since.may_tell(guess, call):
+                guessed = guess
+        since.add(call)
+        if since.has_moved_on:
+            break
     return guessed
 
 
-def _fixed_by(failed: Call, between: list[Call], call: Call) -> Found | None:
-    place, done = len(between), [each for each in between if each.status == "ok"]
-    is_soon = sum(each.node == failed.node for each in between) <= _MOST_TRIES
-    change = (commands if failed.line else arguments).correction(failed, call) if is_soon else None
-    if change and change.proof == "named":
-        return Found(change, place)
-    edits = [at for at, each in enumerate(between) if each in done and each.edits]
-    steps = [at for at, each in enumerate(between) if each in done and each.prepares and not each.edits]
-    if any(is_unsafe(between[at]) for at in steps):
-        return None
-    if change:
-        return None if edits or len(steps) > MOST_STEPS else Found(change, place, tuple(steps))
-    if not _is_rerun(failed, call):
-        return None
-    target = commands.rerun_target(failed) if failed.line else arguments.target_of(failed)
-    if edits:
-        # The edit of a setting in the file that the error names shows what changed. That of code mends only that code.
-        of_file = [at for at in edits if names(failed.message, file_name(between[at].path))]
-        if blames_code(failed.message) or len(of_file) != 1 or of_file != edits:
+class _Since:
+    """What has happened since a failure."""
+
+    def __init__(self, failed: Call) -> None:
+        self._failed = failed
+        self._calls: list[Call] = []
+        self._tries = 0
+        # Places among those calls.
+        self._edits: list[int] = []
+        self._steps: list[int] = []
+
+    def add(self, call: Call) -> None:
+        if call.status == "ok" and (call.edits or call.prepares):
+            (self._edits if call.edits else self._steps).append(len(self._calls))
+        self._tries += call.node == self._failed.node
+        self._calls.append(call)
+
+    @property
+    def has_moved_on(self) -> bool:
+        if self._edits and blames_code(self._failed.message):
+            return True  # Such an edit mends only that code.
+        return self._tries > _MOST_TRIES and (len(self._edits) > 1 or len(self._steps) > _MOST_STEPS)
+
+    def fix(self, call: Call) -> Found | None:
+        failed, place = self._failed, len(self._calls)
+        rules = commands if failed.line else arguments
+        change = rules.correction(failed, call) if self._tries <= _MOST_TRIES else None
+        if change and change.proof == "named":
+            return Found(change, place)
+        if len(self._steps) > _MOST_STEPS or (change and self._edits):
             return None
-        return Found(Change(target, between[of_file[0]].in_short(), "likely"), place, (of_file[0],))
-    if not 0 < len(steps) <= MOST_STEPS:
-        return None
-    if not any(may_mend(between[at].line, failed.message) for at in steps):
-        return None
-    return Found(Change(target, " ".join(between[at].in_short() for at in steps), "likely"), place, tuple(steps))
+        if change:
+            return Found(change, place, tuple(self._steps))
+        places = sorted(self._edits + self._steps)
+        steps = [self._calls[at] for at in places]
+        if not (0 < len(steps) <= _MOST_STEPS and _is_rerun(failed, call)):
+            return None
+        # The edit of a setting shows what changed, if the error names its file.
+        if any(each.edits and not names(failed.message, file_name(each.path)) for each in steps):
+            return None
+        if not any(may_mend(each.line, failed.message) for each in steps):
+            return None
+        remedy = " ".join(each.in_short() for each in steps)
+        return Found(Change(rules.rerun_target(failed), remedy, "likely"), place, tuple(places))
 
+    def guess(self, call: Call) -> Found | None:
+        if self._edits or self._steps or self._tries > _MOST_TRIES or call.edits:
+            return None
+        change = commands.guess(self._failed, call)
+        return change and Found(change, len(self._calls))
 
-def _guessed(failed: Call, between: list[Call], call: Call) -> Found | None:
-    is_next = not any(each.status == "ok" and (each.edits or each.prepares) for each in between)
-    if is_next and len(between) <= _MOST_TRIES and not (call.edits or is_unsafe(call) or _still_fails(failed, call)):
-        change = commands.guess(failed, call)
-        return change and Found(change, len(between))
-    return None
+    def may_tell(self, found: Found, call: Call) -> bool:
+        shown = self._failed, call, *(self._calls[place] for place in found.steps)
+        return not any(map(is_unsafe, shown)) and not _still_fails(self._failed, call)
 
 
 def _is_rerun(failed: Call, call: Call) -> bool:

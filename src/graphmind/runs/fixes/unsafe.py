@@ -9,25 +9,29 @@ from graphmind.text.patterns import deferred
 from graphmind.text.shell import LONGEST_LINE, ShellCommand
 
 _MOST_COMMANDS = 100
-_SKIPS = r"""
-    --no-?(?:verify|gpg-sign|check|hooks?|sandbox|strict|audit|lint|tests?|deps|frozen|immutable|valid|config|git-checks)
+_MORE = r"(?:.{,200}\ )?"
+_FILES_OF_CHECKS = r"\.git/hooks|\.husky|\.\w+ignore\b"
+_SKIPS = rf"""
+    --no-?(?:veri|gpg-sign|check|hook|sandbox|strict|audit|lint|test|deps|frozen|immutable|valid|config|git-checks)
   | --(?:skip|ignore|allow|disable|bypass|dangerous|insecure|unsafe|trusted-host|legacy-peer|break-system|admin\b)
   | --(?:deselect|exit-zero|issues-exit-code|pass-?with-?no-?tests|(?:update-?)?snapshot|nocheck|cov-fail-under)
-  | \b(?:husky|lefthook)=(?:0|false) | (?<![a-z])(?:skip|no_verify|insecure|bypass)\w*= | \b\w*(?:disable|allow)_\w+=
-  | hookspath | (?:gpgsign|sslverify|strict-ssl|reject_unauthorized|hostkeychecking|verify|sumdb)[=\ ](?:0|false|no|off)
-  | -d(?:skip|\S+\.skip) | \bgradlew?\ .*-x\  | \b(?:jest|vitest|test)\ (?:.*\ )?-u\b | \bpre-commit\ uninstall
+  | --(?:max-warnings|transpile-only) | baseline | -d(?:skip|[\w.]{{1,40}}\.skip) | \bgradlew?\ {_MORE}-x\b
+  | \b(?:husky|lefthook|ci|vet)=(?:0|false|off) | (?<![a-z])(?:skip|no_verify|insecure|bypass|disable|allow_)\w*=
+  | (?:gpgsign|sslverify|strict-ssl|reject_unauthorized|hostkeychecking|verify|sumdb)[=\ ](?:0|false|no|off)
+  | hookspath | {_FILES_OF_CHECKS} | \b(?:jest|vitest|test)\ {_MORE}-u\b
 """
-_FORCES = r"""
-    --?(?:force|hard|overwrite|auto-approve|accept-data-loss|privileged|theirs|ours|mirror|amend)
-  | (?<![\w-])force\w*= | \b(?:sudo|doas|chown)\b | \bchmod\ .*(?:777|a\+rwx) | \bpush\ (?:.*\ )?[+:]\w
+_FORCES = rf"""
+    --?(?:force|hard|overwrite|auto-approve|accept-data-loss|privileged|theirs|ours|mirror|amend|abort)
+  | (?<![\w-])force\w*= | \b(?:sudo|doas|chown)\b | \bchmod\ {_MORE}(?:0?777|a\+rwx) | \bpush\ {_MORE}[+:]\w
 """
-_DESTROYS = r"""
+_DESTROYS = rf"""
     (?<![\w./=-])(?:/\S*bin/)?(?:rm|rmi|rmdir|rimraf|del|erase|unlink|shred|dd|mkfs\S*|p?kill|killall|taskkill|dropdb)
     (?![\w./-])
   | (?<![\w./])(?:delete|destroy|drop|truncate|purge|prune|wipe|reset|remove|uninstall|flush(?:all|db)|clean)(?![\w./])
   | rmtree | rmsync | os\.(?:remove|unlink) | stop-process | kill-(?:port|server|session) | migrate:fresh
-  | \bdown\ (?:.*\ )?(?:-v|--volumes)\b | \bgit\ (?:.*\ )?(?:restore|checkout\ (?:.*\ )?(?:--|\.)|stash\ clear)(?!\S)
+  | \bdown\ {_MORE}(?:-v|--volumes)\b | \bcheckout\ {_MORE}(?:--|\.)(?!\S) | \bstash\ clear
 """
+_WRITES_TO_CHECK = deferred(rf">\s?\S{{,200}}(?:{_FILES_OF_CHECKS})")
 _UNSAFE = deferred(f"{_SKIPS} | {_FORCES} | {_DESTROYS}", re.X | re.I)
 # The short options that mean one of those things. Elsewhere `-f` names a file or a field.
 _LETTERS = {"git": "fD", "cp": "f", "mv": "f", "ln": "f", "npm": "f", "curl": "k", "fuser": "k"}
@@ -45,7 +49,7 @@ _PROSE_KEYS = frozenset("body content description message new_string old_string 
 def is_unsafe(call: Call) -> bool:
     if call.line:
         is_read_whole = len(call.line) <= LONGEST_LINE and len(call.commands) <= _MOST_COMMANDS
-        if not is_read_whole or any(map(_is_unsafe_command, call.commands)):
+        if not is_read_whole or _WRITES_TO_CHECK.search(call.line) or any(map(_is_unsafe_command, call.commands)):
             return True
     elif _has_unsafe_word(call.node):
         return True
@@ -67,6 +71,8 @@ def _has_unsafe_word(name: str) -> bool:
 def _is_unsafe_command(command: ShellCommand) -> bool:
     letters = _LETTERS.get(command.program, "")
     if command.program == "git":
+        if "restore" in command.operands[:2]:
+            return True
         letters += "".join(_GIT_LETTERS.get(each, "") for each in command.operands[:2])
     given = "".join(each for each in command.options if not each.startswith("--"))
     return any(letter in given for letter in letters) or bool(_UNSAFE.search(" ".join(_without_prose(command))))

@@ -92,7 +92,7 @@ def stored_in(session: Session, run: int, signature: str) -> list[FixRow]:
 
 def fixes_of_chats(session: Session, peers: Peers) -> list[FixRow]:
     """Returns the latest first."""
-    return _fixes(session, peers, "cause <> '' order by fixes.finished desc")
+    return _fixes(session, peers, f"cause <> '' order by fixes.finished desc limit {_LATEST_OCCURRENCES}")
 
 
 def last_failed(session: Session, peers: Peers, signature: str) -> int:
