@@ -35,6 +35,11 @@ def shell(command):
     return {"shell": command}
 
 
+def write(path, line):
+    """A step in which the model creates a file with the assistant's own tool."""
+    return {"file": {"file_path": str(path), "content": line}}
+
+
 def say(text):
     """A step that ends the turn. After its last step the model says "Done." """
     return {"text": text}
@@ -106,7 +111,7 @@ class ClaudeCode(Assistant):
         }
 
     def _command(self, prompt):
-        return ["claude", "-p", prompt, "--allowedTools", "Bash,mcp__graphmind"]
+        return ["claude", "-p", prompt, "--allowedTools", "Bash,Write,mcp__graphmind"]
 
     def _resuming(self, command):
         return [*command, "--continue"]

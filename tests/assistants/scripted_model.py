@@ -22,8 +22,12 @@ def anthropic(request, step):
     if "text" in step:
         block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": step["text"]}
     else:
-        name = "Bash" if "shell" in step else f"mcp__graphmind__{step['tool']}"
-        arguments = {"command": step["shell"]} if "shell" in step else step["arguments"]
+        if "file" in step:
+            name, arguments = "Write", step["file"]
+        elif "shell" in step:
+            name, arguments = "Bash", {"command": step["shell"]}
+        else:
+            name, arguments = f"mcp__graphmind__{step['tool']}", step["arguments"]
         block = {"type": "tool_use", "id": new_id("toolu"), "name": name, "input": {}}
         delta = {"type": "input_json_delta", "partial_json": json.dumps(arguments)}
     usage = {"input_tokens": INPUT_TOKENS, "output_tokens": OUTPUT_TOKENS}
@@ -43,6 +47,10 @@ def anthropic(request, step):
 
 
 def responses(request, step):
+    if "file" in step:
+        # Codex takes this command for a call of its own tool.
+        patch = "*** Begin Patch\n*** Add File: {file_path}\n+{content}\n*** End Patch".format_map(step["file"])
+        step = {"shell": f"apply_patch <<'EOF'\n{patch}\nEOF"}
     if "text" in step:
         content = [{"type": "output_text", "text": step["text"]}]
         item = {"type": "message", "id": new_id("msg"), "role": "assistant", "content": content}
@@ -64,6 +72,8 @@ def responses(request, step):
 def gemini(request, step):
     if "text" in step:
         part = {"text": step["text"]}
+    elif "file" in step:
+        part = {"functionCall": {"name": "write_file", "args": step["file"]}}
     elif "shell" in step:
         part = {"functionCall": {"name": "run_shell_command", "args": {"command": step["shell"]}}}
     else:

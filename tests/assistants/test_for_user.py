@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.assistants.harness import ASSISTANTS, say, shell, tool
+from tests.assistants.harness import ASSISTANTS, say, tool, write
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
 
@@ -32,13 +32,13 @@ def test_with_an_empty_graph_the_second_chat_starts_knowing_what_the_first_did(a
     asked, ending = "Raise the refund limit to 500", "The limit is now 500, but its test is still to be written."
     assistant.run("git", "checkout", "-b", "refund-limit")
     assistant.run("graphmind", "init", assistant.name, "--user")
-    first = assistant.chat(asked, shell("echo 'LIMIT = 500' > limits.py"), say(ending))
+    first = assistant.chat(asked, write(assistant.project / "limits.py", "LIMIT = 500"), say(ending))
     assert "recorded data" not in json.dumps(first.requests), "with nothing known, nothing is given"
 
     assistant.working_in = assistant.project / "packages/api"
     opening = json.dumps(assistant.chat("Carry on").requests[0])
     brief = opening.partition("[Graphmind: recorded data")[2].partition("[End of recorded data]")[0]
-    for known in asked, ending, "refund-limit", "http://127.0.0.1:4747/#/":
+    for known in asked, ending, "branch refund-limit", "Changed: limits.py", "http://127.0.0.1:4747/#/":
         assert known in brief
     assert "Carry on" not in brief
     assert list(assistant.folder.rglob("graphmind.json")) == []
