@@ -20,6 +20,6 @@ def test_a_payload_is_cut_in_the_same_places_whatever_was_stored_before_it(start
 
 
 @given(st.text(st.sampled_from("aB1 \n\\→—✓é\u0301\ufe0f½™你\ufffd") | st.characters(codec="utf-8")), st.integers(0, 9))
-def test_the_index_has_the_words_that_a_search_finds_in_a_piece(text, cut):
+def test_the_quick_way_gives_the_words_that_stored_indexes_hold(text, cut):
     piece = jsontext.encode(text)[cut:]
-    assert words.of_json(piece).split() == words.of_text(words.unescaped(piece))
+    assert words.of_json(piece).split() == words._spaced_slowly(words.unescaped(piece)).split()

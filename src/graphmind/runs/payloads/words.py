@@ -21,11 +21,7 @@ _UNSPACED = deferred("([\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff])")
 
 def of_json(data: bytes) -> str:
     """The words in JSON or in a piece of it, with one or more spaces between them."""
-    data = _without_escapes(data)
-    # In most texts, all that is not ASCII is arrows, dashes and the like.
-    if data.isascii() or all(map(_is_mark, set(data.translate(None, _ALL_ASCII).decode(errors="replace")))):
-        return data.translate(_ONLY_ASCII).decode()
-    return _spaced(data.decode(errors="ignore"))
+    return _spaced(_without_escapes(data))
 
 
 def unescaped(data: bytes) -> str:
@@ -40,18 +36,25 @@ def _without_escapes(data: bytes) -> bytes:
 @lru_cache(maxsize=4096)
 def _is_mark(character: str) -> bool:
     """Returns whether it only stands between words. U+FFFD may be half a character, which does not."""
-    return character != "\ufffd" and _spaced(character).isspace()
+    return character != "\ufffd" and _spaced_slowly(character).isspace()
 
 
 def of_text(text: str) -> list[str]:
-    return _spaced(text).split()
+    return _spaced(text.encode(errors="replace")).split()
 
 
 def folded(text: str) -> str:
     return _ACCENTS.sub("", decomposed(text).casefold())
 
 
-def _spaced(text: str) -> str:
-    if not text.isascii():
-        text = " ".join(_UNSPACED.split(_OTHER_MARKS.sub(" ", folded(text))))
-    return text.encode().translate(_ASCII).decode()
+def _spaced(data: bytes) -> str:
+    # In most texts, all that is not ASCII is arrows, dashes and the like.
+    if data.isascii() or all(map(_is_mark, set(data.translate(None, _ALL_ASCII).decode(errors="replace")))):
+        return data.translate(_ONLY_ASCII).decode()
+    return _spaced_slowly(data.decode(errors="ignore"))
+
+
+def _spaced_slowly(text: str) -> str:
+    text = _OTHER_MARKS.sub(" ", folded(text))
+    # Its pattern is slow to compile, and a hook seldom needs it.
+    return (text if text.isascii() else " ".join(_UNSPACED.split(text))).encode().translate(_ASCII).decode()
