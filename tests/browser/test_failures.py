@@ -29,13 +29,42 @@ def test_the_failure_that_ended_the_run_comes_first_and_the_rest_can_be_reached(
     expect(cards).to_have_count(7)
 
 
-def test_inspect_opens_the_error_that_the_card_shows(page, server):
-    first = call("tool:refund", "first", error="timed out")
-    record("run", root(error="too much"), first, call("tool:refund", "second", start=50, error="too much"))
+def test_a_row_names_and_opens_the_failure_that_ended_its_run(page, server):
+    others = call("tool:Bash", "a", error="timed out"), call("tool:Bash", "b", start=5, error="no disk")
+    record("run", root(error="too much"), *others, call("tool:Bash", "c", start=50, error="too much"))
+    page.get_by_role("link", name="Bash too much").click()
+    expect(page).to_have_url(f"{server.url}/#/run/run/node/tool%3ABash?execution=c")
+
+
+def test_each_failure_of_one_node_has_its_own_card_and_notes(page, server):
+    errors = ["timed out", "no disk", "timed out", "too much"]
+    calls = [call("tool:Bash", f"c{at}", start=5 * at + 1, error=error) for at, error in enumerate(errors)]
+    record("run", root(error="too much"), *calls)
     page.goto(f"{server.url}/#/run/run")
-    expect(panel(page).locator(".error-card")).to_contain_text("too much")
-    panel(page).get_by_role("link", name="Inspect").click()
-    expect(page.locator(".execution .error-card")).to_contain_text("too much")
+    cards = page.get_by_role("group", name="Failure of Bash")
+    expect(cards.locator(".error-card p")).to_have_text(["too much", "timed out", "no disk"])
+    expect(cards.locator(".error-card b")).to_have_text(["Bash failed", "Bash failed 2 times", "Bash failed"])
+    cards.last.get_by_label("Only for this failure").check()
+    cards.last.get_by_label("Leave a note").fill("Empty the cache")
+    page.keyboard.press("Enter")
+    expect(cards.locator(".notes")).to_have_text(["", "", "this failureEmpty the cache"])
+    cards.last.get_by_role("link", name="Inspect").click()
+    expect(page.locator(".execution .error-card")).to_contain_text("no disk")
+    for error in server.tool("find_errors")["errors"]:
+        page.goto(error["link"])
+        expect(page.locator(".execution .error-card")).to_contain_text(error["message"])
+
+
+def test_next_failure_brings_it_into_view_in_a_transcript(page, server):
+    failing = {30: "no disk", 450: "too much"}
+    calls = [call("tool:Bash", f"c{at}", start=at, input=f"step {at}", error=failing.get(at)) for at in range(1, 500)]
+    record("run", root(end=600), *calls)
+    page.goto(f"{server.url}/#/run/run?view=transcript")
+    entries = page.locator(".transcript .message")
+    expect(entries.first).to_be_visible()
+    for error in [*failing.values(), "no disk"]:
+        page.get_by_role("button", name="Next failure").click()
+        expect(entries.filter(has_text=error)).to_be_in_viewport()
 
 
 def test_a_run_that_ended_well_has_no_failure_that_ended_it(page, server):
@@ -47,10 +76,10 @@ def test_a_run_that_ended_well_has_no_failure_that_ended_it(page, server):
 
 def test_a_failure_shows_what_worked_last_time(page, server):
     def failing(start):
-        return call("tool:Bash", "fails", start=start, input={"command": "python3 refund.py"}, error="no limit")
+        return call("tool:Bash", "fails", start=start, input={"command": "python3 refund.py"}, error="no budget")
 
     worked = call("tool:Bash", "works", start=9, input={"command": "LIMIT=5 python3 refund.py"})
-    record("old", root(), failing(1), call("tool:Edit", start=5, input="<b>bold</b>"), worked)
+    record("old", root(), failing(1), call("tool:log_in", start=5, input="<b>bold</b>"), worked)
     record("new", root(200, 300), failing(201))
     page.goto(f"{server.url}/#/run/new")
     fix = page.get_by_role("region", name="What worked last time")
@@ -86,3 +115,18 @@ def test_a_draft_and_its_tick_stay_with_their_failure(page, server):
     page.goto(f"{server.url}/#/run/run/node/tool%3ABash?execution=a")
     expect(draft).to_have_value("Set LIMIT")
     expect(tick).to_be_checked()
+
+
+def test_calls_that_did_not_run_say_why_and_are_no_failures(page, server):
+    refused = call("tool:Edit", status="aborted", declined="refused")
+    record("run", root(), refused, call("tool:Bash", start=5, status="aborted", declined="cancelled"))
+    page.goto(f"{server.url}/#/run/run")
+    calls = panel(page).locator(".section", has_text="Did not run")
+    expect(calls.locator(".line")).to_have_text(
+        ["Editbecause you or your rules said no", "Bashbecause another call failed"]
+    )
+    expect(page.locator(".error-card, .banner")).to_have_count(0)
+    calls.get_by_role("link", name="Edit").click()
+    expect(page.locator(".execution .callout")).to_have_text(
+        "This call did not run, because you or your rules said no."
+    )

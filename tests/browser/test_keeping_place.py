@@ -1,11 +1,16 @@
 """Nothing under the reader's hands changes or vanishes while data arrives."""
 
+import queue
+import subprocess
+import sys
 from pathlib import Path
 
 from playwright.sync_api import expect
 
 from graphmind import Memory
 from tests.browser.driving import button, call, panel, record, root, row_of
+from tests.replay.scripted_model import ScriptedModel, chat_chunk
+from tests.support import GRAPHMIND
 
 
 def lines(count):
@@ -31,6 +36,38 @@ def test_a_stream_follows_its_end_until_the_reader_scrolls_up(page, server):
     write(lines(4000))
     expect(stream).to_contain_text("line 3999")
     assert stream.evaluate("box => box.scrollTop") == 300
+
+
+def test_an_answer_that_streams_under_record_follows_its_end(page, server):
+    pieces = queue.Queue()
+
+    def stream(reply):
+        reply.begin()
+        for piece in iter(pieces.get, None):
+            reply.event(chat_chunk({"role": "assistant", "content": piece}))
+        reply.event(chat_chunk({}, "stop"))
+        reply.end()
+
+    asked = b'{"model": "m", "stream": true, "messages": [{"role": "user", "content": "Count"}]}'
+    program = f"import sys, urllib.request as web; web.urlopen(sys.argv[1], {asked}).read()"
+    with ScriptedModel() as model:
+        model.script.append(stream)
+        command = [*GRAPHMIND, "record", "--", sys.executable, "-c", program, f"{model.url}/v1/chat/completions"]
+        with subprocess.Popen(command):
+            try:
+                page.locator("a.whole").click()
+                page.locator(".card:has([data-kind=llm])").click()
+                output = page.get_by_role("region", name="Output")
+                for piece in (lines(100), f"{lines(400)}The end"):
+                    pieces.put(piece)
+                    expect(output).to_contain_text(piece[-8:].strip())
+                    expect(output.locator(".caret")).to_be_in_viewport()
+            finally:
+                pieces.put(None)
+    expect(output.locator(".caret")).to_have_count(0)
+    expect(output.locator(".stream")).to_contain_text("The end")
+    button(output, "Messages").click()
+    expect(output.locator(".message")).to_contain_text("assistant")
 
 
 def test_a_selection_in_a_stream_outlives_its_growth_and_its_end(page, server):

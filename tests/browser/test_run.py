@@ -3,6 +3,7 @@ import shlex
 from playwright.sync_api import expect
 
 from graphmind.providers.usage import Usage
+from graphmind.runs.model import TRANSCRIPT_REPORTER
 from tests.browser.driving import MARKUP, assert_markup_is_inert, button, call, panel, record, root, row_of
 from tests.serving import Served
 from tests.support import cli, cli_json
@@ -155,6 +156,25 @@ def test_a_run_with_prompts_gives_its_replay_command(page, server):
     assert words[:3] == ["graphmind", "replay", "run one"]
     assert words[-3:] == ["--", "python", "my agent's.py"]
     expect(button(page, "Copy replay command")).to_be_visible()
-    page.goto(f"{server.url}/#/run/silent")
-    expect(page.locator(".card", has_text="gpt")).to_be_visible()
-    expect(button(page, "Copy replay command")).to_have_count(0)
+    record("chat", root(), call("llm:claude", input="Hello", reporter=TRANSCRIPT_REPORTER))
+    for run, model in (("silent", "gpt"), ("chat", "claude")):
+        page.goto(f"{server.url}/#/run/{run}")
+        expect(page.locator(".card", has_text=model)).to_be_visible()
+        expect(button(page, "Copy replay command")).to_have_count(0)
+
+
+def test_a_run_links_to_its_replays_and_they_are_told_apart_when_comparing(page, server):
+    asked = {"input": [{"role": "user", "content": "Hello"}], "reporter": "graphmind.proxy"}
+    record("first", root(input="Refund order 7"), call("llm:gpt", **asked))
+    record("other", root(200, 300, input="Refund order 8", error="too much"))
+    page.goto(f"{server.url}/#/run/first")
+    expect(button(page, "Copy replay command")).to_be_visible()
+    record("again", root(400, 2400, input="Refund order 7"), replay_of="first")
+    replays = panel(page).get_by_role("group", name="Replays").get_by_role("link")
+    expect(replays).to_have_count(1)
+    expect(replays).to_have_attribute("href", "#/run/again")
+    button(page, "Compare").click()
+    rows = page.get_by_role("dialog").get_by_role("link")
+    expect(rows).to_contain_text(["Refund order 7", "Refund order 8"])
+    expect(rows).to_contain_text(["its replay", "too much"])
+    expect(rows).to_contain_text(["2 s · again", "100 ms · other"])

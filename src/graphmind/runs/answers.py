@@ -14,8 +14,11 @@ class QueryResult(Struct, omit_defaults=True, rename="camel"):
 
 
 class FirstError(QueryResult):
+    """The failure that ended a run, or else its first."""
+
     node_id: str
     message: str
+    instance_id: str = ""
 
 
 class RunMatch(QueryResult):
@@ -426,15 +429,17 @@ class TimelineStep(Struct, array_like=True):
     duration_at_least: bool
     attempt: int
     released_undecided: bool
+    declined: str
 
 
-class NodeFailure(QueryResult):
-    """The failure that stands for a node in the viewer's summary of a run."""
+class RunFailure(QueryResult):
+    """A distinct failure in the viewer's summary of a run, with one execution where it arose."""
 
     # A place in the timeline's nodes.
     node: int
     instance_id: str
     message: str
+    count: int
     ended_run: bool = False
 
 
@@ -444,7 +449,7 @@ class Timeline(QueryResult):
     findings: list[NodeFinding]
     planned: list[str]
     steps: list[TimelineStep]
-    failures: list[NodeFailure]
+    failures: list[RunFailure]
     scores: list[GivenScore]
     # The ids of the nodes that no breakpoint can pause.
     unpausable: list[str] = []

@@ -26,6 +26,8 @@ LABEL, SCORE, VERDICT = "label.", "score.", "verdict."
 FINDING = "finding"
 # A file that the run changed: as `RunUpdate.files` names it, and by each other end of its absolute path.
 FILE, PATH = "file", "path"
+# The id of the run that a replay repeats.
+REPLAY_OF = "replayOf"
 # What a run used or met. Totals are kept for each of these too.
 PARTS = ("model", "tool", "failure")
 
@@ -188,7 +190,7 @@ def _narrowed(found: RunFilter, condition: str) -> RunFilter:
         raise _bad("where", condition, "a label and its value, such as release=v42 or tenant!=acme")
     name, negated, value = match[1].strip(), match[2] == "!=", label(match[3].strip())
     if name not in ("app", "status", "user", "conversation", *times.PERIOD_AROUND):
-        facet = name if name in (*PARTS, FINDING, FILE) else label_facet(name)
+        facet = name if name in (*PARTS, FINDING, FILE, REPLAY_OF) else label_facet(name)
         if facet == FILE and value:
             value = label(as_recorded(value))
         # With no value, `release=` asks for the runs that have no release, and `release!=` for those that have one.

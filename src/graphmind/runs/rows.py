@@ -77,8 +77,8 @@ class Summary(Struct, omit_defaults=True):
     cost_usd: float | None = None
     unpriced_calls: int = 0
     findings: list[str] = []
-    # A node's id, and its message.
-    first_error: tuple[str, str] | None = None
+    # The node's id, the message and the execution's key: of the failure that ended the run, or else of its first.
+    first_error: tuple[str, ...] | None = None
     # The key of the execution where the failure arose that ended the run.
     ended_by: str = ""
     scores: dict[str, float | str] = {}

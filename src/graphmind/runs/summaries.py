@@ -35,7 +35,7 @@ def summarize_run(run: RunRow, app: str, links: Links) -> RunSummary:
         tokens=run.meta.usage,
         conversation_id=run.conversation,
         incomplete=run.meta.incomplete,
-        first_error=summary.first_error and FirstError(*summary.first_error),
+        first_error=FirstError(*summary.first_error) if summary.first_error else None,
         cost_usd=summary.cost_usd,
         unpriced_calls=summary.unpriced_calls,
         user_id=run.user_id,

@@ -170,7 +170,7 @@ def _described(
         error_name=error.name or "Error",
         message=error.message or error_line(error),
         at=iso(row.finished),
-        link=context.links.node(run.id, row.node),
+        link=failure_link(context, run, row),
         occurrences=occurrences,
         first_seen=iso(first_seen),
         notes=all_notes(context.notes(run.app, row.node), known.notes),
@@ -180,6 +180,12 @@ def _described(
         worked_last_time=known.worked_last_time,
         source=source_mark(run),
     )
+
+
+def failure_link(context: QueryContext, run: RunRow, row: Row) -> str:
+    """A node's page opens on one of its failures, so the link names the execution where there may be others."""
+    links = context.links
+    return links.execution(run.id, row.node, row.key) if run.errors > 1 else links.node(run.id, row.node)
 
 
 def _silent_failure(context: QueryContext, reader: Reader, runs: list[RunRow]) -> str:

@@ -20,14 +20,14 @@ from graphmind.runs.analysis.ending import ending_failure
 from graphmind.runs.analysis.loops import Payloads
 from graphmind.runs.analysis.totals import RUN, UNITS_A_DOLLAR, run_totals
 from graphmind.runs.analysis.tree import Tree
-from graphmind.runs.filters import FILE, FINDING, LABEL, PATH, REAL, SCORE, VERDICT
+from graphmind.runs.filters import FILE, FINDING, LABEL, PATH, REAL, REPLAY_OF, SCORE, VERDICT
 from graphmind.runs.fixes.finder import fixed_failures
 from graphmind.runs.model import SECOND, Failure, Score, Status, label_values
 from graphmind.runs.payloads.placeholders import text_with_placeholders
 from graphmind.runs.payloads.previews import shortened
 from graphmind.runs.payloads.privacy import label
 from graphmind.runs.pricing.cost import prices_version
-from graphmind.runs.rows import PENDING, RunRow, Summary
+from graphmind.runs.rows import PENDING, Row, RunRow, Summary
 from graphmind.runs.scores import THUMB
 from graphmind.runs.store import Reader, Store, counts, payloads, summaries
 from graphmind.runs.store.database import Session
@@ -204,8 +204,9 @@ def _summarized(reader: Reader, tree: Tree, scores: list[Score], question: str, 
     means = {name: fmean(each) for name, each in values.items()}
     totals = run_totals(tree, means)
     sums = totals[RUN, ""].sums
-    first = min((row for row in tree.rows if row.signature), key=lambda row: (row.finished, row.key), default=None)
     ending = ending_failure(tree)
+    failed = (row for row in tree.rows if row.signature)
+    named = ending or min(failed, key=lambda row: (row.finished, row.key), default=None)
     summary = Summary(
         question=excerpt(question, _EXCERPT),
         answer=excerpt(answer, _EXCERPT),
@@ -213,7 +214,7 @@ def _summarized(reader: Reader, tree: Tree, scores: list[Score], question: str, 
         unpriced_calls=int(sums.unpriced_calls),
         findings=list(dict.fromkeys(finding.type for finding in problems(reader, tree))),
         ended_by=ending.key if ending else "",
-        first_error=(first.node, shortened(error_line(first.meta.error or Failure()), 120)) if first else None,
+        first_error=(named.node, _short_error(named), named.key) if named else None,
         scores={**{score.name: score.label for score in scores}, **means},
         thumb=next((score.value for score in scores if score.execution_id == THUMB), None),
     )
@@ -222,12 +223,17 @@ def _summarized(reader: Reader, tree: Tree, scores: list[Score], question: str, 
         (Facet(LABEL + name, value) for name, given in labels.items() for value in label_values(given)),
         (Facet(dimension, key) for dimension, key in totals if dimension != RUN),
         (Facet("model", name) for dimension, key in totals if dimension == "model" for name in shorter_names(key)),
+        [Facet(REPLAY_OF, label(run.meta.replay_of))] if run.meta.replay_of else (),
         (Facet(FINDING, type) for type in summary.findings),
         (Facet(SCORE + name, score=means.get(name)) for name in summary.scores),
         (Facet(VERDICT + score.name, score.label) for score in scores if score.label),
         _file_facets(run),
     )
     return Summarized(run, status, summary, set(facets), totals, _turn(run, status, question, answer))
+
+
+def _short_error(row: Row) -> str:
+    return shortened(error_line(row.meta.error or Failure()), 120)
 
 
 def _file_facets(run: RunRow) -> Iterator[Facet]:

@@ -1,6 +1,7 @@
 """What did one run do, and when did each of its executions happen?"""
 
 import time
+from collections import Counter
 
 from msgspec.structs import replace
 
@@ -8,7 +9,7 @@ from graphmind.runs import answers
 from graphmind.runs.analysis.ending import ending_failure
 from graphmind.runs.analysis.findings import largest_shares
 from graphmind.runs.analysis.tree import Tree
-from graphmind.runs.model import PROXY_REPORTER, Failure
+from graphmind.runs.model import PROXY_REPORTER, TRANSCRIPT_REPORTER, Failure
 from graphmind.runs.queries.context import QueryContext
 from graphmind.runs.queries.refresh import fill_summary, keep_if_free, problems
 from graphmind.runs.rows import Row
@@ -79,6 +80,7 @@ def timeline(context: QueryContext, run_id: str) -> answers.Timeline:
                 duration_at_least=run.never_finished(row),
                 attempt=row.meta.attempt,
                 released_undecided=row.meta.released_undecided,
+                declined=row.meta.declined,
             )
         )
         places[row.key] = len(places)
@@ -92,14 +94,18 @@ def timeline(context: QueryContext, run_id: str) -> answers.Timeline:
         scores=whole.scores,
         failures=_failures(tree, nodes),
         unpausable=[node for node in nodes if node not in tree.pausable_nodes],
-        replayable=any(map(_may_have_prompt, tree.rows + tree.hidden)),
+        replayable=_is_replayable(tree),
         command=_command(context, tree),
     )
 
 
-def _may_have_prompt(row: Row) -> bool:
-    meta = row.meta
-    return meta.logged or (meta.kind == "llm" and bool(meta.input_digest or meta.content_in))
+def _is_replayable(tree: Tree) -> bool:
+    """An assistant's transcript lacks the full prompts, unless the proxy saw the same calls."""
+    metas = [row.meta for row in tree.rows + tree.hidden]
+    reporters = {meta.reporter for meta in metas}
+    if TRANSCRIPT_REPORTER in reporters and PROXY_REPORTER not in reporters:
+        return False
+    return any(meta.logged or (meta.kind == "llm" and (meta.input_digest or meta.content_in)) for meta in metas)
 
 
 def _command(context: QueryContext, tree: Tree) -> list[str]:
@@ -112,18 +118,20 @@ def _command(context: QueryContext, tree: Tree) -> list[str]:
     return []
 
 
-def _failures(tree: Tree, nodes: dict[str, int]) -> list[answers.NodeFailure]:
-    """Returns the failure that ended the run, and then the first of each other node."""
+def _failures(tree: Tree, nodes: dict[str, int]) -> list[answers.RunFailure]:
+    """Returns the failure that ended the run, and then the first occurrence of each other one."""
     ending = ending_failure(tree)
-    shown: dict[str, Row] = {ending.node: ending} if ending else {}
+    shown: dict[str, Row] = {ending.signature: ending} if ending else {}
     for row in tree.rows:
         if row.signature:
-            shown.setdefault(row.node, row)
+            shown.setdefault(row.signature, row)
+    counts = Counter(row.signature for row in tree.rows)
     return [
-        answers.NodeFailure(
+        answers.RunFailure(
             node=nodes[row.node],
             instance_id=row.key,
             message=error_line(row.meta.error or Failure()),
+            count=counts[row.signature],
             ended_run=row is ending,
         )
         for row in shown.values()

@@ -35,7 +35,7 @@ from graphmind.runs.queries.context import (
     what_is_left_out,
     why_nothing_was_found,
 )
-from graphmind.runs.queries.errors import all_notes, notes_on
+from graphmind.runs.queries.errors import all_notes, failure_link, notes_on
 from graphmind.runs.queries.refresh import refresh_or_say_why
 from graphmind.runs.store import Reader
 from graphmind.runs.store.reading import conversations, totals
@@ -281,7 +281,7 @@ def _described(context: QueryContext, reader: Reader, run_filter: RunFilter, row
         count=row.calls,
         first_seen=times.iso(first.finished),
         last_seen=times.iso(latest.finished),
-        example=Example(run.id, reader.app_of(run), latest.key, context.links.node(run.id, latest.node)),
+        example=Example(run.id, reader.app_of(run), latest.key, failure_link(context, run, latest)),
         notes=all_notes(context.notes(run.app, latest.node), notes_on(context, reader, run, latest)),
         new=is_narrowed and selection.run_numbered(first.run) is not None,
     )

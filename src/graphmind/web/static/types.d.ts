@@ -31,9 +31,7 @@ interface Run {
   tokens?: Usage;
   conversationId?: string;
   incomplete?: boolean;
-  refusedCalls?: number;
-  cancelledCalls?: number;
-  firstError?: { nodeId: string; message: string };
+  firstError?: { nodeId: string; message: string; instanceId?: string };
   costUsd?: number;
   unpricedCalls?: number;
   userId?: string;
@@ -121,15 +119,33 @@ interface Timeline {
   nodes: RunNode[];
   findings: { type: string; nodeId: string; message: string }[];
   planned: string[];
-  steps: [string, number, number, number, number, Status, boolean, number, number, boolean, boolean, number, boolean][];
-  // One for each failing node, those that ended the run first. `node` is a place in `nodes`.
-  failures: { node: number; instanceId: string; message: string; endedRun?: boolean }[];
+  steps: [
+    string,
+    number,
+    number,
+    number,
+    number,
+    Status,
+    boolean,
+    number,
+    number,
+    boolean,
+    boolean,
+    number,
+    boolean,
+    Declined,
+  ][];
+  // One for each distinct failure, the one that ended the run first. `node` is a place in `nodes`.
+  failures: { node: number; instanceId: string; message: string; count: number; endedRun?: boolean }[];
   unpausable?: string[];
   replayable?: boolean;
   // What `graphmind record` ran.
   command?: string[];
   scores?: Score[];
 }
+
+// Why a call was never run, if it was not.
+type Declined = "" | "refused" | "cancelled";
 
 interface Execution {
   id: string;
@@ -148,6 +164,7 @@ interface Execution {
   atLeast: boolean;
   attempt: number;
   releasedUndecided: boolean;
+  declined: Declined;
   tokens: number;
 }
 

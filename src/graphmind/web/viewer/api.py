@@ -135,6 +135,11 @@ def _memory_routes(workspace: Workspace, read_only: bool) -> list[Route]:
     async def part(request: Request) -> Response:
         return answer(await run_in_threadpool(browser.part, (await json_body(request, _Names)).names))
 
+    async def recall(request: Request) -> Response:
+        """Of facts only, where the usual tool also searches past chats."""
+        arguments = await json_body(request, dict[str, Any])
+        return answer(await run_in_threadpool(tools.offered("memory")["recall"].call, workspace, arguments))
+
     @lru_cache(maxsize=2)
     def problems(scope: Scope, _revision: str) -> object:
         return memory.scoped(scope).check()
@@ -159,7 +164,7 @@ def _memory_routes(workspace: Workspace, read_only: bool) -> list[Route]:
         with memory.attributed("viewer"):
             return answer({"purged": await run_in_threadpool(memory.scoped(named.scope).purge_credentials, named.name)})
 
-    posted = (entities, entity, part, check, mendable, submit, purge_credentials)
+    posted = (entities, entity, part, recall, check, mendable, submit, purge_credentials)
     return [
         Route("/api/overview", overview),
         *(Route(f"/api/memory/{each.__name__.replace('_', '-')}", each, methods=["POST"]) for each in posted),

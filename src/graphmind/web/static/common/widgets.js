@@ -175,16 +175,18 @@ export const moreButton = (left, onclick) => button(`Show more (${number(left)} 
  * A list that shows its first items, and more on request.
  * @template Item
  * @param {string} look @param {Item[]} items @param {number} page @param {(item: Item, place: number) => Child} draw
+ * @param {number} least How many are shown even without a request.
  */
-export const pagedList = (look, items, page, draw) =>
-  withState(page, (shown, set) =>
-    h(
+export const pagedList = (look, items, page, draw, least = 0) =>
+  withState(page, (asked, set) => {
+    const shown = Math.max(asked, least);
+    return h(
       "div",
       look,
       items.slice(0, shown).map(draw),
       items.length > shown && moreButton(items.length - shown, () => set(shown + page)),
-    ),
-  );
+    );
+  });
 
 /**
  * The text with the query's words marked.

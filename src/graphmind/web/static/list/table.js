@@ -86,7 +86,7 @@ function story({ id, status, question, answer, firstError: error, match }, query
     error &&
     h(
       "a",
-      { class: "first-error above clip", href: to.node(id, error.nodeId), title: error.message },
+      { class: "first-error above clip", href: to.node(id, error.nodeId, error.instanceId), title: error.message },
       h("b", "", splitNodeId(error.nodeId).name),
       " ",
       error.message,

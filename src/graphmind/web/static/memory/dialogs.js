@@ -1,6 +1,6 @@
 // The changes to the graph that need more than one line.
 
-import { tool } from "../common/api.js";
+import { post } from "../common/api.js";
 import { h } from "../common/dom.js";
 import { update } from "../common/update.js";
 import { counted } from "../common/format.js";
@@ -126,7 +126,7 @@ export function createRelation(entity, known) {
     // A large graph has more names than the page knows.
     input.oninput = serial(async () => {
       /** @type {Recalled} */
-      const { facts } = await tool("recall", { query: input.value }).catch(() => ({ facts: [] }));
+      const { facts } = await post("memory/recall", { query: input.value }).catch(() => ({ facts: [] }));
       offer([...facts.map((fact) => fact.entityName), ...names]);
       const { entity: typed } = await lookUp(input.value.trim());
       if (typed && !typed.scopes.includes("project")) file.suggest("personal");

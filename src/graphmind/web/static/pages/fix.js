@@ -11,19 +11,11 @@ export function fixSection(fix) {
   const row = (look, label, input) => h("li", look, h("span", "clip", label), h("code", "", input));
   /** @param {FixCall} call @param {string} text */
   const link = ({ runId, nodeId, instanceId }, text) => h("a", { href: to.node(runId, nodeId, instanceId) }, text);
-  const between = fix.between.map((call) =>
-    row("between", link(call, splitNodeId(call.nodeId).name), call.input),
-  );
+  const between = fix.between.map((call) => row("between", link(call, splitNodeId(call.nodeId).name), call.input));
   return h(
     "section",
     { class: "section fix", "aria-label": "What worked last time" },
     h("h3", "", "What worked last time", h("time", { class: "push", datetime: fix.at }, moment(fix.at))),
-    h(
-      "ol",
-      "",
-      row("failed", "Failed", fix.failedInput),
-      between,
-      row("worked", link(fix, "Succeeded"), fix.input),
-    ),
+    h("ol", "", row("failed", "Failed", fix.failedInput), between, row("worked", link(fix, "Succeeded"), fix.input)),
   );
 }

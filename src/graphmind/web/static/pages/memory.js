@@ -1,6 +1,6 @@
 // The knowledge graph: a list to find things in, the picture, and a panel for an entity or for what needs attention.
 
-import { get, post, tool } from "../common/api.js";
+import { get, post } from "../common/api.js";
 import { h } from "../common/dom.js";
 import { counted, number } from "../common/format.js";
 import { lockedHint } from "../common/forms.js";
@@ -172,7 +172,7 @@ export function memoryPage() {
  * @param {string} query @param {string | undefined} entityType @param {number} limit @returns {Promise<Recalled>}
  */
 const recall = (query, entityType, limit) =>
-  tool("recall", { query, entityType, limit, maxChars: limit * CHARS_A_HIT }).catch((error) =>
+  post("memory/recall", { query, entityType, limit, maxChars: limit * CHARS_A_HIT }).catch((error) =>
     error.status ? { facts: [], relations: [], note: error.message } : Promise.reject(error),
   );
 

@@ -7,13 +7,16 @@ import { attempt, openDialog } from "../common/forms.js";
 import { icon } from "../common/icons.js";
 import { PAYLOAD_FIELDS } from "../common/json.js";
 import { to } from "../common/routes.js";
+import { serial } from "../common/serial.js";
 import { server } from "../common/server.js";
-import { ago, button, statusBadge } from "../common/widgets.js";
+import { button } from "../common/widgets.js";
 import { breakpointToggles, breakpointsOn } from "../debug/breakpoints.js";
-import { runName } from "../run/summary.js";
+import { otherRun } from "../run/other.js";
 import { runView } from "../run/view.js";
 import { notesOfNodes } from "./notes.js";
 import { thumbs } from "./thumbs.js";
+
+const REPLAYS_SHOWN = 5;
 
 /** @param {string} runId @returns {Page} */
 export function runPage(runId) {
@@ -24,12 +27,20 @@ export function runPage(runId) {
     revision: () => server.revisions.runs,
     actions,
     notes,
+    replays: () => replays,
     nodeControls: breakpointToggles,
     hasBreakpoint: (run, node) => breakpointsOn(run, node).length > 0,
     pauses: () => server.debugging.pauses.filter((pause) => pause.runId === runId),
   });
   /** @type {Run | undefined} */
   let run;
+  /** @type {RunList | undefined} */
+  let replays;
+  // The page does not wait for them, since a filter first adds up every run that has changed.
+  const loadReplays = serial(async () => {
+    replays = await get("runs", { where: `replayOf=${run?.id}`, limit: REPLAYS_SHOWN }).catch(() => replays);
+    if (view.element.isConnected && replays?.total) view.moved();
+  });
   return {
     ...view,
     watches: ["runs", "memory", "debug"],
@@ -40,6 +51,7 @@ export function runPage(runId) {
       const timeline = await get("timeline", { runId });
       run = timeline.run;
       if (view.element.isConnected) view.show(timeline);
+      if (timeline.replayable && run.status !== "running") loadReplays();
     },
   };
 }
@@ -67,14 +79,14 @@ async function chooseOther(run) {
   /** @type {RunList} */
   const { runs, total } = await get("runs", { app: run.app });
   const others = runs.filter((other) => other.id !== run.id);
+  const relation = (/** @type {Run} */ other) =>
+    other.replayOf === run.id
+      ? "its replay"
+      : other.id === run.replayOf
+        ? "its original"
+        : !!other.replayOf && "replay";
   const choices = others.map((other) =>
-    h(
-      "a",
-      { href: compareInOrder(other, run), onclick: () => dialog.close() },
-      statusBadge(other.status),
-      h("span", "clip", runName(other)),
-      h("span", "muted push", ago(other.startedAt)),
-    ),
+    otherRun(other, { href: compareInOrder(other, run), onclick: () => dialog.close() }, relation(other)),
   );
   const elsewhere = [
     total > runs.length && `${counted(total - runs.length, "older run")} not shown. `,

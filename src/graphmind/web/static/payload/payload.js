@@ -10,6 +10,8 @@ import { mediaView } from "./media.js";
 import { growingText, longText } from "./text.js";
 import { folded, jsonTree } from "./tree.js";
 
+/** @typedef {"read" | "raw" | "written"} Form */
+
 /**
  * @param {string} title
  * @param {unknown} value
@@ -22,17 +24,19 @@ export function payloadSection(title, value, { content = {}, mark, stream } = {}
   // Half of a JSON text is no JSON, so a stream would change its form as it ends.
   const structure = stream === "growing" ? value : opened(value);
   const { messages, rest, media } = content;
-  /** @type {[boolean, string][]} */
+  /** @type {[Form, string][]} */
   const forms = [
-    [false, messages ? "Messages" : "JSON"],
-    [true, typeof value === "string" ? "Text" : "JSON"],
+    ["read", messages ? "Messages" : "JSON"],
+    ["raw", typeof value === "string" ? "Text" : "JSON"],
   ];
+  if (stream && messages && typeof value !== "string") forms.unshift(["written", "Text"]);
 
-  /** @param {boolean} raw */
-  function body(raw) {
-    const shown = raw ? value : structure;
+  /** @param {Form} form */
+  function body(form) {
+    const shown = form === "read" ? structure : form === "written" && messages ? writtenSoFar(messages) : value;
     if (value == null) return h("p", "muted", stream === "growing" ? "Nothing yet." : "Nothing recorded.");
-    if (messages && !raw) return h("div", "", conversation(messages), !!rest && folded("Other fields", rest));
+    if (messages && form === "read")
+      return h("div", "", conversation(messages), !!rest && folded("Other fields", rest));
     if (typeof shown === "string" && stream) return growingText(shown, stream === "growing");
     return [
       media?.map(mediaView),
@@ -40,13 +44,27 @@ export function payloadSection(title, value, { content = {}, mark, stream } = {}
     ];
   }
 
-  return withState(stream === "growing" && typeof value === "string", (raw, set) => {
-    const switcher = (messages || structure !== value) && segmented(`${title} as`, forms, raw, set);
+  /** @type {Form} */
+  const first = stream !== "growing" ? "read" : typeof value === "string" ? "raw" : messages ? "written" : "read";
+  // The form is chosen once there is something to show.
+  const key = `${title} ${value == null} ${!!messages && typeof value !== "string"}`;
+  return withState(first, (/** @type {Form} */ form, set) => {
+    const switcher = (messages || structure !== value) && segmented(`${title} as`, forms, form, set);
     const copy = value != null && copyButton(title.toLowerCase(), () => asText(value));
     const heading = h("h3", "", title, mark?.(), h("span", "push", switcher), copy);
-    return h("section", { key: title, class: "section", "aria-label": title }, heading, body(raw));
+    return h("section", { key, class: "section", "aria-label": title }, heading, body(form));
   });
 }
+
+/** A model's answer as the one text that it streams. @param {Message[]} messages */
+const writtenSoFar = (messages) =>
+  messages
+    .flatMap((message) => message.parts)
+    .map((part) =>
+      "text" in part ? part.text : part.type === "tool_call" && `${part.name} ${asText(part.arguments ?? "")}`,
+    )
+    .filter(Boolean)
+    .join("\n\n");
 
 /** @param {Failure} error @param {Child} [remark] */
 export function errorCard({ name, message, stack }, remark) {

@@ -9,6 +9,7 @@ import { reasonOf, stats } from "../common/widgets.js";
 import { errorCard, payloadSection, stackSection } from "../payload/payload.js";
 import { followingStream } from "../payload/text.js";
 import { folded } from "../payload/tree.js";
+import { DECLINED } from "./executions.js";
 
 /** @param {DetailLoader} loadDetail */
 export function detailView(loadDetail) {
@@ -62,6 +63,7 @@ export function detailView(loadDetail) {
 /** @param {Detail} detail @param {Execution} execution */
 function head(detail, execution) {
   const { error, status, releasedUndecided } = detail;
+  const { declined } = execution;
   const remark = status === "ok" ? "then recovered" : !execution.failureArose && "passed on from a call below";
   return [
     figures(detail),
@@ -72,6 +74,7 @@ function head(detail, execution) {
         icon("paused"),
         "This call was paused, and went on with nobody's decision because the server was gone.",
       ),
+    declined && h("p", "callout", icon("aborted"), `This call did not run, because ${DECLINED[declined]}.`),
     error && errorCard(error, remark),
   ];
 }

@@ -3,14 +3,14 @@ export function readExecutions({ nodes, steps }) {
   /** @type {Execution[]} */
   const executions = [];
   for (const [id, node, above, start, length, status, failureArose, tokens, paused, injected, ...later] of steps) {
-    const [atLeast, attempt, releasedUndecided] = later;
+    const [atLeast, attempt, releasedUndecided, declined] = later;
     const parent = executions[above];
     if (parent) parent.hasChildren = true;
     const depth = parent ? parent.depth + 1 : 0;
     executions.push({
       ...{ id, node: nodes[node], parent, depth, hasChildren: false },
       ...{ start, length, paused, atLeast, tokens },
-      ...{ status, failureArose, injected, attempt, releasedUndecided },
+      ...{ status, failureArose, injected, attempt, releasedUndecided, declined },
     });
   }
   return executions;
@@ -19,6 +19,9 @@ export function readExecutions({ nodes, steps }) {
 /** A node's executions in the order that they began. @param {Execution[]} executions @param {string | undefined} nodeId */
 export const executionsOf = (executions, nodeId) =>
   executions.filter((execution) => execution.node.nodeId === nodeId).sort((a, b) => a.start - b.start);
+
+/** Why a call was not run. */
+export const DECLINED = { refused: "you or your rules said no", cancelled: "another call failed" };
 
 /**
  * How a status is drawn: an error that was only passed on is fainter than its source.

@@ -5,6 +5,7 @@ import { compact, costOf, counted, dollars, duration, moment, number, totalToken
 import { icon } from "../common/icons.js";
 import { to } from "../common/routes.js";
 import { copyButton, nodeLink, pagedList, section, stats, statusBadge } from "../common/widgets.js";
+import { DECLINED } from "./executions.js";
 
 const MOST_FAILURES = 5;
 const MOST_NODES = 8;
@@ -59,40 +60,54 @@ export function runWarnings(run, executions) {
     run.incomplete && "This run is incomplete: the recorder could not keep up, and dropped some executions.",
     run.status === "aborted" && ABORTED[run.abortReason ?? "cancelled"],
     released > 0 && `${counted(released, "paused call")} went on with nobody's decision, because the server was gone.`,
-    run.refusedCalls && `${counted(run.refusedCalls, "tool call")} did not run, because you or your rules said no.`,
-    run.cancelledCalls && `${counted(run.cancelledCalls, "tool call")} did not run, because another call failed.`,
   ];
   return warnings.map((text) => text && h("p", "banner warning", icon("error"), text));
 }
 
-/** A card for each failing node, with that node's notes. @param {Timeline} timeline @param {(node: RunNode, failureIn: string) => Child} notes */
+/** The calls that were refused or cancelled. They are no failures, and usual in a chat. @param {Run} run @param {Execution[]} executions */
+export function declinedCalls(run, executions) {
+  const declined = executions.flatMap(({ id, node, declined: why }) =>
+    why ? { key: id, link: nodeLink(node.nodeId, to.node(run.id, node.nodeId, id)), why: DECLINED[why] } : [],
+  );
+  const rows = pagedList("findings", declined, MOST_FAILURES, ({ key, link, why }) =>
+    h("div", { key, class: "line" }, link, h("span", "muted", `because ${why}`)),
+  );
+  return declined.length > 0 && section("Did not run", rows);
+}
+
+/** A card for each distinct failure, with its notes. @param {Timeline} timeline @param {(node: RunNode, failureIn: string) => Child} notes */
 export function failures({ run, nodes, failures }, notes) {
-  const cards = pagedList("failures", failures, MOST_FAILURES, ({ node: place, instanceId, message, endedRun }) => {
-    const node = nodes[place];
-    const { nodeId, name, errorCount = 0 } = node;
-    const header = h(
-      "header",
-      "",
-      icon("error"),
-      h("b", "clip", `${name} failed${errorCount > 1 ? ` ${number(errorCount)} times` : ""}`),
-      endedRun && h("span", "tag failed", "ended the run"),
-      h("span", "push"),
-      "Inspect",
-      icon("right"),
-    );
-    const card = h(
-      "a",
-      { class: "error-card", href: to.node(run.id, nodeId, instanceId) },
-      header,
-      h("p", "text", message),
-    );
-    return h(
-      "div",
-      { key: nodeId, class: "failure", role: "group", "aria-label": `Failure of ${name}` },
-      card,
-      notes(node, instanceId),
-    );
-  });
+  const cards = pagedList(
+    "failures",
+    failures,
+    MOST_FAILURES,
+    ({ node: place, instanceId, message, count, endedRun }) => {
+      const node = nodes[place];
+      const { nodeId, name } = node;
+      const header = h(
+        "header",
+        "",
+        icon("error"),
+        h("b", "clip", `${name} failed${count > 1 ? ` ${number(count)} times` : ""}`),
+        endedRun && h("span", "tag failed", "ended the run"),
+        h("span", "push"),
+        "Inspect",
+        icon("right"),
+      );
+      const card = h(
+        "a",
+        { class: "error-card", href: to.node(run.id, nodeId, instanceId) },
+        header,
+        h("p", "text", message),
+      );
+      return h(
+        "div",
+        { key: instanceId, class: "failure", role: "group", "aria-label": `Failure of ${name}` },
+        card,
+        notes(node, instanceId),
+      );
+    },
+  );
   const title = run.status === "ok" ? "Handled failures" : failures.length > 1 ? "Failures" : "Failure";
   return failures.length > 0 && section(title, cards);
 }

@@ -18,9 +18,10 @@ const DEEPEST_INDENT = 4;
  * @param {object} options
  * @param {(entry: TranscriptEntry) => string} options.link The address of an entry's execution.
  * @param {string} [options.selected] An execution, whose entries are marked.
+ * @param {number} [options.reached] The place of an entry that must be shown.
  */
-export function transcriptEntries(entries, { link, selected }) {
-  return pagedList("transcript", entries, PAGE, (entry) => {
+export function transcriptEntries(entries, { link, selected, reached = 0 }) {
+  const draw = (/** @type {TranscriptEntry} */ entry) => {
     const { type, role, nodeId, instanceId, agent, depth = 0, error, cutOff } = entry;
     const speaker = type === "reasoning" ? "assistant" : ["media", "data", "change"].includes(type) ? role : type;
     const header = h(
@@ -53,7 +54,19 @@ export function transcriptEntries(entries, { link, selected }) {
       error && h("p", "problem", longText(error)),
       entry.media?.map(mediaView),
     );
-  });
+  };
+  return pagedList("transcript", entries, PAGE, draw, PAGE * Math.ceil((reached + 1) / PAGE));
+}
+
+/** Scrolls to the selected execution's failure, or else to its first entry unless one is in sight. @param {Element} pane */
+export function revealSelected(pane) {
+  const own = [...pane.querySelectorAll(".message[aria-current=true]")];
+  const view = pane.getBoundingClientRect();
+  const inSight = own
+    .map((entry) => entry.getBoundingClientRect())
+    .some(({ top, bottom }) => top < view.bottom && bottom > view.top);
+  const entry = own.find((each) => each.matches(".failed, .entry-error")) ?? (inSight ? undefined : own[0]);
+  entry?.scrollIntoView({ block: "nearest" });
 }
 
 /** @param {TranscriptEntry} entry */

@@ -13,9 +13,9 @@ import { nodeHead } from "./node.js";
 import { readExecutions, executionsOf } from "./executions.js";
 import { replaySection } from "./replay.js";
 import { scoresSection } from "./scores.js";
-import { context, failures, insights, runHead, runName, runWarnings } from "./summary.js";
+import { context, declinedCalls, failures, insights, runHead, runName, runWarnings } from "./summary.js";
 import { timelineView } from "./timeline.js";
-import { transcriptView } from "./transcript.js";
+import { revealSelected, transcriptView } from "./transcript.js";
 
 /** @type {[string, string][]} */
 const VIEWS = [
@@ -37,6 +37,7 @@ const showView = (/** @type {string} */ view) => go(changed({ view }));
  * @property {(run: Run, node: RunNode, failureIn?: string) => Child} [notes]
  * @property {(run: Run, node: RunNode, pausable: boolean) => Child} [nodeControls]
  * @property {(run: Run, node: RunNode) => boolean} [hasBreakpoint]
+ * @property {() => RunList | undefined} [replays] This run's latest.
  * @property {() => Pause[]} [pauses] This run's.
  */
 
@@ -78,6 +79,10 @@ export function runView(host) {
   let selected;
   /** @type {string | undefined} */
   let shownAddress;
+  /** The execution that the transcript was last scrolled to. @type {string | undefined} */
+  let revealed;
+  /** The furthest entry of the transcript that was selected. */
+  let reached = 0;
 
   /** @param {Execution} execution @param {boolean} byKey */
   function select(execution, byKey) {
@@ -89,7 +94,10 @@ export function runView(host) {
     const next =
       executions.find((execution, place) => execution.failureArose && place > after) ??
       executions.find((execution) => execution.failureArose);
-    if (next) select(next, true);
+    // It may be selected already, and out of sight.
+    revealed = undefined;
+    if (next === selected) draw();
+    else if (next) select(next, true);
   }
 
   function toggleGraph() {
@@ -104,7 +112,13 @@ export function runView(host) {
     try {
       if (cached?.state !== state) cached = { state, read: await host.loadTranscript() };
       const link = (/** @type {TranscriptEntry} */ entry) => to.node(data.run.id, entry.nodeId, entry.instanceId);
-      update(transcript, transcriptView(cached.read, { link, selected: selected?.id }));
+      reached = Math.max(
+        reached,
+        cached.read.entries.findLastIndex((entry) => entry.instanceId === selected?.id),
+      );
+      update(transcript, transcriptView(cached.read, { link, selected: selected?.id, reached }));
+      if (revealed !== selected?.id) revealSelected(transcript);
+      revealed = selected?.id;
     } catch (error) {
       if (!cached) update(transcript, h("p", "problem", reasonOf(error)));
     }
@@ -120,7 +134,8 @@ export function runView(host) {
     const tests = /** @type {((execution: Execution) => boolean)[]} */ ([
       (execution) => execution.id === named,
       (execution) => paused.includes(execution.id),
-      (execution) => data.failures.some(({ instanceId }) => instanceId === execution.id),
+      (execution) => execution.id === data.run.firstError?.instanceId,
+      (execution) => execution.failureArose,
       (execution) => execution.status !== "ok",
     ]);
     return tests.map((test) => own.find(test)).find(Boolean) ?? own[0];
@@ -145,6 +160,7 @@ export function runView(host) {
     element.dataset.view = inTranscript() ? "transcript" : "timeline";
     update(viewChoice, segmented("View", VIEWS, here().query.view ?? "", showView));
     if (inTranscript()) drawTranscript();
+    else revealed = undefined;
     graph.show(data, executions, { selected: nodeId, paused: pauses.map((pause) => pause.nodeId), hasBreakpoint });
     timeline.show(
       executions,
@@ -167,9 +183,10 @@ export function runView(host) {
       summary,
       !summary.hidden && [
         failures(data, notes),
+        declinedCalls(run, executions),
         scoresSection(data.scores),
         insights(data),
-        replaySection(data),
+        replaySection(data, host.replays?.()),
         context(run, !host.standalone),
       ],
     );

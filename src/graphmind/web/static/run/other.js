@@ -1,0 +1,30 @@
+// Another run as a link in a short list, with what tells it from its like.
+
+import { h } from "../common/dom.js";
+import { bounded, costOf, moment } from "../common/format.js";
+import { statusBadge } from "../common/widgets.js";
+import { runName } from "./summary.js";
+
+/** @param {Run} other @param {import("../common/dom.js").Properties} link @param {string | false} [relation] What it is to the run on show. */
+export function otherRun(other, link, relation) {
+  const { id, status, question, answer, firstError, durationMs, durationAtLeast } = other;
+  const outcome = status === "ok" ? answer : (firstError?.message ?? answer);
+  const figures = [
+    moment(other.startedAt),
+    costOf(other),
+    durationMs !== undefined && bounded(durationMs, durationAtLeast),
+    id.replace(/^run_(\w{8})\w+$/, "$1"),
+  ];
+  return h(
+    "a",
+    link,
+    statusBadge(status),
+    h(
+      "div",
+      "other-run",
+      h("div", "line", h("b", "clip", question || runName(other)), relation && h("span", "tag plain", relation)),
+      outcome && h("p", "clip", outcome),
+      h("p", "clip muted", figures.filter(Boolean).join(" · ")),
+    ),
+  );
+}
