@@ -19,6 +19,7 @@ from graphmind.runs.filters import RunFilter
 from graphmind.runs.model import Batch, Execution, Score, batches
 from graphmind.runs.queries.refresh import refresh
 from graphmind.runs.store.claims import Claims
+from graphmind.runs.store.engines.postgres import PostgresSession
 from graphmind.runs.store.writing import removal
 from graphmind.runs.store.writing.writer import write
 from tests.analysis.test_duplicates import CASES, counts
@@ -194,6 +195,25 @@ def test_a_score_that_is_written_at_the_same_time_as_its_run_reaches_it(desk, or
         desk.store.write(second)
         refresh(desk.store)
     assert desk.ask("run_stats")["total"]["scores"] == {"helpful": 1}
+
+
+def test_many_runs_take_no_more_round_trips_than_a_few(desk, monkeypatch):
+    execute, statements = PostgresSession.execute, []
+    monkeypatch.setattr(PostgresSession, "execute", lambda *given: statements.append(given[1]) or execute(*given))
+
+    def selects(count):
+        """Each run gets its root, then its model call, and then a duplicate of that."""
+        statements.clear()
+        starts = {f"{count} {number}": 100_000 * count + 1000 * number for number in range(count)}
+        desk.send(*(agent("root", None, at, at + 900, trace=name) for name, at in starts.items()))
+        desk.send(*(llm("call", "root", at + 10, at + 800, trace=name) for name, at in starts.items()))
+        desk.send(*(llm("c", None, at + 11, at + 799, trace=f"c{name}") for name, at in starts.items()), scope="client")
+        desk.store.recheck()
+        return sum(statement.lstrip().startswith("select") for statement in statements)
+
+    selects(1)
+    assert selects(5) == selects(40)
+    assert desk.ask("list_runs")["total"] == 46
 
 
 def interrupt_once(monkeypatch, action):

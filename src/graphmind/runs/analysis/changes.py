@@ -31,8 +31,8 @@ class StoredRows(Protocol):
 class StoredRuns(Protocol):
     """Lookups across all the runs that were stored before the write."""
 
-    def open_run(self, number: int) -> "RunChanges":
-        """Makes a run part of the write, if it is not yet."""
+    def open_runs(self, numbers: Collection[int]) -> list["RunChanges"]:
+        """Makes runs part of the write, if they are not yet."""
 
     def call_reporters(self) -> set[int]:
         """Returns the libraries that have reported model calls."""
@@ -76,6 +76,11 @@ class RunChanges:
             original = self.originals[row.key] = copy(row)
             original.meta = copy(row.meta)
         return row
+
+    def have_all(self, rows: Iterable[Row]) -> None:
+        """Takes all of the stored rows, so that nothing more is looked up."""
+        self._keep(rows)
+        self._stored = None
 
     def load_keys(self, keys: Collection[str]) -> None:
         if self._stored:
@@ -137,8 +142,13 @@ class OpenRuns:
 
     def of(self, row: Row) -> RunChanges:
         if row.run not in self._by_number:
-            self._by_number[row.run] = self._stored.open_run(row.run)
+            self.draw_in([row])
         return self._by_number[row.run]
+
+    def draw_in(self, rows: Iterable[Row]) -> None:
+        """Reads the rows' runs together, which is quicker than one by one."""
+        if numbers := {row.run for row in rows if row.run not in self._by_number}:
+            self._by_number |= {changes.run.number: changes for changes in self._stored.open_runs(numbers)}
 
     def current(self, row: Row) -> Row:
         """Returns a stored row as this write has it."""

@@ -1,5 +1,6 @@
 """Writing, reading and removing runs."""
 
+import math
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -84,12 +85,13 @@ class Store:
                     on_stored(number / count)
         return list(run_ids)
 
-    def recheck(self, wait: float | None = None) -> None:
+    def recheck(self, wait: float | None = None, *, most_seconds: float = math.inf) -> None:
         """Finds the duplicates, and the runs of scores, that were written at the same time as what they belong to."""
+        stop = time.monotonic() + most_seconds
         if self.database.is_concurrent:
             with self.database.reading() as session:
                 until = unchecked.latest(session)
-            while until and self.database.transact(partial(recheck, until=until), wait):
+            while until and time.monotonic() < stop and self.database.transact(partial(recheck, until=until), wait):
                 pass
 
     def add_score(self, score: Score) -> bool:

@@ -119,7 +119,9 @@ def alike_across_runs(runs: OpenRuns, calls: list[Row]) -> set[int]:
 
 def _coinciding(runs: OpenRuns, calls: list[Row]) -> Iterator[tuple[Row, Row]]:
     # The other's run is read only for a likely match.
-    for row, found in _alike(runs, [row for row in calls if row.reporter]):
+    likely = list(_alike(runs, [row for row in calls if row.reporter]))
+    runs.draw_in(found for _, found in likely)
+    for row, found in likely:
         other = runs.current(found)
         if same_call.coincide(row, other, same_app=same_app(runs, row, other)):
             yield row, other

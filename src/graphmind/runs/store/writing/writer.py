@@ -5,7 +5,7 @@ A write locks its own runs. It only reads other runs to find duplicates, and loc
 
 import time
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import partial
 from itertools import chain
 
@@ -48,6 +48,7 @@ where runs.number = executions.run + 0 and runs.duplicate_of <> runs.number
 """
 _IN_PERIOD = f"{_OF_ANY_RUN} and reporter <> 0 and reporter = ? and finished between ? and ?"
 _PERIODS_AT_ONCE = 100
+_MANY_RUNS, _FEW_EVENTS = 4, 200
 
 # Returns those of a batch's runs that must not be written. It is asked once they are locked.
 Refused = Callable[[Session, list[str]], Collection[str]]
@@ -125,10 +126,11 @@ class _Write:
         self._corrects, self._scores = corrects, batch.scores
         if needed := len(run_ids) - len(stored) + sum(map(len, batch.executions.values())):
             self._numbers = iter(self._session.new_numbers(needed))
-        for run_id in self.run_ids:
-            # Hooks offer what a transcript's run holds, so no sender may add to one.
-            if batch.source == "live" and run_id in stored and stored[run_id].chat == "transcript":
-                continue
+        # Hooks offer what a transcript's run holds, so no sender may add to one.
+        closed = {id for id, run in stored.items() if batch.source == "live" and run.chat == "transcript"}
+        run_ids = [id for id in self.run_ids if id not in closed]
+        self._read_whole([self.open(stored[id]) for id in run_ids if id in stored and id in batch.executions])
+        for run_id in run_ids:
             changes = self.open(stored[run_id]) if run_id in stored else self._create(run_id, batch)
             incoming = batch.executions.get(run_id, [])
             if changes.run.meta.joined_under:
@@ -157,10 +159,11 @@ class _Write:
         for changes, row in rows:
             if row.id in suspects:
                 changes.arrived.append(row)
+        self._read_whole(changes for changes in self._opened.values() if changes.arrived)
 
     def join(self, guest_number: int, host_number: int, root: str) -> None:
         """Moves a stored trace into the run that it is part of, where its rows are judged as if they had just come."""
-        session, guest, host = self._session, self.open_run(guest_number), self.open_run(host_number)
+        session, (guest,), (host,) = self._session, self.open_runs([guest_number]), self.open_runs([host_number])
         if guest.run.meta.joined_under:
             return
         rows = Reader(session).rows(guest.run)
@@ -252,8 +255,10 @@ class _Write:
             self._opened[run.id] = RunChanges(run, _Relatives(self._session, run.number))
         return self._opened[run.id]
 
-    def open_run(self, number: int) -> RunChanges:
-        return self._open_found(RUNS.select(self._session, "number = ?", number))
+    def open_runs(self, numbers: Collection[int]) -> list[RunChanges]:
+        opened = self._open_if_there(Reader(self._session).runs_numbered(numbers), len(numbers))
+        self._read_whole(opened)
+        return opened
 
     def call_reporters(self) -> set[int]:
         return {reporter for (reporter,) in self._session.execute(_REPORTERS)}
@@ -283,10 +288,17 @@ class _Write:
         self._locked.update(run.number for run in runs)
         return runs
 
-    def _open_found(self, found: list[RunRow]) -> RunChanges:
-        if not found or found[0].duplicate_of == found[0].number:
+    def _open_if_there(self, found: list[RunRow], expected: int) -> list[RunChanges]:
+        if len(found) < expected or any(run.duplicate_of == run.number for run in found):
             raise ConflictError("A run that shares calls with this one is being removed. Try again.")
-        return self.open(found[0])
+        return [self.open(run) for run in found]
+
+    def _read_whole(self, runs: Iterable[RunChanges]) -> None:
+        """Reads many short runs with one query. Looking up their relatives would take several round trips for each."""
+        short = {each.run.number: each for each in runs if each.run.meta.events <= _FEW_EVENTS}
+        if self._session.is_concurrent and len(short) >= _MANY_RUNS:
+            for number, rows in Reader(self._session).rows_of_runs([each.run for each in short.values()]).items():
+                short[number].have_all(rows)
 
     def _create(self, run_id: str, batch: PreparedBatch) -> RunChanges:
         run = RunRow(number=next(self._numbers), id=run_id, app=UNKNOWN_APP, meta=RunMeta(batch.source))
@@ -296,7 +308,8 @@ class _Write:
 
     def _pass_on(self, guest: RunChanges, incoming: list[Prepared]) -> None:
         """Stores the later spans of a trace that has become part of another run."""
-        host, parts, staying = self._open_found(self._lock("number", [guest.run.duplicate_of])), [], []
+        (host,) = self._open_if_there(self._lock("number", [guest.run.duplicate_of]), 1)
+        parts, staying = [], []
         for prepared in incoming:
             if row := joining.as_part_of(host.run, guest.run.meta.joined_under, prepared.arrival.row):
                 parts.append(replace(prepared, arrival=_in_host(host.run, prepared.arrival, row)))
