@@ -1,5 +1,7 @@
 """Which later call counts as the fix of a failure, and for which failing calls."""
 
+import random
+
 import pytest
 
 from graphmind.runs.fixes.calls import Call
@@ -98,6 +100,7 @@ def test_a_corrected_command_is_a_fix_for_the_command_that_failed(failed, later,
         ("make && ./shop", "make -j4"),
         ("npm run lint && git commit -m Cart", "git commit -s -m Cart"),
         ("git push origin main", "git pull origin main"),
+        ("git -C web gc", "git -C web count-objects -v"),
         ("git add a.py", "git add a.py b.py"),
         ("pip install requests", "pip install pytest"),
         ("curl localhost/api/orders", "curl localhost/api/users"),
@@ -256,6 +259,15 @@ def test_a_programs_path_is_one_remedy_however_it_is_given():
     assert len({fix("just a", "zsh: command not found: just", each).change.remedy for each in fixes}) == 1
 
 
+def test_only_the_command_that_the_error_comes_from_can_be_mended():
+    assert fix("gh run list -L 5 | jq '.a b'", "jq: error: syntax error", "gh run list --all | jq .a") is None
+
+
+def test_a_fix_for_one_package_is_not_for_another():
+    found = fix("pnpm --filter web build", PLAIN, "LIMIT=5 pnpm --filter web build")
+    assert found.change.target not in targets_of(bash("pnpm --filter api build"))
+
+
 def test_a_fix_for_one_script_is_not_for_another():
     assert fix("python3 a.py", PLAIN, "LIMIT=5 python3 a.py").change.target not in targets_of(bash("python3 b.py"))
 
@@ -298,3 +310,24 @@ def test_the_arguments_of_any_tool(failed, later, message, expected):
     failure = Call("tool:shop", failed, message=f"ToolError: {message}")
     found = fix_among(failure, [Call("tool:shop", later)])
     assert bool(found and found.change.target in targets_of(failure)) is expected
+
+
+def test_no_input_breaks_the_rules():
+    """They run whenever runs are added up, so an exception would stop all totals."""
+    chance = random.Random(1)
+    words = 'gh api pr cd export PATH=x: git -C -f -- "" && || | ; ( ) <<E E \n 12 a/b = - --x=y -m $( ` > \\ #'.split(
+        " "
+    )
+    odd = [None, 5, "x", [1, {"a": 2}], {}, {"path": 3}, {"path": "a/b"}, {"command": ["a", 1]}, {"": ""}, '{"a":']
+    messages = ["command not found: gh", "unknown flag: --x", "no such file: a/b", "", "Command timed out"]
+
+    def call(message=""):
+        line = {"command": " ".join(chance.choices(words, k=chance.randint(0, 7))), "timeout": chance.choice(odd)}
+        return Call("tool:Bash", line if chance.random() < 0.7 else chance.choice(odd), chance.choice(odd), message)
+
+    for _ in range(1000):
+        failed, later = call(f"Error: {chance.choice(messages)}"), [call(), call()]
+        if found := fix_among(failed, later):
+            assert found.change.target in targets_of(failed)
+            assert not is_unsafe(later[found.worked])
+            assert len(later[found.worked].in_short(changed_keys(failed, later[found.worked]))) < 400

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Collection, Iterator
 from functools import cached_property
+from itertools import pairwise, takewhile
 from typing import Any
 
 from graphmind.failures.shell_results import command_of
@@ -41,6 +42,8 @@ _INCIDENTAL = frozenset(
 )
 # With one of these, a program does not do its work.
 _ONLY_TELLS = frozenset("--help -h --version -V --dry-run --collect-only --co --list --no-run".split())
+_SUBCOMMAND = deferred(r"[a-z][a-z\d:_-]*")
+_PLACE_OPTIONS = {"-C", "--filter", "--prefix", "--workspace", "--dir", "--cwd"}
 _CHECK = deferred(
     r"test|jest|spec\b|mocha|lint|check|\bvet\b|\btsc\b|mypy|ruff|clippy|verify|audit|scan|leaks|pre-commit|\bci\b"
 )
@@ -92,7 +95,7 @@ class Call:
         if not self.line:
             return is_editing(self.node) or _DELEGATING_TOOL.match(self.node) is not None
         return _WRITES_FILE.search(_QUOTED.sub("x", self.line)) is not None or any(
-            each.program == "apply_patch" or (each.program == "git" and _CHANGING_GIT.intersection(each.operands[:1]))
+            each.program == "apply_patch" or (each.program == "git" and _CHANGING_GIT & {*subcommands(each)[:1]})
             for each in self.commands
         )
 
@@ -108,7 +111,7 @@ class Call:
         """Returns the command or the input with its long texts cut, and the arguments `first` in front."""
         if self.line:
             line = _HERE_DOCUMENT.sub(r"\1 … \2", self.line[: 100 * _SHOWN]).replace("\\\n", " ")
-            text = _QUOTED.sub(_cut_quotation, line) if len(line) > _SHOWN // 2 else line
+            text = _QUOTED.sub(lambda found: _quotation(found[0], is_cut=len(line) > _SHOWN // 2), line)
             limits = [f"# {key}: {self.input[key]}" for key in _TIME_LIMITS if key in first and key in self.input]
             return " ".join([excerpt(text.strip().replace("\n", " ; "), _SHOWN), *(each[:40] for each in limits)])
         if not isinstance(self.input, dict):
@@ -121,11 +124,22 @@ def is_editing(node: str) -> bool:
     return _EDITING_TOOL.match(node) is not None
 
 
+def subcommands(command: ShellCommand) -> list[str]:
+    """Returns `pr` and `edit` for `gh pr edit 12`, and `status` for `git -C web status`."""
+    places = places_of(command)
+    return list(takewhile(_SUBCOMMAND.fullmatch, [each for each in command.operands if each not in places][:2]))
+
+
+def places_of(command: ShellCommand) -> set[str]:
+    """Returns the folders and packages in which options tell a command to work."""
+    return {word for previous, word in pairwise(command.arguments) if previous in _PLACE_OPTIONS}
+
+
 def only_reads(command: ShellCommand) -> bool:
     is_request = command.program == "curl" or (command.program, *command.operands[:1]) == ("gh", "api")
     if is_request:
         return not any(re.match(r"-[XfFd]|--(?:method|request|(?:raw-)?field|data|input)", o) for o in command.options)
-    return command.program in _READERS or only_tells(command) or bool(_READING_SUBCOMMANDS & {*command.operands[:2]})
+    return command.program in _READERS or only_tells(command) or bool(_READING_SUBCOMMANDS & {*subcommands(command)})
 
 
 def only_tells(command: ShellCommand) -> bool:
@@ -133,7 +147,7 @@ def only_tells(command: ShellCommand) -> bool:
 
 
 def is_check(command: ShellCommand) -> bool:
-    words = " ".join((command.program, *(each for each in command.operands[:2] if "/" not in each)))
+    words = " ".join((command.program, *subcommands(command)))
     mends = {"--fix", "--write"} & command.options or re.search(r"\b(?:install|add|fix|format|fmt)\b|npm ci", words)
     return _CHECK.search(words) is not None and not mends
 
@@ -146,9 +160,9 @@ def sets_up_shell(command: ShellCommand) -> bool:
     return command.program in ("export", "source", ".", "eval", "unset")
 
 
-def _cut_quotation(found: re.Match[str]) -> str:
-    text = found[0]
-    return f"{text[:_VALUE_SHOWN].rpartition(' ')[0]} …{text[0]}" if " " in text[1:_VALUE_SHOWN] and text[80:] else text
+def _quotation(text: str, *, is_cut: bool) -> str:
+    start = " ".join(text.split())[:_VALUE_SHOWN].rpartition(" ")[0]
+    return f"{start} …{text[0]}" if is_cut and start and len(text) > _VALUE_SHOWN + 20 else " ".join(text.split())
 
 
 def _cut_value(value: Any) -> Any:

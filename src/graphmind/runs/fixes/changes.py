@@ -12,7 +12,7 @@ _BAD_INPUT = deferred(
     r"not ?found|no such|n.t exist|not exist|unknown|invalid|unrecogni|not (?:a )?valid|malformed|syntax|expected|"
     r"(?:n.t|not|unable to|failed to) (?:find|open|parse|access|locate|resolve|match)|missing|illegal|bad option|"
     r"no match|must be|no module|enoent|not defined|no rule|no tasks?\b|deprecated|n.t supported|unsupported|"
-    r"not supported|not allowed|no longer|usage:|requires? ",
+    r"not supported|not allowed|no longer|usage:|requires? |no_script",
     re.I,
 )
 # A test's or a compiler's verdict on the code, which says nothing against the command.

@@ -2,7 +2,16 @@
 
 import re
 
-from graphmind.runs.fixes.calls import Call, is_check, only_reads, only_tells, prepares, sets_up_shell
+from graphmind.runs.fixes.calls import (
+    Call,
+    is_check,
+    only_reads,
+    only_tells,
+    places_of,
+    prepares,
+    sets_up_shell,
+    subcommands,
+)
 from graphmind.runs.fixes.changes import Change, blames_code, blames_input, is_respelled, may_mend, names, timed_out
 from graphmind.text.patterns import deferred
 from graphmind.text.shell import ShellCommand, file_name
@@ -17,7 +26,7 @@ _WRONG_FOLDER = deferred(
     re.I,
 )
 _FOLDER_KEYS = (".workdir", ".dir_path", ".directory", ".cwd")
-_SUBCOMMAND = deferred(r"[a-z][a-z:_-]*")
+_TASK = deferred(r"[a-z][a-z:_-]*")
 _NUMBER = deferred(r"\b(?:[0-9a-f]{7,40}|\d+)\b")
 # These change what is printed, and not how it ends.
 _WORDY = frozenset("-v -vv -q -s --verbose --quiet --silent --debug --color --no-color --no-pager -count".split())
@@ -50,8 +59,9 @@ def rerun_target(failed: Call) -> str:
 def correction(failed: Call, later: Call) -> Change | None:
     if max(len(failed.commands), len(later.commands)) > _MOST_COMMANDS:
         return None
+    blamed = [each for each in failed.commands if failed.reason.startswith(f"{each.program}: ")]
     for rule in _WITHOUT_PROGRAM if _missing_program(failed) else _OTHERWISE:
-        for old in failed.commands:
+        for old in blamed or failed.commands:
             for new in later.commands:
                 change = None if only_tells(new) and not only_tells(old) else rule(failed, later, old, new)
                 if change and _does_the_rest(failed, later, old) and _shows_failure(old, new, change):
@@ -64,7 +74,7 @@ def guess(failed: Call, later: Call) -> Change | None:
     if len(failed.workers) != 1 or len(later.workers) != 1 or not blames_input(failed.message):
         return None
     (old,), (new,) = failed.workers, later.workers
-    change = Change(_target(old), _head(new), "guess")
+    change = Change(_target(old), _head(new).rpartition(" ")[2], "guess")
     is_other = _head(old) != _head(new) and not (only_reads(old) or only_reads(new))
     return change if is_other and _shows_failure(old, new, change) else None
 
@@ -91,11 +101,13 @@ def _wrapped(failed: Call, later: Call, old: ShellCommand, new: ShellCommand) ->
     words = (old.launch[-1], *old.arguments)
     if old not in failed.workers or new not in later.workers or only_reads(new) or old.program == new.program:
         return None
-    if not (old.arguments and new.arguments[-len(words) :] == words):
+    if not (old.arguments and words[0] in new.arguments):
         return None
-    is_missing = _missing_program(failed) in old.launch
-    wrapper = " ".join((new.program, *new.arguments[: -len(words)]))
-    return Change("", wrapper, "named") if is_missing else Change(_target(old), wrapper, "likely")
+    place = new.arguments.index(words[0])
+    wrapper, inner = " ".join((new.program, *new.arguments[:place])), new.arguments[place:]
+    if _missing_program(failed) == words[0] and inner[:2] == words[:2]:
+        return Change("", wrapper, "named")
+    return Change(_target(old), wrapper, "likely") if inner == words else None
 
 
 def _word_replaced(failed: Call, later: Call, old: ShellCommand, new: ShellCommand) -> Change | None:
@@ -155,9 +167,8 @@ def _other_command(failed: Call, later: Call, old: ShellCommand, new: ShellComma
         return None
     if any(_target(new) == _target(each) for each in failed.commands):
         return None
-    subcommands = _head(old).split()[1:]
     fields = [each.partition("=")[2] for each in old.arguments if "=" in each and each not in old.operands]
-    values = [each for each in (*old.operands, *fields) if each not in subcommands]
+    values = [each for each in (*old.operands, *fields) if each not in subcommands(old)]
     given = " ".join(new.arguments)
     carried = [each for each in values if names(given, each[:40]) or (len(each) > 40 and each[:40] in given)]
     texts = [each for each in carried if " " in each and len(each) >= _TELLING_VALUE]
@@ -228,7 +239,7 @@ def _is_unchanged(old: ShellCommand, new: ShellCommand) -> bool:
 
 def _is_other_name(old: str, new: str, message: str) -> bool:
     """A script or a task may also go by a longer or a shorter name, as `test` and `test:unit` do."""
-    is_task = _SUBCOMMAND.fullmatch(old) and _SUBCOMMAND.fullmatch(new) and (old in new or new in old)
+    is_task = _TASK.fullmatch(old) and _TASK.fullmatch(new) and (old in new or new in old)
     return bool(is_task) or is_respelled(old, new, message)
 
 
@@ -265,18 +276,14 @@ def _moved(failed: Call, later: Call) -> bool:
 
 def _head(command: ShellCommand) -> str:
     """Returns the program and its subcommands, such as `gh pr edit`."""
-    words = [command.program]
-    for word in command.operands[:2]:
-        if not _SUBCOMMAND.fullmatch(word):
-            break
-        words.append(word)
-    return " ".join(words)
+    return " ".join([command.program, *subcommands(command)])
 
 
 def _target(command: ShellCommand) -> str:
     """Returns the program and what it works on. Numbers, texts and the values of options differ from use to use."""
     pairs = zip(("", *command.arguments), command.arguments, strict=False)
     values = {word for previous, word in pairs if previous.startswith("--") and "=" not in previous and "/" not in word}
+    values -= places_of(command)
     is_script = not {"-c", "-e", "-"}.isdisjoint(command.options)
     operands = (each for each in command.operands if is_script or not (each in values or " " in each))
     words = (_NUMBER.sub("#", each) for each in operands)

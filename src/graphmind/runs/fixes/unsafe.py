@@ -71,9 +71,9 @@ def _has_unsafe_word(name: str) -> bool:
 def _is_unsafe_command(command: ShellCommand) -> bool:
     letters = _LETTERS.get(command.program, "")
     if command.program == "git":
-        if "restore" in command.operands[:2]:
+        if "restore" in command.operands:
             return True
-        letters += "".join(_GIT_LETTERS.get(each, "") for each in command.operands[:2])
+        letters += "".join(_GIT_LETTERS.get(each, "") for each in command.operands[:4])
     given = "".join(each for each in command.options if not each.startswith("--"))
     return any(letter in given for letter in letters) or bool(_UNSAFE.search(" ".join(_without_prose(command))))
 
