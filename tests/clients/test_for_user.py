@@ -14,6 +14,7 @@ from graphmind.assistants import ASSISTANTS
 from graphmind.cli import main
 from graphmind.hooks import journal, pending
 from graphmind.hooks.respond import Hook
+from graphmind.text import jsonc
 from graphmind.workspace import Workspace
 from tests.clients import test_init
 from tests.clients.test_init import THEIR_FILES, everything, git, init, read, write
@@ -98,6 +99,20 @@ def test_claude_codes_large_file_keeps_all_else():
     write(Path.home() / ".claude.json", json.dumps(state, indent=2))
     init("claude-code", "--user")
     assert read(Path.home() / ".claude.json")["projects"] == state["projects"]
+
+
+def test_what_a_running_assistant_writes_meanwhile_is_kept(monkeypatch):
+    write(path := Path.home() / ".claude.json", '{"starts": 1}')
+    updated = jsonc.updated
+
+    def slowly(text, value):
+        path.write_text(path.read_text().replace('"starts": 1', '"starts": 2'))
+        return updated(text, value)
+
+    monkeypatch.setattr(jsonc, "updated", slowly)
+    init("claude-code", "--user")
+    assert read(path)["starts"] == 2
+    assert "graphmind" in read(path)["mcpServers"]
 
 
 def test_a_copy_that_has_moved_replaces_its_hooks(monkeypatch):
@@ -187,6 +202,17 @@ def test_a_worktree_uses_the_main_checkouts_memory_unless_git_tracks_it(shop, tm
     assert holders(tmp_path, "Sells jam") == [(other if is_tracked else shop) / file]
     assert "Sells jam" in fire(other, "--file", file)
     assert "Sells jam" in fire(other, "--user")
+
+
+def test_the_worktrees_of_a_bare_repository_share_a_private_memory(shop, tmp_path):
+    init("codex", "--user")
+    git("commit", "--allow-empty", "-m", "Start")
+    git("clone", "--bare", ".", str(bare := tmp_path / "shop.git"))
+    for name in "one", "two":
+        git("-C", str(bare), "worktree", "add", str(tmp_path / name))
+    run(tmp_path / "one", "remember", "Shop", "Sells tea")
+    assert "Sells tea" in fire(tmp_path / "two", "--user", client="codex")
+    assert "Sells tea" not in run(shop, "brief")
 
 
 def test_a_worktree_keeps_a_memory_that_only_it_has(shop):

@@ -23,6 +23,7 @@ Result = Literal["created", "updated", "deleted", "unchanged"]
 
 # Claude Code keeps the user's servers among all that it notes of each project.
 _MAX_USERS_BYTES = 32 * 2**20
+_TRIES = 3
 _BOM = "\ufeff"
 
 
@@ -74,10 +75,16 @@ def change_settings(path: Path, change: Callable[[Settings], None], *, dry_run: 
 
 
 def change_text(path: Path, change: Callable[[str], str], *, dry_run: bool) -> Result:
-    old = read_text(path)
-    new = change(old)
-    if new == old:
-        return "unchanged"
+    # A running assistant writes its settings too, and a large file takes seconds to change.
+    for _ in range(_TRIES):
+        old = read_text(path)
+        new = change(old)
+        if new == old:
+            return "unchanged"
+        if read_text(path) == old:
+            break
+    else:
+        raise SettingsError("another program keeps changing it; close the assistant")
     result: Result = "created" if not path.exists() else "updated" if new or path.is_symlink() else "deleted"
     try:
         if result == "deleted" and not dry_run:
