@@ -1,7 +1,7 @@
 """Both halves opened together, and the place where they meet."""
 
 from contextlib import suppress
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
@@ -51,8 +51,11 @@ class Workspace:
         """Returns what a new chat should know, of the memory and of the project's chats `besides` that one."""
         from graphmind.briefing import brief
 
+        look_up = partial(brief.look_up, self.database, self._project, besides=besides, untouched=self._untouched)
         try:
-            recorded = brief.look_up(self.database, self._project, besides=besides, untouched=self._untouched)
+            if (recorded := look_up()).is_behind:
+                self._add_up()
+                recorded = look_up()
         except StoreError as error:
             recorded = brief.Recorded(problem=f"Recent chats cannot be read. {error}")
         return brief.brief(self.memory, recorded, self.links, max_chars)
@@ -69,7 +72,15 @@ class Workspace:
         from graphmind.briefing.recall import recall
 
         search = Search(query=query, limit=limit, entity_type=entity_type, max_chars=max_chars, since=since)
+        with suppress(StoreError):  # The answer's note says why.
+            if self._turn_finder.is_behind():
+                self._add_up()
         return recall(self.memory, self._turn_finder, search)
+
+    def _add_up(self) -> None:
+        from graphmind.runs.queries.refresh import refresh_or_say_why
+
+        refresh_or_say_why(self.runs.store)
 
     @cached_property
     def _turn_finder(self) -> "TurnFinder":

@@ -127,13 +127,23 @@ def test_codex_has_its_threads_name_its_patches_and_the_branch_that_it_moved_to(
         line(11, "response_item", type="message", role="user", content="Move it"),
         line(12, "response_item", type="custom_tool_call", name="apply_patch", call_id="c1", input=PATCH),
         line(13, "response_item", type="custom_tool_call_output", call_id="c1", output="Success."),
+        line(14, "response_item", type="custom_tool_call", name="exec", call_id="c2", input="patch()"),
+        *(
+            line(15, "event_msg", type="item_completed", item={"type": "FileChange", **fields})
+            for fields in (
+                {"status": "completed", "changes": {f"{shop}/e.py": {"type": "add"}}},
+                {"status": "failed", "changes": {f"{shop}/f.py": {"type": "add"}}},
+            )
+        ),
+        line(16, "response_item", type="custom_tool_call_output", call_id="c2", output="Script completed"),
         line(150, "response_item", type="message", role="assistant", content="Moved"),
     ]
     names = [("thread-1", "Old name"), ("thread-1", "Moving a.py"), ("thread-2", "Another")]
     write_lines(tmp_path / "session_index.jsonl", [{"id": id, "thread_name": name} for id, name in names])
     history.add(write_lines(tmp_path / "sessions/2026/03/01/rollout-1.jsonl", records))
     (chat,) = chats(history)
-    assert (chat.title, chat.branch, chat.files) == ("Moving a.py", "refunds", ["src/a.py", "src/b.py", "src/c d.md"])
+    assert (chat.title, chat.branch) == ("Moving a.py", "refunds")
+    assert chat.files == ["src/a.py", "src/b.py", "src/c d.md", "e.py"]
 
 
 def test_gemini_cli_has_its_summary_its_edits_and_the_branch_of_that_time(history, tmp_path, shop):

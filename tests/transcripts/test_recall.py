@@ -5,9 +5,11 @@ from contextlib import closing
 import pytest
 
 from graphmind import tools
+from graphmind.intake.files import archive
 from graphmind.memory.answers import json_size
 from tests.support import cli
 from tests.transcripts.history import ClaudeChat, History
+from tests.transcripts.test_chats import edit
 
 REASON = "Rename the ledger table to journal, because auditors confuse it with the general ledger"
 
@@ -84,6 +86,17 @@ def test_limit_since_and_size_hold_for_turns_too(history, shop, tmp_path):
     for size in 60, 200, 700, 2000:
         assert json_size(answer := history.workspace.recall("ledger", max_chars=size)) <= size
     assert (bool(answer["facts"]), bool(answer["turns"]), answer["truncated"]) == (True, True, True)
+
+
+@pytest.mark.parametrize("ask", [lambda it: it.brief()["text"], lambda it: str(it.recall("ledger")["turns"])])
+def test_copied_chats_are_told_with_all_that_they_had(history, shop, tmp_path, ask):
+    chat = edit(ClaudeChat(str(shop)).user(REASON), f"{shop}/a.py").model("Renamed")
+    chat.lines.append({"type": "ai-title", "aiTitle": "The journal"})
+    history.add(chat.write(tmp_path))
+    with closing(History(tmp_path / "copy.db")) as copied:
+        archive.copy(history.runs.store, copied.runs.store)
+        assert REASON in ask(history.workspace)
+        assert ask(copied.workspace) == ask(history.workspace)
 
 
 def test_the_command_prints_turns(shop, tmp_path):

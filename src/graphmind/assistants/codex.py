@@ -341,6 +341,12 @@ class _CodexTools:
             event = object_at(event, "item")
             kind = text_at(event, "type")
         chat, id = self._chat, text_at(event, "call_id") or text_at(event, "id")
+        is_patch = kind in ("FileChange", "patch_apply_end")
+        if is_patch and chat.open_calls and (event.get("status") == "completed" or event.get("success") is True):
+            # Only this tells of a patch that a script of the model's has applied.
+            changes = object_at(event, "changes")
+            moved = filter(None, (text_at(change, "move_path") for change in changes.values()))
+            chat.add_changes(next(reversed(chat.open_calls.values())), [*changes, *moved])
         if kind in ("CommandExecution", "exec_command_end") and chat.turn and id and not chat.has_seen(id):
             # The user ran it, or a script of the model's did.
             chat.start_call(id, "exec_command", {"command": event.get("command")})

@@ -18,7 +18,7 @@ from graphmind.memory.answers import json_size
 from graphmind.project import checkout_around
 from graphmind.runs.links import Links
 from graphmind.runs.store.reading.origins import Origins
-from graphmind.runs.store.turns import Turn
+from graphmind.runs.store.turns import Turn, are_behind
 
 _RECORDED_SHARE = 0.55
 _LOCK_SECONDS = 0.5
@@ -31,6 +31,8 @@ class Recorded(NamedTuple):
     sections: Sequence[tuple[str, list[str]]] = ()
     """Masked lines under their headings. They come before the chats, and have the first claim on their room."""
     chats: Sequence[list[Turn]] = ()
+    is_behind: bool = False
+    """Whether some turns must be added up before they can be told."""
     problem: str = ""
     """Why the database cannot be read."""
 
@@ -48,7 +50,7 @@ def look_up(database: Path | str, project: str, *, besides: str, untouched: bool
         peers = Origins(session).chats(project, ["transcript"])
         chats = recent_chats.recent_chats(session, peers.origins, branch=branch_of(str(Path.cwd())), besides=besides)
         mistakes = list(map(masked, lessons.brief_lines(session, peers, project)))
-        return Recorded(sections=[(lessons.HEADING, mistakes)], chats=chats)
+        return Recorded(sections=[(lessons.HEADING, mistakes)], chats=chats, is_behind=are_behind(session))
 
 
 def brief(memory: Memory | None, recorded: Recorded, links: Links, max_chars: int) -> answers.Brief:

@@ -92,6 +92,10 @@ class TurnFinder:
         self._started: NDArray[np.int64] = np.zeros(0, np.int64)
         self._in_prompt: NDArray[np.bool_] = np.zeros(0, np.bool_)
 
+    def is_behind(self) -> bool:
+        with self._database.reading() as session:
+            return turns.are_behind(session)
+
     def find(self, query: str, limit: int, since: float) -> list[PastTurn] | None:
         """Returns the best turns first, or None if the project has none at all. `since` is in seconds."""
         with self._lock:

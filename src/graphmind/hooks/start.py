@@ -7,7 +7,7 @@ from pathlib import Path
 from graphmind.briefing import brief
 from graphmind.briefing.excerpts import masked
 from graphmind.errors import GraphmindError
-from graphmind.hooks import facts, pending, warn
+from graphmind.hooks import facts, pending, start_detached, warn
 from graphmind.hooks.context import AT_START, MADE_UP, OWED, HookContext
 from graphmind.hooks.state import SentTexts
 from graphmind.memory import Memory
@@ -61,10 +61,12 @@ class Briefing:
                 # The last chat may have ended just now.
                 until = self._deadline - _WRITING_SECONDS - _READING_SECONDS
                 pending.wait(database, until=until)
-                is_complete = time.monotonic() < until
-                found.append(
-                    (brief.look_up(database, project_of(str(Path.cwd())).folder, besides=self._chat), is_complete)
-                )
+                is_stored = time.monotonic() < until
+                recorded = brief.look_up(database, project_of(str(Path.cwd())).folder, besides=self._chat)
+                found.append((recorded, is_stored and not recorded.is_behind))
+                if is_stored and recorded.is_behind:
+                    # The command adds the turns up, for which a hook has no time.
+                    start_detached(["graphmind", "brief"], {"GRAPHMIND_DB": str(database)})
             except (GraphmindError, OSError) as error:
                 warn(error)
                 found.append((brief.Recorded(), True))

@@ -233,11 +233,15 @@ class Chat:
             if outcome.reason:
                 call.attributes["reason"] = outcome.reason
             self.reports.append(call)
-            if call.status == "ok" and (paths := changed_files(call.name, call.input)):
-                files = [file_name_in(call.project, path, cwd=self.shell_folder or self.cwd) for path in paths]
-                self.reports.append(RunUpdate(id=call.run_id, files=files))
+            if call.status == "ok":
+                self.add_changes(call, changed_files(call.name, call.input))
             if self.turn and self.turn.root.run_id == call.run_id:
                 self._extend_turn()
+
+    def add_changes(self, within: Execution, paths: list[str]) -> None:
+        """Notes the files that were changed by a call, or while it ran."""
+        if files := [file_name_in(within.project, path, cwd=self.shell_folder or self.cwd) for path in paths]:
+            self.reports.append(RunUpdate(id=within.run_id, files=files))
 
     def add_recap(self, text: str) -> None:
         """Notes where the work stood when the chat was compacted, in the words of the assistant's summary."""

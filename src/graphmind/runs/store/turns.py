@@ -60,6 +60,11 @@ def of_chat(session: Session, origins: Collection[Origin], conversation: str) ->
     return sorted(found, key=lambda turn: (turn.started, turn.run))
 
 
+def are_behind(session: Session) -> bool:
+    """Returns whether some chat's runs have no summary yet, as after an upgrade or a copy, and so are not here."""
+    return bool(session.execute("select 1 from runs where summary_version = 0 and chat = 'transcript' limit 1"))
+
+
 def states(session: Session, origins: Collection[Origin]) -> dict[str, list[object]]:
     """Returns for each chat a value that changes whenever its turns do."""
     sql = "select conversation, count(*), sum(revision), sum(run) from turns where project = ? and chat = ? group by 1"

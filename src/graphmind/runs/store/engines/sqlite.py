@@ -1,6 +1,5 @@
 """The runs database as a SQLite file."""
 
-import logging
 import os
 import sqlite3
 import threading
@@ -15,10 +14,8 @@ from graphmind.errors import StoreError
 from graphmind.runs.store import migrations
 from graphmind.runs.store.database import LOCK_SECONDS, Database, Documents, LockedError, Rows, Session, Turns
 from graphmind.runs.store.engines.rewriting import Rewrite
-from graphmind.runs.store.engines.wal import Inodes, WriteAheadLog
+from graphmind.runs.store.engines.wal import Inodes, WriteAheadLog, warn
 from graphmind.text.shell import quoted
-
-logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
@@ -227,7 +224,7 @@ class SQLite(Database):
         except StoreError as error:
             trouble = str(error)
         if trouble:
-            logger.warning("%s %s", trouble, _REWRITTEN_LATER)
+            warn("%s %s", trouble, _REWRITTEN_LATER)
         self._empty_log()
 
     def checkpoint_if_idle(self) -> None:
@@ -271,7 +268,7 @@ class SQLite(Database):
                 if not self._writer or self._writer.empty_log(_CHECKPOINT_SECONDS):
                     return
             turns.give_way_if_due()
-        logger.warning(
+        warn(
             "%s has not shrunk yet, because another program is reading it. The removed text leaves it when Graphmind "
             "next writes after that.",
             self.name,

@@ -5,15 +5,18 @@ that name applies the old log to the new file. So a writer notes which two files
 the database first sets aside a log that belongs to another.
 """
 
-import logging
 import os
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-logger = logging.getLogger(__name__)
-
 _LOCK_SECONDS = 5
+
+
+def warn(message: str, *arguments: object) -> None:
+    import logging  # Late, since a hook seldom needs it.
+
+    logging.getLogger(__package__).warning(message, *arguments)
 
 
 class Inodes(NamedTuple):
@@ -73,7 +76,7 @@ class WriteAheadLog:
                     self._log.unlink()
                 else:
                     self._log.rename(self._aside(noted))
-                    logger.warning(
+                    warn(
                         "The runs database %s was moved or replaced while in use. If %s remains, it holds the last "
                         "writes to the former file: give it that file's name plus `-wal` before you open that file.",
                         self._database,
