@@ -46,12 +46,12 @@ def root(start=0, end=100, **fields):
     return call("agent:support", "root", "", start, end, **fields)
 
 
-def record(run_id, *executions, app="shop", db="runs.db", **fields):
+def record(run_id, *executions, app="shop", db="runs.db", source="live", **fields):
     for execution in executions:
         execution.run_id, execution.app = run_id, app
     update = RunUpdate(id=run_id, app=app, alive_until=time.time_ns() + 600_000 * MILLISECOND, **fields)
     with closing(Store(Path(db).resolve())) as store:
-        store.write(Batch(list(executions), [update]))
+        store.write(Batch(list(executions), [update], source=source))
 
 
 def panel(page):

@@ -6,9 +6,9 @@ from pathlib import Path
 from playwright.sync_api import expect
 
 from graphmind.providers.usage import Usage
-from graphmind.runs.model import Batch
+from graphmind.runs.model import TRANSCRIPT_REPORTER, Batch
 from graphmind.runs.store import Store
-from tests.browser.driving import MARKUP, assert_markup_is_inert, call, record, root
+from tests.browser.driving import MARKUP, assert_markup_is_inert, call, panel, record, root
 
 
 def record_turns(count, conversation="chat"):
@@ -149,3 +149,40 @@ def test_an_edit_is_shown_as_the_lines_that_changed(page, server):
     expect(page.locator(".edit ins")).to_have_text([MARKUP, "four", "six", "eight"])
     expect(page.locator(".edit-view").first).to_contain_text("a.py")
     assert_markup_is_inert(page)
+
+
+def test_a_search_prefers_what_an_assistants_chats_said_to_what_they_read(page, server):
+    for name, question, read in ("about", "Why do webhooks retry?", "nothing"), ("beside", "Fix the logo", "webhooks"):
+        own = {"reporter": TRANSCRIPT_REPORTER, "project": "/srv/shop"}
+        steps = (
+            root(input=question, **own),
+            call("tool:Read", input={"file_path": "/srv/shop/a.py"}, output=read, **own),
+        )
+        record(name, *steps, conversation=name, project="/srv/shop", source="import")
+    page.goto(f"{server.url}/#/chats?q=webhooks")
+    titles = page.locator(".chat-list a.whole")
+    expect(titles).to_have_text(["Why do webhooks retry?"])
+    page.get_by_role("link", name="Search the tool calls too").click()
+    expect(titles).to_have_count(2)
+
+
+def test_an_assistants_calls_are_told_apart_by_their_commands_and_files(page, server):
+    own = {"reporter": TRANSCRIPT_REPORTER, "project": "/srv/shop"}
+    edit = {"file_path": "/srv/shop/src/tax.py", "old_string": "19", "new_string": "20"}
+    calls = [
+        call("tool:Bash", input={"description": "Test", "command": "make test"}, output="7 passed", **own),
+        call("tool:Edit", start=3, input=edit, output="Done", **own),
+    ]
+    record("run", root(input="Raise VAT", **own), *calls, conversation="chat", project="/srv/shop", source="import")
+    page.goto(f"{server.url}/#/run/run")
+    expect(page.locator(".row .subject")).to_have_text(["make test", "src/tax.py"])
+    page.get_by_label("Filter executions").fill("tax.py")
+    expect(page.locator(".row")).to_have_count(1)
+    page.locator(".row").click()
+    expect(panel(page).locator("ins")).to_have_text("20")
+    page.get_by_role("link", name="Chat", exact=True).click()
+    page.locator(".work > summary").click()
+    expect(page.locator(".work ins")).to_be_visible()
+    expect(page.get_by_text("7 passed")).to_have_count(0)
+    page.locator(".work").get_by_text("make test").click()
+    expect(page.get_by_text("7 passed")).to_be_visible()

@@ -49,11 +49,13 @@ def shown(entries):
         ({"input": QUESTION, "output": "Stop(text='No.')"}, [QUESTION], ["Stop(text='No.')"]),
         ({"input": QUESTION, "error": "It names a person"}, [QUESTION], ["ValueError: It names a person"]),
         ({}, [QUESTION], [DRAFT]),
+        ({"input": {"command": ["python", "agent.py"]}}, [QUESTION], [DRAFT]),
     ],
 )
 def test_a_model_call_speaks_only_where_the_run_does_not(sqlite_desk, own, asked, answered):
     turn = turn_of(sqlite_desk, root(**own), *pipeline())
     assert (shown(turn.asked), shown(turn.answered)) == (asked, answered)
+    assert turn.run.question == QUESTION
     assert (DRAFT in turn.run.answer) == (answered == [DRAFT])
 
 

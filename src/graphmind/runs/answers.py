@@ -451,6 +451,8 @@ class Timeline(QueryResult):
     steps: list[TimelineStep]
     failures: list[RunFailure]
     scores: list[GivenScore]
+    # For a coding assistant's turn, what each tool call was about, by its execution.
+    subjects: dict[str, str] = {}
     # The ids of the nodes that no breakpoint can pause.
     unpausable: list[str] = []
     # Whether it has a model call whose prompt was recorded, and the command that `graphmind record` ran for it.

@@ -14,7 +14,7 @@ from graphmind.errors import InputError, NotFoundError
 from graphmind.runs.answers import ErrorList, MatchList, RunList, Stats
 from graphmind.runs.filters import RunFilter, Sort
 from graphmind.runs.payloads.previews import PREVIEW, WINDOW, latest_notes, shortened
-from graphmind.tools.budget import Versions, shrinking, within_budget
+from graphmind.tools.budget import Versions, first_that_may_fit, shrinking, within_budget
 from graphmind.tools.filtering import filtered
 from graphmind.tools.tool import Tool
 from graphmind.workspace import Workspace
@@ -83,7 +83,7 @@ def get_transcript(
     from graphmind.runs.queries.transcript import page, previewed
 
     found = workspace.runs.transcript(run_id, conversation_id, offset=offset, limit=_MOST_ENTRIES)
-    entries = [previewed(entry) for entry in found.entries]
+    entries = first_that_may_fit(map(previewed, found.entries))
     return (page(found, entries[:count], offset) for count in shrinking(len(entries)))
 
 

@@ -36,16 +36,18 @@ def list_chats(
     limit: int = DEFAULT_LIMIT,
     offset: int = 0,
     query: str = "",
+    said_only: bool = False,
 ) -> answers.ChatList:
     """Returns a page of the conversations that have a run which meets the filter. Their figures are of all their runs.
 
     The one with the latest run comes first, or the largest. `query` keeps those that have the text in their title, or
-    in a run as `list_runs` finds it.
+    in a run as `list_runs` finds it. With `said_only`, an assistant's tool calls are not searched.
     """
     behind = refresh.refresh_or_say_why(context.store)
     with context.store.reading() as reader:
         counted = reader.counted(run_filter)
-        found = search.matching_runs(reader, query, counted) if query.strip() else None
+        find = _matching_turns if said_only else search.matching_runs
+        found = find(reader, query, counted) if query.strip() else None
         if found:
             titled = conversations.runs_titled(reader.session, reader.select(counted), query.strip())
             counted = replace(counted, numbers=frozenset([*found.matches, *titled]))
@@ -61,7 +63,8 @@ def list_chats(
         chats = []
         for runs in _runs_of(reader, ids, whole):
             chats.append(chat := summarize_chat(context, reader, runs))
-            for run in runs if found else ():
+            # What was said is shown where it first came up.
+            for run in (runs[::-1] if said_only else runs) if found else ():
                 if found and (match := found.matches.get(run.number)):
                     chat.match, chat.match_run_id = match, run.id
         nothing = "" if chats else why_nothing_was_found(reader, counted)
@@ -69,6 +72,16 @@ def list_chats(
     more = "More chats may match: add words or a filter to reach them." if found and not found.complete else ""
     read_on = f"Read on with offset={offset + len(chats)}." if offset + len(chats) < total else ""
     return answers.ChatList(total, chats, note=notes_joined(nothing, left_out, more, read_on, behind))
+
+
+def _matching_turns(reader: Reader, query: str, run_filter: RunFilter) -> search.MatchingRuns:
+    """Finds an assistant's turns by their questions and answers, since nearly all have read a file with the words."""
+    turns = dict(conversations.said(reader.session, reader.select(run_filter)))
+    others = search.matching_runs(reader, query, run_filter) if None in turns.values() else None
+    matches = {number: match for number, match in others.matches.items() if not turns.get(number)} if others else {}
+    for number, snippet in search.snippets(query, {number: text for number, text in turns.items() if text}):
+        matches[number] = answers.RunMatch(node_id="", instance_id="", snippet=snippet)
+    return search.MatchingRuns(matches, complete=not others or others.complete)
 
 
 def chats_named(

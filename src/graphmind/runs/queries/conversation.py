@@ -20,7 +20,8 @@ from graphmind.runs.store.reading.conversations import states
 from graphmind.runs.summaries import given_score, summarize_run
 from graphmind.runs.transcript.entries import Entry, Outline, Place, flattened
 from graphmind.runs.transcript.exchange import Said, exchanges
-from graphmind.runs.transcript.sections import Section, of_turns
+from graphmind.runs.transcript.sections import of_turns
+from graphmind.runs.transcript.subjects import subjects
 from graphmind.runs.transcript.tool_calls import error_text
 
 TURNS = 50
@@ -47,6 +48,13 @@ class ConversationPage(answers.QueryResult):
     page_size: int
 
 
+class Work(answers.QueryResult):
+    entries: list[Entry]
+    # What each tool call was about, by its execution.
+    subjects: dict[str, str]
+    note: str = ""
+
+
 def conversation(context: QueryContext, conversation_id: str, offset: int = 0, turn: str = "") -> ConversationPage:
     """Returns the page that has the run `turn`, or else the turn at `offset`."""
     with context.store.reading() as reader:
@@ -61,19 +69,21 @@ def conversation(context: QueryContext, conversation_id: str, offset: int = 0, t
     return ConversationPage(chat, users, turns, start, TURNS)
 
 
-def work_of_turn(context: QueryContext, conversation_id: str, run_id: str) -> Section:
+def work_of_turn(context: QueryContext, conversation_id: str, run_id: str) -> Work:
     """Returns a turn's entries other than its question and answer."""
     with context.store.reading() as reader:
         turns = states(reader.session, runs_of_conversation(reader, conversation_id))
         place = next((place for place, (_, id, *_) in enumerate(turns) if id == run_id), None)
         if place is None:
             raise NotFoundError(f"The conversation has no run {run_id[:300]!r}.")
-        work, run = of_turns(reader, turns, range(place, place + 1)), reader.run(run_id)
-        ((asked, answered),) = exchanges(reader, [Tree(run, reader.rows(run))])
+        section, run = of_turns(reader, turns, range(place, place + 1)), reader.run(run_id)
+        tree = Tree(run, reader.rows(run))
+        work = Work(section.entries, subjects(reader, tree), section.note)
+        ((asked, answered),) = exchanges(reader, [tree])
     for said, role, order in (asked, "user", work.entries), (answered, "assistant", work.entries[::-1]):
-        same = (each for each in order if said and (each.type, each.text, each.depth) == (role, said.text, 0))
-        shown = next(same, None)
-        work.entries = [entry for entry in work.entries if entry is not shown]
+        if said and not said.is_data:
+            shown = next((each for each in order if (each.type, each.text, each.depth) == (role, said.text, 0)), None)
+            work.entries = [entry for entry in work.entries if entry is not shown]
     return work
 
 

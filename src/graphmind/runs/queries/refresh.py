@@ -37,7 +37,7 @@ from graphmind.runs.store.summaries import Facet, Summarized
 from graphmind.runs.store.turns import Turn
 from graphmind.runs.summaries import error_line
 from graphmind.runs.transcript.exchange import Said, exchanges
-from graphmind.text import jsontext, unicode
+from graphmind.text import unicode
 from graphmind.text.wording import excerpt
 
 # The characters of a question or an answer that a list shows.
@@ -272,9 +272,7 @@ def _storable(text: str) -> str:
 
 
 def _as_text(said: Said | None) -> str:
-    if said is None:
-        return ""
-    return text_with_placeholders(jsontext.text(said.payload) if said.is_data else said.text).strip()
+    return text_with_placeholders(said.text).strip() if said else ""
 
 
 def problems(reader: Reader, tree: Tree) -> list[findings.Finding]:

@@ -14,6 +14,7 @@ from graphmind.runs.queries.context import QueryContext
 from graphmind.runs.queries.refresh import fill_summary, keep_if_free, problems
 from graphmind.runs.rows import Row
 from graphmind.runs.summaries import error_line, given_score, summarize_nodes, summarize_run
+from graphmind.runs.transcript.subjects import subjects
 from graphmind.text.times import milliseconds
 
 
@@ -85,12 +86,15 @@ def timeline(context: QueryContext, run_id: str) -> answers.Timeline:
         )
         places[row.key] = len(places)
     planned = [node for node in run.meta.planned if node not in nodes]
+    with context.store.reading() as reader:
+        about = subjects(reader, tree) if run.chat else {}
     return answers.Timeline(
         run=whole.run,
         nodes=whole.nodes,
         findings=whole.findings,
         planned=planned,
         steps=steps,
+        subjects=about,
         scores=whole.scores,
         failures=_failures(tree, nodes),
         unpausable=[node for node in nodes if node not in tree.pausable_nodes],

@@ -92,12 +92,26 @@ def matching_runs(reader: Reader, query: str, run_filter: RunFilter) -> Matching
     return MatchingRuns({**dict.fromkeys(named[:_MOST_RUNS]), **mentions}, complete and not search.has_read_enough)
 
 
+def snippets(query: str, texts: dict[int, str]) -> Iterator[tuple[int, str]]:
+    """Yields the key of each text that holds every term, with the part around the first."""
+    terms = [phrase for phrase in map(Phrase, _terms(query)) if phrase.words]
+    wanted = {word for term in terms for word in term.words}
+    for key, text in texts.items() if terms else ():
+        folded = words.folded(text)
+        if all(word in folded for word in wanted) and (snippet := _around(text, terms)):
+            yield key, snippet
+
+
+def _terms(query: str) -> list[str]:
+    """A term is a word such as `ORD-1042`, or a phrase in quotes."""
+    if len(query) > MAX_QUERY:
+        raise InputError(f"`query` may have {MAX_QUERY:,} characters, and has {len(query):,}.")
+    return re.findall(r'"[^"]*"|\S+', query)
+
+
 class _RunSearch:
     def __init__(self, reader: Reader, query: str, run_filter: RunFilter) -> None:
-        if len(query) > MAX_QUERY:
-            raise InputError(f"`query` may have {MAX_QUERY:,} characters, and has {len(query):,}.")
-        # A term is a word such as `ORD-1042`, or a phrase in quotes.
-        terms = re.findall(r'"[^"]*"|\S+', query)
+        terms = _terms(query)
         self.terms = [phrase for phrase in map(Phrase, terms) if phrase.words]
         self._text = TextSearch(reader.session, terms)
         # The runs met so far that meet the filter, by number.
@@ -175,7 +189,11 @@ def _shown(reader: Reader, row: Row) -> Row | None:
 
 def _snippet(content: bytes, terms: list[Phrase]) -> str | None:
     parts = with_placeholders(jsontext.decode(content))
-    text = " ".join(" ".join(_flat(part) for part in parts if part is not None).split())
+    return _around(" ".join(_flat(part) for part in parts if part is not None), terms)
+
+
+def _around(text: str, terms: list[Phrase]) -> str | None:
+    text = " ".join(text.split())
     spaced = f" {' '.join(words.of_text(text))} "
     if not all(term.is_in(text, spaced) for term in terms):
         return None

@@ -20,7 +20,7 @@ class Said(Struct):
     row: Row
     payload: Any
     text: str
-    # The payload is neither text nor messages, so it is to be shown as it is.
+    # The payload is neither text nor messages, so a chat shows it as it is. A question's `text` is then the prompt.
     is_data: bool = False
 
 
@@ -82,13 +82,21 @@ def _model_calls(tree: Tree) -> list[Row]:
 
 
 def _exchange(tree: Tree, own: _Reports, by_model: _Reports) -> Exchange:
-    asked, answered = _sides(own)
+    asked, answered = _sides([report for report in own if not _is_command(report[0].payload)])
     first, last = _sides(by_model)
     # A guard's or a rewriter's prompt holds the question, which a later call then asks by itself.
     if first and (later := by_model[-1][0]).text not in ("", first.text) and later.text in first.text:
         first = later
+    asked = _chosen(asked, first)
+    if asked and asked.is_data and first:
+        asked.text = first.text
     # What a model last said in a run that failed or goes on is not its answer.
-    return _chosen(asked, first), _chosen(answered, last if tree.run.status == "ok" else None)
+    return asked, _chosen(answered, last if tree.run.status == "ok" else None)
+
+
+def _is_command(input: Any) -> bool:
+    """Whether it is the command line of a program that was recorded, which nobody asked."""
+    return isinstance(input, dict) and input.keys() == {"command"} and isinstance(input["command"], list)
 
 
 def _chosen(own: Said | None, by_model: Said | None) -> Said | None:

@@ -41,6 +41,7 @@ interface Run {
   answer?: string;
   findings?: string[];
   scores?: Record<string, number | string>;
+  thumb?: number;
   replayOf?: string;
   match?: { nodeId: string; instanceId: string; snippet: string };
 }
@@ -59,6 +60,7 @@ interface Score {
   value?: number;
   label?: string;
   comment?: string;
+  by?: "viewer";
 }
 
 interface Figures {
@@ -78,6 +80,8 @@ interface Figures {
 
 interface StatsRow extends Figures {
   key: string | null;
+  // Of a conversation.
+  title?: string;
   // Of a failure.
   nodeId?: string;
   message?: string;
@@ -137,6 +141,7 @@ interface Timeline {
   ][];
   // One for each distinct failure, the one that ended the run first. `node` is a place in `nodes`.
   failures: { node: number; instanceId: string; message: string; count: number; endedRun?: boolean }[];
+  subjects?: Record<string, string>;
   unpausable?: string[];
   replayable?: boolean;
   // What `graphmind record` ran.
@@ -153,6 +158,8 @@ interface Execution {
   parent: Execution | undefined;
   depth: number;
   hasChildren: boolean;
+  // What a tool call was about.
+  subject: string;
   start: number;
   // From start to finish, the time paused included.
   length: number;

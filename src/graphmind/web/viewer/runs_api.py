@@ -65,7 +65,8 @@ def routes(runs: Runs) -> list[Route]:
         return answer(runs.list_runs(filter_of(request), **msgspec.structs.asdict(query_of(request, _PageQuery))))
 
     def list_chats(request: Request) -> Response:
-        return answer(runs.list_chats(filter_of(request), **msgspec.structs.asdict(query_of(request, _PageQuery))))
+        page = msgspec.structs.asdict(query_of(request, _PageQuery))
+        return answer(runs.list_chats(filter_of(request), **page, said_only="said" in request.query_params))
 
     def timeline(request: Request) -> Response:
         return answer(runs.timeline(parameter(request, "runId")))

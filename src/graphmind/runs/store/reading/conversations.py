@@ -54,6 +54,14 @@ def states(session: Session, among: Selection) -> list[RunState]:
     )
 
 
+def said(session: Session, among: Selection) -> list[tuple[int, str | None]]:
+    """Returns each turn's number, and its title, question and answer if it is a coding assistant's."""
+    tables, where = among.source()
+    text = "select title || ' ' || prompt || ' ' || answer from turns where turns.run = runs.number"
+    sql = f"select runs.number, ({text}) from {tables} where {where.text} and runs.conversation <> ''"
+    return session.execute(sql, *where.parameters)
+
+
 def runs_titled(session: Session, among: Selection, text: str) -> list[int]:
     """Returns the numbers of the latest runs that have the text in the title which they gave their chat."""
     found = session.execute(

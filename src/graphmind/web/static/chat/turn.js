@@ -75,7 +75,7 @@ function workFold({ run, tools, modelCalls }, work, onToggle) {
     h("summary", "clip", calls.join(", ") || counted(modelCalls, "model call")),
     work?.note && h("p", "callout", icon("lock"), work.note),
     work?.entries.length
-      ? transcriptEntries(work.entries, { link })
+      ? transcriptEntries(work.entries, { link, subjects: new Map(Object.entries(work.subjects)) })
       : h("p", "muted", work ? "Nothing more was said." : "Loading…"),
   );
 }

@@ -45,15 +45,6 @@ interface ConversationPage {
 
 interface Work {
   entries: TranscriptEntry[];
+  subjects: Record<string, string>;
   note?: string;
-}
-
-interface Run {
-  thumb?: number;
-}
-interface Score {
-  by?: "viewer";
-}
-interface StatsRow {
-  title?: string;
 }

@@ -5,6 +5,7 @@ const COMPACT = new Intl.NumberFormat("en-US", { notation: "compact", maximumFra
 const SMALL = new Intl.NumberFormat("en-US", { maximumSignificantDigits: 3 });
 const CENTS = new Intl.NumberFormat("en-US", { minimumFractionDigits: 2, maximumFractionDigits: 2 });
 const MOMENT = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
+const DAY = new Intl.DateTimeFormat(undefined, { dateStyle: "medium" });
 const MINUTE = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
 
 /** @param {number} amount */
@@ -63,9 +64,9 @@ export function age(iso) {
   if (seconds < 10) return "just now";
   if (seconds < 60) return `${Math.floor(seconds)} s ago`;
   if (seconds < 3600) return `${Math.floor(seconds / 60)} min ago`;
-  return seconds < 86_400
-    ? `${Math.floor(seconds / 3600)} h ago`
-    : `${counted(Math.floor(seconds / 86_400), "day")} ago`;
+  if (seconds < 86_400) return `${Math.floor(seconds / 3600)} h ago`;
+  const days = Math.floor(seconds / 86_400);
+  return days < 14 ? `${counted(days, "day")} ago` : DAY.format(new Date(iso));
 }
 
 /** @param {string} text @param {number} most */

@@ -55,8 +55,8 @@ function row(run, query, box) {
       "a",
       {
         class: "above icon-button",
-        href: to.conversation(conversationId),
-        title: `Conversation ${conversationId}`,
+        href: to.conversation(conversationId, { turn: id }),
+        title: "Read it in its chat",
         "aria-label": "Open the conversation",
       },
       icon("prompt"),

@@ -23,33 +23,39 @@ const PAGE = 50;
 
 /** @returns {Page} */
 export function chatsPage() {
-  const search = searchBox("Search chats", (q) => go(filtered({ q }), !!here().query.q));
+  const search = searchBox("Search chats", (q) => go(filtered({ q, in: null }), !!here().query.q));
   const byFile = searchBox("Changed file", (file) => go(filtered({ file }), !!here().query.file));
   byFile.element.classList.add("by-file");
   const sheet = h("div", "sheet");
 
   async function load() {
-    const { q = "", file = "", sort } = here().query;
+    const { q = "", file = "", sort, in: within } = here().query;
     const [filter, offset] = [currentFilter(), currentOffset()];
     const where = file ? [...filter.where, `file=${file}`] : filter.where;
     search.show(q);
     byFile.show(file);
-    /** @type {[string[], ChatList, void]} */
-    const [apps, { chats, total, note }] = await Promise.all([
-      get("apps"),
-      get("chats", { ...filter, where, timeZone: TIME_ZONE, query: q, sort, offset, limit: PAGE }).catch((error) => ({
-        chats: [],
-        note: refusalOf(error),
-      })),
-      nameFailures(),
-    ]);
+    /** @param {boolean} saidOnly @returns {Promise<ChatList>} */
+    const find = (saidOnly) =>
+      get("chats", {
+        ...filter,
+        where,
+        timeZone: TIME_ZONE,
+        query: q,
+        said: Number(saidOnly),
+        sort,
+        offset,
+        limit: PAGE,
+      }).catch((error) => ({ chats: [], total: 0, note: refusalOf(error) }));
+    const [apps, said] = await Promise.all([get("apps"), q && !within && find(true), nameFailures()]);
+    const isSaidOnly = !!said && said.total > 0;
+    const { chats, total, note } = isSaidOnly ? said : await find(false);
     if (!apps.length) return update(sheet, welcome());
     const [back, on] = sort ? ["Previous", "Next"] : ["Newer", "Older"];
     const remark = note?.replace(/Read on with \S+/, "").trim();
     const pages = paging(
       offset,
       chats.length,
-      [counted(total ?? 0, "chat"), remark && `. ${remark}`],
+      [counted(total, "chat"), remark && `. ${remark}`],
       [
         [back, offset > 0 && changed({ offset: Math.max(0, offset - PAGE) })],
         [on, offset + PAGE < total && changed({ offset: offset + PAGE })],
@@ -60,6 +66,7 @@ export function chatsPage() {
       sheet,
       h("div", "filters", h("h1", "", "Chats"), boxes, filterControls(apps)),
       filterChips(),
+      q && chats.length > 0 && searchedIn(isSaidOnly),
       chats.length ? [chatTable(chats, q), pages] : nothing(note),
     );
   }
@@ -68,6 +75,19 @@ export function chatsPage() {
   const keys = { "/": search.focus, ...listKeys(sheet, "a.whole") };
   return { element: h("div", "scrolling", sheet), load, watches: ["runs"], keys };
 }
+
+/** @param {boolean} isSaidOnly */
+const searchedIn = (isSaidOnly) =>
+  h(
+    "p",
+    "searched-in muted",
+    isSaidOnly
+      ? [
+          "Found in titles, questions and answers. ",
+          h("a", { href: filtered({ in: "all" }) }, "Search the tool calls too"),
+        ]
+      : "Found in all that was said and done.",
+  );
 
 /** @param {string} [why] */
 const nothing = (why) =>
@@ -108,7 +128,7 @@ function row(chat, query) {
     "div",
     "lines",
     h("a", { class: "whole clip", href, title }, marked(title, query)),
-    h("p", "clip muted", chat.app, match && [" · ", marked(match.snippet, query)]),
+    h("p", "clip muted", chat.app, match && [" · ", marked(match.snippet.replace(/^….{50}\S*/, "…"), query)]),
   );
   return h(
     "tr",

@@ -3,7 +3,7 @@
 import { turnView } from "../chat/turn.js";
 import { get } from "../common/api.js";
 import { h } from "../common/dom.js";
-import { compact, costOf, counted, moment, number } from "../common/format.js";
+import { compact, costOf, counted, dayAndTime, number } from "../common/format.js";
 import { attempt } from "../common/forms.js";
 import { icon } from "../common/icons.js";
 import { PAYLOAD_FIELDS } from "../common/json.js";
@@ -93,15 +93,13 @@ function head({ chat, users }) {
       h("a", { class: "button push", href: totals }, icon("overview"), "Totals"),
       h("a", { class: "button", href: to.runs({ conversationId }) }, icon("runs"), "Runs"),
     ),
+    h("p", "muted clip", [chat.app, chat.branch, dayAndTime(chat.startedAt)].filter(Boolean).join(" · ")),
     stats([
-      ["App", chat.app],
-      ["Branch", chat.branch],
+      ["Cost", costOf(chat)],
+      ["Tokens", chat.tokens && compact(chat.tokens)],
       ["User", users.length > 0 && h("span", "tags", userLinks)],
-      ["Began", moment(chat.startedAt)],
       ["Turns", number(chat.turns)],
       ["Failures", chat.errorCount > 0 && h("a", { class: "problem", href: totals }, number(chat.errorCount))],
-      ["Tokens", chat.tokens && compact(chat.tokens)],
-      ["Cost", costOf(chat)],
     ]),
     files.length > 0 &&
       h(

@@ -68,6 +68,8 @@ function actions(run) {
     );
   return [
     thumbs(run),
+    run.conversationId &&
+      h("a", { class: "button", href: to.conversation(run.conversationId, { turn: run.id }) }, icon("prompt"), "Chat"),
     button([icon("compare"), "Compare"], () => attempt(() => chooseOther(run))),
     download("HTML", "Download one page that opens with no server", "html"),
     download("JSONL", "Download a file that `graphmind import` reads back", "jsonl"),

@@ -12,9 +12,15 @@ const MOST_PAIRS = 1_000_000;
 
 /** @typedef {[mark: string, text: string]} Line */
 
+/** @param {unknown} value @returns {Map<string, unknown>} */
+const fieldsOf = (value) => new Map(typeof value === "string" ? [["input", value]] : membersOf(value));
+
+/** @param {unknown} value A tool's arguments. */
+export const isEdit = (value) => !!takeLines(fieldsOf(value));
+
 /** A tool's arguments as a diff, with any others above it, or nothing if they are no edit. @param {unknown} value */
 export function editView(value) {
-  const fields = new Map(typeof value === "string" ? [["input", value]] : membersOf(value));
+  const fields = fieldsOf(value);
   const lines = takeLines(fields);
   if (!lines) return undefined;
   const diff = pagedList("line-diff edit", lines, LINES, ([mark, text]) =>
@@ -36,7 +42,7 @@ function takeLines(fields) {
   const patch = [...fields.keys()].find((name) => hasText(name) && /^\*\*\* Begin Patch\n/.test(`${fields.get(name)}`));
   if (patch) return take(patch).map((line) => (/^[-+ ]/.test(line) ? [line[0], line.slice(1)] : [" ", line]));
   const edits = fields.get("edits");
-  const parts = Array.isArray(edits) ? edits.map((edit) => takeLines(new Map(membersOf(edit)))) : [];
+  const parts = Array.isArray(edits) ? edits.map((edit) => takeLines(fieldsOf(edit))) : [];
   if (!parts.length || !parts.every(Boolean)) return undefined;
   fields.delete("edits");
   return parts.flatMap((lines = [], place) => (place ? [[" ", "⋯"], ...lines] : lines));
@@ -56,8 +62,10 @@ function changes(before, after) {
   /** @type {Line[]} */
   const lines = [];
   for (let old = 0, now = 0; old < before.length || now < after.length;) {
-    if (before[old] === after[now]) lines.push([" ", before[old++]]) && now++;
-    else if (now === after.length || (old < before.length && from(old + 1, now) >= from(old, now + 1)))
+    if (before[old] === after[now]) {
+      lines.push([" ", before[old++]]);
+      now++;
+    } else if (now === after.length || (old < before.length && from(old + 1, now) >= from(old, now + 1)))
       lines.push(["-", before[old++]]);
     else lines.push(["+", after[now++]]);
   }

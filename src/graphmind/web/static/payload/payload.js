@@ -6,6 +6,7 @@ import { asText, opened } from "../common/json.js";
 import { withState } from "../common/update.js";
 import { copyButton, segmented } from "../common/widgets.js";
 import { conversation } from "./conversation.js";
+import { editView, isEdit } from "./edit.js";
 import { mediaView } from "./media.js";
 import { growingText, longText } from "./text.js";
 import { folded, jsonTree } from "./tree.js";
@@ -24,9 +25,10 @@ export function payloadSection(title, value, { content = {}, mark, stream } = {}
   // Half of a JSON text is no JSON, so a stream would change its form as it ends.
   const structure = stream === "growing" ? value : opened(value);
   const { messages, rest, media } = content;
+  const asEdit = title === "Input" && isEdit(structure);
   /** @type {[Form, string][]} */
   const forms = [
-    ["read", messages ? "Messages" : "JSON"],
+    ["read", messages ? "Messages" : asEdit ? "Diff" : "JSON"],
     ["raw", typeof value === "string" ? "Text" : "JSON"],
   ];
   if (stream && messages && typeof value !== "string") forms.unshift(["written", "Text"]);
@@ -37,6 +39,7 @@ export function payloadSection(title, value, { content = {}, mark, stream } = {}
     if (value == null) return h("p", "muted", stream === "growing" ? "Nothing yet." : "Nothing recorded.");
     if (messages && form === "read")
       return h("div", "", conversation(messages), !!rest && folded("Other fields", rest));
+    if (asEdit && form === "read") return editView(structure);
     if (typeof shown === "string" && stream) return growingText(shown, stream === "growing");
     return [
       media?.map(mediaView),
@@ -49,7 +52,7 @@ export function payloadSection(title, value, { content = {}, mark, stream } = {}
   // The form is chosen once there is something to show.
   const key = `${title} ${value == null} ${!!messages && typeof value !== "string"}`;
   return withState(first, (/** @type {Form} */ form, set) => {
-    const switcher = (messages || structure !== value) && segmented(`${title} as`, forms, form, set);
+    const switcher = (messages || asEdit || structure !== value) && segmented(`${title} as`, forms, form, set);
     const copy = value != null && copyButton(title.toLowerCase(), () => asText(value));
     const heading = h("h3", "", title, mark?.(), h("span", "push", switcher), copy);
     return h("section", { key, class: "section", "aria-label": title }, heading, body(form));

@@ -1,5 +1,6 @@
 /** A timeline's executions, parents first. @param {Timeline} timeline */
-export function readExecutions({ nodes, steps }) {
+export function readExecutions({ nodes, steps, subjects = {} }) {
+  const about = new Map(Object.entries(subjects));
   /** @type {Execution[]} */
   const executions = [];
   for (const [id, node, above, start, length, status, failureArose, tokens, paused, injected, ...later] of steps) {
@@ -8,7 +9,7 @@ export function readExecutions({ nodes, steps }) {
     if (parent) parent.hasChildren = true;
     const depth = parent ? parent.depth + 1 : 0;
     executions.push({
-      ...{ id, node: nodes[node], parent, depth, hasChildren: false },
+      ...{ id, node: nodes[node], parent, depth, hasChildren: false, subject: about.get(id) ?? "" },
       ...{ start, length, paused, atLeast, tokens },
       ...{ status, failureArose, injected, attempt, releasedUndecided, declined },
     });

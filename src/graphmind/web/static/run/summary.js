@@ -116,12 +116,12 @@ export function failures({ run, nodes, failures }, notes) {
  * Whose run it is, and its labels.
  * @param {Run} run @param {boolean} linked Whether there are other pages to lead to.
  */
-export function context({ conversationId, userId, labels = {}, replayOf, project }, linked) {
+export function context({ id, conversationId, userId, labels = {}, replayOf, project }, linked) {
   /** @param {string} name @param {string | undefined} value @param {string} href */
   const row = (name, value, href) =>
     value !== undefined && [h("dt", "clip", name), h("dd", "text", linked ? h("a", { href }, value) : value)];
   const rows = [
-    row("Conversation", conversationId, to.conversation(conversationId ?? "")),
+    row("Conversation", conversationId, to.conversation(conversationId ?? "", { turn: id })),
     row("User", userId, to.runs({ userId })),
     row("Replay of", replayOf, to.run(replayOf ?? "")),
     ...Object.entries({ ...(project && { folder: project }), ...labels }).flatMap(([name, values]) =>

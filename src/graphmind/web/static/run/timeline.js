@@ -63,7 +63,7 @@ export function timelineView(select) {
   function listRows() {
     let foldedAt = Infinity;
     rows = executions.filter((execution) => {
-      if (filter) return execution.node.nodeId.toLowerCase().includes(filter);
+      if (filter) return `${execution.node.nodeId} ${execution.subject}`.toLowerCase().includes(filter);
       if (execution.depth > foldedAt) return false;
       foldedAt = folded.has(execution.id) ? execution.depth : Infinity;
       return true;
@@ -114,6 +114,7 @@ export function timelineView(select) {
       !!execution.attempt && h("span", "tag plain", `attempt ${execution.attempt}`),
       execution.releasedUndecided && h("span", "tag", "released undecided"),
       tag && h("span", "tag", tag),
+      execution.subject && h("span", { class: "subject clip muted", title: execution.subject }, execution.subject),
     );
     const extent = {
       "--start": execution.start / span,

@@ -2,9 +2,10 @@
 
 import { classes, h } from "../common/dom.js";
 import { icon } from "../common/icons.js";
+import { withState } from "../common/update.js";
 import { nodeLink, notice, pagedList, statusBadge } from "../common/widgets.js";
 import { exchanged, reasoning } from "../payload/conversation.js";
-import { editView } from "../payload/edit.js";
+import { editView, isEdit } from "../payload/edit.js";
 import { markdown } from "../payload/markdown.js";
 import { mediaView } from "../payload/media.js";
 import { lineDiff, longText } from "../payload/text.js";
@@ -19,25 +20,28 @@ const DEEPEST_INDENT = 4;
  * @param {(entry: TranscriptEntry) => string} options.link The address of an entry's execution.
  * @param {string} [options.selected] An execution, whose entries are marked.
  * @param {number} [options.reached] The place of an entry that must be shown.
+ * @param {Map<string, string>} [options.subjects] With these, a tool call is folded to one line, unless it failed or edits.
  */
-export function transcriptEntries(entries, { link, selected, reached = 0 }) {
+export function transcriptEntries(entries, { link, selected, reached = 0, subjects }) {
   const draw = (/** @type {TranscriptEntry} */ entry) => {
     const { type, role, nodeId, instanceId, agent, depth = 0, error, cutOff } = entry;
     const speaker = type === "reasoning" ? "assistant" : ["media", "data", "change"].includes(type) ? role : type;
-    const header = h(
-      "header",
-      "",
-      type === "tool"
-        ? h("b", "role line clip", icon(error ? "error" : "tool"), entry.name)
-        : h("span", "role", speaker),
-      type === "change" && h("span", "tag", "changed"),
-      type === "tool" && error !== undefined && h("span", "tag failed", "failed"),
-      entry.status && statusBadge(entry.status),
-      cutOff && h("span", "tag", "cut off at the length limit"),
-      agent && h("span", { class: "tag agent clip", title: "A sub-agent" }, icon("agent"), agent),
-      h("span", "push"),
-      nodeLink(nodeId, link(entry)),
-    );
+    const header = () =>
+      h(
+        "header",
+        "",
+        type === "tool"
+          ? h("b", "role line clip", icon(error ? "error" : "tool"), entry.name)
+          : h("span", "role", speaker),
+        type === "change" && h("span", "tag", "changed"),
+        type === "tool" && error !== undefined && h("span", "tag failed", "failed"),
+        entry.status && statusBadge(entry.status),
+        cutOff && h("span", "tag", "cut off at the length limit"),
+        agent && h("span", { class: "tag agent clip", title: "A sub-agent" }, icon("agent"), agent),
+        subjects && type === "tool" && h("span", "subject clip muted", subjects.get(instanceId)),
+        h("span", "push"),
+        nodeLink(nodeId, link(entry)),
+      );
     const properties = {
       // New entries may come between old ones, when branches run in parallel.
       key: `${instanceId} ${type}`,
@@ -46,13 +50,11 @@ export function transcriptEntries(entries, { link, selected, reached = 0 }) {
       "aria-current": instanceId === selected,
       style: { "--depth": Math.min(depth, DEEPEST_INDENT) },
     };
-    return h(
-      "article",
-      properties,
-      header,
-      body(entry),
-      error && h("p", "problem", longText(error)),
-      entry.media?.map(mediaView),
+    const content = () => [body(entry), error && h("p", "problem", longText(error)), entry.media?.map(mediaView)];
+    if (!subjects || type !== "tool") return h("article", properties, header(), content());
+    const open = error !== undefined || isEdit(entry.arguments);
+    return withState(open, (built, set) =>
+      h("details", { ...properties, open, ontoggle: () => set(true) }, h("summary", "", header()), built && content()),
     );
   };
   return pagedList("transcript", entries, PAGE, draw, PAGE * Math.ceil((reached + 1) / PAGE));
