@@ -6,13 +6,14 @@ import sys
 from pathlib import Path
 
 from graphmind.errors import InputError
+from graphmind.text.patterns import deferred
 
 DEFAULT_PORT = 4747
 GRAPH_NAME = "graphmind.json"
 # Up to the last `@`, since people paste passwords without escaping them.
-_PASSWORD = re.compile(r"(://[^:/?]*:)(?!\d+/[^@]*\?)(.*)(?=@)|([?&]\w*password=)([^&]*)", re.S)
+_PASSWORD = deferred(r"(://[^:/?]*:)(?!\d+/[^@]*\?)(.*)(?=@)|([?&]\w*password=)([^&]*)", re.S)
 # As shells and clients write one: ${HOME}, $(pwd), $HOME, $env:HOME and %APPDATA%, but not price$list.
-_VARIABLE = re.compile(r"\$\{[^}]*\}|\$\([^)]*\)|^\$[A-Za-z_][\w:]*|\$[A-Z_]{2}\w*|%[A-Za-z_]\w{2,}%")
+_VARIABLE = deferred(r"\$\{[^}]*\}|\$\([^)]*\)|^\$[A-Za-z_][\w:]*|\$[A-Z_]{2}\w*|%[A-Za-z_]\w{2,}%")
 
 
 def graph_path(given: str | os.PathLike[str] | None = None) -> Path:

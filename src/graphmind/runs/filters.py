@@ -15,6 +15,7 @@ from graphmind.runs.model import STATUSES, RunSource, Status
 from graphmind.runs.payloads.previews import shortened
 from graphmind.runs.payloads.privacy import label
 from graphmind.text import times
+from graphmind.text.patterns import deferred
 
 Sort = Literal["started", "cost", "duration", "tokens"]
 SourceChoice = Literal["real", "live", "import", "demo", "replay", "all"]
@@ -32,9 +33,9 @@ REPLAY_OF = "replayOf"
 PARTS = ("model", "tool", "failure")
 
 MAX_CONDITIONS = 20
-_WHERE = re.compile(r"([^=]*?)(!?=)(.*)", re.S)
-_SCORE = re.compile(r"([^<>=!]+)(?:(<=|>=|!=|==|<|>|=)([^<>=]+))?")
-_NUMBER = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d{1,2})?", re.I | re.A)
+_WHERE = deferred(r"([^=]*?)(!?=)(.*)", re.S)
+_SCORE = deferred(r"([^<>=!]+)(?:(<=|>=|!=|==|<|>|=)([^<>=]+))?")
+_NUMBER = deferred(r"[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d{1,2})?", re.I | re.A)
 
 
 class FacetTest(Struct, frozen=True):

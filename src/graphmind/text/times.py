@@ -5,6 +5,7 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 
 from graphmind.errors import InputError
+from graphmind.text.patterns import deferred
 
 _MILLISECOND = 10**6
 _SECOND = 10**9
@@ -14,17 +15,17 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 # Formatting a time takes twice as long if it has a zone.
 _BARE_EPOCH = _EPOCH.replace(tzinfo=None)
 _ONE_MILLISECOND = timedelta(milliseconds=1)
-_AGE = re.compile(
+_AGE = deferred(
     r"(?:([0-9]{1,9}(?:\.[0-9]{1,9})?) ?|(?:this|last|past) (?:([0-9]{1,9}) ?)?)"
     r"(s|m|h|d|w|y|(?:sec|second|min|minute|hr|hour|day|week|month|year)s?)(?: ago)?"
 )
 # A month and a year are the longest there are, so that `since` leaves out nothing and `--older-than` removes no more.
 _UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400, "month": 31 * 86400, "y": 366 * 86400}
-_MONTH = re.compile(r"[0-9]{4}-(?:0[1-9]|1[0-2])")
-_LONG_NUMBER = re.compile(r"\s*[0-9]{9}")
-_OFFSET = re.compile(r"([+-])([01][0-9]):?([0-5][0-9])")
+_MONTH = deferred(r"[0-9]{4}-(?:0[1-9]|1[0-2])")
+_LONG_NUMBER = deferred(r"\s*[0-9]{9}")
+_OFFSET = deferred(r"([+-])([01][0-9]):?([0-5][0-9])")
 # `ZoneInfo` tries to import an unknown name as a package, so only names of this form are passed to it.
-_ZONE_NAME = re.compile(r"[A-Za-z][\w+-]{0,40}(?:/[A-Za-z][\w+-]{0,40}){0,3}", re.A)
+_ZONE_NAME = deferred(r"[A-Za-z][\w+-]{0,40}(?:/[A-Za-z][\w+-]{0,40}){0,3}", re.A)
 
 
 def moment(nanoseconds: int) -> datetime:

@@ -7,17 +7,18 @@ from typing import Any
 
 from graphmind.assistants.transcript import text_at
 from graphmind.failures.shell_results import SHELL_TOOLS, command_of
+from graphmind.text.patterns import deferred
 from graphmind.text.shell import LONGEST_LINE, commands_in
 
 _EDITORS = {"Edit", "MultiEdit", "Write", "NotebookEdit", "replace", "write_file"}
-_PATCHED = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): *(\S.*?)\s*$", re.M)
-_MAY_WRITE = re.compile(r"\b(?:sed|tee|mv|rm)\s|\b(?:cat|echo|printf)\s[^|]{0,2000}?[^2&]>")
+_PATCHED = deferred(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): *(\S.*?)\s*$", re.M)
+_MAY_WRITE = deferred(r"\b(?:sed|tee|mv|rm)\s|\b(?:cat|echo|printf)\s[^|]{0,2000}?[^2&]>")
 _PLAIN = r"[\w./@+-]*[\w@+]"
-_FILE = re.compile(rf"(?!/dev/){_PLAIN}")
-_QUOTED_TEXT = re.compile(rf"""(['"])({_PLAIN})\1|"(?:\\.|[^"\\])*+"|'[^']*+'""")
-_REDIRECTED = re.compile(rf"(?:^|&&|[;\n]) *(?:cat|echo|printf) [^\n;&|>]*(?<!2)>>? *({_PLAIN})(?=[\s;&]|$)")
-_LEADING_CD = re.compile(rf"\s*cd +['\"]?({_PLAIN}/?)['\"]? *&&")
-_ELSEWHERE = re.compile(r"\b(?:cd|pushd)\s|\bgit -C\b")
+_FILE = deferred(rf"(?!/dev/){_PLAIN}")
+_QUOTED_TEXT = deferred(rf"""(['"])({_PLAIN})\1|"(?:\\.|[^"\\])*+"|'[^']*+'""")
+_REDIRECTED = deferred(rf"(?:^|&&|[;\n]) *(?:cat|echo|printf) [^\n;&|>]*(?<!2)>>? *({_PLAIN})(?=[\s;&]|$)")
+_LEADING_CD = deferred(rf"\s*cd +['\"]?({_PLAIN}/?)['\"]? *&&")
+_ELSEWHERE = deferred(r"\b(?:cd|pushd)\s|\bgit -C\b")
 
 
 def changed_files(tool: str, input: Any) -> list[str]:

@@ -13,6 +13,7 @@ from graphmind.providers.summary import tool_result
 from graphmind.runs.analysis.tree import Tree
 from graphmind.runs.rows import Row
 from graphmind.text import jsontext
+from graphmind.text.patterns import deferred
 
 _SAME_INPUT = 3
 _SIMILAR_INPUT = 5
@@ -23,14 +24,14 @@ _SIMILARITY = 0.6
 _COMPARED = 1000
 _LONG_RESULT = 20_000
 _MOST_NOISE = 200
-_NOTHING_FOUND = re.compile(r"\W*(?:no|0|zero|nothing|not found|none found)\b[^\n]{0,200}", re.I)
-_DONE = re.compile(
+_NOTHING_FOUND = deferred(r"\W*(?:no|0|zero|nothing|not found|none found)\b[^\n]{0,200}", re.I)
+_DONE = deferred(
     r"\b(?:ok|done|true|success\w*|sent|saved|written|created|updated|deleted|added|stored|queued)\b", re.I
 )
-_FINISHED = re.compile(r"(?<!not )\b(?:(?:done|completed?|finished|ready|succeeded|success|true)\b|100%)", re.I)
-_CURSOR = re.compile("cursor|token|after|continuation", re.I)
+_FINISHED = deferred(r"(?<!not )\b(?:(?:done|completed?|finished|ready|succeeded|success|true)\b|100%)", re.I)
+_CURSOR = deferred("cursor|token|after|continuation", re.I)
 # Fields of a result that are not what was asked for.
-_ASIDE = re.compile("error|warning|meta|pagin|page_?info|links|filter|query|param", re.I)
+_ASIDE = deferred("error|warning|meta|pagin|page_?info|links|filter|query|param", re.I)
 
 
 class Payloads(Struct, kw_only=True):
@@ -120,14 +121,15 @@ def _is_new_turn(model_calls: list[int], before: Row, row: Row) -> bool:
 def _are_same(a: Any, b: Any, payloads: Payloads) -> bool:
     if a == b:
         return True
-    from rapidfuzz.distance import Indel
-
     # Taking out the noise is slow, and pointless if they differ by more than a few ids and times.
     left, right = (jsontext.encode(each) for each in (a, b))
     longer = max(len(left), len(right))
-    could_be = longer < _LONG_RESULT and Indel.distance(left, right, score_cutoff=_MOST_NOISE) <= min(
-        _MOST_NOISE, longer * 3 // 4
-    )
+    most = min(_MOST_NOISE, longer * 3 // 4)
+    if longer >= _LONG_RESULT or abs(len(left) - len(right)) > most:
+        return False
+    from rapidfuzz.distance import Indel
+
+    could_be = Indel.distance(left, right, score_cutoff=most) <= most
     return could_be and bool(payloads.without_noise(a) == payloads.without_noise(b))
 
 

@@ -13,6 +13,7 @@ from graphmind.runs.store import blobs
 from graphmind.runs.store.database import Session
 from graphmind.runs.store.reading import attempts
 from graphmind.runs.store.reading.origins import Peers
+from graphmind.text.patterns import deferred
 from graphmind.text.wording import excerpt
 
 _LEAST_CHATS = 2
@@ -21,10 +22,10 @@ _LATEST = 2000
 _LONGEST = 300
 _EXAMPLES = 5
 _FEW_WORDS = 6
-_CORRECTS = re.compile(r"(?i)\W*(?:no\W+|please\W+)*(?:don'?t|do not|never|always|stop \w+ing|i (?:told|asked) you)\b")
+_CORRECTS = deferred(r"(?i)\W*(?:no\W+|please\W+)*(?:don'?t|do not|never|always|stop \w+ing|i (?:told|asked) you)\b")
 # Claude Code's own words, in the place of the user's.
 _NOT_THE_USERS = "The user wants to "
-_WORD = re.compile(r"[^\W_]+(?:['\u2019]\w+)?")
+_WORD = deferred(r"[^\W_]+(?:['\u2019]\w+)?")
 _EMPTY_WORDS = frozenset(
     "a about actually again all also always an and any anything are as at be before but by can can't could did didn't "
     "do does doesn't doing don't dont first for from go have here hmm how i i'd i'll i'm if in instead is isn't it "
