@@ -128,6 +128,17 @@ def test_a_lesson_ends_when_the_failure_has_stopped_and_returns_with_it(add):
     assert len(lessons()) == 1
 
 
+def test_a_lesson_goes_with_the_turn_that_held_its_fix(add, history):
+    failing = (chat().bash("make", "No compiler", fails=True).model("Stuck") for _ in range(3))
+    add(*(each.user("Try gcc").bash("CC=gcc make") for each in failing))
+    assert len(lessons()) == 1
+    for turn in history.turns():
+        if turn.question == "Try gcc":
+            history.runs.store.delete(turn.id)
+    with history.runs.store.reading() as reader:
+        assert reader.session.execute("select lesson from fixes") == []
+
+
 def test_a_dismissal_is_private_and_lasts(add):
     add(*map(editing, (11, 12, 13)))
     run(lessons()[0]["dismiss"])

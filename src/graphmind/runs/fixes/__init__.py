@@ -9,6 +9,8 @@ from graphmind.failures.shell_results import SHELL_TOOLS
 from graphmind.text.wording import excerpt
 
 _STEP = 200
+# A lesson is a line of the brief, and gives so many characters to each of its parts.
+_FAILED, _MESSAGE, _REMEDY = 100, 90, 260
 
 
 class Between(TypedDict):
@@ -37,20 +39,29 @@ class Fix(TypedDict):
 
 def describe(fix: Fix) -> str:
     """Returns a fix as a few lines of text."""
-    return f"What worked last time ({fix['at'][:10]}): `{fix['failedInput']}` failed, and {remedy(fix)}.\n{fix['link']}"
+    return (
+        f"What worked last time ({fix['at'][:10]}): `{fix['failedInput']}` failed, and {_remedy(fix)}.\n{fix['link']}"
+    )
 
 
-def remedy(fix: Fix) -> str:
+def as_lesson(fix: Fix, message: str, project: str) -> str:
+    """Returns a fix in one sentence, for someone who has not had the failure yet."""
+    texts, tool = [fix["failedInput"], message, _remedy(fix)], fix["nodeId"].removeprefix("tool:")
+    if tool not in SHELL_TOOLS and project:
+        # A command's paths stay as they are, since it may not have run in the project's folder.
+        texts = [each.replace(f"{project}/", "") for each in texts]
+    failed, message, remedy = map(excerpt, texts, (_FAILED, _MESSAGE, _REMEDY))
+    return f"{_called(tool, failed)} failed ({message}), and {remedy}."
+
+
+def _remedy(fix: Fix) -> str:
     """Returns what was done, as the end of a sentence."""
-    steps = " and ".join(_step(each) for each in fix["between"])
+    steps = " and ".join(
+        _called(each["nodeId"].removeprefix("tool:"), excerpt(each["input"], _STEP)) for each in fix["between"]
+    )
     call = "the same call" if fix["input"] == fix["failedInput"] else f"`{fix['input']}`"
     return f"{call} succeeded after {steps}" if steps else f"{call} succeeded"
 
 
-def _step(step: Between) -> str:
-    tool = step["nodeId"].removeprefix("tool:")
-    return (
-        f"`{excerpt(step['input'], _STEP)}`"
-        if tool in SHELL_TOOLS
-        else f"{excerpt(tool, 60)} `{excerpt(step['input'], _STEP)}`"
-    )
+def _called(tool: str, input: str) -> str:
+    return f"`{input}`" if tool in SHELL_TOOLS else f"{excerpt(tool, 60)} `{input}`"

@@ -8,13 +8,13 @@ import time
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache, partial
 from itertools import islice
 
 from graphmind.failures.identity import digest, signature
-from graphmind.runs.fixes import Between, Fix
+from graphmind.runs.fixes import Between, Fix, as_lesson
 from graphmind.runs.fixes.calls import Call
-from graphmind.runs.fixes.search import WINDOW, changed_keys, fix_among, may_have_fix, targets_of
+from graphmind.runs.fixes.search import WINDOW, Found, changed_keys, fix_among, may_have_fix, targets_of
 from graphmind.runs.links import Links
 from graphmind.runs.store.database import Session
 from graphmind.runs.store.reading import attempts
@@ -38,6 +38,7 @@ class FixFinder:
         self._session = session
         self._links = links
         self._searched: dict[tuple[int, str], list[FixRow]] = {}
+        self._run_search = lru_cache(maxsize=4)(partial(_RunSearch, session))
         self._of_peers: dict[tuple[Peers, str, frozenset[str]], list[FixRow]] = {}
 
     def find(self, peers: Peers, signature: str, call: Call, run: int | None = None) -> Fix | None:
@@ -50,17 +51,24 @@ class FixFinder:
             rows = attempts.stored_fixes(self._session, peers, signature, targets) + self._unstored(peers, signature)
             self._of_peers[peers, signature, targets] = _ranked([each for each in rows if each.target in targets])
         for row in [each for each in own if each.target in targets] + self._of_peers[peers, signature, targets]:
+            fix = self._fix_of(row)
             # What has just failed is no fix, though it once was.
-            if (fix := fix_of(self._session, self._links, row)) and not call.in_short() == fix["input"] != fix[
-                "failedInput"
-            ]:
+            if fix and (fix["input"] != call.in_short() or fix["input"] == fix["failedInput"]):
                 return fix
         return None
+
+    def _fix_of(self, row: FixRow) -> Fix | None:
+        """Returns None if a part of the fix has been removed with its run."""
+        ids = [row.failed, row.worked, *map(int, row.steps.split())]
+        found, contents = attempts.by_id(self._session, ids), attempts.contents(self._session, ids)
+        if len(found) < len(ids):
+            return None
+        return _fix(self._links, *((found[id], Call(found[id].node, *contents[id])) for id in ids))
 
     def _in_run(self, run: int, signature: str) -> list[FixRow]:
         if self._changed is None or (run, signature) in self._changed:
             return self._search(run, signature)
-        return attempts.stored_in(self._session, run, signature)[::-1]
+        return attempts.stored_in(self._session, run, signature)
 
     def _unstored(self, peers: Peers, signature: str) -> list[FixRow]:
         if self._changed is None:
@@ -81,48 +89,35 @@ class FixFinder:
 
     def _search(self, run: int, signature: str) -> list[FixRow]:
         if (run, signature) not in self._searched:
-            self._searched[run, signature] = list(_RunSearch(self._session, run).fixes({signature}))
+            self._searched[run, signature] = list(self._run_search(run).fixes({signature}))
         return self._searched[run, signature]
 
 
 def _ranked(rows: list[FixRow]) -> list[FixRow]:
     """Returns the latest example of each remedy, those that worked in the most chats first."""
-    remedies = by_remedy(sorted(rows, key=lambda row: -row.finished))
-    believed = (each for each in remedies if len(each) >= _CHATS_FOR_A_GUESS or not each[0].is_guess)
-    return [each[0] for each in believed]
-
-
-def by_remedy(rows: list[FixRow]) -> list[list[FixRow]]:
-    """Returns for each remedy its first row in each chat. The remedy with the most chats comes first."""
     chats: defaultdict[str, dict[object, FixRow]] = defaultdict(dict)
-    for row in rows:
+    for row in sorted(rows, key=lambda row: -row.finished):
         chats[row.remedy].setdefault(row.conversation or row.run, row)
-    return sorted((list(each.values()) for each in chats.values()), key=len, reverse=True)
+    remedies = sorted((list(each.values()) for each in chats.values()), key=len, reverse=True)
+    return [each[0] for each in remedies if len(each) >= _CHATS_FOR_A_GUESS or not all(row.is_guess for row in each)]
 
 
-def fix_of(session: Session, links: Links, row: FixRow) -> Fix | None:
-    """Returns None if a part of the fix has been removed with its run."""
-    ids = [row.failed, row.worked, *map(int, row.steps.split())]
-    found, contents = attempts.by_id(session, ids), attempts.contents(session, ids)
-    if len(found) < len(ids):
-        return None
-    calls = {id: Call(found[id].node, *contents[id]) for id in ids}
-    failed, worked = found[row.failed], found[row.worked]
-    keys = changed_keys(calls[row.failed], calls[row.worked])
+def _fix(links: Links, *parts: tuple[Attempt, Call]) -> Fix:
+    """Takes the failure, the success and the steps."""
+    (failed, failure), (worked, success), *steps = parts
+    keys = changed_keys(failure, success)
     return Fix(
         runId=worked.run_id,
         nodeId=worked.node,
         instanceId=worked.key,
-        input=calls[row.worked].in_short(keys),
+        input=success.in_short(keys),
         at=_iso(worked.finished),
         link=links.execution(worked.run_id, worked.node, worked.key),
-        failedInput=calls[row.failed].in_short(keys),
+        failedInput=failure.in_short(keys),
         failedAt=_iso(failed.finished),
         between=[
-            Between(
-                runId=step.run_id, nodeId=step.node, instanceId=step.key, input=calls[step.id].in_short(), status="ok"
-            )
-            for step in (found[id] for id in ids[2:])
+            Between(runId=step.run_id, nodeId=step.node, instanceId=step.key, input=call.in_short(), status="ok")
+            for step, call in steps
         ],
     )
 
@@ -133,7 +128,7 @@ def _iso(nanoseconds: int) -> str:
     return f"{time.strftime('%Y-%m-%dT%H:%M:%S', time.gmtime(seconds))}.{milliseconds:03}Z"
 
 
-def fixed_failures(session: Session, runs: Collection[int]) -> dict[int, list[FixRow]]:
+def fixes_in(session: Session, runs: Collection[int]) -> dict[int, list[FixRow]]:
     """Returns all the fixes of these runs, and of the earlier runs whose failures these may have fixed."""
     signatures: defaultdict[int, set[str]] = defaultdict(set)
     for run, each in attempts.fixable_by(session, runs):
@@ -155,22 +150,31 @@ class _RunSearch:
             if not any(each.node == failed.node and each.status == "ok" for each in later):
                 continue
             calls = self._read([failed, *later])
-            failure = next(calls)
-            if found := fix_among(failure, calls):
-                node = "command" if failure.line else failed.node
-                yield FixRow(
-                    run=self._run,
-                    failed=failed.id,
-                    worked=later[found.worked].id,
-                    steps=" ".join(str(later[place].id) for place in found.steps),
-                    signature=failed.signature,
-                    # No call has the target of an obvious fix, so it counts only toward lessons.
-                    target=digest(found.change.target, *(["obvious"] if found.change.is_obvious else [])),
-                    remedy=digest(found.change.remedy),
-                    is_guess=int(found.change.proof == "guess"),
-                    cause=signature(node, "", failure.reason) if failed.chat == "transcript" else "",
-                    finished=later[found.worked].finished,
-                )
+            if found := fix_among(next(calls), calls):
+                yield self._row(found, failed, later[found.worked], [later[place] for place in found.steps])
+
+    def _row(self, found: Found, failed: Attempt, worked: Attempt, steps: list[Attempt]) -> FixRow:
+        change, failure = found.change, self._calls[failed.id]
+        row = FixRow(
+            run=self._run,
+            failed=failed.id,
+            worked=worked.id,
+            steps=" ".join(str(step.id) for step in steps),
+            signature=failed.signature,
+            # No call has the target of an obvious fix, so it counts only toward lessons.
+            target=digest(change.target, "obvious") if change.is_obvious else digest(change.target),
+            remedy=digest(change.remedy),
+            is_guess=int(change.proof == "guess"),
+            finished=worked.finished,
+        )
+        if failed.chat != "transcript":
+            return row
+        problem = digest(signature("command" if failure.line else failed.node, "", failure.reason), change.target)
+        fix = _fix(Links(""), *((each, self._calls[each.id]) for each in (failed, worked, *steps)))
+        # The words of a third run would outlast its removal.
+        is_told = {step.run for step in steps} <= {failed.run, worked.run}
+        lesson = as_lesson(fix, failure.reason, failed.project).replace("\0", "") if is_told else ""
+        return row._replace(problem=problem, lesson=lesson, worked_run=worked.run)
 
     def _failures(self, signatures: Collection[str]) -> Iterator[Attempt]:
         seen: Counter[str] = Counter()

@@ -21,7 +21,7 @@ from graphmind.runs.analysis.loops import Payloads
 from graphmind.runs.analysis.totals import RUN, UNITS_A_DOLLAR, run_totals
 from graphmind.runs.analysis.tree import Tree
 from graphmind.runs.filters import FILE, FINDING, LABEL, PATH, REAL, REPLAY_OF, SCORE, VERDICT
-from graphmind.runs.fixes.finder import fixed_failures
+from graphmind.runs.fixes.finder import fixes_in
 from graphmind.runs.model import SECOND, Failure, Score, Status, label_values
 from graphmind.runs.payloads.placeholders import text_with_placeholders
 from graphmind.runs.payloads.previews import shortened
@@ -126,13 +126,13 @@ def keep_if_free(store: Store, made: list[Summarized]) -> None:
 
 def _keep(store: Store, made: list[Summarized], version: int, *, wait: float | None) -> None:
     with store.reading() as reader:
-        fixed = fixed_failures(reader.session, [each.run.number for each in made])
+        fixes = fixes_in(reader.session, [each.run.number for each in made])
 
     def save(session: Session) -> list[Summarized]:
         session.take_turn("adding up")
         counts.fold(session)
         payloads.sweep(session, _PIECES_AT_ONCE)
-        summaries.note_fixed(session, fixed)
+        summaries.save_fixes(session, fixes)
         return summaries.save(session, made, version, waits=False)
 
     def save_one(busy: Summarized, session: Session) -> None:

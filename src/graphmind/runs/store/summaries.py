@@ -93,17 +93,19 @@ def save(session: Session, made: list[Summarized], version: int, *, waits: bool)
     return skipped
 
 
-def note_fixed(session: Session, fixes: dict[int, list[FixRow]]) -> None:
+def save_fixes(session: Session, fixes: dict[int, list[FixRow]]) -> None:
     """Replaces the fixes of the runs with these numbers, but for runs that have gone meanwhile."""
     session.execute_in("delete from fixes where run in ({})", fixes)
-    with_fixes = [run for run, rows in fixes.items() if rows]
-    stored = session.execute_in("select number from runs where number in ({})", with_fixes)
-    session.insert_rows("fixes", FixRow._fields[:-1], [row[:-1] for (run,) in stored for row in fixes[run]])
+    rows = [row for each in fixes.values() for row in each]
+    runs = {number for row in rows for number in (row.run, row.worked_run)}
+    stored = {0, *(number for (number,) in session.execute_in("select number from runs where number in ({})", runs))}
+    session.insert_rows("fixes", FixRow._fields[:-1], [row[:-1] for row in rows if {row.run, row.worked_run} <= stored])
 
 
 def remove(session: Session, numbers: Collection[int]) -> None:
     """Removes all that is kept with the runs' summaries."""
     session.execute_in("delete from fixes where run in ({})", numbers)
+    session.execute_in("delete from fixes where worked_run <> 0 and worked_run in ({})", numbers)
     _update_periods(session, _remove_parts(session, numbers))
 
 

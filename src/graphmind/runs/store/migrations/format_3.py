@@ -44,11 +44,12 @@ create index turns_by_chat on turns (project, chat, conversation, branch, starte
 drop table fixed_failures;
 create table fixes (
     run bigint, failed bigint, worked bigint not null, steps text not null, signature text not null,
-    target text not null, remedy text not null, is_guess integer not null, cause text not null,
-    finished bigint not null, primary key (run, failed)
+    target text not null, remedy text not null, is_guess integer not null, finished bigint not null,
+    problem text not null, lesson text not null, worked_run bigint not null, primary key (run, failed)
 ) {{clustered}};
 create index fixes_by_signature on fixes (signature, finished);
-create index fixes_in_chats on fixes (finished) where cause <> '';
+create index fixes_by_problem on fixes (problem, finished) where problem <> '';
+create index fixes_in_sequels on fixes (worked_run) where worked_run <> 0;
 update runs set summary_version = 0 where summary_version <> 0
 """
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from graphmind.runs.store import blobs
 from graphmind.runs.store.database import Session
-from graphmind.runs.store.reading.origins import Peers, origin_test
+from graphmind.runs.store.reading.origins import Peers, origin_test, peers_test
 
 # How many runs, or fixes of one failure, a question looks at.
 LATEST = 100
@@ -14,10 +14,10 @@ _LATEST_OCCURRENCES = 1000
 # A fix may come so many runs later in the failure's conversation. Those runs are its sequels.
 _MOST_SEQUELS = 3
 _COLUMNS = (
-    "calls.id, calls.run, runs.id, runs.chat, calls.key, calls.parent, calls.node, calls.started, calls.finished, "
-    "calls.status, calls.signature"
+    "calls.id, calls.run, runs.id, runs.chat, runs.project, calls.key, calls.parent, calls.node, calls.started, "
+    "calls.finished, calls.status, calls.signature"
 )
-_FIX_COLUMNS = "fixes.run, failed, worked, steps, fixes.signature, target, remedy, is_guess, cause, fixes.finished"
+_FIX_COLUMNS = "fixes.run, failed, worked, steps, fixes.signature, target, remedy, is_guess, fixes.finished"
 # Anyone can name a conversation, so its id alone does not join two runs.
 _SAME_CONVERSATION = (
     "{0}.conversation <> '' and {0}.conversation = runs.conversation and {0}.app || '' = runs.app "
@@ -39,6 +39,7 @@ class Attempt(NamedTuple):
     run: int
     run_id: str
     chat: str
+    project: str
     key: str
     parent: str
     node: str
@@ -55,7 +56,7 @@ class Content(NamedTuple):
 
 
 class FixRow(NamedTuple):
-    """A row of the table `fixes`. It holds no text, so removing a run leaves none of its words behind."""
+    """A row of the table `fixes`."""
 
     run: int
     # The ids of executions, and in `steps` several with spaces between them.
@@ -67,9 +68,12 @@ class FixRow(NamedTuple):
     target: str
     remedy: str
     is_guess: int
-    # In a chat: the signature, but the same with every assistant. Otherwise empty.
-    cause: str
     finished: int
+    # Only in a chat: a digest of the cause and the target that is the same with every assistant, the fix in a sentence,
+    # and the run of the success, with which that sentence must go too.
+    problem: str = ""
+    lesson: str = ""
+    worked_run: int = 0
     # Not stored, since it is the run's.
     conversation: str = ""
 
@@ -86,27 +90,13 @@ def stored_fixes(session: Session, peers: Peers, signature: str, targets: Collec
 
 
 def stored_in(session: Session, run: int, signature: str) -> list[FixRow]:
-    sql = f"select {_FIX_COLUMNS} from fixes where run = ? and signature || '' = ?"
+    sql = f"select {_FIX_COLUMNS} from fixes where run = ? and signature || '' = ? order by finished desc"
     return [FixRow(*row) for row in session.execute(sql, run, signature)]
-
-
-def fixes_of_chats(session: Session, peers: Peers) -> list[FixRow]:
-    """Returns the latest first."""
-    return _fixes(session, peers, f"cause <> '' order by fixes.finished desc limit {_LATEST_OCCURRENCES}")
-
-
-def last_failed(session: Session, peers: Peers, signature: str) -> int:
-    test, parameters = _among(peers)
-    sql = (
-        "select finished from executions where signature <> '' and signature = ? "
-        f"and (select 1 from runs where number = executions.run and {test}) is not null order by finished desc limit 1"
-    )
-    return max((finished for (finished,) in session.execute(sql, signature, *parameters)), default=0)
 
 
 def aborted_calls(session: Session, peers: Peers, most: int) -> dict[int, str]:
     """Returns the conversations of the latest tool calls that never ran or were stopped, by their ids."""
-    test, parameters = _among(peers)
+    test, parameters = peers_test(peers)
     sql = (
         f"select calls.id, runs.conversation from runs cross join executions calls where {test} "
         "and calls.run = runs.number + 0 and calls.status = 'aborted' and substr(calls.node, 1, 5) = 'tool:' "
@@ -129,7 +119,7 @@ def unsummarized(session: Session, most: int) -> list[int]:
 
 def latest_fixable(session: Session, peers: Peers, signature: str) -> list[int]:
     """Returns those of the latest runs with this failure that have a sequel, or in which its node recovered."""
-    test, parameters = _among(peers)
+    test, parameters = peers_test(peers)
     latest = (
         "(select run, node, signature, finished from executions where signature <> '' and signature = ? "
         f"and (select 1 from runs where number = executions.run and {test}) is not null "
@@ -160,7 +150,7 @@ def fixable_by(session: Session, runs: Collection[int]) -> list[tuple[int, str]]
 
 def conversations_among(session: Session, runs: Collection[int], peers: Peers) -> dict[int, str]:
     """Returns the conversations of those of the runs that are among the peers."""
-    test, parameters = _among(peers)
+    test, parameters = peers_test(peers)
     sql = f"select number, conversation from runs where number in ({_listed(runs)}) and {test}"
     return dict(session.execute(sql, *parameters)) if runs else {}
 
@@ -193,19 +183,12 @@ def contents(session: Session, ids: Collection[int]) -> dict[int, Content]:
 
 
 def _fixes(session: Session, peers: Peers, condition: str, *parameters: object) -> list[FixRow]:
-    test, of_peers = _among(peers)
+    test, of_peers = peers_test(peers)
     sql = (
         f"select {_FIX_COLUMNS}, runs.conversation from fixes cross join runs "
         f"where runs.number = fixes.run + 0 and {test} and {condition}"
     )
-    return [FixRow(*row) for row in session.execute(sql, *of_peers, *parameters)]
-
-
-def _among(peers: Peers) -> tuple[str, tuple[str, ...]]:
-    test, origins = origin_test("runs", peers.origins)
-    # SQL allows no empty list.
-    apps = tuple(peers.apps) or ("",)
-    return f"runs.app || '' in ({', '.join('?' * len(apps))}) and {test}", (*apps, *origins)
+    return [FixRow(*row)._replace(conversation=chat) for *row, chat in session.execute(sql, *of_peers, *parameters)]
 
 
 def _grouped(occurrences: str) -> str:

@@ -102,6 +102,14 @@ def source_test(table: str, sources: Collection[str]) -> str:
     return f"{table}.source in ({', '.join(map(repr, sources))})"
 
 
+def peers_test(peers: Peers) -> tuple[str, tuple[str, ...]]:
+    """Returns the SQL that tests a row of `runs` for being among the peers, and its parameters."""
+    test, origins = origin_test("runs", peers.origins)
+    # SQL allows no empty list.
+    apps = tuple(peers.apps) or ("",)
+    return f"runs.app || '' in ({', '.join('?' * len(apps))}) and {test}", (*apps, *origins)
+
+
 def origin_test(table: str, origins: Collection[tuple[str, str]]) -> tuple[str, tuple[str, ...]]:
     """Returns the SQL that tests a row for one of the origins, and its parameters. No index serves it."""
     # SQL allows no empty list, so it begins with a key that matches nothing.
