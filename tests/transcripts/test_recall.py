@@ -81,11 +81,24 @@ def test_limit_since_and_size_hold_for_turns_too(history, shop, tmp_path):
         2,
     ]
     assert "(V)" in snippets(history, "ledger")[0]
+    assert snippets(history, "", since="2026-03-11") == [f"{REASON} ({mark}) → Ok" for mark in "VU"]
     assert "(O)" in snippets(history, "the ledger on 5 March")[0]
     assert "turns" not in history.workspace.recall("ledger", entity_type="thing")
     for size in 60, 200, 700, 2000:
         assert json_size(answer := history.workspace.recall("ledger", max_chars=size)) <= size
     assert (bool(answer["facts"]), bool(answer["turns"]), answer["truncated"]) == (True, True, True)
+
+
+def test_what_the_user_says_during_a_turn_is_found(history, shop, tmp_path):
+    refusal = "The user doesn't want to proceed with this tool use. The tool use was rejected."
+    refusal += " To tell you how to proceed,"
+    chat = ClaudeChat(str(shop)).user("Clean up").call("Bash", {"command": "make reset"}, "c1")
+    chat.result("c1", f"{refusal} the user said:\nKeep the fixtures, since auditors need them", True).bash("ls")
+    for text in "Use tabs, for the old parser", "<task-notification>Compiled</task-notification>":
+        chat.line("attachment", attachment={"type": "queued_command", "prompt": text})
+    history.add(chat.model("Done").write(tmp_path))
+    whole = ["Clean up Keep the fixtures, since auditors need them Use tabs, for the old parser → Done"]
+    assert snippets(history, "Why did we keep the fixtures?") == snippets(history, "why tabs") == whole
 
 
 @pytest.mark.parametrize("ask", [lambda it: it.brief()["text"], lambda it: str(it.recall("ledger")["turns"])])

@@ -53,8 +53,10 @@ def look_up(database: Path | str, project: str, *, besides: str, untouched: bool
         return Recorded(sections=[(lessons.HEADING, mistakes)], chats=chats, is_behind=are_behind(session))
 
 
-def brief(memory: Memory | None, recorded: Recorded, links: Links, max_chars: int) -> answers.Brief:
-    """Returns an answer of at most `max_chars` characters of JSON."""
+def brief(
+    memory: Memory | None, recorded: Recorded, links: Links, max_chars: int, *, masks_facts: bool = False
+) -> answers.Brief:
+    """Returns an answer of at most `max_chars` characters of JSON. What is recorded is always masked."""
     instructions = Instructions(checkout_around(Path.cwd()) or Path.cwd())
     writer = recent_chats.ChatWriter(recorded.chats, links, instructions)
 
@@ -71,14 +73,16 @@ def brief(memory: Memory | None, recorded: Recorded, links: Links, max_chars: in
     answer: answers.Brief = {"text": ""}
     if memory:
         wanted = sum(map(size, recorded_lines(int(max_chars * _RECORDED_SHARE))))
-        answer = _of_memory(memory, instructions, max_chars, leave_free=wanted)
+        answer = _of_memory(memory, instructions, max_chars, leave_free=wanted, masks=masks_facts)
     lines = [answer["text"], *recorded_lines(max_chars - json_size(answer))]
     answer["text"] = "\n".join(lines).strip()
     noted: answers.Brief = {**answer, "note": f"{answer.get('note', '')} {recorded.problem}".strip()}
     return noted if recorded.problem and json_size(noted) <= max_chars else answer
 
 
-def _of_memory(memory: Memory, instructions: Instructions, max_chars: int, leave_free: int) -> answers.Brief:
+def _of_memory(
+    memory: Memory, instructions: Instructions, max_chars: int, *, leave_free: int, masks: bool
+) -> answers.Brief:
     def is_known(entity: str, fact: str) -> bool:
         return instructions.says(fact, subject=entity)
 
@@ -86,12 +90,12 @@ def _of_memory(memory: Memory, instructions: Instructions, max_chars: int, leave
     room = max_chars
     while room > 0:
         answer = memory.brief(room, leave_free=leave_free, skip=is_known)
-        lines = [answer["text"]]
+        lines = [masked(line) if masks else line for line in answer["text"].split("\n")]
         if instructions.relied_on:
             # An assistant that reads another of these files must still be able to find the facts.
             lines += ["", _NOT_REPEATED.format(" or ".join(instructions.relied_on))]
         answer["text"] = "\n".join(lines).strip()
-        # If that line does not fit, the memory is asked for less.
+        # If that line or the masking does not fit, the memory is asked for less.
         if (excess := json_size(answer) - max_chars) <= 0 or not answer["text"]:
             return answer
         room -= max(excess, room // 20)

@@ -1,4 +1,4 @@
-"""The project's recent chats, each as a few lines of the brief."""
+"""The project's recent chats, each as a few lines of the brief. Their texts were masked when they were stored."""
 
 import re
 import time
@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 from itertools import chain
 from typing import NamedTuple
 
-from graphmind.briefing.excerpts import excerpt, size
+from graphmind.briefing.excerpts import one_line, size
 from graphmind.briefing.instructions import Instructions
 from graphmind.checkout import is_absolute
 from graphmind.runs.links import Links
@@ -24,7 +24,6 @@ _MOST_OF_BRANCH = 4
 _TITLE = 100
 # What only lays out an answer: emphasis, the marks of headings and code blocks, and the rules of tables.
 _LAYOUT = deferred(r"\*\*|^ *(?:#+ |```\w*|[-|:─ ]{4,}$)", re.M)
-_START = deferred(r"\A(?:\s*+\S++){0,120}")
 _UNANSWERED = {"error": "The request to the model failed", "running": "Still going on, or cut off"}
 
 
@@ -49,8 +48,6 @@ def recent_chats(session: Session, origins: Collection[Origin], *, branch: str, 
 class ChatWriter:
     def __init__(self, chats: Sequence[list[Turn]], links: Links, instructions: Instructions) -> None:
         self._chats, self._links, self._instructions = chats, links, instructions
-        # Masking is slow, and each text is needed at several lengths.
-        self._excerpts: dict[str, str] = {}
 
     def lines(self, room: int) -> list[str]:
         """Returns as many chats as fit in so many characters of JSON, each as one text."""
@@ -69,10 +66,10 @@ class ChatWriter:
         branch = next((turn.branch for turn in latest_first if turn.branch), "")
         about = [
             time.strftime("%Y-%m-%d", time.gmtime(chat[-1].started // 10**9)),
-            branch and f"branch {self._cut(branch, _TITLE)}",
+            branch and f"branch {_cut(branch, _TITLE)}",
             counted(len(chat), "turn"),
         ]
-        yield f"- {', '.join(filter(None, about))}" + (f": {self._cut(title, _TITLE)}" if title else "")
+        yield f"- {', '.join(filter(None, about))}" + (f": {_cut(title, _TITLE)}" if title else "")
         for label, text in (*self._story(chat, lengths), ("Changed", self._files(latest_first, lengths.files))):
             if text:
                 yield f"  {label}: {text}"
@@ -100,16 +97,14 @@ class ChatWriter:
         count = 1
         while count < len(files) and len(", ".join(files[: count + 1])) <= longest:
             count += 1
-        shown = self._cut(", ".join(files[:count]), _LONG.files)
+        shown = _cut(", ".join(files[:count]), _LONG.files)
         return f"{shown} and {len(files) - count} more" if len(files) > count else shown
 
     def _news(self, text: str, longest: int) -> str:
-        return "" if self._instructions.says(text[: _LONG.ended]) else self._cut(text, longest, is_prose=True)
+        start = text[: 4 * _LONG.ended]
+        return "" if self._instructions.says(start) else _cut(_LAYOUT.sub("", start), longest)
 
-    def _cut(self, text: str, longest: int, *, is_prose: bool = False) -> str:
-        if text not in self._excerpts:
-            # Masking takes time, so it gets only the words that may be shown, and some after them.
-            start = "".join(_START.findall(text))
-            self._excerpts[text] = excerpt(_LAYOUT.sub("", start) if is_prose else start, _LONG.ended)
-        line = self._excerpts[text]
-        return line if len(line) <= longest else f"{line[:longest].rsplit(' ', 1)[0]}…"
+
+def _cut(text: str, longest: int) -> str:
+    line = one_line(text)
+    return line if len(line) <= longest else f"{line[:longest].rsplit(' ', 1)[0]}…"

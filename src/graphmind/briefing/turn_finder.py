@@ -15,13 +15,12 @@ from typing import NamedTuple, TypedDict
 import numpy as np
 from numpy.typing import NDArray
 
-from graphmind.briefing.excerpts import excerpt
 from graphmind.memory.facts.entity import Entity
 from graphmind.memory.graph import Graph
 from graphmind.memory.recall.index import Index, Places, best_places
 from graphmind.memory.recall.question import content_words, search_words_of
 from graphmind.memory.recall.ranking import rank
-from graphmind.memory.recall.recency import tense_of
+from graphmind.memory.recall.recency import TIME_WORDS, tense_of
 from graphmind.runs.links import Links
 from graphmind.runs.store import turns
 from graphmind.runs.store.database import Session
@@ -29,6 +28,7 @@ from graphmind.runs.store.engines.choice import open_database
 from graphmind.runs.store.reading.origins import Origin, Origins
 from graphmind.runs.store.turns import Turn
 from graphmind.text.times import iso
+from graphmind.text.wording import excerpt
 
 _LOCK_SECONDS = 3
 _PASSAGE = 500
@@ -106,9 +106,12 @@ class TurnFinder:
             return [self._hit(passage) for passage in self._best_passages(query, limit, since)]
 
     def _best_passages(self, query: str, limit: int, since: float) -> list[int]:
-        """Returns one for each turn."""
+        """Returns one for each turn. A question with a time and no subject gets the latest turns."""
         index, subject = self._index, tense_of(query).subject
         query_words = content_words(index, subject)
+        if since and TIME_WORDS.issuperset(query_words):
+            firsts = np.flatnonzero((np.diff(self._turns, prepend=-1) > 0) & (self._started >= since * 1e9))
+            return [int(each) for each in firsts[np.argsort(-self._started[firsts])[:limit]]]
         # In so much text, some phrase has the initials of any abbreviation.
         if not (search_words := search_words_of(index, subject, query_words, by_initials=False)):
             return []
@@ -171,7 +174,7 @@ def _chat(stored: list[Turn], state: object) -> _Chat:
 def _snippet(passages: tuple[str, ...], best: int) -> str:
     """Returns the best passage, and as much around it as fits."""
     start = best - 1 if best and sum(map(len, passages[best - 1 : best + 1])) < _PASSAGE else best
-    text = excerpt("".join(passages[start : start + 3]), _PASSAGE + len(_ANSWERED))
+    text = excerpt("".join(passages[start : start + 3]), _PASSAGE + len(_ANSWERED) + 1)
     return f"…{text}" if start else text
 
 

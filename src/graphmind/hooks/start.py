@@ -5,7 +5,6 @@ import time
 from pathlib import Path
 
 from graphmind.briefing import brief
-from graphmind.briefing.excerpts import masked
 from graphmind.errors import GraphmindError
 from graphmind.hooks import facts, pending, start_detached, warn
 from graphmind.hooks.context import AT_START, MADE_UP, OWED, HookContext
@@ -14,7 +13,7 @@ from graphmind.memory import Memory
 from graphmind.project import project_of
 from graphmind.runs.links import Links
 
-# Masking and escaping may lengthen the brief.
+# Escaping may lengthen the brief.
 _SLACK = 60
 # The time that is kept for reading the database, and then for writing the reply.
 _READING_SECONDS, _WRITING_SECONDS = 0.2, 0.4
@@ -33,7 +32,9 @@ class Briefing:
             self._sent.add([OWED])
 
         def lines_from(memory: Memory | None) -> list[str]:
-            return brief.brief(memory, recorded, self._links, context.room - _SLACK)["text"].splitlines()
+            return brief.brief(memory, recorded, self._links, context.room - _SLACK, masks_facts=True)[
+                "text"
+            ].splitlines()
 
         # A chat that silently lacked its pinned facts would take the memory for empty.
         self._add(context, facts.ask(graphs, context, lines_from, always_says=True) or lines_from(None))
@@ -48,7 +49,7 @@ class Briefing:
         self._add(context, text.splitlines())
 
     def _add(self, context: HookContext, lines: list[str]) -> None:
-        shown = [line for line in lines if context.add(masked(line))]
+        shown = [line for line in lines if context.add(line)]
         # A fact's line may end in its date and marks.
         self._sent.add([*shown, *(line.rpartition(" (")[0] for line in shown if line.endswith(")"))])
 

@@ -17,8 +17,8 @@ RunSource = Literal["live", "import", "demo", "replay"]
 Labels = dict[str, str | list[str]]
 # The most labels that a run keeps, and the most values of one.
 MAX_LABELS = 50
-# The most changed files that a run keeps.
-MAX_FILES = 1000
+# The most changed files that a run keeps, and the most remarks.
+MAX_FILES, MAX_REMARKS = 1000, 20
 KINDS: tuple[Kind, ...] = get_args(Kind)
 STATUSES: tuple[Status, ...] = get_args(Status)
 
@@ -162,6 +162,8 @@ class RunUpdate(Struct, kw_only=True, omit_defaults=True, rename="camel"):
     # For a turn of a chat: the chat's title by then, and where the work stood when the chat was compacted.
     title: str = ""
     recap: str = ""
+    # What else the user said during the turn, added to what it has.
+    remarks: list[str] = []
     # Files that the run changed, added to those it has. One inside the project is named from the top of its checkout.
     files: list[str] = []
 

@@ -66,6 +66,7 @@ class RunMeta(Struct, omit_defaults=True):
     planned: list[str] = []
     title: str = ""
     recap: str = ""
+    remarks: list[str] = []
     files: list[str] = []
 
 

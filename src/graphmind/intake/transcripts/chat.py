@@ -178,6 +178,12 @@ class Chat:
             self._asked_at = self.now
             if is_prompt and self.turn.root.input is None:
                 self.turn.root.input = text
+            elif is_prompt and not text.startswith("<"):  # An assistant's own notices come in tags.
+                self._add_remark(text)
+
+    def _add_remark(self, text: str) -> None:
+        if self.turn and self.turn.root.run_id == self._latest_run:
+            self.reports.append(RunUpdate(id=self._latest_run, remarks=[text]))
 
     def begin_answer(self, id: str, response_id: str = "") -> Execution:
         self._report_answer()
@@ -232,6 +238,7 @@ class Chat:
             call.declined = outcome.declined
             if outcome.reason:
                 call.attributes["reason"] = outcome.reason
+                self._add_remark(outcome.reason)
             self.reports.append(call)
             if call.status == "ok":
                 self.add_changes(call, changed_files(call.name, call.input))

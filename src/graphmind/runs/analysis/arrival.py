@@ -10,7 +10,15 @@ from graphmind.runs.analysis.ending import run_status
 from graphmind.runs.analysis.root_cause import apply_logged_errors, find_root_causes, sign_failures
 from graphmind.runs.analysis.subtotals import count_subtotals, uncount_repeated_sums
 from graphmind.runs.analysis.tools_in_messages import give_way_to_spans
-from graphmind.runs.model import MAX_FILES, MAX_LABELS, TRANSCRIPT_REPORTER, Labels, RunUpdate, label_values
+from graphmind.runs.model import (
+    MAX_FILES,
+    MAX_LABELS,
+    MAX_REMARKS,
+    TRANSCRIPT_REPORTER,
+    Labels,
+    RunUpdate,
+    label_values,
+)
 from graphmind.runs.rows import PENDING, Row, RunRow
 
 # As the start time of whatever named an app, conversation, user or label, it outranks every execution.
@@ -91,6 +99,8 @@ def apply_update(changes: RunChanges, update: RunUpdate) -> None:
     meta.finished = max(meta.finished, update.finished or 0)
     meta.planned = update.planned or meta.planned
     meta.title, meta.recap = update.title or meta.title, update.recap or meta.recap
+    if update.remarks:
+        meta.remarks = list(dict.fromkeys([*meta.remarks, *update.remarks]))[:MAX_REMARKS]
     if update.files:
         meta.files = list(dict.fromkeys([*meta.files, *update.files]))[:MAX_FILES]
     meta.incomplete |= update.incomplete

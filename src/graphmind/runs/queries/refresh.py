@@ -20,13 +20,14 @@ from graphmind.runs.analysis.ending import ending_failure
 from graphmind.runs.analysis.loops import Payloads
 from graphmind.runs.analysis.totals import RUN, UNITS_A_DOLLAR, run_totals
 from graphmind.runs.analysis.tree import Tree
-from graphmind.runs.filters import FILE, FINDING, LABEL, PATH, REAL, REPLAY_OF, SCORE, VERDICT
+from graphmind.runs.filters import FILE, FINDING, LABEL, PATH, REPLAY_OF, SCORE, VERDICT
 from graphmind.runs.fixes.finder import fixes_in
-from graphmind.runs.model import SECOND, Failure, Score, Status, label_values
+from graphmind.runs.model import SECOND, Failure, Score, label_values
 from graphmind.runs.payloads.placeholders import text_with_placeholders
 from graphmind.runs.payloads.previews import shortened
 from graphmind.runs.payloads.privacy import label
 from graphmind.runs.pricing.cost import prices_version
+from graphmind.runs.queries.turn import turn_of
 from graphmind.runs.rows import PENDING, Row, RunRow, Summary
 from graphmind.runs.scores import THUMB
 from graphmind.runs.store import Reader, Store, counts, payloads, summaries
@@ -34,15 +35,12 @@ from graphmind.runs.store.database import Session
 from graphmind.runs.store.progress import ProgressLine
 from graphmind.runs.store.reading import attempts
 from graphmind.runs.store.summaries import Facet, Summarized
-from graphmind.runs.store.turns import Turn
 from graphmind.runs.summaries import error_line
 from graphmind.runs.transcript.exchange import Said, exchanges
-from graphmind.text import unicode
 from graphmind.text.wording import excerpt
 
 # The characters of a question or an answer that a list shows.
 _EXCERPT = 160
-_LONGEST_SAID = 16_000
 _RUNS_AT_ONCE = 200
 _EVENTS_AT_ONCE = 20_000
 _PIECES_AT_ONCE = 1000
@@ -229,7 +227,7 @@ def _summarized(reader: Reader, tree: Tree, scores: list[Score], question: str, 
         (Facet(VERDICT + score.name, score.label) for score in scores if score.label),
         _file_facets(run),
     )
-    return Summarized(run, status, summary, set(facets), totals, _turn(run, status, question, answer))
+    return Summarized(run, status, summary, set(facets), totals, turn_of(run, status, question, answer))
 
 
 def _short_error(row: Row) -> str:
@@ -241,34 +239,6 @@ def _file_facets(run: RunRow) -> Iterator[Facet]:
     for file in (*run.meta.files, *label_values(run.meta.labels.get(FILE, []))):
         yield Facet(FILE, file)
         yield from (Facet(PATH, label(name)) for name in other_names(file, run.project))
-
-
-def _turn(run: RunRow, status: Status, question: str, answer: str) -> Turn | None:
-    if not (run.chat and run.project and run.conversation and run.source in REAL):
-        return None
-    return Turn(
-        run=run.number,
-        revision=run.revision,
-        project=run.project,
-        chat=run.chat,
-        conversation=run.conversation,
-        started=run.started,
-        branch="".join(label_values(run.meta.labels.get("branch", []))[:1]),
-        run_id=run.id,
-        status=status,
-        title=run.meta.title,
-        files="\n".join(run.meta.files),
-        recap=run.meta.recap,
-        prompt=_storable(question),
-        answer=_storable(answer),
-    )
-
-
-def _storable(text: str) -> str:
-    """Of a long text it keeps both ends, since a pasted log has the user's own words before it or after it."""
-    if len(text) > _LONGEST_SAID:
-        text = f"{text[: _LONGEST_SAID * 3 // 4]}\n\n…\n\n{text[-_LONGEST_SAID // 4 :]}"
-    return unicode.repair(text.replace("\0", "\ufffd"))
 
 
 def _as_text(said: Said | None) -> str:

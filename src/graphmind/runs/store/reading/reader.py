@@ -238,6 +238,7 @@ class Reader:
             planned=meta.planned,
             title=meta.title,
             recap=meta.recap,
+            remarks=meta.remarks,
             files=meta.files,
         )
         rows = self.rows(run)

@@ -18,7 +18,18 @@ from graphmind.providers import summary
 from graphmind.runs.analysis.arrival import Arrival
 from graphmind.runs.analysis.duplicates.same_call import answer_mark
 from graphmind.runs.analysis.tools_in_messages import may_show_tools
-from graphmind.runs.model import MAX_FILES, MAX_LABELS, Batch, Execution, Failure, Labels, RunUpdate, Score, Source
+from graphmind.runs.model import (
+    MAX_FILES,
+    MAX_LABELS,
+    MAX_REMARKS,
+    Batch,
+    Execution,
+    Failure,
+    Labels,
+    RunUpdate,
+    Score,
+    Source,
+)
 from graphmind.runs.payloads.privacy import MAX_LABEL, Privacy, label
 from graphmind.runs.rows import Row, RowMeta
 from graphmind.runs.scores import MAX_COMMENT, is_storable
@@ -28,7 +39,8 @@ from graphmind.text.times import clamped
 from graphmind.text.wording import excerpt
 
 _MOST_PLANNED = 1000
-_LONGEST_RECAP = 600
+# Of a recap or a remark, which the executions have whole.
+_LONGEST_RETOLD = 600
 # Enough of a label's value to know a credential by.
 _LONGEST_MASKED = 10_000
 _MOST_DOLLARS = 1e9
@@ -165,12 +177,15 @@ class _Preparer:
     def update(self, update: RunUpdate) -> RunUpdate:
         safe, privacy = self._safe, self._privacy
         if privacy.hides_inputs or privacy.hides_outputs:
-            # A title and a recap retell both sides of a chat, and the files are from tools' inputs.
-            update = replace(update, title="", recap="", files=[] if privacy.hides_inputs else update.files)
+            # These retell both sides of a chat.
+            update = replace(update, title="", recap="")
+        if privacy.hides_inputs:
+            update = replace(update, remarks=[], files=[])
         return replace(
             update,
             title=update.title and excerpt(safe(update.title), MAX_LABEL),
-            recap=update.recap and excerpt(privacy.text(update.recap), _LONGEST_RECAP).replace("\0", "\ufffd"),
+            recap=update.recap and self._in_short(update.recap),
+            remarks=[self._in_short(remark) for remark in update.remarks[:MAX_REMARKS]],
             files=[safe(file) for file in update.files[:MAX_FILES]],
             app=safe(update.app),
             project=label(update.project),
@@ -185,6 +200,9 @@ class _Preparer:
             alive_until=update.alive_until and clamped(update.alive_until),
             last_seen=update.last_seen and clamped(update.last_seen),
         )
+
+    def _in_short(self, text: str) -> str:
+        return excerpt(self._privacy.text(text), _LONGEST_RETOLD).replace("\0", "\ufffd")
 
     def score(self, score: Score) -> Score:
         return Score(

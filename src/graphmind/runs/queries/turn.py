@@ -1,0 +1,40 @@
+"""What is kept of a chat's turn for the brief and for recall."""
+
+from graphmind.redaction import mask_text
+from graphmind.runs.filters import REAL
+from graphmind.runs.model import Status, label_values
+from graphmind.runs.rows import RunRow
+from graphmind.runs.store.turns import Turn
+from graphmind.text import unicode
+
+_LONGEST = 16_000
+
+
+def turn_of(run: RunRow, status: Status, question: str, answer: str) -> Turn | None:
+    """Returns None for any other run. The texts go to a model unasked, so they are masked even if the run was not."""
+    if not (run.chat and run.project and run.conversation and run.source in REAL):
+        return None
+    return Turn(
+        run=run.number,
+        revision=run.revision,
+        project=run.project,
+        chat=run.chat,
+        conversation=run.conversation,
+        started=run.started,
+        branch=_kept("".join(label_values(run.meta.labels.get("branch", []))[:1])),
+        run_id=run.id,
+        status=status,
+        title=_kept(run.meta.title),
+        files=mask_text("\n".join(run.meta.files)),
+        recap=_kept(run.meta.recap),
+        prompt=_kept("\n\n".join([question, *run.meta.remarks])),
+        answer=_kept(answer),
+    )
+
+
+def _kept(text: str) -> str:
+    """Of a long text it keeps both ends, since a pasted log has the user's own words before it or after it."""
+    text = mask_text(text)
+    if len(text) > _LONGEST:
+        text = f"{text[: _LONGEST * 3 // 4]}\n\n…\n\n{text[-_LONGEST // 4 :]}"
+    return unicode.repair(text.replace("\0", "\ufffd"))
