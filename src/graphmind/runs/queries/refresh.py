@@ -69,7 +69,7 @@ def refresh_changed(store: Store, most: int) -> bool:
     """
     with store.reading() as reader:
         numbers = sorted(attempts.unsummarized(reader.session, _SHARES * most))
-    start = random.randrange(0, len(numbers) or 1, most)
+    start = random.randint(0, max(0, len(numbers) - most))
     for _ in _refreshing(store, numbers[start : start + most], _WAIT_SECONDS):
         pass
     return len(numbers) > most
@@ -91,7 +91,7 @@ def catch_up(store: Store, *, with_summaries: bool) -> str:
     if with_summaries:
         return refresh_or_say_why(store)
     with suppress(StoreError):
-        store.recheck(_RECHECK_SECONDS)
+        store.recheck(_RECHECK_SECONDS, most_seconds=_RECHECK_SECONDS)
     return ""
 
 
