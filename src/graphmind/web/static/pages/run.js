@@ -81,14 +81,8 @@ async function chooseOther(run) {
   /** @type {RunList} */
   const { runs, total } = await get("runs", { app: run.app });
   const others = runs.filter((other) => other.id !== run.id);
-  const relation = (/** @type {Run} */ other) =>
-    other.replayOf === run.id
-      ? "its replay"
-      : other.id === run.replayOf
-        ? "its original"
-        : !!other.replayOf && "replay";
   const choices = others.map((other) =>
-    otherRun(other, { href: compareInOrder(other, run), onclick: () => dialog.close() }, relation(other)),
+    otherRun(other, run, { href: compareInOrder(other, run), onclick: () => dialog.close() }),
   );
   const elsewhere = [
     total > runs.length && `${counted(total - runs.length, "older run")} not shown. `,

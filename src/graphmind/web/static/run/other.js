@@ -5,11 +5,14 @@ import { bounded, costOf, moment } from "../common/format.js";
 import { statusBadge } from "../common/widgets.js";
 import { runName } from "./summary.js";
 
-/** @param {Run} other @param {import("../common/dom.js").Properties} link @param {string | false} [relation] What it is to the run on show. */
-export function otherRun(other, link, relation) {
+/** @param {Run} other @param {Run} run The one on show. @param {import("../common/dom.js").Properties} link */
+export function otherRun(other, run, link) {
+  const relation =
+    other.replayOf === run.id ? "its replay" : other.id === run.replayOf ? "its original" : other.replayOf && "replay";
   const { id, status, question, answer, firstError, durationMs, durationAtLeast } = other;
   const outcome = status === "ok" ? answer : (firstError?.message ?? answer);
   const figures = [
+    question && other.name !== run.name && other.name,
     moment(other.startedAt),
     costOf(other),
     durationMs !== undefined && bounded(durationMs, durationAtLeast),

@@ -18,7 +18,7 @@ export function replaySection({ run, replayable, command = [] }, replays) {
   if (!replayable || !options || run.status === "running") return false;
   const text = `graphmind replay ${quoted(run.id)} ${options} -- ${command.map(quoted).join(" ") || "YOUR_COMMAND"}`;
   const { runs = [], total = 0 } = replays ?? {};
-  const links = runs.map((replay) => otherRun(replay, { key: replay.id, href: to.run(replay.id) }));
+  const links = runs.map((replay) => otherRun(replay, run, { key: replay.id, href: to.run(replay.id) }));
   return section(
     "Replay",
     h("p", "muted", "Runs your agent with this run's model answers, at no cost. Its own code and tools really run."),
