@@ -1,8 +1,8 @@
 """Several servers on one PostgreSQL that is 5 ms away: python -m benchmarks.servers [SECONDS]
 
-Each server gets two senders, which is as many requests as it works on at once. All runs have one app and one failure,
-and their model calls begin with one long prompt, so every write meets the same counts and pieces. One server and
-four take turns, so other load on the machine falls on both alike.
+Two senders keep a server as busy as it can be, since it works on two requests at once. An exporter is one sender. All
+runs have one app and one failure, and begin with one long prompt, so every write meets the same counts and pieces. One
+server and four take turns, so other load on the machine falls on both alike.
 
 All of it runs on this machine. Where the processors are nearly all busy, they are the limit, and not the database.
 """
@@ -12,11 +12,10 @@ import random
 import sys
 import tempfile
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
-from itertools import count
+from contextlib import ExitStack, suppress
 from statistics import median
 
 import psutil
@@ -30,7 +29,7 @@ from tests.serving import Served
 from tests.spans import agent, llm, request, run_id, tool
 
 _DELAY = 0.005
-_SENDERS_EACH, _ROUNDS, _SPANS_A_RUN = 2, 3, 20
+_ROUNDS, _SPANS_A_RUN = 3, 20
 _SYSTEM = " ".join(load.prose(random.Random(number)) for number in range(8))
 
 
@@ -47,14 +46,14 @@ def bodies(runs: int, seed: int) -> Iterator[bytes]:
             spans.append((llm if step % 2 else tool)(str(step), start=40 * step, trace=name, error=error, **texts))
         spans.append(agent("root", trace=name))
     template, ids = request(*spans), [bytes.fromhex(run_id(name).removeprefix("run_")) for name in names]
-    for _ in count():
+    while True:
         body = template
         for id in ids:
             body = body.replace(id, chance.randbytes(16))
         yield body
 
 
-def send_for(duration: float, servers: list[Served], sources: list[Iterator[bytes]]) -> int:
+def send_for(duration: float, senders: list[Served], sources: list[Iterator[bytes]]) -> int:
     """Returns how many requests were stored."""
     until = time.monotonic() + duration
 
@@ -65,40 +64,52 @@ def send_for(duration: float, servers: list[Served], sources: list[Iterator[byte
             sent += 1
         return sent
 
-    senders = servers * _SENDERS_EACH
     with ThreadPoolExecutor(len(senders)) as pool:
         return sum(pool.map(keep_sending, senders, sources))
 
 
-def compare(report: Report, url: str, runs: int, duration: float) -> None:
-    sources = [bodies(runs, seed) for seed in range(4 * _SENDERS_EACH)]
+def processor_time(processes: list[psutil.Process]) -> float:
+    total = 0.0
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            total += sum(process.cpu_times()[:4])
+    return total
+
+
+def compare(report: Report, url: str, database: psutil.Process, runs: int, senders: int, duration: float) -> None:
+    size, sources = runs * _SPANS_A_RUN, [bodies(runs, seed) for seed in range(4 * senders)]
     stored: Counter[int] = Counter()
-    taken: Counter[int] = Counter()
-    busy: Counter[int] = Counter()
+    taken: defaultdict[int, float] = defaultdict(float)
+    busy: defaultdict[int, float] = defaultdict(float)
     with ExitStack() as stack:
         servers = [stack.enter_context(Served("--db", url)) for _ in range(4)]
-        warming = send_for(1, servers, sources)
+        serving = [psutil.Process(server.process.pid) for server in servers]
+        warming = send_for(1, servers * senders, sources)
+        before = processor_time(serving), processor_time([database, *database.children()])
         for number in (1, 4) * _ROUNDS:
             psutil.cpu_percent()
             began = time.monotonic()
-            stored[number] += send_for(duration, servers[:number], sources)
+            stored[number] += send_for(duration, servers[:number] * senders, sources)
             taken[number] += time.monotonic() - began
             busy[number] += psutil.cpu_percent() / _ROUNDS
+        after = processor_time(serving), processor_time([database, *database.children()])
         began = time.monotonic()
         while (stats := servers[0].tool("run_stats")).get("note"):
             pass
         adding_up = time.monotonic() - began
         assert stats["total"]["runs"] == stats["total"]["errors"] == (warming + stored.total()) * runs
-    size = runs * _SPANS_A_RUN
     one, four = (stored[number] * size / taken[number] for number in (1, 4))
-    report.figure(f"{size} spans a request, one server", f"{one:,.0f} spans/s, processors {busy[1]:.0f}% busy")
+    of_server, of_database = (stored.total() * size / (end - start) for start, end in zip(before, after, strict=True))
+    print(f"{size} spans a request, {senders} at a time to each server")
+    report.figure("  one server", f"{one:,.0f} spans/s, processors {busy[1]:.0f}% busy")
     value = f"{four:,.0f} spans/s, {four / one:.2f} times as many, processors {busy[4]:.0f}% busy"
-    report.figure(f"{size} spans a request, four servers", value, "3", four >= 3 * one)
-    report.figure("the totals afterwards", f"{stats['total']['runs']:,} runs, right after {adding_up:.1f} s")
+    report.figure("  four servers", value, "3", four >= 3 * one)
+    report.figure("  spans a processor's second", f"{of_server:,.0f} in a server, {of_database:,.0f} in PostgreSQL")
+    report.figure("  adding up afterwards", f"{stats['total']['runs'] / adding_up:,.0f} runs/s, with the right totals")
 
 
 def main() -> None:
-    duration = float(sys.argv[1]) if sys.argv[1:] else 4
+    duration = float(sys.argv[1]) if sys.argv[1:] else 2
     report = Report()
     with (
         tempfile.TemporaryDirectory() as folder,
@@ -107,12 +118,16 @@ def main() -> None:
     ):
         os.chdir(folder)
         os.environ["XDG_DATA_HOME"] = folder
-        urls = [postgres.new_database().replace(f":{postgres.port}/", f":{port}/") for _ in range(2)]
-        with psycopg.connect(urls[0], autocommit=True) as connection:
+
+        def far_database() -> str:
+            return postgres.new_database().replace(f":{postgres.port}/", f":{port}/")
+
+        with psycopg.connect(far_database(), autocommit=True) as connection:
             trip = median(seconds(connection.execute, "select 1") for _ in range(21))
+            database = psutil.Process(psutil.Process(connection.info.backend_pid).ppid())
         report.figure("a round trip", f"{trip * 1000:.1f} ms, on {os.cpu_count()} processors")
-        for url, runs in zip(urls, (1, 25), strict=True):
-            compare(report, url, runs, duration)
+        for runs, senders in (1, 2), (25, 1), (25, 2):
+            compare(report, far_database(), database, runs, senders, duration)
     sys.exit(report.missed)
 
 
