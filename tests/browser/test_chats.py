@@ -1,5 +1,6 @@
 """Finding a chat and reading it."""
 
+import re
 from contextlib import closing
 from pathlib import Path
 
@@ -72,7 +73,8 @@ def test_chats_are_listed_by_title_and_found_by_words_or_a_changed_file(page):
     page.keyboard.press("h")
     titles = page.locator(".chat-list a.whole")
     expect(titles).to_have_text(["Retry the webhook", "Question 0"])
-    expect(page.locator(".chat-list tbody tr").first.locator("td")).to_contain_text(["retries", ":", "$0.15"])
+    cells = page.locator(".chat-list tbody tr").first.locator("td:visible")
+    expect(cells).to_have_text([re.compile("^Retry"), "retries", re.compile(r"\d{4}.*:"), "1", "1", "", "$0.15"])
     page.get_by_label("Search chats").fill("parcel63")
     expect(titles).to_have_text(["Question 0"])
     titles.click()

@@ -1,9 +1,11 @@
 """A run's own input and output are the chat, and the rest is work."""
 
 import pytest
+from msgspec.structs import replace
 
 from graphmind.errors import NotFoundError
-from graphmind.runs.model import Batch
+from graphmind.runs.model import TRANSCRIPT_REPORTER, Batch
+from graphmind.runs.scores import new_score, new_thumb
 from tests.browser.driving import call, root
 
 QUESTION, DRAFT = "Where is order 7?", "It is at 12 Rua Nova, with Ann."
@@ -71,3 +73,24 @@ def test_the_work_has_all_but_the_question_and_the_answer(desk):
     assert shown(work.entries) == [f"Rewrite this as a query: {QUESTION}", "order 7", DRAFT]
     with pytest.raises(NotFoundError, match="no run 'other'"):
         desk.workspace.runs.work_of_turn("chat", "other")
+
+
+def test_a_thumb_is_kept_beside_another_score_and_counts_until_it_is_taken_back(desk):
+    turn_of(desk, root(input=QUESTION))
+    desk.store.add_score(new_score("run", "helpful", 1, "Kind"))
+    for thumb, mean in (0, 0.5), (None, 1):
+        desk.store.add_score(new_thumb("run", thumb))
+        (turn,) = desk.workspace.runs.conversation("chat").turns
+        assert (turn.run.thumb, [score.comment for score in turn.scores]) == (thumb, ["Kind"])
+        assert desk.ask("run_stats")["total"]["scores"] == {"helpful": mean}
+
+
+def test_what_an_assistant_said_is_searched_apart_from_what_it_read(desk):
+    for name, question, read in ("about", "Why do Webhooks retry at the café?", ""), ("beside", "Hi", "webhooks cafe"):
+        own = {"reporter": TRANSCRIPT_REPORTER, "project": "/srv/shop", "conversation": name}
+        steps = [replace(each, run_id=name) for each in (root(input=question, **own), call("tool:Read", output=read))]
+        desk.store.write(Batch(steps, source="import"))
+    turn_of(desk, root(input="Are the cafe's webhooks down?"))
+    found = desk.workspace.runs.list_chats(query="cafe webhooks", said_only=True).chats
+    assert {chat.conversation_id for chat in found} == {"about", "chat"}
+    assert desk.workspace.runs.list_chats(query="cafe webhooks").total == 3

@@ -47,10 +47,9 @@ def new_thumb(run_id: object, value: float | None) -> Score:
 
 def is_storable(score: Score) -> bool:
     """Returns whether a reported score says what it judges, under which name, and with what verdict."""
-    has_verdict = bool(score.label) if score.value is None else abs(score.value) <= MAX_VALUE
-    return (has_verdict or score.execution_id == THUMB) and bool(
-        score.name.strip() and (score.run_id or score.response_id)
-    )
+    is_withdrawal = score.execution_id == THUMB
+    has_verdict = bool(score.label or is_withdrawal) if score.value is None else abs(score.value) <= MAX_VALUE
+    return has_verdict and bool(score.name.strip() and (score.run_id or score.response_id))
 
 
 def _as_float(value: SupportsFloat) -> float:

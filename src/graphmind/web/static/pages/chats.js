@@ -117,18 +117,25 @@ function chatTable(chats, query) {
   return h("table", "listing chat-list", h("thead", "", h("tr", "", titles)), h("tbody", "", rows));
 }
 
+/** A row has no room for all that comes before the words. @param {string} snippet */
+const fromNearTheMatch = (snippet) => snippet.replace(/^….{50}\S{0,20} /, "…");
+
 /** @param {Chat} chat @param {string} query */
 function row(chat, query) {
   const { conversationId, title, branch, match, files = [], filesOmitted = 0 } = chat;
   const href = to.conversation(conversationId, { turn: chat.matchRunId });
   /** @param {string} unit @param {number} count */
   const figure = (unit, count, look = "") =>
-    h("td", { class: `figure ${look}`, "data-unit": unit }, count > 0 && number(count));
+    h(
+      "td",
+      { class: "figure", "data-unit": count === 1 ? unit : `${unit}s` },
+      count > 0 && h("span", look, number(count)),
+    );
   const name = h(
     "div",
     "lines",
     h("a", { class: "whole clip", href, title }, marked(title, query)),
-    h("p", "clip muted", chat.app, match && [" · ", marked(match.snippet.replace(/^….{50}\S*/, "…"), query)]),
+    h("p", "clip muted", chat.app, match && [" · ", marked(fromNearTheMatch(match.snippet), query)]),
   );
   return h(
     "tr",
@@ -140,14 +147,18 @@ function row(chat, query) {
       branch &&
         h(
           "a",
-          { class: "above muted", href: filtered({ where: `branch=${branch}` }), title: `Only ${branch}` },
+          {
+            class: "above muted",
+            href: filtered({ where: [...new Set([...currentFilter().where, `branch=${branch}`])] }),
+            title: `Only ${branch}`,
+          },
           branch,
         ),
     ),
     h("td", "figure muted", dayAndTime(chat.lastActiveAt)),
-    figure("turns", chat.turns),
-    figure("files", files.length + filesOmitted),
-    figure("failures", chat.errorCount, "problem"),
+    figure("turn", chat.turns),
+    figure("file", files.length + filesOmitted),
+    figure("failure", chat.errorCount, "problem"),
     h("td", "figure", costOf(chat)),
   );
 }

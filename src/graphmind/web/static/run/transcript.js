@@ -50,7 +50,11 @@ export function transcriptEntries(entries, { link, selected, reached = 0, subjec
       "aria-current": instanceId === selected,
       style: { "--depth": Math.min(depth, DEEPEST_INDENT) },
     };
-    const content = () => [body(entry), error && h("p", "problem", longText(error)), entry.media?.map(mediaView)];
+    const content = () => [
+      body(entry, !!subjects),
+      error && h("p", "problem", longText(error)),
+      entry.media?.map(mediaView),
+    ];
     if (!subjects || type !== "tool") return h("article", properties, header(), content());
     const open = error !== undefined || isEdit(entry.arguments);
     return withState(open, (built, set) =>
@@ -71,14 +75,14 @@ export function revealSelected(pane) {
   entry?.scrollIntoView({ block: "nearest" });
 }
 
-/** @param {TranscriptEntry} entry */
-function body(entry) {
+/** @param {TranscriptEntry} entry @param {boolean} isBrief */
+function body(entry, isBrief) {
   const { type, text = "" } = entry;
   if (type === "reasoning") return reasoning(text);
   if (type === "change") return lineDiff(text);
   if (type === "data") return jsonTree(entry.value);
   if (type === "assistant") return text && markdown(text);
-  if (type !== "tool") return text && h("p", "", longText(text, type === "system" ? 600 : 2000));
+  if (type !== "tool") return text && h("p", "", longText(text, isBrief ? 300 : type === "system" ? 600 : 2000));
   /** @param {string} label @param {unknown} value */
   const row = (label, value) => value != null && [h("dt", "", label), h("dd", "", exchanged(value))];
   const edit = editView(entry.arguments);
