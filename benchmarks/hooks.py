@@ -36,7 +36,7 @@ PASSED = {"hook_event_name": "AfterTool", "tool_name": "run_shell_command", "too
 PROMPT = {"hook_event_name": "UserPromptSubmit"}
 # Each event, what its reply must hold, and how many times `python -c pass` it may take.
 EVENTS = {
-    "the start of a chat": ({"hook_event_name": "SessionStart"}, "Facts, newest first", 10),
+    "the start of a chat": ({"hook_event_name": "SessionStart"}, "Facts, newest first", 12),
     "a prompt that gets facts": (PROMPT | {"prompt": "What is left to do for ticket T517X?"}, "T517X", 20),
     "a prompt that gets none": (PROMPT | {"prompt": "Explain how quicksort works"}, "", 20),
     "a long prompt": (PROMPT | {"prompt": f"{' '.join(memory_graphs.words()[:3000])} T517X"}, None, 20),

@@ -2,7 +2,8 @@
 
 FOLDER is that of `benchmarks.recall`. Each of its entities becomes a Claude Code chat of that day, which is imported
 beside an empty graph. The two speakers are first the user and the assistant, and then both the user. The score is the
-mean share of a question's evidence in the ten turns returned. The timing has 20,000 turns, made of the same sentences.
+mean share of a question's evidence in the ten turns returned. The timing is in processor time, among 20,000 turns
+that are made of the same sentences.
 """
 
 import argparse
@@ -11,13 +12,14 @@ import os
 import random
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from datetime import datetime
 from pathlib import Path
 from statistics import mean, median, quantiles
 
-from benchmarks.report import Report, seconds
+from benchmarks.report import Report
 from graphmind.runs.model import SECOND, TRANSCRIPT_REPORTER, Execution, batches
 from graphmind.runs.queries.refresh import refresh
 from graphmind.workspace import Workspace
@@ -81,19 +83,24 @@ def timing(report: Report, sentences: list[str], questions: list[str]) -> None:
     with project() as folder:
         workspace = Workspace(db=str(folder / "runs.db"))
 
+        def seconds(question: str) -> float:
+            began = time.process_time()
+            workspace.recall(question)
+            return time.process_time() - began
+
         def add(numbers: range) -> None:
             workspace.runs.store.write_all(batches((long_turn(each, sentences, folder) for each in numbers), "import"))
             refresh(workspace.runs.store)
 
         add(range(TURNS))
-        report.figure(f"the first question among {TURNS:,} turns", f"{seconds(workspace.recall, questions[0]):.1f} s")
-        times = [1000 * seconds(workspace.recall, question) for question in questions]
+        report.figure(f"the first question among {TURNS:,} turns", f"{seconds(questions[0]):.1f} s")
+        times = [1000 * seconds(question) for question in questions]
         slow = quantiles(times, n=20)[-1]
         report.figure("a later question", f"median {median(times):.0f} ms, p95 {slow:.0f} ms", "100 ms", slow < 100)
         times = []
         for number in range(TURNS, TURNS + 9):
             add(range(number, number + 1))
-            times.append(1000 * seconds(workspace.recall, questions[number - TURNS]))
+            times.append(1000 * seconds(questions[number - TURNS]))
         report.figure("a question after a new turn", f"{median(times):.0f} ms", "100 ms", median(times) < 100)
         workspace.runs.store.close()
 

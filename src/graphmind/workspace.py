@@ -72,9 +72,6 @@ class Workspace:
         from graphmind.briefing.recall import recall
 
         search = Search(query=query, limit=limit, entity_type=entity_type, max_chars=max_chars, since=since)
-        with suppress(StoreError):  # The answer's note says why.
-            if self._turn_finder.is_behind():
-                self._add_up()
         return recall(self.memory, self._turn_finder, search)
 
     def _add_up(self) -> None:
@@ -86,7 +83,7 @@ class Workspace:
     def _turn_finder(self) -> "TurnFinder":
         from graphmind.briefing.turn_finder import TurnFinder
 
-        return TurnFinder(self.database, self._project, self.links, untouched=self._untouched)
+        return TurnFinder(self.database, self._project, self.links, untouched=self._untouched, add_up=self._add_up)
 
     @cached_property
     def _project(self) -> str:

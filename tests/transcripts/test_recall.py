@@ -1,10 +1,13 @@
 """`recall` also answers from the project's past turns."""
 
 from contextlib import closing
+from unittest.mock import Mock
 
 import pytest
 
 from graphmind import tools
+from graphmind.briefing import turn_finder
+from graphmind.errors import StoreError
 from graphmind.intake.files import archive
 from graphmind.memory.answers import json_size
 from tests.support import cli
@@ -82,6 +85,7 @@ def test_limit_since_and_size_hold_for_turns_too(history, shop, tmp_path):
     ]
     assert "(V)" in snippets(history, "ledger")[0]
     assert snippets(history, "", since="2026-03-11") == [f"{REASON} ({mark}) → Ok" for mark in "VU"]
+    assert snippets(history, "What changed recently?", limit=1) == [f"{REASON} (V) → Ok"]
     assert "(O)" in snippets(history, "the ledger on 5 March")[0]
     assert "turns" not in history.workspace.recall("ledger", entity_type="thing")
     for size in 60, 200, 700, 2000:
@@ -110,6 +114,20 @@ def test_copied_chats_are_told_with_all_that_they_had(history, shop, tmp_path, a
         archive.copy(history.runs.store, copied.runs.store)
         assert REASON in ask(history.workspace)
         assert ask(copied.workspace) == ask(history.workspace)
+
+
+def test_a_server_that_does_not_answer_is_not_waited_for_again(history, monkeypatch):
+    def time_out(*_, **__):
+        attempts.append(clock.pop())
+        raise StoreError("It timed out.")
+
+    attempts, clock = [], [105.0, 100.0]
+    monkeypatch.setattr(turn_finder, "time", Mock(monotonic=lambda: clock[-1]))
+    monkeypatch.setattr(turn_finder, "open_database", time_out)
+    history.workspace.memory.remember("Ledger", ["Is kept in euros"])
+    for _ in range(2):
+        answer = history.workspace.recall("ledger")
+        assert (len(answer["facts"]), "It timed out." in answer["note"], attempts) == (1, True, [100.0])
 
 
 def test_the_command_prints_turns(shop, tmp_path):

@@ -8,19 +8,21 @@ docs/performance.md.
 import re
 import threading
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
+from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple, TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
 
+from graphmind.errors import StoreError
 from graphmind.memory.facts.entity import Entity
 from graphmind.memory.graph import Graph
 from graphmind.memory.recall.index import Index, Places, best_places
 from graphmind.memory.recall.question import content_words, search_words_of
 from graphmind.memory.recall.ranking import rank
-from graphmind.memory.recall.recency import TIME_WORDS, tense_of
+from graphmind.memory.recall.recency import TIME_WORDS, raise_news, tense_of
 from graphmind.runs.links import Links
 from graphmind.runs.store import turns
 from graphmind.runs.store.database import Session
@@ -31,6 +33,8 @@ from graphmind.text.times import iso
 from graphmind.text.wording import excerpt
 
 _LOCK_SECONDS = 3
+# After a failure, the database is left alone for so many times as long as the attempt took.
+_TIMES_THE_WAIT = 10
 _PASSAGE = 500
 # The most that a turn can have, given how much of it is stored.
 _PASSAGES_A_TURN = 130
@@ -80,9 +84,14 @@ class _TurnIndex(Index):
 class TurnFinder:
     """Keeps an index of one project's turns, and reads only the chats that have changed."""
 
-    def __init__(self, database: Path | str, project: str, links: Links, *, untouched: bool) -> None:
-        self._database = open_database(database, _LOCK_SECONDS, untouched=untouched)
-        self._project, self._links = project, links
+    def __init__(
+        self, database: Path | str, project: str, links: Links, *, untouched: bool, add_up: Callable[[], None]
+    ) -> None:
+        """`add_up` gives summaries to the runs that have none."""
+        self._database = cache(partial(open_database, database, _LOCK_SECONDS, untouched=untouched))
+        self._project, self._links, self._add_up = project, links, add_up
+        # Why the database could not be read, and until when that is taken to hold.
+        self._trouble, self._retry_at = "", 0.0
         self._lock = threading.Lock()
         self._index = _TurnIndex(searches_names=False)
         self._states: dict[str, list[object]] = {}
@@ -92,24 +101,35 @@ class TurnFinder:
         self._started: NDArray[np.int64] = np.zeros(0, np.int64)
         self._in_prompt: NDArray[np.bool_] = np.zeros(0, np.bool_)
 
-    def is_behind(self) -> bool:
-        with self._database.reading() as session:
-            return turns.are_behind(session)
-
     def find(self, query: str, limit: int, since: float) -> list[PastTurn] | None:
         """Returns the best turns first, or None if the project has none at all. `since` is in seconds."""
         with self._lock:
-            with self._database.reading() as session:
-                self._catch_up(session, Origins(session).chats(self._project, ["transcript", "live"]).origins)
+            self._read()
             if not len(self._turns):
                 return None
             return [self._hit(passage) for passage in self._best_passages(query, limit, since)]
 
+    def _read(self) -> None:
+        """A server that does not answer must not slow every question about the memory."""
+        if (began := time.monotonic()) < self._retry_at:
+            raise StoreError(self._trouble)
+        try:
+            with self._database().reading() as session:
+                is_behind = turns.are_behind(session)
+            if is_behind:
+                self._add_up()
+            with self._database().reading() as session:
+                self._catch_up(session, Origins(session).chats(self._project, ["transcript", "live"]).origins)
+        except StoreError as error:
+            self._trouble, self._retry_at = str(error), began + _TIMES_THE_WAIT * (time.monotonic() - began)
+            raise
+
     def _best_passages(self, query: str, limit: int, since: float) -> list[int]:
         """Returns one for each turn. A question with a time and no subject gets the latest turns."""
-        index, subject = self._index, tense_of(query).subject
+        index, tense = self._index, tense_of(query)
+        subject = tense.subject
         query_words = content_words(index, subject)
-        if since and TIME_WORDS.issuperset(query_words):
+        if (since or tense.news) and TIME_WORDS.issuperset(query_words):
             firsts = np.flatnonzero((np.diff(self._turns, prepend=-1) > 0) & (self._started >= since * 1e9))
             return [int(each) for each in firsts[np.argsort(-self._started[firsts])[:limit]]]
         # In so much text, some phrase has the initials of any abbreviation.
@@ -122,6 +142,8 @@ class TurnFinder:
         scores = ranking.facts * allowed
         if _ASKS_REASON.search(query):
             scores[self._in_prompt] *= 1 + _AS_PROMPT
+        elif tense.news:
+            raise_news(index, scores)
         scores[scores < _FLOOR * scores.max()] = 0
         # Backwards, so that the latest of equal turns comes first.
         best: dict[int, int] = {}
@@ -162,9 +184,11 @@ def _chat(stored: list[Turn], state: object) -> _Chat:
     title = next((turn.title for turn in reversed(stored) if turn.title), "")
     days = dict.fromkeys(time.gmtime(turn.started // 10**9)[:3] for turn in stored[:1] + stored[-1:])
     about = " ".join([title, *(f"{day} {_MONTHS[month - 1]} {year}" for year, month, day in days)])
+    facts = tuple(passage for _, asked, answered in said for passage in asked + answered)
+    dates = tuple(date for turn, asked, answered in said for date in [iso(turn.started)] * len(asked + answered))
     return _Chat(
         state,
-        Entity(about, tuple(passage for _, asked, answered in said for passage in asked + answered)),
+        Entity(about, facts, dates=dates),
         run_ids=[turn.run_id for turn, _, _ in said],
         started=np.array([turn.started for turn, _, _ in said], np.int64),
         counts=np.array([(len(asked), len(answered)) for _, asked, answered in said], np.intp),

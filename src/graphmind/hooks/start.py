@@ -32,9 +32,8 @@ class Briefing:
             self._sent.add([OWED])
 
         def lines_from(memory: Memory | None) -> list[str]:
-            return brief.brief(memory, recorded, self._links, context.room - _SLACK, masks_facts=True)[
-                "text"
-            ].splitlines()
+            answer = brief.brief(memory, recorded, self._links, context.room - _SLACK, masks_facts=True)
+            return answer["text"].splitlines()
 
         # A chat that silently lacked its pinned facts would take the memory for empty.
         self._add(context, facts.ask(graphs, context, lines_from, always_says=True) or lines_from(None))
