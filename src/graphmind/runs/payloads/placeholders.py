@@ -41,6 +41,10 @@ def json_may_hold_media(data: bytes) -> bool:
     return _LONG_STRETCH in data.translate(_ALPHABET) or b";base64," in data or b'"Buffer"' in data
 
 
+def has_long_base64(data: bytes) -> bool:
+    return b"\1" * _SHORTEST_BARE in data.translate(_ALPHABET)
+
+
 def _replaced(value: Any) -> Any:
     if isinstance(value, str):
         return text_with_placeholders(value)

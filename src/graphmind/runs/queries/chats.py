@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -64,9 +65,10 @@ def list_chats(
         for runs in _runs_of(reader, ids, whole):
             chats.append(chat := summarize_chat(context, reader, runs))
             # What was said is shown where it first came up.
-            for run in (runs[::-1] if said_only else runs) if found else ():
-                if found and (match := found.matches.get(run.number)):
+            for run in runs if said_only else runs[::-1]:
+                if found and run.number in found.matches and (match := found.matches[run.number]()):
                     chat.match, chat.match_run_id = match, run.id
+                    break
         nothing = "" if chats else why_nothing_was_found(reader, counted)
         left_out = what_is_left_out(reader, run_filter)
     more = "More chats may match: add words or a filter to reach them." if found and not found.complete else ""
@@ -80,7 +82,7 @@ def _matching_turns(reader: Reader, query: str, run_filter: RunFilter) -> search
     others = search.matching_runs(reader, query, run_filter) if None in turns.values() else None
     matches = {number: match for number, match in others.matches.items() if not turns.get(number)} if others else {}
     for number, snippet in search.snippets(query, {number: text for number, text in turns.items() if text}):
-        matches[number] = answers.RunMatch(node_id="", instance_id="", snippet=snippet)
+        matches[number] = partial(answers.RunMatch, node_id="", instance_id="", snippet=snippet)
     return search.MatchingRuns(matches, complete=not others or others.complete)
 
 

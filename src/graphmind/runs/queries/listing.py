@@ -57,12 +57,12 @@ def list_runs(
         if page and offset + len(page) < total:
             newest = page[:1] if sort == "started" and not offset else []
             answer.next_page = answers.NextPage(offset + len(page), _end_of_list(reader, run_filter, newest))
+        for run, summary in zip(page, answer.runs, strict=True):
+            summary.match = found.matches[run.number]() if found else None
         nothing = "" if page else why_nothing_was_found(reader, run_filter)
     refresh.keep_if_free(context.store, made)
     more = ""
     if found:
-        for run, summary in zip(page, answer.runs, strict=True):
-            summary.match = found.matches[run.number]
         more = "" if found.complete else "More runs may match: add words or a filter to reach them."
     elif not is_exact and totals.is_kept_by_period(run_filter) and not refresh.refresh_or_say_why(context.store):
         with context.store.reading() as reader:

@@ -2,7 +2,8 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Container, Iterator
+from collections.abc import Callable, Container, Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 from graphmind.errors import InputError
@@ -28,8 +29,8 @@ _CONTEXT = 80
 
 
 class MatchingRuns(NamedTuple):
-    # By the run's number. None for a run that was found by its name, id, conversation or user.
-    matches: dict[int, RunMatch | None]
+    # By the run's number, what makes its match, which is slow. It gives None for a run found by its name or the like.
+    matches: dict[int, Callable[[], RunMatch | None]]
     complete: bool
 
 
@@ -81,15 +82,21 @@ def matching_runs(reader: Reader, query: str, run_filter: RunFilter) -> Matching
     """Returns the runs that have the text in their name, id, conversation or user, or its terms in an execution."""
     search = _RunSearch(reader, query, run_filter)
     named = reader.select(run_filter).containing(query.strip().strip('"'), _MOST_RUNS + 1)
-    mentions: dict[int, RunMatch] = {}
+    mentions: dict[int, Callable[[], RunMatch | None]] = {}
     complete = len(named) <= _MOST_RUNS
+
+    def match(row: Row, shown: Row) -> RunMatch:
+        return RunMatch(shown.node, shown.key, search.snippet(row) or "")
+
     for row, shown in search.candidates(skip=mentions):
         if len(mentions) == _MOST_RUNS or search.has_read_enough:
             complete = False
             break
-        if snippet := search.snippet(row):
-            mentions[row.run] = RunMatch(shown.node, shown.key, snippet)
-    return MatchingRuns({**dict.fromkeys(named[:_MOST_RUNS]), **mentions}, complete and not search.has_read_enough)
+        if search.has_terms(row):
+            mentions[row.run] = partial(match, row, shown)
+    return MatchingRuns(
+        {**dict.fromkeys(named[:_MOST_RUNS], lambda: None), **mentions}, complete and not search.has_read_enough
+    )
 
 
 def snippets(query: str, texts: dict[int, str]) -> Iterator[tuple[int, str]]:
@@ -142,6 +149,11 @@ class _RunSearch:
             wanted = row.id not in self._read and row.run not in skip and self._meets_filter(row.run)
             if wanted and (shown := _shown(self._reader, row)):
                 yield row, shown
+
+    def has_terms(self, row: Row) -> bool:
+        self._read.add(row.id)
+        # If a term was taken apart, only the whole text shows whether its parts stand together.
+        return self._text.has_all(row) if len(self._text.phrases) == len(self.terms) else bool(self.snippet(row))
 
     def snippet(self, row: Row) -> str | None:
         """Returns the text around the first term, or None if the row does not hold them all."""

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterator
 
 from graphmind.runs.payloads import words
+from graphmind.runs.payloads.placeholders import has_long_base64, text_with_placeholders
 from graphmind.runs.rows import Row
 from graphmind.runs.store import blobs, payloads
 from graphmind.runs.store.database import Session
@@ -109,9 +110,14 @@ class TextSearch:
             if parts[id]:
                 self._found[id] = frozenset().union(*(self._found[part] for part in parts[id]))
             else:
-                text = words.unescaped(blobs.text_of(blob))
-                its_words = f" {' '.join(words.of_text(text))} "
-                self._found[id] = frozenset(phrase for phrase in self.phrases if phrase.is_in(text, its_words))
+                self._found[id] = self._phrases_in(blobs.text_of(blob))
+
+    def _phrases_in(self, data: bytes) -> frozenset[Phrase]:
+        text = words.unescaped(data)
+        if has_long_base64(data):
+            text = text_with_placeholders(text)
+        its_words = f" {' '.join(words.of_text(text))} "
+        return frozenset(phrase for phrase in self.phrases if phrase.is_in(text, its_words))
 
     def _owners(self, ids: list[int]) -> Iterator[Row]:
         ids = [id for id in ids if id not in self._followed]
