@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cache, partial
 from itertools import chain
-from statistics import fmean
+from math import fsum
 from typing import TYPE_CHECKING
 
 from graphmind import __version__
@@ -199,7 +199,7 @@ def _summarized(reader: Reader, tree: Tree, scores: list[Score], question: str, 
     for score in scores:
         if score.value is not None:
             values[score.name].append(score.value)
-    means = {name: fmean(each) for name, each in values.items()}
+    means = {name: fsum(each) / len(each) for name, each in values.items()}
     totals = run_totals(tree, means)
     sums = totals[RUN, ""].sums
     ending = ending_failure(tree)
