@@ -33,11 +33,13 @@ main()
 """
 
 
-def test_it_stores_and_says_the_same_as_one_process(tmp_path):
+def test_it_stores_and_says_the_same_as_one_process(tmp_path, monkeypatch):
     (tmp_path / "a.jsonl").write_text('{\n"sessionId": "a", "projectHash": "b", "messages": [')
     (tmp_path / "b.jsonl").write_bytes(next(REFUND.glob("codex/**/*.jsonl")).read_bytes() + b"no JSON\n")
     trace = min(DATA.glob("hard-traces/claude-code/*.pb"))
     paths = tmp_path / "a.jsonl", trace, tmp_path / "b.jsonl", TROUBLES, tmp_path / "b.jsonl"
+    (tmp_path / "sitecustomize.py").write_text("print('Welcome', end='')")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     alone = cli("import", *paths, "--db", "alone.db", code=1)
     command = [sys.executable, "-c", f"{IN_TWO_PROCESSES}main()", "import", *paths, "--db", "together.db"]
     together = subprocess.run(command, capture_output=True, text=True)

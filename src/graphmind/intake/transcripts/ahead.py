@@ -22,6 +22,8 @@ from graphmind.runs.store import Store
 
 # A step holds about a megabyte.
 _STEPS_AHEAD = 8
+# The steps follow this line. A `sitecustomize` may have printed something before it.
+_READY = b"graphmind steps\n"
 
 
 @contextmanager
@@ -35,9 +37,12 @@ def read_ahead(location: Path | str, paths: list[str], done: set[str]) -> Iterat
         command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True, creationflags=apart
     ) as process:
         assert process.stdin
+        assert process.stdout
         try:
             with suppress(OSError), process.stdin:  # If it has ended already, reading from it says so.
                 pickle.dump((location, paths, done, gc.get_threshold()), process.stdin)
+            while process.stdout.readline() not in (_READY, b""):
+                pass
             yield partial(_received, process)
         finally:
             process.kill()
@@ -50,6 +55,7 @@ def _received(process: "subprocess.Popen[bytes]", path: str) -> Iterator[Step]:
         try:
             read, step = pickle.load(process.stdout)
         except (EOFError, pickle.UnpicklingError):
+            process.kill()
             cause = f"The process that reads the transcripts ended early, with the status {process.wait()}."
             raise StoreError(f"{cause} Run the import again to finish it.") from None
         if read != path:
@@ -79,6 +85,8 @@ def main() -> None:
     reading = TranscriptReading(Store(location), restores=True)
     reading.done = done
     steps: Queue[bytes] = Queue(_STEPS_AHEAD)
+    sys.stdout.flush()
+    steps.put(b"\n" + _READY)
     (sender := Thread(target=_send, args=(steps, sys.stdout.buffer), daemon=True)).start()
     for path in paths:
         try:
