@@ -183,6 +183,9 @@ def test_a_lesson_is_masked_and_stays_text_in_a_terminal(add):
     printed = cli("lessons").stdout
     assert printed.count("Dismiss it") == 2
     assert not any(each in printed for each in (token, "\x1b", "\x07"))
+    run(lessons()[0]["keep"])
+    assert "TOKEN=" in Path("graphmind.json").read_text("utf-8")
+    assert token not in Path("graphmind.json").read_text("utf-8")
 
 
 def test_without_runs_there_are_none_and_no_database_is_made():

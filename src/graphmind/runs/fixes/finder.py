@@ -8,7 +8,7 @@ import time
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
-from functools import cached_property, lru_cache, partial
+from functools import cache, cached_property, lru_cache, partial
 from itertools import islice
 
 from graphmind.failures.identity import digest, signature
@@ -38,8 +38,16 @@ class FixFinder:
         self._session = session
         self._links = links
         self._searched: dict[tuple[int, str], list[FixRow]] = {}
+        self._has_fix = cache(partial(attempts.has_fix, session))
         self._run_search = lru_cache(maxsize=4)(partial(_RunSearch, session))
         self._of_peers: dict[tuple[Peers, str, frozenset[str]], list[FixRow]] = {}
+
+    def for_execution(self, peers: Peers, node: str, signature: str, id: int, run: int) -> Fix | None:
+        """Does what `find` does for a stored failure, whose input is read only if there may be a fix."""
+        is_unsearched = self._changed is None or any(each == signature for _, each in self._changed)
+        if not (may_have_fix(node) and (is_unsearched or self._has_fix(signature))):
+            return None
+        return self.find(peers, signature, Call(node, attempts.contents(self._session, [id])[id].input), run)
 
     def find(self, peers: Peers, signature: str, call: Call, run: int | None = None) -> Fix | None:
         """Returns what worked after a call's failure: in the run with that number, or else most often among peers."""

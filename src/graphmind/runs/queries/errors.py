@@ -14,7 +14,6 @@ from graphmind.runs.analysis.findings import hint
 from graphmind.runs.analysis.tree import Tree
 from graphmind.runs.answers import KnownFailure
 from graphmind.runs.filters import ALL_RUNS, RunFilter
-from graphmind.runs.fixes.calls import Call
 from graphmind.runs.fixes.finder import FixFinder
 from graphmind.runs.model import INFERRED_REPORTER, MESSAGES_REPORTER, Failure
 from graphmind.runs.payloads.previews import shortened
@@ -213,13 +212,12 @@ def known_failure(context: QueryContext, run_id: str, instance_id: str) -> Known
 
 def known_of(context: QueryContext, reader: Reader, finder: FixFinder, run: RunRow, row: Row) -> KnownFailure:
     subject = failure_id(row.node, row.signature)
-    ((input, _),) = reader.inputs_and_outputs([row])
     peers = reader.origins.peers(run.app, run.project, run.chat)
     return KnownFailure(
         instance_id=row.key,
         note_entity=notes_entity(run.app, subject),
         notes=notes_on(context, reader, run, row),
-        worked_last_time=finder.find(peers, row.signature, Call(row.node, input), run.number),
+        worked_last_time=finder.for_execution(peers, row.node, row.signature, row.id, run.number),
     )
 
 

@@ -83,6 +83,10 @@ def has_occurred(session: Session, signatures: Collection[str]) -> set[str]:
     return {signature for (signature,) in session.execute_in(sql, signatures)}
 
 
+def has_fix(session: Session, signature: str) -> bool:
+    return bool(session.execute("select 1 from fixes where signature = ? limit 1", signature))
+
+
 def stored_fixes(session: Session, peers: Peers, signature: str, targets: Collection[str]) -> list[FixRow]:
     """Returns the latest first."""
     condition = f"fixes.signature = ? and target in ({', '.join('?' * len(targets))})"
