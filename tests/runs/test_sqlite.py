@@ -258,3 +258,15 @@ def test_a_named_file_that_is_in_use_is_read_with_its_log():
     with Desk("other.db") as desk:
         record(desk, chat("a"))
         assert cli_json("runs", "stats", "--json", "--db", "other.db")["total"]["runs"] == 1
+
+
+def test_counts_stay_few_rows_though_nobody_adds_up(sqlite_desk, monkeypatch):
+    monkeypatch.setattr("graphmind.runs.store.counts._MOST_PARTS", 4)
+    revisions = set()
+    for number in range(20):
+        sqlite_desk.send(agent("root", trace=str(number), error="boom"))
+        revisions.add(sqlite_desk.workspace.runs.revision())
+    with sqlite_desk.store.reading() as reader:
+        for table in "run_count_parts", "failure_count_parts", "change_count_parts":
+            ((parts, total),) = reader.session.execute(f"select count(*), sum(count) from {table}")
+            assert parts <= 4 and total == len(revisions) == 20

@@ -9,6 +9,7 @@ from collections import Counter
 from graphmind.runs.rows import PENDING, RunRow
 from graphmind.runs.store.database import Session
 
+_MOST_PARTS = 200
 _Parts = Counter[tuple[str, ...]]
 # Each table of parts, and the columns that say what is counted.
 _KEYS = {
@@ -38,8 +39,11 @@ class Counts:
 
 
 def note_change(session: Session) -> None:
-    """Tells the viewer that there is something new to see."""
+    """Tells the viewer that there is something new to see. It comes after the counts are saved."""
     session.execute("insert into change_count_parts values (1)")
+    # A program that only records never adds up. A lone writer can fold without keeping anyone waiting.
+    if not session.is_concurrent and session.execute("select last_insert_rowid()")[0][0] > _MOST_PARTS:
+        fold(session)
 
 
 def changes(session: Session) -> int:
