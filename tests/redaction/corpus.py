@@ -235,6 +235,8 @@ SHAPES = {
         "Token issued: «KEY»",
         "\x1b[32mAPI_KEY\x1b[0m=«KEY»",
         "level=info \x1b[36mtoken\x1b[0m=«KEY»",
+        "\x1b[2KTOKEN=«KEY»",
+        "\x1b[31mBearer «KEY»",
         'self._client = Anthropic(api_key="«KEY»")',
         'app.config["SECRET_KEY"] = "«PW»"',
         "app.secret_key = b'«PW»'",

@@ -179,7 +179,7 @@ def test_corrections_are_grouped_by_their_words(add):
 def test_a_lesson_is_masked_and_stays_text_in_a_terminal(add):
     token = "ghp_" + "a1B2c3D4e5" * 3 + "a1B2c3"
     add(*(chat().bash("make", "No \x07token", fails=True).bash(f"TOKEN={token} make") for _ in range(3)))
-    add(*(refusing("make", f"Never print \x1b[2J {token} in logs") for _ in range(2)))
+    add(*(refusing("make", f"Never print \x1b[2J{token} in logs") for _ in range(2)))
     printed = cli("lessons").stdout
     assert printed.count("Dismiss it") == 2
     assert not any(each in printed for each in (token, "\x1b", "\x07"))

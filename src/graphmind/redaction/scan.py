@@ -6,6 +6,7 @@ from functools import lru_cache
 from graphmind.redaction import assignments, commands, shapes, unquoted
 from graphmind.redaction.rule import Range, any_trigger
 from graphmind.redaction.values import MASK
+from graphmind.text.patterns import deferred
 
 _RULES = [
     *assignments.RULES,
@@ -23,6 +24,8 @@ _WINDOW = 32_000
 _MARGIN = 600
 # Short, since the last window of a growing conversation is searched again at each call.
 _REMEMBERED_WINDOW = 8000
+# Its last letter would seem to begin the word after it. Spaces take its place, so that no position changes.
+_TERMINAL_CODE = deferred(r"(?:\x1b|\\u001b)(?:\[[0-9;?]{0,30}+|\()[A-Za-z](?=\w)")
 
 
 def may_hold_secret(text: str) -> bool:
@@ -64,6 +67,8 @@ def mask_text(text: str, *, seldom: bool = False) -> str:
 
 
 def _credentials(text: str, *, sifted: bool = True) -> Iterator[Range]:
+    if "\x1b" in text or "\\u001b" in text:
+        text = _TERMINAL_CODE.sub(lambda code: " " * len(code[0]), text)
     read_up_to = [0] * len(_RULES)
     for start in range(0, len(text), _WINDOW):
         offset = max(0, start - _MARGIN)
