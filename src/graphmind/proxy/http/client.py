@@ -148,7 +148,8 @@ class Client:
         given, target = decoded(head.headers.raw_items()), head.target.decode("latin-1")
         named = None
         if not target.startswith(("/", "*")):
-            named, target = Destination.of(url := urlsplit(target)), target.partition(url.netloc)[2] or "/"
+            named = Destination.of(url := urlsplit(target))
+            target = "/" + target.partition(f"//{url.netloc}")[2].removeprefix("/")
         self._base_url, caller = None, next((value for name, value in given if name.lower() == _CALLER), "")
         headers = [(name, value) for name, value in given if name.lower() not in _FOR_THE_PROXY]
         if found := _BY_BASE_URL.fullmatch(target):

@@ -47,6 +47,9 @@ class Wire:
 
     def is_idle(self) -> bool:
         """Whether the other side has neither closed nor sent anything, so that a request can follow."""
+        # What a server sends past the end of one reply must not be taken for the next.
+        if self.http.trailing_data[0]:
+            return False
         self.sock.setblocking(False)
         try:
             self.sock.recv(1)
