@@ -16,6 +16,8 @@ from graphmind.runs.model import Failure
 
 PATHS = "/v1/chat/completions", "/v1/responses", "/v1/messages", "/v1beta/models/m:streamGenerateContent"
 CHAT, RESPONSES, ANTHROPIC, GEMINI = APIS = [api_at("POST", path) for path in PATHS]
+OTHER_PATHS = "/model/m/converse-stream", "/api/chat", "/v1beta/interactions"
+BEDROCK, OLLAMA, INTERACTIONS = (api_at("POST", path) for path in OTHER_PATHS)
 STREAM = Reply(status=200, headers=[("content-type", "text/event-stream")], chunks=[])
 HELLO = b'data: {"choices": [{"delta": {"content": "Hello"}}]}'
 
@@ -24,6 +26,14 @@ def read(api, *events):
     """Reads a stream that arrives a byte at a time. An event is its bytes, or its data."""
     body = b"".join(each if isinstance(each, bytes) else written(each, api.event_name) for each in events)
     return read_reply(api, STREAM, [(at + 1, bytes([byte])) for at, byte in enumerate(body)], streamed=True)
+
+
+def read_body(api, content_type, body):
+    return read_reply(api, Reply(status=200, headers=[("content-type", content_type)], chunks=[]), [(1, body)], True)
+
+
+def streamed(api, events):
+    return read_body(api, *api.write_stream(events, ""))
 
 
 def chat_choice(*choices):
@@ -194,6 +204,76 @@ class TestGemini:
         received = read(GEMINI, blocked := {"promptFeedback": {"blockReason": "SAFETY"}})
         assert received.response == blocked
         assert received.has_ended
+
+
+class TestBedrock:
+    @pytest.mark.parametrize(
+        ("block", "kinds"),
+        [
+            (
+                {"citationsContent": {"content": [{"text": "Hi"}], "citations": [{"title": "a"}, {"title": "b"}]}},
+                ["text", "citation", "citation"],
+            ),
+            ({"toolResult": {"toolUseId": "t", "content": [{"text": "a"}, {"json": {}}]}}, ["toolResult"]),
+            ({"image": {"format": "png", "source": {"bytes": "AAAA"}}}, ["image"]),
+        ],
+    )
+    def test_a_block_survives_being_streamed_in_deltas_that_the_client_knows(self, block, kinds):
+        response = {"output": {"message": {"role": "assistant", "content": [block]}}, "stopReason": "end_turn"}
+        events = BEDROCK.split(response, {})
+        assert [kind for event in events for kind in event.get("contentBlockDelta", {}).get("delta", ())] == kinds
+        assert streamed(BEDROCK, events).response == response
+
+    def test_an_error_that_is_told_in_headers(self):
+        content_type, body = BEDROCK.write_stream([{"error": {"code": "InternalError", "message": "Busy"}}], "")
+        assert body.endswith(b":error-message\x07\x00\x04Busy\x0d:message-type\x07\x00\x05error", 0, -4)
+        assert read_body(BEDROCK, content_type, body).error == Failure("InternalError", "Busy")
+
+    @pytest.mark.parametrize("key", ["message", "Message"])
+    def test_an_exception(self, key):
+        assert streamed(BEDROCK, [{"throttlingException": {key: "Busy"}}]).error == Failure(
+            "throttlingException", "Busy"
+        )
+
+
+class TestOllama:
+    def test_log_probabilities_add_up(self):
+        lines = [{"message": {"content": each}, "logprobs": [{"token": each}], "done": False} for each in "ab"]
+        assert streamed(OLLAMA, lines).response["logprobs"] == [{"token": "a"}, {"token": "b"}]
+
+    @pytest.mark.parametrize(
+        ("content_type", "body", "response"),
+        [
+            ("text/event-stream", 'data: {"done": true}\n\n', 'data: {"done": true}\n\n'),
+            ("text/plain", "Hello", "Hello"),
+            ("application/json", '{"reply": "Hello"}', {"reply": "Hello"}),
+        ],
+    )
+    def test_an_applications_own_route_of_that_path_keeps_its_answer(self, content_type, body, response):
+        received = read_body(OLLAMA, content_type, body.encode())
+        assert (received.response, received.events, received.error) == (response, None, None)
+
+
+class TestInteractions:
+    def test_annotations_come_in_deltas_of_their_own(self):
+        text = {"type": "text", "text": "Hi", "annotations": [{"url": "a"}]}
+        events = INTERACTIONS.split({"status": "completed", "steps": [{"type": "model_output", "content": [text]}]}, {})
+        assert events[3]["delta"] == {"type": "text_annotation_delta", "annotations": [{"url": "a"}]}
+        (step,) = streamed(INTERACTIONS, [*events[:4], *events[3:]]).response["steps"]
+        assert step == {"type": "model_output", "content": [text | {"annotations": [{"url": "a"}] * 2}]}
+
+    @pytest.mark.parametrize(
+        ("told", "failure"),
+        [
+            ({"errors": [{"code": "internal", "message": "Busy"}]}, Failure("internal", "Busy")),
+            ({"steps": [{"type": "model_output", "error": {"message": "Busy"}}]}, Failure("ModelError", "Busy")),
+            ({}, Failure("ModelError", "The interaction failed.")),
+        ],
+    )
+    def test_a_failed_one_is_a_failure_whole_or_streamed(self, told, failure):
+        response = {"id": "i", "status": "failed"} | told
+        assert read_body(INTERACTIONS, "application/json", json.dumps(response).encode()).error == failure
+        assert streamed(INTERACTIONS, INTERACTIONS.split(response, {})).error == failure
 
 
 @pytest.mark.parametrize(("api", "reason"), [*zip(APIS, ["content_filter"] * 2 + ["refusal", "SAFETY"], strict=True)])

@@ -217,7 +217,7 @@ class ChatApi(Api):
         raise NotImplementedError
 
     def error_in(self, event: Json) -> Any:
-        """Returns the error that an event reports, if that is not simply under `error`."""
+        """Returns the error that an event or a response reports, if that is not simply under `error`."""
         return None
 
     def read_stream(self, chunks: Chunks, content_type: str, is_asked_for: bool) -> list[tuple[int, Event]] | None:

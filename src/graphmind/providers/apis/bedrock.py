@@ -15,7 +15,7 @@ _EVENT_STREAM = "application/vnd.amazon.eventstream"
 _STOP_REASONS = {"length": "max_tokens", "filter": "content_filtered"}
 # A frame begins with its own length and that of its headers, and their checksum. It ends with a checksum too.
 _PRELUDE, _CHECKSUM = struct.Struct("!III"), 4
-_TEXT_HEADER = 7
+_TEXT_HEADER, _LONGEST_HEADER = 7, 2**15 - 1
 
 
 class BedrockConverse(ChatApi):
@@ -63,7 +63,9 @@ class BedrockConverse(ChatApi):
 
     def error_in(self, event: Json) -> Any:
         failed = ((name, body) for name, body in event.items() if name.endswith("Exception"))
-        return next(({"type": name, "message": body.get("message")} for name, body in failed), None)
+        return next(
+            ({"type": name, "message": body.get("message", body.get("Message"))} for name, body in failed), None
+        )
 
     def is_response(self, value: Json) -> bool:
         return "stopReason" in value or "output" in value
@@ -146,12 +148,22 @@ def _start_and_deltas(block: Json) -> tuple[Json | None, list[Json]]:
             return {"toolUse": call}, [{"toolUse": {"input": jsontext.text(arguments)}}]
         case {"reasoningContent": {"reasoningText": dict(reasoning)}}:
             return None, [{"reasoningContent": {key: value}} for key, value in reasoning.items()]
+        case {"citationsContent": {"content": list(texts), "citations": list(citations)}}:
+            return None, [*texts, *({"citation": each} for each in citations)]
+        case {"toolResult": {"content": content, **result}}:
+            return {"toolResult": result}, [{"toolResult": content}]
+        case {"image": {"format": format, **image}}:
+            return {"image": {"format": format}}, [{"image": image}]
     return None, [block]
 
 
 def _add(block: Json, delta: Json) -> None:
     for key, value in delta.items():
-        if isinstance(value, dict):
+        if key == "citation":
+            block.setdefault("citations", []).append(value)
+        elif key == "toolResult":
+            block.setdefault(key, {}).setdefault("content", []).extend(value)
+        elif isinstance(value, dict):
             _add(block.setdefault(key, {}), value)
         elif isinstance(value, str):
             append_text(block, key, value)
@@ -165,6 +177,8 @@ def _finished(block: Json) -> Json:
             call["input"] = jsontext.parsed(call.get("input") or {})
         case {"reasoningContent": dict(reasoning)} if "redactedContent" not in reasoning:
             block["reasoningContent"] = {"reasoningText": reasoning}
+        case {"citations": citations}:
+            return {"citationsContent": {"content": [{"text": block.get("text", "")}], "citations": citations}}
     return block
 
 
@@ -178,10 +192,15 @@ def _frames(chunks: Chunks) -> Iterator[tuple[int, Event]]:
             if length < start + _CHECKSUM:
                 raise ValueError("it is no event stream")
             headers = dict(_headers(bytes(unread[_PRELUDE.size : start])))
-            body = jsontext.decode(unread[start : length - _CHECKSUM] or b"{}")
+            payload = unread[start : length - _CHECKSUM]
             del unread[:length]
-            body.pop("p", None)  # Padding of random length.
-            yield time, {headers.get(":event-type") or headers[":exception-type"]: body}
+            # An error that the API does not list is told in the headers.
+            if headers.get(":message-type") == "error":
+                yield time, {"error": {key: headers.get(f":error-{key}", "") for key in ("code", "message")}}
+            else:
+                body = jsontext.decode(payload or b"{}")
+                body.pop("p", None)  # Padding of random length.
+                yield time, {headers.get(":event-type") or headers[":exception-type"]: body}
 
 
 def _headers(data: bytes) -> Iterator[tuple[str, str]]:
@@ -198,11 +217,13 @@ def _headers(data: bytes) -> Iterator[tuple[str, str]]:
 def _frame(name: str, body: Any) -> bytes:
     kind = "exception" if name.endswith("Exception") else "event"
     named = {f":{kind}-type": name, ":content-type": "application/json", ":message-type": kind}
-    headers = b"".join(
-        bytes([len(key)]) + key.encode() + struct.pack("!BH", _TEXT_HEADER, len(value.encode())) + value.encode()
-        for key, value in named.items()
-    )
     payload = jsontext.encode(body)
+    if name == "error":
+        named, payload = {f":error-{key}": text for key, text in body.items()} | {":message-type": name}, b""
+    headers = b"".join(
+        bytes([len(key)]) + key.encode() + bytes([_TEXT_HEADER]) + len(value).to_bytes(2) + value
+        for key, value in ((key, text.encode()[:_LONGEST_HEADER]) for key, text in named.items())
+    )
     lengths = struct.pack("!II", _PRELUDE.size + len(headers) + len(payload) + _CHECKSUM, len(headers))
     frame = lengths + zlib.crc32(lengths).to_bytes(_CHECKSUM) + headers + payload
     return frame + zlib.crc32(frame).to_bytes(_CHECKSUM)

@@ -54,6 +54,13 @@ class GeminiInteractions(ChatApi):
     def error(self, status: int, message: str) -> Json:
         return google_error(status, message)
 
+    def error_in(self, event: Json) -> Any:
+        match event:
+            case {"status": "failed"} if "event_type" not in event:
+                errors = [*(event.get("errors") or ()), *(step.get("error") for step in event.get("steps") or ())]
+                return next(filter(None, errors), "The interaction failed.")
+        return None
+
     def is_response(self, value: Json) -> bool:
         return "status" in value and ("steps" in value or "id" in value)
 
@@ -121,7 +128,7 @@ def _steps(answer: ModelAnswer) -> Iterator[Json]:
 def _start_and_deltas(step: Json) -> tuple[Json, list[Json]]:
     match step:
         case {"type": "model_output", "content": list(content), **others}:
-            return {"type": "model_output", **others}, content
+            return {"type": "model_output", **others}, [delta for each in content for delta in _deltas(each)]
         case {"type": "function_call", "arguments": arguments}:
             return step | {"arguments": {}}, [{"type": "arguments_delta", "arguments": jsontext.text(arguments)}]
         case {"type": "thought", "signature": signature}:
@@ -130,12 +137,21 @@ def _start_and_deltas(step: Json) -> tuple[Json, list[Json]]:
     return step, []
 
 
+def _deltas(content: Json) -> list[Json]:
+    match content:
+        case {"type": str(type), "annotations": [_, *_] as annotations, **others}:
+            return [{"type": type, **others}, {"type": f"{type}_annotation_delta", "annotations": annotations}]
+    return [content]
+
+
 def _add(step: Json, delta: Json) -> None:
     match delta:
         case {"type": "arguments_delta", "arguments": str(piece)}:
             append_text(step, "partial_arguments", piece)
         case {"type": "thought_summary", "content": dict(content)}:
             _add_content(step.setdefault("summary", []), content)
+        case {"type": "text_annotation_delta" | "image_annotation_delta"} if step.get("content"):
+            step["content"][-1].setdefault("annotations", []).extend(delta.get("annotations") or ())
         case {"type": "text" | "image" | "audio" | "video" | "document"}:
             _add_content(step.setdefault("content", []), delta)
         case _:
@@ -146,4 +162,4 @@ def _add_content(contents: list[Json], piece: Json) -> None:
     if contents and contents[-1].get("type") == piece.get("type") == "text":
         append_text(contents[-1], "text", piece["text"])
     else:
-        contents.append(dict(piece))
+        contents.append(joined(piece))

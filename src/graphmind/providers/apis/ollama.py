@@ -60,14 +60,16 @@ class OllamaChat(ChatApi):
     def assemble(self, events: list[Json]) -> Json:
         response: Json = {}
         message: Json = {"role": "assistant", "content": ""}
+        logprobs: list[Json] = []
         for event in events:
             response |= event
+            logprobs += event.get("logprobs") or ()
             for key, value in known(event.get("message") or {}).items():
                 if isinstance(value, list):
                     message.setdefault(key, []).extend(value)
                 elif key != "role":
                     append_text(message, key, value)
-        return response | {"message": joined(message)}
+        return response | known({"message": joined(message), "logprobs": logprobs or None})
 
     def has_token(self, event: Json) -> bool:
         return any(value for key, value in (event.get("message") or {}).items() if key != "role")
@@ -76,7 +78,10 @@ class OllamaChat(ChatApi):
         return event.get("done") is True
 
     def read_stream(self, chunks: Chunks, content_type: str, is_asked_for: bool) -> list[tuple[int, Event]] | None:
-        return list(_lines(chunks)) if is_asked_for else None
+        events = list(_lines(chunks)) if is_asked_for and "event-stream" not in content_type else []
+        # Many applications have a route with this path, and answer there in a way of their own.
+        is_ollamas = any("done" in event for _, event in events) or (is_asked_for and "ndjson" in content_type)
+        return events if is_ollamas else None
 
     def write_stream(self, events: list[Event], query: str) -> tuple[str, bytes]:
         return "application/x-ndjson", b"".join(jsontext.encode(event) + b"\n" for event in events)

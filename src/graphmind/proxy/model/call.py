@@ -155,7 +155,7 @@ class ModelCall(ProxiedCall):
             execution.hint = f"The answer reached the agent but is not recorded: {problem}."
         elif execution.status == "aborted":
             execution.hint = REFUSED if self.is_refused else self._broke_off
-        execution.attributes = self._attributes() | self.shared_attributes(given.response)
+        execution.attributes = self._attributes(own) | self.shared_attributes(given.response)
         # A credential that is split over several events would escape masking.
         if given.events is not None and execution.status != "running" and self._has_events_to_keep(given, execution):
             execution.attributes |= _stored_events(given.events)
@@ -168,7 +168,7 @@ class ModelCall(ProxiedCall):
             return Received(problem=OVER_THE_LIMIT)
         return read_reply(self.api, self._reply, self._chunks.copy(), self.streamed)
 
-    def _attributes(self) -> Json:
+    def _attributes(self, received: Received) -> Json:
         attributes: Json = {API: self.api.name, DIGEST: self.digest, WITHHELD: self._withheld}
         attributes[FIRST_ANSWER] = self.without_secrets(self._first_answer)
         if self._injection:
@@ -176,7 +176,8 @@ class ModelCall(ProxiedCall):
         elif reply := self._reply:
             attributes[STATUS] = reply.status
             attributes[HEADERS] = {name: value for name in KEPT_HEADERS if (value := reply.header(name))}
-            if not isinstance(self.api, ChatApi) and "application/json" not in reply.header("content-type"):
+            is_kept_as_it_came = not isinstance(self.api, ChatApi) or isinstance(received.response, str)
+            if is_kept_as_it_came and "application/json" not in reply.header("content-type"):
                 attributes[CONTENT_TYPE] = reply.header("content-type")
             attributes[BROKE_OFF] = bool(self._broke_off)
         return {name: value for name, value in attributes.items() if value}

@@ -40,7 +40,10 @@ def read_reply(api: Api, reply: Reply, chunks: list[tuple[int, bytes]], streamed
         except MISSHAPEN:
             return Received(problem="its stream could not be read")
     response = as_json(b"".join(chunk for _, chunk in chunks))
-    return Received(response=response, error=_failure(reply.status, response))
+    failure = _failure(reply.status, response)
+    if isinstance(api, ChatApi):
+        failure = failure or _failure_in(api, {}, response)
+    return Received(response=response, error=failure)
 
 
 def as_json(body: bytes) -> Any:
@@ -66,11 +69,12 @@ def _read_stream(api: ChatApi, timed: list[tuple[int, Event]]) -> Received:
         received.response, received.has_ended = objects, True
     failures = (_failure_in(api, event, each) for event, each in zip(events, data, strict=True))
     received.error = next(filter(None, failures), None) or _failure(200, received.response)
+    received.error = received.error or _failure_in(api, {}, received.response)
     return received
 
 
 def _failure_in(api: ChatApi, event: Event, data: object) -> Failure | None:
-    """Returns the error that one event of a stream reports."""
+    """Returns the error that one event of a stream reports, or a whole response."""
     if isinstance(data, dict):
         with suppress(*MISSHAPEN):
             if error := data.get("error") or api.error_in(data) or (data.get("type") == "error" and data):
