@@ -147,7 +147,7 @@ def run_agent(setup, program, folder, *, model_url, graphmind_url):
 
 def documented(heading):
     """Returns the first block of code under a heading of the manual."""
-    page = (ROOT / "docs/frameworks.md").read_text("utf-8")
+    page = "".join((ROOT / each / "frameworks.md").read_text("utf-8") for each in ("docs", "docs/reference"))
     return re.search(rf"^#+ {heading}\n.*?```\w+\n(.*?)```", page, re.S | re.M)[1]
 
 

@@ -33,7 +33,7 @@ def test_the_commands_in_the_manual_inject_a_result(debugger, agents):
 
 
 def test_the_frames_in_the_manual_import(history):
-    Path("frames.jsonl").write_text(blocks("debugging.md", "jsonl")[0])
+    Path("frames.jsonl").write_text(blocks("reference/websocket.md", "jsonl")[0])
     cli("import", "frames.jsonl")
     assert history.run()["status"] == "ok"
     assert history.call("tool:findOrder")["durationMs"] == 20

@@ -40,13 +40,14 @@ def test_every_command_option_and_setting_has_a_row():
 
 
 def test_every_link_leads_somewhere_and_the_readme_lists_every_page():
-    pages = sorted((ROOT / "docs").glob("*.md"))
+    pages = sorted((ROOT / "docs").rglob("*.md"))
     for page in [ROOT / "README.md", *pages]:
         for file, section in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
             target = page.parent / file if file else page
             assert target.exists(), (page.name, file)
             assert not section or section in anchors(target), (page.name, file, section)
-    assert [page.name for page in pages if f"(docs/{page.name})" not in (ROOT / "README.md").read_text("utf-8")] == []
+    readme = (ROOT / "README.md").read_text("utf-8")
+    assert [page for page in pages if f"({page.relative_to(ROOT).as_posix()})" not in readme] == []
 
 
 def test_the_readmes_agent_is_found_by_its_failure():
