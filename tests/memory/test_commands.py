@@ -135,5 +135,5 @@ def test_the_manuals_first_session_prints_what_it_shows():
 
 
 def test_the_manuals_python_example_runs():
-    (example,) = blocks("memory.md", "python")
+    (example,) = blocks("reference/memory.md", "python")
     assert subprocess.run([sys.executable, "-c", example]).returncode == 0

@@ -26,7 +26,7 @@ def run(command, code=0):
 @pytest.fixture
 def merged(people):
     """Merges two branches, in a repository set up by the manual's own lines."""
-    setup = re.search(r"```sh\n(echo .*merge=graphmind.*\n.*\n)```", (ROOT / "docs" / "memory.md").read_text("utf-8"))[
+    setup = re.search(r"```sh\n(echo .*merge=graphmind.*\n.*\n)```", (ROOT / "docs" / "sharing.md").read_text("utf-8"))[
         1
     ]
     run("git init -b main && git config user.name Test && git config user.email test@example.com")
