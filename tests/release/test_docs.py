@@ -10,8 +10,8 @@ from tests.support import ROOT, blocks, check_examples, cli_json
 
 
 def rows(page):
-    """Each row of the page's tables."""
-    return [line for line in (ROOT / "docs" / page).read_text("utf-8").splitlines() if line.startswith("| `")]
+    """Each row of a reference page's tables."""
+    return [line for line in (ROOT / "docs/reference" / page).read_text("utf-8").splitlines() if line.startswith("| `")]
 
 
 def anchors(page):
@@ -22,7 +22,7 @@ def anchors(page):
 def test_every_tool_has_a_row_with_its_arguments():
     documented = {row.split("`")[1]: row for row in rows("tools.md")}
     assert documented.keys() == tools.offered().keys()
-    (the_filter,) = re.findall(r"^\[The filter\].*", (ROOT / "docs" / "tools.md").read_text("utf-8"), re.M)
+    (the_filter,) = re.findall(r"^\[The filter\].*", (ROOT / "docs/reference/tools.md").read_text("utf-8"), re.M)
     for name, tool in tools.offered().items():
         row = documented[name].replace("the filter", the_filter)
         assert [each for each in tool.input_schema["properties"] if f"`{each}" not in row] == []
