@@ -4,6 +4,8 @@ import json
 import os
 from urllib.request import ProxyHandler, Request, build_opener
 
+import graphmind
+
 RESULTS = {"search_orders": {"total": 900}, "issue_refund": "refunded"}
 
 
@@ -19,6 +21,25 @@ def refund():
         for call in message["tool_calls"]:
             result = json.dumps(RESULTS[call["function"]["name"]])
             messages.append({"role": "tool", "tool_call_id": call["id"], "content": result})
+
+
+@graphmind.tool
+def save_order(order):
+    return os.environ["ORDER_TABLE"]
+
+
+def notify():
+    """Asks the model, and returns what a tool and a mail service then answered."""
+    _ask({"model": "gpt-4o-mini", "messages": [{"role": "user", "content": "Tell Ana."}]})
+    with build_opener().open("http://mail.example/send?to=ana", "José’s refund".encode(), timeout=60) as reply:
+        return save_order("ORD-1"), json.load(reply)
+
+
+def through(server):
+    """The variables under which this server stands in for the model and every other machine."""
+    proxies = {"http_proxy": server.url, "no_proxy": "127.0.0.1"}
+    proxies |= {name.upper(): value for name, value in proxies.items()}
+    return server.variables | proxies | {"ORDER_TABLE": "recorded"}
 
 
 def _ask(body):

@@ -10,6 +10,7 @@ import psycopg
 import pytest
 
 import graphmind
+from graphmind.runs.store import bookmarks
 from tests.release import freeze, frozen_agent
 from tests.replay.scripted_model import ANSWER, ScriptedModel
 from tests.runs.desk import Desk
@@ -86,6 +87,10 @@ def test_a_released_database_opens_whole_takes_new_runs_and_empties(release, db)
         shutil.copyfile(release / "runs.db", db)
     with Desk(db) as desk:
         assert_reads_the_same(release, desk)
+        for chat in release.glob("removed-chat.jsonl"):
+            turn = json.loads(chat.read_text().partition("\n")[0])["uuid"]
+            with desk.store.reading() as reader:
+                assert bookmarks.removed_by_user(reader.session, [turn]) == {turn}
         desk.send(agent("root", trace="new"))
         assert desk.run("new")["status"] == "ok"
         desk.store.prune(keep=0)
@@ -109,4 +114,16 @@ def test_a_test_recording_of_today_and_of_each_release_replays(tmp_path, monkeyp
     for recording in [tmp_path / "today.jsonl", *freeze.RELEASED.glob("runs-*/recording.jsonl")]:
         with ScriptedModel() as model, mock.patch.dict(os.environ, model.variables), graphmind.replay(recording):
             assert frozen_agent.refund() == ANSWER, recording
+        assert model.seen == [], recording
+
+
+def test_recorded_requests_and_tools_of_today_and_of_each_release_replay(tmp_path):
+    freeze.record_requests(tmp_path / "today.jsonl")
+    for recording in [tmp_path / "today.jsonl", *freeze.RELEASED.glob("runs-*/requests.jsonl")]:
+        with (
+            ScriptedModel() as model,
+            mock.patch.dict(os.environ, frozen_agent.through(model), ORDER_TABLE="live", GRAPHMIND_DISABLED="1"),
+            graphmind.replay(recording, recorded="save_order"),
+        ):
+            assert frozen_agent.notify() == ("recorded", {"sent": True}), recording
         assert model.seen == [], recording
