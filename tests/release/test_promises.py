@@ -54,7 +54,7 @@ def test_every_documented_tool_command_name_route_and_setting_is_still_there():
 
 
 def test_the_routes_under_api_that_are_promised_are_those_that_the_docs_show():
-    pages = [ROOT / "README.md", *(path for path in (ROOT / "docs").glob("*.md") if path.name != "architecture.md")]
+    pages = [ROOT / "README.md", *(path for path in (ROOT / "docs").rglob("*.md") if path.name != "architecture.md")]
     shown = {route for page in pages for route in re.findall(r"/api/[\w/-]+", page.read_text("utf-8"))}
     routes = freeze.interface()["routes"]
     promised = freeze.documented({"routes": routes})["routes"]
