@@ -233,10 +233,11 @@ class ClaudeCodeReader(TranscriptReader):
         is_remark = record.get("isMeta") is True and prompt_id in ("", self._prompt_id)
         if text.startswith(_INTERRUPTED):
             chat.end("aborted" if chat.turn and not chat.turn.is_answered else None)
-        elif results or is_remark or record.get("isCompactSummary") or text.startswith(_COMMAND_OUTPUT):
+        elif record.get("isCompactSummary"):
+            chat.add_user_message(text := self.transcript.retold(text), is_prompt=False)
+            chat.add_recap(work[1] if (work := _CURRENT_WORK.search(text)) else _BEFORE_SUMMARY.sub("", text))
+        elif results or is_remark or text.startswith(_COMMAND_OUTPUT):
             chat.add_user_message(text, is_prompt=False)
-            if record.get("isCompactSummary"):
-                chat.add_recap(work[1] if (work := _CURRENT_WORK.search(text)) else _BEFORE_SUMMARY.sub("", text))
         else:
             # Ended first, so that the wait for a background command is not counted as part of it.
             chat.end()

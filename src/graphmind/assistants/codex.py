@@ -118,7 +118,7 @@ class CodexReader(TranscriptReader):
         elif kind == "response_item":
             self._read_item(text_at(payload, "type"), payload)
         elif kind == "compacted" and not self._is_copied():
-            self.chat.add_recap(_BEFORE_SUMMARY.sub("", text_at(payload, "message")))
+            self.chat.add_recap(_BEFORE_SUMMARY.sub("", self.transcript.retold(text_at(payload, "message"))))
         elif kind == "token_usage_record" and not self._is_copied():
             self._has_usage_records = True
             self.chat.model = text_at(payload, "model") or self.chat.model

@@ -135,7 +135,7 @@ class GeminiCliReader(TranscriptReader):
         results = [result for part in objects_at(message, "content") if (result := object_at(part, "functionResponse"))]
         for result in results:
             self._finish(text_at(result, "id"), object_at(result, "response"), status="")
-        if text.startswith("<state_snapshot>") and (state := _TASK_STATE.search(text)):
+        if text.startswith("<state_snapshot>") and (state := _TASK_STATE.search(text := self.transcript.retold(text))):
             chat.add_recap(state[2])
         if results or text.startswith(_OWN) or (self._is_sub_agent and chat.turn):
             chat.add_user_message(text, is_prompt=False)

@@ -40,7 +40,7 @@ def import_files(files: tuple[Path, ...], db: str | None, port: int) -> None:
     workspace = Workspace(db=db, port=port)
     with closing(workspace.runs.store) as store:
         job = Import(store, _expanded(files) if sys.platform == "win32" else files)
-        job.transcripts.withheld = withheld_turns(source.path for source in job.sources)
+        job.transcripts.reading.omissions.withheld = withheld_turns(source.path for source in job.sources)
         try:
             with import_progress(job.sources) as progress:
                 job.run(progress)

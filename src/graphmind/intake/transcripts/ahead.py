@@ -8,7 +8,7 @@ import os
 import pickle
 import subprocess
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -27,7 +27,9 @@ _READY = b"graphmind steps\n"
 
 
 @contextmanager
-def read_ahead(location: Path | str, paths: list[str], done: set[str]) -> Iterator[Callable[[str], Iterator[Step]]]:
+def read_ahead(
+    location: Path | str, paths: list[str], done: set[str], withheld: Collection[str]
+) -> Iterator[Callable[[str], Iterator[Step]]]:
     """Gives what stands in for `TranscriptReading.steps`. It must be called for each of the paths, in their order."""
     # With -P, no file in the working folder can stand in for a module.
     command = [sys.executable, "-P", "-m", __name__]
@@ -40,7 +42,7 @@ def read_ahead(location: Path | str, paths: list[str], done: set[str]) -> Iterat
         assert process.stdout
         try:
             with suppress(OSError), process.stdin:  # If it has ended already, reading from it says so.
-                pickle.dump((location, paths, done, gc.get_threshold()), process.stdin)
+                pickle.dump((location, paths, done, withheld, gc.get_threshold()), process.stdin)
             while process.stdout.readline() not in (_READY, b""):
                 pass
             yield partial(_received, process)
@@ -78,12 +80,12 @@ def _send(steps: "Queue[bytes]", pipe: IO[bytes]) -> None:
 
 def main() -> None:
     try:
-        location, paths, done, threshold = pickle.load(sys.stdin.buffer)
+        location, paths, done, withheld, threshold = pickle.load(sys.stdin.buffer)
     except (EOFError, pickle.UnpicklingError):
         return  # The first process was killed.
     gc.set_threshold(*threshold)
     reading = TranscriptReading(Store(location), restores=True)
-    reading.done = done
+    reading.done, reading.omissions.withheld = done, withheld
     steps: Queue[bytes] = Queue(_STEPS_AHEAD)
     sys.stdout.flush()
     steps.put(b"\n" + _READY)

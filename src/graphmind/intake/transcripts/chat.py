@@ -5,7 +5,7 @@ the chat. Its id comes from the transcript, so that a copy of it in a forked cha
 """
 
 from bisect import bisect_right
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -118,6 +118,7 @@ class Chat:
         self.title = self.shell_folder = ""
         # The run of its latest turn that has a call.
         self._latest_run = self._early_recap = ""
+        self.run_ids: list[str] = []
         self.agent_name = assistant
         # For a sub-agent: finds where a task of that time and prompt belongs.
         self.find_parent: Callable[[int, str], Parent | None] | None = None
@@ -166,6 +167,7 @@ class Chat:
             finished=self.now,
         )
         self.turn = ChatTurn(root, cwd=parent.cwd if parent else self.cwd)
+        self.run_ids.append(root.run_id)
         self._ids.add(fingerprint(id))
         self._new_messages, self._asked_at = [], self.now
         self.add_user_message(prompt)
@@ -389,6 +391,8 @@ class Transcript:
         self.path, self.file, self.parents_in = path, file, parents_in
         self._assistant, self._provider = assistant, provider
         self.is_of_sub_agent = False
+        # Tells whether the user has kept one of these runs out of the record, whole or in part.
+        self.omits_any: Callable[[Collection[str]], bool] | None = None
         # The executions that are complete. The importer takes them away after each record.
         self.reports: list[Report] = []
         # The file's own chat, and then those of the sub-agents whose lines are in it.
@@ -396,14 +400,19 @@ class Transcript:
         self.chat = self.add_chat()
 
     def __getstate__(self) -> dict[str, object]:
-        return vars(self) | {"file": None, "parents_in": None}
+        return vars(self) | {"file": None, "parents_in": None, "omits_any": None}
 
     def add_chat(self) -> Chat:
         self.chats.append(Chat(self._assistant, provider=self._provider, reports=self.reports))
         return self.chats[-1]
 
+    def retold(self, text: str) -> str:
+        """Returns a title or summary of the chat so far, or "" if it could tell of a turn that was kept out."""
+        return "" if text and self.omits_any and self.omits_any(self.chat.run_ids) else text
+
     def open_reports(self) -> list[Report]:
         """Returns what is still open at the end of the file. Nothing more can be read after that."""
+        self.chat.title = self.retold(self.chat.title)
         for chat in self.chats:
             chat.end_of_file()
         return self.reports

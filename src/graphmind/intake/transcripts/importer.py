@@ -32,7 +32,7 @@ def import_chat(
     A run that the user has deleted stays deleted.
     """
     job = TranscriptImport(store, restores=False, checkpoint_of=checkpoint_of)
-    job.withheld = withheld
+    job.reading.omissions.withheld = withheld
     try:
         job.add(path)
     except OSError as error:
@@ -89,8 +89,7 @@ class TranscriptImport:
         self._turns = Turns()
         self.run_ids: dict[str, None] = {}
         self._added_up = 0
-        # The ids of turns that must not be stored, and those of them that were met.
-        self.withheld: Collection[str] = ()
+        # The withheld turns that were met.
         self.left_out: set[str] = set()
         self.files = self.reading.done
         # The numbers of the lines that could not be read.
@@ -104,7 +103,8 @@ class TranscriptImport:
             return
         from graphmind.intake.transcripts.ahead import read_ahead
 
-        with read_ahead(self._store.location, [str(path.absolute()) for path, _ in sizes], self.files) as self._steps:
+        paths, withheld = [str(path.absolute()) for path, _ in sizes], self.reading.omissions.withheld
+        with read_ahead(self._store.location, paths, self.files, withheld) as self._steps:
             yield
 
     def add(self, path: Path, on_read: Callable[[int], None] = lambda _: None) -> bool:
@@ -140,7 +140,7 @@ class TranscriptImport:
         """Returns the runs that the bookmark is to name. With a removed one among them, an import can restore it."""
         self._turns.give_way_if_due()
         ids = list(batch.executions | batch.updates)
-        withheld = {id for id in ids if id in self.withheld}
+        withheld = {id for id in ids if id in self.reading.omissions.withheld}
         self.left_out |= withheld
 
         def refused(session: Session, ids: list[str]) -> set[str]:

@@ -14,6 +14,7 @@ from graphmind.errors import InputError
 from graphmind.intake.transcripts import checkpoints
 from graphmind.intake.transcripts.chat import Parents, TooEarlyError, Transcript
 from graphmind.intake.transcripts.checkpoints import Checkpoint
+from graphmind.intake.transcripts.omissions import Omissions
 from graphmind.intake.transcripts.records import RecordFile
 from graphmind.runs.model import Report, batches
 from graphmind.runs.store import Store, bookmarks
@@ -62,6 +63,7 @@ class TranscriptReading:
         `checkpoint_of` names the file for a transcript's checkpoint. Without one, it is read from its start.
         """
         self._store, self._restores, self._checkpoint_of = store, restores, checkpoint_of
+        self.omissions = Omissions(store, restores=restores)
         self._parents: dict[Path, Parents] = {}
         # The absolute paths of the transcripts that are done, as text, since a history has thousands.
         self.done: set[str] = set()
@@ -116,9 +118,11 @@ class TranscriptReading:
             if known and (checkpoint := self._checkpoint(reader)) and checkpoint.position.records <= known.records:
                 reader = checkpoint.reader(reader)
                 stored_open = checkpoint.open_reports if file.count == known.records else set()
+            reader.transcript.omits_any = self.omissions.are_among
             try:
                 for batch in batches(self._reports(reader, known, stored_open), "import"):
-                    yield FilePart(str(path), self._store.prepare(batch), file.bytes_read)
+                    for part in self.omissions.prepared(batch):
+                        yield FilePart(str(path), part, file.bytes_read)
             except TooEarlyError:
                 return
             except MemoryError:

@@ -1,7 +1,9 @@
 """What may be stored: credentials masked, payloads hidden on request, and everything bounded."""
 
 import os
-from typing import Any
+from collections.abc import Collection
+from copy import copy
+from typing import Any, Self
 
 from graphmind import settings
 from graphmind.text import jsontext, unicode
@@ -24,6 +26,17 @@ class Privacy:
         self.hides_outputs = settings.switch("GRAPHMIND_HIDE_OUTPUTS")
         self._known = KnownSecrets()
         self.read_variables()
+
+    @property
+    def hidden(self) -> frozenset[str]:
+        sides = {"inputs": self.hides_inputs, "outputs": self.hides_outputs}
+        return frozenset(side for side, is_hidden in sides.items() if is_hidden)
+
+    def also_hiding(self, hidden: Collection[str]) -> Self:
+        stricter = copy(self)
+        stricter.hides_inputs |= "inputs" in hidden
+        stricter.hides_outputs |= "outputs" in hidden
+        return stricter
 
     def read_variables(self) -> None:
         """Learns the values of this process's secret variables, which a `.env` file may add to at any time."""

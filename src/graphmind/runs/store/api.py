@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -58,10 +58,10 @@ class Store:
     def write(self, batch: Batch) -> None:
         self.write_prepared(self.prepare(batch))
 
-    def prepare(self, batch: Batch) -> PreparedBatch:
+    def prepare(self, batch: Batch, hidden: Collection[str] = ()) -> PreparedBatch:
         """Masks and compresses a batch, which is most of the work of storing it and needs no lock."""
         self.privacy.read_variables()
-        return prepare(batch, self.privacy)
+        return prepare(batch, self.privacy.also_hiding(hidden) if hidden else self.privacy)
 
     def write_prepared(
         self, batch: PreparedBatch, *, corrects: bool = False, refused: Refused | None = None

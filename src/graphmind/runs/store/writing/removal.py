@@ -97,7 +97,9 @@ class _Removal:
         for run in runs:
             self.counts.count_run(run, -1)
         session.execute_in("delete from scores where run_id in ({})", [run.id for run in runs])
-        bookmarks.note_removed(session, [run.id for run in runs if run.chat == "transcript"])
+        if turns := [run for run in runs if run.chat == "transcript"]:
+            bookmarks.note_removed(session, [run.id for run in turns])
+            _forget_retellings(session, turns)
         summaries.remove(session, numbers)
         session.execute_in("delete from claims where run in ({})", numbers)
         unfinished = self._remove_executions({run.number: run.source for run in runs})
@@ -120,6 +122,19 @@ class _Removal:
             if self.turn.is_over:
                 break
         return set(numbers) if len(found) >= _MOST_LOADED else set(left.values())
+
+
+def _forget_retellings(session: Session, removed: list[RunRow]) -> None:
+    """A later turn's title and recap were written from the whole chat so far, so they go with any turn before it."""
+    since = {run.conversation: run.started for run in sorted(removed, key=lambda run: -run.started)}
+    of_chats = RUNS.select_in(session, "conversation <> '' and conversation in ({})", since)
+    numbers = [
+        run.number for run in of_chats if run.started >= since[run.conversation] and (run.meta.title or run.meta.recap)
+    ]
+    for run in RUNS.select_in(session, f"number in ({{}}) order by number {session.locking('for update')}", numbers):
+        meta = replace(run.meta, title="", recap="")
+        RUNS.update(session, [(run, replace(run, meta=meta, revision=run.revision + 1, summary_version=0))])
+    session.execute_in("update turns set title = '', recap = '', revision = revision + 1 where run in ({})", numbers)
 
 
 def _steps(session: Session, ids: list[int]) -> Iterator[list[int]]:
