@@ -71,10 +71,12 @@ def test_calls_that_barely_change_and_get_nowhere_are_a_loop(sqlite_desk, call, 
         lambda n: {"input": {"id": n}, "output": {"id": n, "tags": []}},
         lambda n: {"input": {"id": n}, "output": {"status": "deleted"}},
         lambda n: {"input": {"id": n}, "output": "Email sent successfully"},
+        lambda n: {"input": {"line": n}, "output": f"The file {'/deep' * 30}/a.py has been updated."},
+        lambda n: {"input": {"step": n}, "output": "The plan was saved. " + "Keep to it as you go on. " * 6},
         lambda n: {"input": {"id": n}},
         lambda n: {"input": ["Oslo", "Lima", "Accra", "Hanoi", "Perth", "Quito"][n], "output": "sunny"},
     ],
-    ids=["pages", "records", "deletions", "emails", "no output", "other inputs"],
+    ids=["pages", "records", "deletions", "emails", "edits", "plans", "no output", "other inputs"],
 )
 def test_calls_that_make_progress_are_no_loop(sqlite_desk, call):
     send_turns(sqlite_desk, [call(n) for n in range(6)])
@@ -102,6 +104,35 @@ def test_a_loop_is_found_wherever_it_lies_among_other_calls(sqlite_desk, start):
 def test_polling_that_comes_to_its_end_is_no_loop(sqlite_desk, results, is_loop):
     send_turns(sqlite_desk, [{"input": {"job": 7}, "output": result} for result in results])
     assert ("loop" in problems(sqlite_desk)) == is_loop
+
+
+READ = {"name": "read", "input": "a.py", "output": "code"}
+
+
+def edit(n, **outcome):
+    return {"name": "edit", "input": ["rename", "inline", "split"][n], **(outcome or {"output": "ok"})}
+
+
+def build(error):
+    return {"name": "build", "input": "all", **({"error": error} if error else {"output": "built"})}
+
+
+@pytest.mark.parametrize(
+    ("calls", "looping"),
+    [
+        ([READ, edit(0), READ, edit(1), READ], None),
+        ([build("No module a"), edit(0), build("Bad type"), edit(1), build("Bad name"), edit(2), build("")], None),
+        ([build("No module a"), edit(0), build("No module a"), edit(1), build("No module a")], "build was called 3"),
+        ([READ, edit(0, error="No match"), READ, edit(1, error="Locked"), READ], "read was called 3"),
+        ([READ, edit(0), READ, edit(0), READ, edit(0), READ], "was called 3"),
+        ([READ, READ, edit(0), READ, READ, READ, READ], "read was called 4"),
+    ],
+    ids=["reading again", "other errors", "the same error", "edits fail", "back and forth", "only the series"],
+)
+def test_a_repeated_call_is_a_loop_only_if_the_work_between_got_nowhere(sqlite_desk, calls, looping):
+    send_turns(sqlite_desk, calls)
+    found = problems(sqlite_desk)
+    assert looping in found["loop"] if looping else found == {}
 
 
 def test_a_batch_that_one_answer_asked_for_is_no_loop(sqlite_desk):

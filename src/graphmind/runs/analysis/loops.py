@@ -4,6 +4,7 @@ import re
 from bisect import bisect
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from heapq import nlargest
 from itertools import groupby, pairwise
 from typing import Any
 
@@ -22,7 +23,7 @@ _MOST_LOOPS = 5
 _MOST_READ = 50
 _SIMILARITY = 0.6
 _COMPARED = 1000
-_LONG_RESULT = 20_000
+_SHORT_RESULT, _LONG_RESULT = 100, 20_000
 _MOST_NOISE = 200
 _NOTHING_FOUND = deferred(r"\W*(?:no|0|zero|nothing|not found|none found)\b[^\n]{0,200}", re.I)
 _DONE = deferred(
@@ -52,16 +53,14 @@ def loops(tree: Tree, payloads: Payloads) -> Iterator[tuple[str, str]]:
     """Yields each looping node, and a sentence about it that lacks its subject."""
     # A retry that a person asked for at a breakpoint is no loop.
     calls = [row for row in tree.rows if row.meta.kind == "tool" and row.meta.attempt <= 1]
-    repeated = Counter((row.node, row.meta.input_digest) for row in calls if row.meta.input_digest)
     found = set()
-    for (node, digest), times in repeated.most_common(_MOST_LOOPS):
-        if times < _SAME_INPUT:
-            break
-        if _is_polling([row for row in calls if (row.node, row.meta.input_digest) == (node, digest)], payloads):
-            calls = [row for row in calls if (row.node, row.meta.input_digest) != (node, digest)]
-        else:
+    for series in nlargest(_MOST_LOOPS, _repeats(calls, by_agent=tree.run.chat == "transcript"), key=len):
+        if _is_polling(series, payloads):
+            waits = {row.key for row in series}
+            calls = [row for row in calls if row.key not in waits]
+        elif (node := series[0].node) not in found:
             found.add(node)
-            yield node, f"was called {times} times with the same input."
+            yield node, f"was called {len(series)} times with the same input."
     for node, count in Counter(row.node for row in calls).most_common(_MOST_LOOPS):
         if count >= _SIMILAR_INPUT and node not in found:
             rows = [row for row in calls if row.node == node and row.meta.input_digest and not row.running]
@@ -69,6 +68,29 @@ def loops(tree: Tree, payloads: Payloads) -> Iterator[tuple[str, str]]:
             if times >= _SIMILAR_INPUT:
                 amount = f"at least {times}" if times == _MOST_READ < count else times
                 yield node, f"was called {amount} times in a row with nearly the same input, and {outcome} each time."
+
+
+def _repeats(calls: list[Row], *, by_agent: bool) -> Iterator[list[Row]]:
+    """Yields each long series of equal calls that ended alike.
+
+    One that succeeds is rightly made again once something new has been done, as a file is read again after an edit.
+    """
+    latest: dict[tuple[str, str, str | None], list[Row]] = {}
+    every_series, last_news = [], 0
+    for row in calls:
+        if not row.meta.input_digest:
+            continue
+        # A sub-agent does not know what another has read.
+        call = row.node, row.meta.input_digest, row.parent if by_agent else None
+        series = latest.get(call, [])
+        if not series and row.status == "ok":
+            last_news = row.started
+        if series and series[-1].signature == row.signature and (row.signature or series[-1].started >= last_news):
+            series.append(row)
+        else:
+            latest[call] = [row]
+            every_series.append(latest[call])
+    return (series for series in every_series if len(series) >= _SAME_INPUT)
 
 
 def _is_polling(rows: list[Row], payloads: Payloads) -> bool:
@@ -171,5 +193,9 @@ def _is_empty(output: Any) -> bool:
 
 def _is_done(output: Any) -> bool:
     """Whether a result is no more than an acknowledgement, or was not recorded."""
-    words = " ".join(_texts(tool_result(output).result))
-    return len(words) < 100 and (not words or words.isdecimal() or _DONE.search(words) is not None)
+    text = " ".join(_texts(tool_result(output).result))[:_COMPARED]
+    # A path makes it no more than that, however long, and nor does a reminder after its first sentence.
+    words = " ".join(word for word in text.split() if "/" not in word and "\\" not in word)
+    said = words if len(words) < _SHORT_RESULT else words.partition(". ")[0]
+    is_short = len(said) < _SHORT_RESULT and len(words) < 3 * _SHORT_RESULT
+    return is_short and (not text or text.isdecimal() or _DONE.search(said) is not None)
