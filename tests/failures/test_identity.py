@@ -73,6 +73,12 @@ def test_an_amount_or_an_id_does_not(message):
     assert are_same(message, 401, 500)
 
 
+@pytest.mark.parametrize("refusal", ["! [rejected]{}", "! [remote rejected]{}"])
+def test_a_refused_push_is_told_apart_by_its_reason_and_not_its_branch(refusal):
+    assert are_same(refusal, "  main -> main (fetch first)", "      fix/vat-2 -> fix/vat-2 (fetch first)")
+    assert not are_same(refusal, " main -> main (fetch first)", " main -> main (stale info)")
+
+
 def test_a_failure_recurs_only_with_its_own_status(sqlite_desk):
     for trace, status in enumerate([401, 500, 500]):
         sqlite_desk.send(agent("root", trace=str(trace)), tool("t", trace=str(trace), error=f"HTTP {status}"))

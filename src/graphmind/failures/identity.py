@@ -39,6 +39,8 @@ _OWN_FOLDER = deferred(
 )
 # Each shell says this in words of its own.
 _NO_COMMAND = deferred(r"^\S+: ?(?:(?:line )?\d+: )?(?:command not found: (\S+)|(\S+): (?:command )?not found)$")
+# Git names the branches of a push or a fetch that it refuses, and the next time they are others.
+_BRANCHES = deferred(r"(\[(?:remote )?rejected\])\s+\S+\s+-> \S+")
 # A model's error, as a client library raises it.
 _FROM_CLIENT = deferred(r"""(?:Error code: )?(\d{3}) (?:- |[A-Z_]+\. )?\{.*?['"]message['"]: ?(['"])(.*?)(?<!\\)\2""")
 _SPEAKS_OF_FAILURE = deferred("error|exception|fail", re.I)
@@ -77,6 +79,7 @@ def _shape(name: str, message: str) -> str:
     elif name.startswith("HTTP "):
         message = re.sub(r"^\w+: ", "", message)  # The kind of error, which a client puts after the message.
     message = _OWN_FOLDER.sub("~", _NO_COMMAND.sub(r"command not found: \1\2", message))
+    message = _BRANCHES.sub(r"\1", message)
     words = without_numbers(message)
     names = [without_ids(each) for each in _NAME_IN_CODE.findall(message) if any(map(str.isdigit, each))]
     has_words = any(map(str.isalpha, words))
