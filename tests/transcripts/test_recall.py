@@ -1,14 +1,16 @@
 """`recall` also answers from the project's past turns."""
 
 from contextlib import closing
+from datetime import UTC, datetime, timedelta
 from unittest.mock import Mock
 
 import pytest
 
-from graphmind import tools
+from graphmind import settings, tools
 from graphmind.briefing import turn_finder
 from graphmind.errors import StoreError
 from graphmind.intake.files import archive
+from graphmind.memory import Memory
 from graphmind.memory.answers import json_size
 from tests.support import cli
 from tests.transcripts.history import ClaudeChat, History
@@ -91,6 +93,44 @@ def test_limit_since_and_size_hold_for_turns_too(history, shop, tmp_path):
     for size in 60, 200, 700, 2000:
         assert json_size(answer := history.workspace.recall("ledger", max_chars=size)) <= size
     assert (bool(answer["facts"]), bool(answer["turns"]), answer["truncated"]) == (True, True, True)
+
+
+def test_a_time_in_the_question_says_when_the_chat_was(history, shop, tmp_path):
+    noon = datetime.now().replace(hour=12).astimezone()
+    said = {
+        90: "Yesterday and last week we talked about this chat, two days ago too",
+        35: "Changelog: sort the changelog, the whole changelog",
+        9: "Start a changelog for the shop, with one part for each release",
+        1: "Round the prices",
+    }
+    for days, text in said.items():
+        start = (noon - timedelta(days) - datetime(2026, 3, 1, tzinfo=UTC)).total_seconds()
+        history.add(ClaudeChat(str(shop), start=start).user(text).model("Ok").write(tmp_path))
+    weekday = (noon - timedelta(1)).strftime("%A")
+    for question, ages in {
+        "changelog": [35, 9],
+        "last week's chat about the changelog": [9, 35],
+        "the conversation where we talked about the changelog ten days ago": [9, 35],
+        "What did we do yesterday?": [1],
+        f"What did I work on last {weekday}?": [1],
+        "What happened in the past 2 weeks?": [1, 9],
+        "What did we discuss a month ago?": [35],
+        "What did we do today?": [],
+        "the prices, 3 months ago": [1],
+    }.items():
+        assert snippets(history, question) == [f"{said[days]} → Ok" for days in ages], question
+
+
+def test_a_period_is_told_by_all_its_chats_before_the_rest_of_any(history, shop, tmp_path):
+    start = (datetime.now(UTC) - timedelta(2) - datetime(2026, 3, 1, tzinfo=UTC)).total_seconds()
+    short = ClaudeChat(str(shop), start=start).user("Round prices").model("Ok")
+    long = ClaudeChat(str(shop), start=start + 600).user("Add VAT").model("Ok").user("Go on").model("Ok")
+    history.add(short.write(tmp_path), long.write(tmp_path))
+    assert snippets(history, "What did we do this week?") == ["Add VAT → Ok", "Round prices → Ok", "Go on → Ok"]
+
+
+def test_a_private_memory_that_is_not_started_is_not_called_missing():
+    assert "note" not in Memory(settings.private_graphs_folder() / "shop" / "graphmind.json").recall("ledger")
 
 
 def test_what_the_user_says_during_a_turn_is_found(history, shop, tmp_path):

@@ -16,6 +16,7 @@ from typing import NamedTuple, TypedDict
 import numpy as np
 from numpy.typing import NDArray
 
+from graphmind.briefing.periods import split_period
 from graphmind.errors import StoreError
 from graphmind.memory.facts.entity import Entity
 from graphmind.memory.graph import Graph
@@ -47,6 +48,12 @@ _FLOOR = 0.3
 _MOST_UNLIKELY = 3
 # It is mostly the user who gives a reason, and the assistant who repeats its words at length.
 _ASKS_REASON, _AS_PROMPT = re.compile(r"\b(?:why|reasons?|how come)\b", re.I), 0.25
+# These words say that a chat is wanted, and not what it was about.
+_ABOUT_CHATS = re.compile(
+    r"\b(?:(?:chat|conversation|discussion)s? (?:about|on|from|where)|what happened"
+    r"|(?:we|I) (?:discuss(?:ed|ing)?|(?:talk|chat)(?:t?ed|ing)? about|work(?:ed|ing)? on))\b",
+    re.I,
+)
 # Files and logs that were pasted or quoted, and what an assistant adds to a prompt. A short block of code stays.
 _DUMP = re.compile(
     r"^ *```[^\n]*\n(?P<code>(?:(?! *```)[^\n]*\n)*+) *(?:```)?"
@@ -126,16 +133,20 @@ class TurnFinder:
 
     def _best_passages(self, query: str, limit: int, since: float) -> list[int]:
         """Returns one for each turn. A question with a time and no subject gets the latest turns."""
-        index, tense = self._index, tense_of(query)
-        subject = tense.subject
+        question, period = split_period(query, time.time())
+        index, tense = self._index, tense_of(_ABOUT_CHATS.sub(" ", question))
+        subject, allowed = tense.subject, self._started >= since * 1e9
+        in_period = (self._started >= period.start * 1e9) & (self._started <= period.end * 1e9) if period else allowed
         query_words = content_words(index, subject)
-        if (since or tense.news) and TIME_WORDS.issuperset(query_words):
-            firsts = np.flatnonzero((np.diff(self._turns, prepend=-1) > 0) & (self._started >= since * 1e9))
-            return [int(each) for each in firsts[np.argsort(-self._started[firsts])[:limit]]]
+        if (since or period or tense.news or _ABOUT_CHATS.search(question)) and TIME_WORDS.issuperset(query_words):
+            firsts = np.flatnonzero((np.diff(self._turns, prepend=-1) > 0) & allowed & in_period)
+            # So that one long chat does not stand for a whole period, the turn that began each comes first.
+            follows = (np.diff(index.entities.owners[firsts], prepend=-1) == 0) & bool(period)
+            return [int(each) for each in firsts[np.lexsort((-self._started[firsts], follows))[:limit]]]
         # In so much text, some phrase has the initials of any abbreviation.
         if not (search_words := search_words_of(index, subject, query_words, by_initials=False)):
             return []
-        ranking, allowed = rank(index, query_words, search_words, None), self._started >= since * 1e9
+        ranking = rank(index, query_words, search_words, None)
         matched = ranking.words[allowed].max(initial=0)
         if matched < min(len(query_words), 2):
             limit = min(limit, _MOST_UNLIKELY) if matched and any(word.weight >= 1 for word in search_words) else 0
@@ -145,6 +156,9 @@ class TurnFinder:
         elif tense.news:
             raise_news(index, scores)
         scores[scores < _FLOOR * scores.max()] = 0
+        if period:
+            # Those of other times follow, since people misremember.
+            scores[in_period & (scores > 0)] += scores.max()
         # Backwards, so that the latest of equal turns comes first.
         best: dict[int, int] = {}
         for passage in len(scores) - 1 - best_places(scores[::-1], _PASSAGES_A_TURN * max(limit, 1)):

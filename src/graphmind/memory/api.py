@@ -414,7 +414,8 @@ class Memory:
     def _scopes(self) -> tuple[Scopes, list[str]]:
         """Returns both graphs, and what the caller should be told of their files."""
         project, personal, notes = self._store.graph(), None, []
-        if not project.entities and not self.path.exists():
+        # Nobody names a private memory, so its absence is no mistake.
+        if not (project.entities or self.path.exists() or self.path.is_relative_to(settings.private_graphs_folder())):
             notes.append(files.misplaced_note(self.path) or f"{self.path} is missing; the first write starts it.")
         if self.personal:
             try:
