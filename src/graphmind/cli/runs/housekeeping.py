@@ -2,6 +2,7 @@
 
 import sys
 from contextlib import closing
+from typing import TYPE_CHECKING
 
 import click
 
@@ -9,8 +10,13 @@ from graphmind import settings
 from graphmind.cli.options import db_option, older_than_option
 from graphmind.cli.output import one_line, print_text
 from graphmind.cli.runs.options import filter_options, open_runs, open_store
-from graphmind.runs.filters import RunFilter
+from graphmind.runs.filters import RunFilter, parse_filter
 from graphmind.text.wording import counted
+
+if TYPE_CHECKING:
+    from graphmind.runs.queries.api import Runs
+
+_yes_option = click.option("--yes", "-y", is_flag=True, help="Do not ask first on a terminal.")
 
 
 @click.command()
@@ -29,11 +35,16 @@ def export(run: str, html: bool, db: str | None) -> None:
 
 @click.command()
 @click.argument("run")
+@_yes_option
 @db_option
-def delete(run: str, db: str | None) -> None:
-    """Remove a run and give its disk space back."""
-    open_store(db, to_write=True).delete(run)
-    click.echo(one_line(f"Removed {run}."), err=True)
+def delete(run: str, yes: bool, db: str | None) -> None:
+    """Remove a run, or all runs of a chat, and give the disk space back. It takes a whole id."""
+    runs = open_runs(db, to_write=True)
+    if runs.is_chat(run):
+        _prune(runs, parse_filter(conversation_id=run), yes=yes)
+    else:
+        runs.store.delete(run)
+        click.echo(one_line(f"Removed {run}."), err=True)
 
 
 @click.command()
@@ -42,7 +53,7 @@ def delete(run: str, db: str | None) -> None:
 )
 @older_than_option
 @click.option("--dry-run", is_flag=True, help="Only say how many runs would be removed.")
-@click.option("--yes", "-y", is_flag=True, help="Do not ask first on a terminal.")
+@_yes_option
 @filter_options
 @db_option
 def prune(
@@ -52,8 +63,18 @@ def prune(
 
     With a filter, --keep and --older-than look only at its runs. `runs list` with the same filter shows them.
     """
-    runs = open_runs(db, to_write=not dry_run)
+    _prune(open_runs(db, to_write=not dry_run), run_filter, keep, older_than, yes=yes, dry_run=dry_run)
 
+
+def _prune(
+    runs: "Runs",
+    run_filter: RunFilter,
+    keep: int | None = None,
+    older_than: int | None = None,
+    *,
+    yes: bool,
+    dry_run: bool = False,
+) -> None:
     def confirm(count: int) -> bool:
         if count and not (dry_run or yes) and sys.stdin and sys.stdin.isatty() and sys.stderr.isatty():
             click.confirm(

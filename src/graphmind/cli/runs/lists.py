@@ -1,6 +1,7 @@
 """`graphmind runs list`, `chats`, `errors`, `search` and `stats`, which look across runs, and `score`."""
 
 from datetime import datetime
+from functools import partial
 from typing import TYPE_CHECKING, get_args
 
 import click
@@ -45,6 +46,12 @@ def list_runs(
 ) -> None:
     """List runs, latest first."""
     answer = open_runs(db, port=port).list_runs(run_filter, sort=sort, limit=limit, offset=offset)
+    print_runs(answer, as_json)
+    if (more := answer.next_page) and not as_json:
+        click.echo(f"For the next page, add: --offset {more.offset} --until {more.until}", err=True)
+
+
+def print_runs(answer: answers.RunList, as_json: bool) -> None:
     projects = {run.app: {each.project for each in answer.runs if each.app == run.app} - {""} for run in answer.runs}
     rows = [
         (
@@ -66,8 +73,6 @@ def list_runs(
     ]
     headers = ["run", "app", "status", "started", "time", "tokens", "errors", "cost", "findings", "scores", "question"]
     print_answer(answer, as_json, headers, rows, "No runs match.")
-    if (more := answer.next_page) and not as_json:
-        click.echo(f"For the next page, add: --offset {more.offset} --until {more.until}", err=True)
 
 
 @click.command()
@@ -89,10 +94,14 @@ def chats(
     port: int,
     as_json: bool,
 ) -> None:
-    """List chats by title, latest first. With WORDS, those that mention all of them."""
-    answer = open_runs(db, port=port).list_chats(
-        run_filter, sort=sort, limit=limit, offset=offset, query=" ".join(words)
-    )
+    """List chats by title, latest first.
+
+    With WORDS, those where a title, question or answer has all of them. If there are none, tool calls count too.
+    """
+    find = partial(open_runs(db, port=port).list_chats, run_filter, sort=sort, limit=limit, offset=offset)
+    answer = find(query=" ".join(words), said_only=True)
+    if words and not answer.total:
+        answer = find(query=" ".join(words))
     rows = [
         (
             excerpt(chat.title, _TITLE),

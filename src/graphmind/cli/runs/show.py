@@ -10,6 +10,7 @@ import click
 
 from graphmind.cli.options import db_option, file_option, json_option, port_option
 from graphmind.cli.output import one_line, print_text
+from graphmind.cli.runs.lists import print_runs
 from graphmind.cli.runs.options import offset_option, open_runs
 from graphmind.cli.runs.output import (
     cost_text,
@@ -25,6 +26,7 @@ from graphmind.cli.runs.output import (
     value_text,
 )
 from graphmind.runs import answers
+from graphmind.runs.filters import parse_filter
 from graphmind.runs.model import label_values
 
 if TYPE_CHECKING:
@@ -54,8 +56,9 @@ def show(
     port: int,
     as_json: bool,
 ) -> None:
-    """Show a run's nodes and findings, or what one NODE was called with."""
+    """Show a run's nodes and findings, or what one NODE was called with. Given a chat's id, list its turns."""
     from graphmind.runs.payloads.previews import PREVIEW
+    from graphmind.runs.queries.context import MAX_LIMIT
     from graphmind.runs.queries.node import previewed, without_media
     from graphmind.runs.queries.run import page_of_nodes
 
@@ -63,6 +66,12 @@ def show(
     if node is not None:
         detail = queries.get_node(run, node, offset, instance)
         _print_node(detail if instance else previewed(without_media(detail), PREVIEW), as_json, in_full=bool(instance))
+        return
+    if queries.is_chat(run):
+        turns = queries.list_runs(parse_filter(conversation_id=run), limit=MAX_LIMIT, offset=offset)
+        print_runs(turns, as_json)
+        if turns.next_page and not as_json:
+            click.echo(f"Read on with --offset {offset + len(turns.runs)}.", err=True)
         return
     whole = queries.get_run(run)
     answer = page_of_nodes(whole, offset, len(whole.nodes))
@@ -128,7 +137,7 @@ def _print_node(detail: answers.NodeDetail, as_json: bool, in_full: bool) -> Non
 def transcript(
     run: str | None, conversation: str | None, offset: int, db: str | None, port: int, as_json: bool
 ) -> None:
-    """Read a run as one conversation, in full."""
+    """Read a run or a whole chat, given its id, in full."""
     from graphmind.runs.queries.transcript import page, without_media
 
     if (run is None) == (conversation is None):

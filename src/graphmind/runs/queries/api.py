@@ -37,6 +37,7 @@ class Runs(QueryContext):
     compare_runs = comparison.compare_runs
     work_of_turn = conversation.work_of_turn
     conversation = conversation.conversation
+    is_chat = transcript.is_chat
     transcript = transcript.transcript
     timeline = run.timeline
     prune = listing.prune

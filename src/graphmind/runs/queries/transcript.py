@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from graphmind.errors import InputError, NotFoundError
 from graphmind.providers.messages import Media
-from graphmind.runs.filters import parse_filter
+from graphmind.runs.filters import RunFilter, parse_filter
 from graphmind.runs.payloads.placeholders import placeholder, text_with_placeholders, with_placeholders
 from graphmind.runs.payloads.previews import PREVIEW, preview, shortened
 from graphmind.runs.payloads.privacy import label
@@ -38,6 +38,8 @@ def transcript(
     A conversation is read only as far as `limit` needs, so its `total` may be a lower bound.
     """
     with context.store.reading() as reader:
+        if run_id and conversation_id is None and _is_chat(reader, run_id):
+            run_id, conversation_id = None, run_id
         if run_id is not None and conversation_id is None:
             runs = [reader.run(run_id)]
             whole = sections.of_run(reader, runs[0])
@@ -97,6 +99,17 @@ def page(found: RunTranscript, entries: list[Entry], offset: int) -> RunTranscri
         next_offset=end if end < found.total else None,
         note=" ".join(notes).strip(),
     )
+
+
+def is_chat(context: QueryContext, name: str) -> bool:
+    """Returns whether a name is the id of a conversation, and of no run."""
+    with context.store.reading() as reader:
+        return _is_chat(reader, name)
+
+
+def _is_chat(reader: Reader, name: str) -> bool:
+    id = label(name)
+    return bool(id and not reader.runs_named([id]) and reader.select(RunFilter(conversation=id)).page(1))
 
 
 def runs_of_conversation(reader: Reader, conversation_id: str) -> Selection:
