@@ -15,7 +15,7 @@ _TOKEN = deferred(
       | (?P<word>(?:"(?:\\.|[^"\\])*+"|'[^']*+'|\\.|[^\s;|&()>])+)""",
     re.X | re.S,
 )
-_HERE_DOCUMENT = deferred(r"<<-? *['\"]?(\w+)['\"]?([^\n]*)\n(.*?)(?:\n\s*\1(?=\n|$)|$)", re.S)
+_HERE_DOCUMENT = deferred(r"<<-? *['\"]?(\w++)['\"]?([^\n]{,1000}+)\n(.*?)(?:\n[ \t]*+\1(?=\n|$)|$)", re.S)
 _ASSIGNMENT = deferred(r"[A-Za-z_]\w*=")
 _NUMBER = deferred(r"[\d.]+[a-z]?")
 _VERSION = deferred(r"(?<=[a-z])[\d.]*(?:\.exe)?$")

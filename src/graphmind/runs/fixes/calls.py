@@ -49,8 +49,8 @@ _CHECK = deferred(
 )
 _WRITES_FILE = deferred(r"(?<![\d&=<>-])>>?(?![&=]) *(?!/dev/null)[\w./~$\"']|\b(?:sed|perl) +-\w*i")
 _CHANGING_GIT = frozenset("am apply checkout cherry-pick commit merge mv rebase revert stash switch".split())
-_HERE_DOCUMENT = deferred(r"(<<-? *['\"]?(\w+)['\"]?[^\n]*)\n.*?(?:\n\s*\2\b|$)", re.S)
-_QUOTED = deferred(r""""(?:\\.|[^"\\])*+"|'[^']*+'""", re.S)
+_HERE_DOCUMENT = deferred(r"(<<-? *['\"]?(\w++)['\"]?[^\n]{,1000}+)\n.*?(?:\n[ \t]*+\2\b|$)", re.S)
+_QUOTED = deferred(r"""(?<!\\)"(?:\\.|[^"\\])*+"|'[^']*+'""", re.S)
 
 
 class Call:

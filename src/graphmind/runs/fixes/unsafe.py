@@ -25,8 +25,8 @@ _FORCES = rf"""
   | (?<![\w-])force\w*= | \b(?:sudo|doas|chown)\b | \bchmod\ {_MORE}(?:0?777|a\+rwx) | \bpush\ {_MORE}[+:]\w
 """
 _DESTROYS = rf"""
-    (?<![\w./=-])(?:/\S*bin/)?(?:rm|rmi|rmdir|rimraf|del|erase|unlink|shred|dd|mkfs\S*|p?kill|killall|taskkill|dropdb)
-    (?![\w./-])
+    (?<![\w./=-])(?:/\S{{,200}}bin/)?
+    (?:rm|rmi|rmdir|rimraf|del|erase|unlink|shred|dd|mkfs\S*|p?kill|killall|taskkill|dropdb) (?![\w./-])
   | (?<![\w./])(?:delete|destroy|drop|truncate|purge|prune|wipe|reset|remove|uninstall|flush(?:all|db)|clean)(?![\w./])
   | rmtree | rmsync | os\.(?:remove|unlink) | stop-process | kill-(?:port|server|session) | migrate:fresh
   | \bdown\ {_MORE}(?:-v|--volumes)\b | \bcheckout\ {_MORE}(?:--|\.)(?!\S) | \bstash\ clear
