@@ -113,6 +113,15 @@ def test_a_short_file_cannot_stand_for_gigabytes(value, count):
         read([HEADER, CALL, {"input": {"a": value}}, *[CALL, {"repeat": {"a": count}}] * 1000])
 
 
+def test_an_export_whose_calls_double_is_refused_early():
+    call = {"call": CALL["call"] | {"id": "c", "started": 1}}
+    start = [{"graphmindRecording": 2, "run": {"id": "r"}}, call, {"input": {"a": ["x" * 1000]}}]
+    doubling = [call, *[{"repeat": {"a": True}}] * 2]
+    assert len(read([*start, *doubling * 14, END])[-1]["a"]) == 2**14
+    with pytest.raises(InputError, match="limit of 32 MB"):
+        read([*start, *doubling * 16])
+
+
 def test_a_replay_lets_go_of_the_requests_that_it_has_answered():
     for records in True, False:
         with graphmind.replay("long.jsonl", record=records):

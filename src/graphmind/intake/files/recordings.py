@@ -35,6 +35,8 @@ MARK = "graphmindRecording"
 VERSION = 2
 # A short file could otherwise stand for any amount of text.
 MAX_REPEATED_BYTES, MAX_EXPORTED_BYTES = 2**30, 16 * 2**30
+# A stored call has three payloads of up to 8 MB. Past this, a call that doubles the one before would fill the memory.
+_MOST_IN_AN_EXPORTED_CALL = 32 * 2**20
 _DAMAGED = "It is a damaged recording"
 _PAYLOADS = ("input", "output", "attributes")
 _IN_A_TEST = ("kind", "name", "status", "error", "reporter", "model", "provider", "usage", "finishReason", "injected")
@@ -129,6 +131,8 @@ class _OpenCall:
     def __init__(self, execution: Execution) -> None:
         self.execution = execution
         self.payloads: Document = {}
+        # The bytes of JSON that it takes from earlier calls.
+        self.repeated = 0
         # For each place: the size of its value, or of each item of its list.
         self.sizes: dict[_Place, array[int]] = {}
 
@@ -230,7 +234,11 @@ class RecordingReader:
         self._repeated += sum(sizes)
         if self._repeated > (limit := MAX_EXPORTED_BYTES if self._run_id else MAX_REPEATED_BYTES):
             raise InputError(f"What the recording repeats adds up to more than the limit of {limit >> 30} GB.")
-        self._calls[-1].add(place, value, sizes)
+        call = self._calls[-1]
+        call.repeated += sum(sizes) - (_OVERHEAD - len(",")) * len(sizes)
+        if self._run_id and call.repeated > _MOST_IN_AN_EXPORTED_CALL:
+            raise InputError("What one call repeats adds up to more than the limit of 32 MB.")
+        call.add(place, value, sizes)
 
     def _end(self) -> list[Report]:
         self._is_open = False
