@@ -135,7 +135,9 @@ def test_an_answers_markdown_is_drawn_and_its_text_stays_text(page, server):
 
 def test_markdown_that_never_closes_or_nests_without_end_is_still_shown(page, server):
     odd = ["> " * 4000, "- " * 4000, "[" * 9000, "**a " * 2500, "` ``" * 2500, "[a](" * 2500, "|" * 9000, "```"]
-    expect(open_answer(page, server, "\n".join([*odd, "The end"]))).to_contain_text("The end")
+    answer = open_answer(page, server, "\n".join(["# One\u2028heading", *odd, "The end"]))
+    expect(answer).to_contain_text("The end")
+    expect(answer.locator("h4")).to_contain_text("heading")
 
 
 def test_an_edit_is_shown_as_the_lines_that_changed(page, server):

@@ -10,7 +10,7 @@ const DEEPEST = 8;
 const MOST_COLUMNS = 30;
 
 const FENCE = /^( *)(`{3,}(?=[^`]*$)|~{3,})/;
-const HEADING = /^ {0,3}(#{1,6}) +(.*)/;
+const HEADING = /^ {0,3}(#{1,6}) +(.*)/s;
 const RULE = /^ {0,3}(?:-{3,}|\*{3,}|_{3,}) *$/;
 const QUOTE = /^ {0,3}> ?/;
 const ITEM = /^( *)([-*+]|\d{1,9}[.)]) +/;
