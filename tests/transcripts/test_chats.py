@@ -7,8 +7,8 @@ from datetime import datetime
 
 import pytest
 
+from graphmind.assistants.edits import changed_files
 from graphmind.checkout import branch_of, file_name_in
-from graphmind.intake.transcripts.edits import changed_files
 from graphmind.runs.filters import parse_filter
 from tests.support import cli
 from tests.transcripts.history import ClaudeChat, moment, write_lines

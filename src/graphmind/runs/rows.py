@@ -68,6 +68,8 @@ class RunMeta(Struct, omit_defaults=True):
     recap: str = ""
     remarks: list[str] = []
     files: list[str] = []
+    # A chat's turn that 1.1 read and masked by its own rules. An import replaces its executions whole.
+    is_outdated: bool = False
 
 
 class Summary(Struct, omit_defaults=True):

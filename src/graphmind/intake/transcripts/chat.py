@@ -13,10 +13,10 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
+from graphmind.assistants.edits import changed_files
 from graphmind.assistants.transcript import Record, fingerprint, text_at
 from graphmind.checkout import branch_of, file_name_in
 from graphmind.failures.results import ToolOutcome
-from graphmind.intake.transcripts.edits import changed_files
 from graphmind.intake.transcripts.records import RecordFile
 from graphmind.project import FOLDER_LABEL, Project, project_of
 from graphmind.providers.responses import provider_usage

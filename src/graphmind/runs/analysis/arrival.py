@@ -52,7 +52,7 @@ def is_news(row: Row, known: Row | None) -> bool:
 
 
 def correct(changes: RunChanges, row: Row) -> bool:
-    """Applies a better reading of a stored execution. Returns whether it ended otherwise, and so replaces that."""
+    """Applies a better reading of a stored execution. Returns whether it replaces that, as if it ended otherwise."""
     known = changes.rows[row.key]
     # A fork's copy of a turn may stop short of its end.
     if row.running or row.meta.provisional:
@@ -68,6 +68,7 @@ def correct(changes: RunChanges, row: Row) -> bool:
             meta.usage, meta.provider = counted.usage, counted.provider
     was_merged = row.meta.kind == "llm" and row.finished < known.finished
     differs = was_merged or (row.status, row.meta.error) != (known.status, known.meta.own_error or known.meta.error)
+    differs |= changes.run.meta.is_outdated and row.meta.has_output == known.meta.has_output
     # An input that was hidden stays hidden, and one that was stored stays stored.
     return differs and bool(row.meta.input_digest) == bool(known.meta.input_digest)
 

@@ -1,4 +1,4 @@
-"""Correcting what earlier releases judged wrongly: signatures and, for 1.0, cut-off answers and duplicates.
+"""Correcting what earlier releases judged wrongly: signatures, chats and, for 1.0, cut-off answers and duplicates.
 
 The spans themselves are gone, so each execution keeps the kind, name and tokens that 1.0 read from its span.
 """
@@ -10,17 +10,19 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from graphmind.assistants.edits import changed_files
+from graphmind.checkout import file_name_in, is_absolute
 from graphmind.failures.identity import signature
 from graphmind.providers import summary
 from graphmind.providers.reader import read_answer
-from graphmind.runs.model import SECOND, Failure
+from graphmind.runs.model import MAX_FILES, SECOND, Failure
 from graphmind.runs.payloads.privacy import label
 from graphmind.runs.rows import Row
 from graphmind.runs.store import blobs
 from graphmind.runs.store.database import Database, Session
 from graphmind.runs.store.migrations import UNCORRECTED
 from graphmind.runs.store.progress import ProgressLine
-from graphmind.runs.store.tables import EXECUTIONS
+from graphmind.runs.store.tables import EXECUTIONS, RUNS
 from graphmind.runs.store.writing.writer import judge_duplicates
 from graphmind.text import jsontext
 
@@ -49,6 +51,7 @@ def correct_if_due(database: Database) -> None:
             # Another process may have done it meanwhile.
             for (version,) in session.execute("delete from counters where name = ? returning value", UNCORRECTED):
                 _renew_signatures(session)
+                _complete_chats(session)
                 if version == 1:
                     _correct_first_release(session)
 
@@ -81,6 +84,28 @@ def _renew_signatures(session: Session) -> None:
         "insert into failure_count_parts select signature, source, count(*), 1 from executions "
         "join runs on number = run where signature <> '' group by signature, source"
     )
+
+
+def _complete_chats(session: Session) -> None:
+    """Notes the files that each turn changed, since its transcript may be gone."""
+    after = 0
+    while page := RUNS.select(session, f"number > ? and chat = 'transcript' order by number limit {_AT_ONCE}", after):
+        for run in page:
+            # The folder in which a call was made is not stored.
+            paths = filter(is_absolute, _changed_paths(session, run.number))
+            files = dict.fromkeys(file_name_in(run.project, path, cwd=run.project) for path in paths)
+            meta = replace(run.meta, files=list(files)[:MAX_FILES], is_outdated=True)
+            RUNS.update(session, [(run, replace(run, meta=meta))])
+        after = page[-1].number
+
+
+def _changed_paths(session: Session, run: int) -> Iterator[str]:
+    rows = EXECUTIONS.select(session, "run = ? order by id", run)
+    calls = [row for row in rows if row.meta.kind == "tool" and row.status == "ok"]
+    contents = blobs.load(session, "content", [call.id for call in calls])
+    for call in calls:
+        _, input, *_ = jsontext.decode(contents[call.id])
+        yield from changed_files(call.node.removeprefix("tool:"), input)
 
 
 def _mark_cut_off(session: Session, calls: list[Row]) -> None:
