@@ -264,3 +264,16 @@ def test_init_in_a_subfolder_gives_it_hooks_that_follow_the_tops(shop, client):
     assert read(below / name) == read(shop / name)
     run(shop, "init", client, "--remove")
     assert list(below.iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    ("client", "folder"),
+    [("claude-code", ".claude/projects"), ("codex", ".codex/sessions"), ("gemini-cli", ".gemini/tmp")],
+)
+def test_init_gives_the_command_that_imports_the_earlier_chats(shop, tmp_path, client, folder):
+    init = "init", client, "--user"
+    assert "graphmind import" not in run(shop, *init)
+    (tmp_path / "home" / folder).mkdir()
+    assert f"`graphmind import ~/{folder}`" in run(shop, *init)
+    assert "graphmind import" not in run(shop, *init, "--no-record")
+    assert "runs.db" in run(shop, *init, "--remove")

@@ -45,3 +45,12 @@ def test_a_chat_is_deleted_by_its_whole_id_alone(chats, history_on_each_engine):
 def test_a_long_time_is_told_in_minutes_and_hours():
     told = [time_text(seconds * 1000) for seconds in (59.9, 59.96, 1038, 3599.6, 7500)]
     assert told == ["59.9 s", "1 m 0 s", "17 m 18 s", "1 h 0 m", "2 h 5 m"]
+
+
+def test_a_whole_history_gets_one_link(tmp_path):
+    chat = ClaudeChat()
+    for number in range(21):
+        chat.user(f"Step {number}").model("Done")
+    result = CliRunner().invoke(main, ["import", str(chat.write(tmp_path))])
+    assert result.stdout == "http://127.0.0.1:4747/#/chats\n"
+    assert result.stderr.startswith("Stored 21 turns from 1 transcript.")

@@ -155,6 +155,8 @@ class Assistant(NamedTuple):
     """Finds the files that `init --user` writes."""
     reader: type[TranscriptReader] | None = None
     """Without one, its chats are not recorded."""
+    transcripts: Callable[[], Path] | None = None
+    """Finds the folder in which it keeps the user's chats."""
     apps: tuple[str, ...] = ()
     """What it is called under `record`, and in its own telemetry."""
     originator: str = ""

@@ -432,5 +432,6 @@ ASSISTANT = Assistant(
         },
     ),
     reader=ClaudeCodeReader,
+    transcripts=lambda: _user_files().hooks.with_name("projects"),
     apps=("claude", "claude-code"),
 )

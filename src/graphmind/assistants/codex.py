@@ -474,5 +474,6 @@ ASSISTANT = Assistant(
         ),
     ),
     reader=CodexReader,
+    transcripts=lambda: _user_files().hooks.with_name("sessions"),
     apps=("codex",),
 )

@@ -247,5 +247,6 @@ ASSISTANT = Assistant(
         fields={"name": "graphmind", "type": "command", "timeout": 3000},
     ),
     reader=GeminiCliReader,
+    transcripts=lambda: _user_files().hooks.with_name("tmp"),
     apps=("gemini", "gemini-cli"),
 )

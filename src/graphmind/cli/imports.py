@@ -82,18 +82,18 @@ def _expanded(patterns: Iterable[Path]) -> Iterator[Path]:
 
 
 def _report_transcripts(job: "TranscriptImport", workspace: Workspace, *, has_failed: bool) -> None:
-    """Prints the links of the runs that were stored last. A whole history has thousands."""
+    """Prints the link of each run that was stored, or for a whole history that of the list of chats."""
     for path, lines in job.damaged.items():
         more = f" and {len(lines) - 1:,} more" if len(lines) > 1 else ""
         click.echo(printable(f"Passed over line {lines[0]}{more} of {path}: not JSON, or over 64 MB."), err=True)
     if count := len(job.left_out):
         turns = counted(count, "turn that was", "turns that were")
         click.echo(f"Left out {turns} made under GRAPHMIND_DISABLED.", err=True)
-    for run_id in list(job.run_ids)[-_MOST_LINKS:]:
-        print_text(workspace.links.run(run_id))
     files, runs = len(job.files), len(job.run_ids)
+    for link in map(workspace.links.run, job.run_ids) if runs <= _MOST_LINKS else [workspace.links.chats()]:
+        print_text(link)
     if has_failed and not runs:
         return
     stored = f"Stored {counted(runs, 'turn')} from" if runs else "Nothing is new in"
-    listed = f" The links are of the last {_MOST_LINKS}." if runs > _MOST_LINKS else ""
+    listed = " `graphmind runs chats` lists them, and `graphmind serve` opens the viewer." if runs > _MOST_LINKS else ""
     click.echo(f"{stored} {counted(files, 'transcript')}.{listed}", err=True)

@@ -1,6 +1,7 @@
 """`graphmind init`, `config` and `hook`: setting an assistant or another MCP client up, and answering its events."""
 
 import json
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -25,7 +26,7 @@ from graphmind.cli.output import print_text
 from graphmind.clients.command import server_command
 from graphmind.errors import GraphmindError, StoreError
 from graphmind.hooks.process import run
-from graphmind.text.shell import shell_line
+from graphmind.text.shell import quoted, shell_line
 
 if TYPE_CHECKING:
     from graphmind.clients.set_up import SetUp
@@ -140,8 +141,11 @@ def _prepare_recall(set_up: "SetUp", *, dry_run: bool, download: bool) -> None:
 def _summary(set_up: "SetUp", *, record: bool, dry_run: bool, remove: bool) -> Iterator[str]:
     top, title = set_up.top, set_up.assistant.title
     graph = _shown(set_up.graph, top)
+    database = set_up.database
+    place = settings.without_password(database) if isinstance(database, str) else _shown(database, set_up.top)
     if remove:
         yield f"{graph if top else 'The memories of your projects'}, your personal memory and the recorded runs stay."
+        yield f"Graphmind's own folder is {_shown(settings.data_folder(), None)}, and the runs are in {place}."
         return
     moments = set(set_up.assistant.events.values())
     yield f"In {'this repository' if top else 'every project'}, {title} {'would get' if dry_run else 'gets'}:"
@@ -157,15 +161,24 @@ def _summary(set_up: "SetUp", *, record: bool, dry_run: bool, remove: bool) -> I
     if TOOL in moments:
         yield "- when a tool fails, its notes and what worked last time"
     if END in moments and record:
-        database = set_up.database
-        place = settings.without_password(database) if isinstance(database, str) else _shown(database, set_up.top)
         yield f"Each turn is recorded in {place}: prompts, answers, commands and their output."
         yield "--no-record turns that off."
     else:
         yield "Its chats are not recorded."
     if not dry_run:
         yield f"\n{set_up.assistant.next_step}" if top else f"\nStart {title} in any project, or restart it."
+        if record and (earlier := _earlier_chats(set_up.assistant)):
+            yield f"To add your earlier chats, of all projects, run `graphmind import {earlier}`."
         yield "To see what it remembers and what it did, run `graphmind serve`."
+
+
+def _earlier_chats(assistant: Assistant) -> str:
+    """Returns the folder of the user's chats as an argument of a command, if there is one."""
+    if not (assistant.transcripts and os.path.isdir(folder := assistant.transcripts())):  # noqa: PTH112 (it may be closed to us)
+        return ""
+    # A shell does not expand a `~` in quotes.
+    short = _shown(folder, None)
+    return short if re.fullmatch(r"~[\w./-]+", short) else quoted(str(folder))
 
 
 def _shown(path: Path, top: Path | None) -> str:

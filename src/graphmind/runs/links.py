@@ -13,6 +13,9 @@ class Links:
     def conversation(self, conversation_id: str) -> str:
         return f"{self.base}/#/conversation/{_component(conversation_id)}"
 
+    def chats(self) -> str:
+        return f"{self.base}/#/chats"
+
     def node(self, run_id: str, node_id: str) -> str:
         return f"{self.run(run_id)}/node/{_component(node_id)}"
 
