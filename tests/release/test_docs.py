@@ -41,7 +41,7 @@ def test_every_command_option_and_setting_has_a_row():
 
 def test_every_link_leads_somewhere_and_the_readme_lists_every_page():
     pages = sorted((ROOT / "docs").rglob("*.md"))
-    for page in [ROOT / "README.md", *pages]:
+    for page in [ROOT / "README.md", ROOT / "CHANGELOG.md", *pages]:
         for file, section in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
             target = page.parent / file if file else page
             assert target.exists(), (page.name, file)
