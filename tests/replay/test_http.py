@@ -81,3 +81,7 @@ def test_chunks_overrule_a_length_and_hints_come_before_the_reply(ask, origin):
 def test_a_request_that_can_be_read_in_two_ways_is_refused(headers, ask, origin):
     assert ask(method="POST", headers=headers + "\r\n")[0] == 400
     assert origin.heads == []
+
+
+def test_a_url_with_an_unescaped_letter_is_refused(ask):
+    assert ask("/?q=café")[0] == 400
