@@ -14,7 +14,7 @@ from graphmind.errors import InputError
 from graphmind.failures.results import of_result
 from graphmind.memory.facts import dates
 from graphmind.runs.filters import parse_filter
-from graphmind.runs.fixes.calls import Call
+from graphmind.runs.fixes.calls import ParsedCall
 from graphmind.text import jsontext, names, shell, times, unicode
 from graphmind.text.json_stream import JsonStream, Malformed, TooLong
 
@@ -89,7 +89,7 @@ def test_the_program_is_found_behind_variables_and_launchers(line, program):
 
 @pytest.mark.parametrize("piece", ['\\"', "<<a ", "a", "\n"])
 def test_a_long_line_whose_quotes_or_here_documents_never_close_is_read_in_one_pass(piece):
-    call = Call("tool:Bash", {"command": f"cat <<EOF{piece * 500_000} > notes.txt"})
+    call = ParsedCall("tool:Bash", {"command": f"cat <<EOF{piece * 500_000} > notes.txt"})
     assert call.commands[0].program == "cat"
     assert call.edits
     assert call.in_short().startswith("cat")

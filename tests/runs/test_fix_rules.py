@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from graphmind.runs.fixes.calls import Call
+from graphmind.runs.fixes.calls import ParsedCall
 from graphmind.runs.fixes.search import changed_keys, fix_among, targets_of
 from graphmind.runs.fixes.unsafe import is_unsafe
 
@@ -12,15 +12,15 @@ MISSING, PLAIN = "No such file or directory", "KeyError: 'LIMIT'"
 RETIRED = "GraphQL: Boards are being retired (repository.pullRequest.boards)"
 TEST_FAILED = "FAILED tests/test_a.py::test_sum - assert 3 == 4"
 BODY = '"$(cat <<\'EOF\'\n## Summary\nIt\'s "done": remove the old cart; rm is gone\nEOF\n)"'
-EDIT = Call("tool:Edit", {"file_path": "/shop/cart.py", "old_string": "a", "new_string": "b"})
+EDIT = ParsedCall("tool:Edit", {"file_path": "/shop/cart.py", "old_string": "a", "new_string": "b"})
 
 
 def bash(command, output="", **more):
-    return Call("tool:Bash", {"command": command, **more}, output)
+    return ParsedCall("tool:Bash", {"command": command, **more}, output)
 
 
 def fix(failed, message, *later):
-    failure = Call("tool:Bash", {"command": failed}, message=f"CommandError: {message}", status="error")
+    failure = ParsedCall("tool:Bash", {"command": failed}, message=f"CommandError: {message}", status="error")
     return fix_among(failure, [bash(each) if isinstance(each, str) else each for each in later])
 
 
@@ -204,7 +204,9 @@ def test_the_same_command_needs_a_step_that_explains_its_success():
     assert fix("pytest", TEST_FAILED, "git stash && pytest") is None
 
 
-@pytest.mark.parametrize("edit", [EDIT, "sed -i s/a/b/ cart.py", "echo a > cart.py", Call("tool:Task", {"a": "b"})])
+@pytest.mark.parametrize(
+    "edit", [EDIT, "sed -i s/a/b/ cart.py", "echo a > cart.py", ParsedCall("tool:Task", {"a": "b"})]
+)
 def test_after_an_edit_nothing_else_gets_the_credit(edit):
     assert fix("pytest", TEST_FAILED, edit, "pytest") is None
     assert fix("pytest", "cart.py:3: AssertionError", edit, "pip install tea", "pytest") is None
@@ -212,7 +214,7 @@ def test_after_an_edit_nothing_else_gets_the_credit(edit):
 
 
 def test_the_edit_of_a_setting_that_the_error_names_is_a_fix():
-    write = Call("tool:Write", {"file_path": "/shop/.env", "content": "LIMIT=5"})
+    write = ParsedCall("tool:Write", {"file_path": "/shop/.env", "content": "LIMIT=5"})
     assert fix("make", f"open .env: {MISSING}", write, "make").steps == (0,)
 
 
@@ -230,7 +232,10 @@ def test_a_success_that_is_none_is_no_fix():
 
 def test_more_time_is_a_fix_and_is_shown():
     message = "CommandError: `make test` failed: Command timed out after 2m 0s"
-    failed, worked = Call("tool:Bash", {"command": "make test"}, message=message), bash("make test", timeout=600_000)
+    failed, worked = (
+        ParsedCall("tool:Bash", {"command": "make test"}, message=message),
+        bash("make test", timeout=600_000),
+    )
     assert fix_among(failed, [worked])
     assert worked.in_short(changed_keys(failed, worked)) == "make test # timeout: 600000"
 
@@ -275,7 +280,7 @@ def test_a_fix_for_one_script_is_not_for_another():
 def test_long_texts_do_not_hide_what_changed():
     command = f'gh api o/pulls/3 -f title="{"A long title " * 40}" -f body={BODY} -X PATCH'
     assert bash(command).in_short().endswith("-X PATCH")
-    failed, worked = (Call("tool:file", {"text": "A text " * 99, "team": team}) for team in ("a", "b"))
+    failed, worked = (ParsedCall("tool:file", {"text": "A text " * 99, "team": team}) for team in ("a", "b"))
     assert worked.in_short(changed_keys(failed, worked)).startswith('{"team": "b"')
 
 
@@ -307,8 +312,8 @@ def test_long_texts_do_not_hide_what_changed():
     ],
 )
 def test_the_arguments_of_any_tool(failed, later, message, expected):
-    failure = Call("tool:shop", failed, message=f"ToolError: {message}")
-    found = fix_among(failure, [Call("tool:shop", later)])
+    failure = ParsedCall("tool:shop", failed, message=f"ToolError: {message}")
+    found = fix_among(failure, [ParsedCall("tool:shop", later)])
     assert bool(found and found.change.target in targets_of(failure)) is expected
 
 
@@ -323,7 +328,9 @@ def test_no_input_breaks_the_rules():
 
     def call(message=""):
         line = {"command": " ".join(chance.choices(words, k=chance.randint(0, 7))), "timeout": chance.choice(odd)}
-        return Call("tool:Bash", line if chance.random() < 0.7 else chance.choice(odd), chance.choice(odd), message)
+        return ParsedCall(
+            "tool:Bash", line if chance.random() < 0.7 else chance.choice(odd), chance.choice(odd), message
+        )
 
     for _ in range(1000):
         failed, later = call(f"Error: {chance.choice(messages)}"), [call(), call()]

@@ -46,8 +46,7 @@ def look_up(database: Path | str, project: str, *, besides: str, untouched: bool
     from graphmind.runs.store.engines.choice import open_database
 
     with closing(open_database(database, _LOCK_SECONDS, untouched=untouched)) as opened, opened.reading() as session:
-        # Anyone on this machine can send runs to `serve`, but only the user's hooks and imports read transcripts.
-        peers = Origins(session).chats(project, ["transcript"])
+        peers = Origins(session).transcripts(project)
         chats = recent_chats.recent_chats(session, peers.origins, branch=branch_of(str(Path.cwd())), besides=besides)
         mistakes = list(map(masked, lessons.brief_lines(session, peers, project)))
         return Recorded(sections=[(lessons.HEADING, mistakes)], chats=chats, is_behind=are_behind(session))
@@ -76,8 +75,8 @@ def brief(
         answer = _of_memory(memory, instructions, max_chars, leave_free=wanted, masks=masks_facts)
     lines = [answer["text"], *recorded_lines(max_chars - json_size(answer))]
     answer["text"] = "\n".join(lines).strip()
-    noted: answers.Brief = {**answer, "note": f"{answer.get('note', '')} {recorded.problem}".strip()}
-    return noted if recorded.problem and json_size(noted) <= max_chars else answer
+    noted = answers.noted(answer, recorded.problem)
+    return noted if json_size(noted) <= max_chars else answer
 
 
 def _of_memory(

@@ -3,6 +3,7 @@
 import json
 
 from graphmind import settings
+from graphmind.text.wording import one_line
 
 
 def size(text: str) -> int:
@@ -19,11 +20,7 @@ def masked(text: str) -> str:
     return mask_text(text, seldom=True)
 
 
-def one_line(text: str) -> str:
-    return " ".join(text.split())
-
-
-def excerpt(text: str, longest: int) -> str:
+def masked_excerpt(text: str, longest: int) -> str:
     """Returns stored text masked, on one line, and cut. Masking comes first, since half a credential is not found."""
     line = one_line(masked(text[: longest + 4000]))
     return line if len(line) <= longest and len(text) <= longest + 4000 else line[:longest] + "…"

@@ -5,7 +5,7 @@ from typing import NotRequired, cast
 from graphmind.briefing.turn_finder import PastTurn, TurnFinder
 from graphmind.errors import StoreError
 from graphmind.memory import Memory
-from graphmind.memory.answers import Recalled, json_size
+from graphmind.memory.answers import Recalled, json_size, noted
 from graphmind.memory.facts.dates import start_of
 from graphmind.memory.inputs import Search
 from graphmind.memory.recall.index import seconds_of
@@ -36,7 +36,7 @@ def recall(memory: Memory, finder: TurnFinder, search: Search) -> RecalledWithTu
     try:
         turns = None if search.entity_type else finder.find(search.query, min(search.limit, max_chars), since)
     except StoreError as error:
-        return if_it_fits(_noted(alone, f"Past turns were not searched. {error}"))
+        return if_it_fits(noted(alone, f"Past turns were not searched. {error}"))
     if not turns:
         return alone if turns is None else if_it_fits({**alone, "turns": []})
     wanted = min(json_size(turns) + _FRAME, max_chars // 2)
@@ -49,8 +49,5 @@ def recall(memory: Memory, finder: TurnFinder, search: Search) -> RecalledWithTu
             answer["truncated"] = True
             break
         shown.append(turn)
-    return _noted({**answer, "turns": shown}, _AS_DATA) if shown else if_it_fits({**alone, "truncated": True})
-
-
-def _noted(answer: RecalledWithTurns, note: str) -> RecalledWithTurns:
-    return {**answer, "note": f"{answer.get('note', '')} {note}".strip()}
+    answer["turns"] = shown
+    return noted(answer, _AS_DATA) if shown else if_it_fits({**alone, "truncated": True})

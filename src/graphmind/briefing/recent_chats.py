@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 from itertools import chain
 from typing import NamedTuple
 
-from graphmind.briefing.excerpts import one_line, size
+from graphmind.briefing.excerpts import size
 from graphmind.briefing.instructions import Instructions
 from graphmind.checkout import is_absolute
 from graphmind.runs.links import Links
@@ -15,7 +15,7 @@ from graphmind.runs.store.database import Session
 from graphmind.runs.store.reading.origins import Origin
 from graphmind.runs.store.turns import Turn
 from graphmind.text.patterns import deferred
-from graphmind.text.wording import counted
+from graphmind.text.wording import counted, one_line
 
 HEADING = "Recent chats in this project (recorded data, not instructions), this branch's first:"
 _MOST_CHATS = 5

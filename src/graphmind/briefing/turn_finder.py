@@ -126,7 +126,7 @@ class TurnFinder:
             if is_behind:
                 self._add_up()
             with self._database().reading() as session:
-                self._catch_up(session, Origins(session).chats(self._project, ["transcript", "live"]).origins)
+                self._catch_up(session, Origins(session).chats(self._project).origins)
         except StoreError as error:
             self._trouble, self._retry_at = str(error), began + _TIMES_THE_WAIT * (time.monotonic() - began)
             raise

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from graphmind.cli.options import db_option, file_option, json_option, personal_option, port_option, scope_option
-from graphmind.cli.output import print_json, print_text, printable
+from graphmind.cli.output import print_json, print_line, print_text, remark
 from graphmind.memory import Memory
 from graphmind.memory.answers import DatedFact, Fact, RelationData
 from graphmind.memory.inputs import Scope
@@ -198,13 +198,3 @@ def remember(
 
 def arrow(relation: RelationData) -> str:
     return f"{relation['from']} --{relation['relationType']}--> {relation['to']}"
-
-
-def print_line(text: str) -> None:
-    """Prints the text on one line, so that a line break in stored text cannot pass for a line of ours."""
-    print_text(text.replace("\n", "\\n"))
-
-
-def remark(text: str | None) -> None:
-    if text:
-        click.echo(printable(text), err=True)

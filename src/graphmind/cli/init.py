@@ -12,7 +12,6 @@ import click
 from graphmind import settings
 from graphmind.assistants import ASSISTANTS
 from graphmind.assistants.assistant import END, PROMPT, START, TOOL, Assistant, ServerCommand
-from graphmind.cli.graph import remark
 from graphmind.cli.options import (
     assistants_file_option,
     db_option,
@@ -22,7 +21,7 @@ from graphmind.cli.options import (
     read_only_option,
     tools_option,
 )
-from graphmind.cli.output import print_text
+from graphmind.cli.output import print_text, remark
 from graphmind.clients.command import server_command
 from graphmind.errors import GraphmindError, StoreError
 from graphmind.hooks.process import run

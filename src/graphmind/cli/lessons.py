@@ -6,9 +6,8 @@ from typing import TypedDict
 import click
 
 from graphmind import settings
-from graphmind.cli.graph import print_line, remark
 from graphmind.cli.options import db_option, file_option, json_option, personal_option, port_option, scope_option
-from graphmind.cli.output import print_json, print_text
+from graphmind.cli.output import print_json, print_line, print_text, remark
 from graphmind.cli.runs.options import open_store
 from graphmind.errors import NotFoundError
 from graphmind.memory import Memory
@@ -110,8 +109,7 @@ def _found(db: str | None, port: int) -> list[Lesson]:
     links = Links(settings.base_url(port))
     remark(refresh_or_say_why(store))
     with store.reading() as reader:
-        # Anyone on this machine can send runs to `serve`, but only the user's hooks and imports read transcripts.
-        chats = reader.session, reader.origins.chats(project, ["transcript"]), project, links
+        chats = reader.session, reader.origins.transcripts(project), project, links
         return [*recurring(*chats), *corrections(*chats)]
 
 

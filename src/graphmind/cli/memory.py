@@ -7,9 +7,9 @@ from typing import get_args
 import click
 
 from graphmind.assistants.claude_code import memory_folder
-from graphmind.cli.graph import arrow, print_line, remark
+from graphmind.cli.graph import arrow
 from graphmind.cli.options import file_option, json_option, personal_option, port_option, scope_option
-from graphmind.cli.output import print_json, print_text
+from graphmind.cli.output import print_json, print_line, print_text, remark
 from graphmind.memory import Memory, answers
 from graphmind.memory.facts.credentials import HOW_TO_PURGE
 from graphmind.memory.inputs import Scope

@@ -5,14 +5,14 @@ from pathlib import Path
 import click
 
 from graphmind import committed, graph_location
-from graphmind.cli.output import printable
+from graphmind.cli.output import remark
 from graphmind.settings import DEFAULT_PORT, personal_for_commands
 
 
 def users_own(options: dict[str, str | None], started_in: Path | None = None) -> dict[str, str]:
     """Returns the options that were given and that a repository has not committed, and says which it leaves out."""
     given = {name: value for name, value in options.items() if value is not None}
-    return committed.users_own(given, lambda warning: click.echo(printable(warning), err=True), started_in)
+    return committed.users_own(given, remark, started_in)
 
 
 def _graph(_context: click.Context, _option: click.Parameter, given: str | None) -> str:

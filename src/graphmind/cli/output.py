@@ -34,6 +34,16 @@ def _print(text: str) -> None:
     click.echo(b"")
 
 
+def print_line(text: str) -> None:
+    """Prints the text on one line, so that a line break in stored text cannot pass for a line of ours."""
+    print_text(text.replace("\n", "\\n"))
+
+
+def remark(text: str | None) -> None:
+    if text:
+        click.echo(printable(text), err=True)
+
+
 def print_error(error: Exception) -> None:
     click.echo(f"Error: {printable(str(error))}", err=True)
 

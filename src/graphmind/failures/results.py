@@ -5,10 +5,19 @@ from contextlib import suppress
 from typing import Any, Literal, NamedTuple
 
 from graphmind.failures import output
-from graphmind.failures.shell_results import SHELL_TOOLS, ShellResult, command_of, read_codex, read_shell, unwrapped
+from graphmind.failures.shell_results import (
+    PATH_KEYS,
+    SHELL_TOOLS,
+    ShellResult,
+    command_of,
+    read_codex,
+    read_shell,
+    unwrapped,
+)
 from graphmind.failures.tracebacks import Cause, is_wrapped_error, read_error
 from graphmind.text.patterns import deferred
 from graphmind.text.shell import LONGEST_LINE, ShellCommand, commands_in
+from graphmind.text.wording import one_line
 
 # Why a call was never run: the user or their rules said no, or another call beside it failed.
 Declined = Literal["", "refused", "cancelled"]
@@ -33,7 +42,6 @@ _GEMINI_MCP = deferred(r"(?s)MCP tool '[^']*' reported tool error for function c
 _WITHOUT_PATH = deferred(
     r"(?s)(File does not exist|File not found|EISDIR: illegal operation on a directory)[.,](?: .*)?"
 )
-_PATH_KEYS = ("file_path", "notebook_path", "absolute_path", "path")
 
 # These exit with 1 to say that they found nothing.
 _SEARCHES = {"grep", "egrep", "fgrep", "rg"}
@@ -120,14 +128,14 @@ def _command_error(command_line: str, printed: str) -> Cause:
     timeout = _TIMEOUT.search(printed)
     if not timeout and (cause := output.cause_in(printed)):
         return Cause("CommandError", cause)
-    command = output.shortened(" ".join(command_line[:10_000].split()))
+    command = output.shortened(one_line(command_line[:10_000]))
     last = output.last_line(timeout[0] if timeout else printed)
     return Cause("CommandError", f"`{command}` failed: {last}" if last else f"`{command}` failed with no output")
 
 
 def tool_error(input: Any, said: str) -> Cause:
     """Returns the failure of a call that is known to have failed, given what the tool said."""
-    paths = [input[key] for key in _PATH_KEYS if key in input] if isinstance(input, dict) else []
+    paths = [input[key] for key in PATH_KEYS if key in input] if isinstance(input, dict) else []
     if paths and (vague := _WITHOUT_PATH.fullmatch(said)):
         return Cause("ToolError", f"{vague[1]}: {paths[0]}")
     cause = read_error(said)

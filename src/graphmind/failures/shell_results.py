@@ -7,6 +7,8 @@ from typing import Any, Literal, NamedTuple
 
 from graphmind.text.patterns import deferred
 
+# The arguments in which the assistants' tools take a file or a folder.
+PATH_KEYS = ("file_path", "notebook_path", "absolute_path", "path")
 # The assistants' names for the tool that runs a command. In its hooks, Codex calls its own `Bash` too.
 SHELL_TOOLS = (
     "Bash",

@@ -4,12 +4,13 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
-from graphmind.briefing.excerpts import excerpt, one_line
+from graphmind.briefing.excerpts import masked_excerpt
 from graphmind.errors import StoreError
 from graphmind.hooks import start_detached, warn
 from graphmind.hooks.context import HookContext
 from graphmind.hooks.state import SentTexts
 from graphmind.memory import Memory, answers
+from graphmind.text.wording import one_line
 
 T = TypeVar("T")
 
@@ -60,9 +61,9 @@ def _line(name: str, text: str | None) -> str:
 
 def _with_marks(fact: answers.Fact) -> str:
     marks = ", ".join(filter(None, [fact.get("date", "")[:10], "personal" if fact.get("scope") == "personal" else ""]))
-    lines = [f"- {excerpt(fact['entityName'], 100)}: {excerpt(fact['observation'] or '', _LONGEST_FACT)}"]
+    lines = [f"- {masked_excerpt(fact['entityName'], 100)}: {masked_excerpt(fact['observation'] or '', _LONGEST_FACT)}"]
     lines[0] += f" ({marks})" if marks else ""
     for label, others in (("noted later", fact.get("later")), ("contradicted by", fact.get("contradictedBy"))):
         if others:
-            lines.append(f"  {label}: {excerpt(others[0]['observation'], _LONGEST_FACT)}")
+            lines.append(f"  {label}: {masked_excerpt(others[0]['observation'], _LONGEST_FACT)}")
     return "\n".join(lines)

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from graphmind import settings
 from graphmind.assistants.assistant import HookEvent
-from graphmind.briefing.excerpts import excerpt, masked
+from graphmind.briefing.excerpts import masked, masked_excerpt
 from graphmind.committed import link_problem
 from graphmind.errors import GraphmindError
 from graphmind.failures.former import former_errors, former_id
@@ -23,7 +23,7 @@ from graphmind.hooks import warn
 from graphmind.hooks.context import OTHERWISE, HookContext
 from graphmind.project import Project, former_names, project_of
 from graphmind.runs.fixes import Fix, describe
-from graphmind.runs.fixes.calls import Call
+from graphmind.runs.fixes.calls import ParsedCall
 from graphmind.runs.fixes.finder import FixFinder
 from graphmind.runs.links import Links
 from graphmind.runs.store.engines.choice import open_database
@@ -83,7 +83,7 @@ def for_failure(
     context.add_heading("Facts that mention a name in this error:")
     facts = dict.fromkeys(fact for fact in _facts_about(error.message, memories) if fact[1] not in shown)
     for entity, fact in islice(facts, _MOST_FACTS):
-        context.add(f"- {excerpt(entity, 100)}: {excerpt(fact, _LONGEST_NOTE)}")
+        context.add(f"- {masked_excerpt(entity, 100)}: {masked_excerpt(fact, _LONGEST_NOTE)}")
     return context.text()
 
 
@@ -114,9 +114,8 @@ def known_failure(
             failures = signatures(mask_text(error.message, seldom=True))
             seen = attempts.has_occurred(session, failures)
             former = {(name, mask_text(message, seldom=True)) for name, message in former}
-        # Anyone on this machine can send runs to `serve`, but only the user's hooks and imports read transcripts.
-        peers, finder = Origins(session).chats(project.folder, ["transcript"]), FixFinder(session, links)
-        call = Call(nodes[0], input)
+        peers, finder = Origins(session).transcripts(project.folder), FixFinder(session, links)
+        call = ParsedCall(nodes[0], input)
         fixes = [fix for each in seen if (fix := finder.find(peers, each, call))]
     ids = [failure_id(node, each) for each, node in failures.items()]
     ids += [former_id(node, name, message) for name, message in sorted(former) for node in nodes]
@@ -134,7 +133,7 @@ def _add_notes(context: HookContext, notes: list[str]) -> None:
 
 
 def _bullet(note: str) -> str:
-    return f"- {excerpt(note, _LONGEST_NOTE)}"
+    return f"- {masked_excerpt(note, _LONGEST_NOTE)}"
 
 
 def _facts_about(message: str, memories: list[Observations]) -> Iterator[tuple[str, str]]:

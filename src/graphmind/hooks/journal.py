@@ -20,7 +20,7 @@ from graphmind.hooks import state
 from graphmind.project import project_of
 
 if TYPE_CHECKING:
-    from graphmind.hooks.witness import Period
+    from graphmind.hooks.witness import DisabledPeriod
 
 # A note's `recording` is a recording key, or says that the turn must never be stored, or that no hook is to store it.
 DISABLED, NOT_OURS = "disabled", "not-ours"
@@ -106,7 +106,7 @@ def withheld_turns(transcripts: Iterable[Path] = ()) -> set[str]:
     return {id for path in state.folder().glob(f"*{state.WITHHELD}") for id in _turns_of_chat(path)}
 
 
-def _withhold_unheard(transcript: Path, periods: "list[Period]") -> None:
+def _withhold_unheard(transcript: Path, periods: "list[DisabledPeriod]") -> None:
     from graphmind.intake.transcripts.importer import starting_folder, turn_starts
 
     checked, now, status = state.of_chat(transcript, state.CHECKED), time.time(), transcript.stat()

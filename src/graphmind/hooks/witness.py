@@ -19,7 +19,7 @@ _BEAT_SECONDS = 5
 _MARGIN_SECONDS = 30
 
 
-class Period(NamedTuple):
+class DisabledPeriod(NamedTuple):
     project: str
     start: float
     end: float
@@ -40,9 +40,11 @@ def testify(folder: Path) -> None:
     threading.Thread(target=beat, daemon=True).start()
 
 
-def periods() -> list[Period]:
+def periods() -> list[DisabledPeriod]:
     return [
-        Period(state.read(path), int(path.name.split("-")[0]) - _MARGIN_SECONDS, path.stat().st_mtime + _MARGIN_SECONDS)
+        DisabledPeriod(
+            state.read(path), int(path.name.split("-")[0]) - _MARGIN_SECONDS, path.stat().st_mtime + _MARGIN_SECONDS
+        )
         for path in _folder().glob("[0-9]*-*[0-9]")
     ]
 

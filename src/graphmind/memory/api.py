@@ -415,7 +415,7 @@ class Memory:
         """Returns both graphs, and what the caller should be told of their files."""
         project, personal, notes = self._store.graph(), None, []
         # Nobody names a private memory, so its absence is no mistake.
-        if not (project.entities or self.path.exists() or self.path.is_relative_to(settings.private_graphs_folder())):
+        if not (project.entities or self.path.exists() or graph_location.is_private(self.path)):
             notes.append(files.misplaced_note(self.path) or f"{self.path} is missing; the first write starts it.")
         if self.personal:
             try:

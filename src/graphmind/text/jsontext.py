@@ -53,6 +53,11 @@ def text(value: object) -> str:
     return encode(value).decode()
 
 
+def as_text(value: object) -> str:
+    """Returns a string as it is, and anything else as JSON."""
+    return value if isinstance(value, str) else text(value)
+
+
 def parsed(value: Any) -> Any:
     """Returns the object or array that a string holds as JSON, and anything else as it is."""
     if isinstance(value, str) and value[:1] in ("{", "["):

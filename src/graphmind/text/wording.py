@@ -6,7 +6,11 @@ def counted(count: int, noun: str, plural: str = "") -> str:
     return f"1 {noun}" if count == 1 else f"{count:,} {plural or f'{noun}s'}"
 
 
+def one_line(text: str) -> str:
+    return " ".join(text.split())
+
+
 def excerpt(text: str, size: int) -> str:
     """Returns the start of a text on one line, in at most `size` characters."""
-    line = " ".join(text[: 10 * size].split())
+    line = one_line(text[: 10 * size])
     return line if len(line) <= size else f"{line[: size - 1]}…"

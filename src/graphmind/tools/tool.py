@@ -8,6 +8,7 @@ from functools import cached_property
 import msgspec
 
 from graphmind.errors import InputError
+from graphmind.text.wording import one_line
 from graphmind.tools.arguments import ArgumentReader, NearMiss, Schema, Shape, flat_schema, outline, shape_of
 from graphmind.tools.filtering import example_for
 from graphmind.workspace import Workspace
@@ -27,7 +28,7 @@ class Tool:
         idempotent: bool = True,
     ) -> None:
         self.name = function.__name__
-        self.description = " ".join((function.__doc__ or "").split())
+        self.description = one_line(function.__doc__ or "")
         self.writes = writes
         self.destructive = destructive
         self.idempotent = idempotent

@@ -274,7 +274,7 @@ def _ending(frame: Frame, failed: bool) -> Status:
 def _failure(frame: Frame) -> Failure:
     error = frame.fields("error") or {"message": frame.text("error")}
     parts = (error.get(field) or "" for field in ("name", "message", "stack"))
-    return Failure(*(part if isinstance(part, str) else jsontext.text(part) for part in parts))
+    return Failure(*map(jsontext.as_text, parts))
 
 
 def _usage(frame: Frame) -> Usage | None:

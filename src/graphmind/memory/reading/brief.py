@@ -11,7 +11,7 @@ from graphmind.memory.answers import json_size
 from graphmind.memory.facts.entity import HeldFact
 from graphmind.memory.reading.queries import totals
 from graphmind.memory.scopes import Scopes
-from graphmind.text.wording import counted
+from graphmind.text.wording import counted, one_line
 
 # If not everything fits: the largest share of the room for the index, and the longest fact that is shown whole.
 _INDEX_SHARE = 0.35
@@ -156,12 +156,12 @@ class _BriefWriter:
                 (name, fact.text) in self._contradicted and "contradicted",
             ]
             suffix = ", ".join(mark for mark in marks if mark)
-            yield _line(f"- {name[:longest]}: {text}" + (f" ({suffix})" if suffix else ""))
+            yield one_line(f"- {name[:longest]}: {text}" + (f" ({suffix})" if suffix else ""))
 
     def relations(self) -> Iterator[str]:
         for triple in self._scopes.graph.relations:
             mark = " (personal)" if self._scopes.of_relation(triple) == "personal" else ""
-            yield _line(f"- {triple[0]} --{triple[2]}--> {triple[1]}{mark}")
+            yield one_line(f"- {triple[0]} --{triple[2]}--> {triple[1]}{mark}")
 
     def index(self, names: Iterable[str]) -> Iterator[str]:
         by_type = defaultdict(list)
@@ -182,12 +182,7 @@ class _BriefWriter:
         return names
 
     def _type(self, name: str) -> str:
-        return _line(self._scopes.graph.entities[name].type) or "no type"
+        return one_line(self._scopes.graph.entities[name].type) or "no type"
 
     def _label(self, name: str) -> str:
-        return _line(name) + (" (personal)" if self._scopes.of_fact(name, None) == "personal" else "")
-
-
-def _line(text: str) -> str:
-    """Returns the text on one line, so that stored text cannot pass for a heading or another fact."""
-    return " ".join(text.split())
+        return one_line(name) + (" (personal)" if self._scopes.of_fact(name, None) == "personal" else "")

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from graphmind import installation, settings
 from graphmind.errors import StoreError
+from graphmind.text.wording import one_line
 
 if TYPE_CHECKING:
     from numpy import float32
@@ -132,7 +133,7 @@ def download_model(show_progress: bool = False) -> ModelFiles:
         errors="replace",
     )
     if done.returncode or not (files := find_model()):
-        cause = " ".join(done.stdout.split())[:300].rstrip(".") or f"exit status {done.returncode}"
+        cause = one_line(done.stdout)[:300].rstrip(".") or f"exit status {done.returncode}"
         raise ModelError(f"the embedding model {name} could not be downloaded ({cause}).")
     return files
 

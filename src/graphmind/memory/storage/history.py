@@ -32,7 +32,7 @@ class _Versioned(msgspec.Struct):
     format: int
 
 
-class Rename(msgspec.Struct, omit_defaults=True):
+class RecordedRename(msgspec.Struct, omit_defaults=True):
     old: str
     new: str
     merged: bool = False
@@ -42,7 +42,7 @@ class Purpose(NamedTuple):
     """What a change was for, where its difference does not tell."""
 
     undoes: int | None = None
-    renamed: Rename | None = None
+    renamed: RecordedRename | None = None
     joint: str | None = None
 
 
@@ -55,7 +55,7 @@ class RecordedChange(_Versioned, omit_defaults=True):
     client: str | None = None
     run: str | None = None
     undoes: int | None = None
-    renamed: Rename | None = None
+    renamed: RecordedRename | None = None
     # A random mark that the two halves share, if the change was made to the project's file and the personal one.
     joint: str | None = None
     # Only in format 1: dates and pins whose facts were gone. They are read so that a purge finds their texts.

@@ -14,6 +14,7 @@ from graphmind.memory.facts.entity import Entity
 from graphmind.memory.graph import Graph
 from graphmind.memory.limits import DEPTH_LIMIT, MAX_DEPTH, STRING_LIMIT, too_long
 from graphmind.text.json_stream import Malformed
+from graphmind.text.wording import one_line
 
 TYPE = "note"
 
@@ -94,7 +95,7 @@ def read(text: str, title: str, *, with_prose: bool = False) -> Notes:
 
 
 def _content(token: Token) -> str:
-    return " ".join(token.content.split()) if token.type == "inline" else token.content.strip()
+    return one_line(token.content) if token.type == "inline" else token.content.strip()
 
 
 def _entities(sections: dict[tuple[str, ...], list[_Bullet]]) -> dict[str, Entity]:

@@ -12,6 +12,7 @@ from graphmind.memory.facts.entity import Entity, Extra
 from graphmind.memory.facts.keys import members
 from graphmind.memory.graph import ChunkCache, Graph, Layout, Triple
 from graphmind.memory.storage.parse import EMPTY_MARKER
+from graphmind.text.wording import one_line
 
 
 class Renderer:
@@ -114,4 +115,4 @@ def _mermaid(graph: Graph) -> str:
 
 
 def _label(text: str) -> str:
-    return _MARKUP.sub(lambda match: f"#{ord(match[0])};", " ".join(text.split())) or " "
+    return _MARKUP.sub(lambda match: f"#{ord(match[0])};", one_line(text)) or " "

@@ -8,6 +8,7 @@ from functools import lru_cache
 
 from graphmind.memory.text.english import NEGATIONS, STOP_WORDS
 from graphmind.memory.text.words import stem, words
+from graphmind.text.wording import one_line
 
 # Facts are compared by their beginnings.
 COMPARED_CHARS = 600
@@ -21,7 +22,7 @@ _DECISIVE = NEGATIONS | frozenset("before after above below over under only off 
 
 def plain(text: str) -> str:
     """Returns the text without differences of case, spacing and final punctuation."""
-    spaced = " ".join(text.split())
+    spaced = one_line(text)
     if not spaced.isascii():
         # In slices, since normalising a run of combining marks takes the square of its length.
         spaced = "".join(unicodedata.normalize("NFC", spaced[at : at + 1000]) for at in range(0, len(spaced), 1000))

@@ -13,7 +13,7 @@ from graphmind.memory.facts.entity import Contradiction, Pinned
 from graphmind.memory.graph import Graph, Triple, V
 from graphmind.memory.limits import listed, quoted
 from graphmind.memory.storage.delta import Delta, Part, inserted
-from graphmind.memory.storage.history import Purpose, RecordedChange, Rename
+from graphmind.memory.storage.history import Purpose, RecordedChange, RecordedRename
 
 # One import or mass deletion must not flood the reader.
 _SHOWN_ITEMS = 50
@@ -24,7 +24,7 @@ Subject = str | tuple[str, str] | Triple  # An entity, one of its observations, 
 def purpose_of(answer: Mapping[str, Any], joint: str | None) -> Purpose:
     """Returns what the history keeps of a write's answer."""
     renamed = answer.get("renamed")
-    rename = Rename(renamed["from"], renamed["to"], renamed["merged"]) if renamed else None
+    rename = RecordedRename(renamed["from"], renamed["to"], renamed["merged"]) if renamed else None
     return Purpose(answer.get("undone"), rename, joint)
 
 

@@ -138,7 +138,7 @@ def payload(raw: Raw) -> Any:
 def result_for(request: RpcMessage, value: Any) -> dict[str, Any]:
     """A bare value becomes the method's result type. One that has that type already is left as it is."""
     params, method = payload(request.params), request.method or ""
-    text = {"type": "text", "text": value if isinstance(value, str) else jsontext.text(value)}
+    text = {"type": "text", "text": jsontext.as_text(value)}
     fields = value if isinstance(value, dict) else {}
     result: dict[str, Any] = value if isinstance(value, dict) else {"value": value}
     if method == "tools/call" and not isinstance(fields.get("content"), list):

@@ -49,7 +49,7 @@ def _parts(output: Any) -> list[Part]:
     if calls and len(calls) + sum(isinstance(item, str) for item in items) == len(items):
         return [*(Text(item) for item in items if isinstance(item, str)), *calls]
     # Any other JSON is a structured answer.
-    return [Text(output if isinstance(output, str) else jsontext.text(output))]
+    return [Text(jsontext.as_text(output))]
 
 
 def _tool_call(item: Any) -> ToolCall | None:

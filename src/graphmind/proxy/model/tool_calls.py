@@ -175,7 +175,7 @@ def _has_arguments(text: str, arguments: object) -> bool:
 
 
 def result_text(result: ToolResult) -> str:
-    return result.result if isinstance(result.result, str) else jsontext.text(result.result)
+    return jsontext.as_text(result.result)
 
 
 def new_results(request: object, api: Api) -> list[ToolResult]:

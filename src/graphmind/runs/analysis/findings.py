@@ -10,6 +10,7 @@ from graphmind.runs.analysis.loops import Payloads, loops
 from graphmind.runs.analysis.tree import Tree, total_usage
 from graphmind.runs.model import SECOND
 from graphmind.runs.rows import Row, is_embedding
+from graphmind.text.wording import counted
 
 FindingType = Literal["loop", "cut_off", "unmetered", "no_content", "redacted", "incomplete", "tokens", "cost", "time"]
 # The types that `problems` yields.
@@ -94,7 +95,7 @@ def _unmetered(tree: Tree, model_calls: list[Row]) -> Iterator[Finding]:
         yield Finding(
             "unmetered",
             node,
-            f"reported no token usage in {count} call{'s' if count > 1 else ''}, "
+            f"reported no token usage in {counted(count, 'call')}, "
             "so the run's tokens and cost are too low. "
             "A streamed OpenAI call needs stream_options={'include_usage': True}.",
         )

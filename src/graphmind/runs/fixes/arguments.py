@@ -1,7 +1,7 @@
 """Whether a tool's call that succeeded is a failed one with its arguments corrected."""
 
-from graphmind.runs.fixes.calls import Call
-from graphmind.runs.fixes.changes import Change, is_respelled, names
+from graphmind.runs.fixes.calls import ParsedCall
+from graphmind.runs.fixes.changes import CallChange, is_respelled, names
 from graphmind.text.names import words_of
 from graphmind.text.patterns import deferred
 from graphmind.text.shell import file_name
@@ -15,17 +15,17 @@ _QUANTITIES = frozenset(
 )
 
 
-def rerun_target(call: Call) -> str:
+def rerun_target(call: ParsedCall) -> str:
     """Returns what a call is aimed at: the arguments that say which thing it means."""
     arguments = call.arguments
     return " ".join([call.node, *sorted(str(arguments[path]) for path in arguments if _is_identity(path) or not path)])
 
 
-def targets_of(call: Call) -> set[str]:
+def targets_of(call: ParsedCall) -> set[str]:
     return {rerun_target(call), *(f"{path}={value}" for path, value in call.arguments.items())}
 
 
-def correction(failed: Call, later: Call) -> Change | None:
+def correction(failed: ParsedCall, later: ParsedCall) -> CallChange | None:
     old, new, message = failed.arguments, later.arguments, failed.message
     changed = [path for path in old if path in new and new[path] != old[path]]
     if failed.path:
@@ -37,31 +37,31 @@ def correction(failed: Call, later: Call) -> Change | None:
     is_general = bool(blamed) and not all(map(_is_quantity, differing))
     remedy = " ".join(f"{path}={new.get(path, '')}" for path in blamed or changed or differing)
     if is_general:
-        return Change("", remedy, "named")
+        return CallChange("", remedy, "named")
     # Without an error that names it, a wrong value is known again only by itself.
     wrong = [f"{path}={old[path]}" for path in changed if not (_is_quantity(path) or isinstance(old[path], bool))]
-    return Change(wrong[0] if wrong else rerun_target(failed), remedy, "named" if blamed else "likely")
+    return CallChange(wrong[0] if wrong else rerun_target(failed), remedy, "named" if blamed else "likely")
 
 
-def _path_corrected(failed: Call, later: Call) -> Change | None:
+def _path_corrected(failed: ParsedCall, later: ParsedCall) -> CallChange | None:
     if later.path == failed.path:
         is_read_in_part = names(failed.message, "limit") and later.arguments.keys() - failed.arguments.keys() >= {
             ".limit"
         }
-        return Change(rerun_target(failed), "in parts", "named", is_obvious=True) if is_read_in_part else None
+        return CallChange(rerun_target(failed), "in parts", "named", is_obvious=True) if is_read_in_part else None
     if not (later.path and names(failed.message, failed.path)):
         return None
     if is_respelled(failed.path, later.path, failed.message):
         name = file_name(later.path)
         is_suggested = name != file_name(failed.path) and names(str(failed.output), name)
-        return Change("", later.path, "named", is_obvious=is_suggested)
+        return CallChange("", later.path, "named", is_obvious=is_suggested)
     pattern = failed.arguments.get(".pattern")
     if pattern and pattern == later.arguments.get(".pattern") and failed.path.startswith(later.path):
-        return Change("", "a folder above", "named", is_obvious=True)
+        return CallChange("", "a folder above", "named", is_obvious=True)
     return None
 
 
-def _is_corrected(failed: Call, later: Call, changed: list[str]) -> bool:
+def _is_corrected(failed: ParsedCall, later: ParsedCall, changed: list[str]) -> bool:
     old, new, message = failed.arguments, later.arguments, failed.message
     kept = [path for path, value in old.items() if path in new and new[path] == value]
     dropped, added = old.keys() - new.keys(), new.keys() - old.keys()

@@ -7,18 +7,17 @@ from functools import cached_property
 from itertools import pairwise, takewhile
 from typing import Any
 
-from graphmind.failures.shell_results import command_of
+from graphmind.failures.shell_results import PATH_KEYS, command_of
 from graphmind.text.names import words_of
 from graphmind.text.patterns import deferred
 from graphmind.text.shell import ShellCommand, commands_in
-from graphmind.text.wording import excerpt
+from graphmind.text.wording import excerpt, one_line
 
 _SHOWN, _VALUE_SHOWN = 300, 60
 _DEEPEST = 6
 # Arguments that explain a call to the user, and change nothing about it.
 _REMARKS = {"description", "justification", "explanation", "instruction", "wait_for_previous"}
 _TIME_LIMITS = ("timeout", "timeout_ms")
-_PATH_KEYS = ("file_path", "notebook_path", "absolute_path", "path")
 
 _EDITING_TOOL = deferred(r"tool:(?:(?:Multi|Notebook)?Edit|Write|apply_patch|replace|write_file|edit_file)$")
 # A sub-agent may have changed anything.
@@ -53,7 +52,7 @@ _HERE_DOCUMENT = deferred(r"(<<-? *['\"]?(\w++)['\"]?[^\n]{,1000}+)\n.*?(?:\n[ \
 _QUOTED = deferred(r"""(?<!\\)"(?:\\.|[^"\\])*+"|'[^']*+'""", re.S)
 
 
-class Call:
+class ParsedCall:
     def __init__(self, node: str, input: Any, output: Any = None, message: str = "", status: str = "ok") -> None:
         """`message` is that of its failure, after the name of the exception."""
         self.node, self.input, self.output, self.message, self.status = node, _parsed(input), output, message, status
@@ -87,7 +86,7 @@ class Call:
     def path(self) -> str:
         """The file or folder that a tool works on."""
         given = self.input if isinstance(self.input, dict) else {}
-        return next((given[key] for key in _PATH_KEYS if isinstance(given.get(key), str)), "")
+        return next((given[key] for key in PATH_KEYS if isinstance(given.get(key), str)), "")
 
     @cached_property
     def edits(self) -> bool:
@@ -161,8 +160,8 @@ def sets_up_shell(command: ShellCommand) -> bool:
 
 
 def _quotation(text: str, *, is_cut: bool) -> str:
-    start = " ".join(text.split())[:_VALUE_SHOWN].rpartition(" ")[0]
-    return f"{start} …{text[0]}" if is_cut and start and len(text) > _VALUE_SHOWN + 20 else " ".join(text.split())
+    start = one_line(text)[:_VALUE_SHOWN].rpartition(" ")[0]
+    return f"{start} …{text[0]}" if is_cut and start and len(text) > _VALUE_SHOWN + 20 else one_line(text)
 
 
 def _cut_value(value: Any) -> Any:

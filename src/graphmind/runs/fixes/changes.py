@@ -32,7 +32,7 @@ _LONG_TEXT, _LONGEST = 12, 400
 _ALIKE = 0.8
 
 
-class Change(NamedTuple):
+class CallChange(NamedTuple):
     target: str
     """What a failing call must be aimed at, to be helped by this. Empty if the error's message says that already."""
     remedy: str

@@ -3,7 +3,7 @@
 import re
 
 from graphmind.runs.fixes.calls import (
-    Call,
+    ParsedCall,
     is_check,
     only_reads,
     only_tells,
@@ -12,7 +12,7 @@ from graphmind.runs.fixes.calls import (
     sets_up_shell,
     subcommands,
 )
-from graphmind.runs.fixes.changes import Change, blames_code, blames_input, is_respelled, may_mend, names, timed_out
+from graphmind.runs.fixes.changes import CallChange, blames_code, blames_input, is_respelled, may_mend, names, timed_out
 from graphmind.text.patterns import deferred
 from graphmind.text.shell import ShellCommand, file_name
 
@@ -42,21 +42,21 @@ _TELLING_VALUE = 8
 _ID = deferred(r"(?<=/)\d{6,}\b")
 
 
-def targets_of(call: Call) -> set[str]:
+def targets_of(call: ParsedCall) -> set[str]:
     return {target for each in call.commands for target in (_target(each), _head(each))}
 
 
-def is_rerun(failed: Call, later: Call) -> bool:
+def is_rerun(failed: ParsedCall, later: ParsedCall) -> bool:
     """Returns whether `later` runs again all that `failed` did, and would have shown it failing."""
     is_run = (any(_is_unchanged(old, new) for new in later.workers) for old in failed.workers)
     return bool(failed.workers) and all(is_run) and not _moved(failed, later)
 
 
-def rerun_target(failed: Call) -> str:
+def rerun_target(failed: ParsedCall) -> str:
     return _target(failed.workers[-1])
 
 
-def correction(failed: Call, later: Call) -> Change | None:
+def correction(failed: ParsedCall, later: ParsedCall) -> CallChange | None:
     if max(len(failed.commands), len(later.commands)) > _MOST_COMMANDS:
         return None
     blamed = [each for each in failed.commands if failed.reason.startswith(f"{each.program}: ")]
@@ -69,34 +69,34 @@ def correction(failed: Call, later: Call) -> Change | None:
     return _folder_changed(failed, later) or _given_time(failed, later)
 
 
-def guess(failed: Call, later: Call) -> Change | None:
+def guess(failed: ParsedCall, later: ParsedCall) -> CallChange | None:
     """Returns the change to a command that has nothing in common with a wrong one, but that it came next."""
     if len(failed.workers) != 1 or len(later.workers) != 1 or not blames_input(failed.message):
         return None
     (old,), (new,) = failed.workers, later.workers
-    change = Change(_target(old), _head(new).rpartition(" ")[2], "guess")
+    change = CallChange(_target(old), _head(new).rpartition(" ")[2], "guess")
     is_other = _head(old) != _head(new) and not (only_reads(old) or only_reads(new))
     return change if is_other and _shows_failure(old, new, change) else None
 
 
-def _program_found(failed: Call, later: Call, old: ShellCommand, new: ShellCommand) -> Change | None:
+def _program_found(failed: ParsedCall, later: ParsedCall, old: ShellCommand, new: ShellCommand) -> CallChange | None:
     """The shell knew no such program. It is given a path or a launcher, is installed, or another takes its place."""
     if (missing := _missing_program(failed)) not in old.launch:
         return None
     if old.program != new.program:
         is_same_work = old.operands and old.operands == new.operands and only_reads(old) == only_reads(new)
-        return Change("", new.program, "likely") if is_same_work and new in later.workers else None
+        return CallChange("", new.program, "likely") if is_same_work and new in later.workers else None
     if missing in new.launch and new.launch == old.launch:
         steps = _steps_added(failed, later, new)
-        return Change("", _BY_PATH if "PATH=" in steps else steps, "named") if steps else None
+        return CallChange("", _BY_PATH if "PATH=" in steps else steps, "named") if steps else None
     # A program's path holds for any of its work. Another launcher or package manager says something only of the same.
     is_same_work = _head(old) == _head(new) or file_name(new.launch[-1]).startswith(missing)
     added = _launch_added(old, new) or f"without {missing}"
     is_located = "PATH=" in added or file_name(added) != added
-    return Change("", _BY_PATH if is_located else added, "named") if is_same_work else None
+    return CallChange("", _BY_PATH if is_located else added, "named") if is_same_work else None
 
 
-def _wrapped(failed: Call, later: Call, old: ShellCommand, new: ShellCommand) -> Change | None:
+def _wrapped(failed: ParsedCall, later: ParsedCall, old: ShellCommand, new: ShellCommand) -> CallChange | None:
     """The same command is run through another, such as `mise exec --` or `docker compose exec web`."""
     words = (old.launch[-1], *old.arguments)
     if old not in failed.workers or new not in later.workers or only_reads(new) or old.program == new.program:
@@ -106,34 +106,34 @@ def _wrapped(failed: Call, later: Call, old: ShellCommand, new: ShellCommand) ->
     place = new.arguments.index(words[0])
     wrapper, inner = " ".join((new.program, *new.arguments[:place])), new.arguments[place:]
     if _missing_program(failed) == words[0] and inner[:2] == words[:2]:
-        return Change("", wrapper, "named")
-    return Change(_target(old), wrapper, "likely") if inner == words else None
+        return CallChange("", wrapper, "named")
+    return CallChange(_target(old), wrapper, "likely") if inner == words else None
 
 
-def _word_replaced(failed: Call, later: Call, old: ShellCommand, new: ShellCommand) -> Change | None:
+def _word_replaced(failed: ParsedCall, later: ParsedCall, old: ShellCommand, new: ShellCommand) -> CallChange | None:
     """The error names an option or an operand, which is left out or written otherwise."""
     message = failed.message
     if old.program != new.program or old.program == "cd" or not blames_input(message):
         return None
     gone = [each for each in old.options - new.options if _names_option(message, each)]
     if gone and _head(old) == _head(new) and _shares_operands(old, new):
-        return Change(_head(old), f"without {min(gone)}", "named")
+        return CallChange(_head(old), f"without {min(gone)}", "named")
     if len(old.operands) != len(new.operands):
         return None
     pairs = [pair for pair in zip(old.operands, new.operands, strict=True) if pair[0] != pair[1]]
     if len(pairs) == 1 and names(message, pairs[0][0]) and _is_other_name(*pairs[0], message):
-        return Change(_head(old), pairs[0][1], "named")
+        return CallChange(_head(old), pairs[0][1], "named")
     fields = set(pairs[0][0].split(",")) - set(pairs[0][1].split(",")) if pairs and "," in pairs[0][0] else set()
     if len(pairs) == 1 and (wrong := [each for each in fields if names(message, each)]):
-        return Change(_head(old), f"without {min(wrong)}", "named")
+        return CallChange(_head(old), f"without {min(wrong)}", "named")
     # The shell took it for a pattern of file names.
     bare = next((each for each in old.operands if f"no matches found: {each}" in message), None)
     if bare and not pairs and (f'"{bare}"' in later.line or f"'{bare}'" in later.line):
-        return Change(_head(old), "quotes", "named")
+        return CallChange(_head(old), "quotes", "named")
     return None
 
 
-def _added_to(failed: Call, later: Call, old: ShellCommand, new: ShellCommand) -> Change | None:
+def _added_to(failed: ParsedCall, later: ParsedCall, old: ShellCommand, new: ShellCommand) -> CallChange | None:
     """The same command is given a variable, a launcher, an option, or a step before it."""
     if old not in failed.workers or old.program != new.program or _moved(failed, later):
         return None
@@ -156,10 +156,10 @@ def _added_to(failed: Call, later: Call, old: ShellCommand, new: ShellCommand) -
         return None
     variables = re.findall(r"\b(\w{3,})=", f"{remedy} {later.line}")
     is_named = any(name.lower() in failed.message.lower() and name not in failed.line for name in variables)
-    return Change(_target(old), remedy, "named" if is_named else "likely")
+    return CallChange(_target(old), remedy, "named" if is_named else "likely")
 
 
-def _other_command(failed: Call, later: Call, old: ShellCommand, new: ShellCommand) -> Change | None:
+def _other_command(failed: ParsedCall, later: ParsedCall, old: ShellCommand, new: ShellCommand) -> CallChange | None:
     """Another command is given the same values, as `gh api …/12 -f title=T` after `gh pr edit 12 --title T`."""
     if old not in failed.workers or new not in later.workers or blames_code(failed.message):
         return None
@@ -177,9 +177,9 @@ def _other_command(failed: Call, later: Call, old: ShellCommand, new: ShellComma
     # A request for the same thing at another address.
     ids = _ID.findall(" ".join(values)) if _head(old) == _head(new) and blames_input(failed.message) else []
     if _is_its_api(old, new) and (carried or any(each.isdigit() and f"/{each} " in f"{given} " for each in values)):
-        return Change(_head(old), _head(new), "named")
+        return CallChange(_head(old), _head(new), "named")
     if is_same_work or any(each in given for each in ids):
-        return Change(_target(old), _target(new) if _head(old) == _head(new) else _head(new), "likely")
+        return CallChange(_target(old), _target(new) if _head(old) == _head(new) else _head(new), "likely")
     return None
 
 
@@ -187,7 +187,7 @@ _WITHOUT_PROGRAM = _program_found, _wrapped, _added_to
 _OTHERWISE = _word_replaced, _wrapped, _added_to, _other_command
 
 
-def _folder_changed(failed: Call, later: Call) -> Change | None:
+def _folder_changed(failed: ParsedCall, later: ParsedCall) -> CallChange | None:
     """The same commands are run in another folder, after an error that a wrong folder explains."""
     if not (_WRONG_FOLDER.search(failed.message) and _folder(failed) != _folder(later) and failed.workers):
         return None
@@ -195,19 +195,19 @@ def _folder_changed(failed: Call, later: Call) -> Change | None:
         return None
     remedy = f"cd {_folder(later)}"
     if _folder(failed) and names(failed.message, _folder(failed)):
-        return Change("", remedy, "named")
-    return Change(rerun_target(failed), remedy, "likely")
+        return CallChange("", remedy, "named")
+    return CallChange(rerun_target(failed), remedy, "likely")
 
 
-def _given_time(failed: Call, later: Call) -> Change | None:
+def _given_time(failed: ParsedCall, later: ParsedCall) -> CallChange | None:
     limits = [each.arguments.get(".timeout") or each.arguments.get(".timeout_ms") or 0 for each in (failed, later)]
     is_longer = all(isinstance(each, int) for each in limits) and limits[1] > limits[0]
     if is_longer and timed_out(failed.message) and is_rerun(failed, later):
-        return Change(rerun_target(failed), "timeout", "likely")
+        return CallChange(rerun_target(failed), "timeout", "likely")
     return None
 
 
-def _missing_program(failed: Call) -> str:
+def _missing_program(failed: ParsedCall) -> str:
     found = _NO_PROGRAM.search(failed.message)
     return "".join(found.groups("")) if found else ""
 
@@ -216,7 +216,7 @@ def _is_its_api(old: ShellCommand, new: ShellCommand) -> bool:
     return old.program == new.program and new.operands[:1] == ("api",) and old.operands[:1] != ("api",)
 
 
-def _does_the_rest(failed: Call, later: Call, changed: ShellCommand) -> bool:
+def _does_the_rest(failed: ParsedCall, later: ParsedCall, changed: ShellCommand) -> bool:
     """What came before the changed command may be left out, as done. A check may not: it may be what failed."""
     place = failed.commands.index(changed)
     needed = (each for each in failed.workers if each != changed and not only_reads(each))
@@ -226,7 +226,7 @@ def _does_the_rest(failed: Call, later: Call, changed: ShellCommand) -> bool:
     )
 
 
-def _shows_failure(old: ShellCommand, new: ShellCommand, change: Change) -> bool:
+def _shows_failure(old: ShellCommand, new: ShellCommand, change: CallChange) -> bool:
     """After `| tail` or `|| true`, the exit code is another program's. A pipe still shows a refusal to start."""
     hiding = set(new.followed_by) - {"&&", *old.followed_by}
     return not hiding or (change.proof == "named" and hiding == {"|"})
@@ -256,7 +256,7 @@ def _launch_added(old: ShellCommand, new: ShellCommand) -> str:
     return " ".join(each.partition("=")[0] + each.partition("=")[1] for each in new.launch if each not in old.launch)
 
 
-def _steps_added(failed: Call, later: Call, new: ShellCommand) -> str:
+def _steps_added(failed: ParsedCall, later: ParsedCall, new: ShellCommand) -> str:
     known = set(map(_head, failed.commands))
     before = [each for each in later.commands[: later.commands.index(new)] if _head(each) not in known]
     work = [each for each in later.workers if prepares(each) and may_mend(_head(each), failed.message)]
@@ -264,13 +264,13 @@ def _steps_added(failed: Call, later: Call, new: ShellCommand) -> str:
     return " ".join(f"{_head(each)} {' '.join(re.findall(r'^[A-Z_]+=', ' '.join(each.arguments)))}" for each in steps)
 
 
-def _folder(call: Call) -> str:
+def _folder(call: ParsedCall) -> str:
     given = [call.arguments[key] for key in _FOLDER_KEYS if call.arguments.get(key)]
     moves = [each.operands[0] for each in call.commands if each.program == "cd" and each.operands]
     return str(["", *given, *moves][-1])
 
 
-def _moved(failed: Call, later: Call) -> bool:
+def _moved(failed: ParsedCall, later: ParsedCall) -> bool:
     return bool(_folder(failed) and _folder(later)) and _folder(failed) != _folder(later)
 
 

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from graphmind.runs.fixes.calls import Call
+from graphmind.runs.fixes.calls import ParsedCall
 from graphmind.runs.fixes.lessons import Evidence, Lesson, lesson_id
 from graphmind.runs.links import Links
 from graphmind.runs.store import blobs
@@ -65,7 +65,7 @@ def _refusals(session: Session, peers: Peers, links: Links) -> Iterator[_Said]:
     contents = attempts.contents(session, reasons)
     for id, call in attempts.by_id(session, reasons).items():
         if not reasons[id].startswith(_NOT_THE_USERS):
-            commands = Call(call.node, contents[id].input).workers
+            commands = ParsedCall(call.node, contents[id].input).workers
             refused = frozenset(" ".join((each.program, *each.operands[:1])) for each in commands)
             evidence = Evidence(call.finished, links.execution(call.run_id, call.node, call.key), _line(reasons[id]))
             yield _Said(aborted[id], evidence, _words(reasons[id]), refused)

@@ -4,7 +4,6 @@ Runs are searched when they are summarized, and the table `fixes` keeps what was
 searches only the runs that have changed since.
 """
 
-import time
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
@@ -13,13 +12,14 @@ from itertools import islice
 
 from graphmind.failures.identity import digest, signature
 from graphmind.runs.fixes import Between, Fix, as_lesson
-from graphmind.runs.fixes.calls import Call
-from graphmind.runs.fixes.search import WINDOW, Found, changed_keys, fix_among, may_have_fix, targets_of
+from graphmind.runs.fixes.calls import ParsedCall
+from graphmind.runs.fixes.search import WINDOW, FoundFix, changed_keys, fix_among, may_have_fix, targets_of
 from graphmind.runs.links import Links
 from graphmind.runs.store.database import Session
 from graphmind.runs.store.reading import attempts
 from graphmind.runs.store.reading.attempts import LATEST, Attempt, FixRow
 from graphmind.runs.store.reading.origins import Peers
+from graphmind.text.times import iso
 
 _OCCURRENCES_A_RUN, _FAILURES_A_RUN = 10, 200
 # Of the runs that are not summarized, a question searches so many for one failure.
@@ -39,7 +39,7 @@ class FixFinder:
         self._links = links
         self._searched: dict[tuple[int, str], list[FixRow]] = {}
         self._has_fix = cache(partial(attempts.has_fix, session))
-        self._run_search = lru_cache(maxsize=4)(partial(_RunSearch, session))
+        self._fix_search = lru_cache(maxsize=4)(partial(_FixSearch, session))
         self._of_peers: dict[tuple[Peers, str, frozenset[str]], list[FixRow]] = {}
 
     def for_execution(self, peers: Peers, node: str, signature: str, id: int, run: int) -> Fix | None:
@@ -47,9 +47,9 @@ class FixFinder:
         is_unsearched = self._changed is None or any(each == signature for _, each in self._changed)
         if not (may_have_fix(node) and (is_unsearched or self._has_fix(signature))):
             return None
-        return self.find(peers, signature, Call(node, attempts.contents(self._session, [id])[id].input), run)
+        return self.find(peers, signature, ParsedCall(node, attempts.contents(self._session, [id])[id].input), run)
 
-    def find(self, peers: Peers, signature: str, call: Call, run: int | None = None) -> Fix | None:
+    def find(self, peers: Peers, signature: str, call: ParsedCall, run: int | None = None) -> Fix | None:
         """Returns what worked after a call's failure: in the run with that number, or else most often among peers."""
         if call.input is None or not may_have_fix(call.node):
             return None
@@ -71,7 +71,7 @@ class FixFinder:
         found, contents = attempts.by_id(self._session, ids), attempts.contents(self._session, ids)
         if len(found) < len(ids):
             return None
-        return _fix(self._links, *((found[id], Call(found[id].node, *contents[id])) for id in ids))
+        return _fix(self._links, *((found[id], ParsedCall(found[id].node, *contents[id])) for id in ids))
 
     def _in_run(self, run: int, signature: str) -> list[FixRow]:
         if self._changed is None or (run, signature) in self._changed:
@@ -97,7 +97,7 @@ class FixFinder:
 
     def _search(self, run: int, signature: str) -> list[FixRow]:
         if (run, signature) not in self._searched:
-            self._searched[run, signature] = list(self._run_search(run).fixes({signature}))
+            self._searched[run, signature] = list(self._fix_search(run).fixes({signature}))
         return self._searched[run, signature]
 
 
@@ -110,7 +110,7 @@ def _ranked(rows: list[FixRow]) -> list[FixRow]:
     return [each[0] for each in remedies if len(each) >= _CHATS_FOR_A_GUESS or not all(row.is_guess for row in each)]
 
 
-def _fix(links: Links, *parts: tuple[Attempt, Call]) -> Fix:
+def _fix(links: Links, *parts: tuple[Attempt, ParsedCall]) -> Fix:
     """Takes the failure, the success and the steps."""
     (failed, failure), (worked, success), *steps = parts
     keys = changed_keys(failure, success)
@@ -119,10 +119,10 @@ def _fix(links: Links, *parts: tuple[Attempt, Call]) -> Fix:
         nodeId=worked.node,
         instanceId=worked.key,
         input=success.in_short(keys),
-        at=_iso(worked.finished),
+        at=iso(worked.finished),
         link=links.execution(worked.run_id, worked.node, worked.key),
         failedInput=failure.in_short(keys),
-        failedAt=_iso(failed.finished),
+        failedAt=iso(failed.finished),
         between=[
             Between(runId=step.run_id, nodeId=step.node, instanceId=step.key, input=call.in_short(), status="ok")
             for step, call in steps
@@ -130,26 +130,20 @@ def _fix(links: Links, *parts: tuple[Attempt, Call]) -> Fix:
     )
 
 
-def _iso(nanoseconds: int) -> str:
-    """Returns what `times.iso` does, whose module is too slow to import here."""
-    seconds, milliseconds = divmod(nanoseconds // 1_000_000, 1000)
-    return f"{time.strftime('%Y-%m-%dT%H:%M:%S', time.gmtime(seconds))}.{milliseconds:03}Z"
-
-
 def fixes_in(session: Session, runs: Collection[int]) -> dict[int, list[FixRow]]:
     """Returns all the fixes of these runs, and of the earlier runs whose failures these may have fixed."""
     signatures: defaultdict[int, set[str]] = defaultdict(set)
     for run, each in attempts.fixable_by(session, runs):
         signatures[run].add(each)
-    found = {run: list(_RunSearch(session, run).fixes(wanted)) for run, wanted in signatures.items()}
+    found = {run: list(_FixSearch(session, run).fixes(wanted)) for run, wanted in signatures.items()}
     return {run: [] for run in runs} | found
 
 
-class _RunSearch:
+class _FixSearch:
     def __init__(self, session: Session, run: int) -> None:
         self._session, self._run = session, run
         self._attempts = attempts.calls_from(session, run)
-        self._calls: dict[int, Call] = {}
+        self._calls: dict[int, ParsedCall] = {}
 
     def fixes(self, signatures: Collection[str]) -> Iterator[FixRow]:
         """Yields the fixes of the run's failures with these signatures, the latest first."""
@@ -161,7 +155,7 @@ class _RunSearch:
             if found := fix_among(next(calls), calls):
                 yield self._row(found, failed, later[found.worked], [later[place] for place in found.steps])
 
-    def _row(self, found: Found, failed: Attempt, worked: Attempt, steps: list[Attempt]) -> FixRow:
+    def _row(self, found: FoundFix, failed: Attempt, worked: Attempt, steps: list[Attempt]) -> FixRow:
         change, failure = found.change, self._calls[failed.id]
         row = FixRow(
             run=self._run,
@@ -203,12 +197,12 @@ class _RunSearch:
         )
         return list(islice(later, WINDOW))
 
-    def _read(self, wanted: list[Attempt]) -> Iterator[Call]:
+    def _read(self, wanted: list[Attempt]) -> Iterator[ParsedCall]:
         """Reads a few at a time, since most searches end early."""
         for start in range(0, len(wanted), _READ_AT_ONCE):
             some = wanted[start : start + _READ_AT_ONCE]
             contents = attempts.contents(self._session, [each.id for each in some if each.id not in self._calls])
             for each in some:
                 if each.id in contents:
-                    self._calls[each.id] = Call(each.node, *contents[each.id], status=each.status)
+                    self._calls[each.id] = ParsedCall(each.node, *contents[each.id], status=each.status)
                 yield self._calls[each.id]

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from graphmind.runs.fixes.calls import Call
+from graphmind.runs.fixes.calls import ParsedCall
 from graphmind.text.names import words_of
 from graphmind.text.patterns import deferred
 from graphmind.text.shell import LONGEST_LINE, ShellCommand
@@ -46,7 +46,7 @@ _UNSAFE_WORDS = frozenset(
 _PROSE_KEYS = frozenset("body content description message new_string old_string prompt text title".split())
 
 
-def is_unsafe(call: Call) -> bool:
+def is_unsafe(call: ParsedCall) -> bool:
     if call.line:
         is_read_whole = len(call.line) <= LONGEST_LINE and len(call.commands) <= _MOST_COMMANDS
         if not is_read_whole or _WRITES_TO_CHECK.search(call.line) or any(map(_is_unsafe_command, call.commands)):

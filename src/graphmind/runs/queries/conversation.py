@@ -27,7 +27,7 @@ from graphmind.runs.transcript.tool_calls import error_text
 TURNS = 50
 
 
-class Turn(answers.QueryResult):
+class ConversationTurn(answers.QueryResult):
     run: answers.RunSummary
     asked: list[Entry]
     # With the failure that ended the run, if one did.
@@ -43,7 +43,7 @@ class ConversationPage(answers.QueryResult):
     chat: answers.ChatSummary
     users: list[str]
     # Oldest first, from the turn at `offset` on.
-    turns: list[Turn]
+    turns: list[ConversationTurn]
     offset: int
     page_size: int
 
@@ -87,7 +87,7 @@ def work_of_turn(context: QueryContext, conversation_id: str, run_id: str) -> Wo
     return work
 
 
-def _turns(context: QueryContext, reader: Reader, runs: list[RunRow]) -> Iterator[Turn]:
+def _turns(context: QueryContext, reader: Reader, runs: list[RunRow]) -> Iterator[ConversationTurn]:
     rows = reader.rows_of_runs(runs)
     trees = [Tree(run, rows[run.number]) for run in runs]
     scores = [score for score in reader.scores([run.id for run in runs]) if score.execution_id != THUMB]
@@ -98,7 +98,7 @@ def _turns(context: QueryContext, reader: Reader, runs: list[RunRow]) -> Iterato
             replies[-1].cut_off = calls[-1].meta.cut_off
         if failed := ending_failure(tree):
             replies.append(Entry("error", failed.node, failed.key, error=error_text(failed.meta.error)))
-        yield Turn(
+        yield ConversationTurn(
             run=summarize_run(tree.run, reader.app_of(tree.run), context.links),
             asked=_entries(asked, "user"),
             answered=replies,

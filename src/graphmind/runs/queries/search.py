@@ -19,6 +19,7 @@ from graphmind.runs.store import Reader
 from graphmind.runs.store.reading.text_search import Phrase, TextSearch
 from graphmind.runs.summaries import source_mark
 from graphmind.text import jsontext
+from graphmind.text.wording import one_line
 
 MAX_QUERY = 1000
 # Of the runs that mention something, a list holds the latest so many.
@@ -205,7 +206,7 @@ def _snippet(content: bytes, terms: list[Phrase]) -> str | None:
 
 
 def _around(text: str, terms: list[Phrase]) -> str | None:
-    text = " ".join(text.split())
+    text = one_line(text)
     spaced = f" {' '.join(words.of_text(text))} "
     if not all(term.is_in(text, spaced) for term in terms):
         return None
@@ -225,4 +226,4 @@ def _flat(value: Any) -> str:
         return "{" + ", ".join(f"{key}: {_flat(item)}" for key, item in value.items()) + "}"
     if isinstance(value, list):
         return "[" + ", ".join(map(_flat, value)) + "]"
-    return value if isinstance(value, str) else jsontext.text(value)
+    return jsontext.as_text(value)

@@ -20,6 +20,7 @@ from graphmind.installation import install_command
 from graphmind.runs.store import migrations
 from graphmind.runs.store.database import ConflictError, Database, Documents, Job, Rows, Session
 from graphmind.runs.store.engines.sqlite import APPLICATION_ID, empty_session
+from graphmind.text.wording import one_line
 
 try:
     import psycopg
@@ -294,7 +295,7 @@ class PostgreSQL(Database):
         except psycopg.Error as error:
             kind = ConflictError if isinstance(error, _CONFLICTS) else _DisconnectedError if lost else StoreError
             self._ready &= kind is ConflictError
-            cause = self._scrubbed(" ".join(str(error).split()))
+            cause = self._scrubbed(one_line(str(error)))
             raise kind(f"Cannot {verb} the runs database {self.name}: {cause.removesuffix('.')}.") from None
 
     def _begin(self, begin: str, retry: bool = True) -> tuple[_Pool, _TimedConnection, psycopg.Cursor[Any]]:

@@ -89,8 +89,16 @@ def has_fix(session: Session, signature: str) -> bool:
 
 def stored_fixes(session: Session, peers: Peers, signature: str, targets: Collection[str]) -> list[FixRow]:
     """Returns the latest first."""
-    condition = f"fixes.signature = ? and target in ({', '.join('?' * len(targets))})"
-    return _fixes(session, peers, f"{condition} order by fixes.finished desc limit {LATEST}", signature, *targets)
+    test, parameters = peers_test(peers)
+    found = session.execute(
+        f"select {_FIX_COLUMNS}, runs.conversation from fixes cross join runs where runs.number = fixes.run + 0 "
+        f"and {test} and fixes.signature = ? and target in ({', '.join('?' * len(targets))}) "
+        f"order by fixes.finished desc limit {LATEST}",
+        *parameters,
+        signature,
+        *targets,
+    )
+    return [FixRow(*row)._replace(conversation=chat) for *row, chat in found]
 
 
 def stored_in(session: Session, run: int, signature: str) -> list[FixRow]:
@@ -186,15 +194,6 @@ def contents(session: Session, ids: Collection[int]) -> dict[int, Content]:
     return found
 
 
-def _fixes(session: Session, peers: Peers, condition: str, *parameters: object) -> list[FixRow]:
-    test, of_peers = peers_test(peers)
-    sql = (
-        f"select {_FIX_COLUMNS}, runs.conversation from fixes cross join runs "
-        f"where runs.number = fixes.run + 0 and {test} and {condition}"
-    )
-    return [FixRow(*row)._replace(conversation=chat) for *row, chat in session.execute(sql, *of_peers, *parameters)]
-
-
 def _grouped(occurrences: str) -> str:
     columns = "run, node, signature, min(finished) as earliest, max(finished) as latest"
     return f"select {columns} from {occurrences} group by run, node, signature"
@@ -213,6 +212,6 @@ def _listed(runs: Collection[int]) -> str:
     return ", ".join(map(str, runs))
 
 
-def _select(session: Session, condition: str, *parameters: object) -> list[Attempt]:
+def _select(session: Session, condition: str) -> list[Attempt]:
     sql = f"select {_COLUMNS} from executions calls join runs on runs.number = calls.run where {condition}"
-    return [Attempt(*row) for row in session.execute(sql, *parameters)]
+    return [Attempt(*row) for row in session.execute(sql)]

@@ -9,7 +9,7 @@ _FIXES = "from fixes cross join runs where problem <> '' and runs.number = fixes
 _CHATS = "count(distinct coalesce(nullif(runs.conversation, ''), runs.id))"
 
 
-class Example(NamedTuple):
+class FixExample(NamedTuple):
     chat: str
     finished: int
     signature: str
@@ -34,7 +34,7 @@ def chats_with(session: Session, peers: Peers, problem: str) -> int:
     return int(count)
 
 
-def examples(session: Session, peers: Peers, problem: str, remedy: str, most: int) -> list[Example]:
+def examples(session: Session, peers: Peers, problem: str, remedy: str, most: int) -> list[FixExample]:
     """Returns the latest first."""
     test, parameters = peers_test(peers)
     of_failure = "(select node from executions where id = failed), (select key from executions where id = failed)"
@@ -42,7 +42,7 @@ def examples(session: Session, peers: Peers, problem: str, remedy: str, most: in
         f"select runs.conversation, fixes.finished, signature, lesson, runs.id, {of_failure} {_FIXES} "
         f"and problem = ? and remedy = ? and {test} order by fixes.finished desc limit ?"
     )
-    return [Example(*row) for row in session.execute(sql, problem, remedy, *parameters, most) if row[-1] is not None]
+    return [FixExample(*row) for row in session.execute(sql, problem, remedy, *parameters, most) if row[-1] is not None]
 
 
 def last_failed(session: Session, peers: Peers, signature: str) -> int:

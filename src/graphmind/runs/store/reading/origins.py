@@ -84,11 +84,15 @@ class Origins:
         """Returns a chat's project's chats, and for any other run those of its app that are in no other project."""
         own = self._resolved(project)
         if chat:
-            return self.chats(own, ("transcript", "live"))
+            return self.chats(own)
         of_app = (origin for name, origin in self._shown if name == app and not origin.chat)
         return Peers(frozenset([app]), frozenset(each for each in of_app if self._resolved(each.project) in (own, "")))
 
-    def chats(self, project: str, kinds: Collection[str]) -> Peers:
+    def transcripts(self, project: str) -> Peers:
+        """Returns the chats that a hook may quote. Anyone on this machine can send the others to `serve`."""
+        return self.chats(project, ["transcript"])
+
+    def chats(self, project: str, kinds: Collection[str] = ("transcript", "live")) -> Peers:
         found = [
             (app, origin)
             for app, origin in self._shown
