@@ -96,6 +96,19 @@ def test_a_title_that_comes_later_names_the_chat_and_the_users_own_stands(histor
     assert (found.match_run_id, "Hello" in found.match.snippet) == (chat.lines[0]["uuid"], True)
 
 
+@pytest.mark.parametrize("mark", ["forkedFrom", "requestSessionId"])
+def test_a_forks_title_does_not_rename_the_original(history, tmp_path, mark):
+    original, fork = ClaudeChat().user("Hi").model("Hello"), ClaudeChat()
+    for line in original.lines:
+        source = {"sessionId": original.id, "messageUuid": line["uuid"]} if mark == "forkedFrom" else original.id
+        fork.lines.append(line | {"sessionId": fork.id, mark: source})
+    fork.line("custom-title", customTitle="Another way", uuid="")
+    history.add(original.write(tmp_path), fork.write(tmp_path))
+    assert titles(history) == ["Hi"]
+    history.add(fork.user("Again").model("Hello again").write(tmp_path))
+    assert titles(history) == ["Another way", "Hi"]
+
+
 def test_a_plan_names_its_chat(history, tmp_path):
     history.add(
         ClaudeChat().user("Implement the following plan:\n\n# Plan: Add VAT\n\nWhy").model("Ok").write(tmp_path)

@@ -112,6 +112,25 @@ def test_deleting_a_turn_takes_the_later_titles_and_recaps_along(history_on_each
     assert [each.title for each in history.runs.list_chats().chats] == ["Greetings", "Planning layoffs"]
 
 
+@pytest.mark.parametrize("in_two_processes", [False, True])
+def test_a_deleted_turn_comes_back_only_if_its_transcript_is_named(history, tmp_path, monkeypatch, in_two_processes):
+    if in_two_processes:
+        monkeypatch.setattr(importer, "_WORTH_A_PROCESS", 0)
+    folder, chat = tmp_path / "chats", private_chat()
+    chat.write(folder)
+    (first,) = history.add(folder).run_ids
+    history.runs.store.delete(first)
+    assert (history.add(folder).removed, history.turns()) == ({first}, [])
+    # It goes on, and a copy of it is met for the first time.
+    write_lines(folder / "copy.jsonl", go_on(chat).lines)
+    path = chat.write(folder)
+    assert history.add(folder).removed == {first}
+    assert [turn.question for turn in history.turns()] == ["Fix the typo"]
+    assert "layoffs" not in stored(history)
+    assert history.add(path).removed == set()
+    assert [turn.question for turn in history.turns()] == ["Plan the layoffs", "Fix the typo"]
+
+
 @pytest.mark.parametrize("hidden", [["INPUTS"], ["OUTPUTS"], ["INPUTS", "OUTPUTS"]], ids=" and ".join)
 def test_a_turn_stays_hidden_when_its_chat_goes_on_without_the_variable(history, tmp_path, monkeypatch, hidden):
     chat = private_chat()

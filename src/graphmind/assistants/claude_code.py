@@ -281,6 +281,7 @@ class ClaudeCodeReader(TranscriptReader):
             return None
         if chat.turn and (original := text_at(record, "requestSessionId")):
             chat.turn.root.conversation = original
+        chat.ends_in_copy = (text_at(record, "requestSessionId") or chat.conversation) != text_at(record, "sessionId")
         if (answer := self._answer_of(chat, record, uuid)) is None:
             return None
         # Each line has the usage of the whole answer, as far as it had come.

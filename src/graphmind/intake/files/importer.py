@@ -77,7 +77,11 @@ class Import:
         self.failures: list[FileError] = []
         self.skipped: list[Path] = []
         listed = [(str(source.path.absolute()), source) for path in paths for source in self._sources(path)]
-        self.transcripts.reading.pass_over_unchanged({name: (each.size, each.modified) for name, each in listed})
+        reading = self.transcripts.reading
+        reading.omissions.named = {name for name, source in listed if not source.found}
+        self.transcripts.removed = reading.pass_over_unchanged(
+            {name: (each.size, each.modified) for name, each in listed}
+        )
         self.sources = [source for name, source in listed if name not in self.transcripts.files]
 
     def run(self, progress: ImportProgress) -> None:

@@ -8,7 +8,7 @@ import os
 import pickle
 import subprocess
 import sys
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -28,7 +28,7 @@ _READY = b"graphmind steps\n"
 
 @contextmanager
 def read_ahead(
-    location: Path | str, paths: list[str], done: set[str], withheld: Collection[str]
+    location: Path | str, paths: list[str], reading: TranscriptReading
 ) -> Iterator[Callable[[str], Iterator[Step]]]:
     """Gives what stands in for `TranscriptReading.steps`. It must be called for each of the paths, in their order."""
     # With -P, no file in the working folder can stand in for a module.
@@ -42,7 +42,8 @@ def read_ahead(
         assert process.stdout
         try:
             with suppress(OSError), process.stdin:  # If it has ended already, reading from it says so.
-                pickle.dump((location, paths, done, withheld, gc.get_threshold()), process.stdin)
+                known = reading.done, reading.omissions.withheld, reading.omissions.named
+                pickle.dump((location, paths, known, gc.get_threshold()), process.stdin)
             while process.stdout.readline() not in (_READY, b""):
                 pass
             yield partial(_received, process)
@@ -80,12 +81,12 @@ def _send(steps: "Queue[bytes]", pipe: IO[bytes]) -> None:
 
 def main() -> None:
     try:
-        location, paths, done, withheld, threshold = pickle.load(sys.stdin.buffer)
+        location, paths, known, threshold = pickle.load(sys.stdin.buffer)
     except (EOFError, pickle.UnpicklingError):
         return  # The first process was killed.
     gc.set_threshold(*threshold)
-    reading = TranscriptReading(Store(location), restores=True)
-    reading.done, reading.omissions.withheld = done, withheld
+    reading = TranscriptReading(Store(location), corrects=True)
+    reading.done, reading.omissions.withheld, reading.omissions.named = known
     steps: Queue[bytes] = Queue(_STEPS_AHEAD)
     sys.stdout.flush()
     steps.put(b"\n" + _READY)

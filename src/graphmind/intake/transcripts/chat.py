@@ -119,6 +119,8 @@ class Chat:
         # The run of its latest turn that has a call.
         self._latest_run = self._early_recap = ""
         self.run_ids: list[str] = []
+        # Whether its latest answer is a fork's copy of another chat's, which must not get the fork's title.
+        self.ends_in_copy = False
         self.agent_name = assistant
         # For a sub-agent: finds where a task of that time and prompt belongs.
         self.find_parent: Callable[[int, str], Parent | None] | None = None
@@ -283,7 +285,7 @@ class Chat:
             self.answer.provisional = True
         self._report_answer()
         self.reports += self.open_calls.values()
-        if self.title and self._latest_run:
+        if self.title and self._latest_run and not self.ends_in_copy:
             self.reports.append(RunUpdate(id=self._latest_run, title=self.title))
         if (turn := self.turn) and turn.has_calls:
             turn.root.provisional = True

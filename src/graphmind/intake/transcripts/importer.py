@@ -31,7 +31,7 @@ def import_chat(
 
     A run that the user has deleted stays deleted.
     """
-    job = TranscriptImport(store, restores=False, checkpoint_of=checkpoint_of)
+    job = TranscriptImport(store, corrects=False, checkpoint_of=checkpoint_of)
     job.reading.omissions.withheld = withheld
     try:
         job.add(path)
@@ -81,16 +81,18 @@ class TranscriptImport:
     """Stores what `TranscriptReading` gives, and after each file its bookmark."""
 
     def __init__(
-        self, store: Store, *, restores: bool = True, checkpoint_of: Callable[[Path], Path] | None = None
+        self, store: Store, *, corrects: bool = True, checkpoint_of: Callable[[Path], Path] | None = None
     ) -> None:
-        self._store, self._restores = store, restores
-        self.reading = TranscriptReading(store, restores=restores, checkpoint_of=checkpoint_of)
+        self._store, self._corrects = store, corrects
+        self.reading = TranscriptReading(store, corrects=corrects, checkpoint_of=checkpoint_of)
         self._steps: Callable[[str], Iterator[Step]] = self.reading.steps
         self._turns = Turns()
         self.run_ids: dict[str, None] = {}
         self._added_up = 0
         # The withheld turns that were met.
         self.left_out: set[str] = set()
+        # The files' turns that the user has removed, and that have not come back.
+        self.removed: set[str] = set()
         self.files = self.reading.done
         # The numbers of the lines that could not be read.
         self.damaged: dict[Path, list[int]] = {}
@@ -103,8 +105,7 @@ class TranscriptImport:
             return
         from graphmind.intake.transcripts.ahead import read_ahead
 
-        paths, withheld = [str(path.absolute()) for path, _ in sizes], self.reading.omissions.withheld
-        with read_ahead(self._store.location, paths, self.files, withheld) as self._steps:
+        with read_ahead(self._store.location, [str(path.absolute()) for path, _ in sizes], self.reading) as self._steps:
             yield
 
     def add(self, path: Path, on_read: Callable[[int], None] = lambda _: None) -> bool:
@@ -119,7 +120,7 @@ class TranscriptImport:
                 case FileStart(file):
                     self.files.add(file)
                 case FilePart(file, batch, bytes_read):
-                    run_ids[file] += self._write(batch)
+                    run_ids[file] += self._write(batch, restores=name in self.reading.omissions.named)
                     if file == name:
                         on_read(bytes_read)
                 case FileEnd(file, mark, damaged):
@@ -136,7 +137,7 @@ class TranscriptImport:
             with suppress(GraphmindError):  # The next question says why.
                 refresh_changed(self._store, count)
 
-    def _write(self, batch: PreparedBatch) -> list[str]:
+    def _write(self, batch: PreparedBatch, *, restores: bool) -> list[str]:
         """Returns the runs that the bookmark is to name. With a removed one among them, an import can restore it."""
         self._turns.give_way_if_due()
         ids = list(batch.executions | batch.updates)
@@ -145,8 +146,11 @@ class TranscriptImport:
 
         def refused(session: Session, ids: list[str]) -> set[str]:
             """Asked in the write's transaction, so that a run which is removed just now does not come back."""
-            return withheld if self._restores else withheld | bookmarks.removed_by_user(session, ids)
+            removed = set() if restores else bookmarks.removed_by_user(session, ids)
+            self.removed |= removed
+            return withheld | removed
 
-        written = self._store.write_prepared(batch, corrects=self._restores, refused=refused)
+        written = self._store.write_prepared(batch, corrects=self._corrects, refused=refused)
+        self.removed.difference_update(written)
         self.run_ids |= dict.fromkeys(written)
         return [id for id in ids if id not in withheld]

@@ -13,18 +13,19 @@ _HIDDEN_LABEL = "hidden"
 
 
 class Omissions:
-    def __init__(self, store: Store, *, restores: bool) -> None:
-        """With `restores`, a turn that was removed is stored again."""
-        self._store, self._restores = store, restores
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        # The transcripts that the user has asked for one by one. Only their removed turns are stored again.
+        self.named: Collection[str] = ()
         # The ids of turns that must never be stored.
         self.withheld: Collection[str] = ()
 
-    def are_among(self, run_ids: Collection[str]) -> bool:
+    def are_among(self, run_ids: Collection[str], *, restores: bool) -> bool:
         """Returns whether one of these turns is withheld, removed, or stored without its inputs or outputs."""
         if any(id in self.withheld for id in run_ids) or self._hidden(run_ids):
             return True
         with self._store.database.reading() as session:
-            return not self._restores and bool(bookmarks.removed_by_user(session, run_ids))
+            return not restores and bool(bookmarks.removed_by_user(session, run_ids))
 
     def prepared(self, batch: Batch) -> Iterator[PreparedBatch]:
         """Yields a batch in parts, so that each turn hides what this process does, and what it has hidden before."""

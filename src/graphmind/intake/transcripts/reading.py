@@ -3,6 +3,7 @@
 import pickle
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -57,25 +58,35 @@ class _RewrittenError(Exception):
 class TranscriptReading:
     """A file that has not changed is not opened. Of one that has, only what follows its bookmark is given."""
 
-    def __init__(self, store: Store, *, restores: bool, checkpoint_of: Callable[[Path], Path] | None = None) -> None:
-        """With `restores`, a file is read again if one of its runs has been removed, or earlier readers stored it.
+    def __init__(self, store: Store, *, corrects: bool, checkpoint_of: Callable[[Path], Path] | None = None) -> None:
+        """With `corrects`, a file is read again if earlier readers stored it.
 
         `checkpoint_of` names the file for a transcript's checkpoint. Without one, it is read from its start.
         """
-        self._store, self._restores, self._checkpoint_of = store, restores, checkpoint_of
-        self.omissions = Omissions(store, restores=restores)
+        self._store, self._corrects, self._checkpoint_of = store, corrects, checkpoint_of
+        self.omissions = Omissions(store)
+        # Whether the chat that is being read gets its removed turns back.
+        self._restores = False
         self._parents: dict[Path, Parents] = {}
         # The absolute paths of the transcripts that are done, as text, since a history has thousands.
         self.done: set[str] = set()
 
-    def pass_over_unchanged(self, files: dict[str, tuple[int, int]]) -> None:
-        """Counts as done the transcripts with nothing new. It is given each file's size and time of change."""
-        for path, mark in self._bookmarks(files).items():
-            if (mark.size, mark.modified) == files[path] and all(child in files for child in mark.children):
+    def pass_over_unchanged(self, files: dict[str, tuple[int, int]]) -> set[str]:
+        """Counts as done the transcripts with nothing new. It is given each file's size and time of change.
+
+        Returns the turns that were stored from the files, and have been removed.
+        """
+        marks = self._bookmarks(files)
+        removed = self._removed(marks)
+        for path, mark in marks.items():
+            is_unchanged = (mark.size, mark.modified) == files[path] and all(child in files for child in mark.children)
+            if is_unchanged and (not self.omissions.named or removed.isdisjoint(mark.run_ids)):
                 self.done.add(path)
+        return removed
 
     def steps(self, path: str) -> Iterator[Step]:
         """Yields what there is to store of a transcript and those of its sub-agents, and nothing for any other file."""
+        self._restores = path in self.omissions.named
         return self._steps(path, self._bookmarks([path]).get(path))
 
     def _steps(self, path: str, known: Bookmark | None) -> Iterator[Step]:
@@ -100,12 +111,14 @@ class TranscriptReading:
     def _bookmarks(self, paths: Iterable[str]) -> dict[str, Bookmark]:
         with self._store.database.reading() as session:
             marks = bookmarks.load(session, paths)
-            if not self._restores:
-                return marks
-            removed = bookmarks.removed_runs(session, marks.values())
+        oldest, wanted = _VERSION if self._corrects else 0, self._removed(marks) if self._restores else set()
         return {
-            path: mark for path, mark in marks.items() if mark.version >= _VERSION and removed.isdisjoint(mark.run_ids)
+            path: mark for path, mark in marks.items() if mark.version >= oldest and wanted.isdisjoint(mark.run_ids)
         }
+
+    def _removed(self, marks: dict[str, Bookmark]) -> set[str]:
+        with self._store.database.reading() as session:
+            return bookmarks.removed_runs(session, marks.values())
 
     def _read(self, path: Path, mark: Bookmark, known: Bookmark | None) -> Iterator[Step]:
         """Fills in the file's new bookmark."""
@@ -118,7 +131,7 @@ class TranscriptReading:
             if known and (checkpoint := self._checkpoint(reader)) and checkpoint.position.records <= known.records:
                 reader = checkpoint.reader(reader)
                 stored_open = checkpoint.open_reports if file.count == known.records else set()
-            reader.transcript.omits_any = self.omissions.are_among
+            reader.transcript.omits_any = partial(self.omissions.are_among, restores=self._restores)
             try:
                 for batch in batches(self._reports(reader, known, stored_open), "import"):
                     for part in self.omissions.prepared(batch):
