@@ -112,7 +112,7 @@ def _stays_inside(name: str, value: str, top: Path) -> bool:
 
 
 def is_inside(path: Path, top: Path) -> bool:
-    """Git's own folder does not count, and nor does another repository that is kept in this one's folder."""
+    """Returns whether a path is in a checkout, and neither in git's own folder nor in a nested repository."""
     return checkout_around(path) == top and ".git" not in map(str.lower, path.relative_to(top).parts)
 
 
@@ -153,7 +153,7 @@ def _committed(path: Path) -> bytes:
 
 
 def is_tracked(path: Path) -> bool:
-    """In doubt, it is."""
+    """Returns whether git tracks a file. If git cannot be asked, the answer is yes."""
     from subprocess import CalledProcessError
 
     try:

@@ -46,7 +46,7 @@ _TOO_SHORT = 30
 _FLOOR = 0.3
 # Among thousands of turns, some have any one word. If none has two of the question's, only so many are given.
 _MOST_UNLIKELY = 3
-# It is mostly the user who gives a reason, and the assistant who repeats its words at length.
+# A question that asks why favours prompts by this share, since it is mostly the user who gives a reason.
 _ASKS_REASON, _AS_PROMPT = re.compile(r"\b(?:why|reasons?|how come)\b", re.I), 0.25
 # These words say that a chat is wanted, and not what it was about.
 _ABOUT_CHATS = re.compile(
@@ -84,7 +84,7 @@ class _Chat(NamedTuple):
 
 class _TurnIndex(Index):
     def has(self, term: int) -> bool:
-        """Finding out would take a pass over every word after each new turn, and turns are seldom deleted."""
+        """Assumes that no word has left the index. Turns are seldom deleted, and checking is slow."""
         return True
 
 
@@ -117,7 +117,7 @@ class TurnFinder:
             return [self._hit(passage) for passage in self._best_passages(query, limit, since)]
 
     def _read(self) -> None:
-        """A server that does not answer must not slow every question about the memory."""
+        """Updates the index. A database that has failed is not retried at once, or every question would be slow."""
         if (began := time.monotonic()) < self._retry_at:
             raise StoreError(self._trouble)
         try:
@@ -193,7 +193,7 @@ class TurnFinder:
 
 
 def _chat(stored: list[Turn], state: object) -> _Chat:
-    """The entity's type is the chat's title and its days, which so count for each of its turns."""
+    """The chat's title and days become the entity's type, so that a search for them finds each of its turns."""
     said = [(turn, *parts) for turn in stored if any(parts := _passages(turn.prompt, turn.answer))]
     title = next((turn.title for turn in reversed(stored) if turn.title), "")
     days = dict.fromkeys(time.gmtime(turn.started // 10**9)[:3] for turn in stored[:1] + stored[-1:])

@@ -115,7 +115,7 @@ def _printed_failure(command_line: str, printed: str) -> bool:
     if not output.may_report_failure(printed):
         return False
     workers = [command for command in commands_in(command_line) if not _shows_text(command)]
-    is_hidden = any(set(command.followed_by) - {"&&"} for command in workers)
+    is_hidden = any(command.is_exit_code_hidden for command in workers)
     return bool(workers) and output.reports_failure(printed, exit_code_is_hidden=is_hidden)
 
 

@@ -60,7 +60,7 @@ def watch(client: str, checkout: Path, is_recorded: bool) -> None:
     if is_recorded and not _is_recent(since, state.KEPT_SECONDS):
         state.write(since, "")
         if began := settings.user_set_up_time(client):
-            # It was on here before any hook ran here.
+            # `init --user` turned recording on in this checkout before any hook ran in it.
             began = max(began, time.time() - state.KEPT_SECONDS / 2)
             os.utime(since, (began, began))
     elif not is_recorded and since.exists():

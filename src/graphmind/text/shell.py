@@ -41,6 +41,11 @@ class ShellCommand(NamedTuple):
     """The words up to the program's, as they are written: variables, launchers and the program's folder."""
     arguments: tuple[str, ...]
 
+    @property
+    def is_exit_code_hidden(self) -> bool:
+        """After `| tail` or `|| true`, the line's exit code is another program's."""
+        return bool(set(self.followed_by) - {"&&"})
+
 
 def commands_in(command_line: str) -> list[ShellCommand]:
     """Returns the commands of a command line. It reads no more of the shell's grammar than it needs."""

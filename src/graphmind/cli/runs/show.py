@@ -30,11 +30,9 @@ from graphmind.runs.filters import parse_filter
 from graphmind.runs.model import label_values
 
 if TYPE_CHECKING:
-    from graphmind.runs.transcript.entries import Entry
-
-if TYPE_CHECKING:
     from graphmind.runs.answers import Comparison, Divergence
     from graphmind.runs.store import Store
+    from graphmind.runs.transcript.entries import Entry
 
 
 @click.command()

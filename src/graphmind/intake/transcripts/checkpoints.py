@@ -52,7 +52,7 @@ def load(path: Path, reader: TranscriptReader) -> Checkpoint | None:
 
 
 def save(path: Path, reader: TranscriptReader, checkpoint: Checkpoint) -> None:
-    """One that is missing or cut short costs only time."""
+    """Errors are ignored: without a whole checkpoint, the transcript is only read again from its start."""
     byte, nonce = checkpoint.position.byte, os.urandom(_NONCE.stop - _NONCE.start)
     with suppress(OSError):
         sealed = _cipher(reader, reader.transcript.file, byte).encrypt(nonce, pickle.dumps(checkpoint), None)

@@ -33,7 +33,7 @@ def correction(failed: ParsedCall, later: ParsedCall) -> CallChange | None:
     if not (differing := sorted({*changed, *(old.keys() ^ new.keys())})) or not _is_corrected(failed, later, changed):
         return None
     blamed = [path for path in differing if _is_named(path, message) or names(message, str(old.get(path, "")))]
-    # A limit that one order has passed says nothing of another order.
+    # A corrected quantity, such as a smaller refund, holds only for the thing that this call was about.
     is_general = bool(blamed) and not all(map(_is_quantity, differing))
     remedy = " ".join(f"{path}={new.get(path, '')}" for path in blamed or changed or differing)
     if is_general:

@@ -182,7 +182,7 @@ def _arguments(value: Any, path: str = "", depth: int = 0) -> Iterator[tuple[str
 
 
 def _parsed(value: Any) -> Any:
-    """Returns the structure in a string of JSON, which is how some libraries record arguments."""
+    """Some libraries record arguments as a string of JSON. `jsontext.parsed` is too slow for a hook to import."""
     if isinstance(value, str) and value.startswith(("{", "[")):
         try:
             return json.loads(value)

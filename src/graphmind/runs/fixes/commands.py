@@ -48,8 +48,12 @@ def targets_of(call: ParsedCall) -> set[str]:
 
 def is_rerun(failed: ParsedCall, later: ParsedCall) -> bool:
     """Returns whether `later` runs again all that `failed` did, and would have shown it failing."""
+    return _repeats(failed, later) and not _moved(failed, later)
+
+
+def _repeats(failed: ParsedCall, later: ParsedCall) -> bool:
     is_run = (any(_is_unchanged(old, new) for new in later.workers) for old in failed.workers)
-    return bool(failed.workers) and all(is_run) and not _moved(failed, later)
+    return bool(failed.workers) and all(is_run)
 
 
 def rerun_target(failed: ParsedCall) -> str:
@@ -189,9 +193,7 @@ _OTHERWISE = _word_replaced, _wrapped, _added_to, _other_command
 
 def _folder_changed(failed: ParsedCall, later: ParsedCall) -> CallChange | None:
     """The same commands are run in another folder, after an error that a wrong folder explains."""
-    if not (_WRONG_FOLDER.search(failed.message) and _folder(failed) != _folder(later) and failed.workers):
-        return None
-    if not all(any(_is_unchanged(old, new) for new in later.workers) for old in failed.workers):
+    if not (_WRONG_FOLDER.search(failed.message) and _folder(failed) != _folder(later) and _repeats(failed, later)):
         return None
     remedy = f"cd {_folder(later)}"
     if _folder(failed) and names(failed.message, _folder(failed)):

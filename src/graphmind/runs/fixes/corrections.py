@@ -78,7 +78,7 @@ def _prompts(session: Session, peers: Peers, links: Links) -> Iterator[_Said]:
 
 
 def _groups(said: list[_Said]) -> list[list[_Said]]:
-    """Each joins the earliest group whose first member it is like. Chains of likeness would end anywhere."""
+    """Each joins the earliest group whose first member it is like. Comparing with any member lets a group drift."""
     groups: list[list[_Said]] = []
     by_word: defaultdict[str, list[int]] = defaultdict(list)
     for each in said:

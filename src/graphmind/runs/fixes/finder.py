@@ -173,7 +173,7 @@ class _FixSearch:
             return row
         problem = digest(signature("command" if failure.line else failed.node, "", failure.reason), change.target)
         fix = _fix(Links(""), *((each, self._calls[each.id]) for each in (failed, worked, *steps)))
-        # The words of a third run would outlast its removal.
+        # A lesson is deleted with the run of the failure or of the success, so it must not quote any other run.
         is_told = {step.run for step in steps} <= {failed.run, worked.run}
         lesson = as_lesson(fix, failure.reason, failed.project).replace("\0", "") if is_told else ""
         return row._replace(problem=problem, lesson=lesson, worked_run=worked.run)

@@ -94,5 +94,5 @@ def decide(lesson: Lesson) -> None:
 
 
 def _decisions() -> Path:
-    """Neither in the graph, which is committed, nor in the database, which a team may share."""
+    """Decisions are the user's own, so they are kept outside the graph and the database, which a team may share."""
     return settings.data_folder() / "decided-lessons.txt"

@@ -144,5 +144,5 @@ def _still_fails(failed: ParsedCall, call: ParsedCall) -> bool:
     line = failed.reason.partition("\n")[0]
     if len(line) >= _TELLING and tells_of(printed, Cause("", line)):
         return True
-    is_hidden = any(set(each.followed_by) - {"&&"} for each in call.workers)
+    is_hidden = any(each.is_exit_code_hidden for each in call.workers)
     return is_hidden and _COMPLAINS.search(printed[:500]) is not None

@@ -76,7 +76,9 @@ def _item_by_item(data: bytes, levels: int) -> bytes | None:
 
 def _long_fields_apart(data: bytes, levels: int) -> bytes | None:
     fields = _fields(data)
-    apart = {key: _masked_part(raw, levels) for key, raw in fields.items() if len(raw) > _LONG and _says_nothing(key)}
+    apart = {
+        key: _masked_part(raw, levels) for key, raw in fields.items() if len(raw) > _LONG and _can_be_masked_apart(key)
+    }
     if not apart:
         return None
     rest = _masked_json(jsontext.encode(fields | dict.fromkeys(apart)), levels=0)
@@ -86,7 +88,7 @@ def _long_fields_apart(data: bytes, levels: int) -> bytes | None:
     return jsontext.encode((_fields(rest) if rest else fields) | long)
 
 
-def _says_nothing(key: str) -> bool:
+def _can_be_masked_apart(key: str) -> bool:
     """Says whether a field is masked the same way on its own as in its object."""
     has_meaning = key in (*_NAME_KEYS, *_VALUE_KEYS, *_KUBERNETES_KEYS) or kind_of(key[-_NAME_LENGTH:])
     return not has_meaning and mask_text(key) == key

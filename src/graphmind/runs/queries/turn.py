@@ -11,7 +11,7 @@ _LONGEST = 16_000
 
 
 def turn_of(run: RunRow, status: Status, question: str, answer: str) -> Turn | None:
-    """Returns None for any other run. The texts go to a model unasked, so they are masked even if the run was not."""
+    """Returns None unless the run is a chat's turn. A model gets the texts unasked, so they are always masked."""
     if not (run.chat and run.project and run.conversation and run.source in REAL):
         return None
     return Turn(

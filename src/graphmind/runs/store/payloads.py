@@ -39,7 +39,7 @@ class Packed(Struct, gc=False):
     pieces: list[Piece] = []
 
 
-# By how they begin. Each call of a conversation has most of the pieces of the one before it.
+# Recent pieces, by their first bytes. Each call of a conversation has most of the pieces of the one before it.
 _recent = {indexed: Recent[Piece](8 * 2**20) for indexed in (False, True)}
 
 

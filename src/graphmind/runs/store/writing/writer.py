@@ -89,7 +89,7 @@ def recheck(session: Session, until: int) -> bool:
 
 def _carry_out(session: Session, begin: Callable[["_Write"], None]) -> "_Write":
     locked: set[int] = set()
-    # Nothing is saved before the locks are had, and they are kept. So a run can make it start over only once.
+    # Nothing is saved until all locks are held, and they stay held. So each run can cause only one restart.
     while True:
         begin(writing := _Write(session, locked))
         writing.judge()
