@@ -277,3 +277,11 @@ def test_init_gives_the_command_that_imports_the_earlier_chats(shop, tmp_path, c
     assert f"`graphmind import ~/{folder}`" in run(shop, *init)
     assert "graphmind import" not in run(shop, *init, "--no-record")
     assert "runs.db" in run(shop, *init, "--remove")
+
+
+def test_a_hook_whose_command_is_no_text_is_left_as_it_is(shop):
+    path, odd = ASSISTANTS["claude-code"].user_files().hooks, {"command": ["graphmind hook claude-code --user"]}
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(json.dumps({"hooks": {"Stop": [{"hooks": [odd]}]}}))
+    run(shop, "init", "claude-code", "--user", "--no-download")
+    assert json.loads(path.read_text())["hooks"]["Stop"][0] == {"hooks": [odd]}

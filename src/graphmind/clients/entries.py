@@ -106,7 +106,7 @@ def _own_hooks(listed: list[Any]) -> Iterator[tuple[list[Any], Entry]]:
     for item in listed:
         if (group := _group_of(item)) is not None:
             yield from _own_hooks(group)
-        elif isinstance(item, dict) and _OWN_HOOK.match(str(item.get("command"))):
+        elif isinstance(item, dict) and isinstance(command := item.get("command"), str) and _OWN_HOOK.match(command):
             yield listed, item
 
 
