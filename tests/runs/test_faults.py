@@ -225,7 +225,7 @@ def test_a_long_run_is_out_of_sight_at_once_and_an_interrupted_removal_is_finish
     with monkeypatch.context() as patched, pytest.raises(KeyboardInterrupt):
         patched.setattr(database, "_TURN_SECONDS", -1)
         patched.setattr(removal, "_STEP", 2)
-        patched.setattr(database.Turns, "give_way_if_due", Mock(side_effect=[None, None, KeyboardInterrupt]))
+        patched.setattr(database.Pacer, "give_way_if_due", Mock(side_effect=[None, None, KeyboardInterrupt]))
         desk.store.delete(run_id())
     with desk.store.reading() as reader:
         assert len(reader.session.execute("select id from executions")) > 50

@@ -16,7 +16,7 @@ from graphmind.intake.transcripts.records import RecordFile
 from graphmind.runs.model import SECOND, Execution
 from graphmind.runs.queries.refresh import refresh, refresh_changed
 from graphmind.runs.store import Store, bookmarks
-from graphmind.runs.store.database import Session, Turns
+from graphmind.runs.store.database import Session, Pacer
 from graphmind.runs.store.writing.prepared import PreparedBatch
 
 # Fewer bytes are read in the time that a second process takes to start.
@@ -86,7 +86,7 @@ class TranscriptImport:
         self._store, self._corrects = store, corrects
         self.reading = TranscriptReading(store, corrects=corrects, checkpoint_of=checkpoint_of)
         self._steps: Callable[[str], Iterator[Step]] = self.reading.steps
-        self._turns = Turns()
+        self._pacer = Pacer()
         self.run_ids: dict[str, None] = {}
         self._added_up = 0
         # The withheld turns that were met.
@@ -139,7 +139,7 @@ class TranscriptImport:
 
     def _write(self, batch: PreparedBatch, *, restores: bool) -> list[str]:
         """Returns the runs that the bookmark is to name. With a removed one among them, an import can restore it."""
-        self._turns.give_way_if_due()
+        self._pacer.give_way_if_due()
         ids = list(batch.executions | batch.updates)
         withheld = {id for id in ids if id in self.reading.omissions.withheld}
         self.left_out |= withheld

@@ -14,7 +14,7 @@ from graphmind.runs.model import Batch, Score
 from graphmind.runs.payloads.privacy import Privacy, label
 from graphmind.runs.rows import PENDING
 from graphmind.runs.store import scores
-from graphmind.runs.store.database import LOCK_SECONDS, Turns
+from graphmind.runs.store.database import LOCK_SECONDS, Pacer
 from graphmind.runs.store.engines.choice import open_database
 
 # Loaded now, since the recorder's thread may have to create or upgrade the database, and must import nothing.
@@ -77,9 +77,9 @@ class Store:
         """
         run_ids: dict[str, None] = {}
         with spooled(map(self.prepare, batches)) as (count, prepared):
-            turns = Turns()
+            pacer = Pacer()
             for number, batch in enumerate(prepared, 1):
-                turns.give_way_if_due()
+                pacer.give_way_if_due()
                 run_ids |= dict.fromkeys(self.write_prepared(batch))
                 if on_stored:
                     on_stored(number / count)

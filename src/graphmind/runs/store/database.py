@@ -168,7 +168,7 @@ class Database(ABC):
         """Makes the database's file whole by itself, if nothing was written since the last call."""
 
 
-class Turns:
+class Pacer:
     """Paces a long job of many transactions, so that no other writer waits long."""
 
     def __init__(self) -> None:

@@ -12,7 +12,7 @@ from typing import ClassVar, TypeVar
 from graphmind import deadline
 from graphmind.errors import StoreError
 from graphmind.runs.store import migrations
-from graphmind.runs.store.database import LOCK_SECONDS, Database, Documents, LockedError, Rows, Session, Turns
+from graphmind.runs.store.database import LOCK_SECONDS, Database, Documents, LockedError, Rows, Session, Pacer
 from graphmind.runs.store.engines.rewriting import Rewrite
 from graphmind.runs.store.engines.wal import Inodes, WriteAheadLog, warn
 from graphmind.text.shell import quoted
@@ -203,7 +203,7 @@ class SQLite(Database):
         with self._explained("write"):
             self._rewrite.make_due()
         # In short steps, so that intake goes on between them. A negative merge starts to fold the index into one.
-        turns, pages = Turns(), -_MERGED_PAGES
+        pacer, pages = Pacer(), -_MERGED_PAGES
         while True:
             with self.writing() as session:
                 ((before,),) = session.execute("select total_changes()")
@@ -212,13 +212,13 @@ class SQLite(Database):
                     ((free,),) = session.execute("pragma freelist_count")
                     break
             pages = _MERGED_PAGES
-            turns.give_way_if_due()
+            pacer.give_way_if_due()
         for _ in range(0, free, _FREED_PAGES):
             with self.writing() as session:
                 # Python steps a statement that returns no rows only once, and each step frees one page.
                 for _ in range(_FREED_PAGES):
                     session.execute("pragma incremental_vacuum(1)")
-            turns.give_way_if_due()
+            pacer.give_way_if_due()
         try:
             trouble = "" if self._rewrite_unless_wanted() else f"Another program needed to write to {self.name}."
         except StoreError as error:
@@ -262,12 +262,12 @@ class SQLite(Database):
 
     def _empty_log(self) -> None:
         """Until then the files do not shrink, and hold the pages as they were."""
-        turns, until = Turns(), time.monotonic() + deadline.timeout(_SHRINK_SECONDS)
+        pacer, until = Pacer(), time.monotonic() + deadline.timeout(_SHRINK_SECONDS)
         while time.monotonic() < until:
             with suppress(LockedError), self._among_threads(until):
                 if not self._writer or self._writer.empty_log(_CHECKPOINT_SECONDS):
                     return
-            turns.give_way_if_due()
+            pacer.give_way_if_due()
         warn(
             "%s has not shrunk yet, because another program is reading it. The removed text leaves it when Graphmind "
             "next writes after that.",

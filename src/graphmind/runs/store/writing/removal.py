@@ -10,7 +10,7 @@ from graphmind.runs.model import RunSource
 from graphmind.runs.rows import PENDING, RunMeta, RunRow
 from graphmind.runs.store import bookmarks, counts, payloads, summaries
 from graphmind.runs.store.counts import Counts
-from graphmind.runs.store.database import Database, Session, Turns
+from graphmind.runs.store.database import Database, Session, Pacer
 from graphmind.runs.store.reading.selection import Selection
 from graphmind.runs.store.tables import RUNS
 
@@ -52,9 +52,9 @@ def remove(database: Database, numbers: list[int]) -> None:
     left = sorted({*numbers, *(number for (number,) in unfinished)}, reverse=True)
     if not (left or database.has_scraps):
         return
-    turns = Turns()
+    pacer = Pacer()
     while left:
-        turns.give_way_if_due()
+        pacer.give_way_if_due()
         left = database.transact(partial(_remove_some, left))
     database.release_space()
 
@@ -65,7 +65,7 @@ def _remove_some(numbers: list[int], session: Session) -> list[int]:
     left, removal = list(numbers), _Removal(session)
     while left:
         left += removal.remove([left.pop() for _ in range(min(_RUNS_AT_ONCE, len(left)))])
-        if removal.turn.is_over:
+        if removal.pacer.is_over:
             break
     removal.counts.save(session)
     counts.note_change(session)
@@ -80,7 +80,7 @@ class _Removal:
     def __init__(self, session: Session) -> None:
         self._session = session
         self.counts = Counts()
-        self.turn = Turns()
+        self.pacer = Pacer()
 
     def remove(self, numbers: list[int]) -> list[int]:
         """Takes the runs out of sight at once. Returns those whose executions there was no time to remove."""
@@ -119,7 +119,7 @@ class _Removal:
             payloads.sweep(session)
             for id in ids:
                 del left[id]
-            if self.turn.is_over:
+            if self.pacer.is_over:
                 break
         return set(numbers) if len(found) >= _MOST_LOADED else set(left.values())
 
