@@ -104,6 +104,10 @@ def switch(name: str, default: bool = False) -> bool:
     return value not in ("0", "false", "no", "off") if value else default
 
 
+def is_masking_on() -> bool:
+    return switch("GRAPHMIND_REDACT", default=True)
+
+
 def absolute_path(given: str | os.PathLike[str]) -> Path:
     """Returns a path that the user gave, with `~` expanded. A variable that nothing expanded is refused."""
     text = os.fspath(given)

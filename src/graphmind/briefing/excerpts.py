@@ -12,7 +12,7 @@ def size(text: str) -> int:
 
 
 def masked(text: str) -> str:
-    if not settings.switch("GRAPHMIND_REDACT", default=True):
+    if not settings.is_masking_on():
         return text
     # Imported late, since most events have nothing to give.
     from graphmind.redaction import mask_text

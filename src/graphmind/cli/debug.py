@@ -13,7 +13,7 @@ from graphmind.debugger.controls import Controls
 from graphmind.debugger.model import ACTIONS, POINTS, Action, BreakpointMatcher, Pause, Point, ShownBreakpoint
 from graphmind.errors import InputError
 from graphmind.runs.model import KINDS, Kind
-from graphmind.runs.payloads.previews import shortened
+from graphmind.text.wording import shortened
 
 app_option = click.option("--app", help="Only this app. PostgreSQL needs it for a breakpoint or step mode.")
 

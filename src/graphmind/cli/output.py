@@ -18,7 +18,7 @@ def printable(text: str) -> str:
     return _CONTROLS.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
 
 
-def one_line(text: str) -> str:
+def printable_line(text: str) -> str:
     """Returns printable text with its line breaks and tabs as escapes, so that it cannot pass for a row or a cell."""
     return printable(text).translate(_BREAKS)
 
@@ -59,7 +59,7 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
     from rich.table import Table
     from rich.text import Text
 
-    cells = [["" if cell is None else one_line(str(cell)) for cell in row] for row in (headers, *rows)]
+    cells = [["" if cell is None else printable_line(str(cell)) for cell in row] for row in (headers, *rows)]
     columns, console = list(zip(*cells, strict=True)), Console()
     widths = [min(_WIDEST_PADDING, max(map(cell_len, column))) for column in columns]
     # An id that is split over two lines cannot be copied.

@@ -9,7 +9,7 @@ import click
 
 from graphmind import settings
 from graphmind.cli.options import db_option, file_option, port_option
-from graphmind.cli.output import one_line, printable
+from graphmind.cli.output import printable, printable_line
 from graphmind.errors import GraphmindError, NotFoundError
 from graphmind.runs.links import Links
 
@@ -95,7 +95,7 @@ def _end(program: "Command", outcome: "Outcome", db: str | None, file: str | Non
     """Tells of the run's failures and of what is known of them, and exits as the program did."""
     if outcome.run_with_failures:
         from graphmind.cli.runs.options import open_runs
-        from graphmind.cli.runs.output import error_text, lessons
+        from graphmind.cli.runs.output import error_text, note_lines
 
         try:
             errors = open_runs(db, file=file, port=port).errors_of(outcome.run_with_failures)
@@ -104,8 +104,8 @@ def _end(program: "Command", outcome: "Outcome", db: str | None, file: str | Non
             _say(f"Cannot look up the run's failures. {error}")
         # The one that ended the run has been shown, by the program or as the difference.
         caught = [f"{e.node_id} failed: {error_text(e.error_name, e.message)}" for e in errors if not e.ended_run]
-        for line in caught + lessons(errors):
-            _say(one_line(line))
+        for line in caught + note_lines(errors):
+            _say(printable_line(line))
     program.exit(outcome.exit_code)
 
 

@@ -108,7 +108,7 @@ def known_failure(
     with closing(open_database(database, _LOCK_SECONDS)) as opened, opened.reading() as session:
         failures = signatures(error.message)
         # Stored messages are masked. Masking is slow to load, and changes nothing in a message that is found as it is.
-        if not (seen := attempts.has_occurred(session, failures)) and settings.switch("GRAPHMIND_REDACT", default=True):
+        if not (seen := attempts.has_occurred(session, failures)) and settings.is_masking_on():
             from graphmind.redaction import mask_text
 
             failures = signatures(mask_text(error.message, seldom=True))

@@ -12,10 +12,10 @@ from msgspec.structs import replace
 from graphmind.checkout import as_recorded
 from graphmind.errors import InputError
 from graphmind.runs.model import STATUSES, RunSource, Status
-from graphmind.runs.payloads.previews import shortened
 from graphmind.runs.payloads.privacy import label
 from graphmind.text import times
 from graphmind.text.patterns import deferred
+from graphmind.text.wording import shortened
 
 Sort = Literal["started", "cost", "duration", "tokens"]
 SourceChoice = Literal["real", "live", "import", "demo", "replay", "all"]

@@ -8,10 +8,10 @@ from graphmind.runs.filters import REAL
 from graphmind.runs.links import Links
 from graphmind.runs.model import Failure, Score, Status
 from graphmind.runs.payloads.placeholders import text_with_placeholders
-from graphmind.runs.payloads.previews import shortened
 from graphmind.runs.rows import Row, RunRow
 from graphmind.runs.scores import THUMB
 from graphmind.text.times import iso, milliseconds
+from graphmind.text.wording import shortened
 
 _NODE_STATUS: tuple[Status, ...] = ("error", "running", "aborted", "ok")
 

@@ -14,3 +14,8 @@ def excerpt(text: str, size: int) -> str:
     """Returns the start of a text on one line, in at most `size` characters."""
     line = one_line(text[: 10 * size])
     return line if len(line) <= size else f"{line[: size - 1]}…"
+
+
+def shortened(text: str, size: int) -> str:
+    """Both ends are kept: Python puts the telling part of a stack last, and JavaScript first."""
+    return text if len(text) <= size else f"{text[: size // 2]} … {text[len(text) - size // 2 :]}"

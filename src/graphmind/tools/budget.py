@@ -9,8 +9,8 @@ from msgspec import Struct
 
 from graphmind.errors import GraphmindError
 from graphmind.runs.payloads.placeholders import json_may_hold_media, with_placeholders
-from graphmind.runs.payloads.previews import shortened
 from graphmind.text import jsontext
+from graphmind.text.wording import shortened
 from graphmind.tools.tool import Answer
 
 # Clients refuse about 25,000 tokens. In bytes, because text outside ASCII takes more tokens a character.

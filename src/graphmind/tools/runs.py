@@ -13,7 +13,8 @@ from msgspec.structs import replace
 from graphmind.errors import InputError, NotFoundError
 from graphmind.runs.answers import ErrorList, MatchList, RunList, Stats
 from graphmind.runs.filters import RunFilter, Sort
-from graphmind.runs.payloads.previews import PREVIEW, WINDOW, latest_notes, shortened
+from graphmind.runs.payloads.previews import PREVIEW, WINDOW, latest_notes
+from graphmind.text.wording import shortened
 from graphmind.tools.budget import Versions, first_that_may_fit, shrinking, within_budget
 from graphmind.tools.filtering import filtered
 from graphmind.tools.tool import Tool

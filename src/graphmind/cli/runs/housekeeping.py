@@ -8,7 +8,7 @@ import click
 
 from graphmind import settings
 from graphmind.cli.options import db_option, older_than_option
-from graphmind.cli.output import one_line, print_text
+from graphmind.cli.output import print_text, printable_line
 from graphmind.cli.runs.options import filter_options, open_runs, open_store
 from graphmind.runs.filters import RunFilter, parse_filter
 from graphmind.text.wording import counted
@@ -44,7 +44,7 @@ def delete(run: str, yes: bool, db: str | None) -> None:
         _prune(runs, parse_filter(conversation_id=run), yes=yes)
     else:
         runs.store.delete(run)
-        click.echo(one_line(f"Removed {run}."), err=True)
+        click.echo(printable_line(f"Removed {run}."), err=True)
 
 
 @click.command()
@@ -78,7 +78,7 @@ def _prune(
     def confirm(count: int) -> bool:
         if count and not (dry_run or yes) and sys.stdin and sys.stdin.isatty() and sys.stderr.isatty():
             click.confirm(
-                one_line(f"Remove {counted(count, 'run')} from {runs.store.database.name}?"), abort=True, err=True
+                printable_line(f"Remove {counted(count, 'run')} from {runs.store.database.name}?"), abort=True, err=True
             )
         return not dry_run
 

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, get_args
 import click
 
 from graphmind.cli.options import db_option, file_option, json_option, port_option
-from graphmind.cli.output import one_line
+from graphmind.cli.output import printable_line
 from graphmind.cli.runs.options import filter_options, limit_option, offset_option, open_runs, open_store
 from graphmind.cli.runs.output import (
     cost_text,
     declined_text,
     duration_text,
     error_text,
-    lessons,
+    note_lines,
     print_answer,
     scores_text,
     time_text,
@@ -31,11 +31,14 @@ if TYPE_CHECKING:
 # In the column `change`, for what the period before did not have.
 _NEW = "new"
 _TITLE = 60
+_sort_option = click.option(
+    "--sort", type=click.Choice(get_args(Sort)), default="started", show_default=True, help="Largest first."
+)
 
 
 @click.command("list")
 @filter_options
-@click.option("--sort", type=click.Choice(get_args(Sort)), default="started", show_default=True, help="Largest first.")
+@_sort_option
 @limit_option
 @offset_option
 @db_option
@@ -78,7 +81,7 @@ def print_runs(answer: answers.RunList, as_json: bool) -> None:
 @click.command()
 @click.argument("words", nargs=-1)
 @filter_options
-@click.option("--sort", type=click.Choice(get_args(Sort)), default="started", show_default=True, help="Largest first.")
+@_sort_option
 @limit_option
 @offset_option
 @db_option
@@ -148,7 +151,7 @@ def errors(run_filter: RunFilter, limit: int, db: str | None, file: str | None, 
         ["run", "at", "node", "error", "seen", "ended the run"],
         rows,
         "No failures.",
-        *lessons(answer.errors),
+        *note_lines(answer.errors),
         *_how_to_leave_a_note(answer.errors),
     )
 
@@ -243,7 +246,7 @@ def score(run: str, name: str, value: float, comment: str, db: str | None) -> No
     given = new_score(store.full_id(run), name, value, comment)
     has_run = store.add_score(given)
     waits = "" if has_run else " There is no such run yet, so the score is kept until it arrives."
-    click.echo(one_line(f"Scored {given.run_id}: {given.name} {value:g}.{waits}"), err=True)
+    click.echo(printable_line(f"Scored {given.run_id}: {given.name} {value:g}.{waits}"), err=True)
 
 
 def _cells(row: answers.StatsRow) -> list[object]:

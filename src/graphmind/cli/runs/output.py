@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from graphmind.cli.output import one_line, print_json, print_table, print_text
+from graphmind.cli.output import print_json, print_table, print_text, printable_line
 from graphmind.runs.fixes import Fix, describe
-from graphmind.text.wording import counted
+from graphmind.text.wording import counted, shortened
 
 if TYPE_CHECKING:
     from graphmind.providers.usage import Usage
@@ -32,9 +32,9 @@ def print_answer(answer: Any, as_json: bool, headers: list[str], rows: list[Any]
         ]
         print_table([headers[n] for n in shown], [[row[n] for n in shown] for row in rows])
     if after:
-        print_text("\n" + "\n".join(map(one_line, after)))
+        print_text("\n" + "\n".join(map(printable_line, after)))
     if note := answer.note or ("" if rows else if_empty):
-        click.echo(one_line(_with_options(note)), err=True)
+        click.echo(printable_line(_with_options(note)), err=True)
 
 
 def _with_options(note: str) -> str:
@@ -44,8 +44,7 @@ def _with_options(note: str) -> str:
 
 def error_text(name: str, message: str) -> str:
     """Returns an error short enough for a cell. A traceback keeps its end, which names the cause."""
-    text = f"{name}: {message}"
-    return text if len(text) <= _LONGEST_ERROR else f"{text[: _LONGEST_ERROR // 2]} … {text[-_LONGEST_ERROR // 2 :]}"
+    return shortened(f"{name}: {message}", _LONGEST_ERROR)
 
 
 def headline(run: "answers.RunSummary") -> str:
@@ -57,7 +56,7 @@ def headline(run: "answers.RunSummary") -> str:
         cost_text(run.cost_usd, run.unpriced_calls),
         declined_text(run),
     ]
-    return one_line(f"{run.id}: {', '.join(filter(None, parts))}")
+    return printable_line(f"{run.id}: {', '.join(filter(None, parts))}")
 
 
 def declined_text(counts: "answers.RunSummary | answers.Figures") -> str:
@@ -75,7 +74,7 @@ def result_text(instance: "answers.Instance") -> str:
     return attempt + ", then ".join(parts) + undecided
 
 
-def lessons(errors: "list[answers.FoundError]") -> list[str]:
+def note_lines(errors: "list[answers.FoundError]") -> list[str]:
     """Returns the notes on these failures, and what worked last time."""
     lines = []
     for error in errors:

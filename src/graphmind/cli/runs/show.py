@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from graphmind.cli.options import db_option, file_option, json_option, port_option
-from graphmind.cli.output import one_line, print_text
+from graphmind.cli.output import print_text, printable_line
 from graphmind.cli.runs.lists import print_runs
 from graphmind.cli.runs.options import offset_option, open_runs
 from graphmind.cli.runs.output import (
@@ -17,7 +17,7 @@ from graphmind.cli.runs.output import (
     duration_text,
     fix_lines,
     headline,
-    lessons,
+    note_lines,
     pause_notes,
     print_answer,
     result_text,
@@ -28,6 +28,7 @@ from graphmind.cli.runs.output import (
 from graphmind.runs import answers
 from graphmind.runs.filters import parse_filter
 from graphmind.runs.model import label_values
+from graphmind.text.wording import one_line
 
 if TYPE_CHECKING:
     from graphmind.runs.answers import Comparison, Divergence
@@ -89,7 +90,7 @@ def show(
         headline(answer.run),
         *pause_notes(answer.nodes),
         *(finding.message for finding in answer.findings),
-        *lessons(queries.errors_of(answer.run.id) if answer.run.error_count and not as_json else []),
+        *note_lines(queries.errors_of(answer.run.id) if answer.run.error_count and not as_json else []),
         *_details(answer),
         answer.run.link,
     ]
@@ -147,7 +148,7 @@ def transcript(
         for entry in answer.entries:
             if entry.run_id != current_run:
                 current_run = entry.run_id
-                print_text(f"== {_one_line(current_run)}")
+                print_text(f"== {one_line(current_run)}")
             # What was recorded is always indented, so that it cannot pass for a heading.
             block = "\n".join([_heading(entry), *(indent(line, "  ") for line in _lines(entry))])
             print_text(indent(block, "    " * min(entry.depth, 10)))
@@ -162,7 +163,7 @@ def _heading(entry: "Entry") -> str:
     }
     title = titles.get(entry.type, entry.role or entry.type)
     marks = [entry.agent, entry.status, "cut off at its length limit" if entry.cut_off else ""]
-    return _one_line(f"{title} ({', '.join(filter(None, marks))}):" if any(marks) else f"{title}:")
+    return one_line(f"{title} ({', '.join(filter(None, marks))}):" if any(marks) else f"{title}:")
 
 
 def _lines(entry: "Entry") -> list[str]:
@@ -175,10 +176,6 @@ def _lines(entry: "Entry") -> list[str]:
     lines += map(str, entry.media)
     lines.append(f"failed: {entry.error}" if entry.error and entry.type == "tool" else entry.error)
     return list(filter(None, lines))
-
-
-def _one_line(text: str) -> str:
-    return " ".join(text.split())
 
 
 @click.command()
@@ -241,4 +238,6 @@ def _print_differences(answer: "Comparison") -> None:
 def _described(title: str, found: "Divergence") -> str:
     a, b = ("(none)" if found.missing == side else value_text(getattr(found, side)) for side in "ab")
     values = found.diff or f"A: {a}\nB: {b}"
-    return one_line(f"{title}: the {found.field} of {found.node_id}, at {found.path}") + f"\n{indent(values, '  ')}"
+    return (
+        printable_line(f"{title}: the {found.field} of {found.node_id}, at {found.path}") + f"\n{indent(values, '  ')}"
+    )

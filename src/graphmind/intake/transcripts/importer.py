@@ -16,7 +16,7 @@ from graphmind.intake.transcripts.records import RecordFile
 from graphmind.runs.model import SECOND, Execution
 from graphmind.runs.queries.refresh import refresh, refresh_changed
 from graphmind.runs.store import Store, bookmarks
-from graphmind.runs.store.database import Session, Pacer
+from graphmind.runs.store.database import Pacer, Session
 from graphmind.runs.store.writing.prepared import PreparedBatch
 
 # Fewer bytes are read in the time that a second process takes to start.

@@ -158,7 +158,7 @@ class ModelCall(ProxiedCall):
         execution.attributes = self._attributes(own) | self.shared_attributes(given.response)
         # A credential that is split over several events would escape masking.
         if given.events is not None and execution.status != "running" and self._has_events_to_keep(given, execution):
-            execution.attributes |= _stored_events(given.events)
+            execution.attributes |= _events_to_store(given.events)
         return execution
 
     def _read(self) -> Received:
@@ -201,7 +201,7 @@ def stored_events(attributes: Json) -> list[Event] | None:
     return [common | event if isinstance(event, dict) else str(event) for event in events]
 
 
-def _stored_events(events: list[Event]) -> Json:
+def _events_to_store(events: list[Event]) -> Json:
     objects = [event for event in events if isinstance(event, dict)]
     first = objects[0] if len(objects) > 1 else {}
     common = {key: value for key, value in first.items() if all(_holds(each, key, value) for each in objects)}

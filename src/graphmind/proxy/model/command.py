@@ -18,6 +18,7 @@ from graphmind.record.process import process
 from graphmind.record.recorder import SHORT_SWITCH_INTERVAL
 from graphmind.runs.links import Links
 from graphmind.runs.model import COMMAND_LABEL, Failure
+from graphmind.text.wording import counted
 
 COMMAND_FAILED = "CommandFailed"
 
@@ -115,8 +116,8 @@ def record_command(command: Command, *, app: str | None, passed: Hosts, db: str 
         say(f"What went to {address} is not recorded, since {why}. A replay needs --allow {address} to reach it.")
     with_failures = run_with_failures(session, run_ids)
     if stored := close_and_link(session, run_ids, links):
-        others = f" and {other_requests(session.other_count)}" if session.other_count else ""
-        say(f"Recorded {model_calls(session.call_count)}{others} as {stored}")
+        others = f" and {counted(session.other_count, 'other request')}" if session.other_count else ""
+        say(f"Recorded {counted(session.call_count, 'model call')}{others} as {stored}")
     return Outcome(exited.code, with_failures)
 
 
@@ -134,14 +135,6 @@ def close_and_link(session: ProxySession, run_ids: list[str], links: Links) -> s
     if len(run_ids) == 1:
         return f"{run_ids[0]}: {links.run(run_ids[0])}"
     return f"{len(run_ids)} runs: graphmind runs list --where {COMMAND_LABEL}={session.root.run_id}"
-
-
-def model_calls(count: int) -> str:
-    return "1 model call" if count == 1 else f"{count} model calls"
-
-
-def other_requests(count: int) -> str:
-    return "1 other request" if count == 1 else f"{count} other requests"
 
 
 def _failure(code: int, stderr: str, session: ProxySession) -> Failure:

@@ -44,8 +44,8 @@ from graphmind.record.write_queue import MAX_WAITING_BYTES
 from graphmind.redaction import mask_text
 from graphmind.redaction.known import KnownSecrets
 from graphmind.runs.model import COMMAND_LABEL, Failure, Kind, Report, RunUpdate, Status, batches
-from graphmind.runs.payloads.privacy import is_masking_on
 from graphmind.runs.store import Reader, Store
+from graphmind.settings import is_masking_on
 from graphmind.text import jsontext
 
 C = TypeVar("C", bound=Call)

@@ -7,10 +7,11 @@ from msgspec import Struct
 from graphmind.errors import ReplayError
 from graphmind.failures.identity import is_same
 from graphmind.failures.tracebacks import hides_its_cause
-from graphmind.proxy.model.command import COMMAND_FAILED, model_calls, other_requests
+from graphmind.proxy.model.command import COMMAND_FAILED
 from graphmind.proxy.model.session import NO_CALLS, Ending, ProxySession
 from graphmind.proxy.replay.player import Player
 from graphmind.runs.model import Failure
+from graphmind.text.wording import counted, one_line
 
 _MOST_LISTED = 10
 
@@ -44,14 +45,14 @@ def _tally(player: Player) -> str:
     # A call that is missing may have gone around us, and one that was let through may have been to a model.
     is_missing = player.left_over and not (player.live_calls or player.problem)
     is_free = player.replayed and not (is_missing or world.tunnels or world.let_through)
-    tally = f"Replayed {player.replayed} of {model_calls(len(player.recording.calls))}"
+    tally = f"Replayed {player.replayed} of {counted(len(player.recording.calls), 'model call')}"
     if world.answered:
-        tally += f" and {other_requests(world.answered)}"
+        tally += f" and {counted(world.answered, 'other request')}"
     tally += ", at no cost." if is_free else "."
     if player.live_calls:
         tally += f" The real model answered {player.live_calls} more."
     if world.let_through:
-        tally += f" {other_requests(world.let_through)} went to the real server."
+        tally += f" {counted(world.let_through, 'other request')} went to the real server."
     if world.tunnels:
         tally += f" Connections to {', '.join(sorted(world.tunnels))} were let through unread."
     return tally
@@ -60,10 +61,11 @@ def _tally(player: Player) -> str:
 def _left_over(player: Player) -> str:
     if calls := player.left_over:
         numbers = _listed([str(call.number) for call in calls])
-        said = f"{model_calls(len(calls))} of the recording {_was(calls)} left over: {numbers}."
+        said = f"{counted(len(calls), 'model call')} of the recording {_was(calls)} left over: {numbers}."
         return said if player.asked else f"{said} {NO_CALLS}"
     if requests := player.world.left_over:
-        return f"{other_requests(len(requests))} of the recording {_was(requests)} left over: {_listed(requests)}."
+        count = counted(len(requests), "other request")
+        return f"{count} of the recording {_was(requests)} left over: {_listed(requests)}."
     if tools := player.tools.unused:
         return f"The recording has more calls of {_listed(list(dict.fromkeys(each.name for each in tools)))}."
     return ""
@@ -76,12 +78,11 @@ def _caveats(player: Player) -> Iterator[str]:
         yield f"Tools made new ids, which were carried into the later answers: {_listed(carried)}."
     yield from unmatched_ignores(player)
     if masked := player.uncompared:
-        values = "1 masked value" if masked == 1 else f"{masked} masked values"
-        yield f"{values} in the requests could not be compared."
+        yield f"{counted(masked, 'masked value')} in the requests could not be compared."
     if not player.recording.is_verbatim:
         yield "The answers were rebuilt from the run's messages. Settings and tool definitions were not compared."
     if left_out := player.recording.left_out:
-        yield f"{model_calls(left_out)} of the run had no messages, and could not be replayed."
+        yield f"{counted(left_out, 'model call')} of the run had no messages, and could not be replayed."
 
 
 def _about_failure(session: ProxySession, player: Player, ending: Ending) -> str:
@@ -148,7 +149,7 @@ def _is_among(original: Failure, errors: Iterable[Failure | None]) -> bool:
 
 def _text(error: Failure) -> str:
     message = error.message.partition("\n")[0] if error.name == COMMAND_FAILED else error.message
-    line = " ".join(message.split())[:300]
+    line = one_line(message)[:300]
     return line if error.name in ("", COMMAND_FAILED) else f"{error.name}: {line}".strip(": ")
 
 

@@ -14,12 +14,12 @@ from graphmind.runs.links import Links
 from graphmind.runs.model import PROXY_REPORTER, SECOND
 from graphmind.runs.payloads.linediff import from_where_it_differs, line_diff
 from graphmind.runs.payloads.placeholders import with_placeholders
-from graphmind.runs.payloads.previews import preview, shortened
+from graphmind.runs.payloads.previews import preview
 from graphmind.runs.rows import RunRow
 from graphmind.runs.store import Reader
 from graphmind.runs.summaries import summarize_nodes, summarize_run
 from graphmind.text.names import without_ids
-from graphmind.text.wording import counted
+from graphmind.text.wording import counted, shortened
 
 _VALUE_SIZE = 600
 _DIFF_SIZE = 2000

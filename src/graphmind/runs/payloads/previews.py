@@ -3,6 +3,7 @@
 from typing import Any
 
 from graphmind.text import jsontext
+from graphmind.text.wording import shortened
 
 PREVIEW = 4000
 WINDOW = 20_000
@@ -19,11 +20,6 @@ def preview(value: Any, size: int, read_on: str, offset: int = 0) -> Any:
         return {"truncated": True, "note": note, "preview": text[start:]}
     note += " " + read_on.replace("{}", str(end))
     return {"truncated": True, "note": note, "preview": text[start:end], "nextOffset": end}
-
-
-def shortened(text: str, size: int) -> str:
-    """Both ends are kept: Python puts the telling part of a stack last, and JavaScript first."""
-    return text if len(text) <= size else f"{text[: size // 2]} … {text[len(text) - size // 2 :]}"
 
 
 def slice_of(text: str, start: int, end: int) -> str:

@@ -21,7 +21,7 @@ class Privacy:
         from graphmind.runs.payloads.masking import mask_json
 
         self._mask_json, self._mask_text = mask_json, mask_text
-        self.masks = is_masking_on()
+        self.masks = settings.is_masking_on()
         self.hides_inputs = settings.switch("GRAPHMIND_HIDE_INPUTS")
         self.hides_outputs = settings.switch("GRAPHMIND_HIDE_OUTPUTS")
         self._known = KnownSecrets()
@@ -75,10 +75,6 @@ class Privacy:
 
     def label(self, text: str) -> str:
         return label(self.text(text))
-
-
-def is_masking_on() -> bool:
-    return settings.switch("GRAPHMIND_REDACT", default=True)
 
 
 def label(text: str) -> str:

@@ -6,9 +6,9 @@ from msgspec.structs import replace
 
 from graphmind.runs.filters import LABEL, RunFilter, SourceChoice
 from graphmind.runs.links import Links
-from graphmind.runs.payloads.previews import shortened
 from graphmind.runs.store import Reader, Store
 from graphmind.runs.transcript.sections import Sections
+from graphmind.text.wording import shortened
 
 DEFAULT_LIMIT = 20
 MAX_LIMIT = 100

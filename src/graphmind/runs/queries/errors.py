@@ -16,7 +16,6 @@ from graphmind.runs.answers import KnownFailure
 from graphmind.runs.filters import ALL_RUNS, RunFilter
 from graphmind.runs.fixes.finder import FixFinder
 from graphmind.runs.model import INFERRED_REPORTER, MESSAGES_REPORTER, Failure
-from graphmind.runs.payloads.previews import shortened
 from graphmind.runs.queries.context import (
     DEFAULT_LIMIT,
     MAX_LIMIT,
@@ -31,6 +30,7 @@ from graphmind.runs.store import Reader
 from graphmind.runs.store.reading import failures
 from graphmind.runs.summaries import error_line, source_mark
 from graphmind.text.times import iso
+from graphmind.text.wording import shortened
 
 _FEW_REPEATS = 3
 _FEW_FAILURES = 5

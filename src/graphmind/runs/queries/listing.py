@@ -8,7 +8,6 @@ from graphmind.errors import InputError, NotFoundError
 from graphmind.runs import answers
 from graphmind.runs.filters import ALL_RUNS, LABEL, FacetTest, RunFilter, Sort, parse_filter
 from graphmind.runs.model import COMMAND_LABEL, MILLISECOND
-from graphmind.runs.payloads.previews import shortened
 from graphmind.runs.queries import refresh, search
 from graphmind.runs.queries.context import (
     DEFAULT_LIMIT,
@@ -25,6 +24,7 @@ from graphmind.runs.store.reading import totals
 from graphmind.runs.store.reading.selection import Selection
 from graphmind.runs.summaries import summarize_run
 from graphmind.text.times import iso
+from graphmind.text.wording import shortened
 
 _LAST_OFFSET = 2**62
 _MOST_NAMED = 20

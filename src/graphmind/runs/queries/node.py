@@ -13,7 +13,7 @@ from graphmind.runs.fixes.finder import FixFinder
 from graphmind.runs.model import Execution, Failure
 from graphmind.runs.payloads import previews
 from graphmind.runs.payloads.placeholders import may_hold_media, text_with_placeholders, with_placeholders
-from graphmind.runs.payloads.previews import PREVIEW, shortened
+from graphmind.runs.payloads.previews import PREVIEW
 from graphmind.runs.queries.context import QueryContext, some_of
 from graphmind.runs.queries.errors import known_of
 from graphmind.runs.rows import Row, RunRow
@@ -21,6 +21,7 @@ from graphmind.runs.store import Reader
 from graphmind.runs.summaries import summarize_node
 from graphmind.text import jsontext
 from graphmind.text.times import iso, milliseconds
+from graphmind.text.wording import shortened
 
 INSTANCES = 25
 _MOST_FAILURES = 5

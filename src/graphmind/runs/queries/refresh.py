@@ -24,7 +24,6 @@ from graphmind.runs.filters import FILE, FINDING, LABEL, PATH, REPLAY_OF, SCORE,
 from graphmind.runs.fixes.finder import fixes_in
 from graphmind.runs.model import SECOND, Failure, Score, label_values
 from graphmind.runs.payloads.placeholders import text_with_placeholders
-from graphmind.runs.payloads.previews import shortened
 from graphmind.runs.payloads.privacy import label
 from graphmind.runs.pricing.cost import prices_version
 from graphmind.runs.queries.turn import turn_of
@@ -37,7 +36,7 @@ from graphmind.runs.store.reading import attempts
 from graphmind.runs.store.summaries import Facet, Summarized
 from graphmind.runs.summaries import error_line
 from graphmind.runs.transcript.exchange import Said, exchanges
-from graphmind.text.wording import excerpt
+from graphmind.text.wording import excerpt, shortened
 
 # The characters of a question or an answer that a list shows.
 _EXCERPT = 160

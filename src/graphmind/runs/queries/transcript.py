@@ -10,7 +10,7 @@ from graphmind.errors import InputError, NotFoundError
 from graphmind.providers.messages import Media
 from graphmind.runs.filters import RunFilter, parse_filter
 from graphmind.runs.payloads.placeholders import placeholder, text_with_placeholders, with_placeholders
-from graphmind.runs.payloads.previews import PREVIEW, preview, shortened
+from graphmind.runs.payloads.previews import PREVIEW, preview
 from graphmind.runs.payloads.privacy import label
 from graphmind.runs.queries.context import QueryContext
 from graphmind.runs.store import Reader
@@ -18,6 +18,7 @@ from graphmind.runs.store.reading.conversations import states
 from graphmind.runs.store.reading.selection import Selection
 from graphmind.runs.transcript import sections
 from graphmind.runs.transcript.entries import Entry, RunTranscript, TranscriptRun
+from graphmind.text.wording import shortened
 
 # A system prompt is shown only once, and is often where the cause is.
 _SYSTEM_PROMPT = 10_000

@@ -16,7 +16,7 @@ Job = Literal["adding up", "rechecking", "breakpoints"]
 
 # How long a writer waits for its turn, unless a request's deadline comes first.
 LOCK_SECONDS = 20
-_TURN_SECONDS = 0.2
+_STRETCH_SECONDS = 0.2
 _GIVE_WAY_SECONDS = 0.03
 _MOST_PARAMETERS = 500
 
@@ -176,7 +176,7 @@ class Pacer:
 
     @property
     def is_over(self) -> bool:
-        return time.monotonic() > self._began + _TURN_SECONDS
+        return time.monotonic() > self._began + _STRETCH_SECONDS
 
     def give_way_if_due(self) -> None:
         """Call it between transactions. SQLite has no queue: a waiting writer must find the lock free when it tries."""

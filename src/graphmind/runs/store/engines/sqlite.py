@@ -12,7 +12,7 @@ from typing import ClassVar, TypeVar
 from graphmind import deadline
 from graphmind.errors import StoreError
 from graphmind.runs.store import migrations
-from graphmind.runs.store.database import LOCK_SECONDS, Database, Documents, LockedError, Rows, Session, Pacer
+from graphmind.runs.store.database import LOCK_SECONDS, Database, Documents, LockedError, Pacer, Rows, Session
 from graphmind.runs.store.engines.rewriting import Rewrite
 from graphmind.runs.store.engines.wal import Inodes, WriteAheadLog, warn
 from graphmind.text.shell import quoted

@@ -10,7 +10,7 @@ from graphmind.runs.model import RunSource
 from graphmind.runs.rows import PENDING, RunMeta, RunRow
 from graphmind.runs.store import bookmarks, counts, payloads, summaries
 from graphmind.runs.store.counts import Counts
-from graphmind.runs.store.database import Database, Session, Pacer
+from graphmind.runs.store.database import Database, Pacer, Session
 from graphmind.runs.store.reading.selection import Selection
 from graphmind.runs.store.tables import RUNS
 
@@ -60,7 +60,7 @@ def remove(database: Database, numbers: list[int]) -> None:
 
 
 def _remove_some(numbers: list[int], session: Session) -> list[int]:
-    """Removes runs from the end of the list for one turn, and returns the rest."""
+    """Removes runs from the end of the list until it is time to give way, and returns the rest."""
     session.take_turn("adding up")
     left, removal = list(numbers), _Removal(session)
     while left:
@@ -107,7 +107,7 @@ class _Removal:
         return sorted(unfinished, reverse=True)
 
     def _remove_executions(self, sources: dict[int, RunSource]) -> set[int]:
-        """Takes the runs' sources by their numbers. Returns the runs that still have some when the turn is over."""
+        """Takes the runs' sources by their numbers. Returns the runs that still have some when time is up."""
         session, numbers = self._session, list(sources)
         found = session.execute_in(f"select id, run from executions where run in ({{}}) limit {_MOST_LOADED}", numbers)
         left: dict[int, int] = dict(found)

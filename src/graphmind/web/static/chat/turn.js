@@ -1,7 +1,7 @@
 // One turn of a chat: what was asked, the work folded away, and what was answered.
 
 import { h } from "../common/dom.js";
-import { bounded, costOf, counted, moment } from "../common/format.js";
+import { costOf, counted, durationOf, moment } from "../common/format.js";
 import { icon } from "../common/icons.js";
 import { to } from "../common/routes.js";
 import { statusBadge } from "../common/widgets.js";
@@ -23,7 +23,7 @@ import { transcriptEntries } from "../run/transcript.js";
  */
 export function turnView(turn, { work, onToggle, isWanted }) {
   const { run, asked, answered } = turn;
-  const figures = [run.durationMs !== undefined && bounded(run.durationMs, run.durationAtLeast), costOf(run)];
+  const figures = [durationOf(run), costOf(run)];
   const footer = h(
     "footer",
     "line",

@@ -41,6 +41,10 @@ export const size = (bytes) =>
 /** A duration that may be only a lower bound. @param {number} ms @param {boolean} [atLeast] */
 export const bounded = (ms, atLeast) => `${atLeast ? "≥ " : ""}${duration(ms)}`;
 
+/** @param {{durationMs?: number, durationAtLeast?: boolean}} run */
+export const durationOf = ({ durationMs, durationAtLeast }) =>
+  durationMs !== undefined && bounded(durationMs, durationAtLeast);
+
 /** @param {number} ms */
 export function duration(ms) {
   if (ms < 10) return `${Number(ms.toFixed(ms < 1 ? 2 : 1))} ms`;

@@ -1,7 +1,7 @@
 // Runs as the rows of a table.
 
 import { h } from "../common/dom.js";
-import { bounded, compact, costOf, totalTokens } from "../common/format.js";
+import { compact, costOf, durationOf, totalTokens } from "../common/format.js";
 import { icon } from "../common/icons.js";
 import { here, to } from "../common/routes.js";
 import { ago, marked, splitNodeId, statusBadge } from "../common/widgets.js";
@@ -74,7 +74,7 @@ function row(run, query, box) {
     ),
     h("td", "", h("div", "line", h("div", "lines", story(run, query)), h("div", "tags", tags(run)))),
     h("td", "figure muted", ago(run.startedAt)),
-    h("td", "figure", run.durationMs !== undefined && bounded(run.durationMs, run.durationAtLeast)),
+    h("td", "figure", durationOf(run)),
     h("td", { class: "figure", "data-unit": "tokens" }, tokens > 0 && compact(tokens)),
     h("td", "figure", costOf(run)),
   );

@@ -1,7 +1,7 @@
 // Another run as a link in a short list, with what tells it from its like.
 
 import { h } from "../common/dom.js";
-import { bounded, costOf, moment } from "../common/format.js";
+import { costOf, durationOf, moment } from "../common/format.js";
 import { statusBadge } from "../common/widgets.js";
 import { runName } from "./summary.js";
 
@@ -9,13 +9,13 @@ import { runName } from "./summary.js";
 export function otherRun(other, run, link) {
   const relation =
     other.replayOf === run.id ? "its replay" : other.id === run.replayOf ? "its original" : other.replayOf && "replay";
-  const { id, status, question, answer, firstError, durationMs, durationAtLeast } = other;
+  const { id, status, question, answer, firstError } = other;
   const outcome = status === "ok" ? answer : (firstError?.message ?? answer);
   const figures = [
     question && other.name !== run.name && other.name,
     moment(other.startedAt),
     costOf(other),
-    durationMs !== undefined && bounded(durationMs, durationAtLeast),
+    durationOf(other),
     id.replace(/^run_(\w{8})\w+$/, "$1"),
   ];
   return h(
