@@ -101,7 +101,7 @@ def _of_folder(folder: Path, *, starts_private: bool, client: str = "") -> Path:
 
 
 def _set_up_name(top: Path, client: str) -> Path | None:
-    """Where assistants differ, the usual name wins, since a server that was given no other must not be moved."""
+    """Returns the file that `init` chose for the client, or else for another assistant, with the usual name first."""
     found = {name: set_up_graph(top, each) for name, each in ASSISTANTS.items() if each.knows_projects}
     graphs = [found.get(client), *sorted(filter(None, found.values()), key=lambda path: path != top / GRAPH_NAME)]
     return next((path.relative_to(top) for path in graphs if path and path.is_relative_to(top)), None)

@@ -128,7 +128,7 @@ class Store:
         """
         started_before = None if older_than is None else max(0, time.time_ns() - older_than)
         with self.reading() as reader:
-            numbers = removal.outdated(reader.session, reader.narrowed(among), keep, started_before)
+            numbers = removal.to_prune(reader.session, reader.narrowed(among), keep, started_before)
         if confirm(len(numbers)):
             if started_before is not None and among.is_empty:
                 scores.remove_waiting(self.database, started_before)

@@ -51,6 +51,9 @@ class Table(Generic[R]):
             session, session.execute(f"select {self.columns} from {self.name} where {condition}", *parameters)
         )
 
+    def first(self, session: Session, condition: str, *parameters: object) -> R | None:
+        return next(iter(self.select(session, condition, *parameters)), None)
+
     def select_in(self, session: Session, condition: str, values: Collection[object], *parameters: object) -> list[R]:
         """Like `select`, with the values in place of `{}`."""
         sql = f"select {self.columns} from {self.name} where {condition}"

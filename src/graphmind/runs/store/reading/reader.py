@@ -160,12 +160,12 @@ class Reader:
         return self._rows("run = ? and node = ? and duplicate_of = ''", run.number, label(node_id))
 
     def row(self, run: int, key: str) -> Row | None:
-        return next(iter(self._rows("run = ? and key = ?", run, label(key))), None)
+        return EXECUTIONS.first(self.session, "run = ? and key = ?", run, label(key))
 
     def first_row(self, run: RunRow) -> Row | None:
         """Returns the run's root, or while there is none its earliest execution."""
         condition = "run = ? and duplicate_of = '' order by parent <> '', started, key limit 1"
-        return next(iter(EXECUTIONS.select(self.session, condition, run.number)), None)
+        return EXECUTIONS.first(self.session, condition, run.number)
 
     def node_ids(self, run: RunRow) -> list[str]:
         sql = "select node from executions where run = ? and duplicate_of = '' group by node order by min(started)"
@@ -194,11 +194,11 @@ class Reader:
         """Returns a failure's first time in the runs of the filter's source, whatever else the filter asks."""
         in_scope = self._in_scope("executions.run", RunFilter(source=among.source))
         condition = f"signature <> '' and signature = ? and {in_scope.text} order by finished limit 1"
-        return next(iter(EXECUTIONS.select(self.session, condition, signature, *in_scope.parameters)), None)
+        return EXECUTIONS.first(self.session, condition, signature, *in_scope.parameters)
 
     def last_occurrence(self, signature: str, run: RunRow) -> Row | None:
         condition = "run = ? and signature <> '' and signature || '' = ? order by finished desc limit 1"
-        return next(iter(EXECUTIONS.select(self.session, condition, run.number, signature)), None)
+        return EXECUTIONS.first(self.session, condition, run.number, signature)
 
     def executions(self, run: RunRow, rows: Sequence[Row], attributes: bool = False) -> Iterator[Execution]:
         """Yields the rows with their payloads, filled in from their duplicates and log records."""

@@ -114,7 +114,7 @@ class Selection:
     def run_numbered(self, number: int) -> RunRow | None:
         """Returns the run with this number, if it is one of them."""
         where = self.condition
-        return next(iter(RUNS.select(self._session, f"number = ? and {where.text}", number, *where.parameters)), None)
+        return RUNS.first(self._session, f"number = ? and {where.text}", number, *where.parameters)
 
     def identified_by(self, text: str, most: int) -> list[RunRow]:
         """Returns the latest of the runs whose id, conversation or user is the text. A trace's id names its run."""

@@ -19,7 +19,7 @@ _MOST_LOADED = 10_000
 _STEP, _LONG_IN_A_STEP = 400, 3
 
 
-def outdated(session: Session, among: RunFilter, keep: int | None, started_before: int | None) -> list[int]:
+def to_prune(session: Session, among: RunFilter, keep: int | None, started_before: int | None) -> list[int]:
     """Returns the numbers of the runs to prune: with neither limit, all that the filter selects.
 
     One that is still being recorded is left to finish.
