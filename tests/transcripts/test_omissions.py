@@ -148,3 +148,17 @@ def test_a_turn_stays_hidden_when_its_chat_goes_on_without_the_variable(history,
     assert [turn.question for turn in history.turns()][1] == "Fix the typo"
     assert "Planning layoffs" not in stored(history)
     assert "Summary:" not in stored(history)
+
+
+@pytest.mark.parametrize("value", ["plum orchard lantern", 'plum "orchard" läntern'])
+def test_a_variables_value_stays_masked_when_the_chat_goes_on_without_it(history, tmp_path, monkeypatch, value):
+    chat = ClaudeChat().user(f"Sign in with {value}").bash("cat notes.txt", value).model(f"I used {value}")
+    with monkeypatch.context() as patched:
+        patched.setenv("SHOP_PASSWORD", value)
+        with closing(History(tmp_path / "runs.db")) as knowing:
+            import_chat(knowing.runs.store, chat.write(tmp_path))
+    assert "I used [redacted]" in stored(history)
+    for prompt in "Fix the typo", f"Is it still {value}?":
+        with closing(History(tmp_path / "runs.db")) as later:
+            import_chat(later.runs.store, chat.user(prompt).model("Yes").write(tmp_path))
+    assert "Is it still [redacted]?" in stored(history) and "orchard" not in stored(history)

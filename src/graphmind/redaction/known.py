@@ -62,6 +62,11 @@ class KnownSecrets:
             self._everywhere = dict(sorted(known.items(), key=lambda pair: -len(pair[0])))
             self._in_json = list(map(_in_json, known))
 
+    @property
+    def forms(self) -> list[bytes]:
+        """Each secret as it is, and as it is written in JSON and in a URL."""
+        return [text.encode(errors="replace") for text in self._everywhere]
+
     def is_any_in(self, as_json: bytes) -> bool:
         return any(map(as_json.__contains__, self._in_json))
 

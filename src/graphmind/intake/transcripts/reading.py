@@ -12,7 +12,7 @@ from xxhash import xxh3_64_intdigest
 from graphmind.assistants import ASSISTANTS
 from graphmind.assistants.transcript import TranscriptReader
 from graphmind.errors import InputError
-from graphmind.intake.transcripts import checkpoints
+from graphmind.intake.transcripts import checkpoints, variables
 from graphmind.intake.transcripts.chat import Parents, TooEarlyError, Transcript
 from graphmind.intake.transcripts.checkpoints import Checkpoint
 from graphmind.intake.transcripts.omissions import Omissions
@@ -127,6 +127,7 @@ class TranscriptReading:
                 return
             self.done.add(str(path))
             yield FileStart(str(path))
+            variables.learn(self._store.privacy.known, path, known, mark)
             stored_open: set[int] = set()
             if known and (checkpoint := self._checkpoint(reader)) and checkpoint.position.records <= known.records:
                 reader = checkpoint.reader(reader)

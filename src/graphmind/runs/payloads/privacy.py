@@ -24,7 +24,7 @@ class Privacy:
         self.masks = settings.is_masking_on()
         self.hides_inputs = settings.switch("GRAPHMIND_HIDE_INPUTS")
         self.hides_outputs = settings.switch("GRAPHMIND_HIDE_OUTPUTS")
-        self._known = KnownSecrets()
+        self.known = KnownSecrets()
         self.read_variables()
 
     @property
@@ -40,7 +40,7 @@ class Privacy:
 
     def read_variables(self) -> None:
         """Learns the values of this process's secret variables, which a `.env` file may add to at any time."""
-        self._known.add_variables(os.environ)
+        self.known.add_variables(os.environ)
 
     def input(self, value: Any) -> bytes:
         return self.payload(None if self.hides_inputs else value)
@@ -63,15 +63,15 @@ class Privacy:
         data = jsontext.encode(value)
         if len(data) > 2 * jsontext.MAX_DEPTH and jsontext.too_deep(value):
             data = jsontext.encode(data.decode())
-        if self.masks and self._known.is_any_in(data):
-            data = jsontext.encode(self._known.masked(jsontext.decode(data)))
+        if self.masks and self.known.is_any_in(data):
+            data = jsontext.encode(self.known.masked(jsontext.decode(data)))
         if self.masks:
             data = self._mask_json(data)
         return _cut(data) if len(data) > MAX_PAYLOAD_BYTES else data
 
     def text(self, text: str) -> str:
         text = unicode.repair(text if len(text) <= _LONGEST_TEXT else f"{text[:_LONGEST_TEXT]} [cut]")
-        return self._mask_text(self._known.masked_text(text)) if self.masks else text
+        return self._mask_text(self.known.masked_text(text)) if self.masks else text
 
     def label(self, text: str) -> str:
         return label(self.text(text))

@@ -21,6 +21,8 @@ class Bookmark(msgspec.Struct):
     children: list[str] = []
     # The version of the readers that stored the file's start. Release 1.1 has 0.
     version: int = 0
+    # For each value of a secret variable in the file: its first byte, its length, and a checksum of what precedes it.
+    secret_places: list[tuple[int, int, int]] = []
 
 
 _decode = msgspec.json.Decoder(Bookmark).decode
