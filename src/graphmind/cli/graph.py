@@ -5,7 +5,16 @@ from typing import TYPE_CHECKING
 
 import click
 
-from graphmind.cli.options import db_option, file_option, json_option, personal_option, port_option, scope_option
+from graphmind import settings
+from graphmind.cli.options import (
+    db_option,
+    file_option,
+    is_usual_database,
+    json_option,
+    personal_option,
+    port_option,
+    scope_option,
+)
 from graphmind.cli.output import print_json, print_line, print_text, remark
 from graphmind.memory import Memory
 from graphmind.memory.answers import DatedFact, Fact, RelationData
@@ -93,8 +102,7 @@ def recall(
 def _workspace(file: str | None, personal: str | None, db: str | None, port: int) -> "Workspace":
     from graphmind.workspace import Workspace
 
-    # Only the user's usual database is upgraded by a command that reads it.
-    return Workspace(file, db, port, personal=personal, untouched=db is not None)
+    return Workspace(file, db, port, personal=personal, untouched=not is_usual_database(settings.database(db)))
 
 
 def _fact_lines(fact: Fact) -> Iterator[str]:

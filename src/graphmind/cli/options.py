@@ -1,11 +1,13 @@
 """Options that several commands share."""
 
+import os
 from pathlib import Path
 
 import click
 
-from graphmind import committed, graph_location
+from graphmind import committed, graph_location, settings
 from graphmind.cli.output import remark
+from graphmind.errors import InputError
 from graphmind.settings import DEFAULT_PORT, personal_for_commands
 
 
@@ -13,6 +15,14 @@ def users_own(options: dict[str, str | None], started_in: Path | None = None) ->
     """Returns the options that were given and that a repository has not committed, and says which it leaves out."""
     given = {name: value for name, value in options.items() if value is not None}
     return committed.users_own(given, remark, started_in)
+
+
+def is_usual_database(location: Path | str) -> bool:
+    """Only that one is upgraded, or given totals, by a command that reads it."""
+    try:
+        return os.path.realpath(location) == os.path.realpath(settings.database())
+    except InputError:  # A faulty GRAPHMIND_DB does not matter beside --db.
+        return False
 
 
 def _graph(_context: click.Context, _option: click.Parameter, given: str | None) -> str:

@@ -1,15 +1,13 @@
 """The options that the `runs` commands share."""
 
-import os
 from collections.abc import Callable
 from functools import wraps
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, get_args, get_origin
 
 import click
 
 from graphmind import settings
-from graphmind.errors import InputError
+from graphmind.cli.options import is_usual_database
 from graphmind.runs.filters import FilterArgument, filter_arguments, parse_filter
 from graphmind.settings import DEFAULT_PORT
 from graphmind.workspace import Workspace
@@ -30,20 +28,12 @@ def open_runs(db: str | None, *, file: str | None = None, port: int = DEFAULT_PO
 
 
 def open_store(db: str | None, *, to_write: bool) -> "Store":
-    """Only the user's usual database is upgraded, or given totals, by a command that reads it."""
     from graphmind.runs.store import Store
 
     location = settings.database(db)
-    store = Store(location, untouched=not to_write and not _is_usual(location))
+    store = Store(location, untouched=not to_write and not is_usual_database(location))
     click.get_current_context().call_on_close(store.close)
     return store
-
-
-def _is_usual(location: Path | str) -> bool:
-    try:
-        return os.path.realpath(location) == os.path.realpath(settings.database())
-    except InputError:  # A faulty GRAPHMIND_DB does not matter beside --db.
-        return False
 
 
 def _not_empty(_context: click.Context, _option: click.Parameter, text: str | None) -> str | None:
