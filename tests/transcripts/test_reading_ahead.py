@@ -21,6 +21,8 @@ importer._WORTH_A_PROCESS, os.cpu_count, importer.TranscriptReading.steps = 0, l
 """
 # It stops once the first file is stored, until it is sent a line.
 PAUSING = f"""{IN_TWO_PROCESSES}
+import signal
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background job inherits "ignore".
 add = importer.TranscriptImport.add
 def add_and_pause(*arguments):
     importer.TranscriptImport.add = add
