@@ -94,6 +94,10 @@ def _of_folder(folder: Path, *, starts_private: bool, client: str = "") -> Path:
             return shared(top / name)
     if os.path.lexists(usual := shared((top or folder) / GRAPH_NAME)):
         return usual
+    # Last, since these settings are the user's and not the repository's.
+    others = (each for each in ASSISTANTS.values() if not each.knows_projects)
+    if top and (graph := next(filter(None, (set_up_graph(top, each) for each in others)), None)):
+        return shared(graph)
     private = private_graph(folder)
     if os.path.lexists(private) or (starts_private and any(map(settings.user_set_up_time, ASSISTANTS))):
         return private

@@ -265,6 +265,14 @@ def test_claude_desktop_gets_full_paths_and_another_repository_does_not_remove_t
     assert server["args"][-2:] == ["--project", str(shop)]
 
 
+@pytest.mark.parametrize("name", ["graphmind.json", "memory.jsonl"])
+def test_the_commands_use_the_file_that_claude_desktop_was_given(name, shop, monkeypatch):
+    init("claude-desktop", "--file", name)
+    monkeypatch.chdir("src")
+    cli("remember", "Shop", "Sells anvils")
+    assert "Sells anvils" in (shop / name).read_text()
+
+
 def test_the_merge_driver_stays_while_another_client_is_set_up():
     init("codex")
     init("cursor")
