@@ -389,3 +389,13 @@ def test_a_page_reads_only_the_turns_near_it_and_follows_a_change_before_it(sqli
         assert read.call_count == 6
     sqlite_desk.send(tool("more", "m", 31, trace="t3", name="other", input={}))
     assert entries(sqlite_desk, conversationId="chat", offset=123) == late
+
+
+def test_a_question_that_begins_another_conversation_in_one_run_is_shown_again(desk):
+    turns = [("Hello", "Hi, Al"), ("Hello", "Hi, Bo"), ("Refund?", "Yes"), ("Hello", "Hi, Cy")]
+    calls = [
+        llm(f"m{number}", "root", number + 1, input=[user(question)], output=[assistant(answer)])
+        for number, (question, answer) in enumerate(turns)
+    ]
+    desk.send(agent("root", None, 0), *calls)
+    assert [text for _, text in said(desk)] == [text for turn in turns for text in turn]

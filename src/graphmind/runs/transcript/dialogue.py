@@ -44,6 +44,9 @@ class Dialogue:
         self._replies: set[tuple[Hashable, Hashable]] = set()
         self._is_new_run = True
         self._answers_in_run = 0
+        # The prompts that began a conversation and were answered, and the one that now waits for its answer.
+        self._answered_openings: set[Hashable] = set()
+        self._opening: Hashable = None
         self._system_prompts: set[str] = set()
         # By the agent and the step that ask the model; the agent's latest is also under the step None.
         self._latest_system: dict[tuple[str, str | None], str] = {}
@@ -70,6 +73,9 @@ class Dialogue:
             else:
                 self._add_system_prompt(system_prompt, place, asker)
         self.tool_calls.start_prompt()
+        # A service's users may well ask the same, each in a conversation of their own.
+        self._opening = (asker, system_prompt, messages[-1].text) if len(messages) == opening + 1 else None
+        begins_anew = self._is_new_run or self._opening in self._answered_openings
         earlier_user = self._latest_user.pop(asker, "")
         in_prompt: Counter[Hashable] = Counter()
         previous: Hashable = None
@@ -90,7 +96,7 @@ class Dialogue:
                 in_prompt[identity] += 1
                 # Counting misses a repeat once the history is trimmed, or where none is sent.
                 is_last = message is messages[-1] and message.role == "user"
-                is_said_anew = is_last and (self._is_new_run or (replied_to, identity) not in self._replies)
+                is_said_anew = is_last and (begins_anew or (replied_to, identity) not in self._replies)
                 if in_prompt[identity] > self._said[identity] or is_said_anew:
                     is_restated = number <= last_reply and not self._said[identity] and was_shown(message.role, part)
                     self._said[identity] = max(self._said[identity], in_prompt[identity])
@@ -107,6 +113,8 @@ class Dialogue:
 
     def add_answer(self, messages: list[Message], place: Place, cut_off: bool = False) -> None:
         self.tool_calls.start_prompt()
+        if messages and self._opening:
+            self._answered_openings.add(self._opening)
         start = len(place.outline)
         for message in messages:
             # A provider's own tools have their result in the same answer.
