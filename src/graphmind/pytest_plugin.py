@@ -6,6 +6,7 @@ pytest loads this for every suite, so it imports nothing more until a test has t
 import re
 import zlib
 from collections.abc import Generator
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -48,7 +49,7 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, Any, None]:
         block = _open(item)
     except Exception as error:
         # The test must not run, since it would call the real model.
-        item.runtest = lambda error=error: _raise(error)  # type: ignore[method-assign, misc]
+        item.runtest = partial(_raise, error)  # type: ignore[method-assign]
         block = None
     outcome = yield
     if block:

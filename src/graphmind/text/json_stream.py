@@ -20,7 +20,7 @@ _LONG = 2**23
 # Longer than any literal or escape that the end of a piece could cut in two.
 _TAIL = 16
 _SLIPS = {
-    "<<<<<<<": "a git conflict is unresolved (with the merge driver set up, `git checkout -m FILE` resolves it)",
+    "<<<<<<<": "a git conflict is unresolved: after `graphmind init`, `git checkout -m FILE` merges it fact by fact",
     "```": "remove the Markdown fence",
     **dict.fromkeys(("//", "/*", "#"), "JSON has no comments"),
 }
