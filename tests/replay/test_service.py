@@ -1,10 +1,12 @@
 """A service under `record`: each of its requests is a run, which can be replayed alone."""
 
+import json
+import sys
 from pathlib import Path
 
 import pytest
 
-from tests.replay.driving import exported, record, replay
+from tests.replay.driving import agent, exported, finish, record, replay, start
 from tests.serving import Served
 from tests.support import cli, eventually
 
@@ -57,6 +59,81 @@ def test_one_request_or_conversation_or_the_whole_command_is_replayed(by_user):
     Path("a.jsonl").write_text(cli("runs", "export", "a").stdout, "utf-8")
     assert "Replayed 8 of 8" in replay("a.jsonl", f"{REQUESTS}\n    handle('an'), handle('al')").stderr
     assert "Replayed 13 of 13" in replay(by_user["al"]["labels"]["command_run"], ALL).stderr
+
+
+def test_a_replayed_request_differs_from_its_original_only_in_what_changed(history):
+    request = f"{REQUESTS}\n    handle('al')"
+    record(request)
+    (original,) = history.runs()
+    replay(original, request)
+    assert "The runs made the same calls" in cli("runs", "compare", original["id"], "latest").stderr
+    replay(original, request, "--live", env={"TOTAL": "90"})
+    compared = json.loads(cli("runs", "compare", "--json", original["id"], "latest").stdout)
+    assert compared["firstDivergence"]["path"] == "$.messages[2].content.total"
+    assert (compared["earlierOutput"]["nodeId"], compared["added"]) == ("tool:search_orders", [])
+
+
+def test_the_failures_of_all_requests_are_told_once_each_with_their_notes():
+    cli("remember", "tool:look_up", "Orders are in the archive.")
+    said = record("""
+        import contextlib, graphmind
+        @graphmind.tool
+        def look_up(): raise KeyError("order")
+        @graphmind.tool
+        def pay(): raise ValueError("declined")
+        for tool in look_up, pay, pay:
+            with contextlib.suppress(Exception), graphmind.run():
+                tool()
+    """).stderr
+    assert [said.count(text) for text in ("look_up failed", "pay failed", "in the archive")] == [1, 1, 1]
+
+
+CATCHES = """
+    import graphmind
+    def refund(**arguments):
+        return "ValueError: too much" if os.getenv("BROKEN") else "refunded"
+    try:
+        with graphmind.run():
+            with graphmind.span("answer"):
+                try:
+                    work(TOOLS | {"issue_refund": refund})
+                except SystemExit as refusal:
+                    raise RuntimeError(refusal.code)
+    except RuntimeError:
+        pass
+"""
+
+
+def test_a_replay_tells_a_failure_once_and_does_not_offer_to_ignore_its_fix():
+    record(CATCHES, env={"BROKEN": "1"})
+    assert replay("latest", CATCHES, env={"BROKEN": "1"}).stderr.count("too much") == 1
+    said = replay("latest", CATCHES, code=1).stderr
+    assert "the agent got past it" in said
+    assert "add --live" in said
+    assert "--ignore" not in said
+    assert " failed: " not in said
+
+
+def test_a_program_that_crashes_at_its_start_is_not_said_to_go_around_the_proxy():
+    record("ask('Hello')")
+    for done in replay("latest", "import nothing_such", code=1), record("import nothing_such", code=1):
+        assert "failed before any model call" in done.stderr
+        assert "HTTPS_PROXY" not in done.stderr
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="It sends a POSIX signal.")
+@pytest.mark.parametrize("listens", [True, False])
+def test_a_service_without_blocks_is_told_how_to_get_a_run_for_each_request(listens):
+    program = f"""
+        import signal, socket
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+        server = {listens} and socket.create_server(("127.0.0.1", 0))
+        ask("I am al"), ask("I am bo"), print("ready"), time.sleep(60)
+    """
+    process = start("record", "--", *agent(program))
+    assert process.stdout.readline() == "ready\n"
+    process.terminate()
+    assert ("with graphmind.run(" in finish(process).stderr) == listens
 
 
 def test_latest_is_all_that_its_command_made(by_user):

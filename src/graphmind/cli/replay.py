@@ -16,6 +16,7 @@ from graphmind.runs.links import Links
 if TYPE_CHECKING:
     from graphmind.proxy.model.command import Command, Outcome
 
+_MOST_FAILURES = 5
 _command_argument = click.argument("command", nargs=-1, required=True, type=click.UNPROCESSED)
 
 
@@ -93,17 +94,24 @@ def replay(
 
 def _end(program: "Command", outcome: "Outcome", db: str | None, file: str | None, port: int) -> None:
     """Tells of the run's failures and of what is known of them, and exits as the program did."""
-    if outcome.run_with_failures:
+    if outcome.runs_with_failures:
         from graphmind.cli.runs.options import open_runs
         from graphmind.cli.runs.output import error_text, note_lines
+        from graphmind.proxy.replay.player import STOPPED
 
         try:
-            errors = open_runs(db, file=file, port=port).errors_of(outcome.run_with_failures)
+            runs = open_runs(db, file=file, port=port)
+            found = [error for run_id in outcome.runs_with_failures for error in runs.errors_of(run_id)]
         except GraphmindError as error:
-            errors = []
+            found = []
             _say(f"Cannot look up the run's failures. {error}")
-        # The one that ended the run has been shown, by the program or as the difference.
-        caught = [f"{e.node_id} failed: {error_text(e.error_name, e.message)}" for e in errors if not e.ended_run]
+        # A service's requests often fail alike. What the program made of a refusal is no failure of its own.
+        distinct = {error.note_entity: error for error in found if STOPPED not in error.message}
+        errors = list(distinct.values())[:_MOST_FAILURES]
+        # The one that ended the command has been shown, by the program or as the difference.
+        unseen = [error for error in errors if not (error.ended_run and outcome.exit_code > 0)]
+        texts = [(error.node_id, error_text(error.error_name, error.message)) for error in unseen]
+        caught = [f"{node} failed: {text}" for node, text in texts if f"{node}: {text}" not in outcome.verdict]
         for line in caught + note_lines(errors):
             _say(printable_line(line))
     program.exit(outcome.exit_code)

@@ -88,6 +88,10 @@ class ProxyFiles:
         runs = self.folder / "runs"
         return runs.read_text("ascii").split() if runs.exists() else []
 
+    @property
+    def has_listened(self) -> bool:
+        return (self.folder / "listens").exists()
+
     def remove(self) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)
 

@@ -13,14 +13,19 @@ from graphmind.proxy.child import environment
 from graphmind.proxy.child.process import Child
 from graphmind.proxy.http.destinations import Hosts
 from graphmind.proxy.http.server import Server
-from graphmind.proxy.model.session import NO_CALLS, Ending, ProxySession
+from graphmind.proxy.model.session import COMMAND_FAILED, Ending, ProxySession, why_no_calls
 from graphmind.record.process import process
 from graphmind.record.recorder import SHORT_SWITCH_INTERVAL
 from graphmind.runs.links import Links
 from graphmind.runs.model import COMMAND_LABEL, Failure
 from graphmind.text.wording import counted
 
-COMMAND_FAILED = "CommandFailed"
+_ONE_RUN = (
+    "All of this service's requests are in one run. For a run of each, which can be replayed alone, "
+    "handle it inside `with graphmind.run(user=...):`."
+)
+# How many of a command's runs are read for the failures that it tells of.
+_MOST_FAILED_RUNS = 20
 
 # Tells the user something, beside the command's own output.
 Say = Callable[[str], None]
@@ -31,12 +36,16 @@ class Exit(Struct, kw_only=True):
     code: int
     ending: Ending
     has_started: bool = True
+    # It listened on a port until it was told to stop.
+    is_service: bool = False
 
 
 class Outcome(NamedTuple):
     exit_code: int
-    # The id of the stored run if anything in it failed, and otherwise "".
-    run_with_failures: str = ""
+    # The ids of the stored runs in which anything failed, latest first.
+    runs_with_failures: Sequence[str] = ()
+    # What a replay has said of the original failure.
+    verdict: str = ""
 
 
 class Command:
@@ -90,7 +99,7 @@ class Command:
             ending.status = "aborted"
         elif code:
             ending.status, ending.error = "error", _failure(code, child.last_errors, session)
-        return Exit(code=code, ending=ending)
+        return Exit(code=code, ending=ending, is_service=files.has_listened and session.interrupted)
 
     def exit(self, code: int) -> NoReturn:
         """Ends with this code for the user's shell, but goes on serving what the command left running."""
@@ -111,20 +120,22 @@ def record_command(command: Command, *, app: str | None, passed: Hosts, db: str 
     exited = command.run(session, passed=passed)
     run_ids = session.end(exited.ending)
     if exited.has_started and not session.call_count:
-        say(NO_CALLS)
+        say(why_no_calls(exited.ending))
     for address, why in session.gate.unread.items():
         say(f"What went to {address} is not recorded, since {why}. A replay needs --allow {address} to reach it.")
-    with_failures = run_with_failures(session, run_ids)
+    with_failures = runs_with_failures(session, run_ids)
     if stored := close_and_link(session, run_ids, links):
         others = f" and {counted(session.other_count, 'other request')}" if session.other_count else ""
         say(f"Recorded {counted(session.call_count, 'model call')}{others} as {stored}")
+        if exited.is_service and session.call_count > 1 and run_ids == [session.root.run_id]:
+            say(_ONE_RUN)
     return Outcome(exited.code, with_failures)
 
 
-def run_with_failures(session: ProxySession, run_ids: list[str]) -> str:
-    """Returns the latest of these runs in which anything failed, or ""."""
+def runs_with_failures(session: ProxySession, run_ids: list[str]) -> list[str]:
+    """Returns the latest of these runs in which anything failed."""
     runs = session.read_stored(lambda reader: reader.runs_named(run_ids)) or []
-    return next((run.id for run in reversed(runs) if run.errors), "")
+    return [run.id for run in reversed(runs) if run.errors][:_MOST_FAILED_RUNS]
 
 
 def close_and_link(session: ProxySession, run_ids: list[str], links: Links) -> str:

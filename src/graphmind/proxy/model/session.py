@@ -52,6 +52,7 @@ C = TypeVar("C", bound=Call)
 P = TypeVar("P", bound=ProxiedCall)
 T = TypeVar("T")
 
+COMMAND_FAILED = "CommandFailed"
 NO_CALLS = (
     "No model call came through. Graphmind sees none from a program that runs in a container, or whose client ignores "
     "HTTPS_PROXY, as Java's do. For such a client, set its base URL variable, such as OPENAI_BASE_URL."
@@ -59,7 +60,7 @@ NO_CALLS = (
 # In seconds: how long a call that is under way at the end may go on, and how long one that is over may take to read.
 _LAST_MOMENT, _READING = 0.5, 10
 _MOST_TOLD = 10_000
-_CALLER = re.compile(r"(?P<trace>[0-9a-f]{32})/(?P<call>[0-9a-f]{16})/(?P<top>[0-9a-f]{16})")
+_CALLER = re.compile(r"(?P<trace>[0-9a-f]{32})/(?P<call>[0-9a-f]{16})/(?P<top>[0-9a-f]{16})(?P<agent>/agent)?")
 
 
 class Ending(Struct, kw_only=True):
@@ -69,6 +70,12 @@ class Ending(Struct, kw_only=True):
     error: Failure | None = None
     # Whether it printed the text that was looked for.
     printed_wanted: bool = False
+
+
+def why_no_calls(ending: Ending) -> str:
+    """An exception that ended the agent is a likelier cause than a client that went around the proxy."""
+    has_crashed = ending.error is not None and ending.error.name != COMMAND_FAILED
+    return "The program failed before any model call came through." if has_crashed else NO_CALLS
 
 
 class Outcomes(NamedTuple):
@@ -313,8 +320,10 @@ class ProxySession:
         found = request and _CALLER.fullmatch(request.caller)
         if found and (found["trace"] == self.root.trace or self.splits):
             call.trace, call.parent, call.remote_parent = found["trace"], None, found["call"]
-            call.top = found["top"] if call.trace != self.root.trace else ""
-            tools = self.inner_runs.tools_of(call.run_id) if call.top else tools
+            is_apart = call.trace != self.root.trace
+            # A replay keeps a `run` block inside its own run, and the block's tool calls must stay in the block.
+            call.top = found["top"] if is_apart or found["agent"] else ""
+            tools = self.inner_runs.tools_of(call.run_id) if is_apart else tools
         if request:
             for key in (keys := keys_in(request, is_model_call=kind == "llm")):
                 self.secrets.add_key(key)

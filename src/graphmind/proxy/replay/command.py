@@ -1,6 +1,6 @@
 """An agent's command, run with its model calls answered from a recording."""
 
-from graphmind.proxy.model.command import Command, Outcome, close_and_link, run_with_failures
+from graphmind.proxy.model.command import Command, Outcome, close_and_link, runs_with_failures
 from graphmind.proxy.model.session import ProxySession
 from graphmind.proxy.replay.player import Player
 from graphmind.proxy.replay.verdict import conclude
@@ -18,7 +18,7 @@ def replay_command(command: Command, player: Player, *, db: str | None, links: L
         session.end(exited.ending)
         return Outcome(exited.code)
     verdict = conclude(session, player, exited.ending)
-    with_failures = run_with_failures(session, [session.root.run_id])
+    with_failures = runs_with_failures(session, [session.root.run_id])
     if stored := close_and_link(session, [session.root.run_id], links):
         say(f"The replay is {stored}")
     for line in verdict.lines:
@@ -27,4 +27,5 @@ def replay_command(command: Command, player: Player, *, db: str | None, links: L
         say(f"If that does not matter, add {' '.join(f'--ignore {quoted(path)}' for path in paths)}.")
     if player.is_stopped_at_model_call and not player.may_go_live:
         say("To let the real model answer from there on, add --live.")
-    return Outcome(1 if verdict.problem and exited.ending.status != "aborted" else exited.code, with_failures)
+    code = 1 if verdict.problem and exited.ending.status != "aborted" else exited.code
+    return Outcome(code, with_failures, verdict.lines[-1])

@@ -16,10 +16,10 @@ from graphmind.proxy.http.destinations import Hosts
 from graphmind.proxy.http.messages import Reply, Request, refusal
 from graphmind.proxy.model.answers import reply_with
 from graphmind.proxy.model.call import ModelCall
-from graphmind.proxy.model.command import COMMAND_FAILED
 from graphmind.proxy.model.credentials import placeholders
 from graphmind.proxy.model.outside import OutsideCall
 from graphmind.proxy.model.serving import Source
+from graphmind.proxy.model.session import COMMAND_FAILED
 from graphmind.proxy.model.tool_calls import new_results, result_text
 from graphmind.proxy.replay import replies
 from graphmind.proxy.replay.matching import Matcher
@@ -35,6 +35,8 @@ from graphmind.runs.compare.differences import Difference
 from graphmind.runs.model import Execution, Failure
 from graphmind.runs.payloads.linediff import from_where_it_differs
 from graphmind.text import jsontext
+
+STOPPED = "Graphmind stopped the replay."
 
 
 class Player:
@@ -178,7 +180,9 @@ class Player:
             self.passed_failure |= self._tells_of_failure(recorded.request, call.api)
             difference = _described(self.asked, recorded, found)
             if not (is_before_live or self._accepts) or recorded.api not in ("", call.api.name):
-                self.to_ignore = [] if self._live else paths_to_ignore(found)
+                # The recorded answer is to the failure, so it must not be kept for a tool that has been fixed.
+                is_fixed = self.passed_failure and not self._tells_of_failure(call.input, call.api)
+                self.to_ignore = [] if self._live or is_fixed else paths_to_ignore(found)
                 return self._stop(call, difference)
             self._say(f"{difference}\nIt comes before call {self._live_from}, so it gets the recorded answer.")
             del self._matcher.unused[recorded.number]
@@ -255,7 +259,7 @@ class Player:
     def _refuse(self, call: ModelCall) -> Source:
         call.is_refused = True
         # Without the values: an agent that printed them would seem to meet the original failure again.
-        message = f"Graphmind stopped the replay. {self.problem.splitlines()[0].partition('. ')[0].rstrip('.:')}."
+        message = f"{STOPPED} {self.problem.splitlines()[0].partition('. ')[0].rstrip('.:')}."
         return lambda: refusal(call.api.error(400, message))
 
 

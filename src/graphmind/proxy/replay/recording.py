@@ -19,10 +19,11 @@ from graphmind.intake.files.reading import documents
 from graphmind.providers.messages import Data
 from graphmind.providers.reader import read_answer, read_prompt
 from graphmind.proxy.model.call import API, REFUSED, WITHHELD, share_items
-from graphmind.proxy.model.command import COMMAND_FAILED, Say
+from graphmind.proxy.model.command import Say
 from graphmind.proxy.model.credentials import KEY_VARIABLES
 from graphmind.proxy.model.outside import CONNECT, OUTSIDE_REPORTER, REFUSED_REQUEST
 from graphmind.proxy.model.proxied import WORKING_FOLDER
+from graphmind.proxy.model.session import COMMAND_FAILED
 from graphmind.proxy.replay.renaming import FOLDER
 from graphmind.redaction import MASK
 from graphmind.runs.analysis.ending import ending_failure

@@ -7,8 +7,7 @@ from msgspec import Struct
 from graphmind.errors import ReplayError
 from graphmind.failures.identity import is_same
 from graphmind.failures.tracebacks import hides_its_cause
-from graphmind.proxy.model.command import COMMAND_FAILED
-from graphmind.proxy.model.session import NO_CALLS, Ending, ProxySession
+from graphmind.proxy.model.session import COMMAND_FAILED, Ending, ProxySession, why_no_calls
 from graphmind.proxy.replay.player import Player
 from graphmind.runs.model import Failure
 from graphmind.text.wording import counted, one_line
@@ -25,7 +24,8 @@ class Verdict(Struct, kw_only=True):
 def conclude(session: ProxySession, player: Player, ending: Ending, drops_left_over: bool = False) -> Verdict:
     """Ends the replay's run, and returns what is to be said of it."""
     has_parted = player.problem or player.live_calls or ending.status == "aborted"
-    left_over = "" if has_parted or (drops_left_over and player.asked and ending.status == "ok") else _left_over(player)
+    may_drop = drops_left_over and player.asked and ending.status == "ok"
+    left_over = "" if has_parted or may_drop else _left_over(player, ending)
     problem = player.problem or left_over
     if (player.problem and ending.status != "aborted") or (left_over and ending.status == "ok"):
         # What the agent made of the refusal is not the cause.
@@ -58,11 +58,11 @@ def _tally(player: Player) -> str:
     return tally
 
 
-def _left_over(player: Player) -> str:
+def _left_over(player: Player, ending: Ending) -> str:
     if calls := player.left_over:
         numbers = _listed([str(call.number) for call in calls])
         said = f"{counted(len(calls), 'model call')} of the recording {_was(calls)} left over: {numbers}."
-        return said if player.asked else f"{said} {NO_CALLS}"
+        return said if player.asked else f"{said} {why_no_calls(ending)}"
     if requests := player.world.left_over:
         count = counted(len(requests), "other request")
         return f"{count} of the recording {_was(requests)} left over: {_listed(requests)}."

@@ -12,7 +12,7 @@ from graphmind.redaction import MASK
 from graphmind.runs.analysis.tree import Tree
 from graphmind.runs.compare.noise import Noise, Place
 from graphmind.runs.model import MILLISECOND, OWN_REPORTER, Execution
-from graphmind.runs.rows import Row, RunRow, is_embedding
+from graphmind.runs.rows import Row, is_embedding
 from graphmind.runs.store import Reader
 from graphmind.text import jsontext
 from graphmind.text.names import without_ids
@@ -103,9 +103,8 @@ class Cleaner:
 class Side:
     """One of the two runs that are compared."""
 
-    def __init__(self, reader: Reader, run: RunRow, cleaner: Cleaner) -> None:
-        self.run, self.app = run, reader.app_of(run)
-        self.tree = Tree(run, reader.rows(run))
+    def __init__(self, reader: Reader, tree: Tree, cleaner: Cleaner) -> None:
+        self.tree, self.run, self.app = tree, tree.run, reader.app_of(tree.run)
         self._reader, self._cleaner = reader, cleaner
         self._calls = self._read_calls()
         self._tools_have_input = any(call.kind == "tool" and call.input for call in self._calls.values())

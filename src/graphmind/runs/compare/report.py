@@ -7,11 +7,12 @@ from typing import Any
 from msgspec import UNSET
 
 from graphmind.runs.analysis.findings import how_to_record
+from graphmind.runs.analysis.tree import Tree
 from graphmind.runs.answers import Comparison, Divergence, NodeChange, NodeCount, NodeSummary, Pair
 from graphmind.runs.compare.calls import Cleaner, ComparedCall, Side
 from graphmind.runs.compare.divergences import Divergences, Found
 from graphmind.runs.links import Links
-from graphmind.runs.model import PROXY_REPORTER, SECOND
+from graphmind.runs.model import OWN_REPORTER, PROXY_REPORTER, SECOND
 from graphmind.runs.payloads.linediff import from_where_it_differs, line_diff
 from graphmind.runs.payloads.placeholders import with_placeholders
 from graphmind.runs.payloads.previews import preview
@@ -29,7 +30,24 @@ _MOST_NODES = 15
 def compare(a: tuple[Reader, RunRow], b: tuple[Reader, RunRow], links: Links, ignore: Sequence[str] = ()) -> Comparison:
     """Returns how two runs differ. Each comes with its own reader, since they may be in different databases."""
     cleaner = Cleaner([run.started / SECOND for _, run in (a, b)], ignore)
-    return _Report(Side(*a, cleaner), Side(*b, cleaner), cleaner, links).comparison()
+    trees = [Tree(run, reader.rows(run)) for reader, run in (a, b)]
+    if sum(map(_has_wrapper, trees)) == 1:
+        trees = [_unwrapped(tree) if tree.run.source == "replay" and _has_wrapper(tree) else tree for tree in trees]
+    return _Report(Side(a[0], trees[0], cleaner), Side(b[0], trees[1], cleaner), cleaner, links).comparison()
+
+
+def _has_wrapper(tree: Tree) -> bool:
+    """Whether the root only holds a `run` block, as a replay's does. In the recording, that block was the root."""
+    match tree.children[""]:
+        case [root] if len(inside := tree.children.get(root.key, [])) == 1:
+            is_block = inside[0].meta.kind == "agent" and inside[0].meta.reporter == OWN_REPORTER
+            # A failure outside the block is a difference.
+            return is_block and (root.status != "error" or inside[0].status == "error")
+    return False
+
+
+def _unwrapped(tree: Tree) -> Tree:
+    return Tree(tree.run, [row for row in tree.rows if tree.parents[row.key]] + tree.hidden)
 
 
 class _Report:

@@ -27,11 +27,15 @@ def set_apart(trace: str) -> None:
         _apart[trace] = None
         if len(_apart) > _MOST_REMEMBERED:
             _apart.pop(next(iter(_apart)), None)
-        try:
-            with open(os.environ["GRAPHMIND_PROXY_FOLDER"] + "/runs", "a", encoding="ascii") as runs:  # noqa: PTH123
-                runs.write(trace + "\n")
-        except (OSError, KeyError):
-            pass  # The command has ended, and its run with it.
+        _tell_proxy("runs", trace)
+
+
+def _tell_proxy(name: str, line: str) -> None:
+    try:
+        with open(f"{os.environ['GRAPHMIND_PROXY_FOLDER']}/{name}", "a", encoding="ascii") as file:  # noqa: PTH123
+            file.write(line + "\n")
+    except (OSError, KeyError):
+        pass  # The command has ended, and its run with it.
 
 
 def is_apart(trace: str) -> bool:
@@ -43,7 +47,8 @@ def caller() -> str:
     calls = sys.modules.get("graphmind.record.call")
     call = getattr(calls, "current", None) and calls.current.get()  # type: ignore[union-attr]
     if call and (call.trace != outer_trace or not is_service):
-        return f"{call.trace}/{call.id}/{list(call.lineage())[-1].id}"
+        top = list(call.lineage())[-1]
+        return f"{call.trace}/{call.id}/{top.id}{'/agent' if top.kind == 'agent' else ''}"
     return _of_span() if outer_trace else ""
 
 
@@ -66,7 +71,9 @@ def note_listening(holder: Any, name: str) -> None:
 
     def noted(*arguments: Any, **options: Any) -> Any:
         global is_service
-        is_service = bool(outer_trace)
+        if outer_trace and not is_service:
+            is_service = True
+            _tell_proxy("listens", "")
         return listen(*arguments, **options)
 
     setattr(holder, name, noted)
