@@ -125,3 +125,9 @@ def test_the_command_and_the_viewer_s_api_take_the_source(mixed, db):
     with Served("--db", db) as server:
         assert json.loads(server.request("GET", "/api/runs?source=replay").body)["total"] == 5
         assert server.request("GET", "/api/runs?source=nothing").status == 400
+
+
+def test_a_command_names_its_own_option_for_what_is_left_out(sqlite_desk):
+    demo(sqlite_desk)
+    record(sqlite_desk, chat("real"))
+    assert "left out: --source all includes them" in cli("runs", "errors", "--db", sqlite_desk.store.location).stderr

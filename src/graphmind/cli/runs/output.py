@@ -39,7 +39,9 @@ def print_answer(answer: Any, as_json: bool, headers: list[str], rows: list[Any]
 
 def _with_options(note: str) -> str:
     """Returns a note with the command's options where it names a tool's arguments."""
-    return re.sub(r"(?<=Read on with )(offset|until)=", r"--\1 ", note).replace("`limit`", "--limit")
+    return re.sub(r"(?:(?<=Read on with )|(?<=left out: ))(offset|until|source)=", r"--\1 ", note).replace(
+        "`limit`", "--limit"
+    )
 
 
 def error_text(name: str, message: str) -> str:
