@@ -223,7 +223,7 @@ def test_a_long_run_is_out_of_sight_at_once_and_an_interrupted_removal_is_finish
     desk.load(STORY)
     desk.send(agent("root", trace="kept"))
     with monkeypatch.context() as patched, pytest.raises(KeyboardInterrupt):
-        patched.setattr(database, "_TURN_SECONDS", -1)
+        patched.setattr(database, "_STRETCH_SECONDS", -1)
         patched.setattr(removal, "_STEP", 2)
         patched.setattr(database.Pacer, "give_way_if_due", Mock(side_effect=[None, None, KeyboardInterrupt]))
         desk.store.delete(run_id())
