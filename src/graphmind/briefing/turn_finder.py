@@ -5,6 +5,7 @@ ranked by the memory's own code. That goes by words here, since vectors hardly a
 docs/performance.md.
 """
 
+import os
 import re
 import threading
 import time
@@ -96,7 +97,7 @@ class TurnFinder:
     ) -> None:
         """`add_up` gives summaries to the runs that have none."""
         self._database = cache(partial(open_database, database, _LOCK_SECONDS, untouched=untouched))
-        self._project, self._links, self._add_up = project, links, add_up
+        self._location, self._project, self._links, self._add_up = database, project, links, add_up
         # Why the database could not be read, and until when that is taken to hold.
         self._trouble, self._retry_at = "", 0.0
         self._lock = threading.Lock()
@@ -110,6 +111,9 @@ class TurnFinder:
 
     def find(self, query: str, limit: int, since: float) -> list[PastTurn] | None:
         """Returns the best turns first, or None if the project has none at all. `since` is in seconds."""
+        # Reading a missing file as an empty database would take ten times as long as the rest of a question.
+        if isinstance(self._location, Path) and not os.path.lexists(self._location):
+            return None
         with self._lock:
             self._read()
             if not len(self._turns):
