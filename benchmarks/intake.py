@@ -43,14 +43,14 @@ def throughput(report: Report, postgres: Postgres, name: str, bodies: list[bytes
     of_bare, of_sqlite = taken["bare"] / taken["sqlite"], taken["sqlite"] / taken["postgres"]
     figures = [
         ("bare loop", f"{spans / taken['bare']:,.0f} spans/s", "", True),
-        ("SQLite", f"{spans / taken['sqlite']:,.0f} spans/s, {of_bare:.2f} of the loop", "a third", of_bare >= 1 / 3),
+        ("SQLite", f"{spans / taken['sqlite']:,.0f} spans/s, {of_bare:.2f} of the loop", "0.4", of_bare >= 0.4),
         (
             "PostgreSQL",
             f"{spans / taken['postgres']:,.0f} spans/s, {of_sqlite:.2f} of SQLite",
             "half",
             of_sqlite >= 0.5,
         ),
-        ("on disk", f"{size:,} bytes a span", "1,100", size <= 1100),
+        ("on disk", f"{size:,} bytes a span", "800", size <= 800),
         ("idle server", f"{idle:.0f} MB", "120", idle < 120),
     ]
     for what, value, target, met in figures:
