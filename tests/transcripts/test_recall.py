@@ -162,6 +162,7 @@ def test_a_server_that_does_not_answer_is_not_waited_for_again(history, monkeypa
         raise StoreError("It timed out.")
 
     attempts, clock = [], [105.0, 100.0]
+    history.runs.store.location.touch()  # A file that is missing is not opened at all.
     monkeypatch.setattr(turn_finder, "time", Mock(monotonic=lambda: clock[-1]))
     monkeypatch.setattr(turn_finder, "open_database", time_out)
     history.workspace.memory.remember("Ledger", ["Is kept in euros"])
