@@ -186,3 +186,12 @@ def test_a_message_is_masked_the_same_way_each_time_that_it_is_sent(part, wrap):
 def test_a_conversation_without_a_secret_stays_the_same_object():
     request = {"input.value": json.dumps(conversation_with({"content": "def sign(key=None): ..."}), indent=1)}
     assert mask(request) is request
+
+
+@pytest.mark.parametrize("secret", [f'"note": "ghp_{SECRET}", "note": "x"', f'"password": "{SECRET}", "password": ""'])
+@pytest.mark.parametrize("shape", ["{%s}", '{%s, "text": "LONG"}', '[{"text": "LONG"}, {"inner": {%s}}]'])
+def test_a_credential_under_a_repeated_key_is_not_kept(secret, shape):
+    text = (shape % secret).replace("LONG", "filler " * 700)
+    assert SECRET not in mask({"content": text})["content"]
+    harmless = {"content": text.replace(secret, '"token": null, "token": 1')}
+    assert mask(harmless) is harmless

@@ -1,5 +1,6 @@
 """Masking the credentials in a JSON value. A message that is sent again is not searched again."""
 
+import json
 import secrets
 from typing import Any
 
@@ -7,7 +8,7 @@ from msgspec import Raw
 from msgspec.json import Decoder
 from xxhash import xxh3_128_digest
 
-from graphmind.redaction import MASK, mask_text, may_hold_secret
+from graphmind.redaction import MASK, holds_credential, mask_text, may_hold_secret
 from graphmind.redaction.values import NameKind, is_ordinary, kind_of, looks_random
 from graphmind.runs.payloads.recent import Recent
 from graphmind.text import jsontext
@@ -51,8 +52,20 @@ def _masked_json(data: bytes, levels: int) -> bytes:
         return masked
     if not may_hold_secret(data.decode()):
         return _UNCHANGED
-    value = jsontext.decode(data)
-    return _UNCHANGED if (masked := _masked_value(value)) == value else jsontext.encode(masked)
+    return _masked_document(data, jsontext.decode(data))
+
+
+def _masked_document(data: bytes, value: Any) -> bytes:
+    """Takes JSON and its value. Writing that anew also drops what a repeated key hides from parsing."""
+    masked = _masked_value(value)
+    is_clean = masked == value and not (_repeats_a_key(data) and holds_credential(data.decode()))
+    return _UNCHANGED if is_clean else jsontext.encode(masked)
+
+
+def _repeats_a_key(data: bytes) -> bool:
+    repeats: list[bool] = []
+    json.loads(data, object_pairs_hook=lambda pairs: repeats.append(len(dict(pairs)) < len(pairs)), parse_int=str)
+    return any(repeats)
 
 
 def _masked_part(part: Raw, levels: int) -> bytes:
@@ -76,6 +89,12 @@ def _item_by_item(data: bytes, levels: int) -> bytes | None:
 
 def _long_fields_apart(data: bytes, levels: int) -> bytes | None:
     fields = _fields(data)
+    # With other punctuation than that of compact JSON or of Python's, a key may be repeated.
+    if len(data) - sum(len(key) + len(raw) for key, raw in fields.items()) not in (
+        4 * len(fields) + 1,
+        6 * len(fields),
+    ):
+        return None
     apart = {
         key: _masked_part(raw, levels) for key, raw in fields.items() if len(raw) > _LONG and _can_be_masked_apart(key)
     }
@@ -117,8 +136,7 @@ def _masked_value(value: Any) -> Any:
         structure = jsontext.parsed(value)
         if structure is value or not may_hold_secret(value):
             return mask_text(value)
-        masked = _masked_value(structure)
-        return value if masked == structure else jsontext.text(masked)
+        return _masked_document(value.encode(), structure).decode() or value
     return value
 
 
