@@ -57,7 +57,7 @@ class KnownSecrets:
         with self._lock:
             # As it is written in a URL, and in JSON that is inside a text.
             in_url = quote(text, safe="", errors="replace"), quote_plus(text, errors="replace")
-            forms = text, *in_url, _escaped(text), _escaped(text, only_ascii=False)
+            forms = text, *in_url, json.dumps(text)[1:-1], _in_json(text).decode()
             known = self._everywhere | dict.fromkeys(forms, stand_in)
             self._everywhere = dict(sorted(known.items(), key=lambda pair: -len(pair[0])))
             self._in_json = list(map(_in_json, known))
@@ -103,10 +103,6 @@ def secrets_in(name: str, value: str) -> list[str]:
 
 def _is_path(value: str) -> bool:
     return value.startswith("/") and "\0" not in value and os.access(value, os.F_OK)
-
-
-def _escaped(text: str, only_ascii: bool = True) -> str:
-    return json.dumps(text, ensure_ascii=only_ascii)[1:-1]
 
 
 def _in_json(text: str) -> bytes:
