@@ -1,7 +1,9 @@
 """One filter for lists, totals, failures, search and pruning; sorting; and searching the list of runs."""
 
+import base64
 import os
 import pty
+import random
 import re
 import subprocess
 import time
@@ -366,3 +368,10 @@ def test_a_model_s_name_matches_its_dated_names(desk, asked, matching, others):
     assert sorted(listed(desk, where=[f"model={asked}"])) == sorted(matching)
     assert sorted(listed(desk, where=[f"model!={asked}"])) == sorted(others)
     assert desk.ask("run_stats", where=[f"model={asked}"])["total"]["runs"] == len(matching)
+
+
+def test_a_searched_list_passes_over_a_word_that_is_only_in_base64(desk):
+    image = base64.b64encode(random.Random(1).randbytes(600)).decode()
+    record(desk, *(chat(f"image{n}", input=f"{image[:400]}/refund/{image[400:]}") for n in range(25)))
+    record(desk, chat("text", input="A refund, please"))
+    assert [run.id for run in desk.workspace.runs.list_runs(query="refund").runs] == ["text"]

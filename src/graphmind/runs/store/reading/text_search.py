@@ -79,11 +79,7 @@ class TextSearch:
     def _in_one_piece(self, phrases: list[Phrase], as_beginnings: bool) -> Iterator[Row]:
         wanted = {word for phrase in phrases for word in phrase.index_words(as_beginnings)}
         before, most = _ABOVE_ALL_IDS, _AT_ONCE
-        # Only the order of words, and where a name begins, need the text itself.
-        is_sure = not as_beginnings and phrases is self.phrases and all(len(each.words) == 1 for each in phrases)
         while not self.has_read_enough and (ids := self._session.find_words(wanted, before, most)):
-            if is_sure:
-                self._found |= dict.fromkeys(ids, frozenset(phrases))
             for start in range(0, len(ids), _AT_ONCE):
                 yield from self._rows_holding(ids[start : start + _AT_ONCE], phrases)
             if len(ids) < most:
