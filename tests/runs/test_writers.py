@@ -1,5 +1,6 @@
 """Writers on PostgreSQL do not wait for each other, and what they leave is what one writer would have left."""
 
+import itertools
 import os
 import random
 import signal
@@ -9,6 +10,7 @@ import threading
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -19,6 +21,7 @@ from graphmind.runs.filters import RunFilter
 from graphmind.runs.model import Batch, Execution, Score, batches
 from graphmind.runs.queries.refresh import refresh
 from graphmind.runs.store.claims import Claims
+from graphmind.runs.store.database import ConflictError
 from graphmind.runs.store.engines.postgres import PostgresSession
 from graphmind.runs.store.writing import removal
 from graphmind.runs.store.writing.writer import write
@@ -247,6 +250,39 @@ def test_two_writers_that_begin_one_run_make_one_run(desk, monkeypatch):
     interrupt_once(monkeypatch, lambda: desk.send(llm("one")))
     desk.send(agent("root"), llm("two", start=5))
     assert desk.run()["tokens"]["inputTokens"] == 200
+
+
+def write_interleaved(desk, monkeypatch, batch, other, before):
+    """Writes the batch, and does `other` before its n-th statement unless that must wait. Returns if it got so far."""
+    execute, left = PostgresSession.execute, [before]
+
+    def interleaved(session, *statement):
+        if not left[0]:
+            monkeypatch.setattr(PostgresSession, "execute", execute)
+            with suppress(ConflictError):
+                desk.store.database.transact(other, wait=0)
+        left[0] -= 1
+        return execute(session, *statement)
+
+    monkeypatch.setattr(PostgresSession, "execute", interleaved)
+    desk.store.write(batch)
+    monkeypatch.setattr(PostgresSession, "execute", execute)
+    return left[0] < 0
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize("other_trace", ["", " own"], ids=["one trace", "two traces"])
+def test_a_duplicate_may_be_committed_at_any_moment_of_a_write(desk, monkeypatch, order, other_trace):
+    for moment in itertools.count():
+        name, start = f"run {moment}", 10_000 * moment
+        first, second = [framework(name, start), client(name + other_trace, start)][::order]
+        other = partial(write, batch=desk.store.prepare(second))
+        got_so_far = write_interleaved(desk, monkeypatch, first, other, moment)
+        desk.store.write(second)
+        if not got_so_far:
+            break
+    total = desk.ask("run_stats")["total"]
+    assert moment > 5 and (total["runs"], total["tokens"]["inputTokens"]) == (moment + 1, 100 * (moment + 1))
 
 
 def test_of_two_clients_that_begin_one_run_only_the_first_gets_it(desk, monkeypatch):

@@ -253,6 +253,8 @@ class _Write:
         """Makes a stored run part of this write, so that whatever is changed in it is counted and saved."""
         if run.id not in self._opened:
             self._opened[run.id] = RunChanges(run, _Relatives(self._session, run.number))
+        elif self._opened[run.id].run.number != run.number:
+            raise ConflictError(f"Another writer has just begun run {run.id}. Try again.")
         return self._opened[run.id]
 
     def open_runs(self, numbers: Collection[int]) -> list[RunChanges]:
