@@ -101,6 +101,30 @@ def test_a_decision_for_a_dead_program_fails(db, agents):
         assert debugger.state()["pauses"] == []
 
 
+def test_an_injected_credential_is_never_readable_in_the_database(debugger, agents, tmp_path):
+    debugger.steer("break")
+    agent = agents.start("""
+        import sys, threading, graphmind
+
+        def note(event, arguments):
+            if event in ("import", "compile") and threading.current_thread().name == "graphmind":
+                print("The recorder's thread imported", arguments[0], file=sys.stderr)
+
+        sys.addaudithook(note)
+        print(graphmind.tool(lambda: None)()["password"])
+    """)
+    pause = debugger.pause()
+    assert "publicKey" not in pause
+    # SQLite's log keeps what was written, for as long as a reader may need it.
+    with closing(sqlite3.connect(tmp_path / "runs.db", isolation_level=None)) as connection:
+        connection.execute("begin").execute("select * from pauses").fetchall()
+        debugger.resume("inject", output={"password": "typed-at-the-pause"})
+        assert agents.finish(agent)[0] == "typed-at-the-pause"
+        log = (tmp_path / "runs.db-wal").read_bytes()
+    assert pause["id"].encode() in log
+    assert b"typed-at-the-pause" not in log
+
+
 def test_a_second_decision_does_not_reach_the_next_pause(debugger, agents):
     debugger.steer("break")
     agent = agents.start(FLAKY, "plain", "plain")

@@ -32,30 +32,13 @@ MAX_BREAKPOINTS = 1000
 _LONGEST_WAIT, _LOOK = 5, 0.02
 
 
-class Pausable:
-    def __init__(self, store: Store) -> None:
-        self._database = store.database
-        self._known: dict[BreakpointMatcher, tuple[float, bool]] = {}
-
-    def only_observed(self, matcher: BreakpointMatcher) -> bool:
-        """Whether the latest runs have calls that it matches, and none of those could have been paused."""
-        until, verdict = self._known.get(matcher, (0, False))
-        if time.monotonic() > until:
-            with self._database.reading() as session:
-                calls = tables.latest_calls(session, matcher)
-            verdict = bool(calls) and all(call.is_only_observed for call in calls)
-            if len(self._known) > _MOST_REMEMBERED:
-                self._known.clear()
-            self._known[matcher] = time.monotonic() + _FRESH_SECONDS, verdict
-        return verdict
-
-
 class Controls:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._database = store.database
         self._presence = presence_in(store)
-        self._pausable = Pausable(store)
+        # For each matcher: until when its verdict holds, and whether it cannot pause.
+        self._verdicts: dict[BreakpointMatcher, tuple[float, bool]] = {}
 
     def state(self) -> State:
         armed, dropped = self._breakpoints()
@@ -75,7 +58,15 @@ class Controls:
 
     def cannot_pause(self, matcher: BreakpointMatcher) -> bool:
         """Whether the latest runs have calls that it matches, and all of those were only observed."""
-        return self._pausable.only_observed(matcher)
+        until, verdict = self._verdicts.get(matcher, (0, False))
+        if time.monotonic() > until:
+            with self._database.reading() as session:
+                calls = tables.latest_calls(session, matcher)
+            verdict = bool(calls) and all(call.is_only_observed for call in calls)
+            if len(self._verdicts) > _MOST_REMEMBERED:
+                self._verdicts.clear()
+            self._verdicts[matcher] = time.monotonic() + _FRESH_SECONDS, verdict
+        return verdict
 
     def set_breakpoint(
         self, matcher: BreakpointMatcher, *, server: str | None = None, step: bool = False, from_option: bool = False
@@ -134,6 +125,8 @@ class Controls:
 
     def resume(self, pause_id: str, action: Action, output: object = UNSET) -> bool:
         """Decides a pause; the first decision wins. Returns False if the program is there but has not taken it yet."""
+        from graphmind.debugger.sealing import seal  # Slow to import.
+
         decision, id = _encoded(action, output), label(pause_id)
         with self._database.reading() as session:
             pause, owner = tables.waiting_pause(session, id), tables.owner_of_pause(session, id)
@@ -143,8 +136,9 @@ class Controls:
                 with_originals(jsontext.decode(decision)["output"], pause.output, pause.output)
             if not self._presence.among([owner]):
                 raise _ended(id)
+            sealed = seal(decision, pause.public_key)
             with self._database.writing() as session:
-                is_first = tables.decide(session, id, decision)
+                is_first = tables.decide(session, id, sealed)
             if is_first:
                 return self._is_taken(id)
         raise NotFoundError(
@@ -200,7 +194,6 @@ def _encoded(action: Action, output: object) -> bytes:
         raise InputError("`inject` needs an output: the result to use instead.")
     if action != "inject" and output not in (UNSET, None):
         raise InputError(f"An output goes only with `inject`, not with `{action}`.")
-    # Unmasked, because the call must get what was typed. The row goes as soon as the call has it.
     decision = jsontext.encode(Decision(action, None if output is UNSET else output))
     if len(decision) > MAX_PAYLOAD_BYTES or jsontext.too_deep(output):
         raise InputError(f"An injected output may have at most 8 MB and {jsontext.MAX_DEPTH} levels.")

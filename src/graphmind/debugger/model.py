@@ -57,6 +57,13 @@ class Pause(Struct, kw_only=True, rename="camel"):
     appends: bool | UnsetType = UNSET
 
 
+class ListedPause(Pause, kw_only=True):
+    """A pause as its row has it."""
+
+    # The decision is sealed with this.
+    public_key: bytes
+
+
 class Decision(Struct, frozen=True):
     action: Action
     output: Any = None

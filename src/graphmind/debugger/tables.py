@@ -7,7 +7,7 @@ from collections.abc import Collection
 
 import msgspec
 
-from graphmind.debugger.model import Breakpoint, BreakpointMatcher, Decision, Pause
+from graphmind.debugger.model import Breakpoint, BreakpointMatcher, ListedPause, Pause
 from graphmind.runs.model import KINDS
 from graphmind.runs.rows import RowMeta
 from graphmind.runs.store.database import Session
@@ -19,7 +19,6 @@ _CALLS_OF_A_RUN = 1000
 
 _decode_matcher = msgspec.json.Decoder(BreakpointMatcher).decode
 _decode_pause = msgspec.json.Decoder(Pause).decode
-_decode_decision = msgspec.json.Decoder(Decision).decode
 
 
 def servers(session: Session) -> list[str]:
@@ -79,9 +78,9 @@ def waiting_pauses(session: Session, owners: Collection[str]) -> list[Pause]:
     return sorted((_decode_pause(content) for (content,) in rows), key=lambda pause: (pause.since, pause.id))
 
 
-def waiting_pause(session: Session, id: str) -> Pause | None:
+def waiting_pause(session: Session, id: str) -> ListedPause | None:
     rows = session.execute("select content from pauses where id = ? and decision is null", id)
-    return _decode_pause(rows[0][0]) if rows else None
+    return msgspec.json.decode(rows[0][0], type=ListedPause) if rows else None
 
 
 def owner_of_pause(session: Session, id: str) -> str | None:
@@ -106,11 +105,12 @@ def decide(session: Session, id: str, decision: bytes) -> bool:
     return bool(session.execute(sql, decision, id))
 
 
-def take_decisions(session: Session, ids: Collection[str]) -> dict[str, Decision]:
+def take_decisions(session: Session, ids: Collection[str]) -> dict[str, bytes]:
+    """Returns them still sealed."""
     rows = session.execute_in(
         "delete from pauses where decision is not null and id in ({}) returning id, decision", ids
     )
-    return {id: _decode_decision(decision) for id, decision in rows}
+    return {id: bytes(decision) for id, decision in rows}
 
 
 def end_pauses(session: Session, ids: Collection[str]) -> None:

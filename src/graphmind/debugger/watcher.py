@@ -13,7 +13,7 @@ import msgspec
 from msgspec import UNSET, Raw
 
 from graphmind.debugger import tables
-from graphmind.debugger.model import UNDECIDED, Breakpoint, Decision, Pause, Point, with_originals
+from graphmind.debugger.model import UNDECIDED, Breakpoint, Decision, ListedPause, Point, with_originals
 from graphmind.debugger.presence import presence_in
 from graphmind.errors import StoreError
 from graphmind.runs.model import Execution, Failure
@@ -30,16 +30,24 @@ _GRACE, _GRACE_AFTER_OUTAGE = 1.5, 10
 # Nobody can decide while the database fails, or gives no answer at all. A locked one counts as neither.
 _LONGEST_OUTAGE, _LONGEST_SILENCE = 15, 60
 
+_decode_decision = msgspec.json.Decoder(Decision).decode
+
 
 class PausedCall:
     """The wait for one decision. The first decision counts."""
 
-    def __init__(self, describe: Callable[[], Execution], point: Point, can_wait: Callable[[], bool]) -> None:
+    def __init__(
+        self, describe: Callable[[], Execution], point: Point, appends: bool, can_wait: Callable[[], bool]
+    ) -> None:
+        # Here, since it is slow to import and few programs pause, and since the recorder's thread must import nothing.
+        from graphmind.debugger.sealing import KeyPair
+
         self.id = secrets.token_hex(4)
         self.point = point
         self.since = time.time_ns()
         self.describe = describe
-        self.appends = False
+        self.appends = appends
+        self.keys = KeyPair()
         self._can_wait = can_wait
         self._decisions: list[Decision] = []
         self._released = threading.Event()
@@ -108,8 +116,7 @@ class Watcher:
 
     def pause(self, describe: Callable[[], Execution], point: Point, server: str, appends: bool = False) -> PausedCall:
         """Begins a pause that lasts until it is decided or the server has gone. `poll` calls `describe`."""
-        paused = PausedCall(describe, point, lambda: self.is_alive(server))
-        paused.appends = appends
+        paused = PausedCall(describe, point, appends, lambda: self.is_alive(server))
         self._paused[paused.id] = paused
         return paused
 
@@ -183,8 +190,8 @@ class Watcher:
                 tables.end_pauses(session, ended)
                 for paused in new:
                     tables.add_pause(session, paused.id, self._owner, self._contents[paused.id])
-        for id, decision in decisions.items():
-            self._paused[id].release(self._unmasked(self._paused[id], decision))
+        for id, sealed in decisions.items():
+            self._paused[id].release(self._unsealed(self._paused[id], sealed))
         for id in (*ended, *decisions):
             del self._paused[id]
             self._contents.pop(id, None)
@@ -193,7 +200,7 @@ class Watcher:
         privacy, execution = self._store.privacy, paused.describe()
         error = execution.error if paused.point == "error" else None
         return jsontext.encode(
-            Pause(
+            ListedPause(
                 id=paused.id,
                 run_id=label(execution.run_id),
                 app=privacy.label(execution.app),
@@ -206,11 +213,13 @@ class Watcher:
                 error=error and Failure(*map(privacy.text, msgspec.structs.astuple(error))),
                 attempt=execution.attempt or UNSET,
                 appends=paused.appends or UNSET,
+                public_key=paused.keys.public,
             )
         )
 
-    def _unmasked(self, paused: PausedCall, decision: Decision) -> Decision:
+    def _unsealed(self, paused: PausedCall, sealed: bytes) -> Decision:
         """Only this process has the masked values. `Controls.resume` has checked that each mask matches one."""
+        decision = _decode_decision(paused.keys.unseal(sealed))
         if decision.action != "inject":
             return decision
         shown = jsontext.decode(self._contents[paused.id])["output"]

@@ -110,6 +110,8 @@ def upgrade(session: Session) -> None:
             progress.advance(len(page))
         session.execute_script(_TABLES)
         session.execute_script(_COUNTS)
+        # A value that was injected into a program that then died was left here, unmasked.
+        session.execute("delete from pauses")
         if session.engine == "postgres":
             session.execute_script(_CONCURRENT_WRITERS)
         _note_removed_turns(session)
