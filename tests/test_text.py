@@ -15,7 +15,7 @@ from graphmind.failures.results import of_result
 from graphmind.memory.facts import dates
 from graphmind.runs.filters import parse_filter
 from graphmind.runs.fixes.calls import ParsedCall
-from graphmind.text import jsontext, names, shell, times, unicode
+from graphmind.text import jsontext, names, shell, times, unicode, wording
 from graphmind.text.json_stream import JsonStream, Malformed, TooLong
 
 UUID = "6f8d2449-1c2b-4e0f-9a3d-7b5c1e9f0a42"
@@ -155,3 +155,19 @@ def test_what_hooks_use_imports_nothing_slow():
     script = f"import sys, {modules}; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert not {"msgspec", "numpy", "subprocess", "graphmind.runs", "graphmind.memory"} & set(loaded)
+
+
+def test_a_duration_is_told_in_the_units_that_people_use():
+    seconds = 0, 0.0004, 0.2183, 0.9996, 1.254, 59.9, 59.96, 133.736, 3599.6, 7500
+    told = "0 ms, 0.4 ms, 218 ms, 1 s, 1.25 s, 59.9 s, 1 min 0 s, 2 min 14 s, 1 h 0 min, 2 h 5 min"
+    assert ", ".join(wording.duration(each * 1000) for each in seconds) == told
+
+
+def test_money_is_told_in_cents_unless_that_would_hide_it():
+    amounts = 0, 0.00000002, 0.0007, 0.000324, 0.00999, 0.018829, 0.05, 0.0996, 0.456, 1204.5
+    told = "$0.00 $0.00000002 $0.0007 $0.00032 $0.01 $0.019 $0.05 $0.10 $0.46 $1,204.50"
+    assert " ".join(map(wording.dollars, amounts)) == told
+
+
+def test_an_excerpt_shows_that_there_is_more_after_much_blank_space():
+    assert wording.excerpt("first" + " " * 1000 + "second", 20) == "first…"

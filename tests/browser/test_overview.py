@@ -195,7 +195,7 @@ def test_the_slowest_tools_are_those_with_the_longest_median_and_one_run_is_its_
     record("long", root(end=1_249_000), *steady, *erratic)
     page.goto(f"{server.url}/#/overview")
     expect(tile(page, "Slowest tools").locator("tbody tr").first).to_contain_text("steady")
-    expect(tile(page, "Latency").locator(".headline b")).to_have_text("20 m 49 s")
+    expect(tile(page, "Latency").locator(".headline b")).to_have_text("20 min 49 s")
 
 
 def test_a_browsers_old_name_for_its_zone_works_on_a_system_that_lacks_it(browser):

@@ -204,8 +204,8 @@ def test_the_command_prints_a_table_or_what_the_tool_returns(sqlite_desk):
     record(sqlite_desk, chat("before", "2026-09-20"), chat("a", error="slow down"), chat("b"))
     period = ["--since", "2026-09-21", "--until", "2026-09-22"]
     _, row, _, total = cli("runs", "stats", "--by", "model", *period).stdout.splitlines()
-    assert row.split() == "gpt-4o-mini 2 0 2,020 $0.000312 20 ms 20 ms cost +100%".split()
-    assert total == "In all: 2 runs, 1 failed, 2,020 tokens, $0.000312. Against the period before: cost +100%."
+    assert row.split() == "gpt-4o-mini 2 0 2,020 $0.00031 20 ms 20 ms cost +100%".split()
+    assert total == "In all: 2 runs, 1 failed, 2,020 tokens, $0.00031. Against the period before: cost +100%."
     assert "RateLimitError: slow down" in cli("runs", "stats", "--by", "failure").stdout
     assert cli_json("runs", "stats", "--json") == sqlite_desk.ask("run_stats")
 

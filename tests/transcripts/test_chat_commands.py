@@ -5,7 +5,6 @@ from click.testing import CliRunner
 
 from graphmind import tools
 from graphmind.cli import main
-from graphmind.cli.runs.output import time_text
 from tests.transcripts.history import ClaudeChat
 
 
@@ -40,11 +39,6 @@ def test_a_chat_is_deleted_by_its_whole_id_alone(chats, history_on_each_engine):
         assert "no run" in runs("delete", name, code=1)
     assert runs("delete", chats[0]) == "Removed 2 runs.\n"
     assert [run.question for run in history_on_each_engine.turns()] == ["Tidy up"]
-
-
-def test_a_long_time_is_told_in_minutes_and_hours():
-    told = [time_text(seconds * 1000) for seconds in (59.9, 59.96, 1038, 3599.6, 7500)]
-    assert told == ["59.9 s", "1 m 0 s", "17 m 18 s", "1 h 0 m", "2 h 5 m"]
 
 
 def test_a_whole_history_gets_one_link(tmp_path):

@@ -221,6 +221,6 @@ def test_the_commands_list_chats_and_files(history, tmp_path):
     history.add(chat.write(tmp_path))
     db = "--db", str(tmp_path / "runs.db")
     listed = cli("runs", "chats", "--where", "file=a.py", *db).stdout.splitlines()[1]
-    assert listed.split() == ["Fix", "refunds", "2026-03-01", "vat", "$0.006600", "1", "shop", chat.id]
+    assert listed.split() == ["Fix", "refunds", "2026-03-01", "vat", "$0.0066", "1", "shop", chat.id]
     assert "Fix refunds (2026-03-01)" in cli("runs", "stats", "--by", "file", *db).stdout
     assert json.loads(cli("runs", "chats", "--json", *db).stdout)["chats"][0]["files"] == ["a.py"]

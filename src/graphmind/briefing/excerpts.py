@@ -3,7 +3,7 @@
 import json
 
 from graphmind import settings
-from graphmind.text.wording import one_line
+from graphmind.text.wording import excerpt
 
 
 def size(text: str) -> int:
@@ -22,5 +22,4 @@ def masked(text: str) -> str:
 
 def masked_excerpt(text: str, longest: int) -> str:
     """Returns stored text masked, on one line, and cut. Masking comes first, since half a credential is not found."""
-    line = one_line(masked(text[: longest + 4000]))
-    return line if len(line) <= longest and len(text) <= longest + 4000 else line[:longest] + "…"
+    return excerpt(masked(text[: 10 * longest + 4000]), longest)

@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING
 import click
 
 from graphmind.cli.options import db_option, port_option
-from graphmind.cli.output import print_error, print_text, printable
+from graphmind.cli.output import print_error, print_text, printable, remark
 from graphmind.errors import GraphmindError
-from graphmind.text.wording import counted
+from graphmind.text.wording import counted, listed
 from graphmind.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -51,10 +51,7 @@ def import_files(files: tuple[Path, ...], db: str | None, port: int) -> None:
             for error in job.failures:
                 print_error(error)
         if job.skipped:
-            named = ", ".join(map(str, job.skipped[:_SKIPPED_NAMED]))
-            if (more := len(job.skipped) - _SKIPPED_NAMED) > 0:
-                named += f" and {more:,} more"
-            click.echo(printable(f"Found no runs in {named}."), err=True)
+            remark(f"Found no runs in {listed([str(path) for path in job.skipped], _SKIPPED_NAMED)}.")
         if job.run_ids:
             with store.reading() as reader:
                 runs = reader.runs_named(job.run_ids)

@@ -10,7 +10,7 @@ from contextlib import suppress
 from typing import Any
 
 from graphmind.failures.identity import MAX_MESSAGE, codes_in, digest, failure_id, without_numbers
-from graphmind.failures.output import shortened
+from graphmind.failures.output import safe_to_quote
 from graphmind.failures.results import without_wrapping
 from graphmind.failures.shell_results import command_of
 from graphmind.failures.tracebacks import ErrorLike, without_colors
@@ -57,11 +57,11 @@ def former_id(node_id: str, name: str, message: str) -> str:
 
 def _command_message(input: Any, output: str) -> str:
     ends = output if len(output) <= 60_000 else f"{output[:30_000]}\n{output[-30_000:]}"
-    lines = [line for each in without_colors(ends).splitlines() if (line := shortened(each.strip()))]
+    lines = [line for each in without_colors(ends).splitlines() if (line := safe_to_quote(each.strip()))]
     timeout = next((line for line in lines if re.match("(?i)command (?:timed out|was automatically canc)", line)), "")
     if not timeout and (telling := _telling_lines(lines)):
         return "\n".join(telling)
-    command, last = shortened(" ".join((command_of(input) or "").split())), timeout or "".join(lines[-1:])
+    command, last = safe_to_quote(" ".join((command_of(input) or "").split())), timeout or "".join(lines[-1:])
     return f"`{command}` failed: {last}" if last else f"`{command}` failed with no output"
 
 

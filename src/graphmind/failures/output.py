@@ -132,7 +132,7 @@ def last_line(output: str) -> str:
     return "".join(_lines(output)[-1:])
 
 
-def shortened(line: str) -> str:
+def safe_to_quote(line: str) -> str:
     """Cuts between words, and drops a long word that stands alone. Part of a key would get past the masking."""
     if len(line) > _LONGEST_LINE:
         return line[:_LONGEST_LINE].rpartition(" ")[0]
@@ -144,7 +144,7 @@ def _lines(output: str) -> list[str]:
     lines = []
     for line in without_colors(ends).splitlines():
         prefix = _PREFIX.match(line, 0, _LONGEST_LINE)
-        lines.append(shortened(line[prefix.end() if prefix else 0 :].strip()))
+        lines.append(safe_to_quote(line[prefix.end() if prefix else 0 :].strip()))
     return list(filter(None, lines))
 
 

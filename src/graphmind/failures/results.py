@@ -128,7 +128,7 @@ def _command_error(command_line: str, printed: str) -> Cause:
     timeout = _TIMEOUT.search(printed)
     if not timeout and (cause := output.cause_in(printed)):
         return Cause("CommandError", cause)
-    command = output.shortened(one_line(command_line[:10_000]))
+    command = output.safe_to_quote(one_line(command_line[:10_000]))
     last = output.last_line(timeout[0] if timeout else printed)
     return Cause("CommandError", f"`{command}` failed: {last}" if last else f"`{command}` failed with no output")
 

@@ -6,8 +6,9 @@ from collections.abc import Iterable
 from graphmind.errors import NotFoundError
 from graphmind.memory.answers import Suggesting
 from graphmind.memory.graph import Graph
-from graphmind.memory.limits import listed, quoted
+from graphmind.memory.limits import quoted
 from graphmind.text.unicode import decomposed
+from graphmind.text.wording import listed
 
 # Each unknown name costs a pass over all names, and each comparison the product of two lengths.
 _MOST_NAMES = 10

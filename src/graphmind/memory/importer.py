@@ -13,7 +13,7 @@ from graphmind.errors import StoreError
 from graphmind.memory import answers
 from graphmind.memory.facts import credentials, dates, keys
 from graphmind.memory.graph import Graph
-from graphmind.memory.limits import MARKDOWN_LIMIT, MAX_MARKDOWN_BYTES, listed, quoted
+from graphmind.memory.limits import MARKDOWN_LIMIT, MAX_MARKDOWN_BYTES, quoted
 from graphmind.memory.merge import union
 from graphmind.memory.reading.queries import totals
 from graphmind.memory.storage import files
@@ -23,7 +23,7 @@ from graphmind.memory.writing.changes import part_data
 from graphmind.memory.writing.purge import Purge, texts_in_file
 from graphmind.text import unicode
 from graphmind.text.json_stream import Malformed, text_pieces
-from graphmind.text.wording import counted
+from graphmind.text.wording import counted, listed
 
 
 class ImportedFile(NamedTuple):

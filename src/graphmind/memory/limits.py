@@ -1,4 +1,6 @@
-"""How much a graph may hold, and how much of a text or a list a message shows."""
+"""How much a graph may hold, and how much of a text a message shows."""
+
+from graphmind.text.wording import shortened
 
 MAX_FILE_BYTES = 256 * 2**20
 MAX_STRING_BYTES = 2**20
@@ -19,8 +21,4 @@ def too_long(text: str) -> bool:
 
 def quoted(text: str, most: int = 120) -> str:
     """Returns a user's text as it appears in a message."""
-    return f'"{text}"' if len(text) <= most else f'"{text[:most]}…"'
-
-
-def listed(parts: list[str], most: int = 10, separator: str = ", ") -> str:
-    return separator.join(parts[:most]) + (f" and {len(parts) - most} more" if len(parts) > most else "")
+    return f'"{shortened(text, most)}"'

@@ -24,6 +24,7 @@ from types import MappingProxyType, MemberDescriptorType, SimpleNamespace
 from typing import Any
 
 from graphmind.runs.payloads.privacy import MAX_PAYLOAD_BYTES
+from graphmind.text.wording import shortened
 
 # The bytes counted for each value besides its text. This limits a copy to 500,000 values.
 _VALUE = 16
@@ -269,8 +270,7 @@ def _decoded(data: bytes) -> str:
 
 
 def _described(value: object) -> str:
-    text = repr(value)
-    return _ADDRESS.sub("", f"{text[:_LONGEST_REPR]}…" if len(text) > _LONGEST_REPR else text)
+    return _ADDRESS.sub("", shortened(repr(value), _LONGEST_REPR))
 
 
 def snapshot(value: object, room: int = MAX_PAYLOAD_BYTES) -> tuple[Any, int]:

@@ -9,9 +9,10 @@ from msgspec.inspect import CollectionType, DictType, Metadata, StrType, StructT
 
 from graphmind.text import unicode
 from graphmind.text.names import words_of
+from graphmind.text.wording import shortened
 
 _MAX_NAMED = 20
-_MAX_NAME_BYTES = 80
+_LONGEST_NAME = 40
 _FOR_PERSONAL = {("scope", "personal"), ("scope", "private"), ("personal", "true"), ("private", "true")}
 _LIST_OF_STRINGS = re.compile(r"""\s*\[\s*["']""")
 
@@ -77,7 +78,7 @@ class ArgumentReader:
         given = {key: part for key, part in value.items() if part is not None}
         known = {}
         for key, part in given.items():
-            name = key if key in fields else _shortened(key)
+            name = key if key in fields else shortened(unicode.repair(key), _LONGEST_NAME)
             place = f"{path}.{name}" if path else name
             if key in fields:
                 known[key] = self.read(part, fields[key], place)
@@ -93,10 +94,6 @@ class ArgumentReader:
             self.meant_personal = place
         if place not in self.ignored and len(self.ignored) < _MAX_NAMED:
             self.ignored.append(place)
-
-
-def _shortened(name: str) -> str:
-    return unicode.repair(name).encode()[:_MAX_NAME_BYTES].decode(errors="ignore")
 
 
 def _members(declared: Type) -> list[Type]:

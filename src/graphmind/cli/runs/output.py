@@ -9,7 +9,7 @@ import click
 
 from graphmind.cli.output import print_json, print_table, print_text, printable_line
 from graphmind.runs.fixes import Fix, describe
-from graphmind.text.wording import counted, shortened
+from graphmind.text.wording import counted, dollars, duration, shortened
 
 if TYPE_CHECKING:
     from graphmind.providers.usage import Usage
@@ -115,21 +115,15 @@ def value_text(value: object) -> str:
 
 
 def time_text(milliseconds: float | None) -> str:
-    if milliseconds is None:
-        return ""
-    if milliseconds < 59_950:
-        return f"{milliseconds:.0f} ms" if milliseconds < 1000 else f"{milliseconds / 1000:.1f} s"
-    minutes, seconds = divmod(round(milliseconds / 1000), 60)
-    return f"{minutes} m {seconds} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} m"
+    return "" if milliseconds is None else duration(milliseconds)
 
 
 def tokens_text(usage: "Usage | None") -> str:
     return f"{usage.total:,}" if usage and usage.total else ""
 
 
-def cost_text(dollars: float | None, unpriced_calls: int = 0) -> str:
-    is_unknown = dollars is None or (unpriced_calls and not dollars)
-    known = "" if is_unknown else f"${dollars:,.{6 if 0 < (dollars or 0) < 1 else 2}f}"
+def cost_text(cost: float | None, unpriced_calls: int = 0) -> str:
+    known = "" if cost is None or (unpriced_calls and not cost) else dollars(cost)
     return " + ".join(filter(None, [known, f"{unpriced_calls:,} unpriced" if unpriced_calls else ""]))
 
 

@@ -4,8 +4,9 @@ from collections.abc import Collection, Iterable
 from typing import TypeVar, cast
 
 from graphmind.errors import InputError
-from graphmind.memory.limits import listed, quoted
+from graphmind.memory.limits import quoted
 from graphmind.text.patterns import deferred
+from graphmind.text.wording import listed
 
 T = TypeVar("T")
 

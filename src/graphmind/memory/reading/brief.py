@@ -11,7 +11,7 @@ from graphmind.memory.answers import json_size
 from graphmind.memory.facts.entity import HeldFact
 from graphmind.memory.reading.queries import totals
 from graphmind.memory.scopes import Scopes
-from graphmind.text.wording import counted, one_line
+from graphmind.text.wording import counted, excerpt, one_line
 
 # If not everything fits: the largest share of the room for the index, and the longest fact that is shown whole.
 _INDEX_SHARE = 0.35
@@ -149,7 +149,7 @@ class _BriefWriter:
         for name, fact in items:
             if self._skip and self._skip(name, fact.text):
                 continue
-            text = fact.text if longest is None or len(fact.text) <= longest else fact.text[:longest] + "…"
+            text = fact.text if longest is None else excerpt(fact.text, longest)
             marks = [
                 fact.date and fact.date[:10],
                 self._scopes.of_fact(name, fact.text) == "personal" and "personal",

@@ -12,7 +12,7 @@ from graphmind.memory.closest import closest
 from graphmind.memory.facts.overtaking import LIKELY, POSSIBLE
 from graphmind.memory.graph import Graph
 from graphmind.memory.inputs import Search
-from graphmind.memory.limits import listed, quoted
+from graphmind.memory.limits import quoted
 from graphmind.memory.reading.hits import Hits
 from graphmind.memory.recall import encoder
 from graphmind.memory.recall.embeddings import FactVectors
@@ -21,7 +21,7 @@ from graphmind.memory.recall.question import MOST_WORDS, content_words, search_w
 from graphmind.memory.recall.ranking import Ranking, rank
 from graphmind.memory.recall.recency import TIME_WORDS, Tense, raise_news, raise_overtaking, tense_of
 from graphmind.memory.scopes import Scopes
-from graphmind.text.wording import counted
+from graphmind.text.wording import counted, listed
 
 # A fact with less than this share of the best score is left out. By meaning, every fact has some score.
 _FLOOR, _FLOOR_BY_MEANING = 0.1, 0.42

@@ -11,9 +11,10 @@ from graphmind.memory.answers import entity_data, relation_data
 from graphmind.memory.closest import name_key
 from graphmind.memory.facts.entity import Contradiction, Pinned
 from graphmind.memory.graph import Graph, Triple, V
-from graphmind.memory.limits import listed, quoted
+from graphmind.memory.limits import quoted
 from graphmind.memory.storage.delta import Delta, Part, inserted
 from graphmind.memory.storage.history import Purpose, RecordedChange, RecordedRename
+from graphmind.text.wording import listed
 
 # One import or mass deletion must not flood the reader.
 _SHOWN_ITEMS = 50

@@ -11,8 +11,8 @@ from graphmind.memory.facts import dates
 from graphmind.memory.facts.entity import Dated, Entity, Extra, following, united_extra
 from graphmind.memory.graph import Graph, Triple
 from graphmind.memory.inputs import Addition, Deletion, NewEntity, Relation, refuse_blank
-from graphmind.memory.limits import listed, quoted
-from graphmind.text.wording import counted
+from graphmind.memory.limits import quoted
+from graphmind.text.wording import counted, listed
 
 
 def create_entities(graph: Graph, items: list[NewEntity]) -> tuple[Graph, answers.CreatedEntities]:

@@ -10,9 +10,7 @@ from graphmind.failures.tracebacks import hides_its_cause
 from graphmind.proxy.model.session import COMMAND_FAILED, Ending, ProxySession, why_no_calls
 from graphmind.proxy.replay.player import Player
 from graphmind.runs.model import Failure
-from graphmind.text.wording import counted, one_line
-
-_MOST_LISTED = 10
+from graphmind.text.wording import counted, excerpt, listed
 
 
 class Verdict(Struct, kw_only=True):
@@ -60,22 +58,22 @@ def _tally(player: Player) -> str:
 
 def _left_over(player: Player, ending: Ending) -> str:
     if calls := player.left_over:
-        numbers = _listed([str(call.number) for call in calls])
+        numbers = listed([str(call.number) for call in calls])
         said = f"{counted(len(calls), 'model call')} of the recording {_was(calls)} left over: {numbers}."
         return said if player.asked else f"{said} {why_no_calls(ending)}"
     if requests := player.world.left_over:
         count = counted(len(requests), "other request")
-        return f"{count} of the recording {_was(requests)} left over: {_listed(requests)}."
+        return f"{count} of the recording {_was(requests)} left over: {listed(requests)}."
     if tools := player.tools.unused:
-        return f"The recording has more calls of {_listed(list(dict.fromkeys(each.name for each in tools)))}."
+        return f"The recording has more calls of {listed(list(dict.fromkeys(each.name for each in tools)))}."
     return ""
 
 
 def _caveats(player: Player) -> Iterator[str]:
     if answered := dict.fromkeys(each.name for each, _ in player.tools.answered):
-        yield f"These tools were not run, but answered from the recording: {_listed(list(answered))}."
+        yield f"These tools were not run, but answered from the recording: {listed(list(answered))}."
     if carried := [f"{new} for {old}" for old, new in player.renaming.carried.items()]:
-        yield f"Tools made new ids, which were carried into the later answers: {_listed(carried)}."
+        yield f"Tools made new ids, which were carried into the later answers: {listed(carried)}."
     yield from unmatched_ignores(player)
     if masked := player.uncompared:
         yield f"{counted(masked, 'masked value')} in the requests could not be compared."
@@ -149,12 +147,8 @@ def _is_among(original: Failure, errors: Iterable[Failure | None]) -> bool:
 
 def _text(error: Failure) -> str:
     message = error.message.partition("\n")[0] if error.name == COMMAND_FAILED else error.message
-    line = one_line(message)[:300]
+    line = excerpt(message, 300)
     return line if error.name in ("", COMMAND_FAILED) else f"{error.name}: {line}".strip(": ")
-
-
-def _listed(items: list[str]) -> str:
-    return ", ".join(items[:_MOST_LISTED] + (["…"] if len(items) > _MOST_LISTED else []))
 
 
 def _was(items: Sized) -> str:

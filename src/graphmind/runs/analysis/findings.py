@@ -8,9 +8,9 @@ from msgspec import Struct
 
 from graphmind.runs.analysis.loops import Payloads, loops
 from graphmind.runs.analysis.tree import Tree, total_usage
-from graphmind.runs.model import SECOND
+from graphmind.runs.model import MILLISECOND
 from graphmind.runs.rows import Row, is_embedding
-from graphmind.text.wording import counted
+from graphmind.text.wording import counted, dollars, duration
 
 FindingType = Literal["loop", "cut_off", "unmetered", "no_content", "redacted", "incomplete", "tokens", "cost", "time"]
 # The types that `problems` yields.
@@ -125,10 +125,10 @@ def largest_shares(tree: Tree) -> Iterator[Finding]:
     """Yields the nodes that took the most tokens, money and time."""
     tokens = {node_id: usage.total for node_id, rows in tree.nodes.items() if (usage := total_usage(rows))}
     yield from _largest("tokens", tokens, lambda amount: f"used the most tokens: {amount:,.0f}")
-    costs = {node_id: dollars for node_id, (dollars, _) in tree.costs.items() if dollars}
-    yield from _largest("cost", costs, lambda amount: f"cost the most: ${amount:.{2 if amount >= 1 else 6}f}")
-    times_taken = {node_id: sum(map(tree.own_time, rows)) for node_id, rows in tree.nodes.items()}
-    yield from _largest("time", times_taken, lambda amount: f"took the most time of its own: {amount / SECOND:.3f} s")
+    costs = {node_id: cost for node_id, (cost, _) in tree.costs.items() if cost}
+    yield from _largest("cost", costs, lambda amount: f"cost the most: {dollars(amount)}")
+    times_taken = {node_id: sum(map(tree.own_time, rows)) / MILLISECOND for node_id, rows in tree.nodes.items()}
+    yield from _largest("time", times_taken, lambda amount: f"took the most time of its own: {duration(amount)}")
 
 
 def _largest(type: FindingType, amounts: Mapping[str, float], says: Callable[[float], str]) -> Iterator[Finding]:

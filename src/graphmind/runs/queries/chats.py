@@ -14,7 +14,6 @@ from graphmind.runs.queries.context import (
     DEFAULT_LIMIT,
     MAX_LIMIT,
     QueryContext,
-    notes_joined,
     what_is_left_out,
     why_nothing_was_found,
 )
@@ -22,7 +21,7 @@ from graphmind.runs.rows import RunRow
 from graphmind.runs.store import Reader
 from graphmind.runs.store.reading import conversations
 from graphmind.text.times import iso
-from graphmind.text.wording import excerpt
+from graphmind.text.wording import excerpt, sentences
 
 _TITLE = 100
 _MOST_FILES = 100
@@ -73,7 +72,7 @@ def list_chats(
         left_out = what_is_left_out(reader, run_filter)
     more = "More chats may match: add words or a filter to reach them." if found and not found.complete else ""
     read_on = f"Read on with offset={offset + len(chats)}." if offset + len(chats) < total else ""
-    return answers.ChatList(total, chats, note=notes_joined(nothing, left_out, more, read_on, behind))
+    return answers.ChatList(total, chats, note=sentences(nothing, left_out, more, read_on, behind))
 
 
 def _matching_turns(reader: Reader, query: str, run_filter: RunFilter) -> search.MatchingRuns:

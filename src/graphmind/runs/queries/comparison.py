@@ -6,11 +6,12 @@ from contextlib import ExitStack
 from graphmind.errors import InputError, NotFoundError
 from graphmind.runs import answers
 from graphmind.runs.filters import ALL_RUNS, parse_filter
-from graphmind.runs.queries.context import QueryContext, some_of, why_nothing_was_found
+from graphmind.runs.queries.context import QueryContext, why_nothing_was_found
 from graphmind.runs.queries.refresh import fill_summaries, keep_if_free
 from graphmind.runs.rows import RunRow, is_embedding
 from graphmind.runs.store import Reader, Store
 from graphmind.text.names import without_ids
+from graphmind.text.wording import listed
 
 # How far back the default pair is looked for.
 _LATEST_RUNS = 200
@@ -70,7 +71,7 @@ def _default_pair(reader: Reader, app: str | None) -> tuple[RunRow, RunRow]:
         if len(by_root[root]) >= 2:
             return by_root[root][1], by_root[root][0]
     raise NotFoundError(
-        f"No two of the latest runs of {app!r} have the same root node; they have {some_of(list(by_root), 10)}. "
+        f"No two of the latest runs of {app!r} have the same root node; they have {listed(list(by_root))}. "
         "Name the two runs to compare."
     )
 

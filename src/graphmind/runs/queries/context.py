@@ -8,11 +8,11 @@ from graphmind.runs.filters import LABEL, RunFilter, SourceChoice
 from graphmind.runs.links import Links
 from graphmind.runs.store import Reader, Store
 from graphmind.runs.transcript.sections import Sections
-from graphmind.text.wording import shortened
+from graphmind.text.wording import listed, sentences, shortened
 
 DEFAULT_LIMIT = 20
 MAX_LIMIT = 100
-_MOST_NAMED = 60
+MOST_NAMED = 60
 _NOT_REAL: dict[SourceChoice, str] = {"demo": "demo runs", "replay": "replays"}
 NO_RUNS = (
     "No runs yet. Try `graphmind demo`, record an agent with `graphmind record -- COMMAND`, or chat with your "
@@ -38,7 +38,7 @@ def why_nothing_was_found(reader: Reader, run_filter: RunFilter) -> str:
     if not apps:
         return "" if reader.origins.hidden_runs else NO_RUNS
     if run_filter.app not in (None, *apps, *(app for app, _ in reader.origins.longer_names)):
-        return f"No run has that app. The apps are: {some_of(apps)}."
+        return f"No run has that app. The apps are: {listed(apps, MOST_NAMED)}."
     notes = (unknown_label(reader, test.facet) for test in run_filter.facets if not test.negated)
     return next(filter(None, notes), "")
 
@@ -59,14 +59,6 @@ def unknown_label(reader: Reader, facet: str) -> str:
     """Returns a note if the facet is a label's, and there are runs, but none has that label."""
     if not facet.startswith(LABEL) or reader.has_facet(facet) or not reader.apps():
         return ""
-    names = reader.label_names(_MOST_NAMED + 1)
-    known = f"The labels are: {', '.join(names[:_MOST_NAMED])}{' and more' if len(names) > _MOST_NAMED else ''}."
-    return notes_joined(f"No run has a label {shortened(facet.removeprefix(LABEL), 100)!r}.", known if names else "")
-
-
-def notes_joined(*notes: str) -> str:
-    return " ".join(filter(None, notes))
-
-
-def some_of(names: list[str], most: int = _MOST_NAMED) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+    names = reader.label_names(MOST_NAMED + 1)
+    known = f"The labels are: {', '.join(names[:MOST_NAMED])}{' and more' if len(names) > MOST_NAMED else ''}."
+    return sentences(f"No run has a label {shortened(facet.removeprefix(LABEL), 100)!r}.", known if names else "")

@@ -20,7 +20,6 @@ from graphmind.runs.queries.context import (
     DEFAULT_LIMIT,
     MAX_LIMIT,
     QueryContext,
-    notes_joined,
     what_is_left_out,
     why_nothing_was_found,
 )
@@ -30,7 +29,7 @@ from graphmind.runs.store import Reader
 from graphmind.runs.store.reading import failures
 from graphmind.runs.summaries import error_line, source_mark
 from graphmind.text.times import iso
-from graphmind.text.wording import shortened
+from graphmind.text.wording import sentences, shortened
 
 _FEW_REPEATS = 3
 _FEW_FAILURES = 5
@@ -69,9 +68,9 @@ def find_errors(
             note = "There are more distinct failures: raise `limit`, or narrow the filter." if more else ""
         else:
             note = _silent_failure(context, reader, summarized) or why_nothing_was_found(reader, run_filter)
-            note = notes_joined(note, what_is_left_out(reader, run_filter))
+            note = sentences(note, what_is_left_out(reader, run_filter))
     keep_if_free(context.store, made)
-    return answers.ErrorList(found, notes_joined(note, behind))
+    return answers.ErrorList(found, sentences(note, behind))
 
 
 def errors_of(context: QueryContext, run_id: str) -> list[answers.FoundError]:

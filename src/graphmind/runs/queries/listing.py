@@ -13,7 +13,6 @@ from graphmind.runs.queries.context import (
     DEFAULT_LIMIT,
     MAX_LIMIT,
     QueryContext,
-    notes_joined,
     unknown_label,
     what_is_left_out,
     why_nothing_was_found,
@@ -24,7 +23,7 @@ from graphmind.runs.store.reading import totals
 from graphmind.runs.store.reading.selection import Selection
 from graphmind.runs.summaries import summarize_run
 from graphmind.text.times import iso
-from graphmind.text.wording import shortened
+from graphmind.text.wording import sentences, shortened
 
 _LAST_OFFSET = 2**62
 _MOST_NAMED = 20
@@ -67,7 +66,7 @@ def list_runs(
     elif not is_exact and totals.is_kept_by_period(run_filter) and not refresh.refresh_or_say_why(context.store):
         with context.store.reading() as reader:
             answer.total, is_exact = totals.count_runs(reader.session, reader.narrowed(run_filter)), True
-    answer.note, answer.total_at_least = notes_joined(nothing, left_out, more, behind), bool(more) or not is_exact
+    answer.note, answer.total_at_least = sentences(nothing, left_out, more, behind), bool(more) or not is_exact
     return answer
 
 
@@ -155,7 +154,7 @@ def _unknown_value(reader: Reader, test: FacetTest) -> str:
     values = reader.facet_values(test.facet, _MOST_NAMED + 1)
     known = ", ".join(values[:_MOST_NAMED]) + (" and more" if len(values) > _MOST_NAMED else "")
     condition = shortened(f"{test.facet.removeprefix(LABEL)}={test.value}", 100)
-    return notes_joined(f"No run has {condition!r}.", f"The values are: {known}." if values else "")
+    return sentences(f"No run has {condition!r}.", f"The values are: {known}." if values else "")
 
 
 def runs_named(context: QueryContext, name: str, whole_command: bool = False) -> list[str]:

@@ -14,14 +14,14 @@ from graphmind.runs.model import Execution, Failure
 from graphmind.runs.payloads import previews
 from graphmind.runs.payloads.placeholders import may_hold_media, text_with_placeholders, with_placeholders
 from graphmind.runs.payloads.previews import PREVIEW
-from graphmind.runs.queries.context import QueryContext, some_of
+from graphmind.runs.queries.context import MOST_NAMED, QueryContext
 from graphmind.runs.queries.errors import known_of
 from graphmind.runs.rows import Row, RunRow
 from graphmind.runs.store import Reader
 from graphmind.runs.summaries import summarize_node
 from graphmind.text import jsontext
 from graphmind.text.times import iso, milliseconds
-from graphmind.text.wording import shortened
+from graphmind.text.wording import listed, shortened
 
 INSTANCES = 25
 _MOST_FAILURES = 5
@@ -115,16 +115,15 @@ def instances(context: QueryContext, run_id: str, instance_ids: list[str] | None
 def _rows_of_node(reader: Reader, run: RunRow, node_id: str) -> list[Row]:
     if rows := reader.rows_of_node(run, node_id):
         return rows
-    raise NotFoundError(
-        f"Run {run.id} has no node {shortened(node_id, 300)!r}. Its nodes are: {some_of(reader.node_ids(run))}."
-    )
+    nodes = listed(reader.node_ids(run), MOST_NAMED)
+    raise NotFoundError(f"Run {run.id} has no node {shortened(node_id, 300)!r}. Its nodes are: {nodes}.")
 
 
 def _row_named(rows: list[Row], instance_id: str) -> Row:
     for row in rows:
         if row.key == instance_id:
             return row
-    latest = some_of([row.key for row in reversed(rows)], INSTANCES)
+    latest = listed([row.key for row in reversed(rows)], INSTANCES)
     raise NotFoundError(f"{rows[0].node} has no instance {shortened(instance_id, 300)!r}. Its instances are: {latest}.")
 
 

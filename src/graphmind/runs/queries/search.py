@@ -12,14 +12,14 @@ from graphmind.runs.filters import ALL_RUNS, RunFilter
 from graphmind.runs.payloads import words
 from graphmind.runs.payloads.placeholders import with_placeholders
 from graphmind.runs.payloads.previews import slice_of
-from graphmind.runs.queries.context import DEFAULT_LIMIT, MAX_LIMIT, QueryContext, notes_joined, why_nothing_was_found
+from graphmind.runs.queries.context import DEFAULT_LIMIT, MAX_LIMIT, QueryContext, why_nothing_was_found
 from graphmind.runs.queries.refresh import refresh_or_say_why
 from graphmind.runs.rows import Row, RunRow
 from graphmind.runs.store import Reader
 from graphmind.runs.store.reading.text_search import Phrase, TextSearch
 from graphmind.runs.summaries import source_mark
 from graphmind.text import jsontext
-from graphmind.text.wording import one_line
+from graphmind.text.wording import one_line, sentences
 
 MAX_QUERY = 1000
 # Of the runs that mention something, a list holds the latest so many.
@@ -76,7 +76,7 @@ def search_runs(
     ]
     is_cut = more or search.has_read_enough or len(ranked) > limit
     advice = "There may be more matches: add words or a filter, or raise `limit`." if is_cut else ""
-    return MatchList(matches, notes_joined(nothing, advice, behind))
+    return MatchList(matches, sentences(nothing, advice, behind))
 
 
 def matching_runs(reader: Reader, query: str, run_filter: RunFilter) -> MatchingRuns:

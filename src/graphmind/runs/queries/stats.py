@@ -30,7 +30,6 @@ from graphmind.runs.queries.chats import chats_named
 from graphmind.runs.queries.context import (
     MAX_LIMIT,
     QueryContext,
-    notes_joined,
     unknown_label,
     what_is_left_out,
     why_nothing_was_found,
@@ -42,6 +41,7 @@ from graphmind.runs.store.reading import conversations, totals
 from graphmind.runs.store.reading.totals import Order, Window
 from graphmind.runs.summaries import error_line
 from graphmind.text import times
+from graphmind.text.wording import sentences
 
 GROUPINGS = ("app", *PARTS, *times.PERIOD_AROUND, "user", "conversation", FILE, "status")
 DEFAULT_ROWS = 50
@@ -106,7 +106,7 @@ def run_stats(
         until="" if run_filter.until is None else times.iso(run_filter.until),
         source=run_filter.source or "",
         rows_omitted=grouped.omitted,
-        note=notes_joined(remark, left_out, grouped.note, behind),
+        note=sentences(remark, left_out, grouped.note, behind),
     )
 
 
@@ -119,7 +119,7 @@ def fewer_rows(stats: Stats, count: int, offset: int) -> Stats:
     if not (left_out := len(stats.rows) - len(rows)):
         return replace(stats, rows=rows)
     read_on = f"until={rows[0].key}" if stats.by in times.PERIOD_AROUND else f"offset={offset + count}"
-    note = notes_joined(_READ_ON.sub("", stats.note).strip(), f"Read on with {read_on}.")
+    note = sentences(_READ_ON.sub("", stats.note).strip(), f"Read on with {read_on}.")
     return replace(stats, rows=rows, rows_omitted=stats.rows_omitted + left_out, note=note)
 
 

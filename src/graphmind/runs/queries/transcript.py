@@ -129,9 +129,7 @@ def _media_text(media: Media) -> str:
 
 
 def _cut_text(text: str, size: int) -> str:
-    if len(text) <= size:
-        return text
-    return f"{text[: size // 2]}\n[{len(text) - size:,} characters are left out. {_READ_ON}]\n{text[-size // 2 :]}"
+    return shortened(text, size, f"\n[{len(text) - size:,} characters are left out. {_READ_ON}]\n")
 
 
 def _cut_payload(value: Any) -> Any:

@@ -6,6 +6,7 @@ from graphmind.runs.model import Status, label_values
 from graphmind.runs.rows import RunRow
 from graphmind.runs.store.turns import Turn
 from graphmind.text import unicode
+from graphmind.text.wording import shortened
 
 _LONGEST = 16_000
 
@@ -34,7 +35,4 @@ def turn_of(run: RunRow, status: Status, question: str, answer: str) -> Turn | N
 
 def _kept(text: str) -> str:
     """Of a long text it keeps both ends, since a pasted log has the user's own words before it or after it."""
-    text = mask_text(text)
-    if len(text) > _LONGEST:
-        text = f"{text[: _LONGEST * 3 // 4]}\n\n…\n\n{text[-_LONGEST // 4 :]}"
-    return unicode.repair(text.replace("\0", "\ufffd"))
+    return unicode.repair(shortened(mask_text(text), _LONGEST, "\n\n…\n\n").replace("\0", "\ufffd"))

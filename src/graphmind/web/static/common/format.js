@@ -3,6 +3,7 @@
 const WHOLE = new Intl.NumberFormat("en-US");
 const COMPACT = new Intl.NumberFormat("en-US", { notation: "compact", maximumFractionDigits: 1 });
 const SMALL = new Intl.NumberFormat("en-US", { maximumSignificantDigits: 3 });
+const FEW_CENTS = new Intl.NumberFormat("en-US", { maximumSignificantDigits: 2 });
 const CENTS = new Intl.NumberFormat("en-US", { minimumFractionDigits: 2, maximumFractionDigits: 2 });
 const MOMENT = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
 const DAY = new Intl.DateTimeFormat(undefined, { dateStyle: "medium" });
@@ -18,7 +19,7 @@ export const compact = (amount) => (amount < 10_000 ? WHOLE : COMPACT).format(am
 export const counted = (amount, one, many = `${one}s`) => `${number(amount)} ${amount === 1 ? one : many}`;
 
 /** @param {number} usd */
-export const dollars = (usd) => `$${usd < 1 ? SMALL.format(usd).replace(/\.\d$/, "$&0") : CENTS.format(usd)}`;
+export const dollars = (usd) => `$${(usd > 0 && usd < 0.0995 ? FEW_CENTS : CENTS).format(usd)}`;
 
 /** With a plus if some calls have no price, and nothing if none has. @param {{costUsd?: number | null, unpricedCalls?: number}} of */
 export const costOf = ({ costUsd, unpricedCalls }) =>
@@ -52,7 +53,7 @@ export function duration(ms) {
   if (ms < 59_950) return `${Number((ms / 1000).toFixed(ms < 10_000 ? 2 : 1))} s`;
   const seconds = Math.round(ms / 1000);
   const minutes = Math.floor(seconds / 60);
-  return minutes < 60 ? `${minutes} m ${seconds % 60} s` : `${Math.floor(minutes / 60)} h ${minutes % 60} m`;
+  return minutes < 60 ? `${minutes} min ${seconds % 60} s` : `${Math.floor(minutes / 60)} h ${minutes % 60} min`;
 }
 
 /** @param {string} iso */
