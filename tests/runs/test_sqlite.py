@@ -18,6 +18,7 @@ from starlette.testclient import TestClient
 
 from graphmind.runs.filters import RunFilter
 from graphmind.runs.store.engines import rewriting, sqlite
+from graphmind.runs.store.engines.sqlite_session import SQLiteSession
 from graphmind.web import receivers
 from tests.release.freeze import RELEASED
 from tests.runs.desk import Desk
@@ -138,7 +139,7 @@ LOCKS = """if True:
 
 
 def test_no_checkpoint_runs_while_another_connection_could_restart_the_log(sqlite_desk, monkeypatch):
-    execute, held = sqlite.SQLiteSession.execute, set()
+    execute, held = SQLiteSession.execute, set()
 
     def watched(session, sql, *parameters):
         if "wal_checkpoint(" in sql:
@@ -146,7 +147,7 @@ def test_no_checkpoint_runs_while_another_connection_could_restart_the_log(sqlit
             held.add((sql.removeprefix("pragma wal_checkpoint"), locks.stdout.split()[0]))
         return execute(session, sql, *parameters)
 
-    monkeypatch.setattr(sqlite.SQLiteSession, "execute", watched)
+    monkeypatch.setattr(SQLiteSession, "execute", watched)
     record(sqlite_desk, chat("a"), chat("b"))
     with sqlite_desk.store.database.writing() as session:
         assert session.execute("pragma wal_autocheckpoint") == [(0,)]
@@ -157,7 +158,7 @@ def test_no_checkpoint_runs_while_another_connection_could_restart_the_log(sqlit
 
 def test_a_writer_that_slips_in_before_the_log_is_cut_has_nothing_moved_under_it(sqlite_desk, monkeypatch):
     record(sqlite_desk, chat("a"))
-    execute, sizes = sqlite.SQLiteSession.execute, []
+    execute, sizes = SQLiteSession.execute, []
     with closing(sqlite3.connect("runs.db", isolation_level=None)) as other:
 
         def overtaken(session, sql, *parameters):
@@ -171,7 +172,7 @@ def test_a_writer_that_slips_in_before_the_log_is_cut_has_nothing_moved_under_it
             other.execute("rollback")
             return rows
 
-        monkeypatch.setattr(sqlite.SQLiteSession, "execute", overtaken)
+        monkeypatch.setattr(SQLiteSession, "execute", overtaken)
         sqlite_desk.store.close()
         assert sizes[0] == sizes[1]
         assert other.execute("select count(*) from late").fetchall() == [(1,)]

@@ -19,7 +19,8 @@ from graphmind.errors import StoreError
 from graphmind.installation import install_command
 from graphmind.runs.store import migrations
 from graphmind.runs.store.database import ConflictError, Database, Documents, Job, Rows, Session
-from graphmind.runs.store.engines.sqlite import APPLICATION_ID, empty_session
+from graphmind.runs.store.engines.sqlite import APPLICATION_ID
+from graphmind.runs.store.engines.sqlite_session import empty_session
 from graphmind.text.wording import one_line
 
 try:

@@ -1,4 +1,4 @@
-"""Writing a SQLite file anew, so that nothing of removed runs stays in it.
+"""Freeing the space of removed runs in a SQLite file, and writing it anew so that nothing of them stays in it.
 
 `secure_delete` misses the copies that SQLite leaves when it moves a row, and those of older releases. Writers wait
 while the file is rewritten, and a large one takes longer than they can wait. So the job gives way to them, and an
@@ -11,8 +11,32 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from graphmind.runs.store.database import Database, Pacer
+
+_MERGED_PAGES, _FREED_PAGES = 200, 1000
 _MOST_KEPT_WAITING = 3.0
 _STEPS_BETWEEN_CHECKS = 10_000
+
+
+def free_pages(database: Database) -> None:
+    """Works in short steps, so that intake goes on between them."""
+    # A negative merge starts to fold the text index into one.
+    pacer, pages = Pacer(), -_MERGED_PAGES
+    while True:
+        with database.writing() as session:
+            ((before,),) = session.execute("select total_changes()")
+            session.execute("insert into words (words, rank) values ('merge', ?)", pages)
+            if session.execute("select total_changes()")[0][0] - before < 2:
+                ((free,),) = session.execute("pragma freelist_count")
+                break
+        pages = _MERGED_PAGES
+        pacer.give_way_if_due()
+    for _ in range(0, free, _FREED_PAGES):
+        with database.writing() as session:
+            # Python steps a statement that returns no rows only once, and each step frees one page.
+            for _ in range(_FREED_PAGES):
+                session.execute("pragma incremental_vacuum(1)")
+        pacer.give_way_if_due()
 
 
 class Rewrite:

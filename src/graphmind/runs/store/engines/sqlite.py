@@ -4,141 +4,30 @@ import os
 import sqlite3
 import threading
 import time
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
-from typing import ClassVar, TypeVar
 
 from graphmind import deadline
 from graphmind.errors import StoreError
 from graphmind.runs.store import migrations
-from graphmind.runs.store.database import LOCK_SECONDS, Database, Documents, LockedError, Pacer, Rows, Session
-from graphmind.runs.store.engines.rewriting import Rewrite
+from graphmind.runs.store.database import Database, LockedError, Pacer, Session
+from graphmind.runs.store.engines.rewriting import Rewrite, free_pages
+from graphmind.runs.store.engines.sqlite_session import SQLiteSession, WritingSession, empty_session, retry_while_locked
 from graphmind.runs.store.engines.wal import Inodes, WriteAheadLog, warn
 from graphmind.text.shell import quoted
 
-T = TypeVar("T")
-
 APPLICATION_ID = int.from_bytes(b"GrMd")
 _IDLE_READERS = 4
-_MERGED_PAGES, _FREED_PAGES = 200, 1000
 # The size of the log at which it is checkpointed, as by SQLite's default.
 _LOG_BYTES = 4 * 2**20
 _REWRITE_RETRY_SECONDS = 600
 # This process's other writers wait meanwhile, so it gives up soon.
 _CHECKPOINT_SECONDS = 0.5
 _SHRINK_SECONDS = 10
-_RETRY_SECONDS = 0.005
 _REWRITTEN_LATER = (
     "The runs are removed. Any scraps of their text go when `graphmind serve` is next idle, or at the next removal."
 )
-
-
-class SQLiteSession(Session):
-    engine = "sqlite"
-    dialect: ClassVar = {"key": "integer primary key", "bytes": "blob", "clustered": "without rowid"}
-
-    def __init__(self, target: str, lock_seconds: float = LOCK_SECONDS) -> None:
-        # The files that it has open. It keeps them even if they are moved or deleted.
-        self.inodes = Inodes(database=0, log=0)
-        self._lock_seconds = lock_seconds
-        self.connection = sqlite3.connect(
-            target, uri=True, timeout=lock_seconds, isolation_level=None, check_same_thread=False
-        )
-
-    def execute(self, sql: str, *parameters: object) -> Rows:
-        return self.connection.execute(sql, parameters).fetchall()
-
-    def execute_many(self, sql: str, rows: Sequence[Sequence[object]]) -> None:
-        if rows:
-            self.connection.executemany(sql, rows)
-
-    def insert_rows(self, table: str, columns: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
-        self.execute_many(f"insert into {table} ({', '.join(columns)}) values ({', '.join('?' * len(columns))})", rows)
-
-    def new_numbers(self, count: int) -> Sequence[int]:
-        ((last,),) = self.execute("update counters set value = value + ? where name = 'id' returning value", count)
-        return range(last - count + 1, last + 1)
-
-    def concatenation(self, column: str) -> str:
-        return f"group_concat({column}, '')"
-
-    def index_words(self, documents: Documents) -> None:
-        # FTS5 writes a new segment whenever an id is lower than the one before.
-        self.connection.executemany("insert into words (rowid, text) values (?, ?)", sorted(documents))
-
-    def unindex_words(self, documents: Documents) -> None:
-        self.connection.executemany("insert into words (words, rowid, text) values ('delete', ?, ?)", sorted(documents))
-
-    def find_words(self, words: Collection[str], before: int, limit: int) -> list[int]:
-        sql = "select rowid from words where words match ? and rowid < ? order by rowid desc limit ?"
-        query = " ".join(f'"{word[:-1]}"*' if word.endswith("*") else f'"{word}"' for word in words)
-        return [id for (id,) in self.execute(sql, query, before, limit)]
-
-    @contextmanager
-    def transaction(self, begin: str) -> Iterator[None]:
-        self.execute(begin)
-        with self.connection:
-            yield
-
-    def wait_for_locks(self, seconds: float) -> None:
-        if seconds != self._lock_seconds:
-            self.execute(f"pragma busy_timeout = {1000 * seconds:.0f}")
-            self._lock_seconds = seconds
-
-    def close(self) -> None:
-        self.connection.close()
-
-
-class _WritingSession(SQLiteSession):
-    """Makes its own checkpoints, which move the log's content into the database.
-
-    Up to SQLite 3.51.2, a checkpoint loses commits if another connection restarts the log meanwhile: the "WAL-reset
-    bug". Automatic checkpoints allow that, and so does a truncating one that fails to get the write lock. A connection
-    cannot checkpoint inside its own transaction, so a second one holds the locks that rule it out.
-    """
-
-    def __init__(self, uri: str) -> None:
-        super().__init__(uri, lock_seconds=0)
-        self.guard = SQLiteSession(uri, lock_seconds=0)
-
-    def checkpoint(self, wait: float = 0) -> bool:
-        """Returns whether other connections let it move everything."""
-        self.guard.wait_for_locks(wait)
-        with _unless_locked(), self.guard.transaction("begin immediate"):
-            ((busy, logged, moved),) = self.execute("pragma wal_checkpoint(passive)")
-            return not busy and logged == moved
-        return False
-
-    def empty_log(self, wait: float = 0) -> bool:
-        """Returns whether other connections let it checkpoint, and cut the log to nothing."""
-        until = time.monotonic() + wait
-        while not self._empty_log(max(0, until - time.monotonic())):
-            if time.monotonic() >= until:
-                return False
-            time.sleep(_RETRY_SECONDS)
-        return True
-
-    def _empty_log(self, wait: float) -> bool:
-        if self.checkpoint(wait):
-            # A reader that ignores the log keeps any checkpoint from moving pages, and one that uses it keeps it from
-            # being restarted. So this is safe even if another writer takes the lock first.
-            with _unless_locked(), self.guard.transaction("begin"):
-                self.guard.execute("pragma user_version")
-                ((busy, _, _),) = self.execute("pragma wal_checkpoint(truncate)")
-                return not busy
-        return False
-
-    def close(self) -> None:
-        self.guard.close()
-        super().close()
-
-
-@contextmanager
-def empty_session() -> Iterator[Session]:
-    with closing(SQLiteSession(":memory:")) as session:
-        migrations.upgrade(session, 0)
-        yield session
 
 
 class SQLite(Database):
@@ -152,7 +41,7 @@ class SQLite(Database):
         self._lock_seconds = lock_seconds
         self.name = str(path)
         self._readers: list[SQLiteSession] = []
-        self._writer: _WritingSession | None = None
+        self._writer: WritingSession | None = None
         self._write_lock = threading.Lock()
         self._last_written: int | None = None
 
@@ -180,7 +69,7 @@ class SQLite(Database):
         until = time.monotonic() + deadline.timeout(self._lock_seconds if wait is None else wait)
         self._rewrite.note_writer()
         with self._among_threads(until):
-            session = _retry_while_locked(self._begin_writing, until)
+            session = retry_while_locked(self._begin_writing, until)
             with session.connection:
                 # Another program may have upgraded the file since it was opened.
                 self._version(session)
@@ -202,23 +91,7 @@ class SQLite(Database):
     def release_space(self) -> None:
         with self._explained("write"):
             self._rewrite.make_due()
-        # In short steps, so that intake goes on between them. A negative merge starts to fold the index into one.
-        pacer, pages = Pacer(), -_MERGED_PAGES
-        while True:
-            with self.writing() as session:
-                ((before,),) = session.execute("select total_changes()")
-                session.execute("insert into words (words, rank) values ('merge', ?)", pages)
-                if session.execute("select total_changes()")[0][0] - before < 2:
-                    ((free,),) = session.execute("pragma freelist_count")
-                    break
-            pages = _MERGED_PAGES
-            pacer.give_way_if_due()
-        for _ in range(0, free, _FREED_PAGES):
-            with self.writing() as session:
-                # Python steps a statement that returns no rows only once, and each step frees one page.
-                for _ in range(_FREED_PAGES):
-                    session.execute("pragma incremental_vacuum(1)")
-            pacer.give_way_if_due()
+        free_pages(self)
         try:
             trouble = "" if self._rewrite_unless_wanted() else f"Another program needed to write to {self.name}."
         except StoreError as error:
@@ -257,8 +130,8 @@ class SQLite(Database):
     def _rewrite_unless_wanted(self) -> bool:
         until = time.monotonic() + deadline.timeout(self._lock_seconds)
         with self._among_threads(until):
-            writer = _retry_while_locked(self._opened_writer, until)
-            return _retry_while_locked(lambda: self._rewrite.run(writer.connection), until)
+            writer = retry_while_locked(self._opened_writer, until)
+            return retry_while_locked(lambda: self._rewrite.run(writer.connection), until)
 
     def _empty_log(self) -> None:
         """Until then the files do not shrink, and hold the pages as they were."""
@@ -303,14 +176,14 @@ class SQLite(Database):
         finally:
             self._write_lock.release()
 
-    def _begin_writing(self) -> _WritingSession:
+    def _begin_writing(self) -> WritingSession:
         self._rewrite.note_writer()
         self._close_writer_if_moved()
         session = self._opened_writer()
         session.execute("begin immediate")
         return session
 
-    def _opened_writer(self) -> _WritingSession:
+    def _opened_writer(self) -> WritingSession:
         if self._writer:
             return self._writer
         self._log.set_aside_if_foreign()
@@ -319,7 +192,7 @@ class SQLite(Database):
             self.path.parent.mkdir(parents=True, exist_ok=True)
             self.path.touch(mode=0o600)
         inode, version = self._log.inodes().database, self._stored_version(0)
-        session = _WritingSession(self._uri)
+        session = WritingSession(self._uri)
         with ExitStack() as on_failure:
             on_failure.callback(session.close)
             if version == 0:
@@ -353,7 +226,7 @@ class SQLite(Database):
         self._log.set_aside_if_foreign()
         return True
 
-    def _close_writer(self, writer: _WritingSession) -> None:
+    def _close_writer(self, writer: WritingSession) -> None:
         self._writer = None
         writer.close()
         self._log.tidy(writer.inodes)
@@ -403,23 +276,3 @@ _CAUSES = {
     sqlite3.SQLITE_READONLY: "no permission to write to it or to its folder",
     sqlite3.SQLITE_CANTOPEN: "it cannot be opened. Check the permissions of the file and its folder",
 }
-
-
-@contextmanager
-def _unless_locked() -> Iterator[None]:
-    try:
-        yield
-    except sqlite3.OperationalError as error:
-        if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY:
-            raise
-
-
-def _retry_while_locked(attempt: Callable[[], T], until: float) -> T:
-    """SQLite's own wait tries only ten times a second, and would miss the gaps that a long job leaves."""
-    while True:
-        try:
-            return attempt()
-        except sqlite3.OperationalError as error:
-            if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > until:
-                raise
-        time.sleep(_RETRY_SECONDS)

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from graphmind.runs.store import migrations
 from graphmind.runs.store.database import LockedError, Session
-from graphmind.runs.store.engines.sqlite import SQLite, SQLiteSession
+from graphmind.runs.store.engines.sqlite import SQLite
+from graphmind.runs.store.engines.sqlite_session import SQLiteSession
 
 
 class UntouchedSQLite(SQLite):
