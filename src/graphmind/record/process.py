@@ -32,10 +32,12 @@ class HostProcess:
         self.runs: dict[Call, int] = {}
         # Whether the process may end without running exit handlers.
         self.ends_abruptly = False
+        # No recorder will be started.
+        self.is_inert = False
         self._location: Path | str | None = None
         self._source: Source = "live"
         self._lock = threading.RLock()
-        self._inert = self._forked = self._fork_is_unsafe = self._fault_told = False
+        self._forked = self._fork_is_unsafe = self._fault_told = False
         # Exit handlers run in reverse order. This registers weakref's, which closes PostgreSQL's pool, before ours.
         weakref.finalize(self, lambda: None)
         atexit.register(self.close, release=False)
@@ -56,16 +58,16 @@ class HostProcess:
             if self.recorder and (self._location, self._source) != (location, source):
                 self.recorder.close()
                 self.recorder, self.runs = None, {}
-            self._location, self._source, self._inert = location, source, self._fork_is_unsafe
+            self._location, self._source, self.is_inert = location, source, self._fork_is_unsafe
             self.start()
 
     def start(self) -> Recorder | None:
         """Returns the recorder, which it starts if need be. None if nothing is to be recorded."""
-        if self._inert:
+        if self.is_inert:
             return None
         with self._lock:
-            self._inert = self._inert or disabled()
-            if not (self.recorder or self._inert):
+            self.is_inert = self.is_inert or disabled()
+            if not (self.recorder or self.is_inert):
                 try:
                     self._location = self._location or settings.database()
                     self.recorder = Recorder(self._location, self._source)
@@ -75,7 +77,7 @@ class HostProcess:
             return self.recorder
 
     def close(self, release: bool = True) -> None:
-        recorder, self.recorder, self._inert = self.recorder, None, True
+        recorder, self.recorder, self.is_inert = self.recorder, None, True
         if recorder:
             recorder.close(release)
 
@@ -116,7 +118,7 @@ class HostProcess:
         self._lock = threading.RLock()
         self.recorder, self.runs, self._forked = None, {}, True
         if self._fork_is_unsafe:
-            self._inert = True
+            self.is_inert = True
             logger.warning("Graphmind is not recording in a child that was forked while the database did not answer.")
 
 
