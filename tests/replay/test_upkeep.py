@@ -12,7 +12,7 @@ import pytest
 
 import graphmind
 from graphmind.record.process import process
-from tests.replay.driving import PRELUDE, calls_tool, functions, prompts, record, replay
+from tests.replay.driving import PRELUDE, calls_tool, exported, functions, prompts, record, replay
 from tests.replay.scripted_model import ANSWER
 
 SHOP = functions()
@@ -65,6 +65,18 @@ def test_accept_changes_one_line_and_calls_no_model(before, model):
     assert changed_lines(before) == ["- " + line % "", "+ " + line % "very "]
     assert model.seen == []
     chat("Be very brief.")
+
+
+def test_accept_changes_one_line_of_an_export_too(history):
+    source = "ask('Hi'); work(TOOLS | {'issue_refund': lambda **_: os.getcwd()})"
+    record(source)
+    FILE.write_text(before := exported(history.run()), "utf-8")
+    source = source.replace("'Hi'", "'Hello'")
+    for mode in "accept", False:
+        with graphmind.replay(FILE, record=mode):
+            exec(source, SHOP)
+        line = '{"input": {"messages": [{"role": "user", "content": "%s"}]}}'
+        assert changed_lines(before) == ["- " + line % "Hi", "+ " + line % "Hello"]
 
 
 @pytest.mark.parametrize("questions", ["abcd", "ab"])

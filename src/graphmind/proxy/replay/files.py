@@ -1,7 +1,7 @@
 """Writing a test's recording, so that a line changes only when what it says does."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -20,7 +20,7 @@ from graphmind.proxy.replay.recording import RECORDED_TOOLS, digest_of, load_fil
 from graphmind.proxy.replay.renaming import without_folder
 from graphmind.record.call import Call
 from graphmind.runs.compare.noise import Noise
-from graphmind.runs.model import SECOND, Execution
+from graphmind.runs.model import SECOND, Execution, Report, RunUpdate, Score
 from graphmind.runs.payloads.privacy import Privacy
 from graphmind.text import jsontext
 
@@ -56,7 +56,20 @@ def update(path: Path, session: ProxySession, player: Player) -> None:
     is_dated = any(map(_depends_on_time(session.root.started), lines.new))
     if is_dated and _day(recording.started) != _day(session.root.started):
         return _write(path, session, [for_a_file(call.execution()) for call in _kept(session)], session.root.started)
+    if player.accepts and recording.export:
+        accepted = [_cleaner()(call) for call, (old, _) in zip(calls, used, strict=False) if call is not old]
+        return _replace_file(path, _export_with_inputs(recording.export, accepted))
     return _write(path, session, list(map(for_a_file, calls)), recording.started)
+
+
+def _export_with_inputs(export: list[Report], accepted: list[Execution]) -> Iterator[bytes]:
+    """Yields an export's lines as they were, but for the inputs of these calls."""
+    inputs = {(call.run_id, call.id): call.input for call in accepted}
+    for run in (each for each in export if isinstance(each, RunUpdate)):
+        own = [each for each in export if not isinstance(each, RunUpdate) and each.run_id == run.id]
+        calls = (each for each in own if isinstance(each, Execution))
+        updated = (replace(call, input=inputs.get((run.id, call.id), call.input)) for call in calls)
+        yield from recordings.lines_of_export(run, updated, [each for each in own if isinstance(each, Score)])
 
 
 class _UnchangedLines:
@@ -123,7 +136,11 @@ def _write(path: Path, session: ProxySession, calls: list[Execution], started: i
     # The file has few tool calls, and an exception that wraps a tool's would not tell one failure from another.
     root = replace(session.root.execution(), error=session.tool_crash or session.root.error)
     root.attributes = {RECORDED_TOOLS: session.recorded} if session.recorded else {}
-    lines = recordings.lines_of_test([_cleaner(session.folder)(root), *calls], _coarsest_time(calls, started))
+    executions = [_cleaner(session.folder)(root), *calls]
+    _replace_file(path, recordings.lines_of_test(executions, _coarsest_time(calls, started)))
+
+
+def _replace_file(path: Path, lines: Iterable[bytes]) -> None:
     temporary = path.with_name(f".{path.name}.{os.getpid()}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)

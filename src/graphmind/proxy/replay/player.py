@@ -72,7 +72,7 @@ class Player:
         self.saw_failure = False
         self.may_go_live = live or live_from is not None
         self._say, self._live, self._live_from = say, live, live_from
-        self.recorded, self._accepts = list(recorded), accepts
+        self.recorded, self.accepts = list(recorded), accepts
         check_names(recording, self.recorded)
         # The paths that would have passed the difference that stopped it.
         self.to_ignore: list[str] = []
@@ -179,7 +179,7 @@ class Player:
             recorded, found = closest
             self.passed_failure |= self._tells_of_failure(recorded.request, call.api)
             difference = _described(self.asked, recorded, found)
-            if not (is_before_live or self._accepts) or recorded.api not in ("", call.api.name):
+            if not (is_before_live or self.accepts) or recorded.api not in ("", call.api.name):
                 # The recorded answer is to the failure, so it must not be kept for a tool that has been fixed.
                 is_fixed = self.passed_failure and not self._tells_of_failure(call.input, call.api)
                 self.to_ignore = [] if self._live or is_fixed else paths_to_ignore(found)

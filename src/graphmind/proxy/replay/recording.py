@@ -93,6 +93,8 @@ class Recording(Struct, kw_only=True):
     # The calls of the tools that are to be answered from it, and the names of all that could be.
     tool_calls: list[Execution] = []
     tool_names: set[str] = set()
+    # All that its file holds, if that is an export of the proxy's calls.
+    export: list[Report] = []
 
 
 def digest_of(value: Any) -> bytes:
@@ -184,13 +186,12 @@ def load_file(path: Path, recorded: Collection[str] = ()) -> Recording:
     except InputError as error:
         raise InputError(f"Cannot replay {path}. {error}") from None
     executions = [each for each in reports if isinstance(each, Execution)]
+    exported_runs = sum(isinstance(each, RunUpdate) and bool(each.started) for each in reports)
     proxied = [each for each in executions if each.reporter == PROXY_REPORTER and each.hint != REFUSED]
     if not any(each.input is not None and each.output is not None for each in proxied):
         with _scratch_store(reports) as (store, run_ids):
             # Only an export holds runs that were chosen to go together.
-            if not run_ids or len(run_ids) > max(
-                1, sum(isinstance(each, RunUpdate) and bool(each.started) for each in reports)
-            ):
+            if not run_ids or len(run_ids) > max(1, exported_runs):
                 advice = " Import it, and name one of them." if run_ids else ""
                 raise InputError(f"Cannot replay {path}: it holds {len(run_ids)} runs.{advice}")
             return load_runs(store, run_ids, recorded)
@@ -199,6 +200,7 @@ def load_file(path: Path, recorded: Collection[str] = ()) -> Recording:
     places = {each.id: _CallPlace(each.parent_id, each.kind, each.name, each.reporter) for each in executions}
     apps = [each.app for each in reports if isinstance(each, RunUpdate) and each.app]
     recording = _assembled(proxied[-1].run_id, apps[-1] if apps else path.stem, proxied + others, places, recorded)
+    recording.export = reports if exported_runs else []
     recording.started = min(each.started for each in executions)
     recording.finished = max(each.finished or each.started for each in executions)
     recording.tool_names.update(map(str, executions[0].attributes.get(RECORDED_TOOLS, ())))
