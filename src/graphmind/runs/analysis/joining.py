@@ -8,10 +8,9 @@ from msgspec.structs import replace
 
 from graphmind.providers.usage import NO_USAGE
 from graphmind.runs.analysis.changes import OpenRuns, RunChanges
+from graphmind.runs.analysis.root_cause import MAX_ANCESTORS
 from graphmind.runs.model import MESSAGES_REPORTER, PROXY_REPORTER
 from graphmind.runs.rows import PENDING, Row, RunRow
-
-_MOST_ANCESTORS = 200
 
 
 def note_shared_work(runs: OpenRuns, reports: list[Row]) -> None:
@@ -37,7 +36,7 @@ def _is_trace(run: RunRow) -> bool:
 def _root_above(changes: RunChanges, row: Row) -> str:
     """Returns the key of the row's topmost ancestor, which may not have come yet."""
     key = row.parent
-    for _ in range(_MOST_ANCESTORS):
+    for _ in range(MAX_ANCESTORS):
         if not ((ancestor := changes.get(key)) and ancestor.parent):
             break
         key = ancestor.parent
