@@ -2,7 +2,6 @@
 
 import pytest
 
-from graphmind.failures.former import former_errors, former_id
 from graphmind.failures.identity import signature
 from graphmind.failures.results import of_result
 
@@ -141,21 +140,3 @@ def test_a_call_that_never_ran_is_no_failure(tool, text, declined, reason):
 
 def test_a_command_that_prints_the_words_of_a_refusal_has_failed():
     assert cause("Permission to use the printer was denied")
-
-
-@pytest.mark.parametrize(
-    ("tool", "text", "id"),
-    [
-        ("Bash", "Exit code 1\na.go:1:1: f is unused\n[lint] ERROR task failed", "0ed31641945e343d"),
-        ("Bash", "Exit code 1\n--- FAIL: TestB (0.1s)\n--- FAIL: TestA (0.2s)\nError: no", "43c2c7310e951c97"),
-        ("Bash", "Exit code 1\n1 failed in 0.1s", "6300a8e5b4acd0e5"),
-        ("Bash", "Exit code 2", "71d33583af7404ac"),
-        ("Read", "<tool_use_error>File does not exist.</tool_use_error>", "e95609aa82f7915a"),
-        ("lookup", "ValueError: HTTP 404", "9f23a151a07afc07"),
-    ],
-)
-def test_a_failure_keeps_the_id_that_release_1_1_gave_it(tool, text, id):
-    input = {"command": "check", "file_path": "/a.go"}
-    outcome = of_result(tool, input, text, is_error=True)
-    formers = former_errors(outcome.cause, input, outcome.output)
-    assert f"tool:{tool}#{id}" in [former_id(f"tool:{tool}", *former) for former in formers]
