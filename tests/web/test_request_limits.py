@@ -20,9 +20,9 @@ SPANS, PARTS = "100,000 spans or log records", "1,000,000 spans, attributes"
 LOGS = "/opentelemetry.proto.collector.logs.v1.LogsService/Export"
 
 
-def nested(*numbers, count=MANY):
-    """Protobuf with that many empty messages at this path of field numbers."""
-    content = bytes([numbers[-1] << 3 | 2, 0]) * count
+def nested(*numbers, count=MANY, item=b""):
+    """Protobuf with that many of a message at this path of field numbers."""
+    content = (bytes([numbers[-1] << 3 | 2, len(item)]) + item) * count
     for number in reversed(numbers[:-1]):
         size = [len(content) >> shift & 0x7F | 0x80 for shift in (0, 7, 14)] + [len(content) >> 21]
         content = bytes([number << 3 | 2, *size]) + content
@@ -66,10 +66,10 @@ def test_a_request_of_too_many_parts_is_refused_before_it_is_decoded():
             assert reply.status == 413, what
             assert limit.encode() in reply.body, what
             assert peak_megabytes(server) < idle + 120, what
-        for method in TRACES, LOGS:
-            refused = refusal(server, nested(1, 2, 2), method=method, compression=grpc.Compression.Gzip)
+        for method, last, limit in (TRACES, (), SPANS), (LOGS, (), SPANS), (TRACES, (11,), PARTS):
+            refused = refusal(server, nested(1, 2, 2, *last), method=method, compression=grpc.Compression.Gzip)
             assert refused.code() == grpc.StatusCode.RESOURCE_EXHAUSTED
-            assert SPANS in refused.details()
+            assert limit in refused.details()
         headers = {"content-type": "application/json", "content-encoding": "gzip"}
         assert server.request("POST", "/api/scores", gzip.compress(listed("value").encode()), headers).status == 413
         assert peak_megabytes(server) < idle + 120
@@ -81,6 +81,14 @@ def test_the_limit_on_spans_is_exact():
     otlp.from_json("traces", listed(*IN_JSON, count=100_000).encode())
     with pytest.raises(limits.TooManyError):
         limits.check_protobuf("traces", nested(1, 2, 2, count=50_000) + nested(1, 2, 2, count=50_001))
+
+
+def test_what_only_resembles_a_fraction_counts(monkeypatch):
+    monkeypatch.setattr(limits, "MAX_PARTS", 1000)
+    with pytest.raises(limits.TooManyError):
+        limits.check_protobuf("logs", nested(1, 2, 2, 5, 5, 1, count=20_000, item=b"\x0a\x07letters"))
+    with pytest.raises(limits.TooManyError):
+        limits.check_json(listed("values", item='"doubleValue"', count=2000).encode())
 
 
 def test_embeddings_and_texts_full_of_punctuation_are_not_too_many():

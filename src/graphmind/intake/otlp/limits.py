@@ -15,7 +15,9 @@ MAX_SPANS = 100_000
 MAX_PARTS = 1_000_000
 # No part needs more fields than this, or in JSON more objects.
 _FIELDS_IN_A_PART, _OBJECTS_IN_A_PART = 8, 3
-_SMALLEST_PART, _FRACTION = 2, 9  # In bytes of protobuf.
+_SMALLEST_PART = 2  # In bytes of protobuf.
+# A value that is a fraction: this tag, and then eight bytes.
+_FRACTION_TAG, _FRACTION_SIZE = 0x21, 9
 _LENGTH_DELIMITED = 2
 # The numbers of the fields that hold parts. A tag's first byte has the low bits of that number, and the wire type.
 _PART_FIELDS = (1, 2, 3, 4, 5, 6, 9, 11, 13, 15)
@@ -47,7 +49,7 @@ def check_json(body: bytes) -> None:
     if len(body) <= MAX_PARTS * _SMALLEST_PART:
         return
     text = unicode.decode(body).replace("\\\\", "").replace('\\"', "")
-    items = objects = -text.count('"doubleValue"')
+    items = objects = -text.count('"doubleValue":')
     in_string = False
     for start in range(0, len(text), _PIECE):
         pieces = text[start : start + _PIECE].split('"')
@@ -88,7 +90,7 @@ def check_protobuf(signal: Signal, body: bytes) -> None:
                 elif child := children.get(tag >> 3):
                     name = child.name
                     spans += (is_span := name in ("Span", "LogRecord"))
-                    is_fraction = name == "AnyValue" and size == _FRACTION
+                    is_fraction = name == "AnyValue" and size == _FRACTION_SIZE and body[at] == _FRACTION_TAG
                     parts += not is_fraction and (name != "AnyValue" or message.name == "ArrayValue")
                     if size and not is_fraction and (is_large or not is_span):
                         walk(child, at, min(at + size, end))
