@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from graphmind.redaction import holds_credential, mask_text
+from graphmind.redaction.known import secrets_in
 from graphmind.runs.payloads.privacy import Privacy
 from graphmind.text.unicode import decomposed
 from tests.redaction.corpus import HARMLESS, SECRETS, SHAPES, filled, leaks
@@ -117,3 +118,46 @@ def test_the_header_itself_does_not(value):
 )
 def test_a_password_with_words_and_numbers_is_no_type(text):
     assert mask_text(text).endswith("[redacted]")
+
+
+@pytest.mark.parametrize(
+    "name", ["AWS_BEARER_TOKEN_BEDROCK", "API_KEY_SEARCH", "SECRET_KEY_JWT", "PASSWORD_DB", "DEVOPS_PAT", "OPENAI_KEY"]
+)
+def test_a_setting_may_name_its_credential_before_what_it_is_for(name):
+    texts = [f"{name}={KEY}", f'{name} = "{KEY}"', f"- name: {name}\n  value: {KEY}", f"ENV {name} {KEY}"]
+    for value in *texts, {name: KEY}, {"name": name, "value": KEY}:
+        assert stored(value) == json.loads(json.dumps(value).replace(KEY, "[redacted]"))
+    assert secrets_in(name, KEY) == [KEY]
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [("TOKEN_TTL", "3600000"), ("TOKEN_ENCODING", "cl100k_base"), ("API_KEY_ID", KEY), ("TOKEN_ADDRESS", KEY)],
+)
+def test_a_setting_that_is_only_about_a_credential_stays(name, value):
+    for each in f"{name}={value}", {name: value}:
+        assert stored(each) == each
+    assert secrets_in(name, value) == []
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        {"X-Vault-Token": [KEY]},
+        {"auth": f"Basic {KEY}"},
+        {"auth": ["shop", KEY]},
+        {"rawHeaders": ["Host", "shop", "Authorization", f"Basic {KEY}", "X-Api-Key", KEY]},
+        {"name": "Search", "key": "API_KEY", "value": KEY},
+        {"openaiKey": KEY},
+        f"use ABSKQmVkcm9ja0FQSUtleS1{KEY}+/{KEY}=",
+        f"use bedrock-api-key-{KEY}+/{KEY}=",
+        f"use jina_{KEY}",
+    ],
+)
+def test_a_key_is_masked_in_a_list_after_a_scheme_and_by_its_prefix(value):
+    assert KEY not in json.dumps(stored(value))
+
+
+def test_a_list_of_columns_stays():
+    columns = ["password", "address1", "token", "created at"]
+    assert stored(columns) == columns

@@ -71,9 +71,14 @@ def _read(text: str, position: int) -> Iterator[Range]:
     if not link:
         return
     name, before = text[start:end], line_before(text, start)
-    kind = _kind(name, before, text[end : link.end() + 4])
-    if not kind:
-        return
+    if kind := _kind(name, before, text[end : link.end() + 4]):
+        yield from _value(text, link, kind, name, before)
+    elif values.mentions_credential(name):
+        found = _value(text, link, NameKind.AMBIGUOUS, name, before)
+        yield from (each for each in found if values.holds_a_key(text[slice(*each)][: values.SAMPLE]))
+
+
+def _value(text: str, link: re.Match[str], kind: NameKind, name: str, before: str) -> Iterator[Range]:
     if link.lastgroup == "element":
         yield from _element(text, link.end(), kind, before)
     elif link.lastgroup in ("argument", "sentence", "spaced", "fallback"):
@@ -193,4 +198,14 @@ _SUSPICIOUS = (
     r"""|(?:for|of|to|on) [^\n]{1,100}? (?:is|was)\b|or ["']|\w{1,40}="|[^\s\d]{0,40}+\d|\S{20})"""
 )
 
-RULES = list(map(_rule, CLUES))
+# Where a name only mentions a credential, a long run of letters and digits must follow.
+_THEN_A_KEY = r"(?:\\[nrt]|\W){1,40}+(?:(?:\d{1,7}(?:\\t|\W){1,40}+)?value\W{1,9}+)?[\w.+/=-]{0,40}?[a-z0-9]{20}"
+
+RULES = [
+    *map(_rule, CLUES),
+    *(
+        Rule(clue, _read, followed_by=rf"\w{{1,40}}+{_THEN_A_KEY}")
+        for clue in ("token_", "secret_", "password_", "key_")
+    ),
+    Rule("_pat", _read, followed_by=_THEN_A_KEY),
+]

@@ -8,7 +8,15 @@ from collections.abc import Mapping
 from typing import Any
 from urllib.parse import quote, quote_plus, unquote
 
-from graphmind.redaction.values import MASK, NameKind, is_placeholder, is_word, kind_of
+from graphmind.redaction.values import (
+    MASK,
+    NameKind,
+    holds_a_key,
+    is_placeholder,
+    is_word,
+    kind_of,
+    mentions_credential,
+)
 from graphmind.text import jsontext
 
 # A shorter key may be an ordinary word, since local servers take any key. Only errors are searched for short ones.
@@ -89,7 +97,7 @@ def secrets_in(name: str, value: str) -> list[str]:
     found = [form for password in _PASSWORD_IN_URL.findall(value) for form in (password, unquote(password))]
     if "WEBHOOK" in name.upper() and (webhook := _WEBHOOK.fullmatch(value)):
         found.append(webhook[1])
-    kind = kind_of(name)
+    kind = kind_of(name) or (mentions_credential(name) and holds_a_key(value))
     # `PROJECT_KEY=marketing` is a setting, and `PWD` a folder.
     is_setting = kind is NameKind.AMBIGUOUS and is_word(value) and len(value) < _SHORTEST_KEY
     if kind and not (is_setting or "://" in value or _FILE.fullmatch(value) or _is_path(value) or name == "PWD"):

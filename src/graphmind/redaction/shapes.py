@@ -12,7 +12,7 @@ _PREFIXES = (
     "npm_ pypi- glpat- glrt- gldt- glptt- github_pat_ ghp_ gho_ ghu_ ghs_ ghr_ dckr_pat_ "
     "xoxb- xoxp- xoxa- xoxe- xoxr- xoxs- xapp- ya29. GOCSPX- SG. hvs. hvb. dp.st. dp.pt. dop_v1_ doo_v1_ "
     "shpat_ shpss_ shpca_ sq0atp- sq0csp- lin_api_ ntn_ figd_ PMAK- NRAK- sbp_ sb_secret_ tskey- glsa_ glc_ "
-    "sntrys_ sntryu_ phx_ xkeysib- AGE-SECRET-KEY-"
+    "sntrys_ sntryu_ phx_ xkeysib- AGE-SECRET-KEY- jina_ tgp_v1_ apify_api_ wandb_v1_ e2b_ vck_"
 ).split()
 # A token starts a word, or follows an escape or a terminal's colour code.
 _START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[23][0-9A-Fa-f])|(?<=[\[;\d]\dm)|(?<=\[m))"
@@ -86,6 +86,9 @@ TOKEN_RULES = [
     Rule("aiza", _shaped(rf"{_START}(AIza[\w-]{{30,}}+)")),
     Rule("dapi", _shaped(rf"{_START}(dapi[0-9a-f]{{32}})"), followed_by="[0-9a-f]{32}"),
     Rule("atatt3", _shaped(rf"{_START}(ATATT3[\w=-]{{30,}}+)")),
+    # Bedrock's long-term and short-term keys.
+    Rule("abskqmvk", _shaped(r"(ABSKQmVkcm9ja0FQSUtleS[\w+/=]{20,}+)")),
+    Rule("bedrock-api-key-", _shaped(r"(bedrock-api-key-[A-Za-z0-9+/=]{40,}+)")),
     # Telegram's bot tokens.
     Rule(":aa", _shaped(r"(?<=\d{8}):(AA[\w-]{30,}+)")),
 ]

@@ -48,6 +48,8 @@ _CODE_WORDS = frozenset(
     "object dict list text varchar unknown never optional required await new lambda function async not typeof "
     "self this value default empty unset missing include omit".split()
 )
+# Values of options, as in `credentials: "include"`.
+_KEYWORDS = ("include", "omit", "same-origin", "string", "true", "false")
 PROSE_WORDS = frozenset(
     "a an and are as be by for from if in is it must not of or please that the to use with you".split()
 )
@@ -89,12 +91,16 @@ _NAMES = {
         r"|\b(?:session|auth) cookie|\b(?:amz|goog) signature"
         r"|\b(?:account|admin|aes|app|application|auth|client|consumer|crypto|decryption|deploy|encrypt|encryption"
         r"|fernet|functions|hmac|jwt|license|master|role|server|service|session|shared|sign|signing|ssh|storage"
-        r"|tls|webhook|write) ?key)$"
+        r"|tls|webhook|write|open ?ai|anthropic|azure|gemini|groq|mistral|stripe) ?key)$"
     ),
 }
 # `STRIPE_KEY` is a setting, where `sort_key` is more often code.
 _SETTING_KEY = deferred(r"[A-Z0-9]_KEY$")
 _HARMLESS_KEY = deferred(r"\b(?:public|pub|publishable|cache|sort|partition|primary|foreign|idempotency|gpg) key$")
+_MENTION = deferred(r"(?:\b|_)(?:(?:TOKEN|SECRET|PASSWORD|(?:API|ACCESS|PRIVATE)_KEY)_|(?<=_)PAT$)")
+_ABOUT_A_CREDENTIAL = deferred(
+    r"(?:\b|_)(?:PUBLIC|IDS?|NAME|ARN|HASH|SHA\d*|VERSION|ADDRESS|CONTRACT|MINT|PATH|FILE|DIR|UR[IL]|ENDPOINT|CHARS)(?:_|$)"
+)
 _SETTING_PASSWORD = deferred(r"(?:\b(?:db|database|smtp|mail|admin|root|user|mysql|redis|ftp|ssh) ?(?:pass|pwd))$")
 
 
@@ -113,6 +119,15 @@ def _kind_of_words(words: str) -> NameKind | None:
     if _SETTING_PASSWORD.search(words):
         return NameKind.PASSWORD
     return next((kind for kind, pattern in _NAMES.items() if pattern.search(words)), None)
+
+
+def mentions_credential(name: str) -> bool:
+    """Says whether a setting is named like `API_KEY_SEARCH`. So is `TOKEN_TTL`, so its value must also hold a key."""
+    return _MENTION.search(name) is not None and not _ABOUT_A_CREDENTIAL.search(name)
+
+
+def without_scheme(value: str) -> str:
+    return value[scheme.end() :] if (scheme := _SCHEME.match(value)) else value
 
 
 def is_placeholder(value: str) -> bool:
@@ -174,7 +189,7 @@ def is_variable(value: str) -> bool:
     return len(words_of(value)) > 1 and _VARIABLE_NAME.fullmatch(value) is not None
 
 
-def names_a_credential(value: str) -> bool:
+def _names_a_credential(value: str) -> bool:
     """Says whether a value is the name of a setting or header, as in `KEY_HEADER = "X-Api-Key"`."""
     return (
         is_word(value)
@@ -204,17 +219,8 @@ def is_ordinary(kind: NameKind, value: str) -> bool:
 def is_credential(kind: NameKind, literal: str) -> bool:
     """Says whether a string, quoted or otherwise set apart from code, is a credential under a name of this kind."""
     literal = literal[:SAMPLE]
-    if is_placeholder(literal) or names_a_credential(literal):
-        return False
-    if is_ordinary(kind, literal):
+    if is_placeholder(literal) or _names_a_credential(literal) or is_ordinary(kind, literal):
         return False
     if kind is NameKind.AMBIGUOUS:
-        return looks_random(literal.removeprefix("Bearer ").removeprefix("Basic "))
-    return not is_prose(literal) and literal.lower() not in (
-        "include",
-        "omit",
-        "same-origin",
-        "string",
-        "true",
-        "false",
-    )
+        return looks_random(without_scheme(literal))
+    return not is_prose(literal) and literal.lower() not in _KEYWORDS

@@ -8,8 +8,8 @@ from msgspec import Raw
 from msgspec.json import Decoder
 from xxhash import xxh3_128_digest
 
-from graphmind.redaction import MASK, holds_credential, mask_text, may_hold_secret
-from graphmind.redaction.values import NameKind, is_ordinary, kind_of, looks_random
+from graphmind.redaction import MASK, holds_credential, mask_text, may_hold_secret, values
+from graphmind.redaction.values import NameKind, kind_of
 from graphmind.runs.payloads.recent import Recent
 from graphmind.text import jsontext
 
@@ -109,8 +109,9 @@ def _long_fields_apart(data: bytes, levels: int) -> bytes | None:
 
 def _can_be_masked_apart(key: str) -> bool:
     """Says whether a field is masked the same way on its own as in its object."""
-    has_meaning = key in (*_NAME_KEYS, *_VALUE_KEYS, *_KUBERNETES_KEYS) or kind_of(key[-_NAME_LENGTH:])
-    return not has_meaning and mask_text(key) == key
+    name = key[-_NAME_LENGTH:]
+    has_meaning = key in (*_NAME_KEYS, *_VALUE_KEYS, *_KUBERNETES_KEYS)
+    return not (has_meaning or kind_of(name) or values.mentions_credential(name)) and mask_text(key) == key
 
 
 def _json_in_text(data: bytes, levels: int) -> bytes | None:
@@ -141,11 +142,14 @@ def _masked_value(value: Any) -> Any:
 
 
 def _masked_object(fields: dict[str, Any]) -> dict[str, Any]:
-    name = next((fields[key] for key in _NAME_KEYS if key in fields), None)
-    masked = {
-        mask_text(key): MASK if _is_secret(name if key in _VALUE_KEYS else key, item) else _masked_value(item)
-        for key, item in fields.items()
-    }
+    masked = {}
+    for key, item in fields.items():
+        is_secret = (
+            any(_is_secret(fields.get(each), item) for each in _NAME_KEYS)
+            if key in _VALUE_KEYS
+            else _is_secret(key, item)
+        )
+        masked[mask_text(key)] = MASK if is_secret else _masked_value(item)
     if fields.get("kind") == "Secret":
         masked |= {
             key: dict.fromkeys(masked[key], MASK) for key in _KUBERNETES_KEYS if isinstance(masked.get(key), dict)
@@ -156,19 +160,22 @@ def _masked_object(fields: dict[str, Any]) -> dict[str, Any]:
 def _is_secret(name: object, value: object) -> bool:
     if not isinstance(name, str) or value is None or value == "" or isinstance(value, bool):
         return False
-    kind = kind_of(name[-_NAME_LENGTH:])
-    if kind is NameKind.AMBIGUOUS:
-        return isinstance(value, str) and looks_random(value)
+    name = name[-_NAME_LENGTH:]
+    if not (kind := kind_of(name)):
+        return (
+            isinstance(value, str) and values.mentions_credential(name) and values.holds_a_key(value[: values.SAMPLE])
+        )
+    # Many programs give each header a list of values.
     items = value if isinstance(value, list) else [value]
-    if (
-        kind
-        and items
-        and all(is_ordinary(kind, each) if isinstance(each, str) else _is_count(kind, each) for each in items)
+    if kind is NameKind.AMBIGUOUS:
+        return any(isinstance(each, str) and values.looks_random(values.without_scheme(each)) for each in items)
+    if items and all(
+        values.is_ordinary(kind, each) if isinstance(each, str) else _is_count(kind, each) for each in items
     ):
         return False
     # A tool's schema describes its `password` parameter and holds none.
     is_schema = isinstance(value, dict) and value.get("type") == "string" and not value.keys() & {"value", "default"}
-    return kind is not None and not is_schema
+    return not is_schema
 
 
 def _is_count(kind: NameKind, value: object) -> bool:
@@ -176,9 +183,11 @@ def _is_count(kind: NameKind, value: object) -> bool:
 
 
 def _follows_its_name(items: list[Any], index: int) -> bool:
-    """Says whether an item is the secret value of a command's option, or of a header given as a pair."""
+    """Says whether an item is the secret value of a command's option, or of a header that is listed after its name."""
     name, value = items[index - 1], items[index]
     if not (isinstance(name, str) and isinstance(value, str)):
         return False
-    in_pair = len(items) == 2 and (" " in value or "=" in value or looks_random(value))
-    return (name.startswith("-") or in_pair) and _is_secret(name.lstrip("-"), value)
+    in_pair = len(items) == 2 and (" " in value or "=" in value or values.looks_random(value))
+    # In a longer list, such as Node's `rawHeaders`, it could also be the next column's name.
+    in_row = index % 2 == 1 and (values.without_scheme(value) != value or values.holds_a_key(value[: values.SAMPLE]))
+    return (name.startswith("-") or in_pair or in_row) and _is_secret(name.lstrip("-"), value)
