@@ -9,7 +9,7 @@ import msgspec
 import pytest
 from genai_prices.data import providers
 
-from graphmind.providers.responses import ResponseMetadata
+from graphmind.providers.responses import ResponseMetadata, provider_usage
 from graphmind.providers.usage import Usage
 from graphmind.runs.pricing.cost import cost
 from graphmind.runs.pricing.sellers import seller_at
@@ -104,6 +104,10 @@ RESPONSES = {
     "Perplexity": (chat("sonar", {"cost": {"total_cost": 0.5}}), 0.5),
     "xAI": (chat("grok-4", {"cost_in_usd_ticks": 5_000_000_000}), 0.5),
     "no cost at all": (chat(usage={"cost": -1}), 0.4),
+    "the cache beside the counts": (chat(usage={"cached_tokens": 100_000}), 0.025 + 0.15),
+    "reasoning beside the counts": (chat(usage={"reasoning_tokens": 5000, "total_tokens": 115_000}), 0.25 + 0.225),
+    "the end of Groq's stream": (chat() | {"usage": None, "x_groq": {"usage": chat()["usage"]}}, 0.4),
+    "a model that is billed by the hour": (chat("whisper-1"), None),
     "Ollama by its mark": (chat("deepseek-r1", system_fingerprint="fp_ollama"), None),
 }
 
@@ -118,6 +122,25 @@ def test_a_response_costs_the_same_by_itself_and_in_a_span(name):
     (metadata := ResponseMetadata()).read(response, from_model=True)
     traced = read({"openinference.span.kind": "LLM", "output.value": json.dumps(response)})
     assert [dollars_of(metadata), dollars_of(traced)] == [pytest.approx(dollars)] * 2
+
+
+@pytest.mark.parametrize(("tier", "dollars"), [("default", 0.08 + 0.032), ("flex", None), ("priority", None)])
+def test_bedrocks_tiers_do_not_get_the_standard_price(tier, dollars):
+    named = {"serviceTier": {"type": tier}}
+    response = {"stopReason": "end_turn", "usage": {"inputTokens": 100_000, "outputTokens": 10_000}}
+    attributes = {"openinference.span.kind": "LLM", "llm.model_name": "us.amazon.nova-pro-v1:0"}
+    for asked, answered in (named, {}), ({"serviceTier": {"type": "flex"}}, named):
+        call = read(attributes | {"input.value": json.dumps(asked), "output.value": json.dumps(response | answered)})
+        assert dollars_of(call) == pytest.approx(dollars)
+    for settings in named, json.dumps(named):
+        call = read(attributes | {"llm.invocation_parameters": settings, "output.value": json.dumps(response)})
+        assert dollars_of(call) == pytest.approx(dollars)
+
+
+def test_the_cache_of_amazons_own_models_is_part_of_the_input():
+    counts = {"inputTokens": 9, "outputTokens": 5, "totalTokens": 134}
+    usage = provider_usage(counts | {"cacheReadInputTokenCount": 100, "cacheWriteInputTokenCount": 20})
+    assert usage == Usage(129, 5, 100, 20)
 
 
 def test_a_stream_gives_its_tier_and_its_cache_before_its_last_counts():
@@ -233,6 +256,10 @@ def test_every_listed_model_costs_what_the_price_list_says():
                 price_context={"service_tier": tier},
             )
             usage = Usage(input, output, read, short + long).billed(cache_write_1h=long, service_tier=tier)
+            if not listed.total_price and any(vars(listed.model_price).values()):
+                # It is billed by something other than tokens.
+                assert cost(model.id, provider.id, usage, WHEN) is None, model.id
+                continue
             assert cost(model.id, provider.id, usage, WHEN) == pytest.approx(float(listed.total_price)), model.id
             # Parts that cannot all be true must not leave a call without a price.
             media = ("image_input", "image_output", "video_input", "video_output", "cached_audio", "cached_image")

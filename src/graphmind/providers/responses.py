@@ -80,15 +80,17 @@ class ResponseMetadata(Struct):
 
 
 def terms_in(fields: object) -> dict[str, str]:
-    """Returns the service tier and the speed that a request, a response or a usage object names, by their fields."""
+    """Returns the service tier and the speed that a request, a response, its headers or its usage names."""
     if not isinstance(fields, dict):
         return {}
-    named = ((field, fields.get(key)) for key, field in _TERMS.items())
-    terms = {
-        field: match[1] for field, text in named if isinstance(text, str) and (match := _TERM.fullmatch(text.lower()))
-    }
-    # The usual one still counts as said: a provider that is busy may not give the tier that was asked for.
-    return {field: "" if term in _USUAL_TERMS else term for field, term in terms.items()}
+    terms = {}
+    for key, field in _TERMS.items():
+        match fields.get(key):
+            # Bedrock writes `{"type": "flex"}`.
+            case str(text) | {"type": str(text)} if term := _TERM.fullmatch(text.lower()):
+                # The usual one still counts as said: a provider that is busy may not give the tier that was asked for.
+                terms[field] = "" if term[1] in _USUAL_TERMS else term[1]
+    return terms
 
 
 def with_terms(usage: Usage | None, terms: dict[str, str]) -> Usage | None:

@@ -86,7 +86,7 @@ def _execution(span: OtelSpan) -> tuple[Execution, Convention | None]:
             if attributes.get(key) == run.conversation:
                 del attributes[key]
     fields, convention = _read(span)
-    if convention and (attributes or span.events):
+    if convention and (attributes or span.events or fields.kind == "llm"):
         genai.complete(span, fields)
     status, error = ending(span)
     if fields.is_refused:

@@ -156,7 +156,7 @@ def _terms(attributes: Attributes, fields: SpanFields) -> dict[str, str]:
         return terms | (fields.terms or {})
     for settings in map(attributes.get, _SETTINGS):
         # Settings may list every tool, which is slow to parse.
-        if isinstance(settings, str) and ("tier" in settings or "speed" in settings):
+        if not isinstance(settings, str) or any(word in settings for word in ("tier", "Tier", "speed")):
             terms |= terms_in(parsed(settings))
     for tiers, speed in (_TIERS_ASKED, "gen_ai.request.speed"), (_TIERS_GIVEN, "gen_ai.usage.speed"):
         tier = next(filter(None, map(attributes.get, tiers)), None)

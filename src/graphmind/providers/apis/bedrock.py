@@ -25,13 +25,16 @@ class BedrockConverse(ChatApi):
         result_parts="toolResult",
         media_parts="image document video audio",
         media_wrappers="s3Location",
+        # InvokeModel has the header.
+        service_tiers="serviceTier x-amzn-bedrock-service-tier",
     )
+    # Through InvokeModel, Amazon's own models write `TokenCount`.
     counts = UsageKeys(
         input="inputTokens",
         output="outputTokens",
         total="totalTokens",
-        cache_read="cacheReadInputTokens",
-        cache_write="cacheWriteInputTokens",
+        cache_read="cacheReadInputTokens cacheReadInputTokenCount",
+        cache_write="cacheWriteInputTokens cacheWriteInputTokenCount",
     )
 
     def __init__(self) -> None:

@@ -42,9 +42,10 @@ class ChatCompletions(ChatApi):
     counts = UsageKeys(
         input="prompt_tokens",
         output="completion_tokens",
-        cache_read="prompt_tokens_details.cached_tokens input_token_details.cached_tokens prompt_cache_hit_tokens",
+        cache_read="""prompt_tokens_details.cached_tokens input_token_details.cached_tokens prompt_cache_hit_tokens
+            cached_tokens""",
         cache_write="prompt_tokens_details.cache_creation_tokens prompt_tokens_details.cache_write_tokens",
-        reasoning="completion_tokens_details.reasoning_tokens",
+        reasoning="completion_tokens_details.reasoning_tokens reasoning_tokens",
         audio_input="input_token_details.audio_tokens prompt_tokens_details.audio_tokens",
         audio_output="output_token_details.audio_tokens completion_tokens_details.audio_tokens",
         cache_write_1h="prompt_tokens_details.cache_creation_token_details.ephemeral_1h_input_tokens",
@@ -81,7 +82,8 @@ class ChatCompletions(ChatApi):
     def response_parts(self, response: Json) -> list[Any] | None:
         match response:
             case {"choices": [first, *_]}:
-                return [response, first]
+                # Groq ends a stream with its usage there.
+                return [response, first, response.get("x_groq")]
         return None
 
     def is_sure(self, value: Json) -> bool:

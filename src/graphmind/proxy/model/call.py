@@ -146,7 +146,8 @@ class ModelCall(ProxiedCall):
         execution.reporter, execution.replayed = PROXY_REPORTER, self.replayed
         execution.model, execution.response_id = metadata.model or self.model, metadata.id
         execution.provider = metadata.provider or seller_at(self._host, self.api.provider, execution.model)
-        execution.usage = with_terms(metadata.usage, terms_in(self.fields) | metadata.terms)
+        headers = {name.lower(): value for name, value in self._reply.headers} if self._reply else {}
+        execution.usage = with_terms(metadata.usage, terms_in(self.fields) | terms_in(headers) | metadata.terms)
         execution.finish_reason = metadata.finish_reason
         if own.first_token_at and not self.replayed:
             execution.time_to_first_token = max(0, own.first_token_at - self.started - self._held_before_reply)

@@ -26,6 +26,8 @@ _PERIOD = 900 * SECOND
 # The price list cannot tell an embedding model's maker from its name.
 _EMBEDDING_MAKERS = ("openai", "google", "cohere", "mistral")
 _TEXT_RATES = "input_mtok", "output_mtok", "cache_read_mtok", "cache_write_mtok", "cache_write_1h_mtok"
+# These have rates of their own, which differ from model to model.
+_BEDROCK_TIERS = ("flex", "priority", "reserved")
 _MOST_OFFERS, _MOST_PERIODS = 1024, 8
 
 
@@ -139,13 +141,24 @@ def _looked_up(offer: Offer, time: int) -> "PriceCalculation | None":
 
     tier = offer.service_tier
     terms = {"processing" if tier == "batch" else "service_tier": tier, "speed": offer.speed}
-    return genai_prices.calc_price(
+    found = genai_prices.calc_price(
         genai_prices.Usage(),
         priced[0],
         provider_id=priced[1],
         genai_request_timestamp=moment(time),
         price_context={name: term for name, term in terms.items() if term},
     )
+    return found if _applies(found, tier) else None
+
+
+def _applies(found: "PriceCalculation", tier: str) -> bool:
+    """The list gives the standard rates for a tier that it lacks, and zero for a unit that it is not told of."""
+    tiers = [each.when.get("service_tier") for each in found.model.price_variants or ()]
+    if found.provider.id == "aws" and tier in _BEDROCK_TIERS and tier not in tiers:
+        return False
+    # Speech may be billed by the hour or the character, and documents by the page. A free model has no rates.
+    units = [unit for unit, rate in vars(found.model_price).items() if rate]
+    return not units or any(unit.endswith("_mtok") or unit == "requests_kcount" for unit in units)
 
 
 @lru_cache(maxsize=256)
