@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from graphmind.record.decorator import tool
     from graphmind.record.processor import SpanProcessor
 
-__version__ = "1.1.0"
+__version__ = "1.2.0"
 __all__ = [
     "Aborted",
     "GraphmindError",
