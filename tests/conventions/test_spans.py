@@ -240,5 +240,10 @@ def test_litellms_last_failure_and_the_answer_before_it_are_two_calls(exceptions
     assert executions["gpt-4o"].usage.input_tokens == 100
 
 
+@pytest.mark.parametrize("printed", ["[...]", "[{'a': {...}}]", "[{(1, 2): 3}]", "[1j]"])
+def test_what_litellm_printed_stays_text_if_json_cannot_hold_it(printed):
+    assert read({"llm.openai.messages": printed}, name="raw_gen_ai_request").input == {"messages": printed}
+
+
 def test_a_caller_that_crashes_after_litellm_marked_it_ok_has_failed():
     assert overwritten(("KeyError", "in the caller"), last_failed=False)["ticket"].status == "error"

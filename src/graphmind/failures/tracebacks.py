@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from typing import NamedTuple, Protocol
 
+from graphmind.text.literals import python_literal
 from graphmind.text.patterns import deferred
 
 # Frameworks raise these to wait for a person or to pass control on. They are no failures.
@@ -17,7 +17,7 @@ STOPS = frozenset("KeyboardInterrupt CancelledError GeneratorExit AbortError Wor
 TRIPWIRE = "GuardrailTripwireTriggered"
 
 _TRACEBACK = "Traceback (most recent call last)"
-_LONGEST_LINE, _LONGEST_MESSAGE, _LONGEST_LITERAL = 500, 4000, 200_000
+_LONGEST_LINE, _LONGEST_MESSAGE = 500, 4000
 # More lines than this after a stack trace show that the program went on, so the trace was only logged.
 _MOST_LINES_AFTER = 20
 _COLOR = deferred(r"\x1b\[[0-?]*[ -/]*[@-~]")
@@ -204,14 +204,14 @@ def read_error(text: str) -> Cause:
     message, stack = _split(text)
     if stack and not message and (raised := exception_in(stack)):
         return raised
-    if (details := _WITH_DETAILS.fullmatch(message)) and isinstance(fields := _literal(details[1]), dict):
+    if (details := _WITH_DETAILS.fullmatch(message)) and isinstance(fields := python_literal(details[1]), dict):
         message = str(fields.get("error") or message)
     while (before := _BEFORE.match(message)) and before.end() < len(message):
         message = message[before.end() :]
     for ending in _AFTER:
         message = message.removesuffix(ending).rstrip() or message
     if named := _NAMED.fullmatch(message) or (stack and _REPR.fullmatch(message)):
-        quoted = _literal(named[3]) if named[3] else None
+        quoted = python_literal(named[3])
         return Cause(short_name(named[1]), quoted if isinstance(quoted, str) else named[2] or named[3] or "", stack)
     if stack and (trace := _NODE.match(stack)):
         return Cause(short_name(trace["name"]), message or trace["message"], stack)
@@ -224,14 +224,6 @@ def _split(text: str) -> tuple[str, str]:
     if not traceback and " at " in text and (trace := _NODE.search(text)):
         return text[: trace.start()].strip(), text[trace.start() :]
     return message.strip(), traceback + frames
-
-
-def _literal(text: str) -> object:
-    from ast import literal_eval  # Late, since few errors are written so.
-
-    with suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
-        return literal_eval(text) if text.startswith(("'", '"', "{")) and len(text) <= _LONGEST_LITERAL else None
-    return None
 
 
 def is_wrapped_error(text: str) -> bool:

@@ -9,6 +9,7 @@ from graphmind.providers.messages import Json, Media, remaining, take_text, unwr
 
 _MEDIA_TYPE = r"[\w.+-]{1,80}/[\w.+-]{1,100}"
 DATA_URL = re.compile(rf"data:(?P<type>{_MEDIA_TYPE})?(?:;[\w.=-]{{1,100}}){{0,4}};base64,(?P<data>[\w+/=-]++)", re.A)
+MEDIA_TYPE_KEYS = ("media_type", "mime_type", "mediaType", "mimeType")
 _SIGNATURES = {
     "iVBORw0KGg": "image/png",
     "/9j/": "image/jpeg",
@@ -56,7 +57,7 @@ def read_media(type: str, part: Json) -> Media | None:
         said.append(wrapper)
     if take_text(fields, "type", "source_type") in ("text", "content"):
         return None  # A document that is given as plain text.
-    media_type = take_text(fields, "media_type", "mime_type", "mediaType", "mimeType")
+    media_type = take_text(fields, *MEDIA_TYPE_KEYS)
     url = take_text(fields, "file_uri", "fileUri", "file_id", "fileId")
     content, data = take_text(fields, *_CONTENT_KEYS), ""
     if not (media_type or url or content):

@@ -1,6 +1,5 @@
 """What a convention is, what it makes of a span, and the means of taking attributes from a span."""
 
-import ast
 from collections.abc import Callable
 from datetime import UTC, datetime
 from enum import IntEnum
@@ -17,7 +16,6 @@ from graphmind.runs.model import SECOND, Execution, Kind
 from graphmind.text.jsontext import decode, parsed
 
 _MOST_PARTS = 20
-_LONGEST_LITERAL = 200_000
 
 
 class SpanFields(Struct, gc=False):
@@ -145,14 +143,6 @@ def unquoted(value: Any) -> Any:
         return decode(value) if isinstance(value, str) and not value.lstrip().startswith(("{", "[")) else value
     except ValueError:
         return value
-
-
-def python_literal(text: object) -> Any:
-    """Returns the value that a Python library wrote with `repr`, or None if it is not plain data."""
-    try:
-        return ast.literal_eval(text) if isinstance(text, str) and len(text) <= _LONGEST_LITERAL else None
-    except (ValueError, TypeError, SyntaxError, MemoryError, RecursionError):
-        return None
 
 
 def either(first: Any, second: Any) -> Any:

@@ -5,19 +5,12 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from graphmind.intake.conventions.fields import (
-    Convention,
-    Rank,
-    SpanFields,
-    amount,
-    python_literal,
-    take_amount,
-    take_list,
-)
+from graphmind.intake.conventions.fields import Convention, Rank, SpanFields, amount, take_amount, take_list
 from graphmind.intake.conventions.genai import model_name, read_content
 from graphmind.intake.span import Attributes, OtelSpan, SpanEvent
 from graphmind.providers.responses import provider_usage
 from graphmind.text.jsontext import parsed
+from graphmind.text.literals import python_literal
 
 _HINT = (
     "LiteLLM wrote each of its calls over this span, so calls may be missing. "

@@ -84,10 +84,8 @@ def _stored_run(
 def _checked(document: dict[str, Any]) -> Frame:
     """Stricter than a live connection, since a file can be mended and imported again."""
     frame = frames.from_document(document)
-    if frame.type in ("node.finished", "run.finished") and (status := frame.text("status")) not in (
-        "",
-        *frames.ENDINGS,
-    ):
+    status = frame.text("status")
+    if frame.type in ("node.finished", "run.finished") and status not in ("", *frames.ENDINGS):
         raise InputError(f"The frame's status is {status!r:.40}, but must be one of: {', '.join(frames.ENDINGS)}.")
     return frame
 

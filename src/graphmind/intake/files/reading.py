@@ -7,7 +7,7 @@ from typing import IO, Any, TypeVar
 import msgspec
 
 from graphmind.errors import InputError, StoreError
-from graphmind.providers.usage import Usage
+from graphmind.providers.usage import MOST_DOLLARS, Usage
 from graphmind.runs.model import Execution
 from graphmind.text.json_stream import JsonStream, Malformed, TooLong
 from graphmind.text.times import LAST_TIME
@@ -18,8 +18,8 @@ _CHUNK = 1024 * 1024
 T = TypeVar("T")
 
 _LONGEST_CAUSE = 200
-# Far beyond any real count or cost, and small enough to add up.
-_MOST_TOKENS, _MOST_DOLLARS = 10**14, 1e9
+# Far beyond any real count, and small enough to add up.
+_MOST_TOKENS = 10**14
 
 
 class UnknownFormatError(InputError):
@@ -70,7 +70,7 @@ def execution(fields: Any, *, complaint: str) -> Execution:
     subtotal = found.subtotal
     possible = {
         "usage": _is_possible(found.usage),
-        "subtotal": not subtotal or (_is_possible(subtotal.usage) and 0 <= (subtotal.cost_usd or 0) <= _MOST_DOLLARS),
+        "subtotal": not subtotal or (_is_possible(subtotal.usage) and 0 <= (subtotal.cost_usd or 0) <= MOST_DOLLARS),
         "held": abs(found.held) <= LAST_TIME,
         "timeToFirstToken": abs(found.time_to_first_token or 0) <= LAST_TIME,
         "attempt": abs(found.attempt) <= LAST_TIME,

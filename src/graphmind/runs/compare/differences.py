@@ -6,12 +6,13 @@ from typing import Any
 
 from msgspec import UNSET, Struct
 
+from graphmind.providers.apis import words
 from graphmind.providers.recognize import is_result_item
 from graphmind.runs.compare.paths import extended
 from graphmind.runs.payloads.linediff import split_by_matches
 from graphmind.text import jsontext
 
-_INSTRUCTION_KEYS = ("system", "instructions", "system_instruction", "systemInstruction", "systemPrompt")
+_INSTRUCTION_KEYS = words("instructions")
 _INSTRUCTION_ROLES = ("system", "developer")
 
 

@@ -6,7 +6,7 @@ import re
 import string
 from typing import Any
 
-from graphmind.providers.media import DATA_URL, sniff_media_type
+from graphmind.providers.media import DATA_URL, MEDIA_TYPE_KEYS, sniff_media_type
 from graphmind.text import jsontext
 from graphmind.text.patterns import deferred
 
@@ -23,7 +23,6 @@ _WHOLE = deferred(rf"[\w+/-]{{{_SHORTEST_LABELLED},}}+={{0,2}}", re.A)
 _ALPHABET = bytes(chr(byte) in f"{string.ascii_letters}{string.digits}+/_-" for byte in range(256))
 _LONG_STRETCH = b"\1" * 60
 _LINE_ENDS = re.compile(r"\\[rn]|\s")
-_TYPE_KEYS = ("media_type", "mime_type", "mediaType", "mimeType")
 _DATA_KEYS = ("data", "base64", "bytes", "content", "image", "blob")
 
 
@@ -54,7 +53,7 @@ def _replaced(value: Any) -> Any:
         return value
     if (content := _node_buffer(value)) is not None:
         return placeholder(base64.b64encode(content).decode())
-    media_type = next((value[key] for key in _TYPE_KEYS if isinstance(value.get(key), str)), "")
+    media_type = next((value[key] for key in MEDIA_TYPE_KEYS if isinstance(value.get(key), str)), "")
     return {
         key: placeholder(item, media_type)
         if media_type and key in _DATA_KEYS and isinstance(item, str) and _WHOLE.fullmatch(item)

@@ -15,6 +15,7 @@ from msgspec.structs import astuple, replace
 from graphmind.errors import StoreError
 from graphmind.failures.identity import in_brief
 from graphmind.providers import summary
+from graphmind.providers.usage import MOST_DOLLARS
 from graphmind.runs.analysis.arrival import Arrival
 from graphmind.runs.analysis.duplicates.same_call import answer_mark
 from graphmind.runs.analysis.tools_in_messages import may_show_tools
@@ -43,7 +44,6 @@ _MOST_PLANNED = 1000
 _LONGEST_RETOLD = 600
 # Enough of a label's value to know a credential by.
 _LONGEST_MASKED = 10_000
-_MOST_DOLLARS = 1e9
 _IN_MEMORY = 8
 
 
@@ -131,7 +131,7 @@ class _Preparer:
             injected=execution.injected,
             remote_parent=execution.remote_parent,
             logged=bool(execution.logged_for),
-            cost_usd=cost if cost is not None and isfinite(cost) and 0 <= cost <= _MOST_DOLLARS else None,
+            cost_usd=cost if cost is not None and isfinite(cost) and 0 <= cost <= MOST_DOLLARS else None,
             subtotal=execution.subtotal,
             may_be_root=execution.may_be_root,
             ends_early=execution.ends_early,
