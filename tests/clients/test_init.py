@@ -192,6 +192,24 @@ def test_every_way_to_write_a_toml_table_takes_the_server(text):
     assert after == before
 
 
+@pytest.mark.parametrize("ending", ["", "\n", "\n\n"])
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        (".codex/config.toml", 'model = "x"'),
+        (".codex/config.toml", '[mcp_servers.docs]\nurl = "u" # wiki'),
+        ("../home/.codex/config.toml", 'model = "x"'),
+        (".gitattributes", "*.png binary"),
+    ],
+)
+def test_a_file_ends_as_it_did_once_the_set_up_is_removed(name, text, ending):
+    write(name, text + ending)
+    init("codex")
+    assert Path(name).read_text() != text + ending
+    init("codex", "--remove")
+    assert Path(name).read_text() == text + ending
+
+
 def test_a_link_stays_a_link_and_its_file_keeps_its_mode(tmp_path):
     write(target := tmp_path / "dotfiles/mcp.json", "{}")
     target.chmod(0o600)

@@ -145,9 +145,10 @@ def _as_toml(settings: Settings) -> str:
 
 
 def _toml_like(old: str, new: str) -> str:
-    """Returns `new` with the byte order mark and line endings of `old`, and no more empty lines at its end."""
+    """Returns `new` with the byte order mark and line endings of `old`, and as many of those at its end."""
+    if not new.strip():
+        return ""
     if "\r\n" in old and "\n" not in old.replace("\r\n", ""):
         new = new.replace("\r\n", "\n").replace("\n", "\r\n")
-    if new.strip() and (old.endswith("\n") or not old):
-        new = new.rstrip("\r\n") + (old[len(old.rstrip("\r\n")) :] or "\n")
-    return (_BOM if old.startswith(_BOM) else "") + new if new.strip() else ""
+    ending = old[len(old.rstrip("\r\n")) :] if old else "\n"
+    return (_BOM if old.startswith(_BOM) else "") + new.rstrip("\r\n") + ending

@@ -60,15 +60,18 @@ def set_merge_attribute(top: Path, graph: str | None, *, dry_run: bool) -> Resul
 
     def changed(text: str) -> str:
         lines = re.findall(r"[^\n]*\n|[^\n]+", text)
+        # A file with no newline at its end stays so.
+        is_unfinished = bool(text) and not text.endswith("\n")
         if graph is None:
-            return "".join(line for line in lines if line.split()[1:] != [_ATTRIBUTE] or line.startswith("#"))
+            kept = "".join(line for line in lines if line.split()[1:] != [_ATTRIBUTE] or line.startswith("#"))
+            return kept.removesuffix("\n").removesuffix("\r") if is_unfinished else kept
         # A pattern cannot hold a space, but `?` matches one.
         pattern = re.sub(r"\s", "?", re.sub(r"[*?\[\\]|^[#!\"]", r"\\\g<0>", graph))
         rules = [line.removeprefix("\ufeff").split() for line in lines]
         if any(rule[:1] in ([pattern], [f"/{pattern}"]) and _ATTRIBUTE in rule for rule in rules):
             return text
-        newline = "\r\n" if "\r\n" in text else "\n"
-        return f"{text}{newline if text and text[-1] != chr(10) else ''}{pattern} {_ATTRIBUTE}{newline}"
+        newline, added = "\r\n" if "\r\n" in text else "\n", f"{pattern} {_ATTRIBUTE}"
+        return text + (newline + added if is_unfinished else added + newline)
 
     path = top / ".gitattributes"
     if path.is_symlink():
