@@ -15,7 +15,7 @@ from unittest.mock import Mock
 
 import pytest
 
-from graphmind.hooks import pending, recorder, state
+from graphmind.hooks import pending, recorder, state, witness
 from graphmind.hooks.respond import Hook
 from graphmind.record import outer_run
 from tests.release.freeze import RELEASED
@@ -143,6 +143,26 @@ def test_a_turn_made_with_recording_off_is_never_stored(claude, heard):
     assert cli_json("runs", "list", "--json", "--db", "new.db")["total"] == 4
 
 
+@pytest.mark.parametrize("heard", [ALL_EVENTS, ["SessionStart"]])
+@pytest.mark.parametrize("then", ["resumed", "forked", "imported"])
+def test_a_hidden_turn_whose_recorder_was_killed_is_stored_hidden(claude, monkeypatch, heard, then):
+    chat = claude.new_chat()
+    claude.turn(chat, "Before")
+    with monkeypatch.context() as killed:
+        killed.setattr(recorder, "main", lambda _: None)
+        claude.turn(chat, "Secret", {"GRAPHMIND_HIDE_INPUTS": "1"}, heard)
+        claude.turn(chat, "Asked", {"GRAPHMIND_HIDE_OUTPUTS": "1"}, heard)
+    if then == "imported":
+        cli("import", claude.folder)
+    else:
+        claude.turn(chat if then == "resumed" else fork_of(chat), "After")
+    with closing(History(os.environ["GRAPHMIND_DB"])) as history:
+        said = {(each.input, each.output) for each in history.executions("agent")} - {("After", "Done")}
+        assert said == {("Before", "Done"), (None, "Done"), ("Asked", None)}
+        assert "Secret" not in str(history.executions())
+    assert then == "imported" or "After" in claude.stored()
+
+
 def chat_of_now(claude, seconds=0):
     chat = claude.new_chat()
     chat.start = time.time() + seconds - datetime.fromisoformat(moment(0)).timestamp()
@@ -167,6 +187,15 @@ def test_its_server_keeps_such_a_turn_out_when_every_hook_is_killed(claude, tmp_
     assert claude.stored() == wanted
     assert "Left out 2 turns that were made under" in cli("import", claude.folder, "--db", "new.db").stderr
     assert cli_json("runs", "list", "--json", "--db", "new.db")["total"] == len([*wanted, "Another project"])
+
+
+def test_its_server_keeps_a_turn_hidden_when_every_hook_is_killed(claude):
+    server, hidden = [sys.executable, "-m", "graphmind", "mcp", "--project", "."], {"GRAPHMIND_HIDE_INPUTS": "1"}
+    subprocess.run(server, env=os.environ | hidden, stdin=subprocess.DEVNULL, check=True)
+    ((_, _, start, end),) = witness.periods()
+    claude.turn(chat_of_now(claude, (start + end) / 2 - time.time()), "Secret", heard=[])
+    claude.turn(chat_of_now(claude), "Meanwhile")
+    assert claude.stored() == ["", "Meanwhile"]
 
 
 def test_such_a_turn_stays_out_after_a_month_and_from_a_moved_transcript(claude):

@@ -71,15 +71,15 @@ def _withhold_turns(chats):
     """One turn that is known by its id, one only by the hooks' notes, and one only by the time that a server saw."""
     for name in "known", "noted":
         path = chats / f"{name}.jsonl"
-        journal.add(path, journal.Note(0, PROMPT, journal.DISABLED))
+        journal.add(path, journal.Note(0, PROMPT, journal.NOT_OURS, (state.TURNS,)))
         write_lines(path, ClaudeChat().user("Off the record").model("Done").lines)
-        journal.add(path, journal.Note(journal.size_of(path), END, journal.DISABLED))
+        journal.add(path, journal.Note(journal.size_of(path), END, journal.NOT_OURS, (state.TURNS,)))
         if name == "known":
-            assert journal.withheld_turns()
+            assert journal.withheld_turns().turns
         move_notes(path, CHATS / path.name)
     write_lines(chats / "unheard.jsonl", ClaudeChat(start=9000).user("Off the record").model("Done").lines)
     with mock.patch("time.time", return_value=datetime.fromisoformat(moment(8990)).timestamp()):
-        witness.testify(SHOP)
+        witness.testify(SHOP, [state.TURNS])
 
 
 def _write_memories():

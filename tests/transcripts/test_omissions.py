@@ -8,6 +8,7 @@ import pytest
 from graphmind.intake.files.importer import Import
 from graphmind.intake.transcripts import importer
 from graphmind.intake.transcripts.importer import import_chat
+from graphmind.intake.transcripts.omissions import Withheld
 from graphmind.runs.queries.refresh import refresh
 from tests.transcripts.history import ClaudeChat, History, moment, write_lines
 
@@ -21,6 +22,10 @@ def private_chat(padding=0):
 def go_on(chat):
     chat.user("Fix the typo").bash("ls").user("Summary: the layoffs are planned", isCompactSummary=True)
     return chat.model("Fixed")
+
+
+def codex(at, kind="response_item", **payload):
+    return {"timestamp": moment(at), "type": kind, "payload": payload}
 
 
 def retold(history):
@@ -45,7 +50,7 @@ def test_no_title_or_summary_tells_of_a_withheld_turn(history, tmp_path, monkeyp
         monkeypatch.setattr(importer, "_WORTH_A_PROCESS", 0)
     chat = go_on(private_chat())
     job = Import(history.runs.store, [chat.write(tmp_path)])
-    job.transcripts.reading.omissions.withheld = {chat.lines[0]["uuid"]}
+    job.transcripts.reading.omissions.withheld = Withheld({chat.lines[0]["uuid"]})
     job.run(Mock(reading=lambda _, stream: stream))
     refresh(history.runs.store)
     assert [each.title for each in history.runs.list_chats().chats] == ["Fix the typo"]
@@ -53,9 +58,6 @@ def test_no_title_or_summary_tells_of_a_withheld_turn(history, tmp_path, monkeyp
 
 
 def test_nor_does_one_of_codex_or_gemini_cli(history, tmp_path):
-    def codex(at, kind="response_item", **payload):
-        return {"timestamp": moment(at), "type": kind, "payload": payload}
-
     def gemini(at, type, content):
         return {"id": f"m{at}", "timestamp": moment(at), "type": type, "content": content, "model": "gemini-2.5-pro"}
 
@@ -80,7 +82,7 @@ def test_nor_does_one_of_codex_or_gemini_cli(history, tmp_path):
     ]
     for name, lines in (("rollout-1.jsonl", codex_lines), ("session-1.jsonl", gemini_lines)):
         path = write_lines(tmp_path / name, lines)
-        import_chat(history.runs.store, path, withheld=list(importer.turn_starts(path))[:1])
+        import_chat(history.runs.store, path, withheld=Withheld(list(importer.turn_starts(path))[:1]))
     assert [turn.question for turn in history.turns()] == ["Fix the typo"] * 2
     assert "layoffs" not in stored(history)
 
@@ -107,9 +109,66 @@ def test_deleting_a_turn_takes_the_later_titles_and_recaps_along(history_on_each
     history.runs.store.delete(chat.lines[0]["uuid"])
     assert "layoffs" not in retold(history)
     assert [each.title for each in history.runs.list_chats().chats] == ["Greetings", "Fix the typo"]
-    assert "layoffs" not in retold(history)
+    assert "layoffs" not in stored(history)
+    assert history.runs.search_runs("layoffs").matches == []
+    assert len(history.runs.search_runs("Fixed").matches) > 0
     history.add(*paths)
     assert [each.title for each in history.runs.list_chats().chats] == ["Greetings", "Planning layoffs"]
+
+
+def test_and_those_of_a_fork(history, tmp_path):
+    chat, fork = private_chat(), ClaudeChat()
+    fork.lines = [line | {"sessionId": fork.id} for line in chat.lines]
+    history.add(chat.write(tmp_path), go_on(fork).write(tmp_path))
+    assert "Summary: the layoffs" in retold(history)
+    history.runs.store.delete(chat.lines[0]["uuid"])
+    assert [turn.question for turn in history.turns()] == ["Fix the typo"]
+    assert "layoffs" not in stored(history)
+
+
+@pytest.mark.parametrize("is_deleted_first", [False, True])
+def test_and_those_of_a_fork_in_codex(history, tmp_path, is_deleted_first):
+    thread, first, fork, second = (f"0190000{number}-0000-7000-8000-000000000000" for number in range(4))
+
+    def turn(at, id, prompt):
+        said = [
+            codex(at, type="message", role=role, content=text) for role, text in (("user", prompt), ("assistant", "Ok"))
+        ]
+        return [codex(at, "event_msg", type="task_started", turn_id=id), *said]
+
+    original = [codex(1, "session_meta", id=thread, cwd="/home/dev/shop"), *turn(2, first, "Plan the layoffs")]
+    forked = [
+        codex(10, "session_meta", id=fork, cwd="/home/dev/shop", forked_from_id=thread),
+        *turn(10, first, "Plan the layoffs"),
+        *turn(20, second, "Fix the typo"),
+        codex(21, "compacted", message="The layoffs are planned"),
+    ]
+    history.add(write_lines(tmp_path / "rollout-1.jsonl", original))
+    path = write_lines(tmp_path / "rollout-2.jsonl", forked)
+    if not is_deleted_first:
+        history.add(path)
+        assert "The layoffs are planned" in retold(history)
+    history.runs.store.delete(first)
+    import_chat(history.runs.store, path)
+    assert [turn.question for turn in history.turns()] == ["Fix the typo"]
+    assert "layoffs" not in stored(history)
+
+
+@pytest.mark.parametrize("answers", [0, 1], ids=["not sent yet", "just sent"])
+def test_a_checkpoint_does_not_bring_a_summary_back(history, tmp_path, answers):
+    store, chat, checkpoint = history.runs.store, go_on(private_chat(60_000)), tmp_path / "checkpoint"
+    del chat.lines[len(chat.lines) - 1 + answers :]
+    first, _ = import_chat(store, chat.write(tmp_path), checkpoint_of=lambda _: checkpoint)
+    store.delete(first)
+    import_chat(store, chat.user("Go on").model("Done").write(tmp_path), checkpoint_of=lambda _: checkpoint)
+    assert "layoffs" not in stored(history)
+
+
+def test_an_import_that_hides_outputs_stores_no_summary_of_them(tmp_path, monkeypatch):
+    monkeypatch.setenv("GRAPHMIND_HIDE_OUTPUTS", "1")
+    with closing(History(tmp_path / "runs.db")) as history:
+        history.add(go_on(private_chat()).write(tmp_path))
+        assert ("Plan the layoffs" in stored(history), "are planned" in stored(history)) == (True, False)
 
 
 @pytest.mark.parametrize("in_two_processes", [False, True])

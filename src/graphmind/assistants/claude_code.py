@@ -48,6 +48,7 @@ _COMPANION = deferred(
 _INTERRUPTED = "[Request interrupted by user"
 _COMMAND_OUTPUT = ("<local-command-", "<bash-stdout>", "<bash-stderr>")
 _TAG = deferred(r"<(task-id|status|summary|exit_code|command-name|command-args)>([^<]{0,20000}(?:<(?!/)[^<]*)?)</\1>")
+_NOTIFICATION = deferred(r"\A(?:.*\n\n)?<task-notification>(?s:.*?)</task-notification>(?:\n.+)*\s*")
 _POLLED_OUTPUT = deferred(r"<(stdout|stderr|output)>\n?(.*?)\n?(?:</\1>|\Z)", re.S)
 _EXIT_CODE = deferred(r"exit code (-?\d{1,10})\)?$")
 _CURRENT_WORK = deferred(r"^[#* ]*\d+\.[* ]*Current Work[:*]*(.*?)(?=^[#* ]*\d+\.[* ]*Optional Next|\Z)", re.S | re.M)
@@ -234,8 +235,8 @@ class ClaudeCodeReader(TranscriptReader):
         if text.startswith(_INTERRUPTED):
             chat.end("aborted" if chat.turn and not chat.turn.is_answered else None)
         elif record.get("isCompactSummary"):
-            chat.add_user_message(text := self.transcript.retold(text), is_prompt=False)
-            chat.add_recap(work[1] if (work := _CURRENT_WORK.search(text)) else _BEFORE_SUMMARY.sub("", text))
+            recap = work[1] if (work := _CURRENT_WORK.search(text)) else _BEFORE_SUMMARY.sub("", text)
+            chat.add_summary(self.transcript.retold(text), recap=recap)
         elif results or is_remark or text.startswith(_COMMAND_OUTPUT):
             chat.add_user_message(text, is_prompt=False)
         else:
@@ -343,6 +344,11 @@ def _as_typed(prompt: str) -> str:
     if "command-name" in tags:
         return f"{tags['command-name']} {tags.get('command-args', '')}".strip()
     return f"{tags['summary']}\n\n{prompt}" if "summary" in tags else prompt
+
+
+def without_notification(prompt: str) -> str:
+    """Returns what the user said in a turn. Claude Code begins one by itself when a background task ends."""
+    return _NOTIFICATION.sub("", prompt)
 
 
 def _retried_error(error: Record) -> str:

@@ -55,6 +55,8 @@ _SERVER_VARIABLES = [
     "GRAPHMIND_DB",
     "GRAPHMIND_DISABLED",
     "GRAPHMIND_FILE",
+    "GRAPHMIND_HIDE_INPUTS",
+    "GRAPHMIND_HIDE_OUTPUTS",
     "GRAPHMIND_HISTORY",
     "GRAPHMIND_PERSONAL_FILE",
     "GRAPHMIND_PRICES",
@@ -118,7 +120,8 @@ class CodexReader(TranscriptReader):
         elif kind == "response_item":
             self._read_item(text_at(payload, "type"), payload)
         elif kind == "compacted" and not self._is_copied():
-            self.chat.add_recap(_BEFORE_SUMMARY.sub("", self.transcript.retold(text_at(payload, "message"))))
+            summary = self.transcript.retold(text_at(payload, "message"))
+            self.chat.add_summary(summary, recap=_BEFORE_SUMMARY.sub("", summary))
         elif kind == "token_usage_record" and not self._is_copied():
             self._has_usage_records = True
             self.chat.model = text_at(payload, "model") or self.chat.model
@@ -158,6 +161,8 @@ class CodexReader(TranscriptReader):
             chat.end()
             self._turn_id = text_at(event, "turn_id")
             self._is_copy = bool(self._forked_at) and _is_earlier(self._turn_id, self._thread)
+            if self._is_copy:
+                chat.copied_run_ids.append(self._turn_id)
             self._starting = (self._turn_id, chat.now) if self._turn_id else None
         elif self._is_copied():
             return

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 _HEADER = deferred(r'\s*\{(?:[^{]*"sessionId"[^{]*"projectHash"|[^{]*"lastUpdated"[^{]*"messages")')
 _CONTEXT = deferred(r"<(session_context|hook_context)>.*?(?:</\1>|$)", re.S)
 # Gemini CLI's own messages in the user's name.
-_OWN = ("<state_snapshot>", "System: Please continue.", "This is the Gemini CLI. We are setting up")
+_OWN = ("System: Please continue.", "This is the Gemini CLI. We are setting up")
 _TASK_STATE = deferred(r"<(task_state|current_plan)>(.*?)(?:</\1>|$)", re.S)
 _COMPANION = deferred(r"/(?:(?:logs\.json|shell_history|checkpoint-.*\.json)$|(?:checkpoints|tool[-_]outputs?|plans)/)")
 _PATH = deferred(r"(?<![\w./])(?:/[\w.@ -]{1,100}){1,20}")
@@ -135,9 +135,11 @@ class GeminiCliReader(TranscriptReader):
         results = [result for part in objects_at(message, "content") if (result := object_at(part, "functionResponse"))]
         for result in results:
             self._finish(text_at(result, "id"), object_at(result, "response"), status="")
-        if text.startswith("<state_snapshot>") and (state := _TASK_STATE.search(text := self.transcript.retold(text))):
-            chat.add_recap(state[2])
-        if results or text.startswith(_OWN) or (self._is_sub_agent and chat.turn):
+        if text.startswith("<state_snapshot>"):
+            chat.add_summary(
+                self.transcript.retold(text), recap=state[2] if (state := _TASK_STATE.search(text)) else ""
+            )
+        elif results or text.startswith(_OWN) or (self._is_sub_agent and chat.turn):
             chat.add_user_message(text, is_prompt=False)
         elif text:
             chat.begin(id, text_of(message.get("displayContent")) or text)

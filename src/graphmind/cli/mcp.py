@@ -46,11 +46,11 @@ def mcp(
         started_in = Path.cwd()
     if project:
         enter_checkout(users_own({"--project": project}).get("--project", "."))
-    if settings.switch("GRAPHMIND_DISABLED"):
-        from graphmind.hooks import witness
+    from graphmind.hooks import state, witness
 
+    if parts := state.withheld_parts():
         with suppress(OSError):  # The tools need no data folder.
-            witness.testify(Path.cwd())
+            witness.testify(Path.cwd(), parts)
     # Imported here, so that neither the witness nor `graphmind --help` waits for them.
     from graphmind.mcp.launch import launch
     from graphmind.tools import offered

@@ -25,19 +25,15 @@ def note_event(client: str, moment: str, transcript: str, database: Path | str, 
     """
     if records is None:
         records = watched_since(client, Path.cwd()).exists()
-    if settings.switch("GRAPHMIND_DISABLED"):
-        recording = journal.DISABLED
-    elif _is_recorded_by_proxy(moment) or not records:
-        recording = journal.NOT_OURS
-    else:
-        recording = recording_key(database)
-    is_ours = recording not in (journal.DISABLED, journal.NOT_OURS)
+    withheld = state.withheld_parts()
+    is_ours = records and state.TURNS not in withheld and not _is_recorded_by_proxy(moment)
     path = settings.absolute_path(transcript) if transcript else None
     if path:
-        journal.add(path, journal.Note(journal.size_of(path), moment, recording))
+        recording = recording_key(database) if is_ours else journal.NOT_OURS
+        journal.add(path, journal.Note(journal.size_of(path), moment, recording, withheld))
     watch(client, Path.cwd(), is_ours)
-    if moment == END and path and recording != journal.NOT_OURS:
-        # Under GRAPHMIND_DISABLED, the recorder only finds out which turns to withhold.
+    if moment == END and path and (is_ours or withheld):
+        # Without a marker, the recorder only finds out which turns to withhold.
         _start([write_marker(path, database)] if is_ours else [], database)
     elif moment == START and is_ours:
         for marker in markers(database):

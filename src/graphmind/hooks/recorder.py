@@ -64,8 +64,8 @@ def _missing(client: str, pattern: str, transcript: Path, since: float) -> Itera
     for path in transcript.parents[pattern.count("/")].glob(pattern):
         with suppress(OSError, InputError):
             if notes := journal.read(path):
-                last = next((note for note in reversed(notes) if note.recording != journal.DISABLED), None)
-                if last and last.recording == key and last != (path.stat().st_size, journal.STORED, key):
+                last = next((note for note in reversed(notes) if state.TURNS not in note.withheld), None)
+                if last and last.recording == key and last != journal.Note(path.stat().st_size, journal.STORED, key):
                     yield path
             elif path.stat().st_mtime >= since and _had_hooks(client, path):
                 yield path

@@ -13,6 +13,14 @@ from graphmind import settings
 KEPT_SECONDS = 30 * 86400
 # The endings of a chat's files.
 NOTES, WITHHELD, CHECKED, CHECKPOINT = ".notes", ".withheld", ".checked", ".checkpoint"
+# The parts of a chat that can be withheld from the record, each with the variable that does so.
+TURNS = "turns"
+_WITHHELD_BY = {TURNS: "GRAPHMIND_DISABLED", "inputs": "GRAPHMIND_HIDE_INPUTS", "outputs": "GRAPHMIND_HIDE_OUTPUTS"}
+
+
+def withheld_parts() -> tuple[str, ...]:
+    """Returns the parts of a chat that this process's variables withhold."""
+    return tuple(part for part, variable in _WITHHELD_BY.items() if settings.switch(variable))
 
 
 def folder() -> Path:

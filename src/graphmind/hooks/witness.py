@@ -1,4 +1,4 @@
-"""When an assistant ran in a project under GRAPHMIND_DISABLED, as its MCP server saw it.
+"""When an assistant ran in a project under GRAPHMIND_DISABLED or a GRAPHMIND_HIDE_* variable, as its MCP server saw it.
 
 An assistant kills a hook that is slow to start, so a chat may have no journal. Its server has time, and lasts as long.
 """
@@ -7,6 +7,7 @@ import math
 import os
 import threading
 import time
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -19,16 +20,17 @@ _BEAT_SECONDS = 5
 _MARGIN_SECONDS = 30
 
 
-class DisabledPeriod(NamedTuple):
+class WithheldPeriod(NamedTuple):
+    parts: list[str]
     project: str
     start: float
     end: float
 
 
-def testify(folder: Path) -> None:
-    """Notes that recording is off in the folder's project, from now for as long as this process lives."""
+def testify(folder: Path, parts: Iterable[str]) -> None:
+    """Notes that these parts are withheld in the folder's project, from now for as long as this process lives."""
     path = _folder() / f"{math.floor(time.time())}-{os.getpid()}"
-    state.write(path, project_of(str(folder)).folder)
+    state.write(path, f"{' '.join(parts)}\n{project_of(str(folder)).folder}")
 
     def beat() -> None:
         # A server is often killed, so it cannot note its own end.
@@ -40,14 +42,12 @@ def testify(folder: Path) -> None:
     threading.Thread(target=beat, daemon=True).start()
 
 
-def periods() -> list[DisabledPeriod]:
-    return [
-        DisabledPeriod(
-            state.read(path), int(path.name.split("-")[0]) - _MARGIN_SECONDS, path.stat().st_mtime + _MARGIN_SECONDS
-        )
-        for path in _folder().glob("[0-9]*-*[0-9]")
-    ]
+def periods() -> Iterator[WithheldPeriod]:
+    for path in _folder().glob("[0-9]*-*[0-9]"):
+        parts, _, project = state.read(path).partition("\n")
+        start, end = int(path.name.split("-")[0]), path.stat().st_mtime
+        yield WithheldPeriod(parts.split(), project, start - _MARGIN_SECONDS, end + _MARGIN_SECONDS)
 
 
 def _folder() -> Path:
-    return state.folder() / "disabled"
+    return state.folder() / "periods"

@@ -30,6 +30,8 @@ INFERRED_REPORTER = "graphmind.conversation"
 # The same for a trace that has no spans for its tools.
 MESSAGES_REPORTER = "graphmind.messages"
 TRANSCRIPT_REPORTER = "transcript"
+# The key that marks a message in the input of a chat's model call as a compaction's summary.
+IS_SUMMARY = "is_summary"
 
 # The label that the runs of one recorded command share, if it made several.
 COMMAND_LABEL = "command_run"

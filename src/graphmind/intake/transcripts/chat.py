@@ -20,7 +20,17 @@ from graphmind.failures.results import ToolOutcome
 from graphmind.intake.transcripts.records import RecordFile
 from graphmind.project import FOLDER_LABEL, Project, project_of
 from graphmind.providers.responses import provider_usage
-from graphmind.runs.model import SECOND, TRANSCRIPT_REPORTER, Execution, Failure, Kind, Report, RunUpdate, Status
+from graphmind.runs.model import (
+    IS_SUMMARY,
+    SECOND,
+    TRANSCRIPT_REPORTER,
+    Execution,
+    Failure,
+    Kind,
+    Report,
+    RunUpdate,
+    Status,
+)
 
 # For so long after its last line, an unfinished turn reads as running.
 _SILENCE = 600 * SECOND
@@ -117,8 +127,12 @@ class Chat:
         # The assistant's or the user's name for the chat, and the folder that its shell has moved to.
         self.title = self.shell_folder = ""
         # The run of its latest turn that has a call.
-        self._latest_run = self._early_recap = ""
+        self._latest_run = ""
+        # The recap of a summary that the model has not been sent yet.
+        self._new_recap = ""
         self.run_ids: list[str] = []
+        # The turns that a fork has from another chat, where the reader passes over them.
+        self.copied_run_ids: list[str] = []
         # Whether its latest answer is a fork's copy of another chat's, which must not get the fork's title.
         self.ends_in_copy = False
         self.agent_name = assistant
@@ -195,7 +209,9 @@ class Chat:
         answer.started, answer.finished, answer.status = min(self._asked_at, self.now), self.now, "ok"
         answer.model, answer.provider, answer.response_id = self.model, self.provider, response_id
         answer.input, answer.output = self._new_messages or None, {"role": "assistant", "content": []}
+        self._report_recap()
         self._new_messages, self._answer_calls_tool, self._reported_usage = [], False, {}
+        self._new_recap = ""
         self._current().error = None
         return answer
 
@@ -254,12 +270,25 @@ class Chat:
         if files := [file_name_in(within.project, path, cwd=self.shell_folder or self.cwd) for path in paths]:
             self.reports.append(RunUpdate(id=within.run_id, files=files))
 
-    def add_recap(self, text: str) -> None:
-        """Notes where the work stood when the chat was compacted, in the words of the assistant's summary."""
-        # A chat that goes on from another begins with it, before any turn.
-        self._early_recap = "" if self._latest_run else text
-        if self._latest_run and text.strip():
-            self.reports.append(RunUpdate(id=self._latest_run, recap=text))
+    def add_summary(self, text: str, *, recap: str) -> None:
+        """Adds a compaction's summary. The recap is the part of it that says where the work stood.
+
+        The recap goes to the latest turn, and to the one that sends the summary, where a removal looks for it.
+        """
+        if text.strip():
+            self._new_messages.append({"role": "user", "content": text, IS_SUMMARY: True})
+            self._new_recap, self._asked_at = recap.strip() or text, self.now
+            self._report_recap()
+
+    def drop_summary(self) -> None:
+        """Forgets a summary that is yet to be reported, or would be again."""
+        self._new_recap, self._new_messages = "", [each for each in self._new_messages if IS_SUMMARY not in each]
+        if self.answer and self.answer.input:
+            self.answer.input = [each for each in self.answer.input if IS_SUMMARY not in each] or None
+
+    def _report_recap(self) -> None:
+        if self._latest_run and self._new_recap:
+            self.reports.append(RunUpdate(id=self._latest_run, recap=self._new_recap))
 
     def fail(self, id: str, message: str) -> None:
         """Adds a request to the model that failed. Unless another follows, the turn fails with it."""
@@ -341,7 +370,6 @@ class Chat:
         root = turn.root
         if not turn.has_calls:
             self._latest_run = "" if root.parent_id else root.run_id
-            self.add_recap(self._early_recap)
             self.parents.add_turn(root.started, Parent(root.run_id, root.id, root.conversation, turn.cwd))
         turn.has_calls, turn.is_answered = True, False
         self._ids.add(fingerprint(id))
@@ -394,7 +422,7 @@ class Transcript:
         self._assistant, self._provider = assistant, provider
         self.is_of_sub_agent = False
         # Tells whether the user has kept one of these runs out of the record, whole or in part.
-        self.omits_any: Callable[[Collection[str]], bool] | None = None
+        self._omits_any: Callable[[Collection[str]], bool] | None = None
         # The executions that are complete. The importer takes them away after each record.
         self.reports: list[Report] = []
         # The file's own chat, and then those of the sub-agents whose lines are in it.
@@ -402,15 +430,24 @@ class Transcript:
         self.chat = self.add_chat()
 
     def __getstate__(self) -> dict[str, object]:
-        return vars(self) | {"file": None, "parents_in": None, "omits_any": None}
+        return vars(self) | {"file": None, "parents_in": None, "_omits_any": None}
 
     def add_chat(self) -> Chat:
         self.chats.append(Chat(self._assistant, provider=self._provider, reports=self.reports))
         return self.chats[-1]
 
+    def keep_out(self, omits_any: Callable[[Collection[str]], bool]) -> None:
+        """Must be called before reading goes on. A checkpoint may hold a summary of a turn that is removed by now."""
+        self._omits_any = omits_any
+        if self._has_omissions():
+            self.chat.drop_summary()
+
     def retold(self, text: str) -> str:
         """Returns a title or summary of the chat so far, or "" if it could tell of a turn that was kept out."""
-        return "" if text and self.omits_any and self.omits_any(self.chat.run_ids) else text
+        return "" if text and self._has_omissions() else text
+
+    def _has_omissions(self) -> bool:
+        return self._omits_any is not None and self._omits_any([*self.chat.copied_run_ids, *self.chat.run_ids])
 
     def open_reports(self) -> list[Report]:
         """Returns what is still open at the end of the file. Nothing more can be read after that."""

@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -11,6 +11,7 @@ from typing import NamedTuple
 from graphmind.assistants import ASSISTANTS
 from graphmind.errors import GraphmindError, StoreError
 from graphmind.intake.transcripts.chat import Parents
+from graphmind.intake.transcripts.omissions import NOTHING_WITHHELD, Withheld
 from graphmind.intake.transcripts.reading import FileEnd, FilePart, FileStart, Step, TranscriptReading, reader_of
 from graphmind.intake.transcripts.records import RecordFile
 from graphmind.runs.model import SECOND, Execution
@@ -25,7 +26,7 @@ _ADDED_UP_AT_ONCE = 50
 
 
 def import_chat(
-    store: Store, path: Path, withheld: Collection[str] = (), checkpoint_of: Callable[[Path], Path] | None = None
+    store: Store, path: Path, withheld: Withheld = NOTHING_WITHHELD, checkpoint_of: Callable[[Path], Path] | None = None
 ) -> list[str]:
     """Stores what is new in one chat and its sub-agents, and returns the ids of the runs that it touched.
 
@@ -141,7 +142,7 @@ class TranscriptImport:
         """Returns the runs that the bookmark is to name. With a removed one among them, an import can restore it."""
         self._pacer.give_way_if_due()
         ids = list(batch.executions | batch.updates)
-        withheld = {id for id in ids if id in self.reading.omissions.withheld}
+        withheld = {id for id in ids if id in self.reading.omissions.withheld.turns}
         self.left_out |= withheld
 
         def refused(session: Session, ids: list[str]) -> set[str]:

@@ -132,7 +132,7 @@ class TranscriptReading:
             if known and (checkpoint := self._checkpoint(reader)) and checkpoint.position.records <= known.records:
                 reader = checkpoint.reader(reader)
                 stored_open = checkpoint.open_reports if file.count == known.records else set()
-            reader.transcript.omits_any = partial(self.omissions.are_among, restores=self._restores)
+            reader.transcript.keep_out(partial(self.omissions.are_among, restores=self._restores))
             try:
                 for batch in batches(self._reports(reader, known, stored_open), "import"):
                     for part in self.omissions.prepared(batch):
@@ -144,6 +144,7 @@ class TranscriptReading:
         if file.damaged and not file.count:
             raise InputError("It is not valid JSON. If the assistant is writing it just now, try again.")
         mark.records, mark.checksum, mark.run_ids = file.count, file.checksum, known.run_ids if known else []
+        mark.copied_run_ids = reader.chat.copied_run_ids
         mark.children = list(map(str, reader.children()))
         if mark.children:
             self._parents[path] = reader.chat.parents

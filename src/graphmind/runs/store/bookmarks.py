@@ -17,6 +17,8 @@ class Bookmark(msgspec.Struct):
     records: int = 0
     checksum: int = 0
     run_ids: list[str] = []
+    # The turns that a fork has from another chat, and that were not stored from this file.
+    copied_run_ids: list[str] = []
     # The paths of its sub-agents' transcripts.
     children: list[str] = []
     # The version of the readers that stored the file's start. Release 1.1 has 0.
@@ -37,6 +39,12 @@ def load(session: Session, paths: Iterable[str]) -> dict[str, Bookmark]:
 def save(session: Session, path: str, bookmark: Bookmark) -> None:
     sql = "insert into bookmarks values (?, ?) on conflict (file) do update set bookmark = excluded.bookmark"
     session.execute(sql, _key(path), jsontext.encode(bookmark))
+
+
+def turns_by_file(session: Session) -> list[set[str]]:
+    """Returns the ids of the turns in each transcript. A fork shares some with the chat that it was made from."""
+    marks = (_decode(bookmark) for (bookmark,) in session.execute("select bookmark from bookmarks"))
+    return [{*mark.copied_run_ids, *mark.run_ids} for mark in marks]
 
 
 def removed_runs(session: Session, marks: Collection[Bookmark]) -> set[str]:

@@ -1,7 +1,7 @@
 """Removing runs, a few at a time so that intake goes on meanwhile."""
 
 from collections.abc import Iterator
-from functools import partial
+from functools import cached_property, partial
 
 from msgspec.structs import replace
 
@@ -13,6 +13,7 @@ from graphmind.runs.store.counts import Counts
 from graphmind.runs.store.database import Database, Pacer, Session
 from graphmind.runs.store.reading.selection import Selection
 from graphmind.runs.store.tables import RUNS
+from graphmind.runs.store.writing import retellings
 
 _RUNS_AT_ONCE = 20
 _MOST_LOADED = 10_000
@@ -82,6 +83,10 @@ class _Removal:
         self.counts = Counts()
         self.pacer = Pacer()
 
+    @cached_property
+    def _turns_by_file(self) -> list[set[str]]:
+        return bookmarks.turns_by_file(self._session)
+
     def remove(self, numbers: list[int]) -> list[int]:
         """Takes the runs out of sight at once. Returns those whose executions there was no time to remove."""
         session = self._session
@@ -99,7 +104,7 @@ class _Removal:
         session.execute_in("delete from scores where run_id in ({})", [run.id for run in runs])
         if turns := [run for run in runs if run.chat == "transcript"]:
             bookmarks.note_removed(session, [run.id for run in turns])
-            _forget_retellings(session, turns)
+            retellings.forget(session, turns, self._turns_by_file)
         summaries.remove(session, numbers)
         session.execute_in("delete from claims where run in ({})", numbers)
         unfinished = self._remove_executions({run.number: run.source for run in runs})
@@ -122,19 +127,6 @@ class _Removal:
             if self.pacer.is_over:
                 break
         return set(numbers) if len(found) >= _MOST_LOADED else set(left.values())
-
-
-def _forget_retellings(session: Session, removed: list[RunRow]) -> None:
-    """A later turn's title and recap were written from the whole chat so far, so they go with any turn before it."""
-    since = {run.conversation: run.started for run in sorted(removed, key=lambda run: -run.started)}
-    of_chats = RUNS.select_in(session, "conversation <> '' and conversation in ({})", since)
-    numbers = [
-        run.number for run in of_chats if run.started >= since[run.conversation] and (run.meta.title or run.meta.recap)
-    ]
-    for run in RUNS.select_in(session, f"number in ({{}}) order by number {session.locking('for update')}", numbers):
-        meta = replace(run.meta, title="", recap="")
-        RUNS.update(session, [(run, replace(run, meta=meta, revision=run.revision + 1, summary_version=0))])
-    session.execute_in("update turns set title = '', recap = '', revision = revision + 1 where run in ({})", numbers)
 
 
 def _steps(session: Session, ids: list[int]) -> Iterator[list[int]]:
