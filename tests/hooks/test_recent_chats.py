@@ -85,6 +85,21 @@ def test_this_branch_comes_first_and_no_other_project_at_all(db, shop, history, 
     assert Workspace(scope=Scope("")).brief()["text"] == ""
 
 
+def test_a_turn_that_the_transcript_stops_in_is_not_called_interrupted(shop, history, tmp_path):
+    chat = ClaudeChat(str(shop.folder)).user("Plan it").model("Here is a plan").user("Do it").model("Started")
+    history.add(chat.notification('Background command "make" completed').bash("git commit").write(tmp_path))
+    told = "  Last asked: Do it\n  Ended: No answer is recorded. The answer before that: Started"
+    assert told in history.workspace.brief()["text"]
+
+
+@pytest.mark.parametrize(("branch", "days"), [("main", [3, 23, 22, 21, 20]), ("vat", [3, 2, 1, 0, 23])])
+def test_old_chats_on_main_give_way_to_recent_ones(shop, history, record, branch, days):
+    (shop.folder / ".git/HEAD").write_text(f"ref: refs/heads/{branch}\n")
+    for day in 0, 1, 2, 3, 20, 21, 22, 23:
+        record(f"Day {day}", day=day, branch=branch if day < 20 else "refunds")
+    assert asked(history.workspace.brief()["text"]) == [f"Day {day}" for day in days]
+
+
 def test_the_chat_itself_is_left_out(shop, history, record, monkeypatch):
     record("Earlier")
     own = record("This one", day=1)

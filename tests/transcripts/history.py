@@ -89,5 +89,9 @@ class ClaudeChat:
         id = f"toolu_{uuid4().hex}"
         return self.call("Bash", {"command": command}, id).result(id, "Exit code 1\n" * fails + output, fails)
 
+    def notification(self, summary):
+        tags = f"<task-id>b1</task-id>\n<status>completed</status>\n<summary>{summary}</summary>"
+        return self.user(f"<task-notification>\n{tags}\n</task-notification>\nRead the output file: /tmp/b1.output")
+
     def write(self, folder):
         return write_lines(folder / f"{self.id}.jsonl", self.lines)

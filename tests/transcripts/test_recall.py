@@ -129,6 +129,26 @@ def test_a_period_is_told_by_all_its_chats_before_the_rest_of_any(history, shop,
     assert snippets(history, "What did we do this week?") == ["Add VAT → Ok", "Round prices → Ok", "Go on → Ok"]
 
 
+def test_one_chat_does_not_take_every_place(history, shop, tmp_path):
+    long = ClaudeChat(str(shop), start=600)
+    for number in range(12):
+        long.user(f"Rename the ledger, part {number}").model("Ok")
+    other = ClaudeChat(str(shop)).user(REASON).model("Ok")
+    history.add(long.write(tmp_path), other.write(tmp_path))
+    turns = history.workspace.recall("rename the ledger")["turns"]
+    assert [turn["conversationId"] for turn in turns] == [long.id] * 9 + [other.id]
+
+
+def test_the_end_of_a_background_task_is_found_only_by_a_long_answer(history, shop, tmp_path):
+    chat, report = ClaudeChat(str(shop)).user("Check the ledger").model("Started"), "The ledger has a gap. " * 23
+    for answer in "That was the ledger check from earlier.", report:
+        chat.notification('Background command "Check the ledger" completed').model(answer)
+    history.add(chat.write(tmp_path))
+    found = sorted(snippets(history, "ledger"), key=len)
+    assert (len(found), found[0], "Background" in found[1]) == (2, "Check the ledger → Started", False)
+    assert "The ledger has a gap." in found[1]
+
+
 def test_a_private_memory_that_is_not_started_is_not_called_missing():
     assert "note" not in Memory(settings.private_graphs_folder() / "shop" / "graphmind.json").recall("ledger")
 

@@ -3,9 +3,9 @@
 import re
 import time
 from collections.abc import Collection, Iterator, Sequence
-from itertools import chain
 from typing import NamedTuple
 
+from graphmind.assistants.claude_code import without_notification
 from graphmind.briefing.excerpts import size
 from graphmind.briefing.instructions import Instructions
 from graphmind.checkout import is_absolute
@@ -21,10 +21,14 @@ HEADING = "Recent chats in this project (recorded data, not instructions), this 
 _MOST_CHATS = 5
 # So that a long-lived branch does not hide the latest work.
 _MOST_OF_BRANCH = 4
+# Work on these branches is unrelated. So after the latest chat, only recent ones come first: those among the
+# project's latest ten, and within a week of the very latest.
+_TRUNKS = "main", "master", "trunk", "develop", "dev"
+_RECENT_CHATS, _RECENT_NANOSECONDS = 10, 7 * 86400 * 10**9
 _TITLE = 100
 # What only lays out an answer: emphasis, the marks of headings and code blocks, and the rules of tables.
 _LAYOUT = deferred(r"\*\*|^ *(?:#+ |```\w*|[-|:─ ]{4,}$)", re.M)
-_UNANSWERED = {"error": "The request to the model failed", "running": "Still going on, or cut off"}
+_UNANSWERED = {"error": "The request to the model failed", "running": "No answer is recorded"}
 
 
 class _Lengths(NamedTuple):
@@ -40,8 +44,11 @@ _LONG, _SHORT, _SHORTEST = _Lengths(240, 360, 240), _Lengths(140, 180, 140), _Le
 def recent_chats(session: Session, origins: Collection[Origin], *, branch: str, besides: str) -> list[list[Turn]]:
     """Returns the turns of the latest chats but one, those that were on the branch first."""
     activity = [each for each in turns.activity(session, origins) if each.conversation != besides]
-    on_branch = [each.conversation for each in activity if branch and each.branch == branch]
-    ids = dict.fromkeys(chain(on_branch[:_MOST_OF_BRANCH], (each.conversation for each in activity)))
+    on_branch = [each for each in activity if branch and each.branch == branch]
+    if branch in _TRUNKS:
+        recent = [each for each in activity[:_RECENT_CHATS] if activity[0].latest - each.latest < _RECENT_NANOSECONDS]
+        on_branch[1:] = [each for each in on_branch[1:] if each in recent]
+    ids = dict.fromkeys(each.conversation for each in on_branch[:_MOST_OF_BRANCH] + activity)
     return [turns.of_chat(session, origins, id) for id in list(ids)[:_MOST_CHATS]]
 
 
@@ -76,13 +83,14 @@ class ChatWriter:
         yield f"  {self._links.conversation(chat[0].conversation)}"
 
     def _story(self, chat: list[Turn], lengths: _Lengths) -> Iterator[tuple[str, str]]:
-        first, last = next((turn for turn in chat if turn.prompt), chat[0]), chat[-1]
-        yield "Asked", self._news(first.prompt, lengths.asked)
+        prompts, last = [said for turn in chat if (said := without_notification(turn.prompt))], chat[-1]
+        if prompts:
+            yield "Asked", self._news(prompts[0], lengths.asked)
         if lengths is not _SHORTEST:
             recap = next((turn.recap for turn in reversed(chat) if turn.recap), "")
             yield "When compacted", self._news(recap, lengths.asked)
-        if last is not first and (lengths is not _SHORTEST or not last.answer):
-            yield "Last asked", self._news(last.prompt, lengths.asked // 2)
+        if len(prompts) > 1 and (lengths is not _SHORTEST or not last.answer):
+            yield "Last asked", self._news(prompts[-1], lengths.asked // 2)
         if last.answer or last.status == "ok":
             yield "Ended", self._news(last.answer, lengths.ended)
             return

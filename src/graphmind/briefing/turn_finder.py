@@ -9,6 +9,7 @@ import os
 import re
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from functools import cache, partial
 from pathlib import Path
@@ -17,6 +18,7 @@ from typing import NamedTuple, TypedDict
 import numpy as np
 from numpy.typing import NDArray
 
+from graphmind.assistants.claude_code import without_notification
 from graphmind.briefing.periods import split_period
 from graphmind.errors import StoreError
 from graphmind.memory.facts.entity import Entity
@@ -45,6 +47,8 @@ _ANSWERED = " → "
 _TOO_SHORT = 30
 # A turn with less than this share of the best score is left out.
 _FLOOR = 0.3
+# Of the turns that are given, one chat has at most this share.
+_SHARE_OF_A_CHAT = 0.5
 # Among thousands of turns, some have any one word. If none has two of the question's, only so many are given.
 _MOST_UNLIKELY = 3
 # A question that asks why favours prompts by this share, since it is mostly the user who gives a reason.
@@ -167,7 +171,18 @@ class TurnFinder:
         best: dict[int, int] = {}
         for passage in len(scores) - 1 - best_places(scores[::-1], _PASSAGES_A_TURN * max(limit, 1)):
             best.setdefault(int(self._turns[passage]), int(passage))
-        return list(best.values())[:limit]
+        return self._spread(list(best.values()), limit)
+
+    def _spread(self, passages: list[int], limit: int) -> list[int]:
+        """Returns the first so many, in their order. But a chat has over its share only if the others have no more."""
+        counts: Counter[int] = Counter()
+        surplus = set()
+        for passage in passages:
+            counts[chat := self._index.entities.owners[passage]] += 1
+            if counts[chat] > max(limit * _SHARE_OF_A_CHAT, 1):
+                surplus.add(passage)
+        chosen = set(sorted(passages, key=surplus.__contains__)[:limit])
+        return [passage for passage in passages if passage in chosen]
 
     def _catch_up(self, session: Session, origins: Collection[Origin]) -> None:
         if (states := turns.states(session, origins)) == self._states:
@@ -222,7 +237,10 @@ def _snippet(passages: tuple[str, ...], best: int) -> str:
 
 def _passages(prompt: str, answer: str) -> tuple[list[str], list[str]]:
     """Returns the parts of a turn's prompt and those of its answer. Joined, they give all of its own words."""
-    prompt, answer = (_DUMP.sub(_unless_dump, text).strip() for text in (prompt, answer))
+    said = without_notification(prompt)
+    if prompt and not said and len(answer) < _PASSAGE:
+        return [], []  # The model only took note that a background task had ended.
+    prompt, answer = (_DUMP.sub(_unless_dump, text).strip() for text in (said, answer))
     answer = answer and f"{_ANSWERED}{answer}"
     if len(prompt) < _TOO_SHORT < len(answer):
         prompt, answer = "", prompt + answer

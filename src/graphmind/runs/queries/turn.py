@@ -24,7 +24,8 @@ def turn_of(run: RunRow, status: Status, question: str, answer: str) -> Turn | N
         started=run.started,
         branch=_kept("".join(label_values(run.meta.labels.get("branch", []))[:1])),
         run_id=run.id,
-        status=status,
+        # A transcript that only stops does not show that the user interrupted the turn.
+        status="running" if run.status == "running" else status,
         title=_kept(run.meta.title),
         files=mask_text("\n".join(run.meta.files)),
         recap=_kept(run.meta.recap),
