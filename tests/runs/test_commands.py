@@ -7,6 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import click
 import pytest
 from click.testing import CliRunner
 
@@ -88,13 +89,16 @@ def test_delete_removes_one_run(desk):
     assert desk.failures() == []
 
 
-@pytest.mark.parametrize("width", [40, 100, 200])
+@pytest.mark.parametrize("width", [40, 60, 100, 200])
 def test_a_table_on_a_terminal_loses_no_word_and_splits_no_id(monkeypatch, capsys, width):
     monkeypatch.setenv("COLUMNS", str(width))
     monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
     words = [f"word{n}" for n in range(40)]
     print_table(["run", "node", "error"], [[run_id(), "tool:refund", " ".join(words)]])
-    assert capsys.readouterr().out.split()[-42:] == [run_id(), "tool:refund", *words]
+    printed = click.unstyle(capsys.readouterr().out)
+    cells = [word for word in printed.split() if word.rstrip(":") not in ("run", "node", "error")]
+    assert cells == [run_id(), "tool:refund", *words]
+    assert max(map(len, printed.splitlines())) <= width
 
 
 def test_one_execution_is_shown_in_full(sqlite_desk):

@@ -5,6 +5,7 @@ from click.testing import CliRunner
 
 from graphmind import tools
 from graphmind.cli import main
+from graphmind.failures.identity import failure_id, signature
 from tests.transcripts.history import ClaudeChat
 
 
@@ -34,9 +35,46 @@ def test_a_chats_id_shows_its_turns_and_reads_it(chats, history_on_each_engine):
     assert len(read["runs"]) == 2
 
 
+def test_the_start_of_a_chats_id_is_enough_to_read_it(chats):
+    for command in "show", "transcript", "export", "transcript --conversation", "stats --conversation":
+        whole = runs(*command.split(), chats[0])
+        assert [runs(*command.split(), chats[0][:size]) for size in (8, 13)] == [whole, whole]
+
+
+def test_a_start_that_fits_several_ids_is_refused_and_a_chosen_id_is_never_completed(history_on_each_engine, tmp_path):
+    for id in "0199aaaa-1111-7000-8000-000000000000", "0199aaaa-2222-7000-8000-000000000000", "123456789":
+        (chat := ClaudeChat()).id = id
+        chat.user("Hello").model("Hi")
+        if "2222" in id:
+            chat.lines[0]["uuid"] = chat.lines[1]["parentUuid"] = "0199aaaa-2222-7000-9999-000000000000"
+        history_on_each_engine.add(chat.write(tmp_path))
+    assert "Several conversations begin with" in runs("show", "0199aaaa", code=1)
+    assert "Both the conversation" in runs("show", "0199aaaa-2222", code=1)
+    assert "Hello" in runs("show", "0199aaaa-1")
+    assert "no run" in runs("show", "12345678", code=1)
+
+
+def test_hints_name_options_and_commands_but_a_tools_name_arguments(chats, history_on_each_engine):
+    assert runs("chats", "--limit", "1").endswith("To read on, add: --offset 1\n")
+    assert "--time-zone takes a name" in runs("list", "--time-zone", "Mars", code=2)
+    assert "`graphmind runs list` shows" in runs("show", "nothing", code=1)
+    read = tools.offered()["run_stats"].call(history_on_each_engine.workspace, {"by": "conversation", "limit": 1})
+    assert read["note"] == "Read on with offset=1."
+
+
+def test_a_note_on_a_shell_holds_under_every_assistants_name_for_it(history, tmp_path):
+    history.add(ClaudeChat().user("Build").bash("make", "No compiler", fails=True).model("Sorry").write(tmp_path))
+    (error,) = history.runs.find_errors().errors
+    in_codex = failure_id("tool:shell", signature("tool:shell", error.error_name, error.message))
+    history.workspace.memory.remember("shop/tool:shell", ["Use bash"])
+    history.workspace.memory.remember(f"shop/{in_codex}", ["Install gcc"])
+    assert history.runs.find_errors().errors[0].notes == ["Use bash", "Install gcc"]
+
+
 def test_a_chat_is_deleted_by_its_whole_id_alone(chats, history_on_each_engine):
-    for name in "", chats[0][:8]:
-        assert "no run" in runs("delete", name, code=1)
+    assert "no run" in runs("delete", "", code=1)
+    for command in ["delete"], ["prune", "--conversation"]:
+        assert f"give its whole id: {chats[0]}" in runs(*command, chats[0][:8], code=1)
     assert runs("delete", chats[0]) == "Removed 2 runs.\n"
     assert [run.question for run in history_on_each_engine.turns()] == ["Tidy up"]
 

@@ -160,6 +160,29 @@ def test_a_lesson_becomes_a_pinned_fact_only_when_asked(add):
     assert "no lesson 'nope'" in cli("lessons", "--keep", "nope", code=1).stderr
 
 
+@pytest.mark.parametrize("options", ["", " --as ' Use gh api '", " --scope personal"])
+def test_dismissing_a_kept_lesson_retires_its_fact_and_no_other(add, monkeypatch, tmp_path, options):
+    monkeypatch.setenv("GRAPHMIND_PERSONAL_FILE", str(tmp_path / "personal.json"))
+    add(*map(editing, (11, 12, 13)))
+    Memory().remember("Lessons", ["Deploy on Tuesdays"], pin=True)
+    (lesson,) = lessons()
+    run(lesson["keep"] + " --as 'First wording'")
+    run(lesson["keep"] + options)
+    brief = cli("brief").stdout
+    assert ["gh api" in brief, "First wording" in brief] == [True, False]
+    run(lesson["dismiss"])
+    brief = cli("brief").stdout
+    assert ["gh api" in brief, "Deploy on Tuesdays" in brief] == [False, True]
+
+
+def test_dismissing_leaves_a_teammates_fact_and_says_so(add):
+    add(*map(editing, (11, 12, 13)))
+    (lesson,) = lessons()
+    Memory().remember("Lessons", [lesson["text"]], pin=True)
+    assert "stays in the brief" in cli("lessons", "--dismiss", lesson["id"]).stderr
+    assert lesson["text"] in cli("brief").stdout
+
+
 def test_corrections_are_grouped_by_their_words(add):
     add(
         refusing("npm install", "Use pnpm, not npm", days_ago=3),

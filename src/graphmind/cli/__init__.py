@@ -10,9 +10,11 @@ from typing import Any
 import click
 
 from graphmind import __version__
+from graphmind.cli.hints import CommandHints
 from graphmind.cli.options import users_own
 from graphmind.cli.output import print_error
 from graphmind.errors import GraphmindError, InputError
+from graphmind.text.hints import worded_by
 
 # A command's module loads only when it runs, so `graphmind read` pays for none of the others.
 COMMANDS = {
@@ -36,6 +38,8 @@ COMMANDS = {
     "search": "graph:search",
     "serve": "serve:serve",
 }
+# Their answers go to other programs.
+_SERVERS = ("demo", "hook", "mcp", "serve")
 
 
 class Commands(click.Group):
@@ -82,7 +86,10 @@ class Commands(click.Group):
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, message="graphmind %(version)s")
-def main() -> None:
+@click.pass_context
+def main(context: click.Context) -> None:
     """A local memory for AI agents: what they know, and what they did."""
+    if context.invoked_subcommand not in _SERVERS:
+        context.with_resource(worded_by(CommandHints()))
     # An assistant passes the variables in its settings on to every command that it runs.
     users_own({})

@@ -12,9 +12,10 @@ from graphmind.cli.runs.options import open_store
 from graphmind.errors import NotFoundError
 from graphmind.memory import Memory
 from graphmind.memory.inputs import Scope
+from graphmind.memory.text.likeness import plain
 from graphmind.project import project_of
 from graphmind.runs.fixes.corrections import corrections
-from graphmind.runs.fixes.lessons import QUIET_DAYS, Lesson, decide, decided, recurring
+from graphmind.runs.fixes.lessons import QUIET_DAYS, Lesson, decide, decided, recurring, was_kept_as
 from graphmind.runs.links import Links
 from graphmind.runs.queries.refresh import refresh_or_say_why
 from graphmind.text.shell import shell_line
@@ -47,7 +48,7 @@ class _Answer(TypedDict):
 @click.option("--all", "everything", is_flag=True, help="Also those that have stopped, or that you kept or dismissed.")
 @click.option("--keep", metavar="ID", help="Make this lesson a pinned fact in the memory.")
 @click.option("--as", "fact", metavar="FACT", help="With --keep: your own words for it.")
-@click.option("--dismiss", metavar="ID", help="Leave this lesson out of the list and the brief, for you alone.")
+@click.option("--dismiss", metavar="ID", help="Leave this lesson out of your list and brief, and undo your --keep.")
 @scope_option
 @file_option
 @personal_option
@@ -75,8 +76,7 @@ def lessons(
     if keep is not None:
         _keep(_named(keep, found), Memory(file, personal), fact, scope)
     elif dismiss is not None:
-        decide(lesson := _named(dismiss, found))
-        print_line(f"Dismissed: {lesson.text}")
+        _dismiss(_named(dismiss, found), Memory(file, personal))
     else:
         settled = decided()
         answers = [_answer(each, _state(each, settled), db) for each in found]
@@ -95,13 +95,35 @@ def _list(shown: list[_Answer], total: int, as_json: bool) -> None:
 
 
 def _keep(lesson: Lesson, memory: Memory, fact: str | None, scope: Scope | None) -> None:
+    fact = lesson.text if fact is None else fact
     with memory.attributed("cli"):
-        answer = memory.remember(_ENTITY, [lesson.text if fact is None else fact], pin=True, scope=scope)
-    decide(lesson)
+        answer = memory.remember(_ENTITY, [fact], pin=True, scope=scope)
+    decide(lesson, plain(fact))
+    _retire(lesson, memory, besides=(scope or "project", plain(fact)))
     for text in *answer["added"], *answer["skipped"]:
         print_line(f"Pinned in {answer['entityName']}: {text}")
     for key in ("note", "warning"):
         remark(str(answer.get(key, "")))
+
+
+def _dismiss(lesson: Lesson, memory: Memory) -> None:
+    _retire(lesson, memory)
+    decide(lesson)
+    print_line(f"Dismissed: {lesson.text}")
+    if lesson.text in memory.observations_of([_ENTITY]):
+        retiring = shell_line(["graphmind", "remember", _ENTITY, "--replaces", lesson.text])
+        remark(f"Someone else made it a fact of the project, and that stays in the brief. To retire it: {retiring}")
+
+
+def _retire(lesson: Lesson, memory: Memory, besides: tuple[Scope, str] | None = None) -> None:
+    """Retires the facts that this user has made of the lesson, in either graph."""
+    scopes: list[Scope] = ["project", "personal"] if memory.personal else ["project"]
+    for scope in scopes:
+        for fact in memory.scoped(scope).observations_of([_ENTITY]):
+            if (scope, plain(fact)) != besides and was_kept_as(lesson, plain(fact)):
+                with memory.attributed("cli"):
+                    memory.remember(_ENTITY, [], replaces=[fact], scope=scope)
+                print_line(f"Retired from {_ENTITY}: {fact}")
 
 
 def _found(db: str | None, port: int) -> list[Lesson]:

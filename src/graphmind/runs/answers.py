@@ -289,7 +289,7 @@ class FileRow(StatsRow, kw_only=True):
     chats_omitted: int = 0
 
 
-class ChatSummary(QueryResult):
+class ConversationSummary(QueryResult):
     conversation_id: str
     # The assistant's or the user's name for it, or else the start of its first question.
     title: str
@@ -318,7 +318,7 @@ class ChatSummary(QueryResult):
 
 class ChatList(QueryResult):
     total: int
-    chats: list[ChatSummary]
+    chats: list[ConversationSummary]
     note: str = ""
 
 

@@ -14,8 +14,8 @@ from graphmind.errors import InputError
 from graphmind.runs.model import STATUSES, RunSource, Status
 from graphmind.runs.payloads.privacy import label
 from graphmind.text import times
+from graphmind.text.hints import bad_argument, hints
 from graphmind.text.patterns import deferred
-from graphmind.text.wording import shortened
 
 Sort = Literal["started", "cost", "duration", "tokens"]
 SourceChoice = Literal["real", "live", "import", "demo", "replay", "all"]
@@ -115,7 +115,7 @@ def parse_filter(
     app: Annotated[str | None, FilterArgument("Only this app's runs.", "NAME")] = None,
     status: Annotated[Status | None, FilterArgument("Only runs with this status.")] = None,
     conversation_id: Annotated[
-        str | None, FilterArgument("Only this chat's runs.", "ID", '"chat-7"', option="--conversation")
+        str | None, FilterArgument("Only this conversation's runs.", "ID", '"chat-7"', option="--conversation")
     ] = None,
     user_id: Annotated[str | None, FilterArgument("Only this user's runs.", "ID", '"42"', option="--user")] = None,
     where: Annotated[
@@ -144,7 +144,8 @@ def parse_filter(
     zone, now = times.parse_zone(time_zone or "UTC"), time.time_ns()
     conditions = where or []
     if len(conditions) > MAX_CONDITIONS:
-        raise InputError(f"`where` may have {MAX_CONDITIONS} conditions, and has {len(conditions):,}.")
+        name = hints().argument("where")
+        raise InputError(f"{name} may have {MAX_CONDITIONS} conditions, and has {len(conditions):,}.")
     found = RunFilter(
         since=times.parse_time("since", since, zone, now) if since else None,
         until=times.parse_time("until", until, zone, now) if until else None,
@@ -157,9 +158,11 @@ def parse_filter(
         zone=zone,
     )
     if found.since is not None and found.until is not None and found.since >= found.until:
+        named, given = hints().argument, hints().given
         raise InputError(
-            f"`since` ({times.iso(found.since)}) must be before `until` ({times.iso(found.until)}), which is not "
-            "included. One day is since=2026-09-21 and until=2026-09-22, and last week since=14d and until=7d."
+            f"{named('since')} ({times.iso(found.since)}) must be before {named('until')} ({times.iso(found.until)}), "
+            f"which is not included. One day is {given(since='2026-09-21', until='2026-09-22')}, "
+            f"and last week {given(since='14d', until='7d')}."
         )
     for condition in conditions:
         found = _narrowed(found, condition)
@@ -174,11 +177,6 @@ def filter_arguments() -> Iterator[tuple[str, Any, FilterArgument]]:
             yield name, get_args(optional)[0], argument
 
 
-def camel_case(name: str) -> str:
-    """Returns an argument's name as tools and the viewer's API write it."""
-    return re.sub(r"_(.)", lambda match: match[1].upper(), name)
-
-
 def label_facet(name: str) -> str:
     """Returns the facet of a label. `label.` before its name tells it from a word of our own, such as `model`."""
     return LABEL + label("tags" if name == "tag" else name.removeprefix(LABEL))
@@ -188,7 +186,7 @@ def _narrowed(found: RunFilter, condition: str) -> RunFilter:
     """Returns the filter with one condition of `where` added. Every key of `run_stats` can be asked for this way."""
     match = _WHERE.fullmatch(condition)
     if not match or not match[1].strip():
-        raise _bad("where", condition, "a label and its value, such as release=v42 or tenant!=acme")
+        raise bad_argument("where", condition, "a label and its value, such as release=v42 or tenant!=acme")
     name, negated, value = match[1].strip(), match[2] == "!=", label(match[3].strip())
     if name not in ("app", "status", "user", "conversation", *times.PERIOD_AROUND):
         facet = name if name in (*PARTS, FINDING, FILE, REPLAY_OF) else label_facet(name)
@@ -198,7 +196,7 @@ def _narrowed(found: RunFilter, condition: str) -> RunFilter:
         test = FacetTest(facet, value, negated=negated) if value else FacetTest(facet, None, negated=not negated)
         return replace(found, facets=(*found.facets, test))
     if negated:
-        raise _bad("where", condition, f"`{name}` only with `=`, such as {name}={value}")
+        raise bad_argument("where", condition, f"`{name}` only with `=`, such as {name}={value}")
     if around := times.PERIOD_AROUND.get(name):
         start, end = around(times.parse_time("where", value, found.zone, time.time_ns()), found.zone)
         return replace(
@@ -214,21 +212,21 @@ def _source(text: str) -> SourceChoice:
     for choice in choices:
         if text == choice:
             return choice
-    raise _bad("source", text, f"one of {', '.join(choices)}, such as demo")
+    raise bad_argument("source", text, f"one of {', '.join(choices)}, such as demo")
 
 
 def _status(argument: str, text: str) -> Status:
     for status in STATUSES:
         if text == status:
             return status
-    raise _bad(argument, text, f"a status of {', '.join(STATUSES)}, such as status=error")
+    raise bad_argument(argument, text, f"a status of {', '.join(STATUSES)}")
 
 
 def _finding(text: str) -> FacetTest:
     from graphmind.runs.analysis.findings import PROBLEM_TYPES
 
     if text not in PROBLEM_TYPES:
-        raise _bad("finding", text, f"one of {', '.join(PROBLEM_TYPES)}, such as loop")
+        raise bad_argument("finding", text, f"one of {', '.join(PROBLEM_TYPES)}, such as loop")
     return FacetTest(FINDING, text)
 
 
@@ -242,8 +240,4 @@ def _score(text: str) -> FacetTest:
             return FacetTest(SCORE + name, comparison=(operator, float(value)))
         if operator == "=" and value:
             return FacetTest(VERDICT + name, label(value))
-    raise _bad("score", text, "a score's name, a comparison and a number, such as helpful<1")
-
-
-def _bad(argument: str, given: str, takes: str) -> InputError:
-    return InputError(f"`{argument}` takes {takes}. It was given {shortened(given, 100)!r}.")
+    raise bad_argument("score", text, "a score's name, a comparison and a number, such as helpful<1")

@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 
-from graphmind.errors import InputError
+from graphmind.text.hints import bad_argument
 from graphmind.text.patterns import deferred
 
 _MILLISECOND = 10**6
@@ -107,10 +107,8 @@ def parse_moment(argument: str, text: str, zone: tzinfo, now: datetime) -> datet
         # Python would read some counts of milliseconds, such as 1790010112345, as a time in the year 1790.
         given = datetime.fromisoformat("" if _LONG_NUMBER.match(text) else text.strip())
     except (ValueError, OverflowError):
-        raise InputError(
-            f"`{argument}` takes an age such as 7d or 12h, or a date such as 2026-09-21 or 2026-09-21T14:30. "
-            f"It was given {text[:100]!r}."
-        ) from None
+        takes = "an age such as 7d or 12h, or a date such as 2026-09-21 or 2026-09-21T14:30"
+        raise bad_argument(argument, text, takes) from None
     return given if given.tzinfo else given.replace(tzinfo=zone)
 
 
@@ -125,9 +123,7 @@ def parse_zone(name: str) -> tzinfo:
 
         with suppress(LookupError, ValueError, OSError):
             return ZoneInfo(name)
-    raise InputError(
-        f"`timeZone` takes a name such as Europe/Berlin, or an offset such as +05:30. It was given {name[:100]!r}."
-    )
+    raise bad_argument("timeZone", name, "a name such as Europe/Berlin, or an offset such as +05:30")
 
 
 def _storable(when: datetime) -> int:

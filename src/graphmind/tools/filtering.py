@@ -6,7 +6,8 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any, TypeVar
 
-from graphmind.runs.filters import camel_case, filter_arguments, parse_filter
+from graphmind.runs.filters import filter_arguments, parse_filter
+from graphmind.text.names import camel_case
 
 T = TypeVar("T")
 

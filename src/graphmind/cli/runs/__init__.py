@@ -13,5 +13,5 @@ from graphmind.cli.runs.show import compare, show, transcript
 def runs() -> None:
     """Look at recorded runs, export them or remove them.
 
-    RUN is a run's id, `latest`, or the first eight or more characters of a generated id.
+    RUN is a run's id or `latest`. Of a generated id, a chat's too, the first eight characters are enough.
     """

@@ -40,7 +40,7 @@ def export(run: str, html: bool, db: str | None) -> None:
 def delete(run: str, yes: bool, db: str | None) -> None:
     """Remove a run, or all runs of a chat, and give the disk space back. It takes a whole id."""
     runs = open_runs(db, to_write=True)
-    if runs.is_chat(run):
+    if runs.conversation_named(run):
         _prune(runs, parse_filter(conversation_id=run), yes=yes)
     else:
         runs.store.delete(run)

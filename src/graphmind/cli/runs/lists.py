@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, get_args
 import click
 
 from graphmind.cli.options import db_option, file_option, json_option, port_option
-from graphmind.cli.output import printable_line
+from graphmind.cli.output import printable_line, remark
 from graphmind.cli.runs.options import filter_options, limit_option, offset_option, open_runs, open_store
 from graphmind.cli.runs.output import (
     cost_text,
@@ -22,6 +22,7 @@ from graphmind.cli.runs.output import (
 )
 from graphmind.runs import answers
 from graphmind.runs.filters import FILE, PARTS, RunFilter, Sort
+from graphmind.text.hints import hints
 from graphmind.text.shell import quoted
 from graphmind.text.wording import counted, excerpt
 
@@ -51,7 +52,7 @@ def list_runs(
     answer = open_runs(db, port=port).list_runs(run_filter, sort=sort, limit=limit, offset=offset)
     print_runs(answer, as_json)
     if (more := answer.next_page) and not as_json:
-        click.echo(f"For the next page, add: --offset {more.offset} --until {more.until}", err=True)
+        remark(hints().read_on(offset=more.offset, until=more.until))
 
 
 def print_runs(answer: answers.RunList, as_json: bool) -> None:

@@ -1,13 +1,10 @@
 """How the `runs` commands print their answers."""
 
-import re
 import sys
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
-import click
-
-from graphmind.cli.output import print_json, print_table, print_text, printable_line
+from graphmind.cli.output import print_json, print_table, print_text, printable_line, remark
 from graphmind.runs.fixes import Fix, describe
 from graphmind.text.wording import counted, dollars, duration, shortened
 
@@ -34,14 +31,7 @@ def print_answer(answer: Any, as_json: bool, headers: list[str], rows: list[Any]
     if after:
         print_text("\n" + "\n".join(map(printable_line, after)))
     if note := answer.note or ("" if rows else if_empty):
-        click.echo(printable_line(_with_options(note)), err=True)
-
-
-def _with_options(note: str) -> str:
-    """Returns a note with the command's options where it names a tool's arguments."""
-    return re.sub(r"(?:(?<=Read on with )|(?<=left out: ))(offset|until|source)=", r"--\1 ", note).replace(
-        "`limit`", "--limit"
-    )
+        remark(printable_line(note))
 
 
 def error_text(name: str, message: str) -> str:

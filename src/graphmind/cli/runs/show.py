@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from graphmind.cli.options import db_option, file_option, json_option, port_option
-from graphmind.cli.output import print_text, printable_line
+from graphmind.cli.output import print_text, printable_line, remark
 from graphmind.cli.runs.lists import print_runs
 from graphmind.cli.runs.options import offset_option, open_runs
 from graphmind.cli.runs.output import (
@@ -28,7 +28,8 @@ from graphmind.cli.runs.output import (
 from graphmind.runs import answers
 from graphmind.runs.filters import parse_filter
 from graphmind.runs.model import label_values
-from graphmind.text.wording import one_line
+from graphmind.text.hints import hints
+from graphmind.text.wording import duration, one_line
 
 if TYPE_CHECKING:
     from graphmind.runs.answers import Comparison, Divergence
@@ -66,11 +67,11 @@ def show(
         detail = queries.get_node(run, node, offset, instance)
         _print_node(detail if instance else previewed(without_media(detail), PREVIEW), as_json, in_full=bool(instance))
         return
-    if queries.is_chat(run):
-        turns = queries.list_runs(parse_filter(conversation_id=run), limit=MAX_LIMIT, offset=offset)
+    if conversation := queries.conversation_named(run):
+        turns = queries.list_runs(parse_filter(conversation_id=conversation), limit=MAX_LIMIT, offset=offset)
         print_runs(turns, as_json)
         if turns.next_page and not as_json:
-            click.echo(f"Read on with --offset {offset + len(turns.runs)}.", err=True)
+            remark(hints().read_on(offset=turns.next_page.offset))
         return
     whole = queries.get_run(run)
     answer = page_of_nodes(whole, offset, len(whole.nodes))
@@ -207,8 +208,10 @@ def compare(
     rows: list[tuple[object, ...]] = [(node.node_id, "calls only in B", "", node.executions) for node in answer.added]
     rows += [(node.node_id, "calls only in A", node.executions, "") for node in answer.gone]
     for change in answer.changes:
-        pairs = {"status": change.status, "tokens": change.tokens, "time (ms)": change.duration_ms}
+        pairs = {"status": change.status, "tokens": change.tokens}
         rows += [(change.node_id, name, pair.a, pair.b) for name, pair in pairs.items() if pair]
+        if times := change.duration_ms:
+            rows.append((change.node_id, "time", duration(times.a), duration(times.b)))
     print_answer(answer, as_json, ["node", "change", "A", "B"], rows, "")
     if check and (answer.first_divergence or answer.no_content or answer.uncompared):
         raise click.exceptions.Exit(1 if answer.first_divergence else 2)

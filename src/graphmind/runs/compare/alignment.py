@@ -6,28 +6,28 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from graphmind.runs.compare.calls import ComparedCall
 from graphmind.runs.payloads.linediff import split_by_matches
 
-Pair = tuple[ComparedCall | None, ComparedCall | None]
+CallPair = tuple[ComparedCall | None, ComparedCall | None]
 Likeness = Callable[[ComparedCall], Hashable]
 
 
-def align(a: list[ComparedCall], b: list[ComparedCall]) -> list[Pair]:
+def align(a: list[ComparedCall], b: list[ComparedCall]) -> list[CallPair]:
     """Returns the pairs in order of execution. A call that only one run made is paired with None."""
-    pairs = list(_in_sequence(a, b, [same_call, _same_node, _same_purpose]))
+    pairs = list(_in_sequence(a, b, [_same_call, _same_node, _same_purpose]))
     return _pair_unordered(_pair_turns(pairs, _turns(a) | _turns(b)))
 
 
-def either(pair: Pair) -> ComparedCall:
+def either(pair: CallPair) -> ComparedCall:
     call = pair[0] or pair[1]
     assert call is not None
     return call
 
 
-def same_call(call: ComparedCall) -> Hashable:
+def _same_call(call: ComparedCall) -> Hashable:
     return call.purpose, call.input
 
 
 def _same_result(call: ComparedCall) -> Hashable:
-    return same_call(call), call.node, call.output, call.row.status
+    return _same_call(call), call.node, call.output, call.row.status
 
 
 def _same_node(call: ComparedCall) -> Hashable:
@@ -38,7 +38,7 @@ def _same_purpose(call: ComparedCall) -> Hashable:
     return call.purpose
 
 
-def _in_sequence(a: list[ComparedCall], b: list[ComparedCall], likenesses: Sequence[Likeness]) -> Iterator[Pair]:
+def _in_sequence(a: list[ComparedCall], b: list[ComparedCall], likenesses: Sequence[Likeness]) -> Iterator[CallPair]:
     """Pairs by the first likeness, and what lies between those pairs by the next."""
     if not (a and b and likenesses):
         yield from ((call, None) for call in a)
@@ -48,12 +48,12 @@ def _in_sequence(a: list[ComparedCall], b: list[ComparedCall], likenesses: Seque
         yield from zip(a[in_a], b[in_b], strict=True) if equal else _in_sequence(a[in_a], b[in_b], likenesses[1:])
 
 
-def _as_sets(a: list[ComparedCall], b: list[ComparedCall], place: Callable[[ComparedCall], int]) -> list[Pair]:
+def _as_sets(a: list[ComparedCall], b: list[ComparedCall], place: Callable[[ComparedCall], int]) -> list[CallPair]:
     """Pairs calls whatever their order: first the equal ones, then any of one node. Each comes at its first `place`."""
     if len(a) == len(b) == 1 and a[0].node == b[0].node:
         return [(a[0], b[0])]
-    pairs: list[Pair] = []
-    for likeness in (_same_result, same_call, _same_node, _same_purpose):
+    pairs: list[CallPair] = []
+    for likeness in (_same_result, _same_call, _same_node, _same_purpose):
         waiting: defaultdict[Hashable, deque[ComparedCall]] = defaultdict(deque)
         for call in b:
             waiting[likeness(call)].append(call)
@@ -77,13 +77,13 @@ def _turns(calls: list[ComparedCall]) -> dict[ComparedCall, list[ComparedCall]]:
     return turns
 
 
-def _pair_turns(pairs: list[Pair], turns: dict[ComparedCall, list[ComparedCall]]) -> list[Pair]:
+def _pair_turns(pairs: list[CallPair], turns: dict[ComparedCall, list[ComparedCall]]) -> list[CallPair]:
     """Where two paired model calls both led to some same tool call, pairs all that they led to among itself.
 
     If one asked for x and y and the other for x, the difference is y, though the other run may make that call later.
     """
     places = _places(pairs)
-    result: list[Pair] = []
+    result: list[CallPair] = []
     paired: set[ComparedCall] = set()
     for pair in pairs:
         a, b = (None if call in paired else call for call in pair)
@@ -96,17 +96,17 @@ def _pair_turns(pairs: list[Pair], turns: dict[ComparedCall, list[ComparedCall]]
 
 
 def _tool_calls(turn: list[ComparedCall]) -> set[Hashable]:
-    return {same_call(call) for call in turn if call.kind == "tool"}
+    return {_same_call(call) for call in turn if call.kind == "tool"}
 
 
-def _pair_unordered(pairs: list[Pair]) -> list[Pair]:
+def _pair_unordered(pairs: list[CallPair]) -> list[CallPair]:
     """Pairs each stretch of calls that overlap, or that follow one model answer, as a set.
 
     Frameworks run the calls of one answer in any order, and quick ones do not even overlap.
     """
     places = _places(pairs)
-    result: list[Pair] = []
-    stretch: list[Pair] = []
+    result: list[CallPair] = []
+    stretch: list[CallPair] = []
     after_model = False
 
     def close_stretch() -> None:
@@ -126,5 +126,5 @@ def _pair_unordered(pairs: list[Pair]) -> list[Pair]:
     return result
 
 
-def _places(pairs: list[Pair]) -> dict[ComparedCall, int]:
+def _places(pairs: list[CallPair]) -> dict[ComparedCall, int]:
     return {call: place for place, pair in enumerate(pairs) for call in pair if call}

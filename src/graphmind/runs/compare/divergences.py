@@ -7,13 +7,13 @@ from typing import Any
 from msgspec import UNSET, Struct
 
 from graphmind.runs.answers import DivergenceField
-from graphmind.runs.compare.alignment import Pair, align, either
+from graphmind.runs.compare.alignment import CallPair, align, either
 from graphmind.runs.compare.calls import STEP_KINDS, ComparedCall, Side
 from graphmind.runs.compare.differences import Difference, differences
 from graphmind.runs.compare.noise import Noise
 from graphmind.text import jsontext
 
-MOST_LISTED = 10
+_MOST_LISTED = 10
 # From one payload, while other payloads have differences to list.
 _FEW = 3
 # Once the list is full, this many more model calls are read for a changed system prompt, model or setting.
@@ -21,7 +21,7 @@ _MOST_SEARCHED = 200
 
 
 class Found(Struct):
-    pair: Pair
+    pair: CallPair
     field: DivergenceField
     difference: Difference
 
@@ -59,20 +59,20 @@ class Divergences:
             if _are_equal(pair):
                 continue
             kind = either(pair).kind
-            if kind in STEP_KINDS and len(ranked) > MOST_LISTED:
+            if kind in STEP_KINDS and len(ranked) > _MOST_LISTED:
                 continue
-            if of_calls > MOST_LISTED:
+            if of_calls > _MOST_LISTED:
                 if is_end or kind != "llm" or searched > _MOST_SEARCHED or not self._request_differs(pair):
                     continue
                 searched += 1
             found = self._of_outcome(pair) if is_end else self._of_request(pair)
-            for number, each in enumerate(islice(_unseen(found, seen), 100 * MOST_LISTED)):
+            for number, each in enumerate(islice(_unseen(found, seen), 100 * _MOST_LISTED)):
                 rank = _rank(each, number)
                 ranked.append((rank, len(ranked), each))
                 of_calls += rank <= 1
         if (status := self._run_status()) and _identity(status) not in seen and not _differs_in_error(self.pairs[0]):
             ranked.append((0, len(ranked), status))
-        kept = sorted(ranked, key=lambda entry: entry[:2])[: MOST_LISTED - 1]
+        kept = sorted(ranked, key=lambda entry: entry[:2])[: _MOST_LISTED - 1]
         return [first, *(each for _, _, each in sorted(kept, key=lambda entry: entry[1]))], len(ranked) > len(kept)
 
     def uncompared(self) -> list[ComparedCall]:
@@ -84,7 +84,7 @@ class Divergences:
                 found += [call for side, call in sides if side.lacks_input(call) or side.lacks_output(call)][:1]
         return [call for call in found if call.row.is_call] or found
 
-    def _request_differs(self, pair: Pair) -> bool:
+    def _request_differs(self, pair: CallPair) -> bool:
         a, b = pair
         if not (a and b):
             return True
@@ -124,7 +124,7 @@ class Divergences:
         left, right = a.row.meta.reported.provider, b.row.meta.reported.provider
         return (left, right) if left and right and left.lower() != right.lower() else None
 
-    def _of_request(self, pair: Pair) -> Iterator[Found]:
+    def _of_request(self, pair: CallPair) -> Iterator[Found]:
         a, b = pair
         if not (a and b):
             inputs = (side.content(call).input if call else UNSET for side, call in ((self._a, a), (self._b, b)))
@@ -141,7 +141,7 @@ class Divergences:
             if self._settings_differ(a, b):
                 yield from (Found(pair, "settings", each) for each in differences(left.settings, right.settings))
 
-    def _of_outcome(self, pair: Pair) -> Iterator[Found]:
+    def _of_outcome(self, pair: CallPair) -> Iterator[Found]:
         a, b = pair
         if not (a and b):
             return
@@ -161,7 +161,7 @@ class Divergences:
         error = call.row.meta.error
         return error and self._noise.remove(f"{error.name}: {error.message}".strip(": "))
 
-    def _first_outcome(self, pairs: list[Pair]) -> Found | None:
+    def _first_outcome(self, pairs: list[CallPair]) -> Found | None:
         # By finish, so that a result is named before the ancestors that return it.
         pairs = [pair for pair in pairs if not _are_equal(pair)]
         ended = sorted(((a, b) for a, b in pairs if a and b), key=lambda pair: (pair[1].row.finished, -pair[1].depth))
@@ -177,7 +177,7 @@ def _status(side: Side, call: ComparedCall) -> str:
     return "cut off" if call.row.meta.cut_off else side.run.as_of_now(call.row.status)
 
 
-def _are_equal(pair: Pair) -> bool:
+def _are_equal(pair: CallPair) -> bool:
     """Whether two calls are alike in all that is compared, as most are."""
     a, b = pair
     if not (a and b and a.input == b.input and a.output == b.output and a.settings == b.settings):
@@ -203,11 +203,11 @@ def _rank(found: Found, number: int) -> int:
     return 0 if found.field in ("model", "settings") else 1
 
 
-def _differs_in_error(pair: Pair) -> bool:
+def _differs_in_error(pair: CallPair) -> bool:
     return len({bool(call.row.meta.error) for call in pair if call}) > 1
 
 
-def _finished_before(first: Pair, earlier: list[Pair]) -> list[Pair]:
+def _finished_before(first: CallPair, earlier: list[CallPair]) -> list[CallPair]:
     """Returns the pairs that ended before this one did. That leaves out its ancestors, whose output is an effect."""
     side, call = next((side, call) for side, call in enumerate(first) if call)
     return [
@@ -217,9 +217,9 @@ def _finished_before(first: Pair, earlier: list[Pair]) -> list[Pair]:
     ]
 
 
-def _starts_and_ends(pairs: list[Pair]) -> Iterator[tuple[Pair, bool]]:
+def _starts_and_ends(pairs: list[CallPair]) -> Iterator[tuple[CallPair, bool]]:
     """Yields each pair twice: as it starts, with False, and after all that it contains, with True."""
-    open_pairs: list[Pair] = []
+    open_pairs: list[CallPair] = []
     for pair in pairs:
         while open_pairs and either(open_pairs[-1]).depth >= either(pair).depth:
             yield open_pairs.pop(), True

@@ -6,6 +6,7 @@ from types import EllipsisType
 
 from graphmind.errors import InputError
 from graphmind.text import jsontext
+from graphmind.text.wording import shortened
 
 Step = str | int
 # What is left to match of each path. `...` stands for any one step, and None for any number of them.
@@ -60,7 +61,7 @@ def _parse(path: str) -> _Pattern:
         position = found.end()
     if position < len(text) or pattern in ([], [None]):
         raise InputError(
-            f"Cannot ignore {path[:100]!r}, which is no path into a payload. "
+            f"Cannot ignore {shortened(path, 100)!r}, which is no path into a payload. "
             "Write $.order.id, $.items[*].price, or a key alone for that key at any depth."
         )
     return (*pattern, (path,))

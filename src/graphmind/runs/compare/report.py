@@ -15,12 +15,13 @@ from graphmind.runs.links import Links
 from graphmind.runs.model import OWN_REPORTER, PROXY_REPORTER, SECOND
 from graphmind.runs.payloads.linediff import from_where_it_differs, line_diff
 from graphmind.runs.payloads.placeholders import with_placeholders
-from graphmind.runs.payloads.previews import preview
+from graphmind.runs.payloads.previews import preview, where_the_rest_is
 from graphmind.runs.rows import RunRow
 from graphmind.runs.store import Reader
 from graphmind.runs.summaries import summarize_nodes, summarize_run
+from graphmind.text.hints import hints
 from graphmind.text.names import without_ids
-from graphmind.text.wording import counted, shortened
+from graphmind.text.wording import counted, sentences, shortened
 
 _VALUE_SIZE = 600
 _DIFF_SIZE = 2000
@@ -78,7 +79,7 @@ class _Report:
         if self._a.run.meta.incomplete or self._b.run.meta.incomplete:
             notes.append("A recorder had to drop executions, so a call may be missing that was made.")
         if max(len(added), len(gone), len(changes)) > _MOST_NODES:
-            notes.append(f"Each list of nodes is cut at {_MOST_NODES}: get_run has them all.")
+            notes.append(f"Each list of nodes is cut at {_MOST_NODES}: {hints().tool('get_run')} has them all.")
         return Comparison(
             run_a=summarize_run(self._a.run, self._a.app, self._links),
             run_b=summarize_run(self._b.run, self._b.app, self._links),
@@ -91,7 +92,7 @@ class _Report:
             added=added[:_MOST_NODES],
             gone=gone[:_MOST_NODES],
             changes=changes[:_MOST_NODES],
-            note=" ".join(notes).strip(),
+            note=sentences(*notes),
         )
 
     def _verdict(self, differ: bool, uncompared: list[ComparedCall]) -> str:
@@ -154,7 +155,7 @@ def _what_was_called(call: ComparedCall) -> tuple[str, bytes]:
 
 
 def _previewed(value: Any) -> Any:
-    return preview(value, _VALUE_SIZE, "get_node has all of it.")
+    return preview(value, _VALUE_SIZE, where_the_rest_is())
 
 
 def _by_lasting_id(nodes: list[NodeSummary]) -> dict[tuple[str, int], NodeSummary]:

@@ -66,7 +66,7 @@ def recurring(session: Session, peers: Peers, project: str, links: Links) -> Ite
         examples = stored.examples(session, peers, problem, remedy, _EXAMPLES)
         if text := min(filter(None, (each.lesson for each in examples)), key=len, default=""):
             last_seen = max(stored.last_failed(session, peers, each) for each in {row.signature for row in examples})
-            latest = {each.chat or each.run_id: each for each in reversed(examples)}.values()
+            latest = {each.conversation or each.run_id: each for each in reversed(examples)}.values()
             evidence = [Evidence(each.finished, links.execution(each.run_id, each.node, each.key)) for each in latest]
             yield Lesson("failure", [lesson_id(project, problem)], text, chats, last_seen, sorted(evidence)[::-1])
 
@@ -78,19 +78,34 @@ def lesson_id(project: str, subject: str) -> str:
 
 def decided() -> set[str]:
     """Returns the ids of the lessons that this user has kept as facts or dismissed."""
-    with suppress(OSError):
-        return set(_decisions().read_text("ascii", "replace").split())
-    return set()
+    return {id for line in _decision_lines() for id in line}
 
 
-def decide(lesson: Lesson) -> None:
+def was_kept_as(lesson: Lesson, fact: str) -> bool:
+    return any(_fact_id(fact) in line and not line.isdisjoint(lesson.ids) for line in _decision_lines())
+
+
+def decide(lesson: Lesson, kept_as: str | None = None) -> None:
+    """Notes that the lesson was dismissed, or kept as this fact."""
+    ids = lesson.ids if kept_as is None else [*lesson.ids, _fact_id(kept_as)]
     path = _decisions()
     try:
         path.parent.mkdir(0o700, parents=True, exist_ok=True)
         with path.open("a", encoding="ascii") as file:
-            file.write(f"{' '.join(lesson.ids)}\n")
+            file.write(f"{' '.join(ids)}\n")
     except OSError as error:
         raise StoreError(f"Cannot write {path}: {error.strerror}.") from None
+
+
+def _fact_id(fact: str) -> str:
+    """The fact's text is not noted, so that purging the memory leaves no copy."""
+    return f"fact:{lesson_id('', fact)}"
+
+
+def _decision_lines() -> list[set[str]]:
+    with suppress(OSError):
+        return [set(line.split()) for line in _decisions().read_text("ascii", "replace").splitlines()]
+    return []
 
 
 def _decisions() -> Path:

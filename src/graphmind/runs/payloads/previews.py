@@ -3,6 +3,7 @@
 from typing import Any
 
 from graphmind.text import jsontext
+from graphmind.text.hints import hints
 from graphmind.text.wording import shortened
 
 PREVIEW = 4000
@@ -22,6 +23,10 @@ def preview(value: Any, size: int, read_on: str, offset: int = 0) -> Any:
     return {"truncated": True, "note": note, "preview": text[start:end], "nextOffset": end}
 
 
+def where_the_rest_is() -> str:
+    return f"{hints().tool('get_node')} has all of it."
+
+
 def slice_of(text: str, start: int, end: int) -> str:
     """Returns a part of the text, with "…" at each end where there is more."""
     return f"{'…' if start > 0 else ''}{text[start:end]}{'…' if end < len(text) else ''}"
@@ -31,7 +36,8 @@ def latest_notes(notes: list[str], size: int) -> list[str]:
     kept: list[str] = []
     for note in reversed(notes):
         if size <= 0:
-            return [f"({len(notes) - len(kept)} older notes are left out: open_nodes has them.)", *kept]
+            left_out = len(notes) - len(kept)
+            return [f"({left_out} older notes are left out: {hints().tool('open_nodes')} has them.)", *kept]
         kept.insert(0, shortened(note, max(size, 100)))
         size -= len(note) + 3
     return kept

@@ -32,12 +32,12 @@ class Runs(QueryContext):
     get_node = node.get_node
     find_errors = errors.find_errors
     errors_of = errors.errors_of
-    known_failure = errors.known_failure
+    known_of_execution = errors.known_of_execution
     search_runs = search.search_runs
     compare_runs = comparison.compare_runs
     work_of_turn = conversation.work_of_turn
     conversation = conversation.conversation
-    is_chat = transcript.is_chat
+    conversation_named = transcript.conversation_named
     transcript = transcript.transcript
     timeline = run.timeline
     prune = listing.prune

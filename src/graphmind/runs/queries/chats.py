@@ -1,4 +1,4 @@
-"""Which chats are there, and what was each about?"""
+"""The list of chats, which has agents' conversations too. What was each about?"""
 
 from collections import defaultdict
 from collections.abc import Collection
@@ -20,6 +20,7 @@ from graphmind.runs.queries.context import (
 from graphmind.runs.rows import RunRow
 from graphmind.runs.store import Reader
 from graphmind.runs.store.reading import conversations
+from graphmind.text.hints import hints
 from graphmind.text.times import iso
 from graphmind.text.wording import excerpt, sentences
 
@@ -62,7 +63,7 @@ def list_chats(
         )
         chats = []
         for runs in _runs_of(reader, ids, whole):
-            chats.append(chat := summarize_chat(context, reader, runs))
+            chats.append(chat := summarize_conversation(context, reader, runs))
             # What was said is shown where it first came up.
             for run in runs if said_only else runs[::-1]:
                 if found and run.number in found.matches and (match := found.matches[run.number]()):
@@ -71,8 +72,8 @@ def list_chats(
         nothing = "" if chats else why_nothing_was_found(reader, counted)
         left_out = what_is_left_out(reader, run_filter)
     more = "More chats may match: add words or a filter to reach them." if found and not found.complete else ""
-    read_on = f"Read on with offset={offset + len(chats)}." if offset + len(chats) < total else ""
-    return answers.ChatList(total, chats, note=sentences(nothing, left_out, more, read_on, behind))
+    read_on = hints().read_on(offset=offset + len(chats)) if offset + len(chats) < total else ""
+    return answers.ChatList(total, chats, note=sentences(nothing, left_out, more, behind, read_on))
 
 
 def _matching_turns(reader: Reader, query: str, run_filter: RunFilter) -> search.MatchingRuns:
@@ -85,12 +86,12 @@ def _matching_turns(reader: Reader, query: str, run_filter: RunFilter) -> search
     return search.MatchingRuns(matches, complete=not others or others.complete)
 
 
-def chats_named(
+def conversations_named(
     context: QueryContext, reader: Reader, ids: Collection[str], among: RunFilter
-) -> dict[str, answers.ChatSummary]:
+) -> dict[str, answers.ConversationSummary]:
     """Returns these conversations by id, each with all its runs of the filter's source."""
     found = _runs_of(reader, ids, RunFilter(source=among.source))
-    return {runs[0].conversation: summarize_chat(context, reader, runs) for runs in found}
+    return {runs[0].conversation: summarize_conversation(context, reader, runs) for runs in found}
 
 
 def _runs_of(reader: Reader, ids: Collection[str], among: RunFilter) -> list[list[RunRow]]:
@@ -110,7 +111,7 @@ def _first_questions(runs: list[RunRow]) -> str:
     return text
 
 
-def summarize_chat(context: QueryContext, reader: Reader, runs: list[RunRow]) -> answers.ChatSummary:
+def summarize_conversation(context: QueryContext, reader: Reader, runs: list[RunRow]) -> answers.ConversationSummary:
     """Takes a conversation's runs in order."""
     first, last, latest_first = runs[0], runs[-1], runs[::-1]
 
@@ -120,7 +121,7 @@ def summarize_chat(context: QueryContext, reader: Reader, runs: list[RunRow]) ->
     titles = (*(run.meta.title for run in latest_first), _first_questions(runs), first.name)
     costs = [run.summary.cost_usd for run in runs if run.summary.cost_usd is not None]
     files = list(dict.fromkeys(file for run in latest_first for file in run.meta.files))
-    return answers.ChatSummary(
+    return answers.ConversationSummary(
         conversation_id=first.conversation,
         title=excerpt(next(filter(None, titles), first.conversation), _TITLE),
         app=reader.app_of(last),

@@ -8,6 +8,7 @@ from graphmind.runs.filters import LABEL, RunFilter, SourceChoice
 from graphmind.runs.links import Links
 from graphmind.runs.store import Reader, Store
 from graphmind.runs.transcript.sections import Sections
+from graphmind.text.hints import hints
 from graphmind.text.wording import listed, sentences, shortened
 
 DEFAULT_LIMIT = 20
@@ -50,9 +51,10 @@ def what_is_left_out(reader: Reader, asked: RunFilter) -> str:
     names = [
         name
         for source, name in _NOT_REAL.items()
-        if source in left_out and (not asked.conversation or reader.select(replace(asked, source=source)).page(1))
+        if source in left_out and (not asked.conversation or reader.select(replace(counted, source=source)).page(1))
     ]
-    return f"{' and '.join(names).capitalize()} are left out: source=all includes them." if names else ""
+    how = hints().given(source="all")
+    return f"{' and '.join(names).capitalize()} are left out: {how} includes them." if names else ""
 
 
 def unknown_label(reader: Reader, facet: str) -> str:

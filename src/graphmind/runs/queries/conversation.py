@@ -10,7 +10,7 @@ from graphmind.runs import answers
 from graphmind.runs.analysis.ending import ending_failure
 from graphmind.runs.analysis.tree import Tree
 from graphmind.runs.queries import refresh
-from graphmind.runs.queries.chats import summarize_chat
+from graphmind.runs.queries.chats import summarize_conversation
 from graphmind.runs.queries.context import QueryContext
 from graphmind.runs.queries.transcript import runs_of_conversation
 from graphmind.runs.rows import RunRow
@@ -23,6 +23,7 @@ from graphmind.runs.transcript.exchange import Said, exchanges
 from graphmind.runs.transcript.sections import of_turns
 from graphmind.runs.transcript.subjects import subjects
 from graphmind.runs.transcript.tool_calls import error_text
+from graphmind.text.wording import shortened
 
 TURNS = 50
 
@@ -40,7 +41,7 @@ class ConversationTurn(answers.QueryResult):
 
 
 class ConversationPage(answers.QueryResult):
-    chat: answers.ChatSummary
+    chat: answers.ConversationSummary
     users: list[str]
     # Oldest first, from the turn at `offset` on.
     turns: list[ConversationTurn]
@@ -63,7 +64,7 @@ def conversation(context: QueryContext, conversation_id: str, offset: int = 0, t
         place = next((place for place, run in enumerate(runs) if run.id == turn), min(offset, len(runs) - 1))
         start = place - place % TURNS
         turns = list(_turns(context, reader, runs[start : start + TURNS]))
-        chat = summarize_chat(context, reader, runs)
+        chat = summarize_conversation(context, reader, runs)
     refresh.keep_if_free(context.store, made)
     users = list(dict.fromkeys(run.user_id for run in runs if run.user_id))
     return ConversationPage(chat, users, turns, start, TURNS)
@@ -75,7 +76,7 @@ def work_of_turn(context: QueryContext, conversation_id: str, run_id: str) -> Wo
         turns = states(reader.session, runs_of_conversation(reader, conversation_id))
         place = next((place for place, (_, id, *_) in enumerate(turns) if id == run_id), None)
         if place is None:
-            raise NotFoundError(f"The conversation has no run {run_id[:300]!r}.")
+            raise NotFoundError(f"The conversation has no run {shortened(run_id, 300)!r}.")
         section, run = of_turns(reader, turns, range(place, place + 1)), reader.run(run_id)
         tree = Tree(run, reader.rows(run))
         work = Work(section.entries, subjects(reader, tree), section.note)

@@ -8,7 +8,8 @@ from msgspec.structs import replace
 
 from graphmind.errors import NotFoundError
 from graphmind.failures.former import former_errors, former_id
-from graphmind.failures.identity import failure_id, notes_entity
+from graphmind.failures.identity import failure_id, in_brief, notes_entity, signature
+from graphmind.failures.shell_results import SHELL_TOOLS
 from graphmind.runs import answers
 from graphmind.runs.analysis.findings import hint
 from graphmind.runs.analysis.tree import Tree
@@ -23,11 +24,12 @@ from graphmind.runs.queries.context import (
     what_is_left_out,
     why_nothing_was_found,
 )
-from graphmind.runs.queries.refresh import catch_up, fill_summaries, keep_if_free, problems
+from graphmind.runs.queries.refresh import fill_summaries, keep_if_free, problems, refresh_as_needed
 from graphmind.runs.rows import Row, RunRow
 from graphmind.runs.store import Reader
 from graphmind.runs.store.reading import failures
 from graphmind.runs.summaries import error_line, source_mark
+from graphmind.text.hints import hints
 from graphmind.text.times import iso
 from graphmind.text.wording import sentences, shortened
 
@@ -48,7 +50,7 @@ def find_errors(
 ) -> answers.ErrorList:
     """Returns the latest failures, newest runs first, or else points to a run that went wrong without any."""
     limit = min(limit, MAX_LIMIT)
-    behind = catch_up(context.store, with_summaries=run_filter.needs_summaries)
+    behind = refresh_as_needed(context.store, with_summaries=run_filter.needs_summaries)
     context = QueryContext(context.store, context.links, cache(context.notes))
     with context.store.reading() as reader:
         counted = reader.counted(run_filter)
@@ -65,7 +67,8 @@ def find_errors(
             for each in listed
         ]
         if found:
-            note = "There are more distinct failures: raise `limit`, or narrow the filter." if more else ""
+            advice = f"raise {hints().argument('limit')}, or narrow the filter"
+            note = f"There are more distinct failures: {advice}." if more else ""
         else:
             note = _silent_failure(context, reader, summarized) or why_nothing_was_found(reader, run_filter)
             note = sentences(note, what_is_left_out(reader, run_filter))
@@ -141,12 +144,12 @@ def _chosen(found: list[_Occurrence], limit: int) -> tuple[list[_Occurrence], bo
     runs = {number: place for place, number in enumerate(dict.fromkeys(each.run.number for each in found))}
     ranked: list[tuple[int, int, int]] = []
     for place, each in sorted(enumerate(found), key=lambda pair: (runs[pair[1].run.number], not pair[1].ended_run)):
-        signature = each.row.signature
-        in_run[each.run.number, signature] += 1
-        repeat = in_run[each.run.number, signature]
-        rank = 0 if signature not in seen else 1 if repeat == 1 else 2 if repeat <= _FEW_REPEATS else 3
+        failure = each.row.signature
+        in_run[each.run.number, failure] += 1
+        repeat = in_run[each.run.number, failure]
+        rank = 0 if failure not in seen else 1 if repeat == 1 else 2 if repeat <= _FEW_REPEATS else 3
         ranked.append((rank, len(ranked), place))
-        seen.add(signature)
+        seen.add(failure)
     return [found[place] for place in sorted(place for *_, place in sorted(ranked)[:limit])], len(seen) > limit
 
 
@@ -171,7 +174,7 @@ def _described(
         link=failure_link(context, run, row),
         occurrences=occurrences,
         first_seen=iso(first_seen),
-        notes=all_notes(context.notes(run.app, row.node), known.notes),
+        notes=all_notes(notes_on_node(context, run, row.node), known.notes),
         hint=hint(error.message),
         ended_run=found.ended_run,
         note_entity=known.note_entity,
@@ -193,13 +196,14 @@ def _silent_failure(context: QueryContext, reader: Reader, runs: list[RunRow]) -
         if having := [run for run in runs if type in run.summary.findings]:
             run, tree = having[0], Tree(having[0], reader.rows(having[0]))
             for finding in [each for each in problems(reader, tree) if each.type == type][:1]:
-                others = f" list_runs with finding={type} lists the others." if len(having) > 1 else ""
+                listing = f"{hints().tool('list_runs')} with {hints().given(finding=type)}"
+                others = f" {listing} lists the others." if len(having) > 1 else ""
                 link = context.links.node(run.id, finding.node)
                 notes.append(f"Run {run.id} has the finding `{type}`: {finding.node} {finding.says}{others} See {link}")
     return " ".join(["Nothing raised an error.", *notes]) if notes else ""
 
 
-def known_failure(context: QueryContext, run_id: str, instance_id: str) -> KnownFailure:
+def known_of_execution(context: QueryContext, run_id: str, instance_id: str) -> KnownFailure:
     """Returns what is known of the failure that arose in an execution."""
     with context.store.reading() as reader:
         run = reader.run(run_id)
@@ -224,12 +228,29 @@ def notes_on(context: QueryContext, reader: Reader, run: RunRow, row: Row) -> li
     """Returns the notes on the failure that arose in a row, after any under the ids that it used to have."""
     (call,) = reader.executions(run, [row])
     error = call.error or Failure()
-    ids = [former_id(row.node, *former) for former in former_errors(error, call.input, call.output)]
+    formers = list(former_errors(error, call.input, call.output))
+    ids = [former_id(row.node, *former) for former in formers]
     # These failures were put down to the span around them.
     has_moved = row.meta.is_guardrail or row.meta.reporter in (INFERRED_REPORTER, MESSAGES_REPORTER)
     if has_moved and (parent := reader.row(run.number, row.parent)) and parent.meta.error:
         ids += [former_id(parent.node, name, parent.meta.error.message) for name in (parent.meta.error.name, "")]
-    ids.append(failure_id(row.node, row.signature))
+    for node in _other_names(run, row.node):
+        ids += [former_id(node, *former) for former in formers]
+        ids.append(failure_id(node, signature(node, *in_brief(error)[:2])))
+    return _notes_under(context, run, [*ids, failure_id(row.node, row.signature)])
+
+
+def notes_on_node(context: QueryContext, run: RunRow, node: str) -> list[str]:
+    return _notes_under(context, run, [*_other_names(run, node), node])
+
+
+def _other_names(run: RunRow, node: str) -> list[str]:
+    """Each assistant has its own name for the shell, and a note that was left in one's chat holds in all."""
+    shells = [f"tool:{name}" for name in SHELL_TOOLS]
+    return [each for each in shells if each != node] if run.chat and node in shells else []
+
+
+def _notes_under(context: QueryContext, run: RunRow, ids: list[str]) -> list[str]:
     return list(dict.fromkeys(note for id in dict.fromkeys(ids) for note in context.notes(run.app, id)))
 
 

@@ -17,11 +17,13 @@ from graphmind.runs.queries.context import (
     what_is_left_out,
     why_nothing_was_found,
 )
+from graphmind.runs.queries.transcript import conversation_named
 from graphmind.runs.rows import RunRow
 from graphmind.runs.store import Reader
 from graphmind.runs.store.reading import totals
 from graphmind.runs.store.reading.selection import Selection
 from graphmind.runs.summaries import summarize_run
+from graphmind.text.hints import hints
 from graphmind.text.times import iso
 from graphmind.text.wording import sentences, shortened
 
@@ -43,7 +45,7 @@ def list_runs(
     `query` keeps those that have the text in their name, id, conversation or user, or its words in an execution.
     """
     limit = min(limit, MAX_LIMIT)
-    behind = refresh.catch_up(context.store, with_summaries=run_filter.needs_summaries or sort != "started")
+    behind = refresh.refresh_as_needed(context.store, with_summaries=run_filter.needs_summaries or sort != "started")
     with context.store.reading() as reader:
         # A conversation's runs are its turns, and a replay is not one more.
         left_out = what_is_left_out(reader, run_filter) if run_filter.conversation else ""
@@ -75,7 +77,8 @@ def fewer_runs(whole: answers.RunList, count: int, offset: int) -> answers.RunLi
     if count == len(whole.runs):
         return whole
     next_page = whole.next_page and replace(whole.next_page, offset=offset + count)
-    return replace(whole, runs=whole.runs[:count], next_page=next_page, note=f"Read on with offset={offset + count}.")
+    note = sentences(whole.note, hints().read_on(offset=offset + count))
+    return replace(whole, runs=whole.runs[:count], next_page=next_page, note=note)
 
 
 def _page_and_total(selection: Selection, *, sort: Sort, limit: int, offset: int) -> tuple[list[RunRow], int, bool]:
@@ -138,13 +141,16 @@ def prune(
     """Removes runs as `Store.prune` does, and returns their number. A misspelt filter is refused."""
     if keep is None and older_than is None and run_filter.is_empty:
         raise InputError("Say which runs to remove: --keep N, --older-than 30d, or a filter such as --app NAME.")
+    with context.store.reading() as reader:
+        if (name := run_filter.conversation) and (whole := reader.conversation_id(name)) != name:
+            raise NotFoundError(f"To remove a conversation's runs, give its whole id: {whole}")
     if run_filter.needs_summaries:
         refresh.refresh(context.store)
         with context.store.reading() as reader:
             for test in run_filter.facets:
                 # With a misspelt label or value, `!=` would select every run.
                 if test.negated and (unknown := unknown_label(reader, test.facet) or _unknown_value(reader, test)):
-                    raise InputError(f"`where` would select every run. {unknown}")
+                    raise InputError(f"{hints().argument('where')} would select every run. {unknown}")
     return context.store.prune(keep, older_than, run_filter, confirm)
 
 
@@ -162,12 +168,13 @@ def runs_named(context: QueryContext, name: str, whole_command: bool = False) ->
 
     With `whole_command`, `latest` stands for all that the latest run's command made.
     """
+    if conversation := conversation_named(context, name):
+        return _all_ids(context, parse_filter(conversation_id=conversation))
     try:
         with context.store.reading() as reader:
             run = reader.run(name)
     except NotFoundError:
-        filters = parse_filter(conversation_id=name), _of_command(name)
-        if found := next(filter(None, (_all_ids(context, each) for each in filters)), None):
+        if name and (found := _all_ids(context, _of_command(name))):
             return found
         raise
     command = run.meta.labels.get(COMMAND_LABEL)

@@ -15,17 +15,18 @@ from graphmind.runs.payloads import previews
 from graphmind.runs.payloads.placeholders import may_hold_media, text_with_placeholders, with_placeholders
 from graphmind.runs.payloads.previews import PREVIEW
 from graphmind.runs.queries.context import MOST_NAMED, QueryContext
-from graphmind.runs.queries.errors import known_of
+from graphmind.runs.queries.errors import known_of, notes_on_node
 from graphmind.runs.rows import Row, RunRow
 from graphmind.runs.store import Reader
 from graphmind.runs.summaries import summarize_node
 from graphmind.text import jsontext
+from graphmind.text.hints import hints
 from graphmind.text.times import iso, milliseconds
-from graphmind.text.wording import listed, shortened
+from graphmind.text.wording import counted, listed, sentences, shortened
 
 INSTANCES = 25
 _MOST_FAILURES = 5
-_RESENT = "What a prompt repeats of the one before is skipped. get_transcript gives the messages, each once."
+_RESENT = "What a prompt repeats of the one before is skipped. {} gives the messages, each once."
 
 
 def get_node(
@@ -49,10 +50,10 @@ def get_node(
         **asdict(summary),
         run_id=run.id,
         instances=[_instance(run, row, execution) for row, execution in zip(page, executions, strict=True)],
-        notes=context.notes(run.app, summary.node_id),
+        notes=notes_on_node(context, run, summary.node_id),
         failures=failures,
         instances_omitted=len(rows) - len(page),
-        note=f"{older} older executions: read on with offset={offset + len(page)}." if older else "",
+        note=f"{counted(older, 'older execution')}. {hints().read_on(offset=offset + len(page))}" if older else "",
     )
 
 
@@ -99,7 +100,7 @@ def previewed(
             replace(each, notes=previews.latest_notes(each.notes, min(size, PREVIEW // _MOST_FAILURES)))
             for each in detail.failures
         ],
-        note=f"{_RESENT} {detail.note}".strip() if resends_history else detail.note,
+        note=sentences(_RESENT.format(hints().tool("get_transcript")) if resends_history else "", detail.note),
     )
 
 
@@ -170,5 +171,5 @@ def _previewed(instance: answers.Instance, size: int, offset: int) -> answers.In
 def _window(instance: answers.Instance, payload: object, size: int, offset: int) -> Any:
     if payload is None:
         return None
-    read_on = f"Read on with instanceId={instance.instance_id} and payloadOffset={{}}."
+    read_on = hints().read_on(instanceId=instance.instance_id, payloadOffset="{}")
     return previews.preview(payload, size, read_on, offset)

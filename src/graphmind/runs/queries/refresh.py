@@ -85,7 +85,7 @@ def refresh_or_say_why(store: Store) -> str:
     return ""
 
 
-def catch_up(store: Store, *, with_summaries: bool) -> str:
+def refresh_as_needed(store: Store, *, with_summaries: bool) -> str:
     """Does what a question needs of `refresh_or_say_why`. Even without summaries, no duplicate may be counted."""
     if with_summaries:
         return refresh_or_say_why(store)

@@ -15,6 +15,7 @@ from graphmind.runs.queries.refresh import fill_summary, keep_if_free, problems
 from graphmind.runs.rows import Row
 from graphmind.runs.summaries import error_line, given_score, summarize_nodes, summarize_run
 from graphmind.runs.transcript.subjects import subjects
+from graphmind.text.hints import hints
 from graphmind.text.times import milliseconds
 
 
@@ -51,7 +52,7 @@ def page_of_nodes(whole: answers.RunDetail, offset: int, count: int) -> answers.
         whole,
         nodes=[node for node in whole.nodes if node.node_id in kept],
         nodes_omitted=len(whole.nodes) - len(kept),
-        note=f"Read on with offset={offset + count}." if count < len(by_urgency) else "",
+        note=hints().read_on(offset=offset + count) if count < len(by_urgency) else "",
     )
 
 

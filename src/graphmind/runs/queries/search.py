@@ -19,6 +19,7 @@ from graphmind.runs.store import Reader
 from graphmind.runs.store.reading.text_search import Phrase, TextSearch
 from graphmind.runs.summaries import source_mark
 from graphmind.text import jsontext
+from graphmind.text.hints import hints
 from graphmind.text.wording import one_line, sentences
 
 MAX_QUERY = 1000
@@ -75,8 +76,8 @@ def search_runs(
         if (run := runs[number])
     ]
     is_cut = more or search.has_read_enough or len(ranked) > limit
-    advice = "There may be more matches: add words or a filter, or raise `limit`." if is_cut else ""
-    return MatchList(matches, sentences(nothing, advice, behind))
+    advice = f"There may be more matches: add words or a filter, or raise {hints().argument('limit')}."
+    return MatchList(matches, sentences(nothing, advice if is_cut else "", behind))
 
 
 def matching_runs(reader: Reader, query: str, run_filter: RunFilter) -> MatchingRuns:
@@ -113,7 +114,7 @@ def snippets(query: str, texts: dict[int, str]) -> Iterator[tuple[int, str]]:
 def _terms(query: str) -> list[str]:
     """A term is a word such as `ORD-1042`, or a phrase in quotes."""
     if len(query) > MAX_QUERY:
-        raise InputError(f"`query` may have {MAX_QUERY:,} characters, and has {len(query):,}.")
+        raise InputError(f"A query may have {MAX_QUERY:,} characters, and has {len(query):,}.")
     return re.findall(r'"[^"]*"|\S+', query)
 
 

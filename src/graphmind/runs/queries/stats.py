@@ -1,6 +1,5 @@
 """What do the runs add up to, by app, model, tool, day, user, conversation, file, failure or label?"""
 
-import re
 import time
 from functools import partial
 from typing import Any
@@ -26,7 +25,7 @@ from graphmind.runs.filters import ALL_RUNS, FILE, FINDING, PARTS, FacetTest, Ru
 from graphmind.runs.model import Failure
 from graphmind.runs.payloads.previews import latest_notes
 from graphmind.runs.payloads.privacy import label
-from graphmind.runs.queries.chats import chats_named
+from graphmind.runs.queries.chats import conversations_named
 from graphmind.runs.queries.context import (
     MAX_LIMIT,
     QueryContext,
@@ -34,13 +33,14 @@ from graphmind.runs.queries.context import (
     what_is_left_out,
     why_nothing_was_found,
 )
-from graphmind.runs.queries.errors import all_notes, failure_link, notes_on
+from graphmind.runs.queries.errors import all_notes, failure_link, notes_on, notes_on_node
 from graphmind.runs.queries.refresh import refresh_or_say_why
 from graphmind.runs.store import Reader
 from graphmind.runs.store.reading import conversations, totals
 from graphmind.runs.store.reading.totals import Order, Window
 from graphmind.runs.summaries import error_line
 from graphmind.text import times
+from graphmind.text.hints import hints
 from graphmind.text.wording import sentences
 
 GROUPINGS = ("app", *PARTS, *times.PERIOD_AROUND, "user", "conversation", FILE, "status")
@@ -49,14 +49,13 @@ DEFAULT_ROWS = 50
 _KEY_LENGTHS = {"hour": None, "day": len("2026-09-21"), "week": len("2026-09-21"), "month": len("2026-09")}
 _NOTES_SIZE = 1000
 _CHATS_OF_A_FILE = 3
-_READ_ON = re.compile(r"Read on with \S+")
 
 
 class _Grouped(Struct):
     totals: dict[str, Totals]
     before: dict[str, Totals] | None
     omitted: int = 0
-    note: str = ""
+    goes_on: bool = False
 
 
 def run_stats(
@@ -106,7 +105,7 @@ def run_stats(
         until="" if run_filter.until is None else times.iso(run_filter.until),
         source=run_filter.source or "",
         rows_omitted=grouped.omitted,
-        note=sentences(remark, left_out, grouped.note, behind),
+        note=sentences(remark, left_out, behind, _read_on(by, rows, offset) if grouped.goes_on else ""),
     )
 
 
@@ -118,9 +117,15 @@ def fewer_rows(stats: Stats, count: int, offset: int) -> Stats:
     ]
     if not (left_out := len(stats.rows) - len(rows)):
         return replace(stats, rows=rows)
-    read_on = f"until={rows[0].key}" if stats.by in times.PERIOD_AROUND else f"offset={offset + count}"
-    note = sentences(_READ_ON.sub("", stats.note).strip(), f"Read on with {read_on}.")
+    rest = stats.note.removesuffix(_read_on(stats.by, stats.rows, offset)).strip()
+    note = sentences(rest, _read_on(stats.by, rows, offset))
     return replace(stats, rows=rows, rows_omitted=stats.rows_omitted + left_out, note=note)
+
+
+def _read_on(by: str, rows: list[StatsRow], offset: int) -> str:
+    if by in times.PERIOD_AROUND:
+        return hints().read_on(until=rows[0].key) if rows else ""
+    return hints().read_on(offset=offset + len(rows))
 
 
 def _about_unmetered(reader: Reader, run_filter: RunFilter) -> str:
@@ -150,15 +155,14 @@ def _by_key(
     if earlier and groups.totals:
         before = by_key(earlier, limit=limit, keys=groups.totals).totals
     more = offset + len(groups.totals) < groups.number
-    note = f"Read on with offset={offset + len(groups.totals)}." if more else ""
-    return _Grouped(groups.totals, before, omitted=groups.number - len(groups.totals), note=note)
+    return _Grouped(groups.totals, before, omitted=groups.number - len(groups.totals), goes_on=more)
 
 
 def _label(reader: Reader, name: str) -> str:
     """Returns the facet of the label to group by, if any run has it."""
     facet = label_facet(name)
     if unknown := unknown_label(reader, facet):
-        raise InputError(f"`by` takes {', '.join(GROUPINGS)} or a label's name, such as by=model. {unknown}")
+        raise InputError(f"{hints().argument('by')} takes {', '.join(GROUPINGS)} or a label's name. {unknown}")
     return facet
 
 
@@ -179,7 +183,7 @@ def _by_time(reader: Reader, run_filter: RunFilter, by: str, limit: int) -> _Gro
         # A period is empty if its only run came after the totals were last brought up to date.
         {key: found[window] for key, window in zip(keys, asked, strict=True) if found[window].sums.runs},
         {key: found[window] for key, window in zip(keys, earlier, strict=True)},
-        note=f"Read on with until={keys[0]}." if latest else "",
+        goes_on=bool(latest),
     )
 
 
@@ -237,7 +241,7 @@ def _difference(now: float | None, before: float | None) -> float | None:
 
 
 def _with_titles(context: QueryContext, reader: Reader, run_filter: RunFilter, rows: list[StatsRow]) -> list[StatsRow]:
-    chats = chats_named(context, reader, [row.key for row in rows if row.key], run_filter)
+    chats = conversations_named(context, reader, [row.key for row in rows if row.key], run_filter)
     return [
         ConversationRow(**asdict(row), title=chat.title, started_at=chat.started_at, branch=chat.branch)
         if (chat := chats.get(row.key or ""))
@@ -254,7 +258,7 @@ def _with_chats(context: QueryContext, reader: Reader, run_filter: RunFilter, ro
         pages.append(
             conversations.page(reader.session, changed, changed, sort="started", limit=_CHATS_OF_A_FILE, offset=0)
         )
-    chats = chats_named(context, reader, {id for ids, _ in pages for id in ids}, run_filter)
+    chats = conversations_named(context, reader, {id for ids, _ in pages for id in ids}, run_filter)
     names = {id: ChatName(id, chat.title, chat.started_at, chat.branch) for id, chat in chats.items()}
     return [
         FileRow(**asdict(row), chats=[names[id] for id in ids], chats_omitted=total - len(ids))
@@ -282,7 +286,7 @@ def _described(context: QueryContext, reader: Reader, run_filter: RunFilter, row
         first_seen=times.iso(first.finished),
         last_seen=times.iso(latest.finished),
         example=Example(run.id, reader.app_of(run), latest.key, failure_link(context, run, latest)),
-        notes=all_notes(context.notes(run.app, latest.node), notes_on(context, reader, run, latest)),
+        notes=all_notes(notes_on_node(context, run, latest.node), notes_on(context, reader, run, latest)),
         new=is_narrowed and selection.run_numbered(first.run) is not None,
     )
 

@@ -10,7 +10,7 @@ from graphmind.errors import InputError, NotFoundError
 from graphmind.providers.messages import Media
 from graphmind.runs.filters import RunFilter, parse_filter
 from graphmind.runs.payloads.placeholders import placeholder, text_with_placeholders, with_placeholders
-from graphmind.runs.payloads.previews import PREVIEW, preview
+from graphmind.runs.payloads.previews import PREVIEW, preview, where_the_rest_is
 from graphmind.runs.payloads.privacy import label
 from graphmind.runs.queries.context import QueryContext
 from graphmind.runs.store import Reader
@@ -18,12 +18,12 @@ from graphmind.runs.store.reading.conversations import states
 from graphmind.runs.store.reading.selection import Selection
 from graphmind.runs.transcript import sections
 from graphmind.runs.transcript.entries import Entry, RunTranscript, TranscriptRun
-from graphmind.text.wording import shortened
+from graphmind.text.hints import hints
+from graphmind.text.wording import sentences, shortened
 
 # A system prompt is shown only once, and is often where the cause is.
 _SYSTEM_PROMPT = 10_000
 _TOOL_PAYLOAD = 2000
-_READ_ON = "get_node has all of it."
 
 
 def transcript(
@@ -39,8 +39,8 @@ def transcript(
     A conversation is read only as far as `limit` needs, so its `total` may be a lower bound.
     """
     with context.store.reading() as reader:
-        if run_id and conversation_id is None and _is_chat(reader, run_id):
-            run_id, conversation_id = None, run_id
+        if run_id and conversation_id is None and (named := _conversation_named(reader, run_id)):
+            run_id, conversation_id = None, named
         if run_id is not None and conversation_id is None:
             runs = [reader.run(run_id)]
             whole = sections.of_run(reader, runs[0])
@@ -90,7 +90,7 @@ def page(found: RunTranscript, entries: list[Entry], offset: int) -> RunTranscri
     shown = {entry.run_id for entry in entries}
     notes = [found.note]
     if end < found.total:
-        notes.append(f"Read on with offset={end}.")
+        notes.append(hints().read_on(offset=end))
     elif not entries and found.total:
         notes.append(f"There are only {found.total} entries.")
     return replace(
@@ -98,26 +98,33 @@ def page(found: RunTranscript, entries: list[Entry], offset: int) -> RunTranscri
         runs=[run for run in found.runs if run.id in shown] or found.runs[:1],
         entries=entries,
         next_offset=end if end < found.total else None,
-        note=" ".join(notes).strip(),
+        note=sentences(*notes),
     )
 
 
-def is_chat(context: QueryContext, name: str) -> bool:
-    """Returns whether a name is the id of a conversation, and of no run."""
+def conversation_named(context: QueryContext, name: str) -> str:
+    """Returns the whole id of the conversation that a name stands for, or "" if it is a run's name or nothing's."""
     with context.store.reading() as reader:
-        return _is_chat(reader, name)
+        return _conversation_named(reader, name)
 
 
-def _is_chat(reader: Reader, name: str) -> bool:
-    id = label(name)
-    return bool(id and not reader.runs_named([id]) and reader.select(RunFilter(conversation=id)).page(1))
+def _conversation_named(reader: Reader, name: str) -> str:
+    name = label(name)
+    if not name or reader.runs_named([name]):
+        return ""
+    id = reader.conversation_id(name)
+    if id != name and (runs := reader.runs_meant_by(name)):
+        # Ids that begin with the time are alike in a chat and in its first turn.
+        raise NotFoundError(f"Both the conversation {id} and the run {runs[0].id} begin with {name!r}.")
+    return id if reader.select(RunFilter(conversation=id)).page(1) else ""
 
 
 def runs_of_conversation(reader: Reader, conversation_id: str) -> Selection:
     id = label(conversation_id)
     runs = reader.select(reader.counted(parse_filter(conversation_id=id)))
     if not (id and runs.page(1)):
-        raise NotFoundError(f"No run has the conversation {id!r}. list_runs gives each run's `conversationId`.")
+        listing = f"{hints().tool('run_stats')} with {hints().given(by='conversation')}"
+        raise NotFoundError(f"No run has the conversation {id!r}. {listing} lists them.")
     return runs
 
 
@@ -129,10 +136,10 @@ def _media_text(media: Media) -> str:
 
 
 def _cut_text(text: str, size: int) -> str:
-    return shortened(text, size, f"\n[{len(text) - size:,} characters are left out. {_READ_ON}]\n")
+    return shortened(text, size, f"\n[{len(text) - size:,} characters are left out. {where_the_rest_is()}]\n")
 
 
 def _cut_payload(value: Any) -> Any:
     if isinstance(value, str):
         return _cut_text(value, _TOOL_PAYLOAD)
-    return value if value is UNSET else preview(value, _TOOL_PAYLOAD, _READ_ON)
+    return value if value is UNSET else preview(value, _TOOL_PAYLOAD, where_the_rest_is())

@@ -13,12 +13,14 @@ from starlette.routing import Route
 from graphmind.errors import InputError
 from graphmind.intake.files import archive
 from graphmind.runs.analysis.findings import PROBLEM_TYPES
-from graphmind.runs.filters import RunFilter, Sort, camel_case, filter_arguments, parse_filter
+from graphmind.runs.filters import RunFilter, Sort, filter_arguments, parse_filter
 from graphmind.runs.queries.api import Runs
 from graphmind.runs.queries.context import DEFAULT_LIMIT
 from graphmind.runs.queries.stats import DEFAULT_ROWS
 from graphmind.runs.scores import new_score
 from graphmind.runs.store.reading.totals import Order
+from graphmind.text.hints import Hints, worded_by
+from graphmind.text.names import camel_case
 from graphmind.web.bodies import json_body
 from graphmind.web.replies import answer
 from graphmind.web.viewer import assets
@@ -28,6 +30,19 @@ S = TypeVar("S", bound=msgspec.Struct)
 
 # In bytes. Any program on this machine may post one, and JSON can grow fiftyfold when it is parsed.
 _LONGEST_SCORE = 200_000
+
+
+class PageHints(Hints):
+    """The wording for a person in the viewer, who has a form for the filter and buttons for the next page."""
+
+    def tool(self, name: str) -> str:
+        return "The list of runs" if name == "list_runs" else name
+
+    def given(self, **arguments: object) -> str:
+        return "the filter " + " and ".join(f'{name} "{value}"' for name, value in arguments.items())
+
+    def read_on(self, **arguments: object) -> str:
+        return "The charts leave out earlier runs." if "until" in arguments else ""
 
 
 def parameter(request: Request, name: str) -> str:
@@ -61,13 +76,16 @@ class _PageQuery(msgspec.Struct):
 
 
 def routes(runs: Runs) -> list[Route]:
+    @worded_by(PageHints())
     def list_runs(request: Request) -> Response:
         return answer(runs.list_runs(filter_of(request), **msgspec.structs.asdict(query_of(request, _PageQuery))))
 
+    @worded_by(PageHints())
     def list_chats(request: Request) -> Response:
         page = msgspec.structs.asdict(query_of(request, _PageQuery))
         return answer(runs.list_chats(filter_of(request), **page, said_only="said" in request.query_params))
 
+    @worded_by(PageHints())
     def timeline(request: Request) -> Response:
         return answer(runs.timeline(parameter(request, "runId")))
 
@@ -76,7 +94,7 @@ def routes(runs: Runs) -> list[Route]:
         return answer(with_content(found))
 
     def failure(request: Request) -> Response:
-        return answer(runs.known_failure(parameter(request, "runId"), parameter(request, "instanceId")))
+        return answer(runs.known_of_execution(parameter(request, "runId"), parameter(request, "instanceId")))
 
     async def content(request: Request) -> Response:
         """For the payloads of a paused call, which are not on record yet."""
@@ -127,9 +145,11 @@ class _ScoreBody(Struct, rename="camel", forbid_unknown_fields=True):
 def totals_routes(runs: Runs) -> list[Route]:
     def stats(request: Request) -> Response:
         query = query_of(request, _StatsQuery)
-        return answer(
-            runs.run_stats(query.by, filter_of(request), sort=query.sort, limit=query.limit, offset=query.offset)
-        )
+        # Users' own programs ask here too.
+        with worded_by(PageHints() if "forPage" in request.query_params else Hints()):
+            return answer(
+                runs.run_stats(query.by, filter_of(request), sort=query.sort, limit=query.limit, offset=query.offset)
+            )
 
     async def score(request: Request) -> Response:
         """Takes a score from whoever may send spans, since an app's server sends both."""

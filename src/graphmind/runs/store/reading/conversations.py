@@ -20,9 +20,9 @@ def page(
     ids = f"select distinct runs.conversation as id from {tables} where {where.text} and runs.conversation <> ''"
     largest = "" if sort == "started" else f"sum(runs.{sort}) desc, "
     found = session.execute(
-        f"select chats.id, count(*) over () from ({ids}) chats cross join runs "
-        f"where runs.conversation <> '' and runs.conversation = chats.id and {among.condition.text} "
-        f"group by chats.id order by {largest}max(runs.started) desc, max(runs.number) desc limit ? offset ?",
+        f"select matching.id, count(*) over () from ({ids}) matching cross join runs "
+        f"where runs.conversation <> '' and runs.conversation = matching.id and {among.condition.text} "
+        f"group by matching.id order by {largest}max(runs.started) desc, max(runs.number) desc limit ? offset ?",
         *where.parameters,
         *among.condition.parameters,
         limit,
@@ -30,7 +30,7 @@ def page(
     )
     if found or not offset:
         return [id for id, _ in found], found[0][1] if found else 0
-    return [], session.execute(f"select count(*) from ({ids}) chats", *where.parameters)[0][0]
+    return [], session.execute(f"select count(*) from ({ids}) matching", *where.parameters)[0][0]
 
 
 def runs_of(session: Session, among: Selection, ids: Collection[str]) -> list[RunRow]:

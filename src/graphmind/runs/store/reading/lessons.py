@@ -10,7 +10,7 @@ _CHATS = "count(distinct coalesce(nullif(runs.conversation, ''), runs.id))"
 
 
 class FixExample(NamedTuple):
-    chat: str
+    conversation: str
     finished: int
     signature: str
     lesson: str

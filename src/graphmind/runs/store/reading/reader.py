@@ -20,10 +20,12 @@ from graphmind.runs.store.reading.origins import Origins, origin_test, source_te
 from graphmind.runs.store.reading.selection import Selection, Sql
 from graphmind.runs.store.tables import EXECUTIONS, RUNS, SCORES
 from graphmind.text import jsontext
+from graphmind.text.hints import hints
+from graphmind.text.names import is_uuid
 
 _AT_ONCE = 100
 _BY_RANK: tuple[SourceChoice, ...] = ("real", "demo", "replay")
-_START_OF_ID = re.compile(r"(?:run_)?[0-9a-f]{8,}")
+_START_OF_ID = re.compile(r"(?:run_)?[0-9a-f]{8,}|[0-9a-f]{8}-[0-9a-f-]*")
 
 
 class Reader:
@@ -56,12 +58,15 @@ class Reader:
         """Returns the filter with the runs that count, unless it names a source.
 
         Those are the real runs, and the demo's only while the filter's app, or its conversation, has no real one.
+        The filter's conversation gets its whole id.
         """
+        if run_filter.conversation:
+            run_filter = replace(run_filter, conversation=self.conversation_id(run_filter.conversation))
         if run_filter.source:
             return run_filter
         if run_filter.conversation:
-            chat = RunFilter(conversation=run_filter.conversation)
-            found = (source for source in _BY_RANK if self.select(replace(chat, source=source)).page(1))
+            turns = RunFilter(conversation=run_filter.conversation)
+            found = (source for source in _BY_RANK if self.select(replace(turns, source=source)).page(1))
             return replace(run_filter, source=next(found, "real"))
         sources = self.origins.sources(run_filter.app)
         return replace(run_filter, source="demo" if "demo" in sources and sources.isdisjoint(REAL) else "real")
@@ -79,11 +84,9 @@ class Reader:
     def run(self, name: str) -> RunRow:
         """Returns the run with this id, or else the one whose id begins so. `latest` is the run that began last."""
         name = label(name)
-        found = list(filter(self._shows, RUNS.select(self.session, "id = ?", name))) or self._runs_meant_by(name)
+        found = list(filter(self._shows, RUNS.select(self.session, "id = ?", name))) or self.runs_meant_by(name)
         if not found or (found[0].status == PENDING and found[0].duplicate_of in (0, found[0].number)):
-            raise NotFoundError(
-                f"There is no run {name!r}. list_runs (or `graphmind runs list`) shows the recorded runs."
-            )
+            raise NotFoundError(f"There is no run {name!r}. {hints().tool('list_runs')} shows the recorded runs.")
         if len(found) > 1:
             raise NotFoundError(f"Several runs begin with {name!r}, such as {found[0].id} and {found[1].id}.")
         (run,) = found
@@ -93,6 +96,36 @@ class Reader:
                 return self.run(shown.id)
             raise NotFoundError(f"Run {run.id} only reports a model call of run {shown.id} again. See that run.")
         return run
+
+    def runs_meant_by(self, name: str) -> list[RunRow]:
+        """Returns the run `latest`, or up to two whose ids begin with the name."""
+        if name == "latest":
+            return self.select(ALL_RUNS).page(1)
+        # Only a generated id may be abbreviated: `ticket-1` must not find `ticket-12`.
+        if not _START_OF_ID.fullmatch(name):
+            return []
+        shown = self.select(ALL_RUNS).condition
+        condition = f"id >= ? and id < ? and {shown.text} order by id limit 2"
+        return [
+            run
+            for start in dict.fromkeys([name, f"run_{name.removeprefix('run_')}"])
+            for run in RUNS.select(self.session, condition, start, f"{start}z", *shown.parameters)
+            if run.id.startswith(start) and ("-" not in name or is_uuid(run.id))
+        ]
+
+    def conversation_id(self, name: str) -> str:
+        """Returns the UUID of the conversation that begins with the name, or else the name as it is."""
+        if not _START_OF_ID.fullmatch(name) or is_uuid(name):
+            return name
+        shown = self.select(ALL_RUNS).condition
+        sql = "select distinct conversation from runs where conversation <> '' and conversation between ? and ?"
+        found = self.session.execute(f"{sql} and {shown.text} order by 1 limit 9", name, f"{name}z", *shown.parameters)
+        ids: list[str] = [id for (id,) in found if id.startswith(name) and is_uuid(id)]
+        if not ids or (name,) in found:
+            return name
+        if len(ids) > 1:
+            raise NotFoundError(f"Several conversations begin with {name!r}, such as {ids[0]} and {ids[1]}.")
+        return ids[0]
 
     def select(self, run_filter: RunFilter) -> Selection:
         """Returns the runs that meet a filter. Its tests of facets hold for runs as they were last summarized."""
@@ -278,21 +311,6 @@ class Reader:
         elif among.origins is None:
             return Sql(test)
         return Sql(f"(select 1 from runs where runs.number = {number} and {test}) is not null", parameters)
-
-    def _runs_meant_by(self, name: str) -> list[RunRow]:
-        if name == "latest":
-            return self.select(ALL_RUNS).page(1)
-        # Only a generated id may be abbreviated: `ticket-1` must not find `ticket-12`.
-        if not _START_OF_ID.fullmatch(name):
-            return []
-        shown = self.select(ALL_RUNS).condition
-        condition = f"id >= ? and id < ? and {shown.text} order by id limit 2"
-        return [
-            run
-            for start in dict.fromkeys([name, f"run_{name.removeprefix('run_')}"])
-            for run in RUNS.select(self.session, condition, start, f"{start}z", *shown.parameters)
-            if run.id.startswith(start)
-        ]
 
     def _rows(self, condition: str, *parameters: object) -> list[Row]:
         return sorted(EXECUTIONS.select(self.session, condition, *parameters), key=_by_start)

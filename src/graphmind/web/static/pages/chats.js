@@ -51,11 +51,10 @@ export function chatsPage() {
     const { chats, total, note } = isSaidOnly ? said : await find(false);
     if (!apps.length) return update(sheet, welcome());
     const [back, on] = sort ? ["Previous", "Next"] : ["Newer", "Older"];
-    const remark = note?.replace(/Read on with \S+/, "").trim();
     const pages = paging(
       offset,
       chats.length,
-      [counted(total, "chat"), remark && `. ${remark}`],
+      [counted(total, "chat"), note && `. ${note}`],
       [
         [back, offset > 0 && changed({ offset: Math.max(0, offset - PAGE) })],
         [on, offset + PAGE < total && changed({ offset: offset + PAGE })],

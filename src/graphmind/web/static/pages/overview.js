@@ -38,7 +38,14 @@ export function overviewPage() {
     const { by = "app" } = here().query;
     /** @param {string} by @param {Query} [options] @returns {Promise<Stats>} */
     const stats = (by, options) =>
-      get("stats", { ...filter, timeZone: TIME_ZONE, by, limit: extended.has(by) ? MOST_ROWS : FEW_ROWS, ...options });
+      get("stats", {
+        ...filter,
+        forPage: 1,
+        timeZone: TIME_ZONE,
+        by,
+        limit: extended.has(by) ? MOST_ROWS : FEW_ROWS,
+        ...options,
+      });
     /** @type {[string[], {labels: string[]}, Stats[] | string, void]} */
     const [apps, { labels }, found] = await Promise.all([
       get("apps"),
@@ -106,14 +113,7 @@ export function overviewPage() {
     const grouping = choice("Group by", groupings, grouped.by, (by) => go(changed({ by }), true));
     return [
       trends(time, link),
-      time.note &&
-        h(
-          "p",
-          "muted",
-          time.note
-            .replace(/Read on with \S+/, `The charts show the latest ${MOST_ROWS} days with runs.`)
-            .replace(": source=all includes them.", ". To count them, choose a source under Filters."),
-        ),
+      time.note && h("p", "muted", time.note),
       h("div", "rankings", tile("Costliest models", models, MODELS), tile("Slowest tools", tools, TOOLS)),
       tile("Commonest failures", failures, FAILURES),
       tile("Runs by", grouped, groups(grouped), grouping),
