@@ -9,7 +9,7 @@ import pytest
 
 from graphmind.failures.former import former_errors, former_id
 from graphmind.failures.results import of_result
-from graphmind.failures.tracebacks import read_error
+from graphmind.failures.tracebacks import Cause, exception_in, read_error
 
 TRACEBACK = 'Traceback (most recent call last):\n  File "a.py", line 1, in <module>'
 NUMBERS = "row 7 of v1.2,3 for 6F8D2449-aaaa-4bbb-8ccc-ddddeeeeffff: 500 ms, error 404 rows, with 503.5, code 500-1"
@@ -43,7 +43,7 @@ PRINTED = {
     ),
     "another's first exception": ("Uncaught TypeError [ERR_X]: bad\nRangeError: far", "a833a351fb10d12f"),
     "a bare exception": (f"{TRACEBACK}\n    assert total\nAssertionError", "4bdcd84a566bf6f5"),
-    "a timeout": ("error: slow\nCommand timed out after 2m", "4c6e44b1dd140fb8"),
+    "a timeout": ("Command timed out after 2m\nerror: slow", "4c6e44b1dd140fb8"),
     "colours": ("\x1b[1;31merror\x1b[0m: red\r\n", "855add4a86af2a2e"),
     "a long line": ("error: " + "word " * 100, "76ac7b71a2ab475d"),
     "a key": ("last words\n" + "Ab+/" * 10, "0a5168346f4b19e1"),
@@ -111,7 +111,8 @@ def ids(tool, error, input=None, output=None):
 
 def ids_of_result(tool, input, result):
     outcome = of_result(tool, input, result, is_error=True)
-    return ids(tool, outcome.cause, input, outcome.output)
+    # Without today's message, which is often the same and would hide a fault.
+    return ids(tool, Cause(outcome.cause.name, ""), input, outcome.output)
 
 
 @pytest.mark.parametrize("case", PRINTED)
@@ -130,10 +131,14 @@ def test_a_failure_in_a_chat(case):
 @pytest.mark.parametrize("case", SENT)
 def test_a_failure_that_the_proxy_saw(case):
     result, id = SENT[case]
-    assert f"tool:lookup#{id}" in ids("lookup", of_result("lookup", {}, result).cause, {}, result)
+    assert f"tool:lookup#{id}" in ids("lookup", Cause("ToolError", ""), {}, result)
 
 
 @pytest.mark.parametrize("case", STATUSES)
 def test_a_spans_failure(case):
     status, id = STATUSES[case]
     assert f"tool:lookup#{id}" in ids("lookup", read_error(status))
+
+
+def test_a_crash_with_a_message_of_several_lines():
+    assert "tool:lookup#c23bd971deb97a5d" in ids("lookup", exception_in(f"{TRACEBACK}\nValueError: one\ntwo"))
