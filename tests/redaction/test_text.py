@@ -161,3 +161,12 @@ def test_a_key_is_masked_in_a_list_after_a_scheme_and_by_its_prefix(value):
 def test_a_list_of_columns_stays():
     columns = ["password", "address1", "token", "created at"]
     assert stored(columns) == columns
+
+
+@pytest.mark.parametrize(
+    "line", ["mysql -u root -p{} shop", "/usr/bin/curl -u me:{} https://shop.example", "sshpass -p {} ssh shop"]
+)
+def test_a_command_that_is_a_list_of_words_loses_its_password(line):
+    given, masked = ({"command": line.format(each).split()} for each in ("swordfish", "[redacted]"))
+    assert stored(given) == stored(masked) == masked
+    assert json.loads(stored({"arguments": json.dumps(given)})["arguments"]) == masked

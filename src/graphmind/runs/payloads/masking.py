@@ -8,10 +8,11 @@ from msgspec import Raw
 from msgspec.json import Decoder
 from xxhash import xxh3_128_digest
 
-from graphmind.redaction import MASK, holds_credential, mask_text, may_hold_secret, values
+from graphmind.redaction import MASK, credentials_in, holds_credential, mask_text, may_hold_secret, values
 from graphmind.redaction.values import NameKind, kind_of
 from graphmind.runs.payloads.recent import Recent
 from graphmind.text import jsontext
+from graphmind.text.patterns import deferred
 
 # A name is known by its last words.
 _NAME_LENGTH = 60
@@ -24,6 +25,9 @@ _LONG, _SMALLEST_USUAL_ITEM = 4096, 100
 # Deep enough for the messages of a request that is a text in a span's attributes.
 _MOST_LEVELS = 6
 _UNCHANGED = b""
+# A command may be a list of words, which its rule knows only with spaces between them.
+_OPTION_IN_LIST, _BETWEEN_WORDS = deferred(r'", ?\\{0,7}+"--?[A-Za-z]'), deferred(r'\\{0,7}+", ?\\{0,7}+"')
+_PROGRAM = deferred(r"[\w/.][\w/.-]{0,200}")
 
 _items = Decoder(list[Raw]).decode
 _fields = Decoder(dict[str, Raw]).decode
@@ -50,9 +54,15 @@ def _masked_json(data: bytes, levels: int) -> bytes:
     masked = in_parts(data, levels - 1) if in_parts else None
     if masked is not None:
         return masked
-    if not may_hold_secret(data.decode()):
+    if not _may_hold_secret(data.decode()):
         return _UNCHANGED
     return _masked_document(data, jsontext.decode(data))
+
+
+def _may_hold_secret(json_text: str) -> bool:
+    if may_hold_secret(json_text):
+        return True
+    return _OPTION_IN_LIST.search(json_text) is not None and may_hold_secret(_BETWEEN_WORDS.sub(" ", json_text))
 
 
 def _masked_document(data: bytes, value: Any) -> bytes:
@@ -132,13 +142,30 @@ def _masked_value(value: Any) -> Any:
     if isinstance(value, dict):
         return _masked_object(value)
     if isinstance(value, list):
-        return [MASK if at and _follows_its_name(value, at) else _masked_value(item) for at, item in enumerate(value)]
+        items = [MASK if at and _follows_its_name(value, at) else _masked_value(item) for at, item in enumerate(value)]
+        return _masked_command(items) if _is_command(items) else items
     if isinstance(value, str):
         structure = jsontext.parsed(value)
-        if structure is value or not may_hold_secret(value):
+        if structure is value or not _may_hold_secret(value):
             return mask_text(value)
         return _masked_document(value.encode(), structure).decode() or value
     return value
+
+
+def _is_command(items: list[Any]) -> bool:
+    are_words = all(isinstance(item, str) for item in items)
+    return are_words and any(item.startswith("-") for item in items) and _PROGRAM.fullmatch(items[0]) is not None
+
+
+def _masked_command(words: list[str]) -> list[str]:
+    found = set(credentials_in(" ".join(words)))
+    return [_masked_argument(word, found) for word in words] if found else words
+
+
+def _masked_argument(word: str, found: set[str]) -> str:
+    """A password is a word of its own, or follows `-p` or a user's name."""
+    secret = next((each for each in (word, word[2:], word.partition(":")[2]) if each in found), None)
+    return word.removesuffix(secret) + MASK if secret else word
 
 
 def _masked_object(fields: dict[str, Any]) -> dict[str, Any]:
