@@ -36,7 +36,8 @@ def test_a_chats_id_shows_its_turns_and_reads_it(chats, history_on_each_engine):
 
 
 def test_the_start_of_a_chats_id_is_enough_to_read_it(chats):
-    for command in "show", "transcript", "export", "transcript --conversation", "stats --conversation":
+    filtered = (f"{name} --conversation" for name in ("transcript", "stats", "list", "chats", "search refunds"))
+    for command in "show", "transcript", "export", *filtered:
         whole = runs(*command.split(), chats[0])
         assert [runs(*command.split(), chats[0][:size]) for size in (8, 13)] == [whole, whole]
 

@@ -29,6 +29,10 @@ class Hints:
         """Returns the sentence that tells how to get the next page."""
         return f"Read on with {self.given(**arguments)}."
 
+    def left_out(self, runs: str) -> str:
+        """Returns the sentence that tells how to count these runs too."""
+        return f"{runs} are left out: {self.given(source='all')} includes them."
+
 
 _current = ContextVar[Hints]("hints")
 

@@ -51,10 +51,9 @@ def what_is_left_out(reader: Reader, asked: RunFilter) -> str:
     names = [
         name
         for source, name in _NOT_REAL.items()
-        if source in left_out and (not asked.conversation or reader.select(replace(counted, source=source)).page(1))
+        if source in left_out and (not asked.conversation or reader.select(replace(asked, source=source)).page(1))
     ]
-    how = hints().given(source="all")
-    return f"{' and '.join(names).capitalize()} are left out: {how} includes them." if names else ""
+    return hints().left_out(" and ".join(names).capitalize()) if names else ""
 
 
 def unknown_label(reader: Reader, facet: str) -> str:

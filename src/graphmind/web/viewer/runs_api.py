@@ -38,8 +38,8 @@ class PageHints(Hints):
     def tool(self, name: str) -> str:
         return "The list of runs" if name == "list_runs" else name
 
-    def given(self, **arguments: object) -> str:
-        return "the filter " + " and ".join(f'{name} "{value}"' for name, value in arguments.items())
+    def left_out(self, runs: str) -> str:
+        return f"{runs} are left out. To count them, choose a source under Filters."
 
     def read_on(self, **arguments: object) -> str:
         return "The charts leave out earlier runs." if "until" in arguments else ""

@@ -43,7 +43,9 @@ class Reader:
         return self.origins.app_name(run.app, run.project, run.chat) if run.chat else run.app
 
     def narrowed(self, run_filter: RunFilter) -> RunFilter:
-        """Returns the filter as the tables need it: within the scope, and with the app as it is stored."""
+        """Returns the filter as the tables need it: within the scope, and with the app and conversation as stored."""
+        if run_filter.conversation:
+            run_filter = replace(run_filter, conversation=self.conversation_id(run_filter.conversation))
         if any(test.facet == FILE for test in run_filter.facets):
             run_filter = replace(run_filter, facets=tuple(map(self._by_whole_name_first, run_filter.facets)))
         # If no run has another source, drop the test: the indexes do not have that column.
@@ -58,10 +60,7 @@ class Reader:
         """Returns the filter with the runs that count, unless it names a source.
 
         Those are the real runs, and the demo's only while the filter's app, or its conversation, has no real one.
-        The filter's conversation gets its whole id.
         """
-        if run_filter.conversation:
-            run_filter = replace(run_filter, conversation=self.conversation_id(run_filter.conversation))
         if run_filter.source:
             return run_filter
         if run_filter.conversation:
