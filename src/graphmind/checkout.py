@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
-from graphmind.project import checkout_around, former_checkout, project_of
+from graphmind.project import checkout_around, former_checkout, git_folder, project_of
 from graphmind.text.patterns import deferred
 
 _ABSOLUTE = deferred(r"/|[A-Za-z]:/")
@@ -19,11 +19,9 @@ _COMMIT = deferred(r"[0-9a-f]{40,64}")
 
 def branch_of(folder: str, seconds: float | None = None) -> str:
     """Returns the branch that is checked out around a folder, or that was at an earlier time. "" if it is not known."""
-    with suppress(OSError, ValueError):
+    with suppress(OSError, ValueError, RuntimeError):
         if Path(folder).is_dir() and Path(folder).is_absolute() and (top := checkout_around(Path(folder))):
-            git = top / ".git"
-            if git.is_file():
-                git = top / os.fsdecode(git.read_bytes()).strip().removeprefix("gitdir: ")
+            git = git_folder(top)
             if seconds is None or (git / "HEAD").stat().st_mtime <= seconds:
                 return _named_in(git / "HEAD")
             log = _reflog(git / "logs/HEAD", (git / "logs/HEAD").stat().st_size)

@@ -11,6 +11,7 @@ from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
+from graphmind.git import run_git
 from graphmind.project import checkout_around
 
 # The options and variables that choose where things are read and stored, or how much.
@@ -136,17 +137,14 @@ def _content(path: Path) -> bytes:
 
 def _committed(path: Path) -> bytes:
     """Returns what git tracks for a file, or nothing if the user trusts the repository. In doubt, all is committed."""
-    from subprocess import CalledProcessError
-
     if (top := checkout_around(path.parent)) is None or ((top / ".git").is_dir() and not (top / ".git/index").exists()):
         return b""
-
     try:
-        if _git(top, "config", "--local", "--type=bool", "--default=false", "graphmind.trust").strip() == b"true":
+        trust = run_git(top, "config", "--local", "--type=bool", "--default=false", "graphmind.trust", check=True)
+        if trust.stdout.strip() == b"true":
             return b""
-        entries = _index_entries(top, path)
-        contents = [_git(top, "cat-file", "blob", entry.split()[1].decode()) for entry in entries]
-    except (OSError, CalledProcessError):
+        contents = [run_git(top, "cat-file", "blob", each, check=True).stdout for each in _staged_blobs(top, path)]
+    except OSError:
         return _content(path)
     # There are several during a merge, or if names differ only in their case.
     return _content(path) if len(contents) > 1 else b"".join(contents)
@@ -154,22 +152,13 @@ def _committed(path: Path) -> bytes:
 
 def is_tracked(path: Path) -> bool:
     """Returns whether git tracks a file. If git cannot be asked, the answer is yes."""
-    from subprocess import CalledProcessError
-
     try:
-        return bool((top := checkout_around(path.parent)) and _index_entries(top, path))
-    except (OSError, CalledProcessError):
+        return bool((top := checkout_around(path.parent)) and _staged_blobs(top, path))
+    except OSError:
         return True
 
 
-def _index_entries(top: Path, path: Path) -> list[bytes]:
-    return _git(top, "ls-files", "--stage", "--", f":(literal,icase){path.relative_to(top).as_posix()}").splitlines()
-
-
-def _git(top: Path, *arguments: str) -> bytes:
-    import subprocess
-
-    # The settings that are in question could point git at another index.
-    env = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
-    command = ["git", "-C", str(top), *arguments]
-    return subprocess.run(command, env=env, stdin=subprocess.DEVNULL, capture_output=True, check=True).stdout
+def _staged_blobs(top: Path, path: Path) -> list[str]:
+    pattern = f":(literal,icase){path.relative_to(top).as_posix()}"
+    entries = run_git(top, "ls-files", "--stage", "--", pattern, check=True).stdout.splitlines()
+    return [entry.split()[1].decode() for entry in entries]

@@ -11,7 +11,7 @@ from typing import Any
 from graphmind import committed, settings
 from graphmind.assistants import ASSISTANTS
 from graphmind.assistants.assistant import Assistant
-from graphmind.project import checkout_around, project_of
+from graphmind.project import checkout_around, main_checkout, project_of
 from graphmind.settings import GRAPH_NAME
 
 
@@ -42,19 +42,21 @@ def shared(path: Path) -> Path:
     return path if is_own else theirs
 
 
-def main_checkout(top: Path) -> Path | None:
-    """Returns the main checkout, if `top` is a worktree of a repository that has one."""
-    if os.path.isdir(top / ".git"):  # noqa: PTH112 (it may be closed to us)
-        return None
-    main = Path(project_of(str(top)).folder)
-    is_checkout = os.path.lexists(main / ".git") and not os.path.lexists(main / ".bare")
-    return main if is_checkout and main != top.resolve() else None
-
-
 def private_graph(folder: Path) -> Path:
     """Returns the private file of a folder's project. Its path repeats the project's, so that people can find it."""
     first, *others = Path(project_of(os.path.realpath(folder)).folder).parts
     return settings.private_graphs_folder().joinpath(re.sub(r"\W", "", first), *others, GRAPH_NAME)
+
+
+def private_beside(graph: Path) -> Path | None:
+    """Returns the private file that a project had before `graph` became its memory."""
+    if not os.path.isdir(settings.private_graphs_folder()) or is_private(graph):  # noqa: PTH112 (it may be closed)
+        return None
+    folder = Path(os.path.realpath(graph.parent))
+    if not os.path.lexists(private := private_graph(folder)):
+        return None
+    is_memory = graph.name == GRAPH_NAME or _of_folder(folder, starts_private=False) == folder / graph.name
+    return private if is_memory else None
 
 
 def is_private(graph: Path) -> bool:

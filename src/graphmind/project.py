@@ -49,6 +49,22 @@ def checkout_around(folder: Path) -> Path | None:
     return next((each for each in _upward(folder) if os.path.lexists(each / ".git")), None)
 
 
+def git_folder(top: Path) -> Path:
+    """Returns where git keeps a checkout's HEAD. In a worktree or a submodule, `.git` is a file that names it."""
+    if (top / ".git").is_dir():
+        return top.resolve() / ".git"
+    return (top / _read(top / ".git").removeprefix("gitdir: ")).resolve()
+
+
+def main_checkout(top: Path) -> Path | None:
+    """Returns the main checkout, if `top` is a worktree of a repository that has one."""
+    if os.path.isdir(top / ".git"):  # noqa: PTH112 (it may be closed to us)
+        return None
+    main = Path(project_of(str(top)).folder)
+    is_checkout = os.path.lexists(main / ".git") and not os.path.lexists(main / ".bare")
+    return main if is_checkout and main != top.resolve() else None
+
+
 def enter_checkout(folder: str) -> None:
     """Makes the top of the checkout around `folder` the current folder, or if there is none `folder` itself."""
     start = settings.absolute_path(folder)
@@ -86,7 +102,7 @@ def resolved(recorded: str) -> str:
 def former_names(folder: Path) -> list[str]:
     """Returns the names that notes may have for a project: release 1.1 named a bare one's chats after each worktree."""
     with suppress(*_UNREADABLE):
-        if (checkout := checkout_around(folder)) and (git := _git_folder(checkout)).name != ".git":
+        if (checkout := checkout_around(folder)) and (git := _common_folder(checkout)).name != ".git":
             return [each.name for each in (checkout, *_worktrees(git))]
     return []
 
@@ -127,18 +143,17 @@ def _repository(folder: Path) -> Path | None:
         # Inside a checkout, what looks like a bare repository is only content, which anyone may have committed.
         bare = (each for each in _upward(folder) if (each / "HEAD").is_file() and (each / "objects").is_dir())
         if top := checkout_around(folder) or next(bare, None):
-            main = _main_folder(git := _git_folder(top))
+            main = _main_folder(git := _common_folder(top))
             _note_worktrees(main, git)
             return main
     return None
 
 
-def _git_folder(top: Path) -> Path:
+def _common_folder(top: Path) -> Path:
     """Returns where git keeps what all of a repository's checkouts share."""
-    if (top / ".git").is_dir():
-        return top.resolve() / ".git"
-    own = (top / _read(top / ".git").removeprefix("gitdir: ")).resolve()
-    return own.parent.parent if own.parent.name == "worktrees" and own != top.resolve() else own
+    own = git_folder(top)
+    is_worktree = own.parent.name == "worktrees" and own not in (top.resolve(), top.resolve() / ".git")
+    return own.parent.parent if is_worktree else own
 
 
 def _main_folder(git: Path) -> Path:

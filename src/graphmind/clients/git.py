@@ -1,11 +1,12 @@
 """A git repository's own settings: its `.git/config`, which is not committed, and its `.gitattributes`."""
 
+import os
 import re
-import subprocess
 from pathlib import Path
 
 from graphmind.clients.files import Result, SettingsError, change_text
 from graphmind.errors import InputError
+from graphmind.git import run_git
 from graphmind.project import checkout_around
 
 _ATTRIBUTE = "merge=graphmind"
@@ -19,29 +20,30 @@ def repository() -> Path:
             "To set an assistant up for all your projects, add --user."
         )
     try:
-        found = _git(top, "rev-parse")
+        run_git(top, "rev-parse", check=True)
     except FileNotFoundError:
         raise InputError("git is not installed, or not on PATH.") from None
-    if found.returncode:
-        reason = found.stderr.strip().partition("\n")[0].removeprefix("fatal: ")
-        raise InputError(f"The repository {top} cannot be used. git says: {reason}")
+    except OSError as error:
+        raise InputError(f"The repository {top} cannot be used. {error}") from None
     return top
 
 
 def files_named(top: Path, name: str) -> list[Path]:
     """Returns the files of this name in any folder, other than those that git ignores."""
-    listed = _git(top, "ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", f":(glob)**/{name}")
-    return [top / each for each in listed.stdout.split("\0") if each]
+    listed = run_git(top, "ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", f":(glob)**/{name}")
+    return [top / each for each in os.fsdecode(listed.stdout).split("\0") if each]
 
 
 def set_config(top: Path, key: str, value: str | None, *, dry_run: bool) -> Result:
     """Sets a key for this clone alone, or with None removes it."""
-    if (_git(top, "config", "--local", "--get", key).stdout.removesuffix("\n") or None) == value:
+    if (os.fsdecode(run_git(top, "config", "--local", "--get", key).stdout).removesuffix("\n") or None) == value:
         return "unchanged"
     if not dry_run:
-        done = _git(top, "config", "--local", *(["--replace-all", key, value] if value else ["--unset-all", key]))
-        if done.returncode:
-            raise SettingsError(f"git says: {done.stderr.strip()}")
+        change = ["--replace-all", key, value] if value else ["--unset-all", key]
+        try:
+            run_git(top, "config", "--local", *change, check=True)
+        except OSError as error:
+            raise SettingsError(str(error)) from None
     return "updated"
 
 
@@ -77,9 +79,3 @@ def set_merge_attribute(top: Path, graph: str | None, *, dry_run: bool) -> Resul
     if path.is_symlink():
         raise SettingsError("it is a link, which git does not follow")
     return change_text(path, changed, dry_run=dry_run)
-
-
-def _git(folder: Path, *arguments: str) -> subprocess.CompletedProcess[str]:
-    return subprocess.run(
-        ["git", *arguments], cwd=folder, capture_output=True, encoding="utf-8", errors="surrogateescape", check=False
-    )

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from graphmind import committed, settings
 from graphmind.assistants.assistant import END, Assistant
-from graphmind.graph_location import main_checkout
 from graphmind.hooks import state
+from graphmind.project import main_checkout
 
 _HEAD_START_SECONDS = 0.3
 

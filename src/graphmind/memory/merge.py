@@ -1,6 +1,5 @@
 """Two graphs into one, fact by fact: with a common ancestor for git, and without one for an import."""
 
-import subprocess
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping
 from contextlib import suppress
@@ -9,6 +8,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from graphmind.errors import StoreError
+from graphmind.git import run_git
 from graphmind.memory.facts import credentials
 from graphmind.memory.facts.entity import DEFAULT_TYPE, Contradiction, Entity, Extra, Pinned
 from graphmind.memory.graph import Graph, Triple, changed_records
@@ -48,8 +48,8 @@ def _sides(base: Path, ours: Path, theirs: Path) -> list[Graph]:
             # Git would leave only our side, without markers, which looks ready to commit.
             outcome = "The file lacks the other side's changes, so do not commit it. Abort the merge."
             with suppress(OSError):
-                by_line = ["git", "merge-file", "-Lours", "-Lbase", "-Ltheirs", "--", *map(str, (ours, base, theirs))]
-                if 0 <= subprocess.call(by_line) <= _MOST_CONFLICTS:
+                by_line = ["merge-file", "-Lours", "-Lbase", "-Ltheirs", "--", *map(str, (ours, base, theirs))]
+                if 0 <= run_git(Path.cwd(), *by_line).returncode <= _MOST_CONFLICTS:
                     outcome = "The file was merged line by line instead. Mend it, and run `graphmind memory check`."
             raise StoreError(
                 f"The facts were not merged, because {name} is not a readable graph. {error}\n{outcome}"
