@@ -4,9 +4,10 @@ import errno
 import os
 import stat
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, NamedTuple, TypeVar
 
@@ -161,24 +162,44 @@ def staged(target: Path, pieces: Iterable[bytes], folder: Path) -> Iterator[tupl
 
 
 def _written(pieces: Iterable[bytes], file: BinaryIO) -> Iterator[bytes]:
-    size = 0
+    size = sent = 0
     for piece in pieces:
-        size += len(piece)
-        if size > MAX_FILE_BYTES:
+        if size + len(piece) > MAX_FILE_BYTES:
             raise OSError(errno.EFBIG, f"it would be over {FILE_LIMIT}")
+        if sys.platform == "linux" and size + len(piece) - sent > _WRITE_BYTES:
+            # This makes Linux start writing to the disk now, so the final `fsync` has less to wait for.
+            file.flush()
+            with suppress(OSError):
+                os.posix_fadvise(file.fileno(), sent, size - sent, os.POSIX_FADV_DONTNEED)
+            sent = size
+        size += len(piece)
         file.write(piece)
         yield piece
 
 
 def replace(target: Path, source: Path) -> None:
-    retry_on_windows(lambda: source.replace(target))
-    # Windows and some network file systems cannot sync a folder.
-    with suppress(OSError):
-        folder = os.open(target.parent, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)
+    with _freed_later(target):
+        retry_on_windows(lambda: source.replace(target))
+        # Windows and some network file systems cannot sync a folder.
+        with suppress(OSError):
+            folder = os.open(target.parent, os.O_RDONLY)
+            try:
+                os.fsync(folder)
+            finally:
+                os.close(folder)
+
+
+@contextmanager
+def _freed_later(path: Path) -> Iterator[None]:
+    """Holds a large file open, and then closes it on another thread. Whoever lets go last waits while it is freed."""
+    if sys.platform == "win32" or not path.exists() or path.stat().st_size < _WRITE_BYTES:
+        yield
+        return
+    with ExitStack() as holding:
+        holding.enter_context(path.open("rb", buffering=0))
+        yield
+        with suppress(RuntimeError):  # No thread starts while the interpreter exits.
+            threading.Thread(target=holding.pop_all().close).start()
 
 
 def further_up(path: Path) -> Path | None:
