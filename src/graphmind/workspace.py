@@ -1,6 +1,7 @@
 """Both halves opened together, and the place where they meet."""
 
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
@@ -10,11 +11,12 @@ from graphmind.errors import StoreError
 from graphmind.failures.identity import notes_entities
 from graphmind.graph_location import folder_of
 from graphmind.memory import Memory, answers
-from graphmind.memory.inputs import Search
+from graphmind.memory.inputs import checked_search
 from graphmind.project import Scope, former_names, project_of
 from graphmind.runs.links import Links
 
 if TYPE_CHECKING:
+    from graphmind.briefing.failure_notes import FailureNotes
     from graphmind.briefing.recall import RecalledWithTurns
     from graphmind.briefing.turn_finder import TurnFinder
     from graphmind.runs.queries.api import Runs
@@ -71,13 +73,20 @@ class Workspace:
         """Returns the facts that best answer a question, and the project's past turns that do."""
         from graphmind.briefing.recall import recall
 
-        search = Search(query=query, limit=limit, entity_type=entity_type, max_chars=max_chars, since=since)
-        return recall(self.memory, self._turn_finder, search)
+        search = checked_search(query, limit, entity_type, max_chars, since)
+        first = self._failure_notes.entities_for(query, self.memory.graphs()[0].graph.entities)
+        return recall(self.memory, self._turn_finder, replace(search, first=first))
 
     def _add_up(self) -> None:
         from graphmind.runs.queries.refresh import refresh_or_say_why
 
         refresh_or_say_why(self.runs.store)
+
+    @cached_property
+    def _failure_notes(self) -> "FailureNotes":
+        from graphmind.briefing.failure_notes import FailureNotes
+
+        return FailureNotes(self.database, untouched=self._untouched)
 
     @cached_property
     def _turn_finder(self) -> "TurnFinder":
@@ -104,8 +113,9 @@ class Workspace:
         except StoreError as error:
             # A broken graph file must not hide why a run failed.
             return [f"(Notes cannot be read. {error})"]
-        with suppress(StoreError):
-            notes += self.memory.personal.observations_of(names) if self.memory.personal else ()
+        for own in self.memory.own.values():
+            with suppress(StoreError):
+                notes += own.observations_of(names)
         return list(dict.fromkeys(notes))
 
     @cached_property

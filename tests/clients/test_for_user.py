@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import stat
 import time
 from pathlib import Path
@@ -9,7 +10,7 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from graphmind import Memory, settings
+from graphmind import InputError, Memory, settings
 from graphmind.assistants import ASSISTANTS
 from graphmind.cli import main
 from graphmind.hooks import journal, pending
@@ -186,7 +187,63 @@ def test_a_project_that_is_set_up_keeps_its_file_and_is_told_of_the_private_one(
     assert f"memory import {holders(tmp_path, 'Sold coffee')[0]}" in init("claude-code", *file)
     run(shop / "src", "remember", "Shop", "Sells tea")
     assert holders(tmp_path, "Sells tea") == [shop / (file[1] if file else "graphmind.json")]
-    assert "Sells tea" in fire(shop / "src", "--user", client="codex")
+    told = fire(shop / "src", "--user", client="codex")
+    assert "Sells tea" in told
+    assert "Sold coffee" in told
+
+
+@pytest.fixture
+def overtaken(shop):
+    """A project with a private memory, into which a teammate's graphmind.json has come."""
+    init("claude-code", "--user")
+    run(shop, "remember", "Shop", "The wholesaler overcharges", "--type", "project")
+    run(shop, "remember", "tool:Bash", "Run direnv first")
+    write("graphmind.json", json.dumps({"entities": [{"name": "Till", "observations": ["Takes cards"]}]}))
+    return shop
+
+
+def test_a_private_memory_stays_in_view_when_the_project_gains_a_file(overtaken):
+    for folder in overtaken / "src", worktree(overtaken):
+        assert "Takes cards" in run(folder, "brief")
+        assert re.search(r"overcharges \(\S+, private\)", run(folder, "brief"))
+        assert re.search(r"overcharges  \[\S+, private\]", run(folder, "recall", "wholesaler"))
+        assert "overcharges" in fire(folder, "--user", session_id=folder.name)
+    asked = {"name": "UserPromptSubmit", "prompt": "Check whether the Shop wholesaler overcharges"}
+    assert ", private)" in fire(overtaken, "--user", **asked)
+    failed = {"tool_name": "Bash", "tool_input": {"command": "make"}, "error": "Exit code 2\nmake: *** No rule"}
+    assert "Run direnv first" in fire(overtaken, "--user", name="PostToolUseFailure", **failed)
+    assert Workspace().notes("shop", "tool:Bash") == ["Run direnv first"]
+    assert Memory().browser.entity("Shop")["entity"]["scopes"] == ["private"]
+    # Neither a team's server nor another file in the project has it.
+    for memory in Memory(personal=False), Memory("fixture.json"):
+        assert memory.recall("wholesaler")["facts"] == []
+
+
+@pytest.mark.anyio
+async def test_a_private_fact_is_changed_where_it_is_and_shared_only_when_asked(overtaken, tmp_path):
+    (private,) = holders(tmp_path, "overcharges")
+    replacing = {"entityName": "Shop", "facts": ["The wholesaler is fair"], "replaces": ["The wholesaler overcharges"]}
+    async with mcp_client("--project", ".") as client:
+        assert 'scope "private"' in client.instructions
+        for arguments in replacing, {"entityName": "Shop", "facts": ["the wholesaler overcharges."]}:
+            assert 'Give scope "private"' in (await client.call_tool("remember", arguments)).content[0].text
+        await call(client, "remember", **replacing, scope="private")
+        assert holders(tmp_path, "wholesaler") == [private]
+        assert 'scope "private"' in (await call(client, "undo_change"))["note"]
+    assert not holders(tmp_path, "is fair")
+    with pytest.raises(InputError, match="in the private memory"):
+        Memory().import_graph(private)
+    run(overtaken, "memory", "import", str(private), "--scope", "project")
+    assert [fact["scope"] for fact in Memory().recall("wholesaler")["facts"]] == ["project"]
+
+
+def test_the_scope_private_never_falls_back_on_the_projects_file(shop):
+    with pytest.raises(InputError, match="no private memory"):
+        Memory().remember("Shop", ["Sells tea"], scope="private")
+    init("codex", "--user")
+    run(shop, "remember", "Shop", "Sells tea", "--scope", "private")
+    assert "Sells tea" in run(shop, "read")
+    assert not (shop / "graphmind.json").exists()
 
 
 @pytest.mark.parametrize("is_tracked", [False, True])

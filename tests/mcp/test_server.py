@@ -166,7 +166,11 @@ async def test_arguments_are_understood_as_real_clients_send_them():
     [
         ("create_entities", {}, "missing required argument `entities`"),
         ("create_entities", {"entities": [{"name": "A", "entityType": "t", "observation": ["x"]}]}, "`observation`"),
-        ("open_nodes", {"names": 7}, "It takes {names: [string], depth?: integer, scope?: personal | project}"),
+        (
+            "open_nodes",
+            {"names": 7},
+            "It takes {names: [string], depth?: integer, scope?: personal | private | project}",
+        ),
         ("recall", {"query": "a", "limt": 3}, "unknown argument `limt`"),
         ("recall", {"query": "a", "limit": 0}, "`limit`"),
         ("add_observations", {"observations": [FACT]}, 'No entity is named "Alice"'),

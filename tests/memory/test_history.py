@@ -133,6 +133,19 @@ def test_a_damaged_line_costs_neither_the_history_nor_the_next_write(people, his
     assert ids(people) == [3, 2, 1]
 
 
+@pytest.mark.parametrize("damage", [(b"}\n", b",}\n"), (b'"format":2', b'"format":"2"')])
+def test_a_damaged_line_is_named_and_no_earlier_change_is_undone_in_its_place(people, history, damage):
+    first, last = history.read_bytes().splitlines(keepends=True)
+    history.write_bytes(first + b" \r\n" + last.replace(*damage))
+    for answer in people.memory_history(), people.check():
+        assert f"1 line of {history}" in answer["note"]
+    for undo in people.undo_change, people.undo_own_change:
+        with pytest.raises(StoreError, match="The last change is not known"):
+            undo()
+    add(people, "Bob", "x")
+    assert people.undo_change()["removed"] == {"observations": [{"entityName": "Bob", "observations": ["x"]}]}
+
+
 def test_a_value_damaged_in_the_history_never_reaches_the_graph(memory, history):
     save(memory.path, [entity("A") | {"weight": 0.75}])
     memory.delete_entities(["A"])

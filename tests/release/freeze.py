@@ -53,9 +53,10 @@ def settings():
 
 
 def documented(offered):
-    """An interface without what only the viewer or `record` uses, which the user docs do not offer."""
+    """An interface without what only Graphmind's own parts use, which the user docs do not offer."""
     private = re.compile(
-        r"/api/(?!stats$|scores$).*|/viewer\.\w+|/static|/sign-in|Memory\.(browser|submit)|GRAPHMIND_(PROXY.*|RECORDED)"
+        r"/api/(?!stats$|scores$).*|/viewer\.\w+|/static|/sign-in|GRAPHMIND_(PROXY.*|RECORDED)"
+        r"|Memory\.(browser|submit|graphs|find|own)"
     )
     return {kind: {name: each[name] for name in each if not private.fullmatch(name)} for kind, each in offered.items()}
 

@@ -15,6 +15,7 @@ from graphmind.briefing.instructions import Instructions
 from graphmind.checkout import branch_of
 from graphmind.memory import Memory, answers
 from graphmind.memory.answers import json_size
+from graphmind.memory.reading.brief import brief as memory_brief
 from graphmind.project import checkout_around
 from graphmind.runs.links import Links
 from graphmind.runs.store.reading.origins import Origins
@@ -88,7 +89,7 @@ def _of_memory(
     instructions.relied_on.clear()
     room = max_chars
     while room > 0:
-        answer = memory.brief(room, leave_free=leave_free, skip=is_known)
+        answer = memory_brief(*memory.graphs(), room, leave_free=leave_free, skip=is_known)
         lines = [masked(line) if masks else line for line in answer["text"].split("\n")]
         if instructions.relied_on:
             # An assistant that reads another of these files must still be able to find the facts.

@@ -1,12 +1,12 @@
 """Recall from the memory and from past turns, within one budget."""
 
+from dataclasses import replace
 from typing import NotRequired, cast
 
 from graphmind.briefing.turn_finder import PastTurn, TurnFinder
 from graphmind.errors import StoreError
 from graphmind.memory import Memory
 from graphmind.memory.answers import Recalled, json_size, noted
-from graphmind.memory.facts.dates import start_of
 from graphmind.memory.inputs import Search
 from graphmind.memory.recall.index import seconds_of
 
@@ -24,15 +24,13 @@ def recall(memory: Memory, finder: TurnFinder, search: Search) -> RecalledWithTu
     max_chars = search.max_chars
 
     def facts_within(room: int) -> RecalledWithTurns:
-        return cast(
-            RecalledWithTurns, memory.recall(search.query, search.limit, search.entity_type, room, search.since)
-        )
+        return cast(RecalledWithTurns, memory.find(replace(search, max_chars=room)))
 
     def if_it_fits(answer: RecalledWithTurns) -> RecalledWithTurns:
         return answer if json_size(answer) <= max_chars else alone
 
     alone = facts_within(max_chars)
-    since = seconds_of(start_of(search.since)) if search.since else 0
+    since = seconds_of(search.since) if search.since else 0
     try:
         turns = None if search.entity_type else finder.find(search.query, min(search.limit, max_chars), since)
     except StoreError as error:

@@ -19,6 +19,7 @@ from graphmind.cli.output import print_json, print_line, print_text, remark
 from graphmind.memory import Memory
 from graphmind.memory.answers import DatedFact, Fact, RelationData
 from graphmind.memory.inputs import Scope
+from graphmind.memory.scopes import mark_of
 
 if TYPE_CHECKING:
     from graphmind.workspace import Workspace
@@ -28,7 +29,7 @@ if TYPE_CHECKING:
 @file_option
 def read(file: str | None) -> None:
     """Print the whole graph as JSON."""
-    answer = Memory(file).read_graph()
+    answer = Memory(file, personal=False).read_graph()
     remark(answer.pop("note", None))
     print_json(answer)
 
@@ -39,7 +40,7 @@ def read(file: str | None) -> None:
 @file_option
 def search(term: str, limit: int | None, file: str | None) -> None:
     """Print, as JSON, the entities that hold TERM."""
-    answer = Memory(file).search_nodes(term, limit, suggest=False)
+    answer = Memory(file, personal=False).search_nodes(term, limit, suggest=False)
     remark(answer.pop("note", None))
     print_json(answer)
 
@@ -82,7 +83,7 @@ def recall(
     if answer["relations"]:
         print_line("")
     for relation in answer["relations"]:
-        print_line(arrow(relation) + ("  [personal]" if relation.get("scope") == "personal" else ""))
+        print_line(arrow(relation) + (f"  [{mark}]" if (mark := mark_of(relation.get("scope"))) else ""))
     for place, turn in enumerate(answer.get("turns", [])):
         if place or answer["facts"]:
             print_line("")
@@ -120,7 +121,7 @@ def _marks(fact: Fact | DatedFact) -> str:
     marks = [
         fact.get("date", "")[:10],
         "pinned" if fact.get("pinned") else "",
-        "personal" if fact.get("scope") == "personal" else "",
+        mark_of(fact.get("scope")),
     ]
     return f"  [{', '.join(filter(None, marks))}]" if any(marks) else ""
 

@@ -162,7 +162,8 @@ def undo(change: int | None, file: str | None, personal: str | None, scope: Scop
     opened = _opened(file, personal, scope)
     if change is None and scope is None and opened.own_change_is_personal():
         raise click.UsageError(
-            "Your last change may have been to the personal memory. Give --scope personal or --scope project."
+            f"Your last change may have been to the {' or '.join(opened.own)} memory. "
+            f"Give {' or '.join(f'--scope {each}' for each in (*opened.own, 'project'))}."
         )
     answer = opened.undo_change(change)
     if as_json:

@@ -40,7 +40,7 @@ personal_option = click.option(
     help="A second graph, for what is yours alone.  [default: GRAPHMIND_PERSONAL_FILE, or the one that init started]",
 )
 scope_option = click.option(
-    "--scope", type=click.Choice(["project", "personal"]), help="The graph to work on.  [default: project]"
+    "--scope", type=click.Choice(["project", "personal", "private"]), help="The graph to work on.  [default: project]"
 )
 db_option = click.option(
     "--db",

@@ -76,7 +76,7 @@ def announce(server: "WebServer", link: str, no_open: bool) -> None:
     workspace = server.workspace
     lines = [
         f"Memory:  {workspace.memory.path}",
-        *([f"Personal: {workspace.memory.personal.path}"] if workspace.memory.personal else []),
+        *(f"{scope.title()}: {own.path}" for scope, own in workspace.memory.own.items()),
         *(
             ["The personal memory is left out, since others can reach this server."]
             if server.withholds_personal

@@ -130,8 +130,8 @@ class ProjectSetUp(SetUp):
                 )
         if os.path.lexists(private := graph_location.private_graph(self.top)):
             self.notes.append(
-                f"{self._graph_name} takes the place of your private memory of this project. "
-                f"To copy its facts there, run: graphmind memory import {quoted(str(private))}"
+                f"New facts go to {self._graph_name}. Your private memory of this project is still searched. "
+                f"To share its facts, run: graphmind memory import {quoted(str(private))} --scope project"
             )
 
     def _check_options(self) -> None:

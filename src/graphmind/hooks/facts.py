@@ -10,6 +10,7 @@ from graphmind.hooks import start_detached, warn
 from graphmind.hooks.context import HookContext
 from graphmind.hooks.state import SentTexts
 from graphmind.memory import Memory, answers
+from graphmind.memory.scopes import mark_of
 from graphmind.text.wording import one_line
 
 T = TypeVar("T")
@@ -60,7 +61,7 @@ def _line(name: str, text: str | None) -> str:
 
 
 def _with_marks(fact: answers.Fact) -> str:
-    marks = ", ".join(filter(None, [fact.get("date", "")[:10], "personal" if fact.get("scope") == "personal" else ""]))
+    marks = ", ".join(filter(None, [fact.get("date", "")[:10], mark_of(fact.get("scope"))]))
     lines = [f"- {masked_excerpt(fact['entityName'], 100)}: {masked_excerpt(fact['observation'] or '', _LONGEST_FACT)}"]
     lines[0] += f" ({marks})" if marks else ""
     for label, others in (("noted later", fact.get("later")), ("contradicted by", fact.get("contradictedBy"))):

@@ -18,7 +18,7 @@ from graphmind.failures.former import former_errors, former_id
 from graphmind.failures.identity import MAX_MESSAGE, failure_id, notes_entities, signature
 from graphmind.failures.shell_results import SHELL_TOOLS
 from graphmind.failures.tracebacks import Cause
-from graphmind.graph_location import folder_of
+from graphmind.graph_location import folder_of, private_beside
 from graphmind.hooks import warn
 from graphmind.hooks.context import OTHERWISE, HookContext
 from graphmind.project import Project, former_names, project_of
@@ -65,7 +65,7 @@ def for_failure(
         warn(problem)
         known = FailureHistory(failures=[], nodes=[f"tool:{event.tool}"], fix=None)
 
-    context, by_path = HookContext(OTHERWISE), dict(_readable(graphs))
+    context, by_path = HookContext(OTHERWISE), dict(_readable([*graphs, *filter(None, [private_beside(graphs[0])])]))
     memories = list(by_path.values())
     # The repository's own file is also used in clones with other folder names, and so under other apps.
     shared = by_path.get(graphs[0], {}) if project_of(str(folder_of(graphs[0]))) == project else {}

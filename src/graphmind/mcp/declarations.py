@@ -44,6 +44,7 @@ _WITH_PERSONAL = (
     "The project's file may be shared with a team, so give scope \"personal\" for the user's own preferences, health "
     "and private life."
 )
+_WITH_PRIVATE = ' Facts marked private are the user\'s own about this project: change them with scope "private".'
 _WITHOUT_PERSONAL = "The file may be shared with a team, so ask before storing anything private."
 
 
@@ -74,4 +75,6 @@ def tool_declaration(tool: Tool) -> dict[str, object]:
 def instructions(workspace: Workspace, tools: Collection[str]) -> str:
     lines = (line for needed, line in _LINES.items() if all(name in tools for name in needed))
     scopes = _WITH_PERSONAL if workspace.memory.personal else _WITHOUT_PERSONAL
+    if "private" in workspace.memory.own:
+        scopes += _WITH_PRIVATE
     return unicode.repair("\n".join(lines).format(path=workspace.memory.path, scopes=scopes))

@@ -15,7 +15,7 @@ from graphmind.errors import InputError, StoreError
 from graphmind.memory import answers
 from graphmind.memory.answers import A, noted
 from graphmind.memory.closest import suggestions
-from graphmind.memory.facts import credentials, dates
+from graphmind.memory.facts import credentials
 from graphmind.memory.graph import Graph
 from graphmind.memory.inputs import (
     Addition,
@@ -29,6 +29,7 @@ from graphmind.memory.inputs import (
     Scope,
     Search,
     checked,
+    checked_search,
     refuse_blank,
 )
 from graphmind.memory.reading import queries
@@ -55,39 +56,52 @@ _HISTORY_OFF = "History is off (GRAPHMIND_HISTORY=0), so changes are not recorde
 class Memory:
     """A graph in a file that any number of threads and processes may share. Every call is all or nothing.
 
-    `personal` is a second file for what is the user's own: by default GRAPHMIND_PERSONAL_FILE, and with False none.
+    `personal` is a second file for what is the user's own: by default GRAPHMIND_PERSONAL_FILE. A project's file is
+    also joined by the private one that it has taken the place of. With `personal=False` neither is opened.
     """
 
     _shares = False
 
     def __init__(self, path: PathLike | None = None, personal: PathLike | Literal[False] | None = None) -> None:
         self.path = graph_location.find(path)
-        self.personal: Memory | None = None
         self._store = GraphFile(self.path)
         self._scope: Scope = "project"
-        self._writer = Writer({"project": self._store})
         self._substrings = queries.SubstringIndex()
-        self._last_scopes = Scopes(Graph())
-        second = None if personal is False else settings.personal_path(personal)
-        if second and os.path.realpath(second) != os.path.realpath(self.path):
-            self.personal = Memory(second, personal=False)
-            self.personal._store.private = True
-            self._writer = Writer({"project": self._store, "personal": self.personal._store})
-            self.personal._scope, self.personal._writer = "personal", self._writer
+        self._last_scopes = Scopes({"project": Graph()})
+        self.own: dict[Scope, Memory] = {}
+        """The user's own memories that are read with this one, by their scope."""
+        if personal is not False:
+            self._join("personal", settings.personal_path(personal))
+            self._join("private", graph_location.private_beside(self.path))
+        self.personal = self.own.get("personal")
+        self._writer = Writer({"project": self._store, **{scope: each._store for scope, each in self.own.items()}})
+        for each in self.own.values():
+            each._writer = self._writer
+
+    def _join(self, scope: Scope, path: Path | None) -> None:
+        if path and all(os.path.realpath(path) != os.path.realpath(each.path) for each in (self, *self.own.values())):
+            memory = self.own[scope] = Memory(path, personal=False)
+            memory._scope, memory._store.private = scope, True
 
     def scoped(self, scope: Scope | None) -> "Memory":
-        """Returns the memory that a tool's `scope` names: this one, or the personal one.
+        """Returns the memory that a tool's `scope` names: this one, or one of the user's own.
 
-        Without a scope, a write that would copy a personal name or fact to the project's file is refused.
+        Without a scope, a write that would copy what is the user's own to the project's file is refused.
         """
-        if checked("scope", scope, Scope | None) != "personal":
-            return _Sharing(self) if scope and self.personal else self
-        if self.personal is None:
+        if checked("scope", scope, Scope | None) is None:
+            return self
+        if scope == "project":
+            return _Sharing(self) if self.own else self
+        if scope in self.own:
+            return self.own[scope]
+        if scope == "personal":
             raise InputError(
                 "There is no personal memory here, and nothing was changed. It takes --personal FILE or "
                 "GRAPHMIND_PERSONAL_FILE, and a team's server never has one."
             )
-        return self.personal
+        if not graph_location.is_private(self.path):
+            raise InputError('This project has no private memory, and nothing was changed. Try scope "personal".')
+        return self
 
     def remember(
         self,
@@ -111,11 +125,11 @@ class Memory:
             pin=checked("pin", pin, bool | None),
         )
         target = self.scoped(scope)
-        others = self._store.snapshot().graph if scope == "personal" else Graph()
-        if request.replaces and target.personal and not target._shares:
+        others = self._store.snapshot().graph if scope in self.own else Graph()
+        if request.replaces and target.own and not target._shares:
             # Or the caller would be told that there is no such fact.
             replaced = [(request.name.strip(), text) for text in request.replaces]
-            refuse_personal(replaced, self._store.graph(), self._writer.personal_graph())
+            refuse_personal(replaced, self._store.graph(), self._writer.own_graphs())
         return target._change("remember", lambda graph: remember(graph, request, others))
 
     def create_entities(self, entities: Items[NewEntity]) -> answers.CreatedEntities:
@@ -172,7 +186,7 @@ class Memory:
         names = self._substrings.matching(graph, checked("query", query, str))
         answer = queries.matches(graph, names, checked("limit", limit, Count | None))
         if suggest and not names:
-            answer["closest"] = self._finder.closest(self._scopes()[0], query)
+            answer["closest"] = self._finder.closest(self.graphs()[0], query)
         return self._located(answer)
 
     def recall(
@@ -190,19 +204,12 @@ class Memory:
         `since` keeps to facts of that date or age. `strict` is for text that is no question, such as a prompt:
         it gives only facts that clearly bear on it, and usually none.
         """
-        search = Search(
-            query=checked("query", query, str),
-            limit=checked("limit", limit, Count),
-            entity_type=checked("entityType", entity_type, str | None),
-            max_chars=checked("maxChars", max_chars, Count),
-            since=dates.start_of(checked("since", since, str)) if since else None,
-        )
-        scopes, notes = self._scopes()
+        search = checked_search(query, limit, entity_type, max_chars, since)
         if checked("strict", strict, bool):
             from graphmind.memory.recall.relevance import relevant
 
-            return relevant(scopes, search, lambda: self._embeddings)
-        return self._finder.recall(scopes, search, notes)
+            return relevant(self.graphs()[0], search, lambda: self._embeddings)
+        return self.find(search)
 
     def prepare(self, progress: Callable[[int, int], None] | None = None) -> None:
         """Downloads the embedding model if it is missing, and makes the vector of each fact that has none.
@@ -212,17 +219,11 @@ class Memory:
         from graphmind.memory.recall import encoder
 
         model = encoder.find_model() or encoder.download_model()
-        self._embeddings.complete(self._scopes()[0].graph, model, progress)
+        self._embeddings.complete(self.graphs()[0].graph, model, progress)
 
-    def brief(
-        self, max_chars: int = 4000, *, leave_free: int = 0, skip: Callable[[str, str], bool] | None = None
-    ) -> answers.Brief:
-        """Returns as `text` what a new conversation should know: pinned facts, recent ones, an index of entities.
-
-        Only pinned facts may take the last `leave_free` characters. `skip` is asked of each entity's name and fact.
-        """
-        scopes, notes = self._scopes()
-        return brief(scopes, checked("maxChars", max_chars, Count), " ".join(notes), leave_free, skip)
+    def brief(self, max_chars: int = 4000) -> answers.Brief:
+        """Returns as `text` what a new conversation should know: pinned facts, recent ones, an index of entities."""
+        return brief(*self.graphs(), checked("maxChars", max_chars, Count))
 
     def open_nodes(self, names: Sequence[str], depth: int = 0) -> answers.Opened:
         """Returns the named entities, their neighbours up to `depth` hops away, and their relations."""
@@ -254,15 +255,16 @@ class Memory:
     def memory_history(self, entity_name: str | None = None, limit: int = 20) -> answers.Changes:
         """Returns the changes, newest first: all, or those that touched one entity. Credentials are masked."""
         name = checked("entityName", entity_name, str | None)
+        damaged: list[Path] = []
         answer: answers.Changes = {
-            "changes": changes.describe(self._store.changes(), name, checked("limit", limit, Count))
+            "changes": changes.describe(self._store.changes(damaged), name, checked("limit", limit, Count))
         }
         answer = credentials.masked_throughout(answer)
         if name is not None and not answer["changes"]:
             answer = {**answer, **suggestions(self._store.graph(), [name])}
         if not history.enabled():
             answer["note"] = _HISTORY_OFF
-        return answer
+        return noted(answer, history.damage_note(damaged))
 
     def undo_change(self, change_id: int | None = None) -> answers.Undone:
         """Reverses one change, by default the last, unless something later conflicts."""
@@ -273,33 +275,33 @@ class Memory:
 
     def undo_own_change(self, scope: Scope | None = None) -> answers.Undone:
         """Reverses the last change of the client that `attributed` names, or if it has made none the last of all."""
-        memories = [self.scoped(scope)] if scope or not self.personal else [self, self.personal]
+        memories = [self.scoped(scope)] if scope else [self, *self.own.values()]
         own = {memory: change for memory in memories if (change := memory._store.own_change())}
         if not own:
             return memories[0].undo_change()
         latest = max(own, key=own.__getitem__)
+        latest._store.last_change()  # It raises if a later change may be in a damaged line.
         answer = latest.undo_change(own[latest].id)
-        return (
-            answer
-            if latest is not self.personal
-            else noted(answer, 'That was in the personal memory, whose ids need scope "personal".')
-        )
+        if latest not in self.own.values():
+            return answer
+        return noted(answer, f'That was in the {latest._scope} memory, whose ids need scope "{latest._scope}".')
 
     def own_change_is_personal(self) -> bool:
-        """Returns whether the client that `attributed` names changed the personal graph last. A tie counts as yes."""
-        own = self.personal._store.own_change() if self.personal else None
-        if own is None:
+        """Returns whether the client that `attributed` names changed one of the user's own graphs last, or ties."""
+        times = [change.time for each in self.own.values() if (change := each._store.own_change())]
+        if not times:
             return False
-        last = next((change for change in self._store.changes() if change.delta), None)
-        return last is None or own.time >= last.time
+        last = self._store.last_change()
+        return last is None or max(times) >= last.time
 
     def check(self, fix: bool = False) -> answers.Problems:
         """Returns what is wrong or doubtful in the graph. `fix` mends what is certain."""
         from graphmind.memory.writing import check
 
         fixed: answers.Fixed = self._change("check", check.fix) if checked("fix", fix, bool) else {}
-        found = check.problems(self._store.graph(), self._store.changes())
-        return self._located(cast(answers.Problems, {**found, **fixed}))
+        damaged: list[Path] = []
+        found = check.problems(self._store.graph(), self._store.changes(damaged))
+        return self._located(noted(cast(answers.Problems, {**found, **fixed}), history.damage_note(damaged)))
 
     def import_graph(self, path: PathLike, dry_run: bool = False) -> answers.Imported:
         """Adds what another graph, notes in Markdown or Claude Code's memory folder have and this graph lacks.
@@ -365,18 +367,42 @@ class Memory:
             raise InputError(f"A credential is still in {self.path}, outside the entities. Take it out by hand.")
         return len({text for _, text in purge.found_in(texts)})
 
+    # What follows is for Graphmind's own parts, and is not in the Python interface.
+
     @cached_property
     def browser(self) -> "Browser":
-        """What the viewer shows. Its answers are not part of the Python interface."""
+        """What the viewer shows."""
         from graphmind.memory.reading.browsing import Browser
 
-        return Browser(self._scopes, self._writer.stores)
+        return Browser(self.graphs, self._writer.stores)
 
     def submit(self, form: "Form") -> object:
-        """Makes one of the viewer's changes. Like `browser`, it is not part of the Python interface."""
+        """Makes one of the viewer's changes."""
         for scope in form.scopes:
             self.scoped(scope)
-        return checked("form", form, type(form)).submit(self._writer, self._scopes()[0].graph)
+        return checked("form", form, type(form)).submit(self._writer, self.graphs()[0].graph)
+
+    def find(self, search: Search) -> answers.Recalled:
+        """Does the work of `recall`."""
+        scopes, notes = self.graphs()
+        return self._finder.recall(scopes, search, notes)
+
+    def graphs(self) -> tuple[Scopes, list[str]]:
+        """Returns all the graphs, and what the caller should be told of their files."""
+        project, notes = self._store.graph(), []
+        # Nobody names a private memory, so its absence is no mistake.
+        if not (project.entities or self.path.exists() or graph_location.is_private(self.path)):
+            notes.append(files.misplaced_note(self.path) or f"{self.path} is missing; the first write starts it.")
+        graphs: dict[Scope, Graph] = {"project": project}
+        for scope, memory in self.own.items():
+            try:
+                graphs[scope] = memory._store.graph()
+            except StoreError as error:
+                notes.append(f"The {scope} memory is left out. {error}")
+        scopes = self._last_scopes
+        if [*map(id, scopes.graphs.values())] != [*map(id, graphs.values())]:
+            scopes = self._last_scopes = Scopes(graphs)
+        return scopes, notes
 
     def _texts(self) -> set[tuple[str, str]]:
         """Returns each text in the file and in the history, after the name of its entity."""
@@ -409,23 +435,7 @@ class Memory:
     def _embeddings(self) -> "FactVectors":
         from graphmind.memory.recall.embeddings import FactVectors
 
-        return FactVectors([self.path, self.personal.path] if self.personal else [self.path])
-
-    def _scopes(self) -> tuple[Scopes, list[str]]:
-        """Returns both graphs, and what the caller should be told of their files."""
-        project, personal, notes = self._store.graph(), None, []
-        # Nobody names a private memory, so its absence is no mistake.
-        if not (project.entities or self.path.exists() or graph_location.is_private(self.path)):
-            notes.append(files.misplaced_note(self.path) or f"{self.path} is missing; the first write starts it.")
-        if self.personal:
-            try:
-                personal = self.personal._store.graph()
-            except StoreError as error:
-                notes.append(f"The personal memory is left out. {error}")
-        scopes = self._last_scopes
-        if scopes.project is not project or scopes.personal is not personal:
-            scopes = self._last_scopes = Scopes(project, personal)
-        return scopes, notes
+        return FactVectors([each.path for each in (self, *self.own.values())])
 
     def _change(self, tool: str, edit: Edit[A]) -> A:
         return self._writer.change(tool, {self._scope: edit}, share=self._shares)

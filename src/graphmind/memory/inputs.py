@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, TypeVar
 import msgspec
 
 from graphmind.errors import InputError
+from graphmind.memory.facts import dates
 from graphmind.memory.graph import Triple
 from graphmind.memory.limits import STRING_LIMIT, quoted, too_long
 
@@ -16,7 +17,7 @@ T = TypeVar("T")
 Items = Sequence[T | Mapping[str, object]]
 Count = Annotated[int, msgspec.Meta(ge=1)]
 Depth = Annotated[int, msgspec.Meta(ge=0)]
-Scope = Literal["project", "personal"]
+Scope = Literal["project", "personal", "private"]
 
 
 class _Item(msgspec.Struct, rename="camel", forbid_unknown_fields=True, kw_only=True):
@@ -67,6 +68,7 @@ class Search:
     entity_type: str | None = None
     since: str | None = None  # A date in the file's form.
     by_meaning: bool = True
+    first: Sequence[str] = ()  # Entities that are known to answer the question.
 
 
 def checked(argument: str, value: object, kind: Any) -> Any:
@@ -77,6 +79,16 @@ def checked(argument: str, value: object, kind: Any) -> Any:
         raise InputError(f"Bad {argument}: {str(error).replace('`$', f'`{argument}')}.") from None
     _check_strings(argument, value)
     return value
+
+
+def checked_search(query: str, limit: int, entity_type: str | None, max_chars: int, since: str | None) -> Search:
+    return Search(
+        query=checked("query", query, str),
+        limit=checked("limit", limit, Count),
+        entity_type=checked("entityType", entity_type, str | None),
+        max_chars=checked("maxChars", max_chars, Count),
+        since=dates.start_of(checked("since", since, str)) if since else None,
+    )
 
 
 def refuse_blank(what: str, text: str, advice: str = "") -> None:

@@ -31,7 +31,7 @@ def brief(workspace: Workspace, max_chars: Count = 4000) -> Answer:
 
 def create_entities(workspace: Workspace, entities: list[NewEntity], scope: Scope | None = None) -> Answer:
     """Store new entities (people, projects, services...), each with observations: short facts that stand alone.
-    A name that exists is skipped; use add_observations for it."""
+    A name that exists is skipped."""
     return workspace.memory.scoped(scope).create_entities(entities)
 
 
@@ -67,20 +67,20 @@ def read_graph(
     names_only: bool = False,
     scope: Scope | None = None,
 ) -> Answer:
-    """Read the whole graph, which can be large: prefer recall. limit gives a page of that many entities; pass its
-    nextCursor as cursor for the next. namesOnly leaves out observations."""
+    """Read the whole graph, which can be large: prefer recall. limit pages it; pass nextCursor as cursor.
+    namesOnly leaves out observations."""
     return workspace.memory.scoped(scope).read_graph(limit, cursor, names_only)
 
 
 def search_nodes(workspace: Workspace, query: str, limit: Count | None = None, scope: Scope | None = None) -> Answer:
     """Entities whose name, type or one observation contains query as an exact substring, ignoring case, and their
-    relations. For a question or several keywords use recall."""
+    relations. For a question or keywords use recall."""
     return workspace.memory.scoped(scope).search_nodes(query, limit)
 
 
 def open_nodes(workspace: Workspace, names: list[str], depth: Depth = 0, scope: Scope | None = None) -> Answer:
-    """Entities by exact name, the relations between them, and their otherRelations. depth adds neighbours up to
-    that many hops away."""
+    """Entities by exact name, the relations between them, and their otherRelations. depth adds that many hops of
+    neighbours."""
     return workspace.memory.scoped(scope).open_nodes(names, depth)
 
 
@@ -124,8 +124,7 @@ def memory_history(
 
 
 def undo_change(workspace: Workspace, change_id: int | None = None, scope: Scope | None = None) -> Answer:
-    """Reverse one change from memory_history, by default your last. An undo is itself a change, so give changeId to
-    go further back."""
+    """Reverse one change from memory_history, by default your last. Give changeId to go further back."""
     if change_id is None:
         return workspace.memory.undo_own_change(scope)
     return workspace.memory.scoped(scope).undo_change(change_id)

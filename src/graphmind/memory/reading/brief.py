@@ -10,7 +10,7 @@ from graphmind.memory import answers
 from graphmind.memory.answers import json_size
 from graphmind.memory.facts.entity import HeldFact
 from graphmind.memory.reading.queries import totals
-from graphmind.memory.scopes import Scopes
+from graphmind.memory.scopes import Scopes, mark_of
 from graphmind.text.wording import counted, excerpt, one_line
 
 # If not everything fits: the largest share of the room for the index, and the longest fact that is shown whole.
@@ -27,11 +27,14 @@ _INDEX = "Entities:"
 Skip = Callable[[str, str], bool]
 
 
-def brief(scopes: Scopes, max_chars: int, note: str | None, leave_free: int, skip: Skip | None) -> answers.Brief:
-    """Returns an answer of at most `max_chars` characters of JSON: the whole memory, or else the best part of it."""
-    answer: answers.Brief = {"text": ""}
-    if note:
-        answer["note"] = note
+def brief(
+    scopes: Scopes, notes: list[str], max_chars: int, *, leave_free: int = 0, skip: Skip | None = None
+) -> answers.Brief:
+    """Returns an answer of at most `max_chars` characters of JSON: the whole memory, or else the best part of it.
+
+    Only pinned facts may take the last `leave_free` characters. `skip` is asked of each entity's name and fact.
+    """
+    answer: answers.Brief = {"text": "", "note": " ".join(notes)} if notes else {"text": ""}
     writer = _BriefWriter(scopes, most=max_chars // _SHORTEST_LINE + 1, skip=skip)
     if leave_free:
         pinned = sum(map(json_size, writer.facts(writer.pinned, _LONGEST_PINNED)))
@@ -152,16 +155,14 @@ class _BriefWriter:
             text = fact.text if longest is None else excerpt(fact.text, longest)
             marks = [
                 fact.date and fact.date[:10],
-                self._scopes.of_fact(name, fact.text) == "personal" and "personal",
+                mark_of(self._scopes.of_fact(name, fact.text)),
                 (name, fact.text) in self._contradicted and "contradicted",
             ]
-            suffix = ", ".join(mark for mark in marks if mark)
-            yield one_line(f"- {name[:longest]}: {text}" + (f" ({suffix})" if suffix else ""))
+            yield _marked(f"- {name[:longest]}: {text}", ", ".join(mark for mark in marks if mark))
 
     def relations(self) -> Iterator[str]:
         for triple in self._scopes.graph.relations:
-            mark = " (personal)" if self._scopes.of_relation(triple) == "personal" else ""
-            yield one_line(f"- {triple[0]} --{triple[2]}--> {triple[1]}{mark}")
+            yield _marked(f"- {triple[0]} --{triple[2]}--> {triple[1]}", mark_of(self._scopes.of_relation(triple)))
 
     def index(self, names: Iterable[str]) -> Iterator[str]:
         by_type = defaultdict(list)
@@ -185,4 +186,8 @@ class _BriefWriter:
         return one_line(self._scopes.graph.entities[name].type) or "no type"
 
     def _label(self, name: str) -> str:
-        return one_line(name) + (" (personal)" if self._scopes.of_fact(name, None) == "personal" else "")
+        return _marked(name, mark_of(self._scopes.of_fact(name, None)))
+
+
+def _marked(text: str, marks: str) -> str:
+    return one_line(f"{text} ({marks})" if marks else text)

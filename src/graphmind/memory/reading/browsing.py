@@ -1,4 +1,4 @@
-"""What a person browsing the memory sees: both graphs as one, with each fact's details."""
+"""What a person browsing the memory sees: all its graphs as one, with each fact's details."""
 
 import heapq
 import re
@@ -15,7 +15,7 @@ from graphmind.memory.closest import closest
 from graphmind.memory.graph import Graph
 from graphmind.memory.inputs import Scope
 from graphmind.memory.reading import queries
-from graphmind.memory.scopes import Scopes
+from graphmind.memory.scopes import Scopes, mark_of
 from graphmind.memory.storage import files
 from graphmind.memory.storage.store import GraphFile
 from graphmind.memory.writing import check
@@ -65,17 +65,17 @@ class Browser:
         return _drawn(scopes, queries.subgraph(scopes.graph, filter(scopes.graph.entities.__contains__, names)))
 
     def personal_facts(self, *parts: str) -> list[str]:
-        """Returns the facts that only the personal file has, of the entities with one of these in their name."""
+        """Returns the facts that only the user's own files have, of the entities with one of these in their name."""
         with suppress(StoreError):
             scopes, _ = self._scopes()
-            own = scopes.personal.entities.items() if scopes.personal else ()
+            own = (each for scope, graph in scopes.graphs.items() if mark_of(scope) for each in graph.entities.items())
             facts = (
                 (name, text)
                 for name, entity in own
                 if any(map(name.__contains__, parts))
                 for text in entity.observations
             )
-            return [text for name, text in facts if scopes.of_fact(name, text) == "personal"]
+            return [text for name, text in facts if mark_of(scopes.of_fact(name, text))]
         return []
 
     def mendable(self, scope: Scope) -> answers.Fixed:
@@ -91,11 +91,10 @@ class Browser:
         rivals = {text: each.observations for each in entity.contradictions for text in each.observations}
         triples = graph.links.touching([name])
         ends = dict.fromkeys(end for triple in triples for end in triple[:2] if end != name and end in graph.entities)
-        holders = {"project": scopes.project, "personal": scopes.personal}
         found = {
             "name": name,
             "entityType": entity.type,
-            "scopes": [scope for scope, holder in holders.items() if holder and name in holder.entities],
+            "scopes": [scope for scope, holder in scopes.graphs.items() if name in holder.entities],
             "facts": [
                 {
                     "observation": fact.text,

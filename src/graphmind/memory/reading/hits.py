@@ -82,8 +82,8 @@ class Hits:
             shown.append(answers.dated_fact(self.excerpt(old, _BESIDE_CHARS), record.date))
             if record.retired:
                 shown[-1]["retired"] = record.retired
-            if self._scopes.of_retired(name, record) == "personal":
-                shown[-1]["scope"] = "personal"
+            if (scope := self._scopes.of_retired(name, record)) and scope != "project":
+                shown[-1]["scope"] = scope
         return shown
 
     def _beside(self, name: str, place: int) -> answers.DatedFact:

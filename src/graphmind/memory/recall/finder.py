@@ -1,6 +1,7 @@
 """From a question to its best facts."""
 
 import threading
+from collections.abc import Sequence
 from itertools import chain, repeat
 
 import numpy as np
@@ -81,6 +82,9 @@ class Finder:
             if not only_time:
                 _keep_answers(ranking.facts, allowed, index=index, hits=hits, tense=tense, search=search)
                 _drop_weak(ranking.facts, complete if near else None)
+            if search.first and (known := allowed * _of_entities(index, search.first)).any():
+                _put_first(ranking.facts, known, keeps_others=hint is None)
+                limit, hint = search.limit, None
             if len(query_words) == MOST_WORDS:
                 notes.append(f"Only the first {MOST_WORDS} words of the query were looked for.")
             if search.since and only_time:
@@ -110,6 +114,17 @@ def _drop_weak(scores: Scores, complete: NDArray[np.bool_] | None) -> None:
         scores[scores < _FLOOR * scores.max()] = 0
     else:
         scores[(scores < _FLOOR_BY_MEANING * scores.max()) & ~complete] = 0
+
+
+def _of_entities(index: Index, names: Sequence[str]) -> Scores:
+    return index.entities.spread(np.fromiter(map(set(names).__contains__, index.entities.names), np.float32))
+
+
+def _put_first(scores: Scores, known: Scores, *, keeps_others: bool) -> None:
+    lead = 1.01 * scores.max() or 1
+    if not keeps_others:
+        scores *= known
+    scores += lead * known
 
 
 def _keep_answers(scores: Scores, allowed: Scores, *, index: Index, hits: Hits, tense: Tense, search: Search) -> None:

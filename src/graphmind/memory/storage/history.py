@@ -20,6 +20,7 @@ from graphmind.memory.facts import dates, keys
 from graphmind.memory.facts.entity import Detail, Entity
 from graphmind.memory.storage import files
 from graphmind.memory.storage.delta import Delta, Part, with_entities
+from graphmind.text.wording import counted
 
 FORMAT = 2
 # A full file becomes the older of two, and the one before it is dropped.
@@ -66,21 +67,33 @@ def enabled() -> bool:
     return settings.switch("GRAPHMIND_HISTORY", default=True)
 
 
+def damage_note(damaged: list[Path]) -> str:
+    return (
+        f"Left out, as no change can be read there: {counted(len(damaged), 'line')} of {damaged[0]}." if damaged else ""
+    )
+
+
 class History:
     def __init__(self, graph: Path) -> None:
         self._graph = graph
         self._path = files.side_folder(graph) / "history.jsonl"
         self._older = self._path.with_name("history.older.jsonl")
 
-    def changes(self, digest: str) -> Iterator[RecordedChange]:
-        """Yields the changes, newest first, given the digest of the graph's file."""
+    def changes(self, digest: str, damaged: list[Path] | None = None) -> Iterator[RecordedChange]:
+        """Yields the changes, newest first, given the digest of the graph's file.
+
+        For each line that cannot be read and is passed over, its file is added to `damaged`.
+        """
         newest = None
         for path in (self._path, self._older):
             files.check_links(path)
             with files.reporting("read", path), suppress(FileNotFoundError), path.open("rb") as file:
-                for change in self._changes_in(file, digest):
+                for number, line in enumerate(_lines_backwards(file)):
+                    if (change := self._decode(line)) is None:
+                        if number and line.strip() and damaged is not None:
+                            damaged.append(path)
                     # The files may rotate while they are read.
-                    if newest is None or change.id < newest:
+                    elif (number or change.after == digest) and (newest is None or change.id < newest):
                         newest = change.id
                         yield change
 
@@ -177,11 +190,6 @@ class History:
             files.create_with_permissions(self._graph, self._path)
         for path in (self._path, self._older):
             files.copy_permissions(self._graph, path)
-
-    def _changes_in(self, file: BinaryIO, digest: str) -> Iterator[RecordedChange]:
-        for number, line in enumerate(_lines_backwards(file)):
-            if (change := self._decode(line)) and (number > 0 or change.after == digest):
-                yield change
 
     def _decode(self, line: bytes) -> RecordedChange | None:
         """Returns None for a damaged line, which costs that one change and not the history or the next write."""

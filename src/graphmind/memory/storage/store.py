@@ -16,12 +16,13 @@ from graphmind.errors import StoreError
 from graphmind.memory.graph import Graph, Layout
 from graphmind.memory.storage import files
 from graphmind.memory.storage.delta import Delta, Part, difference
-from graphmind.memory.storage.history import History, Purpose, RecordedChange, author
+from graphmind.memory.storage.history import History, Purpose, RecordedChange, author, damage_note
 from graphmind.memory.storage.parse import Adapter, ObjectObservations, parse
 from graphmind.memory.storage.render import Renderer
 from graphmind.text.json_stream import Malformed
 
 T = TypeVar("T")
+Guard = Callable[[Graph, Delta], None]  # Raises if that change to that graph must not be saved.
 
 _BLANK = files.digest_of(())
 _ATTEMPTS = 20
@@ -124,7 +125,11 @@ class GraphFile:
             return self._snapshot
 
     def change(
-        self, tool: str, edit: Callable[[Graph], tuple[Graph, T]], purpose: Callable[[T], Purpose] = lambda _: Purpose()
+        self,
+        tool: str,
+        edit: Callable[[Graph], tuple[Graph, T]],
+        purpose: Callable[[T], Purpose] = lambda _: Purpose(),
+        guard: Guard = lambda _graph, _delta: None,
     ) -> tuple[T, Delta]:
         """Saves the graph that `edit` makes of the current one, and returns its result and the difference.
 
@@ -143,6 +148,7 @@ class GraphFile:
                 base = self.snapshot()
                 graph, result = edit(base.checked())
                 delta = difference(base.graph, graph)
+                guard(base.graph, delta)
                 if not delta and graph.untidy == base.graph.untidy:
                     return result, delta
                 if not held:
@@ -159,8 +165,17 @@ class GraphFile:
             return f"{status.st_ino}-{status.st_size}-{status.st_mtime_ns}-{status.st_ctime_ns}"
         return "missing"
 
-    def changes(self) -> Iterator[RecordedChange]:
-        return History(self.real_path).changes(self.snapshot().digest)
+    def changes(self, damaged: list[Path] | None = None) -> Iterator[RecordedChange]:
+        return History(self.real_path).changes(self.snapshot().digest, damaged)
+
+    def last_change(self) -> RecordedChange | None:
+        """Raises if that may be in a damaged line, since the change before it would be taken for the last."""
+        damaged: list[Path] = []
+        # A purge may leave a change empty.
+        last = next((change for change in self.changes(damaged) if change.delta), None)
+        if damaged:
+            raise StoreError(f"The last change is not known, so give the id of one. {damage_note(damaged)}")
+        return last
 
     def own_change(self) -> OwnChange | None:
         """Returns the calling client's last change. Two assistants may share a name, so one made here comes first."""

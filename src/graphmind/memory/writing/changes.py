@@ -124,17 +124,15 @@ def _by_entity(items: Iterable[tuple[int, str, V]]) -> dict[str, list[tuple[int,
     return grouped
 
 
-def find(changes: Iterable[RecordedChange], number: int | None) -> tuple[RecordedChange, list[RecordedChange]]:
-    """Returns the change with this id, by default the last, and those after it."""
+def find(changes: Iterable[RecordedChange], number: int) -> tuple[RecordedChange, list[RecordedChange]]:
+    """Returns the change with this id, and those after it."""
     later: list[RecordedChange] = []
     for change in changes:
-        # A purge may leave a change empty.
-        if change.id == number or (number is None and change.delta):
+        if change.id == number:
             return change, later
         later.append(change)
-    if not later or number is None:
-        raise NotFoundError("There is no change to undo: the history is empty.")
-    raise NotFoundError(f"There is no change {number}. The history holds {later[-1].id} to {later[0].id}.")
+    held = f"holds {later[-1].id} to {later[0].id}" if later else "is empty"
+    raise NotFoundError(f"There is no change {number}. The history {held}.")
 
 
 def undo(graph: Graph, changes: Iterable[RecordedChange], number: int) -> tuple[Graph, answers.Undone]:

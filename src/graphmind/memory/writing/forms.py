@@ -117,7 +117,7 @@ class Revise(_Form):
 
     def _arrive(self, scope: Scope, both: Graph, graph: Graph) -> Edited:
         if scope == "project" and not self.share:
-            raise PersonalError(self.old, is_name=False)
+            raise PersonalError(self.old, self.scopes[-1], is_name=False)
         _require_facts(both, self.name, [self.old])
         old = next(fact for fact in both.entities[self.name].facts() if fact.text == self.old)
         graph = edits.borrowing(graph, both, [self.name])

@@ -345,6 +345,7 @@ interface Debugging {
 interface ServerStatus {
   file: string;
   personalFile: string | null;
+  privateFile: string | null;
   database: string;
   baseUrl: string;
   commandOptions: string;

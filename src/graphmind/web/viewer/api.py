@@ -38,6 +38,7 @@ def routes(workspace: Workspace, read_only: bool) -> list[Route]:
                 "version": __version__,
                 "file": str(memory.path),
                 "personalFile": memory.personal and str(memory.personal.path),
+                "privateFile": str(memory.own["private"].path) if "private" in memory.own else None,
                 "database": store.database.name,
                 "baseUrl": workspace.links.base,
                 "commandOptions": f"--db {quoted(location)} --port {request.scope['server'][1]}",

@@ -129,7 +129,7 @@ export function createRelation(entity, known) {
       const { facts } = await post("memory/recall", { query: input.value }).catch(() => ({ facts: [] }));
       offer([...facts.map((fact) => fact.entityName), ...names]);
       const { entity: typed } = await lookUp(input.value.trim());
-      if (typed && !typed.scopes.includes("project")) file.suggest("personal");
+      if (typed && !typed.scopes.includes("project")) file.suggest(typed.scopes[0]);
     });
   }
   const fields = [

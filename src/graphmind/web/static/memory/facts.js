@@ -9,7 +9,7 @@ import { kept, update } from "../common/update.js";
 import { button, iconButton, moreButton, section } from "../common/widgets.js";
 import { longText } from "../payload/text.js";
 import { fileChoice, saferScope } from "./files.js";
-import { day, scopeTag } from "./names.js";
+import { day, isOwn, scopeTag } from "./names.js";
 import { revisionForm } from "./revision.js";
 import { filledIn, settle, submit, write } from "./writes.js";
 
@@ -188,7 +188,7 @@ function factsSection() {
     },
     /** Takes over what was typed for an entity that is now this one. @param {{draft: typeof draft, file: typeof file, revisions: typeof revisions}} other */
     absorb(other) {
-      if (other.draft.value && (!draft.value || other.file.scope() === "personal")) file.set(other.file.scope());
+      if (other.draft.value && (!draft.value || isOwn(other.file.scope()))) file.set(other.file.scope());
       draft.value = [other.draft.value, draft.value].filter(Boolean).join("\n");
       for (const [text, revision] of other.revisions)
         if (!revisions.has(text)) revisions.set(text, Object.assign(revision, { owner }));

@@ -5,23 +5,27 @@ import { openDialog } from "../common/forms.js";
 import { icon } from "../common/icons.js";
 import { server } from "../common/server.js";
 import { button } from "../common/widgets.js";
-import { quoted } from "./names.js";
+import { isOwn, quoted } from "./names.js";
 
-/** @returns {Scope[]} */
-export const allScopes = () => (server.status?.personalFile ? ["project", "personal"] : ["project"]);
+/** @type {Record<Scope, string>} */
+export const SCOPE_TITLES = { project: "Project", personal: "Personal", private: "Private" };
+
+export const allScopes = () =>
+  /** @type {Scope[]} */ (Object.keys(SCOPE_TITLES)).filter((scope) => scope === "project" || pathOf(scope));
 
 /** @param {Scope} scope */
-export const pathOf = (scope) => (scope === "personal" ? server.status?.personalFile : server.status?.file) ?? "";
+export const pathOf = (scope) =>
+  server.status?.[scope === "project" ? "file" : /** @type {const} */ (`${scope}File`)] ?? "";
 
 /** @param {Scope} scope */
 const fileName = (scope) => pathOf(scope).split(/[\\/]/).at(-1);
 
 /** @param {Scope[]} scopes */
-const described = ([scope, other]) =>
-  other ? "Both files" : `${scope === "personal" ? "Personal" : "Project"}: ${fileName(scope)}`;
+const described = ([scope, second, third]) =>
+  third ? "All files" : second ? "Both files" : `${SCOPE_TITLES[scope]}: ${fileName(scope)}`;
 
 /** Where a new text about an entity goes unless the user says otherwise. @param {{scopes: Scope[]}} entity @returns {Scope} */
-export const saferScope = ({ scopes }) => (scopes.includes("personal") ? "personal" : "project");
+export const saferScope = ({ scopes }) => scopes.find(isOwn) ?? "project";
 
 /** @param {string} label @param {Scope[][]} choices */
 function choiceOfFiles(label, choices) {
@@ -59,9 +63,10 @@ export function fileChoice(first) {
 /** @param {string} text What is personal. @returns {Promise<boolean>} */
 export const agreesToShare = (text) =>
   new Promise((resolve) => {
+    const own = allScopes().filter(isOwn).join(" or ");
     const dialog = openDialog(
       "Share something personal?",
-      h("p", "callout text", icon("lock"), `${quoted(text)} is only in your personal memory.`),
+      h("p", "callout text", icon("lock"), `${quoted(text)} is only in your ${own} memory.`),
       h("p", "text", "This would put it in ", h("code", "", fileName("project")), ", which your team may read."),
       h(
         "div",

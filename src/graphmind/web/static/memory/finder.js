@@ -5,7 +5,7 @@ import { clipped, counted, number } from "../common/format.js";
 import { withState } from "../common/update.js";
 import { button, marked, moreButton, pagedList, section } from "../common/widgets.js";
 import { typeDot } from "./colours.js";
-import { abridged, day, nameLabel, scopeTag } from "./names.js";
+import { abridged, day, isOwn, nameLabel, scopeTag } from "./names.js";
 
 const FIRST_TYPES = 12;
 const MORE_TYPES = 200;
@@ -77,7 +77,7 @@ export function answerList({ facts, relations, note, total = facts.length }, que
           "Before: ",
           marked(clipped(previously[0].observation, 200), query),
           " ",
-          scope !== "personal" && scopeTag(previously[0].scope),
+          !isOwn(scope) && scopeTag(previously[0].scope),
         ),
       date && h("span", "text", day(date)),
     ),

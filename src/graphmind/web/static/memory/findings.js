@@ -7,7 +7,7 @@ import { attempt, formDialog, singleClick, submitButton } from "../common/forms.
 import { button, pagedList, section, toast } from "../common/widgets.js";
 import { followRename } from "./facts.js";
 import { allScopes, holdersChoice } from "./files.js";
-import { abridged, quoted, scopeTag } from "./names.js";
+import { abridged, isOwn, quoted, scopeTag } from "./names.js";
 import { deleteRelation, present, settle, submit } from "./writes.js";
 
 const PAGE = 5;
@@ -127,7 +127,7 @@ function listed(problems, scope, link) {
  * @param {string} name @param {string} newName @param {Scope} scope
  */
 async function merge(name, newName, scope) {
-  await submit("rename", scope === "personal" ? [scope] : (await present(name)).scopes, { name, newName, merge: true });
+  await submit("rename", isOwn(scope) ? [scope] : (await present(name)).scopes, { name, newName, merge: true });
   followRename(name, newName);
 }
 

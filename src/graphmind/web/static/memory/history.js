@@ -43,10 +43,9 @@ export async function changesOf(entityName, limit) {
   const each = await Promise.all(
     scopes.map((scope) => tool("memory_history", { entityName, limit: limit + 1, scope }).catch(explained)),
   );
-  const [shared, own = []] = each.map((past, place) =>
-    past.changes.map((change) => ({ ...change, scope: scopes[place] })),
-  );
-  const changes = interleaved(shared, own);
+  /** @type {Change[][]} */
+  const histories = each.map((past, place) => past.changes.map((change) => ({ ...change, scope: scopes[place] })));
+  const changes = histories.reduce(interleaved);
   return { changes: changes.slice(0, limit), hasOlder: changes.length > limit, note: each[0].note };
 }
 

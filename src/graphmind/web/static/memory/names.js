@@ -29,7 +29,10 @@ export function nameLabel(name) {
 export const quoted = (text) => `“${abridged(text, 120)}”`;
 
 /** @param {Scope | null | undefined} scope */
-export const scopeTag = (scope) => scope === "personal" && h("span", "tag plain", icon("lock"), "personal");
+export const scopeTag = (scope) => isOwn(scope) && h("span", "tag plain", icon("lock"), scope);
+
+/** Whether it names a file that is the user's alone. @param {Scope | null | undefined} scope */
+export const isOwn = (scope) => Boolean(scope) && scope !== "project";
 
 /** A date without a time is the same day everywhere. @param {string | null | undefined} date */
 export function day(date) {

@@ -7,7 +7,7 @@ import { Viewport } from "../common/viewport.js";
 import { typeStyle } from "./colours.js";
 import { arrange } from "./forces.js";
 import { labelRoom, shortened } from "./labels.js";
-import { abridged } from "./names.js";
+import { abridged, isOwn } from "./names.js";
 
 /** @typedef {{selected?: string, lit?: Set<string>, link: (name: string) => string}} Marks */
 /** @typedef {XY & {entity: Entity, radius: number}} Dot */
@@ -149,18 +149,17 @@ export function picture() {
       transform: `translate(${x} ${y})`,
       style: typeStyle(entityType),
     };
-    const isPersonal = scope === "personal";
     const title = svg(
       "title",
       "",
-      `${abridged(name, 200)} (${clipped(entityType, 60)}${isPersonal ? ", personal" : ""})`,
+      `${abridged(name, 200)} (${clipped(entityType, 60)}${isOwn(scope) ? `, ${scope}` : ""})`,
     );
     return svg(
       "a",
       properties,
       title,
       svg("circle", { r: radius }),
-      isPersonal && svg("path", { class: "padlock", d: PADLOCK, transform: `scale(${radius / 8})` }),
+      isOwn(scope) && svg("path", { class: "padlock", d: PADLOCK, transform: `scale(${radius / 8})` }),
       svg("text", label ?? { y: radius + 9 }, shortened(name)),
     );
   }

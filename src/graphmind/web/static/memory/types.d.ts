@@ -1,6 +1,6 @@
 // What the server says about the memory.
 
-type Scope = "project" | "personal";
+type Scope = "project" | "personal" | "private";
 
 interface Entity {
   name: string;

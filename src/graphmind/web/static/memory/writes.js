@@ -3,7 +3,7 @@
 import { post, tool } from "../common/api.js";
 import { toast } from "../common/widgets.js";
 import { agreesToShare } from "./files.js";
-import { quoted } from "./names.js";
+import { isOwn, quoted } from "./names.js";
 
 /** @import {ApiError} from "../common/api.js" */
 
@@ -23,7 +23,7 @@ export function filledIn(text, what) {
  * @param {string} name @param {Scope | null | undefined} scope @param {object} args
  */
 export const write = (name, scope, args) =>
-  written((share) => tool(name, { ...args, scope: share || scope === "personal" ? scope : undefined }));
+  written((share) => tool(name, { ...args, scope: share || isOwn(scope) ? scope : undefined }));
 
 /** Makes one of the changes in `forms.py`. @param {string} form @param {Scope[]} scopes @param {object} fields */
 export const submit = (form, scopes, fields) =>

@@ -16,7 +16,7 @@ import { typeStyle } from "../memory/colours.js";
 import { createEntity } from "../memory/dialogs.js";
 import { entityHead, relationsSection, replacedSection, unknownEntity } from "../memory/entity.js";
 import { factsOf, followRename } from "../memory/facts.js";
-import { pathOf } from "../memory/files.js";
+import { allScopes, pathOf, SCOPE_TITLES } from "../memory/files.js";
 import { answerList, entityList, legend } from "../memory/finder.js";
 import { findingsOf, findingsSection } from "../memory/findings.js";
 import { changesOf, historySection } from "../memory/history.js";
@@ -221,6 +221,8 @@ function totals({ totals: { entities, observations, relations } }) {
   return [
     h("p", "", counts.join(" · ")),
     h("code", "text", pathOf("project")),
-    pathOf("personal") && h("p", "", "Personal: ", h("code", "text", pathOf("personal"))),
+    allScopes()
+      .slice(1)
+      .map((scope) => h("p", "", `${SCOPE_TITLES[scope]}: `, h("code", "text", pathOf(scope)))),
   ];
 }
