@@ -23,7 +23,7 @@ from msgspec.structs import replace
 from benchmarks.report import Report
 from graphmind.failures.shell_results import command_of
 from graphmind.failures.tracebacks import Cause
-from graphmind.hooks.failures import known_failure
+from graphmind.hooks.failures import failure_history
 from graphmind.project import Project
 from graphmind.runs.filters import ALL_RUNS
 from graphmind.runs.fixes import Fix, describe
@@ -86,7 +86,7 @@ def replay(turns: list[Turn], database: Path, since: str, until: str) -> Iterato
                 refresh(store)
             call = calls[place]
             assert call.error
-            known = known_failure(
+            known = failure_history(
                 database,
                 project=projects[call.project],
                 tool=call.name,

@@ -16,7 +16,7 @@ from pathlib import Path
 from statistics import median
 
 from benchmarks.report import Report
-from graphmind.intake.transcripts.importer import turn_starts
+from graphmind.intake.transcripts.starts import turn_starts
 from graphmind.runs.model import SECOND
 from graphmind.runs.store import Store
 from graphmind.text.times import iso

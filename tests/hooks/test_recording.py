@@ -99,7 +99,9 @@ def test_a_deleted_turn_comes_back_only_by_an_import(db, claude):
     chat.lines[0]["rewritten"] = True
     claude.turn(chat, "Five")
     assert claude.stored() == ["Five", "Four", "One", "Three"]
-    cli("import", path)
+    assert "Left out 1 turn that you removed" in cli("import", claude.folder).stderr
+    assert "Two" not in claude.stored()
+    assert "Brought back 1 turn" in cli("import", path).stderr
     assert "Two" in claude.stored()
 
 
@@ -201,9 +203,11 @@ def test_its_server_keeps_a_turn_hidden_when_every_hook_is_killed(claude):
 def test_such_a_turn_stays_out_after_a_month_and_from_a_moved_transcript(claude):
     chat = claude.new_chat()
     path = claude.turn(chat, "Secret", DISABLED)
+    (checkpoint := state.of_chat(path, state.CHECKPOINT)).touch()
     for each in state.folder().iterdir():
         os.utime(each, (0, 0))
     state.remove_old()
+    assert not checkpoint.exists()
     path.unlink()
     claude.folder = claude.folder.with_name("-moved")
     claude.turn(chat, "Resumed", heard=["Stop"])

@@ -10,7 +10,7 @@ import pytest
 from graphmind import settings
 from graphmind.failures.identity import notes_entity, signature
 from graphmind.failures.results import of_result
-from graphmind.hooks.failures import known_failure
+from graphmind.hooks.failures import failure_history
 from graphmind.project import project_of
 from graphmind.runs.links import Links
 from tests.transcripts.history import ASSISTANTS, REFUND, ClaudeChat
@@ -39,7 +39,7 @@ def known(tool, text, cwd="/home/dev/shop", command="python3 refund.py"):
     call = {"tool": tool, "input": {"command": command}}
     outcome = of_result(**call, result=text, is_error=True)
     call |= {"output": outcome.output, "error": outcome.cause}
-    return known_failure(settings.database(), project=project_of(str(cwd)), links=links, **call)
+    return failure_history(settings.database(), project=project_of(str(cwd)), links=links, **call)
 
 
 @pytest.mark.parametrize("recorded_by", ASSISTANTS)
@@ -92,13 +92,13 @@ def test_the_lookup_loads_nothing_slow(history):
     program = f"""if True:
         import sys
         from graphmind import settings
-        from graphmind.hooks.failures import known_failure, project_of
+        from graphmind.hooks.failures import failure_history, project_of
         from graphmind.failures.results import of_result
         from graphmind.runs.links import Links
         project = project_of("/home/dev/shop")
         error = of_result("Bash", {{}}, {TRACEBACK!r}, is_error=True).cause
         call = dict(tool="Bash", input={{"command": "python3 refund.py"}}, output={TRACEBACK!r}, error=error)
-        assert known_failure(settings.database(), project=project, links=Links(""), **call).fix
+        assert failure_history(settings.database(), project=project, links=Links(""), **call).fix
         print(*sys.modules)
     """
     loaded = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout.split()

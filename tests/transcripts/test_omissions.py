@@ -9,6 +9,7 @@ from graphmind.intake.files.importer import Import
 from graphmind.intake.transcripts import importer
 from graphmind.intake.transcripts.importer import import_chat
 from graphmind.intake.transcripts.omissions import Withheld
+from graphmind.intake.transcripts.starts import turn_starts
 from graphmind.runs.queries.refresh import refresh
 from tests.transcripts.history import ClaudeChat, History, moment, write_lines
 
@@ -82,7 +83,7 @@ def test_nor_does_one_of_codex_or_gemini_cli(history, tmp_path):
     ]
     for name, lines in (("rollout-1.jsonl", codex_lines), ("session-1.jsonl", gemini_lines)):
         path = write_lines(tmp_path / name, lines)
-        import_chat(history.runs.store, path, withheld=Withheld(list(importer.turn_starts(path))[:1]))
+        import_chat(history.runs.store, path, withheld=Withheld(list(turn_starts(path))[:1]))
     assert [turn.question for turn in history.turns()] == ["Fix the typo"] * 2
     assert "layoffs" not in stored(history)
 

@@ -48,7 +48,7 @@ class HookEvent:
 
     project_variable = ""
     """The environment variable that names the project's folder, if there is one."""
-    output_keys: tuple[str, ...] = ("stdout", "stderr", "llmContent")
+    output_keys: tuple[str, ...] = ("stdout", "stderr")
     """Where a tool's response may have a command's output."""
 
     def __init__(self, moments: Mapping[str, str], data: bytes) -> None:

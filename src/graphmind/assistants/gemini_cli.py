@@ -204,6 +204,8 @@ def _usage(tokens: Record) -> Record:
 
 
 class GeminiCliEvent(HookEvent):
+    output_keys = ("llmContent",)
+
     def prompt(self) -> str:
         # It puts the brief before the first prompt.
         return super().prompt().rpartition("</hook_context>")[2].strip()

@@ -89,6 +89,8 @@ def _report_transcripts(job: "TranscriptImport", workspace: Workspace, *, has_fa
     if count := len(job.removed):
         turns = counted(count, "turn")
         click.echo(f"Left out {turns} that you removed. To undo that, name the transcript, not its folder.", err=True)
+    if count := len(job.restored):
+        click.echo(f"Brought back {counted(count, 'turn')} that you had removed, since you named the file.", err=True)
     files, runs = len(job.files), len(job.run_ids)
     for link in map(workspace.links.run, job.run_ids) if runs <= _MOST_LINKS else [workspace.links.chats()]:
         print_text(link)

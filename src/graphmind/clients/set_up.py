@@ -64,10 +64,10 @@ class SetUp(ABC):
 
     def _add_entries(self, servers_file: Path, server: Entry, hooks_file: Path | None, hooks: dict[str, Entry]) -> None:
         if self.assistant.hooks and hooks_file == servers_file:
-            # One file takes both changes, or neither.
+            # One file takes both changes, or neither. So both are first tried on a copy.
             try:
                 found = read_settings(servers_file)
-                entries.is_from_init(entries.server(found, self.assistant.section))
+                entries.add_server(found, self.assistant.section, server | dict(self.assistant.server_fields))
                 entries.set_hooks(found, self.assistant.hooks, hooks)
             except SettingsError as reason:
                 self.steps.append(SetUpStep(servers_file, "the MCP server and the hooks", reason))

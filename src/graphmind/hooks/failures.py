@@ -51,7 +51,7 @@ def for_failure(
     project = project_of(str(Path.cwd()))
     error = error._replace(message=unicode.repair(error.message))
     try:
-        known = known_failure(
+        known = failure_history(
             database,
             project=project,
             tool=event.tool,
@@ -94,7 +94,7 @@ class FailureHistory(NamedTuple):
     fix: Fix | None
 
 
-def known_failure(
+def failure_history(
     database: Path | str, *, project: Project, tool: str, input: Any, output: str, error: Cause, links: Links
 ) -> FailureHistory:
     """Returns where a failure's notes are, and what worked last time in this project, with any of the assistants."""

@@ -120,7 +120,7 @@ def withheld_turns(transcripts: Iterable[Path] = ()) -> "Withheld":
 
 
 def _withhold_unheard(transcript: Path, periods: "list[WithheldPeriod]") -> None:
-    from graphmind.intake.transcripts.importer import starting_folder, turn_starts
+    from graphmind.intake.transcripts.starts import starting_folder, turn_starts
 
     checked, now, status = state.of_chat(transcript, state.CHECKED), time.time(), transcript.stat()
     since = checked.stat().st_mtime if checked.exists() else 0
@@ -153,7 +153,7 @@ def _withhold(transcript: Path, entries: list[str]) -> None:
 
 def _entries(path: Path) -> list[str]:
     """Brings a file of withheld turns up to date with its journal. An entry is a part, a space and a turn's id."""
-    from graphmind.intake.transcripts.importer import turn_starts
+    from graphmind.intake.transcripts.starts import turn_starts
 
     name, *known = state.read(path).split("\0")
     transcript = Path(name)

@@ -73,7 +73,7 @@ def _missing(client: str, pattern: str, transcript: Path, since: float) -> Itera
 
 def _had_hooks(client: str, transcript: Path) -> bool:
     """Returns whether a chat is this project's, and began where hooks would have noted GRAPHMIND_DISABLED."""
-    from graphmind.intake.transcripts.importer import starting_folder
+    from graphmind.intake.transcripts.starts import starting_folder
 
     if not (folder := starting_folder(transcript)):
         return False

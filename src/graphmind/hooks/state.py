@@ -49,12 +49,13 @@ def write(path: Path, text: str, *, append: bool = False) -> None:
 
 
 def remove_old() -> None:
-    """A chat with withheld turns can be resumed or imported at any later time, so its files stay."""
+    """A chat with withheld turns can be resumed or imported at any later time, so its journal stays."""
     with suppress(OSError), os.scandir(folder()) as entries:
         for entry in entries:
             is_old = entry.is_file() and entry.stat().st_mtime < time.time() - KEPT_SECONDS
-            if is_old and not Path(entry).with_suffix(WITHHELD).exists():
-                Path(entry).unlink()
+            path = Path(entry)
+            if is_old and (path.suffix == CHECKPOINT or not path.with_suffix(WITHHELD).exists()):
+                path.unlink()
 
 
 class SentTexts:

@@ -17,7 +17,7 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from graphmind import __version__
 from graphmind.assistants.transcript import TranscriptReader
-from graphmind.intake.transcripts import chat
+from graphmind.intake.transcripts import chat, parents
 from graphmind.intake.transcripts.records import Position, RecordFile
 from graphmind.runs import model
 
@@ -61,6 +61,6 @@ def save(path: Path, reader: TranscriptReader, checkpoint: Checkpoint) -> None:
 
 def _cipher(reader: TranscriptReader, file: RecordFile, byte: int) -> AESGCM:
     # An install from git changes the pickled classes, and keeps the version.
-    modules = sys.modules[type(reader).__module__], chat, model
+    modules = sys.modules[type(reader).__module__], chat, parents, model
     program = __version__, sys.version, [Path(module.__file__ or "").stat().st_mtime_ns for module in modules]
     return AESGCM(hashlib.sha256(f"{program} {reader.path!r} {byte} ".encode() + file.identity(byte)).digest())

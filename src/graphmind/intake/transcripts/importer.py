@@ -6,15 +6,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
 from graphmind.assistants import ASSISTANTS
 from graphmind.errors import GraphmindError, StoreError
-from graphmind.intake.transcripts.chat import Parents
 from graphmind.intake.transcripts.omissions import NOTHING_WITHHELD, Withheld
-from graphmind.intake.transcripts.reading import FileEnd, FilePart, FileStart, Step, TranscriptReading, reader_of
-from graphmind.intake.transcripts.records import RecordFile
-from graphmind.runs.model import SECOND, Execution
+from graphmind.intake.transcripts.reading import FileEnd, FilePart, FileStart, Step, TranscriptReading
 from graphmind.runs.queries.refresh import refresh, refresh_changed
 from graphmind.runs.store import Store, bookmarks
 from graphmind.runs.store.database import Pacer, Session
@@ -42,37 +38,6 @@ def import_chat(
     return list(job.run_ids)
 
 
-class TurnStart(NamedTuple):
-    byte: int
-    seconds: float
-
-
-def turn_starts(path: Path) -> dict[str, TurnStart]:
-    """Returns where and when each turn of a transcript begins, by the id of its run."""
-    starts: dict[str, TurnStart] = {}
-    with RecordFile(path) as file:
-        if reader := reader_of(path, file, lambda _: Parents()):
-            for record in file:
-                reader.read(record)
-                roots = [chat.turn.root for chat in reader.transcript.chats if chat.turn]
-                for each in (*roots, *reader.transcript.reports):
-                    if isinstance(each, Execution) and each.run_id not in starts:
-                        starts[each.run_id] = TurnStart(file.position_of(each.run_id), each.started / SECOND)
-                reader.transcript.reports.clear()
-    return starts
-
-
-def starting_folder(path: Path) -> str:
-    """Returns the folder in which a chat began. It is empty for a sub-agent's transcript, and for any other file."""
-    with RecordFile(path) as file:
-        if reader := reader_of(path, file, lambda _: Parents()):
-            for record in file:
-                reader.read(record)
-                if reader.chat.cwd:
-                    return "" if reader.chat.find_parent else reader.chat.cwd
-    return ""
-
-
 def is_companion(path: Path) -> bool:
     """Returns whether a file is one of the others that an assistant keeps among its transcripts."""
     return any(each.reader.is_companion(path) for each in ASSISTANTS.values() if each.reader)
@@ -94,6 +59,8 @@ class TranscriptImport:
         self.left_out: set[str] = set()
         # The files' turns that the user has removed, and that have not come back.
         self.removed: set[str] = set()
+        # Those that have come back, since their transcripts were named.
+        self.restored: set[str] = set()
         self.files = self.reading.done
         # The numbers of the lines that could not be read.
         self.damaged: dict[Path, list[int]] = {}
@@ -147,9 +114,9 @@ class TranscriptImport:
 
         def refused(session: Session, ids: list[str]) -> set[str]:
             """Asked in the write's transaction, so that a run which is removed just now does not come back."""
-            removed = set() if restores else bookmarks.removed_by_user(session, ids)
-            self.removed |= removed
-            return withheld | removed
+            removed = bookmarks.removed_by_user(session, ids) - withheld
+            (self.restored if restores else self.removed).update(removed)
+            return withheld if restores else withheld | removed
 
         written = self._store.write_prepared(batch, corrects=self._corrects, refused=refused)
         self.removed.difference_update(written)

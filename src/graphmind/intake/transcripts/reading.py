@@ -13,9 +13,10 @@ from graphmind.assistants import ASSISTANTS
 from graphmind.assistants.transcript import TranscriptReader
 from graphmind.errors import InputError
 from graphmind.intake.transcripts import checkpoints, variables
-from graphmind.intake.transcripts.chat import Parents, TooEarlyError, Transcript
+from graphmind.intake.transcripts.chat import Transcript
 from graphmind.intake.transcripts.checkpoints import Checkpoint
 from graphmind.intake.transcripts.omissions import Omissions
+from graphmind.intake.transcripts.parents import Parents, TooEarlyError
 from graphmind.intake.transcripts.records import RecordFile
 from graphmind.runs.model import Report, batches
 from graphmind.runs.store import Store, bookmarks
