@@ -96,7 +96,7 @@ def _end(program: "Command", outcome: "Outcome", db: str | None, file: str | Non
     """Tells of the run's failures and of what is known of them, and exits as the program did."""
     if outcome.runs_with_failures:
         from graphmind.cli.runs.options import open_runs
-        from graphmind.cli.runs.output import error_text, note_lines
+        from graphmind.cli.runs.output import note_lines, short_error
         from graphmind.proxy.replay.player import STOPPED
 
         try:
@@ -110,7 +110,7 @@ def _end(program: "Command", outcome: "Outcome", db: str | None, file: str | Non
         errors = list(distinct.values())[:_MOST_FAILURES]
         # The one that ended the command has been shown, by the program or as the difference.
         unseen = [error for error in errors if not (error.ended_run and outcome.exit_code > 0)]
-        texts = [(error.node_id, error_text(error.error_name, error.message)) for error in unseen]
+        texts = [(error.node_id, short_error(error.error_name, error.message)) for error in unseen]
         caught = [f"{node} failed: {text}" for node, text in texts if f"{node}: {text}" not in outcome.verdict]
         for line in caught + note_lines(errors):
             _say(printable_line(line))

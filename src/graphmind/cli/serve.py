@@ -28,10 +28,7 @@ from graphmind.errors import InputError
 if TYPE_CHECKING:
     from graphmind.web.server import WebServer
 
-if TYPE_CHECKING:
-    from graphmind.web.server import WebServer
-
-no_open_option = click.option("--no-open", is_flag=True, help="Do not open a browser.")
+_no_open_option = click.option("--no-open", is_flag=True, help="Do not open a browser.")
 
 _FIX = '{"status": "refunded", "order": "ORD-1042", "amount": 84.5}'
 
@@ -44,7 +41,7 @@ _FIX = '{"status": "refunded", "order": "ORD-1042", "amount": 84.5}'
 @db_option
 @file_option
 @personal_option
-@no_open_option
+@_no_open_option
 @click.option("--pause-on-error", is_flag=True, help="Pause every live call that fails.")
 @older_than_option
 @tools_option
@@ -68,11 +65,11 @@ def serve(
 
     server = WebServer(host, port, file, db, personal)
     server.debugger.start([BreakpointMatcher(point="error")] if pause_on_error else [])
-    announce(server, f"{server.workspace.links.base}/", no_open)
+    _announce(server, f"{server.workspace.links.base}/", no_open)
     server.run(Options(tools=tools, read_only=read_only, older_than=older_than))
 
 
-def announce(server: "WebServer", link: str, no_open: bool) -> None:
+def _announce(server: "WebServer", link: str, no_open: bool) -> None:
     workspace = server.workspace
     lines = [
         f"Memory:  {workspace.memory.path}",
@@ -107,7 +104,7 @@ def _open_privately(link: str) -> None:
 
 
 @click.command()
-@no_open_option
+@_no_open_option
 @click.option("--no-serve", is_flag=True, help="Only record the runs.")
 @click.option("--pause", is_flag=True, help="Pause the failing call, so that you can inject a result.")
 @db_option
@@ -163,7 +160,7 @@ def demo(no_open: bool, no_serve: bool, pause: bool, db: str | None, file: str |
             server.debugger.start([])
             threading.Thread(target=_pause_the_failure, args=[server, db, no_open], daemon=True).start()
         else:
-            announce(server, server.workspace.links.node(record_both(), f"tool:{FAILING_TOOL}"), no_open)
+            _announce(server, server.workspace.links.node(record_both(), f"tool:{FAILING_TOOL}"), no_open)
         server.run(Options())
 
 
@@ -183,4 +180,4 @@ def _pause_the_failure(server: "WebServer", db: str | None, no_open: bool) -> No
         paused = [pause for pause in server.debugger.controls.state().pauses if pause.app == APP]
     if paused:
         click.echo(f"The failing call is paused. Inject a result in the viewer, such as {_FIX}", err=True)
-    announce(server, links.node(paused[-1].run_id, paused[-1].node_id) if paused else f"{links.base}/", no_open)
+    _announce(server, links.node(paused[-1].run_id, paused[-1].node_id) if paused else f"{links.base}/", no_open)

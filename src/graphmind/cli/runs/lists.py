@@ -13,10 +13,10 @@ from graphmind.cli.runs.output import (
     cost_text,
     declined_text,
     duration_text,
-    error_text,
     note_lines,
     print_answer,
     scores_text,
+    short_error,
     time_text,
     tokens_text,
 )
@@ -140,7 +140,7 @@ def errors(run_filter: RunFilter, limit: int, db: str | None, file: str | None, 
             _marked(e.run_id, e.source) if run_filter.source == "all" else e.run_id,
             e.at,
             e.node_id,
-            error_text(e.error_name, e.message),
+            short_error(e.error_name, e.message),
             e.occurrences,
             "yes" if e.ended_run else "",
         )
@@ -278,7 +278,7 @@ def _file_cells(row: answers.FileRow, run_filter: RunFilter) -> list[object]:
 def _failure_cells(row: answers.FailureRow) -> list[object]:
     count = f"{row.count:,}" + (" (new)" if row.new else "")
     times = (f"{time[:16]}Z" for time in (row.first_seen, row.last_seen))
-    return [row.key, count, *times, row.node_id, row.example.run_id, error_text(row.error_name, row.message)]
+    return [row.key, count, *times, row.node_id, row.example.run_id, short_error(row.error_name, row.message)]
 
 
 def _change_text(figures: answers.Figures) -> str:

@@ -34,7 +34,7 @@ def print_answer(answer: Any, as_json: bool, headers: list[str], rows: list[Any]
         remark(printable_line(note))
 
 
-def error_text(name: str, message: str) -> str:
+def short_error(name: str, message: str) -> str:
     """Returns an error short enough for a cell. A traceback keeps its end, which names the cause."""
     return shortened(f"{name}: {message}", _LONGEST_ERROR)
 
@@ -73,7 +73,7 @@ def note_lines(errors: "list[answers.FoundError]") -> list[str]:
         for note in filter(None, [*error.notes, error.hint]):
             # A note that not all of a node's failures have must say which one it is about.
             is_on_node = all(note in (*each.notes, each.hint) for each in errors if each.node_id == error.node_id)
-            which = "" if is_on_node else f" ({error_text(error.error_name, error.message)})"
+            which = "" if is_on_node else f" ({short_error(error.error_name, error.message)})"
             lines.append(f"Note on {error.node_id}{which}: {note}")
     return [*dict.fromkeys(lines), *fix_lines(error.worked_last_time for error in errors)]
 

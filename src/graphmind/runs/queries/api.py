@@ -10,6 +10,7 @@ from graphmind.runs.queries import (
     run,
     search,
     stats,
+    timeline,
     transcript,
 )
 from graphmind.runs.queries.context import QueryContext
@@ -39,6 +40,6 @@ class Runs(QueryContext):
     conversation = conversation.conversation
     conversation_named = transcript.conversation_named
     transcript = transcript.transcript
-    timeline = run.timeline
+    timeline = timeline.timeline
     prune = listing.prune
     instances = node.instances

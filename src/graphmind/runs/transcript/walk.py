@@ -61,16 +61,16 @@ class _Walk:
         self._tree, self._dialogue, self._outline, self._run_id = tree, dialogue, outline, run_id
         self._rows = list(tree.depth_first())
         self._speakers, self._main_agent = self._find_speakers()
-        self._scopes: list[_Level] = []
+        self._levels: list[_Level] = []
 
     def run(self, reader: Reader) -> None:
         wanted = [row for row in self._rows if self._is_read(row)]
         executions = reader.executions(self._tree.run, wanted)
         for row in self._rows:
-            while self._scopes and self._scopes[-1].row is not self._tree.parents[row.key]:
+            while self._levels and self._levels[-1].row is not self._tree.parents[row.key]:
                 self._leave()
             self._enter(row, next(executions) if self._is_read(row) else None)
-        while self._scopes:
+        while self._levels:
             self._leave()
 
     def _is_read(self, row: Row) -> bool:
@@ -109,9 +109,9 @@ class _Walk:
         return speakers, topmost.pop() if len(topmost) == 1 else None
 
     def _enter(self, row: Row, execution: Execution | None) -> None:
-        outer, kind = self._scopes[-1] if self._scopes else None, row.meta.kind
+        outer, kind = self._levels[-1] if self._levels else None, row.meta.kind
         place = self._place(row, outer)
-        scope = _Level(
+        level = _Level(
             row,
             place,
             outline=place.outline,
@@ -120,20 +120,20 @@ class _Walk:
             dialogue=outer.dialogue if outer else self._dialogue,
         )
         if _is_side_call(row, outer):
-            scope.dialogue, scope.agent, scope.is_in_speaker = Dialogue(), row.meta.name, False
+            level.dialogue, level.agent, level.is_in_speaker = Dialogue(), row.meta.name, False
         if row.meta.reporter == MESSAGES_REPORTER and row.started == row.finished and row.meta.has_output:
             pass  # Only the prompt that has its result shows where in the conversation it belongs.
         elif execution and kind in _TOOL_KINDS:
-            scope.outline = scope.dialogue.tool_calls.executed(execution, self._tree.run.as_of_now(row.status), place)
-            scope.agent, scope.is_in_speaker = row.meta.name, False
+            level.outline = level.dialogue.tool_calls.executed(execution, self._tree.run.as_of_now(row.status), place)
+            level.agent, level.is_in_speaker = row.meta.name, False
         elif execution and kind == "llm":
-            self._add_model_call(scope, execution, asker=(scope.agent, outer.row.node if outer else ""))
+            self._add_model_call(level, execution, asker=(level.agent, outer.row.node if outer else ""))
         elif execution:
-            scope.execution, scope.outline = execution, []
-            place.outline.append(scope.outline)
+            level.execution, level.outline = execution, []
+            place.outline.append(level.outline)
             if kind == "agent":
-                scope.agent, scope.is_in_speaker = row.meta.name, row.key in self._speakers
-        self._scopes.append(scope)
+                level.agent, level.is_in_speaker = row.meta.name, row.key in self._speakers
+        self._levels.append(level)
 
     def _place(self, row: Row, outer: _Level | None) -> Place:
         agent, depth = (outer.place.agent, outer.place.depth) if outer else ("", 0)
@@ -147,46 +147,46 @@ class _Walk:
             agent = row.meta.name if is_named else agent
         return Place(outer.outline if outer else self._outline, row.node, row.key, self._run_id, agent, depth)
 
-    def _add_model_call(self, scope: _Level, execution: Execution, asker: tuple[str, str]) -> None:
+    def _add_model_call(self, level: _Level, execution: Execution, asker: tuple[str, str]) -> None:
         prompt, answer = read_prompt(execution.input), read_answer(execution.output)
         if execution.error and execution.error.name.startswith("HTTP "):
             answer = []  # The body of an error is not something that the model said.
-        scope.has_prompt, scope.has_answer = bool(prompt), bool(answer)
+        level.has_prompt, level.has_answer = bool(prompt), bool(answer)
         if prompt:
-            scope.dialogue.add_prompt(prompt, scope.place, asker=(without_ids(asker[0]), without_ids(asker[1])))
-        elif scope.row.status == "ok":  # Some libraries record no messages for a call that fails.
-            self.unrecorded = self.unrecorded or scope.row
+            level.dialogue.add_prompt(prompt, level.place, asker=(without_ids(asker[0]), without_ids(asker[1])))
+        elif level.row.status == "ok":  # Some libraries record no messages for a call that fails.
+            self.unrecorded = self.unrecorded or level.row
         reasons = [execution.finish_reason, *(message.finish_reason for message in answer)]
-        scope.dialogue.add_answer(answer, scope.place, cut_off=any(map(summary.is_length_limit, reasons)))
+        level.dialogue.add_answer(answer, level.place, cut_off=any(map(summary.is_length_limit, reasons)))
 
     def _leave(self) -> None:
-        scope = self._scopes.pop()
-        if scope.execution:
-            self._add_own_payloads(scope, scope.execution)
-        if scope.row.signature and not (scope.row.meta.kind in _TOOL_KINDS and self._is_read(scope.row)):
-            scope.place.add("error", error=error_text(scope.row.meta.error))
+        level = self._levels.pop()
+        if level.execution:
+            self._add_own_payloads(level, level.execution)
+        if level.row.signature and not (level.row.meta.kind in _TOOL_KINDS and self._is_read(level.row)):
+            level.place.add("error", error=error_text(level.row.meta.error))
         if (
-            self._scopes
-            and scope.row.meta.kind not in _TOOL_KINDS
-            and scope.place.depth == self._scopes[-1].place.depth
+            self._levels
+            and level.row.meta.kind not in _TOOL_KINDS
+            and level.place.depth == self._levels[-1].place.depth
         ):
-            self._scopes[-1].has_prompt |= scope.has_prompt
-            self._scopes[-1].has_answer |= scope.has_answer
+            self._levels[-1].has_prompt |= level.has_prompt
+            self._levels[-1].has_answer |= level.has_answer
 
-    def _add_own_payloads(self, scope: _Level, execution: Execution) -> None:
+    def _add_own_payloads(self, level: _Level, execution: Execution) -> None:
         """Adds an agent's input if no model call shows it, and its output if that is not the model's last word."""
-        if not scope.has_prompt and execution.input not in (None, {}):
+        if not level.has_prompt and execution.input not in (None, {}):
             opening: Outline = []
-            scope.outline.insert(0, opening)
+            level.outline.insert(0, opening)
             prompt = _as_messages(execution.input, "user", summary.question(execution.input))
-            scope.dialogue.add_prompt(prompt, replace(scope.place, outline=opening), asker=(scope.agent, ""))
-            scope.has_prompt = True
+            level.dialogue.add_prompt(prompt, replace(level.place, outline=opening), asker=(level.agent, ""))
+            level.has_prompt = True
         answer = summary.answer(execution.output)
-        if not scope.has_answer and execution.output is not None:
-            scope.dialogue.add_answer(_own_words(_as_messages(execution.output, "assistant", answer)), scope.place)
-            scope.has_answer = True
-        elif answer and _is_prose(execution.output, answer) and not scope.dialogue.has_answered(answer):
-            scope.dialogue.add_answer([Message("assistant", [Text(answer)])], scope.place)
+        if not level.has_answer and execution.output is not None:
+            level.dialogue.add_answer(_own_words(_as_messages(execution.output, "assistant", answer)), level.place)
+            level.has_answer = True
+        elif answer and _is_prose(execution.output, answer) and not level.dialogue.has_answered(answer):
+            level.dialogue.add_answer([Message("assistant", [Text(answer)])], level.place)
 
 
 def _is_side_call(row: Row, outer: _Level | None) -> bool:
