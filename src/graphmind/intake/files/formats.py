@@ -10,7 +10,7 @@ from typing import IO, Any
 
 from graphmind.errors import InputError
 from graphmind.intake import otlp
-from graphmind.intake.files import archive, console, frame_logs, jaeger, langfuse, protobuf, recordings
+from graphmind.intake.files import console, first_exports, frame_logs, jaeger, langfuse, protobuf, recordings
 from graphmind.intake.files.reading import UnknownFormatError, documents
 from graphmind.intake.graphmind_sdk import frames
 from graphmind.runs.model import Execution, Report, RunUpdate
@@ -43,7 +43,7 @@ class TraceFile:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._frames = frame_logs.FrameLog()
-        self._export = archive.FirstFormatReader()
+        self._export = first_exports.FirstFormatReader()
         self._recording = recordings.RecordingReader()
         self._traced: dict[str, None] = {}
         self._any_recognized = False
@@ -116,7 +116,7 @@ class TraceFile:
         for format in console, jaeger, langfuse:
             if format.recognizes(document):
                 return self._spans(format.reports(document))
-        if archive.recognizes(document):
+        if first_exports.recognizes(document):
             return self._export.read(document)
         if frames.recognizes(document):
             self._frames.add(document)

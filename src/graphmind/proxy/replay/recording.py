@@ -14,7 +14,7 @@ from xxhash import xxh3_128_digest
 
 from graphmind.errors import InputError, NotFoundError, ReplayError, StoreError
 from graphmind.installation import FULL
-from graphmind.intake.files import archive, recordings
+from graphmind.intake.files import first_exports, recordings
 from graphmind.intake.files.reading import documents
 from graphmind.providers.messages import Data
 from graphmind.providers.reader import read_answer, read_prompt
@@ -314,7 +314,7 @@ def _reports(path: Path, stream: IO[bytes]) -> Iterator[Report]:
 
 
 def _own_reports(stream: IO[bytes]) -> Iterator[Report]:
-    export, recording = archive.FirstFormatReader(), recordings.RecordingReader()
+    export, recording = first_exports.FirstFormatReader(), recordings.RecordingReader()
     known: dict[bytes, object] = {}
     for line, document in documents(stream):
         try:

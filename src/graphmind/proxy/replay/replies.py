@@ -1,8 +1,6 @@
 """The reply that gives a recorded answer again."""
 
-import ast
 import re
-from contextlib import suppress
 from typing import Any
 
 from msgspec.structs import replace
@@ -21,6 +19,7 @@ from graphmind.proxy.replay.renaming import Renaming
 from graphmind.redaction import MASK
 from graphmind.runs.model import Execution, Failure
 from graphmind.text import jsontext
+from graphmind.text.literals import python_literal
 
 ALTERED = (
     f"Masking altered its answer, so the agent would get {MASK} in place of a credential, and might save that. "
@@ -37,7 +36,6 @@ _STATUSES = {
     "Timeout": 504,
 }
 _FILTERED = re.compile(r"content.?filter|refusal|safety|recitation|blocklist|prohibited|spii|guardrail", re.I)
-_LONGEST_BODY = 20_000
 
 
 def why_unusable(recorded: RecordedCall) -> str:
@@ -124,10 +122,8 @@ def rebuilt_error(error: Failure | None, call: ModelCall) -> Reply:
 
 def _quoted_body(message: str) -> Json | None:
     """Python's clients end an error's message with the body of the response."""
-    with suppress(ValueError, SyntaxError, RecursionError, MemoryError, TypeError):
-        body = ast.literal_eval(message[message.index("{") : message.rindex("}") + 1][:_LONGEST_BODY])
-        return jsontext.decode(jsontext.encode(body)) if isinstance(body, dict) else None
-    return None
+    body = python_literal(message[message.find("{") : message.rfind("}") + 1])
+    return body if isinstance(body, dict) else None
 
 
 def without_wait(headers: dict[str, str], status: int) -> Headers:
