@@ -16,13 +16,15 @@ programs = prepare(".venv-dev", "--editable", f".[{extras}]", *project["dependen
 prepare(".venv-peer", "graphmind-ai")
 if npm := shutil.which("npm"):
     subprocess.run([npm, "install", "--no-package-lock", "--no-audit", "--no-fund", "--silent"], cwd=ROOT, check=True)
-# The tests start a thousand processes. Where PYTHONDONTWRITEBYTECODE is set, each would compile the source again.
+# The tests start hundreds of interpreters. Where PYTHONDONTWRITEBYTECODE is set, each would compile the source again.
 compileall.compile_dir(ROOT / "src", quiet=1)
 
 arguments = sys.argv[1:]
 # One more than the cores, since many tests wait for a timeout or for another process.
 workers = f"--numprocesses={min((os.cpu_count() or 1) + 1, 8)}"
-commands = [[programs / "pytest", workers, *(argument for argument in arguments if argument != "--lint")]]
+# A worker that has run out of tests takes some of another's.
+pytest = [programs / "pytest", workers, "--dist=worksteal"]
+commands = [[*pytest, *(argument for argument in arguments if argument != "--lint")]]
 if "--lint" in arguments:
     commands[:0] = [
         [programs / "ruff", "check"],

@@ -1,3 +1,4 @@
+import gc
 import os
 from unittest import mock
 
@@ -76,6 +77,23 @@ def db(request, scratch_home, tmp_path, monkeypatch):
 @pytest.fixture
 def anyio_backend():
     return "asyncio"
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """What is collected lives to the end, so the garbage collector need never walk through it."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.collect()
+        gc.freeze()
+        gc.enable()
+
+
+def pytest_collection_modifyitems(items):
+    """A test that may take half an hour starts first, so that the other workers do not wait for it at the end."""
+    items.sort(key=lambda item: not any(mark.args[0] >= 1800 for mark in item.iter_markers("timeout")))
 
 
 def pytest_itemcollected(item):
