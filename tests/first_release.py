@@ -22,4 +22,6 @@ def unpack(folder, commit=COMMIT):
             (folder / member.name).parent.mkdir(parents=True, exist_ok=True)
             (folder / member.name).write_bytes(files.extractfile(member).read())
     own = {name: value for name, value in os.environ.items() if not name.startswith(("GRAPHMIND_", "MEMORY_FILE"))}
+    # Without bytecode, each command would compile the whole release.
+    own.pop("PYTHONDONTWRITEBYTECODE", None)
     return own | {"PYTHONPATH": str(folder / "src"), "GRAPHMIND_DB": str(folder / "runs.db")}

@@ -29,6 +29,8 @@ shop = test_init.shop
 def recorders(monkeypatch):
     started = []
     monkeypatch.setattr(pending, "_start", lambda arguments, _: started.append(arguments))
+    # None of them runs, so a chat's start would wait for them in vain.
+    monkeypatch.setattr(pending, "wait", lambda *_, **__: None)
     return started
 
 

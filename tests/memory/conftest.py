@@ -1,9 +1,11 @@
 from datetime import UTC, datetime, timedelta
+from functools import cache
 
 import pytest
 
 from graphmind import Memory
 from graphmind.memory.facts import dates
+from graphmind.memory.recall import embeddings
 from tests.memory.graphs import entity, relation
 
 
@@ -12,10 +14,15 @@ def memory():
     return Memory()
 
 
+# Loading the model takes longer than the rest of such a test.
+_loaded_once = cache(embeddings.Encoder)
+
+
 @pytest.fixture(params=["by words", "by meaning"])
-def either_way(request):
+def either_way(request, monkeypatch):
     if request.param == "by meaning":
         request.getfixturevalue("by_meaning")
+        monkeypatch.setattr(embeddings, "Encoder", _loaded_once)
 
 
 @pytest.fixture

@@ -8,8 +8,8 @@ import pytest
 import trustme
 
 from tests.replay.driving import exported, record
+from tests.replay.internet import HTTP_PROXY, HTTPS_PROXY, SOCKS_PROXY
 from tests.replay.scripted_model import ANSWER, ScriptedModel
-from tests.replay.world import HTTP_PROXY, HTTPS_PROXY, SOCKS_PROXY
 
 AGENT = """
 import json, os, sys, requests

@@ -200,7 +200,8 @@ def test_unmarked():
 
 
 def run_suite(*options, code=0, **env):
-    command = [sys.executable, "-m", "pytest", "-q", "--strict-markers", "-p", "no:cacheprovider", *options]
+    unneeded = [f"-pno:{plugin}" for plugin in ("cacheprovider", "anyio", "huggingface_hub", "hypothesispytest")]
+    command = [sys.executable, "-m", "pytest", "-q", "--strict-markers", *unneeded, *options]
     done = subprocess.run(command, env=os.environ | env, capture_output=True, encoding="utf-8")
     assert done.returncode == code, done.stdout + done.stderr
     return done.stdout
