@@ -3,6 +3,7 @@
 import http.client
 import json
 import os
+import signal
 import subprocess
 import sys
 import tempfile
@@ -10,6 +11,7 @@ from collections import namedtuple
 from unittest import mock
 from urllib.parse import parse_qs, urlsplit
 
+from tests import forking
 from tests.support import DATA, GRAPHMIND
 
 Reply = namedtuple("Reply", "status headers body")
@@ -32,19 +34,23 @@ def routes():
 def with_constants(constants):
     """The `graphmind` command, with other values for some modules' constants, such as a shorter time limit."""
     if not constants:
-        return GRAPHMIND
+        return forking.graphmind()
     patches = "".join(f"patch({name!r}, {value!r}).start();" for name, value in constants.items())
     return [sys.executable, "-c", f"from unittest.mock import patch; {patches} from graphmind.cli import main; main()"]
 
 
 class Served:
-    """`link` is the printed one, which signs a browser in; `url` is the plain address."""
+    """`link` is the printed one, which signs a browser in; `url` is the plain address.
 
-    def __init__(self, *arguments, command="serve", port=0, env=None, constants=None, opens=False):
+    A test of what the server loads, or of its memory, asks for a `fresh` interpreter in place of a fork.
+    `pid` is the server's id either way.
+    """
+
+    def __init__(self, *arguments, command="serve", port=0, env=None, constants=None, opens=False, fresh=False):
         self._errors = tempfile.TemporaryFile()  # noqa: SIM115 - closed on exit
         self.process = subprocess.Popen(
             [
-                *with_constants(constants),
+                *(GRAPHMIND if fresh and not constants else with_constants(constants)),
                 command,
                 *([] if opens else ["--no-open"]),
                 "--port",
@@ -58,6 +64,7 @@ class Served:
         )
         self.link = self.process.stdout.readline().strip()
         assert self.link, self.stderr
+        self.pid = forking.pid_of(self.process)
         self.port = port or urlsplit(self.link).port
         self.url = f"http://127.0.0.1:{self.port}"
         token = (env or {}).get("GRAPHMIND_TOKEN")
@@ -79,11 +86,18 @@ class Served:
 
     def stop(self):
         self.process.terminate()
-        self.process.wait(20)
+        self.wait(20)
 
     def kill(self):
-        self.process.kill()
-        self.process.wait()
+        self.send_signal(signal.SIGKILL)
+        self.wait()
+
+    def send_signal(self, number):
+        if self.process.poll() is None:
+            os.kill(self.pid, number)
+
+    def wait(self, seconds=None):
+        return self.process.wait(seconds)
 
     @property
     def stderr(self):

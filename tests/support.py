@@ -12,13 +12,17 @@ from pathlib import Path
 
 import pytest
 
+from tests import forking
+
 ROOT = Path(__file__).parent.parent
 DATA = ROOT / "tests" / "data"
+# A new interpreter. `forking.graphmind()` starts much sooner.
 GRAPHMIND = [sys.executable, "-m", "graphmind"]
 
 
 def cli(*arguments, code=0, **options):
-    done = subprocess.run([*GRAPHMIND, *map(str, arguments)], capture_output=True, encoding="utf-8", **options)
+    program = GRAPHMIND if "preexec_fn" in options else forking.graphmind()
+    done = subprocess.run([*program, *map(str, arguments)], capture_output=True, encoding="utf-8", **options)
     assert "Traceback" not in done.stderr, done.stderr
     assert done.returncode == code, done.stderr
     return done
@@ -33,9 +37,8 @@ async def mcp_client(*arguments, mode="legacy", env=None, **options):
     """The SDK's client on `graphmind mcp`. `mode` is "legacy" (a handshake) or "auto" (the stateless revision)."""
     from mcp import Client, StdioServerParameters
 
-    server = StdioServerParameters(
-        command=GRAPHMIND[0], args=[*GRAPHMIND[1:], "mcp", *map(str, arguments)], env=os.environ | (env or {})
-    )
+    program, *rest = *forking.graphmind(), "mcp", *map(str, arguments)
+    server = StdioServerParameters(command=program, args=rest, env=os.environ | (env or {}))
     async with Client(server, mode=mode, **options) as client:
         yield client
 

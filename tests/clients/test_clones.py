@@ -10,9 +10,10 @@ import pytest
 from graphmind import Memory, StoreError, committed
 from graphmind.assistants import ASSISTANTS
 from graphmind.hooks import state
+from tests import forking
 from tests.clients.test_init import git, shop  # noqa: F401 - a fixture
 from tests.hooks.conftest import PATIENT
-from tests.support import GRAPHMIND, call, cli, cli_json, eventually, mcp_client
+from tests.support import call, cli, cli_json, eventually, mcp_client
 from tests.transcripts.history import ClaudeChat
 
 SECRET = "The vault code is tangerine"
@@ -43,7 +44,7 @@ def write(name, content):
 
 def hook(name, *options, env=None, **fields):
     event = json.dumps({"hook_event_name": name, "cwd": str(Path.cwd()), **fields})
-    command = [GRAPHMIND[0], "-c", PATIENT, "claude-code", *options]
+    command = [*forking.python(), "-c", PATIENT, "claude-code", *options]
     return subprocess.run(
         command, input=event, env=os.environ | (env or {}), capture_output=True, text=True, check=True
     )

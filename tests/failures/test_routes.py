@@ -9,10 +9,10 @@ from pathlib import Path
 
 import pytest
 
+from tests import forking
 from tests.live.conftest import history  # noqa: F401
 from tests.replay.conftest import model  # noqa: F401
 from tests.serving import Served
-from tests.support import GRAPHMIND
 
 AGENT = Path(__file__).with_name("agent.py")
 ROUTES = ["proxy", "otlp", "otlp without tools", "python"]
@@ -77,7 +77,7 @@ def test_every_route_gives_the_same_run(seed, model, history):  # noqa: F811
             replies = [response(plan["model"], f"{place}x{n}", *answer) for n, answer in enumerate(plan["answers"])]
             model.script.clear()
             model.script.extend(lambda handler, reply=reply: handler.reply(200, reply) for reply in replies)
-            command = [*([*GRAPHMIND, "record", "--"] if route == "proxy" else []), sys.executable, AGENT]
+            command = [*([*forking.graphmind(), "record", "--"] if route == "proxy" else []), sys.executable, AGENT]
             env = os.environ | ({"OTEL_EXPORTER_OTLP_ENDPOINT": server.url} if "otlp" in route else {})
             done = subprocess.run([*command, route, json.dumps(plan)], env=env, capture_output=True, check=False)
             assert done.returncode == crashes, done.stderr

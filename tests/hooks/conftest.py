@@ -1,10 +1,10 @@
 import json
 import subprocess
-import sys
 
 import pytest
 
 from graphmind import Memory
+from tests import forking
 
 # The hook, with time enough for a busy machine.
 PATIENT = "from graphmind.hooks import process; import sys; process.SECONDS = 60; process.run(sys.argv[1:])"
@@ -23,7 +23,7 @@ class Shop:
         return json.dumps({"hook_event_name": name, "session_id": "one", "cwd": str(self.folder / "src"), **fields})
 
     def reply(self, name, client="claude-code", **fields):
-        command = [sys.executable, "-c", PATIENT, client]
+        command = [*forking.python(), "-c", PATIENT, client]
         done = subprocess.run(command, input=self.event(name, **fields), capture_output=True, encoding="utf-8")
         assert done.returncode == 0
         self.complaint = done.stderr

@@ -3,6 +3,7 @@ import os
 import subprocess
 import sys
 import textwrap
+from datetime import datetime
 from itertools import count
 
 import pytest
@@ -11,6 +12,12 @@ from graphmind import tools
 from graphmind.workspace import Workspace
 from tests.serving import Served
 from tests.support import eventually
+
+
+def time_left_out(run):
+    """The milliseconds between a run's start and its end that its duration does not count."""
+    passed = datetime.fromisoformat(run["finishedAt"]) - datetime.fromisoformat(run["startedAt"])
+    return passed.total_seconds() * 1000 - run["durationMs"]
 
 
 class History:

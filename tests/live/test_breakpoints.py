@@ -4,7 +4,7 @@ from contextlib import closing
 
 import pytest
 
-from tests.live.conftest import Debugger
+from tests.live.conftest import Debugger, time_left_out
 from tests.support import cli, cli_json, eventually
 
 FLAKY = """
@@ -95,7 +95,9 @@ def test_the_commands_show_and_release_a_paused_call_whose_wait_is_not_its_durat
         cli("debug", "clear", id)
         assert debugger.state() == {"breakpoints": [], "step": False, "pauses": []}
     call = history.call("tool:refund")
-    assert call["durationMs"] < history.run()["durationMs"] < call["heldMs"]
+    assert call["durationMs"] < history.run()["durationMs"]
+    assert call["heldMs"] > 0
+    assert time_left_out(history.run()) == pytest.approx(call["heldMs"], abs=1.5)
 
 
 def test_step_mode_pauses_each_call_and_only_matching_breakpoints_do(debugger, agents):

@@ -10,7 +10,7 @@ import pytest
 
 from graphmind.debugger.model import with_originals
 from graphmind.errors import InputError
-from tests.live.conftest import Debugger
+from tests.live.conftest import Debugger, time_left_out
 from tests.live.frames import frame
 from tests.live.test_breakpoints import FLAKY
 from tests.live.test_websocket import dialled, send
@@ -31,9 +31,9 @@ def test_a_pause_outlasts_a_server_that_gets_no_time(db, agents):
         debugger.steer("break", app="shop")
         agent = agents.start(FLAKY, "plain")
         debugger.pause()
-        debugger.process.send_signal(signal.SIGSTOP)
+        debugger.send_signal(signal.SIGSTOP)
         time.sleep(LONG_ENOUGH)
-        debugger.process.send_signal(signal.SIGCONT)
+        debugger.send_signal(signal.SIGCONT)
         debugger.resume("inject", output="fixed")
         assert agents.finish(agent)[0] == "fixed 0"
 
@@ -232,7 +232,8 @@ def test_each_retry_is_an_execution_with_its_own_error(debugger, agents, history
     assert [call["input"] for call in calls] == [{"order": "ORD-1"}] * 3
     run = history.run()
     assert run["status"] == "ok"
-    assert run["durationMs"] < min(call["heldMs"] for call in calls[:2])
+    assert all(call["heldMs"] > 0 for call in calls[:2])
+    assert time_left_out(run) == pytest.approx(sum(call["heldMs"] for call in calls[:2]), abs=1.5)
     assert "attempt 2" in cli("runs", "show", run["id"], "tool:refund").stdout.lower()
 
 

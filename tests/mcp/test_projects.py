@@ -12,12 +12,13 @@ import pytest
 from graphmind import Memory
 from graphmind.intake.files import archive
 from graphmind.runs.model import Batch, Execution, Failure, RunUpdate
-from tests import first_release
+from tests import first_release, forking
+from tests.hooks.conftest import PATIENT
 from tests.mcp.test_stdio import greeting, lines, request
 from tests.runs.desk import Desk, capture
 from tests.runs.test_upgrade import contents, version
 from tests.spans import agent
-from tests.support import GRAPHMIND, cli, cli_json
+from tests.support import cli, cli_json
 from tests.test_project import git, repository, worktree
 from tests.transcripts.history import REFUND, ClaudeChat, History, write_lines
 
@@ -28,7 +29,7 @@ AGENT = "import graphmind, sys\nwith graphmind.run(sys.argv[1]):\n    pass\n"
 @contextmanager
 def server(folder, *options):
     """Gives a function that calls a tool, and returns its answer or the text of its error."""
-    command = [*GRAPHMIND, "mcp", *map(str, options)]
+    command = [*forking.graphmind(), "mcp", *map(str, options)]
     with subprocess.Popen(command, cwd=folder, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
 
         def exchange(*messages):
@@ -55,7 +56,9 @@ def chat(db, folder, prompt, fix=None, start=0):
 def hook(folder, event="PostToolUseFailure"):
     fields = {"hook_event_name": event, "cwd": str(folder), "tool_name": "Bash", "error": f"Exit code 1\n{ERROR}"}
     text = json.dumps(fields | {"tool_input": {"command": "deploy"}})
-    done = subprocess.run([*GRAPHMIND, "hook", "claude-code"], input=text, capture_output=True, text=True, check=True)
+    done = subprocess.run(
+        [*forking.python(), "-c", PATIENT, "claude-code"], input=text, capture_output=True, text=True, check=True
+    )
     assert done.stderr == ""
     return done.stdout
 
@@ -130,7 +133,7 @@ def test_runs_belong_to_the_project_they_were_made_in_however_they_are_recorded(
     hotfix = worktree(acme, tmp_path / "hotfix")
     for folder, name in (hotfix, "acme"), (initech, "initech"), (tmp_path, "nowhere"):
         subprocess.run([sys.executable, "-c", AGENT, f"{name} python"], cwd=folder, check=True)
-        command = [*GRAPHMIND, "record", "--app", f"{name} record", "--", sys.executable, "-c", ""]
+        command = [*forking.graphmind(), "record", "--app", f"{name} record", "--", sys.executable, "-c", ""]
         subprocess.run(command, cwd=folder, check=True, capture_output=True)
         chat(db, folder, f"{name} chat")
     git(acme, "worktree", "remove", hotfix)

@@ -11,8 +11,9 @@ import msgspec
 
 from graphmind.intake.files.recordings import RecordingReader
 from graphmind.runs.model import Execution
+from tests import forking
 from tests.replay import scripted_model
-from tests.support import GRAPHMIND
+from tests.support import GRAPHMIND, cli
 
 KEY = "plain-words-that-no-pattern-knows"
 PRELUDE = f"""
@@ -83,14 +84,13 @@ def finish(process, code=0, input=None):
     return subprocess.CompletedProcess(process.args, code, stdout, stderr)
 
 
-def record(source, *options, code=0, **more):
-    return finish(start("record", *options, "--", *agent(source), **more), code)
+def record(source, *options, code=0, program=None, **more):
+    return finish(start("record", *options, "--", *agent(source), program=program or forking.graphmind(), **more), code)
 
 
-def replay(run, source, *options, code=0, **more):
-    return finish(
-        start("replay", run if isinstance(run, str) else run["id"], *options, "--", *agent(source), **more), code
-    )
+def replay(run, source, *options, code=0, program=None, **more):
+    arguments = "replay", run if isinstance(run, str) else run["id"], *options, "--", *agent(source)
+    return finish(start(*arguments, program=program or forking.graphmind(), **more), code)
 
 
 def functions():
@@ -100,7 +100,7 @@ def functions():
 
 
 def exported(run):
-    return subprocess.check_output([*GRAPHMIND, "runs", "export", run["id"]], encoding="utf-8")
+    return cli("runs", "export", run["id"]).stdout
 
 
 def exported_calls(run):

@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import subprocess
 import time
 from pathlib import Path
 from uuid import uuid4
@@ -11,7 +12,8 @@ from click.testing import CliRunner
 
 from graphmind import Memory
 from graphmind.cli import main
-from tests import support
+from tests import forking
+from tests.hooks.conftest import PATIENT
 from tests.transcripts.history import ClaudeChat
 
 DAY, FIRST_MOMENT = 86_400, 1_772_323_200
@@ -73,7 +75,8 @@ def test_a_failure_with_the_same_fix_in_three_chats_is_a_lesson(history_on_each_
 def test_a_new_chat_is_told_of_a_lesson_until_it_is_dismissed(add, tmp_path):
     def start(folder):
         event = {"hook_event_name": "SessionStart", "session_id": uuid4().hex, "cwd": str(folder)}
-        return support.cli("hook", "claude-code", input=json.dumps(event)).stdout
+        command = [*forking.python(), "-c", PATIENT, "claude-code"]
+        return subprocess.check_output(command, input=json.dumps(event), encoding="utf-8")
 
     add(*map(editing, (11, 12, 13)))
     (lesson,) = lessons()

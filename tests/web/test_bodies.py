@@ -31,13 +31,13 @@ def stalled_upload(server, part, *, path="/v1/traces", **headers):
 
 def test_stalled_gzip_uploads_hold_only_what_they_sent():
     part = gzip.compress(bytes(63 << 20), 1)[:-9]
-    with Served() as server, ExitStack() as uploads:
+    with Served(fresh=True) as server, ExitStack() as uploads:
         assert server.send(GOOD).status == 200
-        idle = psutil.Process(server.process.pid).memory_info().rss
+        idle = psutil.Process(server.pid).memory_info().rss
         for _ in range(6):
             uploads.enter_context(stalled_upload(server, part, **{"content-encoding": "gzip"}))
         assert server.send(GOOD).status == 200
-        assert psutil.Process(server.process.pid).memory_info().rss < idle + 20e6
+        assert psutil.Process(server.pid).memory_info().rss < idle + 20e6
 
 
 @pytest.mark.parametrize("path", ["/v1/traces", "/api/tools/list_runs", "/sign-in"])
@@ -86,11 +86,11 @@ def test_requests_that_are_open_when_the_server_stops_are_told_to_retry(signals)
     ):
         assert server.send(GOOD).status == 200
         for each in signals:
-            server.process.send_signal(each)
+            server.send_signal(each)
             time.sleep(0.3)
         assert connection.makefile("rb").read().startswith(b"HTTP/1.1 503")
         assert trailers(call)["grpc-status"] == "14"
-        server.process.wait(60)
+        server.wait(60)
         assert "Traceback" not in server.stderr
 
 

@@ -173,10 +173,10 @@ def test_grpc_that_a_proxy_turned_into_http_1_is_told_so():
 
 
 def test_the_http_2_parser_is_loaded_only_for_a_client_that_speaks_it():
-    with Served() as server:
+    with Served(fresh=True) as server:
 
         def is_loaded():
-            return any("zttp" in mapped.path for mapped in psutil.Process(server.process.pid).memory_maps())
+            return any("zttp" in mapped.path for mapped in psutil.Process(server.pid).memory_maps())
 
         assert server.send(GOOD).status == 200
         assert not is_loaded()

@@ -115,14 +115,12 @@ def test_spans_without_valid_ids_are_a_partial_success():
 
 def test_an_oversized_body_is_refused_before_it_fills_memory():
     megabyte = bytes(1 << 20)
-    with Served() as server:
-        idle = psutil.Process(server.process.pid).memory_info().rss
+    with Served(fresh=True) as server:
+        idle = psutil.Process(server.pid).memory_info().rss
         assert server.request("POST", "/v1/traces", gzip.compress(megabyte) * 2000, PROTOBUF | GZIP).status == 413
         assert server.request("POST", "/v1/traces", iter([megabyte] * 65), PROTOBUF).status == 413
         assert server.request("POST", "/v1/traces", None, PROTOBUF | {"content-length": str(10**10)}).status == 413
-        peak = next(
-            line for line in Path(f"/proc/{server.process.pid}/status").read_text().splitlines() if "VmHWM" in line
-        )
+        peak = next(line for line in Path(f"/proc/{server.pid}/status").read_text().splitlines() if "VmHWM" in line)
         assert int(peak.split()[1]) * 1024 < idle + 250e6
         assert server.send(GOOD).status == 200
 

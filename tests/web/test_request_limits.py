@@ -49,13 +49,13 @@ HUGE = {
 
 
 def peak_megabytes(server):
-    status = Path(f"/proc/{server.process.pid}/status").read_text()
+    status = Path(f"/proc/{server.pid}/status").read_text()
     return int(status.partition("VmHWM:")[2].split()[0]) / 1024
 
 
 @pytest.mark.skipif(not psutil.LINUX, reason="reads the peak of memory from /proc")
 def test_a_request_of_too_many_parts_is_refused_before_it_is_decoded():
-    with Served() as server:
+    with Served(fresh=True) as server:
         assert server.send(request(agent("root"))).status == 200
         idle = peak_megabytes(server)
         for what, (signal, make, limit) in HUGE.items():
