@@ -55,6 +55,7 @@ _CURRENT_WORK = deferred(r"^[#* ]*\d+\.[* ]*Current Work[:*]*(.*?)(?=^[#* ]*\d+\
 _BEFORE_SUMMARY = deferred(r"\AThis session is being continued[^.]*\.(?: The (?:summary|conversation)[^.:]*[.:])?\s*")
 # How a chat begins that carries out an accepted plan.
 _PLAN = deferred(r"Implement the following plan:\s+#+ *(?:Plan: *)?(.+)")
+_RUNNING_TIMES = {"elapsedTimeSeconds": 10**9, "durationSeconds": 10**9, "elapsedTimeMs": 10**6, "durationMs": 10**6}
 _SUB_AGENT = "sub-agent"
 _INPUT_COUNTS = "input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"
 
@@ -152,6 +153,9 @@ class ClaudeCodeReader(TranscriptReader):
             self._read_user(chat, record, uuid)
         elif kind == "assistant":
             self._read_assistant(chat, record, uuid)
+        elif kind == "progress" and text_at(record, "data", "type") in ("bash_progress", "mcp_progress"):
+            id = text_at(record, "parentToolUseID")
+            _start_after_approval(chat, self._renamed_calls.get(id, id), object_at(record, "data"))
         elif kind == "progress":
             self._read_progress(chat, record)
         elif kind == "attachment" and text_at(record, "attachment", "type") == "queued_command":
@@ -255,6 +259,7 @@ class ClaudeCodeReader(TranscriptReader):
             return
         details, is_error = object_at(record, "toolUseResult"), block.get("is_error") is True
         chat.add_tool_result(id, text, is_error=is_error)
+        _start_after_approval(chat, id, details)
         if agent_id := text_at(details, "agentId"):
             chat.started_agent(id, agent_id)
             self._agent_ids[agent_id] = None
@@ -332,6 +337,14 @@ class ClaudeCodeReader(TranscriptReader):
         if chat.has_seen(id) and not any(part.get("id") == id for part in answer.output["content"]):
             self._renamed_calls[id] = f"{id}-{answer.id}"
         return self._renamed_calls.get(id, id)
+
+
+def _start_after_approval(chat: "Chat", id: str, report: Record) -> None:
+    """A call is logged before the user approves it. A report of how long it has run shows when it really began."""
+    for key, nanoseconds in _RUNNING_TIMES.items():
+        if key in report and (call := chat.open_calls.get(id)):
+            # One more, since it is rounded down.
+            call.started = max(call.started, chat.now - (count_at(report, key) + 1) * nanoseconds)
 
 
 def _was_stopped(record: Record) -> bool:
