@@ -28,7 +28,7 @@ from graphmind.runs.queries.api import Runs
 from graphmind.runs.queries.refresh import refresh_changed
 from graphmind.runs.store import Store
 from graphmind.tools.tool import Tool
-from graphmind.web import guard, ingest, receivers, replies
+from graphmind.web import ingest, receivers, replies, sign_in
 from graphmind.web.access import Access
 from graphmind.web.bodies import BodyLimits, over_the_limit
 from graphmind.web.guard import Guard
@@ -73,7 +73,7 @@ def create_app(workspace: Workspace, access: Access, debugger: Debugger, options
         Route("/viewer.css", lambda _: Response(assets.style(), media_type="text/css")),
         Route("/health", _health),
         Mount("/static", StaticFiles(directory=assets.STATIC)),
-        *guard.sign_in_routes(access),
+        sign_in.route(access),
         *receivers.routes(store),
         *debugger.routes(),
         ingest.route(store, debugger.id),
