@@ -142,8 +142,11 @@ def test_a_read_only_server_refuses_edits_and_takes_breakpoints(tab):
     record("run", root(), call("tool:refund", error="too much"))
     with Served("--read-only") as server:
         assert b"--read-only" in server.post("/api/tools/delete_entities", {"entityNames": []}).body
+        assert b"--read-only" in server.post("/api/delete-run", {"runId": "run"}).body
+        assert b"--read-only" in server.post("/api/delete-chat", {"conversationId": "chat"}).body
         tab.goto(f"{server.link}#/run/run/node/tool%3Arefund")
         expect(panel(tab).get_by_text("--read-only")).to_be_visible()
+        expect(button(tab, "Delete the run")).to_be_hidden()
         button(tab, "on error").click()
         expect(button(tab, "on error")).to_have_attribute("aria-pressed", "true")
         tab.goto("about:blank")

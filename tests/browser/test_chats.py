@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 from graphmind.providers.usage import Usage
 from graphmind.runs.model import TRANSCRIPT_REPORTER, Batch
 from graphmind.runs.store import Store
-from tests.browser.driving import MARKUP, assert_markup_is_inert, call, panel, record, root
+from tests.browser.driving import MARKUP, assert_markup_is_inert, button, call, panel, record, root
 
 
 def record_turns(count, conversation="chat"):
@@ -190,3 +190,49 @@ def test_an_assistants_calls_are_told_apart_by_their_commands_and_files(page, se
     expect(page.get_by_text("7 passed")).to_have_count(0)
     page.locator(".work").get_by_text("make test").click()
     expect(page.get_by_text("7 passed")).to_be_visible()
+
+
+def record_assistants_turn(name):
+    ask = root(input=f"About {name}", reporter=TRANSCRIPT_REPORTER, project="/srv/shop")
+    record(name, ask, conversation=f"chat of {name}", project="/srv/shop", source="import")
+
+
+def test_someone_who_has_only_chats_starts_at_them(page, server):
+    expect(page.get_by_text("No runs yet")).to_be_visible()
+    record_assistants_turn("taxes")
+    expect(page.locator(".chat-list a.whole")).to_have_text(["About taxes"])
+    page.get_by_role("link", name="Runs").click()
+    expect(page.locator(".run-list tbody tr")).to_have_count(1)
+    record("agent", root(), conversation="support")
+    page.goto(server.url)
+    expect(page.locator(".run-list tbody tr")).to_have_count(2)
+
+
+def test_a_chat_or_one_turn_is_deleted_after_a_question(page, server):
+    record_turns(3)
+    record_assistants_turn("taxes")
+    record("alone", root())
+    assert server.post("/api/delete-chat", {"conversationId": ""}).status == 400
+    page.goto(f"{server.url}/#/run/turn0")
+    button(page, "Delete the run").click()
+    button(page, "Cancel").click()
+    page.goto(f"{server.url}/#/run/turn1")
+    button(page, "Delete the run").click()
+    button(page, "Delete").click()
+    expect(page.locator(".run-list tbody tr")).to_have_count(4)
+    page.goto(f"{server.url}/#/conversation/chat")
+    button(page, "Delete the chat").click()
+    expect(page.get_by_role("dialog")).to_contain_text("2 turns")
+    button(page, "Delete").click()
+    expect(page.locator(".chat-list a.whole")).to_have_text(["About taxes"])
+    assert {run["id"] for run in server.tool("list_runs")["runs"]} == {"taxes", "alone"}
+
+
+def test_deleting_a_chat_says_that_a_turn_which_is_being_recorded_stays(page, server):
+    record_turns(2)
+    record("going", root(start=50, status="running", input="And then?"), conversation="chat")
+    page.goto(f"{server.url}/#/conversation/chat")
+    button(page, "Delete the chat").click()
+    button(page, "Delete").click()
+    expect(page.get_by_role("alert")).to_have_text("Deleted 2 turns. Left 1 turn, still being recorded.")
+    expect(page.locator(".turn")).to_have_count(1)

@@ -129,3 +129,18 @@ def test_a_row_has_its_question_answer_cost_and_findings(page):
     expect(page.locator("a.whole")).to_have_text(["looping", "free"])
     row.get_by_role("link", name="loop", exact=True).click()
     expect(page.locator("a.whole")).to_have_text(["looping"])
+
+
+def test_the_old_rows_are_marked_until_a_search_has_answered(page):
+    record("parcel", root(input="Where is my parcel?"))
+    record("refund", root(input="A refund, please"))
+    expect(page.locator("tbody tr")).to_have_count(2)
+    page.evaluate("""() => {
+        const [real, gate] = [fetch, new Promise((resolve) => (window.answer = resolve))];
+        window.fetch = (address, options) => gate.then(() => real(address, options));
+    }""")
+    page.get_by_label("Search runs").fill("parcel")
+    expect(page.locator(".listing")).to_have_css("opacity", "0.4")
+    page.evaluate("answer()")
+    expect(page.locator("tbody tr")).to_have_count(1)
+    expect(page.locator(".listing")).to_have_css("opacity", "1")

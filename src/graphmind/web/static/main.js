@@ -64,8 +64,12 @@ const revisionsOf = (/** @type {Page} */ page) => page.watches.map((name) => ser
 function navigate() {
   const [parts, create] = route();
   const id = JSON.stringify(parts);
-  if (open?.id === id) (open.page.moved ?? open.refresh)();
-  else {
+  if (open?.id === id && open.page.moved) open.page.moved();
+  else if (open?.id === id) {
+    // Until the new rows come, the old ones must not pass for them.
+    open.page.element.ariaBusy = "true";
+    open.refresh();
+  } else {
     document.title = "Graphmind";
     const page = create();
     /** @type {OpenPage} */
@@ -106,6 +110,7 @@ async function load(opened) {
     if (isCutOff(error) && !page.element.hidden) return;
     problem = error;
   } finally {
+    if (address === location.hash) page.element.ariaBusy = "false";
     // A huge run that keeps changing may take half of the server's time, and no more.
     opened.restUntil = 2 * performance.now() - began;
   }
@@ -164,7 +169,7 @@ const logo = h("img", { src: "static/icon.svg", alt: "" });
 const topBar = h(
   "header",
   "top-bar",
-  h("a", { class: "brand", href: to.runs() }, logo, h("span", "wide-only", "Graphmind")),
+  h("a", { class: "brand", href: "#" }, logo, h("span", "wide-only", "Graphmind")),
   tabs,
   h("span", "push"),
   menu.elements,

@@ -1,4 +1,4 @@
-"""What the viewer asks about a conversation, and the thumbs that it gives."""
+"""What the viewer asks about a conversation, and what it changes: it gives thumbs, and deletes runs and chats."""
 
 from typing import Annotated, Literal
 
@@ -8,6 +8,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
+from graphmind.runs.filters import parse_filter
 from graphmind.runs.queries.api import Runs
 from graphmind.runs.scores import new_thumb
 from graphmind.web.bodies import json_body
@@ -21,12 +22,23 @@ class _Place(Struct):
     turn: str = ""
 
 
-class _Thumb(Struct, rename="camel"):
+class _Chat(Struct, rename="camel"):
+    conversation_id: str
+
+
+class _Run(Struct, rename="camel"):
     run_id: str
+
+
+class _Thumb(_Run):
     value: Literal[0, 1] | None
 
 
 def routes(runs: Runs, read_only: bool) -> list[Route]:
+    def has_only_chats(_: Request) -> Response:
+        with runs.store.reading() as reader:
+            return answer(reader.origins.are_all_chats)
+
     def conversation(request: Request) -> Response:
         place = query_of(request, _Place)
         return answer(runs.conversation(parameter(request, "conversationId"), place.offset, place.turn))
@@ -40,8 +52,22 @@ def routes(runs: Runs, read_only: bool) -> list[Route]:
         await run_in_threadpool(runs.store.add_score, new_thumb(given.run_id, given.value))
         return answer({})
 
+    async def delete_run(request: Request) -> Response:
+        require_writable(read_only)
+        await run_in_threadpool(runs.store.delete, (await json_body(request, _Run)).run_id)
+        return answer({})
+
+    async def delete_chat(request: Request) -> Response:
+        require_writable(read_only)
+        turns = parse_filter(conversation_id=(await json_body(request, _Chat)).conversation_id)
+        deleted = await run_in_threadpool(runs.prune, turns, keep=None, older_than=None, confirm=lambda _: True)
+        return answer({"deleted": deleted, "running": (await run_in_threadpool(runs.list_runs, turns)).total})
+
     return [
+        Route("/api/has-only-chats", has_only_chats),
         Route("/api/conversation", conversation),
         Route("/api/work", work),
         Route("/api/thumb", thumb, methods=["POST"]),
+        Route("/api/delete-run", delete_run, methods=["POST"]),
+        Route("/api/delete-chat", delete_chat, methods=["POST"]),
     ]

@@ -45,6 +45,11 @@ class Origins:
     def shows(self, project: str, chat: str) -> bool:
         return self._scope is None or self._scope.shows(self._resolved(project), is_chat=bool(chat))
 
+    @property
+    def are_all_chats(self) -> bool:
+        """Whether there are runs, and each is a turn of a coding assistant's chat."""
+        return bool(self._shown) and all(origin.chat for _, origin in self._shown)
+
     def apps(self, *, with_replays: bool = True) -> list[str]:
         found = zip(self._shown, self._sources, strict=True)
         return sorted(

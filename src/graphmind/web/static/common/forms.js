@@ -75,6 +75,13 @@ export function openDialog(title, ...content) {
   return dialog;
 }
 
+/** A dialog that is only read. @param {string} title @param {Child[]} content */
+export function infoDialog(title, ...content) {
+  const close = button("Close", () => dialog.close());
+  const dialog = openDialog(title, content, h("div", "actions", close));
+  return dialog;
+}
+
 /** @param {string} title @param {Child} fields @param {HTMLElement} submit @param {() => Promise<unknown>} save */
 export function formDialog(title, fields, submit, save) {
   const actions = h(

@@ -28,6 +28,16 @@ export function copyButton(what, text) {
   });
 }
 
+/** A command to copy into a terminal. @param {string} what @param {string} command */
+export const commandBox = (what, command) =>
+  h(
+    "div",
+    "well line",
+    h("code", "text", command),
+    h("span", "push"),
+    copyButton(what, () => command),
+  );
+
 /** An open dialog makes all the rest inert. */
 const foreground = () => document.querySelector("dialog[open]") ?? document.body;
 

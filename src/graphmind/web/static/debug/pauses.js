@@ -3,7 +3,7 @@
 import { post } from "../common/api.js";
 import { h } from "../common/dom.js";
 import { clipped, counted } from "../common/format.js";
-import { attempt, field, formDialog, openDialog, singleClick, submitButton } from "../common/forms.js";
+import { attempt, field, formDialog, infoDialog, singleClick, submitButton } from "../common/forms.js";
 import { icon } from "../common/icons.js";
 import { PAYLOAD_FIELDS, parseExact, stringify } from "../common/json.js";
 import { to } from "../common/routes.js";
@@ -119,17 +119,12 @@ function pausedPayload(title, payload) {
 
 /** @param {Pause} pause */
 function inspect({ nodeId, error, input, output }) {
-  const dialog = openDialog(
+  infoDialog(
     `${splitNodeId(nodeId).name} is paused`,
     error && errorCard(error),
     pausedPayload("Input", input),
     output != null && pausedPayload("Output", output),
     error?.stack && stackSection(error.stack),
-    h(
-      "div",
-      "actions",
-      button("Close", () => dialog.close()),
-    ),
   );
 }
 

@@ -1,6 +1,6 @@
 // Bars over time, each a link to its runs.
 
-import { h } from "../common/dom.js";
+import { classes, h } from "../common/dom.js";
 
 /**
  * @typedef {object} Bar
@@ -19,6 +19,8 @@ export function barChart(look, bars, written, whole) {
   const every = Math.ceil(bars.length / MOST_LABELS);
   const columns = bars.map(({ label, says, href, height, part = 0 }, place) => {
     const style = { "--height": top ? height / top : 0, "--part": height ? part / height : 0 };
+    // Counted from the right. A narrow chart has room only for every second label.
+    const nth = (bars.length - 1 - place) / every;
     return h(
       "a",
       {
@@ -28,7 +30,7 @@ export function barChart(look, bars, written, whole) {
         "aria-label": `${label}: ${says}`,
       },
       height > 0 && h("span", { class: "column-bar", style }),
-      (bars.length - 1 - place) % every === 0 && h("span", "column-label", label),
+      Number.isInteger(nth) && h("span", classes("column-label", nth % 2 && "minor"), label),
       h("span", "column-tip", h("b", "", label), says),
     );
   });

@@ -12,6 +12,7 @@ import { update } from "../common/update.js";
 import { copyButton, stats } from "../common/widgets.js";
 import { ANY_TIME } from "../list/filter.js";
 import { currentOffset, paging } from "../list/paging.js";
+import { deleteChat } from "./deletion.js";
 
 /** It is kept, so that Back finds its folds and long texts as they were left. @type {[string, Page] | undefined} */
 let latest;
@@ -92,6 +93,7 @@ function head({ chat, users }) {
       copyButton("conversation id", () => conversationId),
       h("a", { class: "button push", href: totals }, icon("overview"), "Totals"),
       h("a", { class: "button", href: to.runs({ conversationId }) }, icon("runs"), "Runs"),
+      deleteChat(chat),
     ),
     h("p", "muted clip", [chat.app, chat.branch, dayAndTime(chat.startedAt)].filter(Boolean).join(" · ")),
     stats([

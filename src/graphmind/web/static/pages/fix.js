@@ -1,9 +1,8 @@
 // What worked last time: the call that failed, the steps that made the difference, and the call that succeeded.
 
 import { h } from "../common/dom.js";
-import { moment } from "../common/format.js";
 import { to } from "../common/routes.js";
-import { splitNodeId } from "../common/widgets.js";
+import { ago, splitNodeId } from "../common/widgets.js";
 
 /** @param {Fix} fix */
 export function fixSection(fix) {
@@ -15,7 +14,7 @@ export function fixSection(fix) {
   return h(
     "section",
     { class: "section fix", "aria-label": "What worked last time" },
-    h("h3", "", "What worked last time", h("time", { class: "push", datetime: fix.at }, moment(fix.at))),
+    h("h3", "", "What worked last time", h("span", "push", ago(fix.at))),
     h("ol", "", row("failed", "Failed", fix.failedInput), between, row("worked", link(fix, "Succeeded"), fix.input)),
   );
 }

@@ -1,6 +1,6 @@
 import { h } from "../common/dom.js";
-import { openDialog } from "../common/forms.js";
-import { button, section } from "../common/widgets.js";
+import { infoDialog } from "../common/forms.js";
+import { section } from "../common/widgets.js";
 
 const KEYS = {
   Everywhere: [
@@ -44,13 +44,5 @@ export function showHelp() {
       ),
     ),
   );
-  const dialog = openDialog(
-    "Keys",
-    h("div", "help", groups),
-    h(
-      "div",
-      "actions",
-      button("Close", () => dialog.close()),
-    ),
-  );
+  infoDialog("Keys", h("div", "help", groups));
 }

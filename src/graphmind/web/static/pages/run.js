@@ -1,9 +1,9 @@
-// The run view on a server: live, with notes, breakpoints, downloads and comparison.
+// The run view on a server: live, with notes, breakpoints, downloads, comparison and deletion.
 
 import { get, detailsOf, url } from "../common/api.js";
 import { h } from "../common/dom.js";
 import { counted } from "../common/format.js";
-import { attempt, openDialog } from "../common/forms.js";
+import { attempt, infoDialog } from "../common/forms.js";
 import { icon } from "../common/icons.js";
 import { PAYLOAD_FIELDS } from "../common/json.js";
 import { to } from "../common/routes.js";
@@ -13,6 +13,7 @@ import { button } from "../common/widgets.js";
 import { breakpointToggles, breakpointsOn } from "../debug/breakpoints.js";
 import { otherRun } from "../run/other.js";
 import { runView } from "../run/view.js";
+import { deleteRun } from "./deletion.js";
 import { notesOfNodes } from "./notes.js";
 import { thumbs } from "./thumbs.js";
 
@@ -73,6 +74,7 @@ function actions(run) {
     button([icon("compare"), "Compare"], () => attempt(() => chooseOther(run))),
     download("HTML", "Download one page that opens with no server", "html"),
     download("JSONL", "Download a file that `graphmind import` reads back", "jsonl"),
+    deleteRun(run),
   ];
 }
 
@@ -88,16 +90,10 @@ async function chooseOther(run) {
     total > runs.length && `${counted(total - runs.length, "older run")} not shown. `,
     "Any two runs can be ticked in the list of runs.",
   ];
-  const dialog = openDialog(
+  const dialog = infoDialog(
     "Compare with",
     others.length ? h("div", "choices", choices) : h("p", "", `${run.app} has no other run.`),
-    h(
-      "div",
-      "actions",
-      h("span", "muted", elsewhere),
-      h("span", "push"),
-      button("Close", () => dialog.close()),
-    ),
+    h("p", "muted", elsewhere),
   );
 }
 

@@ -45,6 +45,8 @@ export function runsPage() {
     setTicked(isTicked(run) ? ticked.filter(({ id }) => id !== run.id) : [...ticked.slice(-1), run]);
 
   async function load() {
+    // With no page named, someone who has only an assistant's chats starts at those.
+    if (!location.hash && (await get("has-only-chats")) && !location.hash) return go(to.chats(), true);
     const { q = "", sort, asOf } = here().query;
     const filter = currentFilter();
     const offset = currentOffset();

@@ -1,8 +1,8 @@
 import { h } from "../common/dom.js";
 import { server } from "../common/server.js";
-import { copyButton, notice } from "../common/widgets.js";
+import { commandBox, notice } from "../common/widgets.js";
 
-/** What the list of runs shows while there are none. */
+/** What the lists and the overview show while there are no runs. */
 export function welcome() {
   const { commandOptions: options, chooseDatabase } = server.status ?? {};
   const ways = [
@@ -31,19 +31,7 @@ export function welcome() {
     ],
   ];
   const steps = ways.map(([title, says, command]) =>
-    h(
-      "li",
-      "",
-      h("b", "", title),
-      h("p", "muted", says),
-      h(
-        "div",
-        "well line",
-        h("code", "text", command),
-        h("span", "push"),
-        copyButton("command", () => command),
-      ),
-    ),
+    h("li", "", h("b", "", title), h("p", "muted", says), commandBox("command", command)),
   );
   const source = h(
     "p",

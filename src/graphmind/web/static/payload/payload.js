@@ -37,6 +37,7 @@ export function payloadSection(title, value, { content = {}, mark, stream } = {}
   function body(form) {
     const shown = form === "read" ? structure : form === "written" && messages ? writtenSoFar(messages) : value;
     if (value == null) return h("p", "muted", stream === "growing" ? "Nothing yet." : "Nothing recorded.");
+    if (value === "" && !stream) return h("p", "muted", "Empty.");
     if (messages && form === "read")
       return h("div", "", conversation(messages), !!rest && folded("Other fields", rest));
     if (asEdit && form === "read") return editView(structure);

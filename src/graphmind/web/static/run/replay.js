@@ -4,7 +4,7 @@ import { h } from "../common/dom.js";
 import { counted } from "../common/format.js";
 import { to } from "../common/routes.js";
 import { server } from "../common/server.js";
-import { copyButton, section } from "../common/widgets.js";
+import { commandBox, section } from "../common/widgets.js";
 import { otherRun } from "./other.js";
 
 /** A word as a POSIX shell must be given it. Control characters, which a terminal would obey, are left out. */
@@ -22,13 +22,7 @@ export function replaySection({ run, replayable, command = [] }, replays) {
   return section(
     "Replay",
     h("p", "muted", "Runs your agent with this run's model answers, at no cost. Its own code and tools really run."),
-    h(
-      "div",
-      "well line",
-      h("code", "text", text),
-      h("span", "push"),
-      copyButton("replay command", () => text),
-    ),
+    commandBox("replay command", text),
     total > 0 && h("div", { class: "choices", role: "group", "aria-label": "Replays" }, links),
     total > runs.length &&
       h("a", { href: to.runs({ where: `replayOf=${run.id}` }) }, `Show all ${counted(total, "replay")}`),
