@@ -71,7 +71,7 @@ def list_chats(
                     break
         nothing = "" if chats else why_nothing_was_found(reader, counted)
         left_out = what_is_left_out(reader, run_filter)
-    more = "More chats may match: add words or a filter to reach them." if found and not found.complete else ""
+    more = found.why_incomplete if found else ""
     read_on = hints().read_on(offset=offset + len(chats)) if offset + len(chats) < total else ""
     return answers.ChatList(total, chats, note=sentences(nothing, left_out, more, behind, read_on))
 
@@ -83,7 +83,7 @@ def _matching_turns(reader: Reader, query: str, run_filter: RunFilter) -> search
     matches = {number: match for number, match in others.matches.items() if not turns.get(number)} if others else {}
     for number, snippet in search.snippets(query, {number: text for number, text in turns.items() if text}):
         matches[number] = partial(answers.RunMatch, node_id="", instance_id="", snippet=snippet)
-    return search.MatchingRuns(matches, complete=not others or others.complete)
+    return search.MatchingRuns(matches, others.why_incomplete if others else "")
 
 
 def conversations_named(

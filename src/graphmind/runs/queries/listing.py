@@ -64,7 +64,7 @@ def list_runs(
     refresh.keep_if_free(context.store, made)
     more = ""
     if found:
-        more = "" if found.complete else "More runs may match: add words or a filter to reach them."
+        more = found.why_incomplete
     elif not is_exact and totals.is_kept_by_period(run_filter) and not refresh.refresh_or_say_why(context.store):
         with context.store.reading() as reader:
             answer.total, is_exact = totals.count_runs(reader.session, reader.narrowed(run_filter)), True

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -23,17 +23,23 @@ from graphmind.text.hints import hints
 from graphmind.text.wording import one_line, sentences
 
 MAX_QUERY = 1000
-# Of the runs that mention something, a list holds the latest so many.
+# Of the runs that mention something, a list holds the first so many that are found.
 _MOST_RUNS = 1000
 _MOST_ROWS = 50_000
 _ROWS_OF_FEW_RUNS = 5000
 _CONTEXT = 80
+_STOPPED = (
+    "The search stopped at its limit before it had read every run, so more may match. "
+    "Add a rarer word, or a narrow filter such as one day."
+)
+_TOO_MANY = f"The search stopped at {_MOST_RUNS:,} runs, so more may match. Add words or a filter."
 
 
 class MatchingRuns(NamedTuple):
     # By the run's number, what makes its match, which is slow. It gives None for a run found by its name or the like.
     matches: dict[int, Callable[[], RunMatch | None]]
-    complete: bool
+    # Why more runs may match, or "" if these are all.
+    why_incomplete: str
 
 
 def search_runs(
@@ -75,9 +81,12 @@ def search_runs(
         for *_, key, number, node, snippet in sorted(ranked[:limit], key=lambda hit: hit[1:])
         if (run := runs[number])
     ]
-    is_cut = more or search.has_read_enough or len(ranked) > limit
-    advice = f"There may be more matches: add words or a filter, or raise {hints().argument('limit')}."
-    return MatchList(matches, sentences(nothing, advice if is_cut else "", behind))
+    advice = ""
+    if search.has_read_enough:
+        advice = _STOPPED
+    elif more or len(ranked) > limit:
+        advice = f"There may be more matches: add words or a filter, or raise {hints().argument('limit')}."
+    return MatchList(matches, sentences(nothing, advice, behind))
 
 
 def matching_runs(reader: Reader, query: str, run_filter: RunFilter) -> MatchingRuns:
@@ -85,20 +94,20 @@ def matching_runs(reader: Reader, query: str, run_filter: RunFilter) -> Matching
     search = _RunSearch(reader, query, run_filter)
     named = reader.select(run_filter).containing(query.strip().strip('"'), _MOST_RUNS + 1)
     mentions: dict[int, Callable[[], RunMatch | None]] = {}
-    complete = len(named) <= _MOST_RUNS
+    are_too_many = len(named) > _MOST_RUNS
 
     def match(row: Row, shown: Row) -> RunMatch:
         return RunMatch(shown.node, shown.key, search.snippet(row) or "")
 
-    for row, shown in search.candidates(skip=mentions):
+    for row, shown in search.candidates():
         if len(mentions) == _MOST_RUNS or search.has_read_enough:
-            complete = False
+            are_too_many = True
             break
         if search.has_terms(row):
             mentions[row.run] = partial(match, row, shown)
-    return MatchingRuns(
-        {**dict.fromkeys(named[:_MOST_RUNS], lambda: None), **mentions}, complete and not search.has_read_enough
-    )
+            search.passed_over.add(row.run)
+    why_incomplete = _STOPPED if search.has_read_enough else _TOO_MANY if are_too_many else ""
+    return MatchingRuns({**dict.fromkeys(named[:_MOST_RUNS], lambda: None), **mentions}, why_incomplete)
 
 
 def snippets(query: str, texts: dict[int, str]) -> Iterator[tuple[int, str]]:
@@ -122,14 +131,15 @@ class _RunSearch:
     def __init__(self, reader: Reader, query: str, run_filter: RunFilter) -> None:
         terms = _terms(query)
         self.terms = [phrase for phrase in map(Phrase, terms) if phrase.words]
-        self._text = TextSearch(reader.session, terms)
+        self._text = TextSearch(reader.session, terms, self._is_wanted)
         # The runs met so far that meet the filter, by number.
         self.runs: dict[int, RunRow] = {}
         self._reader = reader
         self._query = query
         self._filter = run_filter
         self._selection = reader.select(run_filter)
-        self._excluded: set[int] = set()
+        # The runs that fail the filter, and those of which the caller wants no more rows.
+        self.passed_over: set[int] = set()
         self._read: set[int] = set()
 
     @property
@@ -145,11 +155,10 @@ class _RunSearch:
                 field = "conversation" if run.conversation == text else "user" if run.user_id == text else "run"
                 yield run, row, f"{field} {text}"
 
-    def candidates(self, skip: Container[int] = ()) -> Iterator[tuple[Row, Row]]:
-        """Yields unread rows that may hold the terms, each with the row that is shown for it. `skip` holds runs."""
+    def candidates(self) -> Iterator[tuple[Row, Row]]:
+        """Yields unread rows that may hold the terms, each with the row that is shown for it."""
         for row in self._mentions():
-            wanted = row.id not in self._read and row.run not in skip and self._meets_filter(row.run)
-            if wanted and (shown := _shown(self._reader, row)):
+            if row.id not in self._read and self._is_wanted(row.run) and (shown := _shown(self._reader, row)):
                 yield row, shown
 
     def has_terms(self, row: Row) -> bool:
@@ -183,13 +192,13 @@ class _RunSearch:
             return None
         return [row for rows in self._reader.rows_of_runs(runs).values() for row in rows]
 
-    def _meets_filter(self, number: int) -> bool:
-        if number not in self.runs and number not in self._excluded:
+    def _is_wanted(self, number: int) -> bool:
+        if number not in self.runs and number not in self.passed_over:
             if run := self._selection.run_numbered(number):
                 self.runs[number] = run
             else:
-                self._excluded.add(number)
-        return number in self.runs
+                self.passed_over.add(number)
+        return number not in self.passed_over
 
 
 def _shown(reader: Reader, row: Row) -> Row | None:

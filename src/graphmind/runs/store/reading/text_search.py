@@ -1,7 +1,7 @@
 """Finding phrases in stored payloads. A piece of text is read once, however many calls of a conversation have it."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 
 from graphmind.runs.payloads import words
 from graphmind.runs.payloads.placeholders import has_long_base64, text_with_placeholders
@@ -40,19 +40,23 @@ class Phrase:
 
 
 class TextSearch:
-    def __init__(self, session: Session, terms: list[str]) -> None:
+    def __init__(self, session: Session, terms: list[str], is_wanted: Callable[[int], bool]) -> None:
+        """`is_wanted` takes a run's number. Once it has said no of a run, it must keep saying so."""
         self._session = session
+        self._is_wanted = is_wanted
         # Where a payload may have been cut, the words of a term may be in two pieces.
         self.phrases = [each for term in terms for text in payloads.uncut(term) if (each := Phrase(text)).words]
         # For each payload or piece that has been read, the phrases that it holds.
         self._found: dict[int, frozenset[Phrase]] = {}
+        # The payloads and pieces that the index has named.
+        self._hits: set[int] = set()
         # Those that have been followed up to their executions, and the executions that hold every phrase.
         self._followed: set[int] = set()
         self._whole: set[int] = set()
 
     @property
     def has_read_enough(self) -> bool:
-        return len(self._found) >= _MOST_READ
+        return max(len(self._found), len(self._hits)) >= _MOST_READ
 
     def has_all(self, row: Row) -> bool:
         return row.id in self._whole or bool(self._holding([row.id], self.phrases))
@@ -81,17 +85,30 @@ class TextSearch:
         before, most = _ABOVE_ALL_IDS, _AT_ONCE
         while not self.has_read_enough and (ids := self._session.find_words(wanted, before, most)):
             for start in range(0, len(ids), _AT_ONCE):
+                if self.has_read_enough:
+                    return
                 yield from self._rows_holding(ids[start : start + _AT_ONCE], phrases)
             if len(ids) < most:
                 return
-            # PostgreSQL goes through all the hits for each page.
-            before, most = ids[-1], 2 * most
+            # For each page, PostgreSQL goes through all the hits, and so does SQLite for the beginning of a word.
+            before, most = ids[-1], min(10 * most, _MOST_READ)
 
     def _rows_holding(self, ids: list[int], phrases: list[Phrase]) -> Iterator[Row]:
-        for row in self._owners(self._holding(ids, phrases)):
-            if len(phrases) == len(self.phrases):
-                self._whole.add(row.id)
-            yield row
+        """Reads a hit only once it has led to a wanted run. Most hits of a common word are in runs already found."""
+        self._hits.update(ids)
+        ids = [id for id in ids if id not in self._followed]
+        if any(len(phrase.words) > 1 for phrase in phrases):
+            # The index does not know the order of words, so most of these hits are false and not worth following.
+            ids = self._holding(ids, phrases)
+        executions = [id for id in ids if not payloads.is_piece(id)]
+        rows = {row.id: row for row in EXECUTIONS.select_in(self._session, "id in ({})", executions)}
+        for id in ids:
+            for row in self._wanted_rows(id, rows.get(id)):
+                if not self._holding([id], phrases):
+                    break
+                if len(phrases) == len(self.phrases):
+                    self._whole.add(row.id)
+                yield row
 
     def _holding(self, ids: list[int], phrases: list[Phrase]) -> list[int]:
         self._read(ids)
@@ -115,16 +132,26 @@ class TextSearch:
         its_words = f" {' '.join(words.of_text(text))} "
         return frozenset(phrase for phrase in self.phrases if phrase.is_in(text, its_words))
 
-    def _owners(self, ids: list[int]) -> Iterator[Row]:
-        ids = [id for id in ids if id not in self._followed]
-        self._followed.update(ids)
-        executions = [id for id in ids if not payloads.is_piece(id)]
-        yield from EXECUTIONS.select_in(self._session, "id in ({}) order by id desc", executions)
-        sql = "select owner from piece_uses where piece = ? and owner < ? order by owner desc limit ?"
-        for piece in filter(payloads.is_piece, ids):
-            before = _ABOVE_ALL_IDS
-            while owners := [owner for (owner,) in self._session.execute(sql, piece, before, _AT_ONCE)]:
-                yield from self._owners(owners)
-                if len(owners) < _AT_ONCE:
-                    break
-                before = owners[-1]
+    def _wanted_rows(self, id: int, row: Row | None) -> Iterator[Row]:
+        """Yields the rows of wanted runs that use a piece. For an execution's id, it takes the row."""
+        if id in self._followed:
+            return
+        if payloads.is_piece(id):
+            for owner, its_row in self._owners(id):
+                yield from self._wanted_rows(owner, its_row)
+        elif row and self._is_wanted(row.run):
+            yield row
+        # Not sooner: the caller stops at a false hit, and a true one may lead here again.
+        self._followed.add(id)
+
+    def _owners(self, piece: int) -> Iterator[tuple[int, Row | None]]:
+        """Yields the id of each list and execution that has the piece, the latest first, with an execution's row."""
+        uses = "select owner from piece_uses where piece = ? and owner < ? order by owner desc limit ?"
+        sql = f"select owner, {EXECUTIONS.columns} from ({uses}) uses left join executions on id = owner"
+        before = _ABOVE_ALL_IDS
+        while True:
+            found = sorted(self._session.execute(sql, piece, before, _AT_ONCE), reverse=True)
+            for before, *columns in found:
+                yield before, None if columns[0] is None else EXECUTIONS.read(self._session, [tuple(columns)])[0]
+            if len(found) < _AT_ONCE:
+                return

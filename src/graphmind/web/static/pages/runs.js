@@ -86,7 +86,7 @@ export function runsPage() {
     );
     const nothing = notice(
       "search",
-      "No runs match",
+      list.totalAtLeast ? "No match so far" : "No runs match",
       h("p", "text", list.note),
       button("Clear the filters", () => go(to.runs())),
     );
