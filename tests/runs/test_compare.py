@@ -499,3 +499,11 @@ def test_another_provider_of_the_same_model_is_a_difference(sqlite_desk, ignore,
         sqlite_desk.send(llm("m", None, trace=trace, input="Hi", attributes={"gen_ai.provider.name": provider}))
     first = sqlite_desk.ask("compare_runs", runA=run_id("a"), runB=run_id("b"), ignore=ignore)["firstDivergence"]
     assert (first and first["path"]) == path
+
+
+def test_errors_that_differ_only_far_into_their_message_differ(sqlite_desk):
+    for trace, cause in ("a", "no disk"), ("b", "no memory"):
+        sqlite_desk.send(tool("t", None, error="Building...\n" * 300 + cause, trace=trace))
+    found = sqlite_desk.ask("compare_runs", runA=run_id("a"), runB=run_id("b"))["firstDivergence"]
+    assert found["field"] == "error"
+    assert found["diff"].endswith("- no disk\n+ no memory")

@@ -76,9 +76,16 @@ def test_a_damaged_line_is_named_and_the_rest_is_stored(chat, tmp_path):
     lines = (path := chat.write(tmp_path)).read_text().splitlines()
     path.write_text("\n".join([*lines[:4], '{"type": "us', *lines[4:]]))
     assert cli("import", path).stderr.splitlines() == [
-        f"Passed over line 5 of {path}: not JSON, or over 64 MB.",
+        f"Passed over line 5 of {path}: not valid JSON.",
         "Stored 2 turns from 1 transcript.",
     ]
+
+
+def test_a_line_that_is_too_long_is_told_from_one_that_is_no_json(history, chat, tmp_path, monkeypatch):
+    monkeypatch.setattr("graphmind.intake.transcripts.records.MAX_LINE", 5000)
+    lines = (path := chat.write(tmp_path)).read_text().splitlines()
+    path.write_text("\n".join([*lines[:4], json.dumps({"text": "x" * 9000}), "too long", *lines[4:]]))
+    assert history.add(path).damaged == {path: {"over 64 MB": [5], "not valid JSON": [6]}}
 
 
 def test_credentials_are_masked(history, tmp_path):

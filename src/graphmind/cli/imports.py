@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 import click
 
 from graphmind.cli.options import db_option, port_option
-from graphmind.cli.output import print_error, print_text, printable, remark
+from graphmind.cli.output import print_error, print_text, remark
 from graphmind.errors import GraphmindError
 from graphmind.text.wording import counted, listed
 from graphmind.workspace import Workspace
@@ -80,9 +80,9 @@ def _expanded(patterns: Iterable[Path]) -> Iterator[Path]:
 
 def _report_transcripts(job: "TranscriptImport", workspace: Workspace, *, has_failed: bool) -> None:
     """Prints the link of each run that was stored, or for a whole history that of the list of chats."""
-    for path, lines in job.damaged.items():
-        more = f" and {len(lines) - 1:,} more" if len(lines) > 1 else ""
-        click.echo(printable(f"Passed over line {lines[0]}{more} of {path}: not JSON, or over 64 MB."), err=True)
+    for path, damaged in job.damaged.items():
+        for cause, lines in damaged.items():
+            remark(f"Passed over line {listed([str(line) for line in lines], 1)} of {path}: {cause}.")
     if count := len(job.left_out):
         turns = counted(count, "turn that was", "turns that were")
         click.echo(f"Left out {turns} made under GRAPHMIND_DISABLED.", err=True)
@@ -97,5 +97,5 @@ def _report_transcripts(job: "TranscriptImport", workspace: Workspace, *, has_fa
     if has_failed and not runs:
         return
     stored = f"Stored {counted(runs, 'turn')} from" if runs else "Nothing is new in"
-    listed = " `graphmind runs chats` lists them, and `graphmind serve` opens the viewer." if runs > _MOST_LINKS else ""
-    click.echo(f"{stored} {counted(files, 'transcript')}.{listed}", err=True)
+    advice = " `graphmind runs chats` lists them, and `graphmind serve` opens the viewer." if runs > _MOST_LINKS else ""
+    click.echo(f"{stored} {counted(files, 'transcript')}.{advice}", err=True)

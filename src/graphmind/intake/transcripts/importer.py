@@ -11,6 +11,7 @@ from graphmind.assistants import ASSISTANTS
 from graphmind.errors import GraphmindError, StoreError
 from graphmind.intake.transcripts.omissions import NOTHING_WITHHELD, Withheld
 from graphmind.intake.transcripts.reading import FileEnd, FilePart, FileStart, Step, TranscriptReading
+from graphmind.intake.transcripts.records import DamagedLines
 from graphmind.runs.queries.refresh import refresh, refresh_changed
 from graphmind.runs.store import Store, bookmarks
 from graphmind.runs.store.database import Pacer, Session
@@ -62,8 +63,7 @@ class TranscriptImport:
         # Those that have come back, since their transcripts were named.
         self.restored: set[str] = set()
         self.files = self.reading.done
-        # The numbers of the lines that could not be read.
-        self.damaged: dict[Path, list[int]] = {}
+        self.damaged: dict[Path, DamagedLines] = {}
 
     @contextmanager
     def reading_ahead(self, sizes: list[tuple[Path, int]]) -> Iterator[None]:

@@ -17,7 +17,7 @@ from graphmind.intake.transcripts.chat import Transcript
 from graphmind.intake.transcripts.checkpoints import Checkpoint
 from graphmind.intake.transcripts.omissions import Omissions
 from graphmind.intake.transcripts.parents import Parents, TooEarlyError
-from graphmind.intake.transcripts.records import RecordFile
+from graphmind.intake.transcripts.records import DamagedLines, RecordFile
 from graphmind.runs.model import Report, batches
 from graphmind.runs.store import Store, bookmarks
 from graphmind.runs.store.bookmarks import Bookmark
@@ -46,7 +46,7 @@ class FileEnd(NamedTuple):
     path: str
     mark: Bookmark
     """What to save once the file's parts are stored. It names only the runs of earlier imports."""
-    damaged: list[int]
+    damaged: DamagedLines
 
 
 Step = FileStart | FilePart | FileEnd
@@ -143,7 +143,8 @@ class TranscriptReading:
             except MemoryError:
                 raise InputError("There is too little memory to read one of its lines.") from None
         if file.damaged and not file.count:
-            raise InputError("It is not valid JSON. If the assistant is writing it just now, try again.")
+            causes = " or ".join(file.damaged)
+            raise InputError(f"It is {causes}. If the assistant is writing it just now, try again.")
         mark.records, mark.checksum, mark.run_ids = file.count, file.checksum, known.run_ids if known else []
         mark.copied_run_ids = reader.chat.copied_run_ids
         mark.children = list(map(str, reader.children()))

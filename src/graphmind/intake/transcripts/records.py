@@ -28,6 +28,11 @@ _HEAD = 256 * 1024
 _ONE_OBJECT = re.compile(r"\s*\{[^\S\n]*(?:\n|\Z)")
 # The characters that stay at each end of a text that is too long.
 _KEPT = 500_000
+# Stands in for a line over the limit.
+_TOO_LONG = b"too long\n"
+
+# The numbers of lines, by what is wrong with them.
+DamagedLines = dict[str, list[int]]
 
 
 class Position(NamedTuple):
@@ -58,8 +63,8 @@ class RecordFile:
         self.count = self.checksum = 0
         # The latest line, and the bytes before it.
         self._line, self._offset = b"", 0
-        # The numbers of the lines that are not JSON, other than a last one that is not finished.
-        self.damaged: list[int] = []
+        # The lines that cannot be read, other than a last one that is not finished.
+        self.damaged: DamagedLines = {}
         # Once all is read: where reading can go on when the file has grown, if it can.
         self.end: Position | None = None
 
@@ -112,7 +117,7 @@ class RecordFile:
                     self.checksum = xxh3_64_intdigest(line.rstrip(), self.checksum)
                     yield record
                 elif line.endswith(b"\n") and unicode.decode(line).strip():
-                    self.damaged.append(number)
+                    self.damaged.setdefault("over 64 MB" if line is _TOO_LONG else "not valid JSON", []).append(number)
                 if not line.endswith(b"\n"):
                     # What is written meanwhile is the rest of this line.
                     unfinished, is_used = len(line), record is not None
@@ -136,7 +141,7 @@ class RecordFile:
             if len(line) >= MAX_LINE:
                 while line and not line.endswith(b"\n"):
                     line = read(_HEAD)
-                line = b"too long\n"
+                line = _TOO_LONG
             yield line
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from graphmind.failures.identity import MAX_MESSAGE
 from graphmind.redaction import MASK
 from graphmind.runs.analysis.tree import Tree
 from graphmind.runs.compare.noise import Noise, Place
@@ -124,6 +125,13 @@ class Side:
     def content(self, call: ComparedCall) -> CallContent:
         (execution,) = self._reader.executions(self.run, [call.row], attributes=_has_settings(call.row))
         return self._cleaner.content(execution)
+
+    def error(self, call: ComparedCall) -> Any:
+        """Returns the call's error without its noise. A row has only the start of a long message."""
+        if (error := call.row.meta.error) and len(error.message) >= MAX_MESSAGE:
+            (execution,) = self._reader.executions(self.run, [call.row])
+            error = execution.error or error
+        return error and self._cleaner.noise.remove(f"{error.name}: {error.message}".strip(": "))
 
     def lacks_input(self, call: ComparedCall) -> bool:
         """Whether the call's input was not recorded, as against being null."""

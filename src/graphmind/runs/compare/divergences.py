@@ -2,7 +2,6 @@
 
 from collections.abc import Hashable, Iterator
 from itertools import islice
-from typing import Any
 
 from msgspec import UNSET, Struct
 
@@ -145,7 +144,7 @@ class Divergences:
         a, b = pair
         if not (a and b):
             return
-        errors = self._error(a), self._error(b)
+        errors = self._a.error(a), self._b.error(b)
         statuses = _status(self._a, a), _status(self._b, b)
         if errors[0] != errors[1]:
             yield Found(pair, "error", Difference("$", *errors))
@@ -156,10 +155,6 @@ class Divergences:
         if have_outputs and a.output != b.output:
             outputs = self._a.content(a).output, self._b.content(b).output
             yield from (Found(pair, "output", each) for each in differences(*outputs))
-
-    def _error(self, call: ComparedCall) -> Any:
-        error = call.row.meta.error
-        return error and self._noise.remove(f"{error.name}: {error.message}".strip(": "))
 
     def _first_outcome(self, pairs: list[CallPair]) -> Found | None:
         # By finish, so that a result is named before the ancestors that return it.
