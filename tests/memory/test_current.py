@@ -210,3 +210,8 @@ def test_check_says_how_to_clear_what_a_correction_by_hand_left(memory):
     assert "check --fix" in cli("memory", "check", "--strict", code=1).stderr
     cli("memory", "check", "--fix")
     assert cli("memory", "check", "--strict").stdout == "No problems found.\n"
+
+
+def test_without_dates_the_latest_is_told_by_the_day_written_in_a_fact(memory):
+    save(memory.path, [entity(name, f"Outage on 2026-{day}") for name, day in (("Till", "01-05"), ("Web", "03-09"))])
+    assert [fact["entityName"] for fact in memory.recall("latest outage")["facts"]] == ["Web", "Till"]

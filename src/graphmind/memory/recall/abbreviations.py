@@ -28,8 +28,8 @@ def _parts(text: str) -> list[str]:
     return [part.lower() for part in _WORD.findall(text[:_SEARCHED_CHARS])]
 
 
-def _short_forms(phrase: Sequence[str], loosely: bool = False) -> set[str]:
-    """Returns the ways to abbreviate a phrase. `loosely`, one long word may also give a consonant from its middle."""
+def _short_forms(phrase: Sequence[str]) -> set[str]:
+    """Returns the ways to abbreviate a phrase."""
     if not all(map(str.isalnum, phrase)) or phrase[0] in _NEVER_FIRST or phrase[-1] in _NEVER_LAST:
         return set()
     options = []
@@ -40,15 +40,6 @@ def _short_forms(phrase: Sequence[str], loosely: bool = False) -> set[str]:
     forms = {"".join(letters) for letters in product(*options)}
     # Simple Storage Service is S3.
     forms |= {re.sub(r"(.)\1+", lambda run: f"{run[1]}{len(run[0])}", form) for form in forms}
-    if loosely:
-        initials = [word[0] for word in phrase]
-        forms |= {
-            "".join([*initials[: at + 1], letter, *initials[at + 1 :]])
-            for at, word in enumerate(phrase)
-            if len(word) >= 8
-            for letter in word[3:-2]
-            if letter not in "aeiou"
-        }
     return {form for form in forms if len(form) > 1}
 
 
@@ -64,13 +55,12 @@ def short_forms_in(index: Index, query: str) -> Iterator[tuple[str, int, int]]:
             yield f"{word[0]}{len(word) - 2}{word[-1]}", 1, 1
         for end in range(start + 1, min(start + _MOST_WORDS, len(parts)) + 1):
             phrase = parts[start:end]
-            exact = _short_forms(phrase)
             # A phrase with stop words has many short forms, so one often matches by chance.
             sure = len(phrase) if STOP_WORDS.isdisjoint(phrase) else 1
-            for form in sorted(_short_forms(phrase, loosely=len(phrase) == 2)):
+            for form in sorted(_short_forms(phrase)):
                 yield from ((written, len(phrase), sure) for written in sorted(vocabulary.acronyms.get(form, ())))
                 # Without capitals, only a word that cannot be an ordinary one.
-                if form in exact and len(form) > 2 and not _PRONOUNCEABLE.fullmatch(form):
+                if len(form) > 2 and not _PRONOUNCEABLE.fullmatch(form):
                     yield form, len(phrase), sure
 
 
