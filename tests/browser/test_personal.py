@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
-from graphmind import Memory
+from graphmind import Memory, graph_location
 from tests.browser.driving import button, call, panel, record, root
 from tests.browser.test_memory import dot, fact_row, fill_in, heading
 from tests.serving import Served
@@ -173,6 +173,23 @@ def test_an_entity_is_deleted_from_one_file_only(page, visit):
     fill_in(page, "Delete")
     expect(page.locator(".panel-head")).to_contain_text("personal")
     assert ("Bob" in facts("graph.json"), facts("me.json")["Bob"]) == (False, ["Is my brother"])
+
+
+def test_a_private_fact_is_marked_and_changed_in_its_own_file(tab):
+    private = graph_location.private_graph(Path.cwd())
+    Memory(private).remember("Shop", ["Pays too much rent"])
+    memory = Memory("graphmind.json", "me.json")
+    memory.remember("Shop", ["Sells tea"])
+    memory.remember("Shop", ["Is near my home"], scope="personal")
+    with Served("--file", "graphmind.json", "--personal", "me.json") as served:
+        tab.goto(served.link)
+        tab.goto(f"{served.url}/#/memory/entity/Shop")
+        expect(fact_row(tab, "Pays too much rent")).to_contain_text("private")
+        button(fact_row(tab, "Pays too much rent"), "Correct or replace this fact").click()
+        tab.locator(".revision textarea").fill("Pays a fair rent")
+        button(tab, "Correct").click()
+        expect(tab.locator(".history > li").filter(has_text="viewer")).to_contain_text("private")
+    assert (facts(private), facts("graphmind.json")) == ({"Shop": ["Pays a fair rent"]}, {"Shop": ["Sells tea"]})
 
 
 def test_a_note_on_a_failure_can_be_personal(page, server):

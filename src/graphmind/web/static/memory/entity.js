@@ -33,7 +33,9 @@ export function entityHead(entity, types, link) {
       "line muted",
       typeDot(entityType),
       h("span", "clip", entityType || "no type"),
-      scopes.length > 1 ? h("span", "tag plain", "in both files") : scopeTag(scopes[0]),
+      scopes.length > 1
+        ? h("span", "tag plain", scopes.length > 2 ? "in all files" : "in both files")
+        : scopeTag(scopes[0]),
       button("Change type", () => changeType(entity, types), "link needs-write"),
     ),
   ];
