@@ -127,8 +127,8 @@ class Workspace:
     def _find_apps_with_notes(self, _revision: str) -> dict[str, list[str]]:
         """Returns, for each failure that has notes, the apps that they are under."""
         found: dict[str, list[str]] = {}
-        for entity in self.memory.read_graph()["entities"]:
-            if "#" in entity["name"]:
-                app, _, failure = entity["name"].partition("/")
+        for name in self.memory.graphs()[0].graphs["project"].entities:
+            if "#" in name:
+                app, _, failure = name.partition("/")
                 found.setdefault(failure, []).append(app)
         return found

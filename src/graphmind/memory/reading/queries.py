@@ -11,9 +11,10 @@ import xxhash
 from graphmind.errors import InputError
 from graphmind.memory import answers
 from graphmind.memory.answers import entity_data, relation_data
+from graphmind.memory.chunks import ChunkCache
 from graphmind.memory.closest import suggestions
 from graphmind.memory.facts.entity import Entity
-from graphmind.memory.graph import ChunkCache, Graph, Triple
+from graphmind.memory.graph import Graph, Triple
 from graphmind.memory.limits import quoted
 
 PAGE_SIZE = 100

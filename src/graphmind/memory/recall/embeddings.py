@@ -18,8 +18,9 @@ import platformdirs
 import xxhash
 from numpy.typing import NDArray
 
+from graphmind.memory.chunks import ChunkCache
 from graphmind.memory.facts.entity import Entity
-from graphmind.memory.graph import ChunkCache, Graph
+from graphmind.memory.graph import Graph
 from graphmind.memory.recall import encoder
 from graphmind.memory.recall.encoder import Encoder, ModelError, ModelFiles
 from graphmind.memory.recall.index import Places, Scores

@@ -12,8 +12,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from graphmind.memory.chunks import ChunkCache
 from graphmind.memory.facts.entity import Entity
-from graphmind.memory.graph import ChunkCache, Graph
+from graphmind.memory.graph import Graph
 from graphmind.memory.text.words import Vocabulary
 
 Scores = NDArray[np.float32]

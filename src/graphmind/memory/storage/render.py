@@ -8,9 +8,10 @@ from typing import Literal
 import msgspec
 from msgspec.json import encode
 
+from graphmind.memory.chunks import ChunkCache
 from graphmind.memory.facts.entity import Entity, Extra
 from graphmind.memory.facts.keys import members
-from graphmind.memory.graph import ChunkCache, Graph, Layout, Triple
+from graphmind.memory.graph import Graph, Layout, Triple
 from graphmind.memory.storage.parse import EMPTY_MARKER
 from graphmind.text.wording import one_line
 

@@ -1,1 +1,1 @@
-"""Reading the text of facts and questions: words, synonyms and likeness."""
+"""Reading the text of facts and questions: their words, and how alike they are."""
