@@ -32,7 +32,7 @@ from graphmind.web import ingest, receivers, replies, sign_in
 from graphmind.web.access import Access
 from graphmind.web.bodies import BodyLimits, over_the_limit
 from graphmind.web.guard import Guard
-from graphmind.web.viewer import api, assets, runs_api
+from graphmind.web.viewer import api, assets
 from graphmind.web.viewer.debug import Debugger
 from graphmind.workspace import Workspace
 
@@ -77,7 +77,6 @@ def create_app(workspace: Workspace, access: Access, debugger: Debugger, options
         *receivers.routes(store),
         *debugger.routes(),
         ingest.route(store, debugger.id),
-        *runs_api.totals_routes(workspace.runs),
         *api.routes(workspace, options.read_only),
     ]
     if access.token:

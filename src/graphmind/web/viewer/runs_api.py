@@ -26,7 +26,7 @@ from graphmind.web.replies import answer
 from graphmind.web.viewer import assets
 from graphmind.web.viewer.content import content_of, with_content
 
-S = TypeVar("S", bound=msgspec.Struct)
+S = TypeVar("S", bound=Struct)
 
 # In bytes. Any program on this machine may post one, and JSON can grow fiftyfold when it is parsed.
 _LONGEST_SCORE = 200_000
@@ -68,11 +68,26 @@ def query_of(request: Request, shape: type[S]) -> S:
         raise InputError(f"Bad query: {str(error).replace('`$.', '`')}.") from None
 
 
-class _PageQuery(msgspec.Struct):
+class _PageQuery(Struct):
     query: str = ""
     sort: Sort = "started"
-    offset: Annotated[int, msgspec.Meta(ge=0)] = 0
-    limit: Annotated[int, msgspec.Meta(ge=1)] = DEFAULT_LIMIT
+    offset: Annotated[int, Meta(ge=0)] = 0
+    limit: Annotated[int, Meta(ge=1)] = DEFAULT_LIMIT
+
+
+class _StatsQuery(Struct):
+    by: str = "app"
+    sort: Order | None = None
+    limit: Annotated[int, Meta(ge=1)] = DEFAULT_ROWS
+    offset: Annotated[int, Meta(ge=0)] = 0
+
+
+class _ScoreBody(Struct, rename="camel", forbid_unknown_fields=True):
+    # `new_score` checks these, and says what each should be.
+    run_id: Any = None
+    name: Any = None
+    value: Any = None
+    comment: Any = None
 
 
 def routes(runs: Runs) -> list[Route]:
@@ -112,37 +127,6 @@ def routes(runs: Runs) -> list[Route]:
             content, 200, {"content-disposition": f'attachment; filename="{name}"'}, "application/octet-stream"
         )
 
-    return [
-        Route("/api/apps", lambda _: answer(runs.apps())),
-        Route("/api/filter-choices", lambda _: answer({"labels": runs.labels(), "findings": PROBLEM_TYPES})),
-        Route("/api/runs", list_runs),
-        Route("/api/chats", list_chats),
-        Route("/api/timeline", timeline),
-        Route("/api/instances", instances),
-        Route("/api/failure", failure),
-        Route("/api/failure-name", lambda request: answer(runs.failure_name(parameter(request, "signature")))),
-        Route("/api/content", content, methods=["POST"]),
-        Route("/api/transcript", transcript),
-        Route("/api/export", download),
-    ]
-
-
-class _StatsQuery(Struct):
-    by: str = "app"
-    sort: Order | None = None
-    limit: Annotated[int, Meta(ge=1)] = DEFAULT_ROWS
-    offset: Annotated[int, Meta(ge=0)] = 0
-
-
-class _ScoreBody(Struct, rename="camel", forbid_unknown_fields=True):
-    # `new_score` checks these, and says what each should be.
-    run_id: Any = None
-    name: Any = None
-    value: Any = None
-    comment: Any = None
-
-
-def totals_routes(runs: Runs) -> list[Route]:
     def stats(request: Request) -> Response:
         query = query_of(request, _StatsQuery)
         # Users' own programs ask here too.
@@ -158,4 +142,18 @@ def totals_routes(runs: Runs) -> list[Route]:
         has_run = await run_in_threadpool(runs.store.add_score, given)
         return answer({"runId": given.run_id, "name": given.name, "value": given.value, "waitingForRun": not has_run})
 
-    return [Route("/api/stats", stats), Route("/api/scores", score, methods=["POST"], max_body_size=_LONGEST_SCORE)]
+    return [
+        Route("/api/apps", lambda _: answer(runs.apps())),
+        Route("/api/filter-choices", lambda _: answer({"labels": runs.labels(), "findings": PROBLEM_TYPES})),
+        Route("/api/runs", list_runs),
+        Route("/api/chats", list_chats),
+        Route("/api/timeline", timeline),
+        Route("/api/instances", instances),
+        Route("/api/failure", failure),
+        Route("/api/failure-name", lambda request: answer(runs.failure_name(parameter(request, "signature")))),
+        Route("/api/content", content, methods=["POST"]),
+        Route("/api/transcript", transcript),
+        Route("/api/export", download),
+        Route("/api/stats", stats),
+        Route("/api/scores", score, methods=["POST"], max_body_size=_LONGEST_SCORE),
+    ]
