@@ -48,9 +48,9 @@ def test_a_search_that_stops_early_does_not_say_that_nothing_matches(desk, monke
     runs, query = desk.workspace.runs, '"file not found"'
     assert (runs.list_runs(query=query).total, runs.search_runs(query).note) == (1, "")
     monkeypatch.setattr(text_search, "_MOST_READ", 200)
-    listed = runs.list_runs(query=query)
-    assert (listed.total, listed.total_at_least) == (0, True)
-    for answer in listed, runs.search_runs(query), runs.list_chats(query=query):
+    lists = runs.list_runs(query=query), runs.list_chats(query=query)
+    assert [(listed.total, listed.total_at_least) for listed in lists] == [(0, True)] * 2
+    for answer in *lists, runs.search_runs(query):
         assert "stopped at its limit" in answer.note
 
 

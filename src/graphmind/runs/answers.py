@@ -320,6 +320,8 @@ class ChatList(QueryResult):
     total: int
     chats: list[ConversationSummary]
     note: str = ""
+    # A search stopped early, and more chats may match.
+    total_at_least: bool = False
 
 
 class Example(QueryResult):

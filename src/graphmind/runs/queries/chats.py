@@ -73,7 +73,7 @@ def list_chats(
         left_out = what_is_left_out(reader, run_filter)
     more = found.why_incomplete if found else ""
     read_on = hints().read_on(offset=offset + len(chats)) if offset + len(chats) < total else ""
-    return answers.ChatList(total, chats, note=sentences(nothing, left_out, more, behind, read_on))
+    return answers.ChatList(total, chats, sentences(nothing, left_out, more, behind, read_on), bool(more))
 
 
 def _matching_turns(reader: Reader, query: str, run_filter: RunFilter) -> search.MatchingRuns:

@@ -22,6 +22,7 @@ interface Chat {
 interface ChatList {
   chats: Chat[];
   total: number;
+  totalAtLeast?: boolean;
   note?: string;
 }
 

@@ -48,13 +48,13 @@ export function chatsPage() {
       }).catch((error) => ({ chats: [], total: 0, note: refusalOf(error) }));
     const [apps, said] = await Promise.all([get("apps"), q && !within && find(true), nameFailures()]);
     const isSaidOnly = !!said && said.total > 0;
-    const { chats, total, note } = isSaidOnly ? said : await find(false);
+    const { chats, total, totalAtLeast, note } = isSaidOnly ? said : await find(false);
     if (!apps.length) return update(sheet, welcome());
     const [back, on] = sort ? ["Previous", "Next"] : ["Newer", "Older"];
     const pages = paging(
       offset,
       chats.length,
-      [counted(total, "chat"), note && `. ${note}`],
+      [totalAtLeast && "at least ", counted(total, "chat"), note && `. ${note}`],
       [
         [back, offset > 0 && changed({ offset: Math.max(0, offset - PAGE) })],
         [on, offset + PAGE < total && changed({ offset: offset + PAGE })],
@@ -66,7 +66,7 @@ export function chatsPage() {
       h("div", "filters", h("h1", "", "Chats"), boxes, filterControls(apps)),
       filterChips(),
       q && chats.length > 0 && searchedIn(isSaidOnly),
-      chats.length ? [chatTable(chats, q), pages] : nothing(note),
+      chats.length ? [chatTable(chats, q), pages] : nothing(note, totalAtLeast),
     );
   }
 
@@ -88,12 +88,12 @@ const searchedIn = (isSaidOnly) =>
       : "Found in all that was said and done.",
   );
 
-/** @param {string} [why] */
-const nothing = (why) =>
+/** @param {string} [why] @param {boolean} [stoppedEarly] */
+const nothing = (why, stoppedEarly) =>
   Object.keys(here().query).length
     ? notice(
         "search",
-        "No chats match",
+        stoppedEarly ? "No match so far" : "No chats match",
         h("p", "text", why),
         button("Clear the filters", () => go(to.chats())),
       )
