@@ -221,7 +221,7 @@ def _around(text: str, terms: list[Phrase]) -> str | None:
     if not all(term.is_in(text, spaced) for term in terms):
         return None
     pattern = r"[\W_]*".join(map(re.escape, terms[0].words))
-    at = re.search(rf"(?<![a-z0-9]){pattern}", text, re.I)
+    at = re.search(rf"(?<![A-Za-z0-9])(?i:{pattern})(?![a-z0-9])", text)
     if at is None:
         # It matches only without accents. Removing them shifts the position by a few characters at most.
         at = re.search(pattern, words.folded(text))

@@ -80,7 +80,7 @@ function row(run, query, box) {
   );
 }
 
-/** What was asked and how it ended, or what the search found. @param {Run} run @param {string} query */
+/** What was asked, and what the search found or else how it ended. @param {Run} run @param {string} query */
 function story({ id, status, question, answer, firstError: error, match }, query) {
   const failure =
     error &&
@@ -91,10 +91,10 @@ function story({ id, status, question, answer, firstError: error, match }, query
       " ",
       error.message,
     );
-  if (match)
-    return h("p", "snippet muted", h("b", "", splitNodeId(match.nodeId).name), " ", marked(match.snippet, query));
+  const found =
+    match && h("p", "snippet muted", h("b", "", splitNodeId(match.nodeId).name), " ", marked(match.snippet, query));
   const reply = answer && (status === "ok" || !failure) && h("p", "clip muted", answer);
-  return [question && h("p", "clip", question), reply || failure];
+  return [question && h("p", "clip", question), found || reply || failure];
 }
 
 /** @param {Run} run */

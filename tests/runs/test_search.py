@@ -1,4 +1,4 @@
-"""How much a search reads, and what it says when it stops early."""
+"""How much a search reads, what it shows, and what it says when it stops early."""
 
 import random
 
@@ -60,3 +60,8 @@ def test_a_list_that_is_cut_at_so_many_runs_says_so(desk, monkeypatch):
         send(desk, trace, ["refund", "refund"])
         listed = desk.workspace.runs.list_runs(query="refund")
         assert (listed.total_at_least, "more may match" in listed.note) == (is_cut, is_cut)
+
+
+def test_a_snippet_shows_the_word_that_matched_and_not_a_longer_one(desk):
+    send(desk, "a", [f"testing {'and so on ' * 40} the test fails"])
+    assert "the test fails" in desk.workspace.runs.search_runs("test").matches[0].snippet
