@@ -29,3 +29,10 @@ def test_a_call_begins_when_it_is_approved(history, tmp_path, is_read_meanwhile,
     chat.line("progress", data=progress, parentToolUseID="toolu_1")
     history.add(chat.result("toolu_1", "Done", toolUseResult=details).model("Done").write(tmp_path))
     assert medians(history) == {"Fetch": milliseconds}
+
+
+def test_a_question_to_the_user_is_not_a_slow_tool(history, tmp_path):
+    chat = ClaudeChat().user("Hi").call("AskUserQuestion", {"questions": []}, "toolu_1")
+    chat.start += 600
+    history.add(chat.result("toolu_1", "Blue").bash("make").model("Done").write(tmp_path))
+    assert list(medians(history).items()) == [("Bash", 1000), ("AskUserQuestion", None)]

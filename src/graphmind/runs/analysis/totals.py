@@ -17,6 +17,16 @@ from graphmind.text.names import without_ids
 
 # The dimension of a run's totals as a whole. The others are `model`, `tool` and `failure`.
 RUN = "run"
+# The tools with which coding assistants ask the user something. All of their time is the user's.
+_QUESTIONS = {
+    "AskUserQuestion",
+    "EnterPlanMode",
+    "ExitPlanMode",
+    "ask_user",
+    "enter_plan_mode",
+    "exit_plan_mode",
+    "request_user_input",
+}
 # Costs are counted in whole units, so that taking a run out of a total leaves nothing behind.
 UNITS_A_DOLLAR = 10**10
 # The dollars of the calls that have a price, and the number that have none.
@@ -117,8 +127,9 @@ def _is_sum(row: Row) -> bool:
 
 
 def _durations(rows: list[Row]) -> list[int]:
-    """Returns how long the finished calls took. A replayed or declined one says nothing of that."""
-    return [row.duration for row in rows if not (row.running or row.meta.replayed or row.meta.declined)]
+    """Returns how long the finished calls took. A question, or a replayed or declined call, says nothing of that."""
+    timed = (row for row in rows if not (row.running or row.meta.replayed or row.meta.declined))
+    return [row.duration for row in timed if row.meta.name not in _QUESTIONS]
 
 
 def _sums(rows: list[Row], cost: Cost, calls: int, durations: Iterable[int], failed: bool) -> Sums:
