@@ -12,7 +12,7 @@ from unittest import mock
 from urllib.parse import parse_qs, urlsplit
 
 from tests import forking
-from tests.support import DATA, GRAPHMIND
+from tests.support import DATA
 
 Reply = namedtuple("Reply", "status headers body")
 
@@ -31,12 +31,13 @@ def routes():
         ).routes
 
 
-def with_constants(constants):
+def with_constants(constants, fresh=False):
     """The `graphmind` command, with other values for some modules' constants, such as a shorter time limit."""
+    python = [sys.executable] if fresh else forking.python()
     if not constants:
-        return forking.graphmind()
+        return [*python, "-m", "graphmind"]
     patches = "".join(f"patch({name!r}, {value!r}).start();" for name, value in constants.items())
-    return [sys.executable, "-c", f"from unittest.mock import patch; {patches} from graphmind.cli import main; main()"]
+    return [*python, "-c", f"from unittest.mock import patch; {patches} from graphmind.cli import main; main()"]
 
 
 class Served:
@@ -50,7 +51,7 @@ class Served:
         self._errors = tempfile.TemporaryFile()  # noqa: SIM115 - closed on exit
         self.process = subprocess.Popen(
             [
-                *(GRAPHMIND if fresh and not constants else with_constants(constants)),
+                *with_constants(constants, fresh),
                 command,
                 *([] if opens else ["--no-open"]),
                 "--port",

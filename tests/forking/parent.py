@@ -27,6 +27,18 @@ LEFT_TO_FORKS = [
     "opentelemetry.sdk",
     "psycopg",
 ]
+# The product imports these only where it needs them.
+LIBRARIES = [
+    "ctypes",
+    "dotenv",
+    "filelock",
+    "genai_prices.data",
+    "numpy",
+    "python_socks.sync",
+    "rich.table",
+    "trustme",
+    "truststore",
+]
 
 
 def import_product():
@@ -35,8 +47,13 @@ def import_product():
         # What fails here is imported again by the fork that needs it.
         with suppress(Exception):
             import_module(module.name)
+    for name in *LIBRARIES, "unittest.mock":
+        import_module(name)
     for name in LEFT_TO_FORKS:
         del sys.modules[name]
+    deferred = type(import_module("graphmind.text.patterns").deferred(""))
+    for pattern in [each for each in gc.get_objects() if type(each) is deferred]:
+        pattern.search("")  # Compiles it.
 
 
 def serve(listener):
