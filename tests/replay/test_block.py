@@ -37,6 +37,27 @@ def recorded(model):
     model.seen.clear()
 
 
+def test_pytests_own_failure_is_a_failure_and_hides_no_difference(history):
+    with pytest.raises(pytest.fail.Exception), graphmind.replay(FILE, record=True) as block:
+        ask("Hi")
+        pytest.fail("No refund.")
+    assert FILE.exists()
+    assert graphmind.flush()
+    assert history("get_run", runId=block.run_id)["run"]["status"] == "error"
+    with pytest.raises(graphmind.ReplayError, match="Call 1 differs"), graphmind.replay(FILE):
+        PRELUDE["chat"]("Hello").read()
+        pytest.fail("No refund.")
+
+
+def test_a_recorded_tool_may_itself_say_that_it_truncated_something():
+    results = [{"rows": [1], "truncated": True}]
+    search = graphmind.tool(results.pop, name="search")
+    for mode in True, False:
+        with graphmind.replay(FILE, record=mode, recorded="search"):
+            assert search() == {"rows": [1], "truncated": True}
+            ask("Hi")
+
+
 def test_it_replays_what_it_recorded_and_restores_the_environment(recorded, model, history):
     before = dict(os.environ)
     with graphmind.replay(FILE) as block:

@@ -16,8 +16,9 @@ from graphmind.proxy.child import environment
 from graphmind.proxy.http.messages import Request, json_reply
 from graphmind.proxy.http.server import Server
 from graphmind.proxy.model.call import ModelCall
+from graphmind.proxy.model.ending import Ending
 from graphmind.proxy.model.serving import Source
-from graphmind.proxy.model.session import Ending, ProxySession
+from graphmind.proxy.model.session import ProxySession
 from graphmind.proxy.replay.player import Player
 from graphmind.proxy.replay.recording import load_runs
 from graphmind.proxy.replay.verdict import conclude

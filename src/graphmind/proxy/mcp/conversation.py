@@ -100,9 +100,9 @@ class McpConversation:
                 return False
         return True
 
-    def note_answered(self, request: bytes, reply: bytes) -> None:
+    def note_answered(self, request: RpcMessage, reply: bytes) -> None:
         """Records a request that a replay has answered in the server's place."""
-        call, (answer,) = self._exchange(messages.parse(request)[0], b""), messages.parse(reply)
+        call, (answer,) = self._exchange(request, b""), messages.parse(reply)
         call.error = messages.failure_of(answer)
         call.take(answer)
         self._recorder.finish(call, "error" if call.error else "ok")
@@ -219,12 +219,13 @@ class McpConversation:
         if step == "pass":
             self._finish(asker, call, "error" if point == "error" else "ok")
             return True
-        result = None
         if step == "answer":
-            call.output = result = messages.result_for(call.request, live.decision.output)
-            call.reply = None
-        self._finish(asker, call, "aborted" if step == "abort" else "ok")
-        asker.deliver(messages.reply_line(call.request, result))
+            call.output, call.reply = messages.result_for(call.request, live.decision.output), None
+            self._finish(asker, call, "ok")
+            asker.deliver(messages.result_line(call.request, call.output))
+        else:
+            self._finish(asker, call, "aborted")
+            asker.deliver(messages.error_line(call.request, "Aborted at a Graphmind breakpoint."))
         return False
 
     def _finish(self, asker: Party, call: Exchange, status: Status) -> None:

@@ -156,11 +156,14 @@ def result_for(request: RpcMessage, value: Any) -> dict[str, Any]:
     return result
 
 
-def reply_line(request: RpcMessage, result: dict[str, Any] | None) -> bytes:
-    """Without a result, it says that the call was aborted."""
-    aborted = {"error": {"code": _INTERNAL_ERROR, "message": "Aborted at a Graphmind breakpoint."}}
-    outcome = aborted if result is None else {"result": result}
-    return jsontext.encode({"jsonrpc": "2.0", "id": request.id, **outcome}) + b"\n"
+def result_line(request: RpcMessage, result: dict[str, Any]) -> bytes:
+    return jsontext.encode({"jsonrpc": "2.0", "id": request.id, "result": result}) + b"\n"
+
+
+def error_line(request: RpcMessage, error: dict[str, Any] | str) -> bytes:
+    """Takes a whole error, or the message of an internal one."""
+    error = {"code": _INTERNAL_ERROR, "message": error} if isinstance(error, str) else error
+    return jsontext.encode({"jsonrpc": "2.0", "id": request.id, "error": error}) + b"\n"
 
 
 def _mended(data: bytes) -> bytes:

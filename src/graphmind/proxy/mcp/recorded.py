@@ -7,13 +7,11 @@ from graphmind.proxy.mcp.messages import Id, RpcMessage
 from graphmind.record.recorded_tools import ToolLink, ToolMessage
 from graphmind.text import jsontext
 
-_INTERNAL_ERROR = -32603
-
 
 class RecordedCalls:
-    """`answer` is given a request's line, and the line to send the client in reply."""
+    """`answer` is given a request, and the line to send the client in reply."""
 
-    def __init__(self, link: ToolLink, answer: Callable[[bytes, bytes], None]) -> None:
+    def __init__(self, link: ToolLink, answer: Callable[[RpcMessage, bytes], None]) -> None:
         self._link, self._answer = link, answer
         # The calls that the server runs after all, since they are being recorded.
         self._running: dict[Id, ToolMessage] = {}
@@ -34,10 +32,10 @@ class RecordedCalls:
                 self._running[request.id] = question
                 continue
             # A batch cannot be taken apart, so none of it may run.
+            answer = answer if len(found) == 1 else ToolMessage(refusal="It is in a batch.")
             for each in found:
-                self._answer(
-                    line, _reply(each, answer if len(found) == 1 else ToolMessage(refusal="It is in a batch."))
-                )
+                if isinstance(each.id, Id):
+                    self._answer(each, _reply(each, answer))
             return False
         return True
 
@@ -50,9 +48,8 @@ class RecordedCalls:
 
 def _reply(request: RpcMessage, answer: ToolMessage) -> bytes:
     if answer.output is not None:
-        return messages.reply_line(request, messages.result_for(request, answer.output))
+        return messages.result_line(request, messages.result_for(request, answer.output))
     # The stack of a protocol's error is that error's JSON.
     recorded = answer.error and jsontext.parsed(answer.error.stack)
     message = answer.refusal or (answer.error.message if answer.error else "")
-    error = recorded if isinstance(recorded, dict) else {"code": _INTERNAL_ERROR, "message": message}
-    return jsontext.encode({"jsonrpc": "2.0", "id": request.id, "error": error}) + b"\n"
+    return messages.error_line(request, recorded if isinstance(recorded, dict) else message)

@@ -14,6 +14,7 @@ from graphmind.record.recorder import SHORT_SWITCH_INTERVAL
 
 if TYPE_CHECKING:
     from graphmind.proxy.mcp.conversation import McpConversation, Party
+    from graphmind.proxy.mcp.messages import RpcMessage
     from graphmind.proxy.mcp.recorded import RecordedCalls
 
 _CHUNK = 65536
@@ -116,7 +117,7 @@ class Relay:
         from graphmind.record.process import process
         from graphmind.record.recorded_tools import link
 
-        def answer(request: bytes, reply: bytes) -> None:
+        def answer(request: "RpcMessage", reply: bytes) -> None:
             if conversation := self._conversation:
                 conversation.note_answered(request, reply)
             to_client(reply)

@@ -11,9 +11,11 @@ from graphmind.failures.tracebacks import last_words
 from graphmind.proxy import programs
 from graphmind.proxy.child import environment
 from graphmind.proxy.child.process import Child
+from graphmind.proxy.child.survivors import Background
 from graphmind.proxy.http.destinations import Hosts
 from graphmind.proxy.http.server import Server
-from graphmind.proxy.model.session import COMMAND_FAILED, Ending, ProxySession, why_no_calls
+from graphmind.proxy.model.ending import COMMAND_FAILED, Ending, why_no_calls
+from graphmind.proxy.model.session import ProxySession
 from graphmind.record.process import process
 from graphmind.record.recorder import SHORT_SWITCH_INTERVAL
 from graphmind.runs.links import Links
@@ -54,9 +56,6 @@ class Command:
     _child: Child | None = None
 
     def __init__(self, words: Sequence[str], say: Say) -> None:
-        # A test's block imports this module too, from the slim package, which has no psutil.
-        from graphmind.proxy.child.survivors import Background
-
         self.words, self.say = words, say
         self._background = Background()
         # Those that the command has, or is likely to load.

@@ -12,6 +12,7 @@ from graphmind.proxy.http.messages import MAX_BODY_BYTES, CutOffError, Reply
 from graphmind.record.call import Call
 from graphmind.redaction import MASK, holds_credential
 from graphmind.redaction.known import KnownSecrets
+from graphmind.runs.model import Failure
 from graphmind.runs.payloads import masking
 from graphmind.runs.payloads.privacy import MAX_PAYLOAD_BYTES
 from graphmind.text import jsontext
@@ -107,6 +108,10 @@ class ProxiedCall(Call):
             self._broke_off = str(error)
             raise
         self.is_whole = True
+
+
+def error_without(secrets: KnownSecrets, error: Failure) -> Failure:
+    return Failure(error.name, *(secrets.masked_text(text, in_error=True) for text in (error.message, error.stack)))
 
 
 def stored_body(chunks: Iterable[bytes]) -> str | dict[str, str]:

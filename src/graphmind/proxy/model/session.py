@@ -9,7 +9,7 @@ from contextlib import closing, suppress
 from functools import partial
 from itertools import count
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 from urllib.parse import urlsplit
 
 from msgspec import Struct, field
@@ -26,11 +26,12 @@ from graphmind.proxy.http.upstream import UnreachableError
 from graphmind.proxy.model.background import BackgroundAnswers
 from graphmind.proxy.model.call import ModelCall, share_items
 from graphmind.proxy.model.credentials import KEY_VARIABLES, PLACEHOLDER_KEY, KeyVariables, keys_in
+from graphmind.proxy.model.ending import Ending
 from graphmind.proxy.model.exceptions import LOGGED, ProgramExceptions
 from graphmind.proxy.model.gate import Gate
 from graphmind.proxy.model.logged import LoggedFailures, latest_failures
 from graphmind.proxy.model.outside import UNREAD, OutsideCall
-from graphmind.proxy.model.proxied import WORKING_FOLDER, ProxiedCall
+from graphmind.proxy.model.proxied import WORKING_FOLDER, ProxiedCall, error_without
 from graphmind.proxy.model.service import InnerRuns
 from graphmind.proxy.model.serving import Playback, only_recording, serve
 from graphmind.proxy.model.side_calls import is_side_call
@@ -52,37 +53,10 @@ C = TypeVar("C", bound=Call)
 P = TypeVar("P", bound=ProxiedCall)
 T = TypeVar("T")
 
-COMMAND_FAILED = "CommandFailed"
-NO_CALLS = (
-    "No model call came through. Graphmind sees none from a program that runs in a container, or whose client ignores "
-    "HTTPS_PROXY, as Java's do. For such a client, set its base URL variable, such as OPENAI_BASE_URL."
-)
 # In seconds: how long a call that is under way at the end may go on, and how long one that is over may take to read.
 _LAST_MOMENT, _READING = 0.5, 10
 _MOST_TOLD = 10_000
 _CALLER = re.compile(r"(?P<trace>[0-9a-f]{32})/(?P<call>[0-9a-f]{16})/(?P<top>[0-9a-f]{16})(?P<agent>/agent)?")
-
-
-class Ending(Struct, kw_only=True):
-    """How an agent ended."""
-
-    status: Status
-    error: Failure | None = None
-    # Whether it printed the text that was looked for.
-    printed_wanted: bool = False
-
-
-def why_no_calls(ending: Ending) -> str:
-    """An exception that ended the agent is a likelier cause than a client that went around the proxy."""
-    has_crashed = ending.error is not None and ending.error.name != COMMAND_FAILED
-    return "The program failed before any model call came through." if has_crashed else NO_CALLS
-
-
-class Outcomes(NamedTuple):
-    # Each after its node's id.
-    failures: list[tuple[str, Failure]]
-    # The ids of the nodes that have a successful call.
-    succeeded: set[str]
 
 
 class Root(Call):
@@ -135,9 +109,9 @@ class ProxySession:
         self.root.replay_of = playback.run_id if playback else ""
         self._keys, self._has_begun = KeyVariables({}), False
         self.exceptions = ProgramExceptions(self._add_logged)
-        self._logged = LoggedFailures(lambda: (self._tools, *self.inner_runs.open_tools), self._store_logged)
+        self._logged = LoggedFailures(lambda: (self.tools, *self.inner_runs.open_tools), self._store_logged)
         new_tools = partial(ToolCalls, self._new_tool_call, self._finish, self.exceptions)
-        self._tools, self.inner_runs = new_tools(), InnerRuns(new_tools, self.read_stored)
+        self.tools, self.inner_runs = new_tools(), InnerRuns(new_tools, self.read_stored)
         # For each run, the key variables that its calls have told of.
         self._told: dict[str, dict[str, bool]] = {}
         self._background = BackgroundAnswers(self._finish)
@@ -195,9 +169,9 @@ class ProxySession:
         self.exceptions.report()
         # In a run that ended well, a call without a result is how a framework asks for a structured answer.
         if ending.status != "ok":
-            self.tool_crash = self._tools.end_unanswered(ending.error)
+            self.tool_crash = self.tools.end_unanswered(ending.error)
         else:
-            self._tools.end_makers()
+            self.tools.end_makers()
         errors = self.inner_runs.end(ending.status)
         app = self.read_stored(lambda reader: reader.run(self.root.run_id).app) if self.splits else None
         is_explained = ending.error is None or any(is_same(ending.error, error) for error in errors)
@@ -232,23 +206,10 @@ class ProxySession:
                 return read(reader)
         return None
 
-    def outcomes(self) -> Outcomes:
-        """Returns how the run's calls went. Without a database, only those of tools are known."""
-
-        def read(reader: Reader) -> Outcomes:
-            rows = reader.rows(run := reader.run(self.root.run_id))
-            # A row has only the start of an error.
-            failed = reader.executions(run, [row for row in rows if row.meta.error])
-            failures = [(each.node_id, each.error) for each in failed if each.error]
-            return Outcomes(failures, {row.node for row in rows if row.status == "ok"})
-
-        failures = [(node, self.masked(error)) for node, error in self._tools.failures]
-        return self.read_stored(read) or Outcomes(failures, self._tools.succeeded)
-
     def masked(self, error: Failure) -> Failure:
         """Returns an error as it is stored."""
-        texts = [self.secrets.masked_text(text, in_error=True) for text in (error.message, error.stack)]
-        return Failure(error.name, *(map(mask_text, texts) if self._is_masked else texts))
+        error = error_without(self.secrets, error)
+        return Failure(error.name, mask_text(error.message), mask_text(error.stack)) if self._is_masked else error
 
     def serve_model_call(self, api: Api, request: Request, client: Client) -> None:
         self.call_count += 1
@@ -315,7 +276,7 @@ class ProxySession:
         """Returns the call, in the run that it belongs to, and that run's tool calls."""
         if self.recorder:
             self.recorder.give_way()
-        call, tools = self._new_call(sort, kind, ""), self._tools
+        call, tools = self._new_call(sort, kind, ""), self.tools
         call.secrets, call.is_masked = self.secrets, self._is_masked
         found = request and _CALLER.fullmatch(request.caller)
         if found and (found["trace"] == self.root.trace or self.splits):

@@ -12,6 +12,7 @@ from graphmind.providers.messages import ToolCall, ToolResult
 from graphmind.providers.reader import read_answer, read_prompt
 from graphmind.proxy.model.call import ModelCall
 from graphmind.proxy.model.exceptions import ProgramExceptions
+from graphmind.proxy.model.proxied import error_without
 from graphmind.record.call import Call
 from graphmind.redaction.known import KnownSecrets
 from graphmind.runs.model import INFERRED_REPORTER, Execution, Failure, Status
@@ -35,9 +36,7 @@ class InferredCall(Call):
         execution.reporter = INFERRED_REPORTER
         payloads = [execution.input, execution.output, list(self.possible_inputs)]
         execution.input, execution.output, inputs = self.secrets.masked(payloads, bool(self.error))
-        if error := self.error:
-            texts = (self.secrets.masked_text(text, in_error=True) for text in (error.message, error.stack))
-            execution.error = Failure(error.name, *texts)
+        execution.error = self.error and error_without(self.secrets, self.error)
         if self.outcome and self.outcome.declined:
             reason = self.secrets.masked_text(self.outcome.reason)
             execution.declined, execution.attributes = self.outcome.declined, {"reason": reason} if reason else {}

@@ -12,7 +12,8 @@ from graphmind import settings
 from graphmind.errors import InputError, NotFoundError, ReplayError
 from graphmind.proxy.child import environment
 from graphmind.proxy.model.call import ModelCall
-from graphmind.proxy.model.session import NO_CALLS, Ending, ProxySession
+from graphmind.proxy.model.ending import NO_CALLS, Ending
+from graphmind.proxy.model.session import ProxySession
 from graphmind.proxy.replay import files, in_process
 from graphmind.proxy.replay.player import Player
 from graphmind.proxy.replay.recording import load_file
@@ -22,6 +23,7 @@ from graphmind.record.call import status_after
 from graphmind.record.process import process
 from graphmind.record.recorder import logger
 from graphmind.record.stack import failure
+from graphmind.runs.model import Status
 from graphmind.text import jsontext
 
 # The environment is the whole process's.
@@ -102,7 +104,9 @@ class Replay:
     def conclude(self, error: BaseException | None) -> None:
         """Ends the run, given the exception that left the block, and raises ReplayError if the replay failed."""
         __tracebackhide__ = True
-        session, player, status = self._session, self._player, status_after(error)
+        session, player = self._session, self._player
+        # `pytest.fail` and `pytest.raises` raise no Exception, so they would pass for an interruption.
+        status: Status = "error" if type(error).__name__ == "Failed" else status_after(error)
         # The block may have loaded a `.env` file.
         session.learn_secrets(os.environ)
         session.stop()
@@ -173,8 +177,9 @@ class Replay:
 
 
 def _advice(player: Player) -> str:
-    lines = [f"If that does not matter, add ignore={jsontext.text(player.to_ignore)}."] if player.to_ignore else []
+    lines = []
     if player.to_ignore:
+        lines.append(f"If that does not matter, add ignore={jsontext.text(player.to_ignore)}.")
         lines.append("To keep the recorded answers for the new requests, run it with GRAPHMIND_RECORD=accept.")
     return "\n".join([*lines, "To ask the real model from there on, run it with GRAPHMIND_RECORD=changed."])
 

@@ -18,6 +18,7 @@ from graphmind.proxy.replay.matching import noise_between
 from graphmind.proxy.replay.player import Player
 from graphmind.proxy.replay.recording import RECORDED_TOOLS, digest_of, load_file
 from graphmind.proxy.replay.renaming import without_folder
+from graphmind.proxy.replay.replies import with_output
 from graphmind.record.call import Call
 from graphmind.runs.compare.noise import Noise
 from graphmind.runs.model import SECOND, Execution, Report, RunUpdate, Score
@@ -98,7 +99,7 @@ class _UnchangedLines:
 
     def renamed_back(self, execution: Execution) -> Execution:
         """The file keeps the ids of its first recording."""
-        return _with_output(execution, self._renaming.backward(execution.output))
+        return with_output(execution, self._renaming.backward(execution.output))
 
     def _line(self, key: str, value: Any) -> Any:
         if (text := jsontext.encode([key, value])) not in self._recorded:
@@ -175,17 +176,9 @@ def _cleaner(*folders: str) -> Callable[[Execution], Execution]:
             stack = error.stack.strip().rpartition("\n")[2] if execution.kind == "tool" else ""
             error = replace(error, message=clean(error.message), stack=clean(stack))
         cleaned = replace(execution, input=clean(execution.input), attributes=clean(attributes), error=error)
-        return _with_output(cleaned, clean(execution.output))
+        return with_output(cleaned, clean(execution.output))
 
     return for_a_file
-
-
-def _with_output(execution: Execution, output: Any) -> Execution:
-    """A stream's events would still have, in pieces, what has been taken out of the output."""
-    if output is execution.output:
-        return execution
-    attributes = {name: each for name, each in execution.attributes.items() if name not in (EVENTS, IN_EVERY_EVENT)}
-    return replace(execution, output=output, attributes=attributes)
 
 
 def _day(time: int) -> int:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from datetime import UTC, date, datetime
 from functools import cached_property
 from itertools import islice, pairwise
-from typing import Any
+from typing import Any, TypeVar
 
 from msgspec import Struct
 
@@ -18,7 +18,7 @@ from graphmind.providers.reader import read_answer, read_prompt
 from graphmind.providers.recognize import is_result_item
 from graphmind.proxy.model.call import DIGEST, ModelCall
 from graphmind.proxy.replay.dialogue import dialogue
-from graphmind.proxy.replay.recording import RecordedCall, Recording, digest_of
+from graphmind.proxy.replay.recording import RecordedCall, Recording, digest_of, is_cut
 from graphmind.proxy.replay.renaming import Renaming
 from graphmind.redaction.known import KnownSecrets
 from graphmind.runs.compare.differences import Difference, differences
@@ -27,12 +27,15 @@ from graphmind.runs.model import SECOND
 from graphmind.runs.payloads import masking
 from graphmind.text import jsontext
 
+T = TypeVar("T")
+
 # These say how an answer is to be delivered or cached, and not what is asked.
 _DELIVERY = {"stream_options", "prompt_cache_key", *(api.stream_flag for api in APIS if isinstance(api, ChatApi))}
 _PREVIOUS = {api.name: api.previous for api in APIS}
 _HISTORIES = list(dict.fromkeys(api.history for api in APIS if isinstance(api, ChatApi)))
 _SPEAKERS = ("user", "assistant", "model")
-_MOST_COMPARED = 20
+# How many recorded requests are searched for the one that a new request is closest to.
+MOST_COMPARED = 20
 _MOST_DIFFERENCES = 200
 _REMEMBERED_HISTORIES = 8
 
@@ -119,12 +122,9 @@ class Matcher:
         left = [each for each in self.unused.values() if before is None or each.number < before]
         alike = [each for each in left if each.api == call.api.name] or left
         contents = list(self._contents(call))
-        compared = (
-            (each, list(islice(differences(self._recorded_content(each), content), _MOST_DIFFERENCES)))
-            for each in alike[:_MOST_COMPARED]
-            for content in contents
+        return least_different(
+            (each, self._recorded_content(each), content) for each in alike[:MOST_COMPARED] for content in contents
         )
-        return min(compared, key=lambda pair: len(pair[1]), default=None)
 
     def note_answer(self, call: ModelCall, response: Any) -> None:
         """Remembers a turn that a later request may refer to, since a library reports the whole conversation."""
@@ -184,7 +184,7 @@ class Matcher:
 
     def _recorded_content(self, call: RecordedCall) -> Any:
         request = self._renaming.forward(call.request)
-        if isinstance(request, dict) and request.get("truncated") is True:
+        if is_cut(request):
             return {"api": call.api, **request, "digest": call.execution.attributes.get(DIGEST, "not recorded")}
         # A variable may hold a secret now that it did not hold then.
         return self._content(call.api, self._masked(self._secrets.masked(request)))
@@ -238,6 +238,18 @@ def _begins_turn(history: list[Any], at: int) -> bool:
     # Anthropic and Gemini put the results in a message of the user's.
     parts = item.get("content") or item.get("parts")
     return not (isinstance(parts, list) and any(map(is_result_item, parts)))
+
+
+def least_different(candidates: Iterable[tuple[T, Any, Any]]) -> tuple[T, list[Difference]] | None:
+    """Returns the first candidate whose two values, as recorded and now, differ least, and how they do."""
+    best: tuple[T, list[Difference]] | None = None
+    for candidate, recorded, now in candidates:
+        found = list(islice(differences(recorded, now), _MOST_DIFFERENCES))
+        if best is None or len(found) < len(best[1]):
+            best = candidate, found
+        if not found:
+            break
+    return best
 
 
 def noise_between(then: list[float], now: list[float], ignore: Iterable[str] = ()) -> Noise:

@@ -3,7 +3,7 @@
 import re
 import threading
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from itertools import chain, islice
 from typing import Any
 from urllib.parse import urlsplit
@@ -16,18 +16,18 @@ from graphmind.proxy.model.proxied import ADDRESS, BROKE_OFF, HEADERS, UNALTERED
 from graphmind.proxy.model.serving import Source
 from graphmind.proxy.model.side_calls import is_side_call
 from graphmind.proxy.replay import replies
-from graphmind.proxy.replay.recording import Recording, digest_of
+from graphmind.proxy.replay.matching import MOST_COMPARED, least_different
+from graphmind.proxy.replay.recording import Recording, digest_of, is_cut
 from graphmind.proxy.replay.renaming import Renaming
 from graphmind.record.call import Call
 from graphmind.redaction import MASK
-from graphmind.runs.compare.differences import Difference, differences
+from graphmind.runs.compare.differences import Difference
 from graphmind.runs.compare.noise import Noise
 from graphmind.runs.model import Execution
 from graphmind.runs.payloads import masking
 
 # These change nothing on a server, so a cache may spare them.
 _READING = ("GET", "HEAD", "OPTIONS")
-_MOST_COMPARED = _MOST_DIFFERENCES = 20
 # A masked value that the program only sends back: a token from signing in, or the signature in a link.
 _ONLY_SENT_BACK = re.compile(
     rf'"(?!refresh)\w*(?:token|jwt|session)(?:_?id)?": ?"{re.escape(MASK)}"|[?&][\w-]+={re.escape(MASK)}', re.I
@@ -101,11 +101,8 @@ class OutsideWorld:
         if self.lets_through(destination):
             self.tunnels.add(destination.address)
         else:
-            self.refuse_connection(destination, why)
-
-    def refuse_connection(self, destination: Destination, why: str) -> None:
-        refused = f"A connection to {destination.address} was refused. No recording can answer it, since {why}."
-        self._report(f"{refused} {_how_to_allow(destination)}", [], True)
+            refused = f"A connection to {destination.address} was refused. No recording can answer it, since {why}."
+            self._report(f"{refused} {_how_to_allow(destination)}", [], True)
 
     def source_for(self, call: OutsideCall, destination: Destination, in_tool: bool) -> Source | None:
         request = call.without_secrets(call.input)
@@ -163,9 +160,8 @@ class OutsideWorld:
     def _closest(self, content: Any, kind: Callable[[Any], str]) -> tuple[deque[Execution] | None, list[Difference]]:
         """Returns the equal requests of this one's kind that differ least from it, and how."""
         recorded = ((same, self._recorded_content(same[0])) for same in self._unused.values() if same)
-        alike = islice(((same, each) for same, each in recorded if kind(each) == kind(content)), _MOST_COMPARED)
-        compared = ((same, list(islice(differences(each, content), _MOST_DIFFERENCES))) for same, each in alike)
-        return min(compared, key=lambda pair: len(pair[1]), default=(None, []))
+        alike = ((same, each, content) for same, each in recorded if kind(each) == kind(content))
+        return least_different(islice(alike, MOST_COMPARED)) or (None, [])
 
 
 def _to_host(request: Any) -> str:
@@ -195,7 +191,7 @@ def _why_unusable(recorded: Execution) -> str:
         return "Its answer was not recorded." if recorded.status == "ok" else ""
     try:
         body = recorded.output["body"]
-        if isinstance(body, dict) and body.get("truncated"):
+        if is_cut(body):
             return f"Its answer was not recorded whole. {body.get('note', '')}"
         _reply(recorded)
     except (LookupError, TypeError, ValueError, AttributeError):
@@ -209,7 +205,7 @@ def _why_unusable(recorded: Execution) -> str:
 def _reply(recorded: Execution) -> Reply | None:
     if (answer := recorded.output) is None:
         return None
-    headers = dict(_headers(recorded.attributes.get(HEADERS, {})))
+    headers = replies.valid_headers(recorded.attributes.get(HEADERS))
     length = headers.pop("content-length", None)
     reply = whole_reply(
         int(answer["status"]), body_bytes(answer["body"]), replies.without_wait(headers, answer["status"])
@@ -220,10 +216,3 @@ def _reply(recorded: Execution) -> Reply | None:
     elif length and recorded.input["method"] == "HEAD":
         reply.headers[-1] = "content-length", length
     return reply
-
-
-def _headers(recorded: dict[str, Any]) -> Iterator[tuple[str, str]]:
-    """A file may come from anywhere, and a header is one line."""
-    for name, value in recorded.items():
-        if re.fullmatch(r"[\w-]+", name, re.ASCII) and re.fullmatch(r"[ -~\x80-\xff]*", str(value)):
-            yield name, str(value).strip()

@@ -17,9 +17,9 @@ from graphmind.proxy.http.messages import Reply, Request, refusal
 from graphmind.proxy.model.answers import reply_with
 from graphmind.proxy.model.call import ModelCall
 from graphmind.proxy.model.credentials import placeholders
+from graphmind.proxy.model.ending import COMMAND_FAILED
 from graphmind.proxy.model.outside import OutsideCall
 from graphmind.proxy.model.serving import Source
-from graphmind.proxy.model.session import COMMAND_FAILED
 from graphmind.proxy.model.tool_calls import new_results, result_text
 from graphmind.proxy.replay import replies
 from graphmind.proxy.replay.matching import Matcher

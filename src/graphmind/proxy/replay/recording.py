@@ -1,12 +1,12 @@
 """The model calls of a stored or exported run, made ready to be replayed."""
 
 import os
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import IO, Any, NamedTuple
+from typing import IO, Any, NamedTuple, TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -19,11 +19,10 @@ from graphmind.intake.files.reading import documents
 from graphmind.providers.messages import Data
 from graphmind.providers.reader import read_answer, read_prompt
 from graphmind.proxy.model.call import API, REFUSED, WITHHELD, share_items
-from graphmind.proxy.model.command import Say
 from graphmind.proxy.model.credentials import KEY_VARIABLES
+from graphmind.proxy.model.ending import COMMAND_FAILED
 from graphmind.proxy.model.outside import CONNECT, OUTSIDE_REPORTER, REFUSED_REQUEST
 from graphmind.proxy.model.proxied import WORKING_FOLDER
-from graphmind.proxy.model.session import COMMAND_FAILED
 from graphmind.proxy.replay.renaming import FOLDER
 from graphmind.redaction import MASK
 from graphmind.runs.analysis.ending import ending_failure
@@ -42,6 +41,8 @@ from graphmind.runs.model import (
 from graphmind.runs.rows import Row, RowMeta, RunRow, is_embedding
 from graphmind.runs.store import Reader, Store
 from graphmind.text import jsontext, unicode
+
+R = TypeVar("R", bound=Report)
 
 # An attribute of the root in a test's file: the tools whose calls it was asked to keep.
 RECORDED_TOOLS = "graphmind.recorded_tools"
@@ -101,11 +102,18 @@ def digest_of(value: Any) -> bytes:
     return xxh3_128_digest(jsontext.encode_sorted(value))
 
 
+def is_cut(payload: Any) -> bool:
+    """Whether only the beginning of it was recorded."""
+    return isinstance(payload, dict) and payload.get("truncated") is True and "preview" in payload
+
+
 def is_file(name: str) -> bool:
     return os.access(name, os.F_OK) or name.endswith((".jsonl", ".json", ".gz", ".pb"))
 
 
-def load_stored(store: Store, run_ids: list[str], say: Say, recorded: Collection[str] = ()) -> Recording:
+def load_stored(
+    store: Store, run_ids: list[str], say: Callable[[str], None], recorded: Collection[str] = ()
+) -> Recording:
     """Returns the recording of stored runs or, for a replay that was stopped, that of its original."""
     with store.reading() as reader:
         if original := _original_of_stopped(reader, run := reader.run(run_ids[0])):
@@ -274,10 +282,11 @@ def _check_replayable(run_id: str, model_calls: list[Row]) -> Row:
     return model_calls[0]
 
 
-def _sharing_items(executions: Iterable[Execution], known: dict[bytes, object]) -> Iterator[Execution]:
-    for execution in executions:
-        share_items(execution.input, known)
-        yield execution
+def _sharing_items(reports: Iterable[R], known: dict[bytes, object]) -> Iterator[R]:
+    for report in reports:
+        if isinstance(report, Execution):
+            share_items(report.input, known)
+        yield report
 
 
 def _without_payloads(report: Report) -> Report:
@@ -323,10 +332,7 @@ def _own_reports(stream: IO[bytes]) -> Iterator[Report]:
             if recording.recognizes(document):
                 yield from recording.read(document)
             else:
-                yield from (
-                    next(_sharing_items([each], known)) if isinstance(each, Execution) else each
-                    for each in export.read(document)
-                )
+                yield from _sharing_items(export.read(document), known)
         except InputError as error:
             raise InputError(f"Line {line}: {error}") from None
     export.check_ended()

@@ -14,7 +14,7 @@ from graphmind.proxy.model import call as stored
 from graphmind.proxy.model.answers import reply_with
 from graphmind.proxy.model.call import ModelCall
 from graphmind.proxy.model.proxied import BROKE_OFF, HEADERS, UNALTERED, body_bytes, is_binary
-from graphmind.proxy.replay.recording import RecordedCall
+from graphmind.proxy.replay.recording import RecordedCall, is_cut
 from graphmind.proxy.replay.renaming import Renaming
 from graphmind.redaction import MASK
 from graphmind.runs.model import Execution, Failure
@@ -36,30 +36,34 @@ _STATUSES = {
     "Timeout": 504,
 }
 _FILTERED = re.compile(r"content.?filter|refusal|safety|recitation|blocklist|prohibited|spii|guardrail", re.I)
+_HEADER = re.compile(r"[\w-]+\n[ -~\x80-\xff]*", re.ASCII)
 
 
 def why_unusable(recorded: RecordedCall) -> str:
     """Returns why a call's answer cannot be given, or "" if it can."""
     output = recorded.execution.output
-    if isinstance(output, dict) and output.get("truncated") is True and "preview" in output:
+    if is_cut(output):
         return f"A size limit altered its answer, which cannot be replayed. {output.get('note', '')}".strip()
     # An error is not acted on, and often quotes the key that it refuses.
-    if was_masked(recorded) and not recorded.execution.error:
+    was_masked = MASK in jsontext.text(output) and not recorded.execution.attributes.get(UNALTERED)
+    if was_masked and not recorded.execution.error:
         return ALTERED
     return "Its answer was not recorded." if output is None and recorded.execution.status == "ok" else ""
 
 
-def was_masked(recorded: RecordedCall) -> bool:
-    return MASK in jsontext.text(recorded.execution.output) and not recorded.execution.attributes.get(UNALTERED)
-
-
 def renamed(recorded: Execution, renaming: Renaming) -> Execution:
     """Returns a recorded call whose answer has this replay's ids and folder."""
-    if (output := renaming.forward(recorded.output)) is recorded.output:
-        return recorded
-    # A name may be split over several events, so the stream is made anew.
-    attributes = {name: value for name, value in recorded.attributes.items() if name != stored.EVENTS}
-    return replace(recorded, output=output, attributes=attributes)
+    return with_output(recorded, renaming.forward(recorded.output))
+
+
+def with_output(call: Execution, output: Any) -> Execution:
+    """Returns a call with another output. Its stream's events would have the old one in pieces, so they are dropped."""
+    if output is call.output:
+        return call
+    dropped = stored.EVENTS, stored.IN_EVERY_EVENT
+    return replace(
+        call, output=output, attributes={key: each for key, each in call.attributes.items() if key not in dropped}
+    )
 
 
 def verbatim_reply(recorded: RecordedCall, call: ModelCall, request: Request, was_retried: bool) -> Reply | None:
@@ -74,10 +78,8 @@ def verbatim_reply(recorded: RecordedCall, call: ModelCall, request: Request, wa
     if events and MASK in jsontext.text(events) and MASK not in jsontext.text(output):
         events = None
     if isinstance(output, str) or is_binary(output):
-        kind = str(attributes.get(stored.CONTENT_TYPE, ""))
-        reply = whole_reply(
-            status, body_bytes(output), [("content-type", kind if _is_line(kind) else "text/plain"), *headers]
-        )
+        kind = valid_headers({"content-type": attributes.get(stored.CONTENT_TYPE, "")}).get("content-type")
+        reply = whole_reply(status, body_bytes(output), [("content-type", kind or "text/plain"), *headers])
     elif status == 200 and (events is not None or (isinstance(output, dict) and call.api.is_response(output))):
         reply = reply_with(output, call, request, events, headers)
     elif output is None:
@@ -134,17 +136,17 @@ def without_wait(headers: dict[str, str], status: int) -> Headers:
 
 
 def _headers(recorded: Any, status: int, was_retried: bool) -> Headers:
-    given = recorded if isinstance(recorded, dict) else {}
-    headers = {name: str(given[name]) for name in stored.KEPT_HEADERS if _is_line(str(given.get(name, "")))}
+    headers = {name: value for name, value in valid_headers(recorded).items() if name in stored.KEPT_HEADERS}
     # A client may have given up because the wait was too long, and must do so again.
     if "retry-after" in headers and not was_retried:
         headers["x-should-retry"] = "false"
     return without_wait(headers, status)
 
 
-def _is_line(value: str) -> bool:
+def valid_headers(recorded: object) -> dict[str, str]:
     """A file may come from anywhere, and a header is one line."""
-    return re.fullmatch("[!-~](?:[ -~]*[!-~])?", value) is not None
+    given = {name: str(value).strip() for name, value in recorded.items()} if isinstance(recorded, dict) else {}
+    return {name: value for name, value in given.items() if _HEADER.fullmatch(f"{name}\n{value}")}
 
 
 def _how_it_broke(execution: Execution) -> str:

@@ -2,22 +2,20 @@
 
 import threading
 from collections.abc import Callable
-from itertools import islice
 from typing import Any
 
 from graphmind.errors import InputError
 from graphmind.proxy.replay import replies
-from graphmind.proxy.replay.recording import Recording
+from graphmind.proxy.replay.matching import least_different
+from graphmind.proxy.replay.recording import Recording, is_cut
 from graphmind.proxy.replay.renaming import Renaming
 from graphmind.record.recorded_tools import ToolMessage
 from graphmind.redaction import MASK
-from graphmind.runs.compare.differences import Difference, differences
+from graphmind.runs.compare.differences import Difference
 from graphmind.runs.compare.noise import Noise
 from graphmind.runs.model import Execution
 from graphmind.runs.payloads import masking
 from graphmind.text import jsontext
-
-_MOST_DIFFERENCES = 50
 
 
 class RecordedTools:
@@ -42,22 +40,9 @@ class RecordedTools:
     def answer(self, question: ToolMessage) -> ToolMessage:
         with self._lock:
             now = self._content(question.input)
-            compared = (
-                (
-                    each,
-                    list(
-                        islice(differences(self._content(self._renaming.forward(each.input)), now), _MOST_DIFFERENCES)
-                    ),
-                )
-                for each in self.unused
-                if each.name == question.tool
-            )
-            recorded, found = None, list[Difference]()
-            for each, differing in compared:
-                if recorded is None or len(differing) < len(found):
-                    recorded, found = each, differing
-                if not found:
-                    break
+            of_tool = (each for each in self.unused if each.name == question.tool)
+            compared = ((each, self._content(self._renaming.forward(each.input)), now) for each in of_tool)
+            recorded, found = least_different(compared) or (None, [])
             why = "The recording has no more calls of it." if recorded is None else _why_unusable(recorded)
             if recorded and not why and (self._accepts or not found):
                 self.unused.remove(recorded)
@@ -86,7 +71,6 @@ def check_names(recording: Recording, names: list[str]) -> None:
 
 
 def _why_unusable(recorded: Execution) -> str:
-    text = jsontext.text(recorded.output)
-    if '"truncated":true' in text or recorded.status not in ("ok", "error"):
+    if is_cut(recorded.output) or recorded.status not in ("ok", "error"):
         return "Its result was not recorded whole."
-    return replies.ALTERED if MASK in text and not recorded.error else ""
+    return replies.ALTERED if MASK in jsontext.text(recorded.output) and not recorded.error else ""

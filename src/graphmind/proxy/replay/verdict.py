@@ -7,9 +7,11 @@ from msgspec import Struct
 from graphmind.errors import ReplayError
 from graphmind.failures.identity import is_same
 from graphmind.failures.tracebacks import hides_its_cause
-from graphmind.proxy.model.session import COMMAND_FAILED, Ending, ProxySession, why_no_calls
+from graphmind.proxy.model.ending import COMMAND_FAILED, Ending, why_no_calls
+from graphmind.proxy.model.session import ProxySession
 from graphmind.proxy.replay.player import Player
 from graphmind.runs.model import Failure
+from graphmind.runs.store import Reader
 from graphmind.text.wording import counted, excerpt, listed
 
 
@@ -97,7 +99,7 @@ def _about_failure(session: ProxySession, player: Player, ending: Ending) -> str
         else f"{original.node_id}: {_text(original.error)}"
     )
     is_through = not player.left_over and not player.went_further
-    failures, succeeded = session.outcomes()
+    failures, succeeded = _outcomes(session)
     if original.error.name == COMMAND_FAILED or original.in_model_call:
         is_alike = now is not None and (original.in_model_call or _is_among(original.error, [now]))
         came_again = is_through and not player.problem and is_alike
@@ -135,6 +137,21 @@ def _about_failure(session: ProxySession, player: Player, ending: Ending) -> str
     if now.name == COMMAND_FAILED and is_through:
         return f"{now.message} It stopped where the original did, but nothing shows that the failure is the same: {was}"
     return _another(session.tool_crash or now, was)
+
+
+def _outcomes(session: ProxySession) -> tuple[list[tuple[str, Failure]], set[str]]:
+    """Returns the replay's failures, each after its node's id, and the ids of the nodes that have a successful call."""
+
+    def read(reader: Reader) -> tuple[list[tuple[str, Failure]], set[str]]:
+        rows = reader.rows(run := reader.run(session.root.run_id))
+        # A row has only the start of an error.
+        failed = reader.executions(run, [row for row in rows if row.meta.error])
+        failures = [(each.node_id, each.error) for each in failed if each.error]
+        return failures, {row.node for row in rows if row.status == "ok"}
+
+    # Without a database, only the tools that the conversation shows are known.
+    of_tools = [(node, session.masked(error)) for node, error in session.tools.failures]
+    return session.read_stored(read) or (of_tools, session.tools.succeeded)
 
 
 def _another(now: Failure, was: str) -> str:
