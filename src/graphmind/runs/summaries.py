@@ -1,5 +1,7 @@
 """A run and its nodes in brief, from rows alone: no payload is read."""
 
+from collections.abc import Callable
+from itertools import pairwise
 from typing import Literal
 
 from graphmind.runs.analysis.tree import Tree, total_usage
@@ -14,6 +16,8 @@ from graphmind.text.times import iso, milliseconds
 from graphmind.text.wording import shortened
 
 _NODE_STATUS: tuple[Status, ...] = ("error", "running", "aborted", "ok")
+# Parents may form a circle.
+_MOST_ANCESTORS = 50
 
 
 def summarize_run(run: RunRow, app: str, links: Links) -> RunSummary:
@@ -74,16 +78,17 @@ def _abort_reason(run: RunRow) -> Literal["user", "silent"] | None:
 
 
 def summarize_nodes(tree: Tree, links: Links) -> list[NodeSummary]:
-    return [summarize_node(tree.run, rows, tree.parents[rows[0].key], links) for rows in tree.nodes.values()]
+    return [
+        summarize_node(tree.run, rows, lambda row: tree.parents.get(row.key), links) for rows in tree.nodes.values()
+    ]
 
 
-def summarize_node(run: RunRow, rows: list[Row], parent: Row | None, links: Links) -> NodeSummary:
-    first = rows[0]
+def summarize_node(run: RunRow, rows: list[Row], parent_of: Callable[[Row], Row | None], links: Links) -> NodeSummary:
+    first, parent = rows[0], parent_of(rows[0])
     statuses = {run.as_of_now(status) for status in {row.status for row in rows}}
     errors = [(row.finished, error) for row in rows if (error := row.meta.error)]
-    duration = failures = retries = undecided = 0
+    failures = retries = undecided = 0
     for row in rows:
-        duration += run.duration_of(row)
         if row.signature:
             failures += 1
         if row.meta.attempt > 1:
@@ -97,7 +102,7 @@ def summarize_node(run: RunRow, rows: list[Row], parent: Row | None, links: Link
         parent.node if parent else None,
         next(status for status in _NODE_STATUS if status in statuses),
         len(rows),
-        milliseconds(duration),
+        milliseconds(sum(map(run.duration_of, _outermost(run, rows, parent_of)))),
         links.node(run.id, first.node),
         error_message=error_line(max(errors, key=lambda timed: timed[0])[1]) if errors else None,
         error_count=failures,
@@ -106,6 +111,23 @@ def summarize_node(run: RunRow, rows: list[Row], parent: Row | None, links: Link
         retries=retries,
         released_undecided=undecided,
     )
+
+
+def _outermost(run: RunRow, rows: list[Row], parent_of: Callable[[Row], Row | None]) -> list[Row]:
+    """Leaves out a node's calls that ran inside another of them, whose time includes theirs."""
+    if all(run.end_of(earlier) <= later.started for earlier, later in pairwise(rows)):
+        return rows
+
+    def is_inside(row: Row) -> bool:
+        above: Row | None = row
+        for _ in range(_MOST_ANCESTORS):
+            if not (above := above and parent_of(above)):
+                break
+            if above.node == row.node and not above.duplicate_of:
+                return above.key != row.key and run.end_of(above) >= run.end_of(row)
+        return False
+
+    return [row for row in rows if not is_inside(row)]
 
 
 def error_line(error: Failure) -> str:

@@ -9,7 +9,7 @@ from graphmind.providers.messages import Json
 from graphmind.providers.responses import ResponseMetadata, terms_in, with_terms
 from graphmind.providers.sse import Event
 from graphmind.proxy.http.messages import OVER_THE_LIMIT, Reply, Request
-from graphmind.proxy.model.proxied import BROKE_OFF, HEADERS, ProxiedCall, is_binary
+from graphmind.proxy.model.proxied import BROKE_OFF, HEADERS, ProxiedCall, error_without, is_binary
 from graphmind.proxy.model.received import Received, as_json, read_reply
 from graphmind.record.snapshot import cut
 from graphmind.runs.model import PROXY_REPORTER, SECOND, Execution, Failure, Status
@@ -141,8 +141,7 @@ class ModelCall(ProxiedCall):
         metadata.read(own.response, from_model=True)
         execution.input = self.without_secrets(self.input)
         execution.output = self.without_secrets(given.response, in_error=bool(self.error))
-        if error := self.error:
-            execution.error = Failure(error.name, self.secrets.masked_text(error.message, in_error=True))
+        execution.error = self.error and error_without(self.secrets, self.error)
         execution.reporter, execution.replayed = PROXY_REPORTER, self.replayed
         execution.model, execution.response_id = metadata.model or self.model, metadata.id
         execution.provider = metadata.provider or seller_at(self._host, self.api.provider, execution.model)

@@ -1,7 +1,7 @@
 """What was a node called with, and what did it return?"""
 
 from collections.abc import Collection
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 from msgspec.structs import asdict, astuple, replace
@@ -36,7 +36,8 @@ def get_node(
     with context.store.reading() as reader:
         run = reader.run(run_id)
         rows = _rows_of_node(reader, run, node_id)
-        summary = summarize_node(run, rows, shown_parent(rows[0], partial(reader.row, run.number)), context.links)
+        find = cache(partial(reader.row, run.number))
+        summary = summarize_node(run, rows, partial(shown_parent, find=find), context.links)
         end = max(0, len(rows) - offset)
         page = rows[max(0, end - INSTANCES) : end] if instance_id is None else [_row_named(rows, instance_id)]
         # A span of no known convention has nothing but attributes.
