@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from graphmind.proxy.mcp.recorded import RecordedCalls
+from graphmind.record.recorded_tools import ToolLink, ToolMessage
 from tests.replay.driving import PRELUDE, agent, calls_tool, exported, finish, record, replay, start
 from tests.replay.scripted_model import ANSWER
 from tests.support import GRAPHMIND
@@ -161,3 +163,19 @@ class TestRecordedTools:
         Path("ran").unlink()
         assert recorded == (block("") if in_block else replay(history.run(), source, "--recorded=issue_refund").stdout)
         assert not Path("ran").exists()
+
+
+def test_a_batch_with_a_recorded_tool_is_refused_request_by_request(monkeypatch):
+    monkeypatch.setattr(ToolLink, "ask", lambda *_: ToolMessage(output="saved"))
+    replies = []
+    calls = RecordedCalls(
+        ToolLink(tools=["save"]), lambda request, line: replies.append((request.id, json.loads(line)))
+    )
+    batch = [
+        {"id": 1, "method": "tools/call", "params": {"name": "save"}},
+        {"method": "notifications/progress"},
+        {"id": 2, "method": "ping"},
+    ]
+    assert not calls.passes(json.dumps([{"jsonrpc": "2.0", **each} for each in batch]).encode(), from_client=True)
+    refused = "It is in a batch."
+    assert [(id, reply["id"], reply["error"]["message"]) for id, reply in replies] == [(1, 1, refused), (2, 2, refused)]
