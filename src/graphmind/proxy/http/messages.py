@@ -7,8 +7,7 @@ import sys
 import tempfile
 import zlib
 from collections.abc import Iterable, Iterator
-from io import BufferedRandom
-from typing import Any
+from typing import IO, Any
 
 from msgspec import Struct
 
@@ -47,7 +46,7 @@ class Request(_HttpMessage, kw_only=True):
     # What `read` took from it: all of the body, or the first part of one that is over the limit.
     body: bytes = b""
     # Of a body that is over the limit: all of it in a file, and its digest.
-    overflow: BufferedRandom | None = None
+    overflow: IO[bytes] | None = None
     digest: str = ""
     # It was sent to a variable's address that was pointed at us, so it is meant for a model's server.
     by_base_url: bool = False
@@ -81,8 +80,10 @@ class Request(_HttpMessage, kw_only=True):
                 self.overflow.write(kept)
         self.body = bytes(kept)
         if self.overflow and not self.digest:
-            self.overflow.seek(0)
-            self.digest = hashlib.file_digest(self.overflow, "sha256").hexdigest()
+            digest = hashlib.sha256()
+            for chunk in self.chunks():
+                digest.update(chunk)
+            self.digest = digest.hexdigest()
         elif not self.overflow and self.header("transfer-encoding"):
             # Not every server takes chunks, and the length is now known.
             self.headers = [header for header in self.headers if header[0].lower() != "transfer-encoding"]
