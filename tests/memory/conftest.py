@@ -5,7 +5,7 @@ import pytest
 
 from graphmind import Memory
 from graphmind.memory.facts import dates
-from graphmind.memory.recall import embeddings
+from graphmind.memory.recall import embeddings, encoder
 from tests.memory.graphs import entity, relation
 
 
@@ -14,8 +14,13 @@ def memory():
     return Memory()
 
 
-# Loading the model takes longer than the rest of such a test.
-_loaded_once = cache(embeddings.Encoder)
+@cache
+def _loaded_once(files):
+    """Loading the model and encoding the same facts again would take longer than the rest of a test."""
+    loaded = encoder.Encoder(files)
+    encode = cache(loaded.encode)
+    loaded.encode = lambda text: encode(text).copy()
+    return loaded
 
 
 @pytest.fixture(params=["by words", "by meaning"])

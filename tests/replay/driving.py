@@ -72,7 +72,9 @@ def agent(source):
     return [sys.executable, "-u", str(path)]
 
 
-def start(*arguments, program=GRAPHMIND, env=None, **options):
+def start(*arguments, program=None, env=None, **options):
+    # `options` such as a new session would apply to a fork's stand-in alone.
+    program = program or (GRAPHMIND if options else forking.graphmind())
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     return subprocess.Popen([*program, *arguments], **pipes, encoding="utf-8", env=os.environ | (env or {}), **options)
 
@@ -84,13 +86,13 @@ def finish(process, code=0, input=None):
     return subprocess.CompletedProcess(process.args, code, stdout, stderr)
 
 
-def record(source, *options, code=0, program=None, **more):
-    return finish(start("record", *options, "--", *agent(source), program=program or forking.graphmind(), **more), code)
+def record(source, *options, code=0, **more):
+    return finish(start("record", *options, "--", *agent(source), **more), code)
 
 
-def replay(run, source, *options, code=0, program=None, **more):
+def replay(run, source, *options, code=0, **more):
     arguments = "replay", run if isinstance(run, str) else run["id"], *options, "--", *agent(source)
-    return finish(start(*arguments, program=program or forking.graphmind(), **more), code)
+    return finish(start(*arguments, **more), code)
 
 
 def functions():
