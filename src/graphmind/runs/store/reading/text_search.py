@@ -102,7 +102,8 @@ class TextSearch:
             ids = self._holding(ids, phrases)
         executions = [id for id in ids if not payloads.is_piece(id)]
         rows = {row.id: row for row in EXECUTIONS.select_in(self._session, "id in ({})", executions)}
-        for id in ids:
+        # Short payloads first: they say more than a long one that passes their text on.
+        for id in sorted(ids, key=payloads.is_piece):
             for row in self._wanted_rows(id, rows.get(id)):
                 if not self._holding([id], phrases):
                     break
