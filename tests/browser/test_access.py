@@ -138,6 +138,20 @@ def test_the_browser_that_the_demo_starts_is_signed_in_without_the_secret_in_its
         tab.goto("about:blank")
 
 
+def test_a_teams_token_deletes_no_run(tab):
+    record("run", root(), call("tool:refund"))
+    with Served(env=WITH_TOKEN) as server:
+        assert server.post("/api/delete-run", {"runId": "run"}).status == 403
+        assert server.post("/api/delete-chat", {"conversationId": "chat"}).status == 403
+        assert server.tool("list_runs")["total"] == 1
+        tab.may_fail = True
+        tab.goto(server.url)
+        sign_in(tab)
+        tab.goto(f"{server.url}/#/run/run")
+        expect(button(tab, "Compare")).to_be_visible()
+        expect(button(tab, "Delete the run")).to_be_hidden()
+
+
 def test_a_read_only_server_refuses_edits_and_takes_breakpoints(tab):
     record("run", root(), call("tool:refund", error="too much"))
     with Served("--read-only") as server:

@@ -77,7 +77,7 @@ def create_app(workspace: Workspace, access: Access, debugger: Debugger, options
         *receivers.routes(store),
         *debugger.routes(),
         ingest.route(store, debugger.id),
-        *api.routes(workspace, options.read_only),
+        *api.routes(workspace, read_only=options.read_only, has_token=bool(access.token)),
     ]
     if access.token:
         routes.append(Route("/mcp", McpMount(workspace, tools.offered(options.tools, options.read_only))))

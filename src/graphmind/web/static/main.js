@@ -139,6 +139,7 @@ function show({ id, page }, problem) {
 server.onPoll = () => {
   const { status, problem } = server;
   if (status) document.body.dataset.access = canWrite() ? "write" : "read-only";
+  if (status) document.body.classList.toggle("deletes-runs", status.deletesRuns);
   update(banners, problem ? connectionBanner(problem) : droppedBanner());
   // The server may have been away only between two polls.
   if (!problem && sayServerIsBack() && open) open.seen = STALE;

@@ -352,6 +352,7 @@ interface ServerStatus {
   // A line for a shell, unless the database is the default one.
   chooseDatabase: string;
   readOnly: boolean;
+  deletesRuns: boolean;
 }
 
 interface Page {

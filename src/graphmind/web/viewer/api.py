@@ -22,7 +22,7 @@ from graphmind.web.viewer.runs_api import parameter
 from graphmind.workspace import Workspace
 
 
-def routes(workspace: Workspace, read_only: bool) -> list[Route]:
+def routes(workspace: Workspace, *, read_only: bool, has_token: bool) -> list[Route]:
     runs, store, memory = workspace.runs, workspace.runs.store, workspace.memory
     offered = tools.offered()
     location = _in_a_command(store.database.name)
@@ -39,6 +39,7 @@ def routes(workspace: Workspace, read_only: bool) -> list[Route]:
                 "commandOptions": f"--db {quoted(location)} --port {request.scope['server'][1]}",
                 "chooseDatabase": _choice_of_database(location),
                 "readOnly": read_only,
+                "deletesRuns": not (read_only or has_token),
             }
         )
 
@@ -66,7 +67,7 @@ def routes(workspace: Workspace, read_only: bool) -> list[Route]:
         Route("/api/tools/{name}", call_tool, methods=["POST"]),
         Route("/api/notes", notes),
         *runs_api.routes(runs),
-        *chats_api.routes(runs, read_only),
+        *chats_api.routes(runs, read_only=read_only, has_token=has_token),
         *memory_api.routes(workspace, read_only),
     ]
 

@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 from starlette.concurrency import run_in_threadpool
+from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
@@ -34,7 +35,13 @@ class _Thumb(_Run):
     value: Literal[0, 1] | None
 
 
-def routes(runs: Runs, read_only: bool) -> list[Route]:
+def routes(runs: Runs, *, read_only: bool, has_token: bool) -> list[Route]:
+    def require_owner() -> None:
+        require_writable(read_only)
+        # Every agent that sends runs has the team's token, and a deletion cannot be undone.
+        if has_token:
+            raise HTTPException(403, "A team's server deletes no runs on request. Use `graphmind runs delete` there.")
+
     def has_only_chats(_: Request) -> Response:
         with runs.store.reading() as reader:
             return answer(reader.origins.are_all_chats)
@@ -53,12 +60,12 @@ def routes(runs: Runs, read_only: bool) -> list[Route]:
         return answer({})
 
     async def delete_run(request: Request) -> Response:
-        require_writable(read_only)
+        require_owner()
         await run_in_threadpool(runs.store.delete, (await json_body(request, _Run)).run_id)
         return answer({})
 
     async def delete_chat(request: Request) -> Response:
-        require_writable(read_only)
+        require_owner()
         turns = parse_filter(conversation_id=(await json_body(request, _Chat)).conversation_id)
         deleted = await run_in_threadpool(runs.prune, turns, keep=None, older_than=None, confirm=lambda _: True)
         return answer({"deleted": deleted, "running": (await run_in_threadpool(runs.list_runs, turns)).total})

@@ -28,5 +28,5 @@ export const deleteChat = ({ conversationId, title, turns }) =>
 function deleteButton(what, name, consequence, remove) {
   const fields = () => [h("b", "clip", name), h("p", "", `${consequence} It cannot be undone.`)];
   const ask = () => formDialog(`Delete this ${what}?`, fields(), submitButton("Delete", "danger"), remove);
-  return iconButton("trash", `Delete the ${what}`, ask, "needs-write");
+  return iconButton("trash", `Delete the ${what}`, ask, "deletes");
 }
