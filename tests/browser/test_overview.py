@@ -5,7 +5,6 @@ import re
 from playwright.sync_api import expect
 
 from graphmind.providers.usage import Usage
-from graphmind.runs.model import PROXY_REPORTER
 from tests.browser.driving import button, call, panel, record, root
 from tests.serving import Served
 from tests.support import cli
@@ -207,11 +206,3 @@ def test_a_browsers_old_name_for_its_zone_works_on_a_system_that_lacks_it(browse
         expect(listed(page)).to_have_count(4)
         page.keyboard.press("o")
         expect(tile(page, "Runs").locator(".headline b")).to_have_text("3")
-
-
-def test_what_a_replay_spent_is_shown_in_a_period_without_real_runs(page, server):
-    record("real", root(-86_400_000, -86_399_000))
-    paid = call("llm:plan", model="gpt-4o-mini", usage=Usage(1_000_000, 0), reporter=PROXY_REPORTER)
-    record("again", root(), paid, replay_of="real")
-    page.goto(f"{server.url}/#/overview?since=1h")
-    expect(page.get_by_role("region", name="Cost", exact=True)).to_contain_text("$0.15")

@@ -211,18 +211,6 @@ def test_live_pays_only_from_the_difference(shop, model, history):
     assert len(model.seen) == 2
     assert "Replayed 1 of 3 model calls, at no cost. The real model answered 2 more." in done.stderr
     assert history.runs()[0]["costUsd"] == pytest.approx(shop["costUsd"] * 2 / 3)
-    total = history("run_stats", by="app")["total"]
-    assert (total["runs"], total["costUsd"]) == (1, pytest.approx(shop["costUsd"] * 5 / 3))
-
-
-def test_the_time_of_a_replayed_block_counts_once(history):
-    record(source := "import graphmind\nwith graphmind.run(): ask('Hi')")
-    replay(history.run(), source)
-    run = history.run(source="replay")
-    (node,) = (each for each in history.nodes(run).values() if each["kind"] == "agent")
-    assert node["executions"] == 2
-    assert node["durationMs"] == history("get_node", runId=run["id"], nodeId=node["nodeId"])["durationMs"]
-    assert node["durationMs"] == max(call["durationMs"] for call in history.calls(node["nodeId"], run))
 
 
 def test_from_pays_only_from_that_call_even_if_earlier_ones_differ(shop, model):

@@ -3,11 +3,10 @@
 import json
 
 import pytest
-from msgspec.structs import replace
 
 from graphmind import InputError
 from graphmind.runs.filters import parse_filter
-from graphmind.runs.model import PROXY_REPORTER, Batch, RunUpdate
+from graphmind.runs.model import Batch, RunUpdate
 from tests.runs.history import chat, listed, record, rows
 from tests.serving import Served
 from tests.support import cli, cli_json
@@ -63,30 +62,6 @@ def test_every_total_has_only_the_real_run(mixed, by, narrowing):
     stats = mixed.ask("run_stats", by=by, **narrowing)
     assert [(row["runs"], row["calls"]) for row in stats["rows"]] == [(1, 1)]
     assert (stats["total"]["runs"], stats["total"]["tokens"]["inputTokens"], stats["source"]) == (1, 1000, "real")
-
-
-@pytest.mark.parametrize("narrowing", [{}, {"since": "2026-09-01T00:07"}, {"where": ["tool=search"]}])
-def test_what_a_replay_spent_on_the_real_model_counts_and_nothing_else_of_it(mixed, narrowing):
-    root, call, tool = chat("paid", "2026-09-25T12:00", tokens=50, error="other", user="bob")
-    real = replace(call, reporter=PROXY_REPORTER)
-    replayed = replace(real, id="replayed", replayed=True, started=root.finished - 2, finished=root.finished - 1)
-    before = mixed.ask("run_stats", **narrowing)["total"]
-    mixed.store.write(Batch([root, real, replayed, tool], [RunUpdate(id="paid", replay_of="real")]))
-    spent = mixed.ask("get_run", runId="paid")["run"]["costUsd"]
-    assert spent > 0
-    for by in "app", "model", "day", "user", "status":
-        stats = mixed.ask("run_stats", by=by, sort="duration", **narrowing)
-        for figures in stats["rows"], [stats["total"]]:
-            assert sum(row["costUsd"] for row in figures) == pytest.approx(before["costUsd"] + spent), by
-            assert sum(row["tokens"]["inputTokens"] for row in figures) == 1050
-            assert sum(row["runs"] for row in figures) == 1
-        assert (stats["total"]["failedRuns"], stats["total"]["errors"]) == (1, 1)
-        assert "what replays spent on the real model" in stats["note"]
-    assert [row["calls"] for by in ("model", "tool", "failure") for row in rows(mixed, by).values()] == [2, 1, 1]
-    assert mixed.ask("run_stats", source="all", since="2026-09-25")["total"]["costUsd"] == spent
-    mixed.store.delete("paid")
-    assert list(rows(mixed, "day", **narrowing)) == ["2026-09-21"]
-    assert mixed.ask("run_stats", **narrowing)["total"] == before
 
 
 def test_lists_mark_the_others_and_source_chooses(mixed):

@@ -7,18 +7,16 @@ from itertools import accumulate
 from math import ceil
 
 from msgspec import Struct, field
-from msgspec.structs import astuple, replace
+from msgspec.structs import astuple
 
 from graphmind.providers.usage import NO_USAGE
 from graphmind.runs.analysis.tree import Tree, total_cost, total_usage
-from graphmind.runs.model import MILLISECOND, PROXY_REPORTER, SECOND
+from graphmind.runs.model import MILLISECOND, SECOND
 from graphmind.runs.rows import Row
 from graphmind.text.names import without_ids
 
 # The dimension of a run's totals as a whole. The others are `model`, `tool` and `failure`.
 RUN = "run"
-# What a replay spent on the real model is kept a second time, in these dimensions, to be added to the real runs'.
-PAID = {RUN: "paid", "model": "paid model"}
 # The tools with which coding assistants ask the user something. All of their time is the user's.
 _QUESTIONS = {
     "AskUserQuestion",
@@ -65,11 +63,6 @@ class Totals(Struct):
     durations: Counter[str] = field(default_factory=Counter)
     # For each name, the sum of the runs' scores and their number.
     scores: dict[str, tuple[float, int]] = {}
-
-    @property
-    def is_empty(self) -> bool:
-        """Whether neither a run nor a replay's spending adds to it."""
-        return not (self.sums.runs or self.sums.priced_runs or self.sums.unpriced_calls)
 
     def add(self, other: "Totals", sign: int = 1) -> None:
         self.sums = Sums(*[a + sign * b for a, b in zip(astuple(self.sums), astuple(other.sums), strict=True)])
@@ -120,24 +113,7 @@ def run_totals(tree: Tree, scores: Mapping[str, float]) -> dict[tuple[str, str],
     whole = totals(tree.rows, whole_cost, 1, [] if status == "running" else [run.time_taken])
     calls = {key: [row for row in rows if key[0] != "model" or not _is_sum(row)] for key, rows in groups.items()}
     parts = {key: totals(rows, costs[key], len(calls[key]), _durations(calls[key])) for key, rows in groups.items()}
-    return {(RUN, ""): whole} | parts | (_paid_totals(tree) if run.source == "replay" else {})
-
-
-def _paid_totals(tree: Tree) -> dict[tuple[str, str], Totals]:
-    """Returns the tokens and cost of the calls that the proxy passed on. They add no run, and no failure."""
-    proxied = (row for row in tree.rows + tree.hidden if row.meta.reporter == PROXY_REPORTER)
-    keys = {row.duplicate_of or row.key for row in proxied if not row.meta.replayed}
-    groups: defaultdict[tuple[str, str], list[Row]] = defaultdict(list)
-    for row in tree.rows:
-        if row.key in keys and row.meta.usage:
-            groups[PAID[RUN], ""].append(row)
-            groups[PAID["model"], row.meta.model or row.meta.name].append(row)
-    found = {}
-    for key, rows in groups.items():
-        calls = rows if key[0] == PAID["model"] else []
-        sums = _sums(rows, total_cost(rows, tree.prices), len(calls), _durations(calls), failed=False)
-        found[key] = Totals(replace(sums, runs=0, errors=0), Counter(map(_rounded, _durations(calls))))
-    return found
+    return {(RUN, ""): whole} | parts
 
 
 def _rounded(duration: int) -> str:

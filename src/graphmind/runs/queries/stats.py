@@ -9,7 +9,7 @@ from msgspec.structs import asdict, replace
 
 from graphmind.errors import InputError
 from graphmind.providers.usage import Usage
-from graphmind.runs.analysis.totals import PAID, RUN, UNITS_A_DOLLAR, Totals
+from graphmind.runs.analysis.totals import UNITS_A_DOLLAR, Totals
 from graphmind.runs.answers import (
     Change,
     ChatName,
@@ -96,8 +96,6 @@ def run_stats(
         (before,) = totals.by_window(reader.session, earlier) if earlier else (None,)
         remark = _about_unmetered(reader, run_filter) if rows else why_nothing_was_found(reader, asked)
         left_out = what_is_left_out(reader, asked)
-        if any(reader.select(each).page(1) for each in _paid_replays(run_filter)):
-            left_out = sentences(left_out, "Tokens and costs include what replays spent on the real model.")
     return Stats(
         by=by,
         rows=rows,
@@ -128,12 +126,6 @@ def _read_on(by: str, rows: list[StatsRow], offset: int) -> str:
     if by in times.PERIOD_AROUND:
         return hints().read_on(until=rows[0].key) if rows else ""
     return hints().read_on(offset=offset + len(rows))
-
-
-def _paid_replays(run_filter: RunFilter) -> list[RunFilter]:
-    """Returns the filter for the replays whose spending counts with these runs, if any does."""
-    paid = replace(run_filter, source="replay", facets=(*run_filter.facets, FacetTest(PAID[RUN])))
-    return [paid] if run_filter.source == "real" else []
 
 
 def _about_unmetered(reader: Reader, run_filter: RunFilter) -> str:
@@ -178,8 +170,8 @@ def _by_time(reader: Reader, run_filter: RunFilter, by: str, limit: int) -> _Gro
     """Returns the latest hours, days, weeks or months that have runs. Each is compared with the whole one before it."""
     zone, around, periods = run_filter.zone, times.PERIOD_AROUND[by], list[Window]()
     rest = run_filter
-    while (latest := _latest_starts(reader, rest)) and len(periods) < limit:
-        periods.insert(0, around(max(latest), zone))
+    while (latest := reader.select(rest).page(1)) and len(periods) < limit:
+        periods.insert(0, around(latest[0].started, zone))
         rest = replace(run_filter, until=periods[0][0])
     asked = [(max(start, run_filter.since or 0), min(end, run_filter.until or end)) for start, end in periods]
     earlier = [(around(max(0, start - 1), zone)[0], start) for start, _ in periods]
@@ -189,14 +181,10 @@ def _by_time(reader: Reader, run_filter: RunFilter, by: str, limit: int) -> _Gro
     keys = [start.isoformat(timespec="minutes")[: _KEY_LENGTHS[by]] for start in starts]
     return _Grouped(
         # A period is empty if its only run came after the totals were last brought up to date.
-        {key: found[window] for key, window in zip(keys, asked, strict=True) if not found[window].is_empty},
+        {key: found[window] for key, window in zip(keys, asked, strict=True) if found[window].sums.runs},
         {key: found[window] for key, window in zip(keys, earlier, strict=True)},
         goes_on=bool(latest),
     )
-
-
-def _latest_starts(reader: Reader, run_filter: RunFilter) -> list[int]:
-    return [run.started for each in (run_filter, *_paid_replays(run_filter)) for run in reader.select(each).page(1)]
 
 
 def _figures(now: Totals, before: Totals | None) -> dict[str, Any]:

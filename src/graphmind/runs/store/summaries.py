@@ -142,11 +142,11 @@ def _update_periods(session: Session, changes: Iterable[tuple[Key, Totals, int]]
         assignments = ", ".join(f"{column} = ?" for column in COLUMNS)
         session.execute_many(
             f"update period_totals set {assignments} where {same}",
-            [(*to_columns(totals), length, *period) for period, totals in stored.items() if not totals.is_empty],
+            [(*to_columns(totals), length, *period) for period, totals in stored.items() if totals.sums.runs],
         )
         session.execute_many(
             f"delete from period_totals where {same}",
-            [(length, *period) for period, totals in stored.items() if totals.is_empty],
+            [(length, *period) for period, totals in stored.items() if not totals.sums.runs],
         )
         session.insert_rows(
             "period_totals",

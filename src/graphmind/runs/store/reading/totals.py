@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple
 
 from msgspec.structs import astuple, replace
 
-from graphmind.runs.analysis.totals import PAID, RUN, Sums, Totals
+from graphmind.runs.analysis.totals import RUN, Sums, Totals
 from graphmind.runs.filters import PARTS, RunFilter
 from graphmind.runs.model import SECOND
 from graphmind.runs.store.database import Session
@@ -31,7 +31,7 @@ _ORDERS: dict[Order, str] = {
     "calls": "sum(calls)",
     "errors": "sum(errors)",
     "tokens": "sum(input_tokens) + sum(output_tokens)",
-    "duration": "coalesce(sum(milliseconds) / nullif(sum(calls), 0), 0)",
+    "duration": "sum(milliseconds) / sum(calls)",
     # Only for ties. The database cannot work out a median, so all groups are read and then sorted.
     "median": "sum(calls)",
 }
@@ -137,18 +137,13 @@ def _rows(session: Session, run_filter: RunFilter, by: str | None, windows: list
         for place, window in enumerate(windows)
         for span in (_cover(*window, len(PERIODS)) if kept_by_period else [(0, *window)])
     ]
-    dimension = by if by in PARTS else RUN
-    filters = {dimension: run_filter}
-    if run_filter.source == "real" and dimension in PAID:
-        filters[PAID[dimension]] = replace(run_filter, source="replay")
     queries = [
-        _run_rows(Selection(session, replace(each, since=since, until=until)), name, by, place)
-        for name, each in filters.items()
+        _run_rows(Selection(session, replace(run_filter, since=since, until=until)), by, place)
         for place, length, since, until in spans
         if not length
     ]
     if whole_periods := [span for span in spans if span[1]]:
-        queries += [_period_rows(session, each, name, by, whole_periods) for name, each in filters.items()]
+        queries.append(_period_rows(session, run_filter, by, whole_periods))
     return joined(" union all ", queries)
 
 
@@ -169,10 +164,10 @@ def _cover(since: int, until: int, lengths: int) -> Iterator[tuple[int, int, int
 
 
 def _period_rows(
-    session: Session, run_filter: RunFilter, dimension: str, by: str | None, spans: list[tuple[int, int, int, int]]
+    session: Session, run_filter: RunFilter, by: str | None, spans: list[tuple[int, int, int, int]]
 ) -> Sql:
     key = "spans.column1" if by is None else "key" if by in PARTS else by
-    tests = {"dimension": dimension, "app": run_filter.app, "status": run_filter.status}
+    tests = {"dimension": by if by in PARTS else RUN, "app": run_filter.app, "status": run_filter.status}
     tests = {column: value for column, value in tests.items() if value is not None}
     of_origins, origins = (
         ("1 = 1", ()) if run_filter.origins is None else origin_test("period_totals", run_filter.origins)
@@ -193,7 +188,7 @@ def _period_rows(
     )
 
 
-def _run_rows(selection: Selection, dimension: str, by: str | None, place: int) -> Sql:
+def _run_rows(selection: Selection, by: str | None, place: int) -> Sql:
     tables, where = selection.source()
     columns = {
         "app": "totals.app",
@@ -210,5 +205,5 @@ def _run_rows(selection: Selection, dimension: str, by: str | None, place: int) 
         f"select {key} as grouping_key, {', '.join(f'totals.{column}' for column in _READ)} "
         f"from {tables} cross join run_totals totals {facet.text} "
         f"where totals.run = runs.number + 0 and totals.dimension = ? and {where.text}",
-        (*facet.parameters, dimension, *where.parameters),
+        (*facet.parameters, by if by in PARTS else RUN, *where.parameters),
     )

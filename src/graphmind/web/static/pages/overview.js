@@ -74,7 +74,7 @@ export function overviewPage() {
       filterChips(),
       typeof found === "string"
         ? nothing(found)
-        : found[0].total.runs || found[0].total.costUsd
+        : found[0].total.runs
           ? tiles(found, counted, labels)
           : nothing(found[0].note),
     );
