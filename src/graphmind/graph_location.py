@@ -43,8 +43,13 @@ def shared(path: Path) -> Path:
 
 
 def private_graph(folder: Path) -> Path:
-    """Returns the private file of a folder's project. Its path repeats the project's, so that people can find it."""
-    first, *others = Path(project_of(os.path.realpath(folder)).folder).parts
+    """Returns the private file of a folder's project."""
+    return private_graph_at(Path(project_of(os.path.realpath(folder)).folder))
+
+
+def private_graph_at(project: Path) -> Path:
+    """Returns a path that repeats the project's, so that people can find it."""
+    first, *others = project.parts
     return settings.private_graphs_folder().joinpath(re.sub(r"\W", "", first), *others, GRAPH_NAME)
 
 

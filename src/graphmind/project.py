@@ -114,6 +114,13 @@ def former_checkout(folder: str) -> str:
     return str(_removed_worktree(Path(folder)) or "") if Path(folder).is_absolute() else ""
 
 
+def note_owner(checkout: Path, main: Path) -> None:
+    """Notes which project a checkout belongs to, for when its folder is gone."""
+    if _read(note := _note_on(checkout)) != str(main):
+        note.parent.mkdir(0o700, parents=True, exist_ok=True)
+        note.write_bytes(os.fsencode(main))
+
+
 def short_names(folders: Collection[str]) -> dict[str, str]:
     """Returns for each project's folder as much of its end as tells it from the others, such as `acme/api`."""
     split = {folder: _SEPARATOR.split(folder) for folder in folders}
@@ -175,15 +182,16 @@ def _note_worktrees(main: Path, git: Path) -> None:
     """Notes whose each worktree is, since git forgets a removed one, and its chats may be imported after that."""
     with suppress(OSError):
         _note_on(main).unlink(missing_ok=True)
-        for note in map(_note_on, _worktrees(git)):
-            if _read(note) != str(main):
-                note.parent.mkdir(0o700, parents=True, exist_ok=True)
-                note.write_bytes(os.fsencode(main))
+        for worktree in _worktrees(git):
+            note_owner(worktree, main)
 
 
 def _of_removed_worktree(folder: Path) -> Path | None:
-    top = _removed_worktree(folder)
-    return top and Path(_read(_note_on(top)))
+    """Returns the project of a checkout that is gone. That project's own folder may have been moved since."""
+    owners: list[Path] = []
+    while (top := _removed_worktree(folder)) and (folder := Path(_read(_note_on(top)))) not in owners:
+        owners.append(folder)
+    return owners[-1] if owners else None
 
 
 def _removed_worktree(folder: Path) -> Path | None:

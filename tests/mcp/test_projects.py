@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from graphmind import Memory
+from graphmind.graph_location import private_graph
 from graphmind.intake.files import archive
 from graphmind.runs.model import Batch, Execution, Failure, RunUpdate
 from tests import first_release, forking
@@ -174,6 +175,37 @@ def test_a_chats_start_is_enough_to_know_its_worktree_after_that_is_removed(db, 
     git(acme, "worktree", "remove", hotfix)
     chat(db, hotfix, "late", "deploy --to=staging")
     assert "--to=staging" in hook(acme)
+
+
+def test_a_repository_keeps_its_chats_and_private_memory_through_moves_and_a_copy_gets_neither(db, tmp_path):
+    place = repository(tmp_path / "shop")
+    hook(place, "SessionStart")
+    chat(db, place, "first", "deploy --to=staging")
+    private_graph(place).parent.mkdir(parents=True)
+    Memory(private_graph(place)).remember("Deploys", ["We deploy on Fridays"])
+    copy = shutil.copytree(place, tmp_path / "copy")
+    for name in "store", "work/market", "shop":
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        place = place.rename(tmp_path / name)
+        assert hook(copy, "SessionStart") == hook(copy) == ""
+        assert "Fridays" in hook(place, "SessionStart")
+        assert "--to=staging" in hook(place)
+        with server(place) as ask:
+            assert names(ask("list_runs")) == ["first"]
+    assert Memory(private_graph(place)).undo_change()["removed"]
+
+
+@pytest.mark.parametrize("is_deleted", [False, True])
+def test_a_moved_repository_gets_nothing_of_a_new_one_in_its_old_place(db, tmp_path, is_deleted):
+    hook(place := repository(tmp_path / "shop"), "SessionStart")
+    moved = place.rename(tmp_path / "old")
+    private_graph(repository(place)).parent.mkdir(parents=True)
+    Memory(private_graph(place)).remember("Deploys", ["We deploy on Fridays"])
+    chat(db, place, "other", "deploy --to=production")
+    assert "Fridays" in hook(place, "SessionStart")
+    if is_deleted:
+        shutil.rmtree(place)
+    assert hook(moved, "SessionStart") == hook(moved) == ""
 
 
 def calls(run, command, *, fails, at, **fields):

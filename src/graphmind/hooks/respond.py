@@ -87,10 +87,11 @@ class Hook:
         return unicode.repair(json.dumps(self._event.reply(text), ensure_ascii=False)).encode() + b"\n"
 
     def start(self) -> str:
-        from graphmind.hooks import state
+        from graphmind.hooks import moves, state
 
         # This notes the project's worktrees. Even if no turn is recorded now, one may be imported after they are gone.
-        current_project()
+        if project := current_project():
+            moves.follow(Path(project.folder))
         if self._is_users and not settings.user_set_up_time(self._assistant.name):
             # The user's settings may have been copied from another machine.
             with suppress(OSError):
