@@ -21,7 +21,7 @@ from statistics import median
 
 from benchmarks.report import Report
 from graphmind import tools
-from graphmind.project import Scope
+from graphmind.project import RunScope
 from graphmind.workspace import Workspace
 
 _FOLDER = re.compile(rb'"cwd":"[^"]*"')
@@ -109,7 +109,7 @@ def measure(home: Path) -> None:
     ids = {"run": run, "chat": chat, "second": second}
     os.chdir(home / "shop")
     os.environ |= {"HOME": str(home), "GRAPHMIND_SEMANTIC": "0"}
-    workspace = Workspace(db="copy.db", scope=Scope(str(home / "shop")))
+    workspace = Workspace(db="copy.db", scope=RunScope(str(home / "shop")))
     for name, given in TOOLS:
         arguments = {key: value.format(**ids) if isinstance(value, str) else value for key, value in given.items()}
         taken = []

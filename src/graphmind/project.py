@@ -32,7 +32,7 @@ class Project(NamedTuple):
     folder: str
 
 
-class Scope(NamedTuple):
+class RunScope(NamedTuple):
     """The runs that an assistant may see while it works in a project, or with "" in none."""
 
     project: str

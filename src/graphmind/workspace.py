@@ -12,7 +12,7 @@ from graphmind.failures.identity import notes_entities
 from graphmind.graph_location import folder_of
 from graphmind.memory import Memory, answers
 from graphmind.memory.inputs import checked_search
-from graphmind.project import Scope, former_names, project_of
+from graphmind.project import RunScope, former_names, project_of
 from graphmind.runs.links import Links
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ class Workspace:
         port: int = settings.DEFAULT_PORT,
         host: str = "127.0.0.1",
         personal: str | Literal[False] | None = None,
-        scope: Scope | None = None,
+        scope: RunScope | None = None,
         *,
         untouched: bool = False,
     ) -> None:

@@ -9,7 +9,7 @@ import pytest
 
 from graphmind import Memory, settings
 from graphmind.hooks import pending, state
-from tests.support import DATA, cli_json, eventually
+from tests.support import DATA, cli, cli_json, eventually
 
 FIX = "REFUND_LIMIT=500 python3 refund.py"
 TRACEBACK = "Traceback (most recent call last):\n  File \"refund.py\", line 2, in <module>\nKeyError: 'REFUND_LIMIT'"
@@ -92,6 +92,14 @@ def test_a_note_on_the_failure_holds_in_a_clone_of_any_name(shop, recorded, app,
     memory = Memory(settings.default_personal_path()) if personal else shop.memory
     memory.remember(app + entity.removeprefix("shop/"), ["Export the limit first"])
     assert ("Export the limit first" in fail(shop)) == is_given
+
+
+def test_a_personal_note_comes_back_in_the_commands_too_but_not_in_an_export(shop, recorded):
+    Memory(settings.default_personal_path()).remember("tool:Bash", ["Use my own shell"])
+    error = next(each for each in cli_json("runs", "errors", "--json")["errors"] if each["nodeId"] == "tool:Bash")
+    assert error["notes"] == ["Use my own shell"]
+    for options in [], ["--html"]:
+        assert "my own shell" not in cli("runs", "export", error["runId"], *options).stdout
 
 
 def test_notes_are_found_in_json_lines_too(shop):

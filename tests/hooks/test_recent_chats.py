@@ -10,7 +10,7 @@ from graphmind import settings, tools
 from graphmind.briefing.instructions import Instructions
 from graphmind.hooks import pending
 from graphmind.memory.answers import json_size
-from graphmind.project import Scope
+from graphmind.project import RunScope
 from graphmind.workspace import Workspace
 from tests.support import cli
 from tests.transcripts.history import ClaudeChat, History
@@ -82,7 +82,7 @@ def test_this_branch_comes_first_and_no_other_project_at_all(db, shop, history, 
     (tmp_path / "other/shop/.git").mkdir(parents=True)
     record("Elsewhere", day=9, branch="vat", folder=tmp_path / "other/shop")
     assert asked(history.workspace.brief()["text"]) == ["Day 4", "Day 3", "Day 2", "Day 1", "Day 6"]
-    assert Workspace(scope=Scope("")).brief()["text"] == ""
+    assert Workspace(scope=RunScope("")).brief()["text"] == ""
 
 
 def test_a_turn_that_the_transcript_stops_in_is_not_called_interrupted(shop, history, tmp_path):

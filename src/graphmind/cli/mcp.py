@@ -16,7 +16,7 @@ from graphmind.cli.options import (
     tools_option,
     users_own,
 )
-from graphmind.project import Scope, current_project, enter_checkout
+from graphmind.project import RunScope, current_project, enter_checkout
 
 
 @click.command()
@@ -66,7 +66,7 @@ def mcp(
         file = str(graph_location.find(file, starts_private=True))
     all_projects = "--all-projects" in kept
     own = current_project()
-    scope = None if all_projects or settings.switch("GRAPHMIND_ALL_PROJECTS") else Scope(own.folder if own else "")
+    scope = None if all_projects or settings.switch("GRAPHMIND_ALL_PROJECTS") else RunScope(own.folder if own else "")
     launch(Workspace(file, db, port, personal=personal, scope=scope), offered(tools, read_only))
 
 

@@ -22,7 +22,7 @@ offset_option = click.option("--offset", type=click.IntRange(0), default=0, help
 
 def open_runs(db: str | None, *, file: str | None = None, port: int = DEFAULT_PORT, to_write: bool = False) -> "Runs":
     """Returns the runs that the options name. Their database is closed when the command ends."""
-    runs = Workspace(file, db, port).runs
+    runs = Workspace(file, db, port, personal=settings.personal_for_commands(None)).runs
     runs.store = open_store(db, to_write=to_write)
     return runs
 

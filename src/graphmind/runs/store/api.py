@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from graphmind.errors import NotFoundError
-from graphmind.project import Scope
+from graphmind.project import RunScope
 from graphmind.runs.filters import ALL_RUNS, RunFilter
 from graphmind.runs.model import Batch, Score
 from graphmind.runs.payloads.privacy import Privacy, label
@@ -34,7 +34,7 @@ class Store:
         lock_seconds: float = LOCK_SECONDS,
         *,
         untouched: bool = False,
-        scope: Scope | None = None,
+        scope: RunScope | None = None,
     ) -> None:
         """With `untouched`, a SQLite file stays as it is, and what is written lasts only until the store is closed.
 

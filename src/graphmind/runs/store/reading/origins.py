@@ -5,7 +5,7 @@ from collections.abc import Collection
 from functools import cache, cached_property
 from typing import NamedTuple
 
-from graphmind.project import Scope, resolved, short_names
+from graphmind.project import RunScope, resolved, short_names
 from graphmind.runs.store.database import Session
 
 
@@ -26,7 +26,7 @@ class Peers(NamedTuple):
 class Origins:
     """What the counts of runs say of their apps and projects, at one moment."""
 
-    def __init__(self, session: Session, scope: Scope | None = None) -> None:
+    def __init__(self, session: Session, scope: RunScope | None = None) -> None:
         self._scope = scope
         self._resolved = cache(resolved)
         key = "app, project, chat, source"

@@ -8,7 +8,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from graphmind.errors import NotFoundError
-from graphmind.project import Scope
+from graphmind.project import RunScope
 from graphmind.runs import logged
 from graphmind.runs.filters import ALL_RUNS, FILE, LABEL, PATH, REAL, FacetTest, RunFilter, SourceChoice
 from graphmind.runs.model import Execution, Failure, RunSource, RunUpdate, Score
@@ -29,7 +29,7 @@ _START_OF_ID = re.compile(r"(?:run_)?[0-9a-f]{8,}|[0-9a-f]{8}-[0-9a-f-]*")
 
 
 class Reader:
-    def __init__(self, session: Session, scope: Scope | None = None) -> None:
+    def __init__(self, session: Session, scope: RunScope | None = None) -> None:
         """With a `scope`, no run outside it is found by its name or by a filter, nor counted."""
         self.session = session
         self._scope = scope
