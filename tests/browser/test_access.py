@@ -141,8 +141,8 @@ def test_the_browser_that_the_demo_starts_is_signed_in_without_the_secret_in_its
 def test_a_teams_token_deletes_no_run(tab):
     record("run", root(), call("tool:refund"))
     with Served(env=WITH_TOKEN) as server:
-        assert server.post("/api/delete-run", {"runId": "run"}).status == 403
-        assert server.post("/api/delete-chat", {"conversationId": "chat"}).status == 403
+        assert server.post("/api/delete-run", {"runId": "run"}).status == 404
+        assert server.post("/api/delete-chat", {"conversationId": "chat"}).status == 404
         assert server.tool("list_runs")["total"] == 1
         tab.may_fail = True
         tab.goto(server.url)

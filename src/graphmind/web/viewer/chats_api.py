@@ -40,7 +40,7 @@ def routes(runs: Runs, *, read_only: bool, has_token: bool) -> list[Route]:
         require_writable(read_only)
         # Every agent that sends runs has the team's token, and a deletion cannot be undone.
         if has_token:
-            raise HTTPException(403, "A team's server deletes no runs on request. Use `graphmind runs delete` there.")
+            raise HTTPException(404, "A team's server deletes no runs on request. Use `graphmind runs delete` there.")
 
     def has_only_chats(_: Request) -> Response:
         with runs.store.reading() as reader:
