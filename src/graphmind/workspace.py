@@ -39,6 +39,7 @@ class Workspace:
         self.database = settings.database(db)
         self._scope, self._untouched = scope, untouched
         self._apps_with_notes = lru_cache(maxsize=1)(self._find_apps_with_notes)
+        self._names_a_failure = lru_cache(maxsize=1)(self._find_a_failures_name)
         self.links = Links(settings.base_url(port, host))
 
     @cached_property
@@ -47,7 +48,8 @@ class Workspace:
         from graphmind.runs.queries.api import Runs
         from graphmind.runs.store import Store
 
-        return Runs(Store(self.database, scope=self._scope, untouched=self._untouched), self.links, self.notes)
+        store = Store(self.database, scope=self._scope, untouched=self._untouched)
+        return Runs(store, self.links, self.notes, self._has_failure_notes)
 
     def brief(self, max_chars: int = 4000, *, besides: str = "") -> answers.Brief:
         """Returns what a new chat should know, of the memory and of the project's chats `besides` that one."""
@@ -117,6 +119,16 @@ class Workspace:
             with suppress(StoreError):
                 notes += own.observations_of(names)
         return list(dict.fromkeys(notes))
+
+    def _has_failure_notes(self) -> bool:
+        """Returns False if no graph has a note on any single failure."""
+        try:
+            return self._names_a_failure(tuple(each.revision() for each in (self.memory, *self.memory.own.values())))
+        except StoreError:
+            return True  # `notes` says why.
+
+    def _find_a_failures_name(self, _revisions: tuple[str, ...]) -> bool:
+        return any("#" in name for graph in self.memory.graphs()[0].graphs.values() for name in graph.entities)
 
     @cached_property
     def _project_names(self) -> list[str]:

@@ -26,10 +26,11 @@ Notes = Callable[[str, str], list[str]]
 
 
 class QueryContext:
-    def __init__(self, store: Store, links: Links, notes: Notes) -> None:
+    def __init__(self, store: Store, links: Links, notes: Notes, has_failure_notes: Callable[[], bool]) -> None:
         self.store = store
         self.links = links
         self.notes = notes
+        self.has_failure_notes = has_failure_notes
         self.sections = Sections()
 
 

@@ -51,7 +51,7 @@ def find_errors(
     """Returns the latest failures, newest runs first, or else points to a run that went wrong without any."""
     limit = min(limit, MAX_LIMIT)
     behind = refresh_as_needed(context.store, with_summaries=run_filter.needs_summaries)
-    context = QueryContext(context.store, context.links, cache(context.notes))
+    context = QueryContext(context.store, context.links, cache(context.notes), cache(context.has_failure_notes))
     with context.store.reading() as reader:
         counted = reader.counted(run_filter)
         failing = replace(counted, failing=True)
@@ -226,6 +226,9 @@ def known_of(context: QueryContext, reader: Reader, finder: FixFinder, run: RunR
 
 def notes_on(context: QueryContext, reader: Reader, run: RunRow, row: Row) -> list[str]:
     """Returns the notes on the failure that arose in a row, after any under the ids that it used to have."""
+    # Working out those ids is most of the time of listing failures.
+    if not context.has_failure_notes():
+        return []
     (call,) = reader.executions(run, [row])
     error = call.error or Failure()
     formers = list(former_errors(error, call.input, call.output))
