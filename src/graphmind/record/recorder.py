@@ -166,8 +166,7 @@ class Recorder:
                 self._turns += turned
                 self._turned.notify_all()
             if not turned or self.failing or max(len(self.queue.finished), len(self.queue.scores)) < self._batch:
-                # The first write also opens the database, so it does not wait for a whole tick.
-                self._wake.wait(_TICK / 4 if self._turns == 1 else _TICK)
+                self._wake.wait(_TICK)
 
     def _wait_out_burst(self) -> None:
         latest, queue = time.monotonic() + _LONGEST_BURST, self.queue
