@@ -10,8 +10,10 @@ from hypothesis import strategies as st
 import graphmind
 from graphmind import InputError
 from graphmind.intake.files import recordings
+from graphmind.intake.files.importer import import_file
 from graphmind.proxy.model.call import ModelCall
 from graphmind.runs.model import Execution, RunUpdate
+from graphmind.runs.store import Store
 from tests.replay.driving import exported, functions, record
 
 HEADER, END = {"graphmindRecording": 1}, {"graphmindRecording": 1, "end": True}
@@ -120,6 +122,17 @@ def test_an_export_whose_calls_double_is_refused_early():
     assert len(read([*start, *doubling * 14, END])[-1]["a"]) == 2**14
     with pytest.raises(InputError, match="limit of 32 MB"):
         read([*start, *doubling * 16])
+
+
+def test_an_export_past_its_limit_is_refused_before_any_of_it_is_masked(tmp_path):
+    calls = [{"call": CALL["call"] | {"id": str(number), "started": 1}} for number in range(9000)]
+    lines = [{"graphmindRecording": 2, "run": {"id": "r"}}, calls[0], {"input": "x" * 2_000_000}]
+    lines += [line for call in calls[1:] for line in (call, {"repeat": True})]
+    (path := tmp_path / "export.jsonl").write_text("".join(f"{json.dumps(line)}\n" for line in [*lines, END]))
+    store = Store(tmp_path / "runs.db")
+    store.prepare = lambda _: pytest.fail("A batch was masked.")
+    with path.open("rb") as stream, pytest.raises(InputError, match="limit of 16 GB"):
+        import_file(store, path, stream)
 
 
 def test_a_replay_lets_go_of_the_requests_that_it_has_answered():

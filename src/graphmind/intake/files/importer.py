@@ -1,6 +1,7 @@
 """Importing files and folders, and telling failures from files that merely hold no runs."""
 
 import os
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from errno import ELOOP, ENOENT
@@ -13,6 +14,7 @@ from typing import IO, Protocol
 from msgspec import Struct
 
 from graphmind.errors import InputError
+from graphmind.intake.files import recordings
 from graphmind.intake.files.formats import TraceFile
 from graphmind.intake.files.reading import FileError, NoRunsError, UnknownFormatError
 from graphmind.intake.transcripts.importer import TranscriptImport, is_companion
@@ -25,6 +27,7 @@ def import_file(
 ) -> list[str]:
     """Stores the runs in `stream`, which is the open file, and returns their ids. A bad file stores nothing."""
     try:
+        _check_if_recording(path)
         if run_ids := store.write_all(batches(TraceFile(path).reports(stream), "import"), on_stored):
             return run_ids
         raise NoRunsError("It holds no spans, and no log records that add to one.")
@@ -32,6 +35,15 @@ def import_file(
         raise FileError(path, error) from None
     except MemoryError:
         raise FileError(path, InputError("There is too little memory to read it. Split it into parts.")) from None
+
+
+def _check_if_recording(path: Path) -> None:
+    """A short recording may stand for gigabytes. Reading it is quick, so one that is refused costs no masking."""
+    # Reading a pipe would use it up.
+    if os.path.isfile(path):  # noqa: PTH113 (it may be closed to us)
+        with path.open("rb") as stream:
+            if recordings.MARK.encode() in stream.peek():
+                deque(TraceFile(path).reports(stream), maxlen=0)
 
 
 @contextmanager
