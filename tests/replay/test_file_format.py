@@ -11,6 +11,7 @@ import graphmind
 from graphmind import InputError
 from graphmind.intake.files import recordings
 from graphmind.intake.files.importer import import_file
+from graphmind.intake.files.reading import FileError
 from graphmind.proxy.model.call import ModelCall
 from graphmind.runs.model import Execution, RunUpdate
 from graphmind.runs.store import Store
@@ -131,7 +132,7 @@ def test_an_export_past_its_limit_is_refused_before_any_of_it_is_masked(tmp_path
     (path := tmp_path / "export.jsonl").write_text("".join(f"{json.dumps(line)}\n" for line in [*lines, END]))
     store = Store(tmp_path / "runs.db")
     store.prepare = lambda _: pytest.fail("A batch was masked.")
-    with path.open("rb") as stream, pytest.raises(InputError, match="limit of 16 GB"):
+    with path.open("rb") as stream, pytest.raises(FileError, match="limit of 16 GB"):
         import_file(store, path, stream)
 
 
