@@ -12,6 +12,7 @@ from click.testing import CliRunner
 
 from graphmind import Memory
 from graphmind.cli import main
+from graphmind.graph_location import private_graph
 from tests import forking
 from tests.hooks.conftest import PATIENT
 from tests.transcripts.history import ClaudeChat
@@ -173,6 +174,19 @@ def test_dismissing_a_kept_lesson_retires_its_fact_and_no_other(add, monkeypatch
     run(lesson["keep"] + options)
     brief = cli("brief").stdout
     assert ["gh api" in brief, "First wording" in brief] == [True, False]
+    run(lesson["dismiss"])
+    brief = cli("brief").stdout
+    assert ["gh api" in brief, "Deploy on Tuesdays" in brief] == [False, True]
+
+
+def test_dismissing_retires_a_fact_that_was_kept_in_the_private_memory(add):
+    add(*map(editing, (11, 12, 13)))
+    (private := private_graph(Path.cwd())).parent.mkdir(parents=True)
+    Memory(private).remember("Lessons", ["Deploy on Tuesdays"], pin=True)
+    (lesson,) = lessons()
+    run(lesson["keep"])
+    Memory("graphmind.json").remember("Shop", ["A teammate's commit brought this file"])
+    assert "gh api" in cli("brief").stdout
     run(lesson["dismiss"])
     brief = cli("brief").stdout
     assert ["gh api" in brief, "Deploy on Tuesdays" in brief] == [False, True]

@@ -116,8 +116,8 @@ def _dismiss(lesson: Lesson, memory: Memory) -> None:
 
 
 def _retire(lesson: Lesson, memory: Memory, besides: tuple[Scope, str] | None = None) -> None:
-    """Retires the facts that this user has made of the lesson, in either graph."""
-    scopes: list[Scope] = ["project", "personal"] if memory.personal else ["project"]
+    """Retires the facts that this user has made of the lesson, in any of their graphs."""
+    scopes: list[Scope] = ["project", *memory.own]
     for scope in scopes:
         for fact in memory.scoped(scope).observations_of([_ENTITY]):
             if (scope, plain(fact)) != besides and was_kept_as(lesson, plain(fact)):
